@@ -1,0 +1,1 @@
+"""doppelsim: many personas talk to a chatbot at once."""

@@ -1,0 +1,1 @@
+"""Figures computed from the tables of a run, with polars."""

@@ -1,0 +1,66 @@
+"""The commonest errors of a target, each with what to do about it."""
+
+import re
+
+import polars as pl
+
+from simulator.analysis.figures import FAILED, Figures
+
+_MOST_ERRORS = 10
+# Ids, ports and counts differ between otherwise equal errors.
+_VARYING = r"[0-9a-fA-F-]{8,}|[0-9]+"
+
+# The first entry whose cause and pattern match gives the advice.
+_ADVICE = (
+    ("http_error", r"^HTTP 40[13]", "Check `api_key`, and that the app's API access is on."),
+    ("http_error", r"^HTTP 3", "Redirects are not followed: put the final address in `url`."),
+    ("http_error", "not_chat_app|not_workflow_app", "Match `type` to the app: `dify` or `dify-workflow`."),
+    ("http_error", "blocking mode", "Agent apps only stream: set `stream: true`."),
+    ("http_error", "completion_request_error|provider_", "The bot's model failed: check its provider."),
+    ("http_error", "Run failed", "A node of the flow failed: see the app's logs in Dify."),
+    ("http_error", "invalid_param", "Compare `inputs` with the app's input form."),
+    ("http_error", r"^HTTP 500", "Read the server's log. Dify does this when its database pool runs dry."),
+    (
+        "http_error",
+        r"^HTTP 50[2-4]",
+        "A proxy could not reach the bot: look at its workers, or lower the load.",
+    ),
+    ("http_error", "", "Read the server's log for these requests."),
+    ("rate_limited", "maximum concurrent", "Raise the app's max active requests, or set `retries`."),
+    ("rate_limited", "", "Lower the load with `load.rate_limit`, or raise the bot's limit."),
+    ("bot_error", r"(?i)rate.?limit|429", "The bot's model provider is limiting it: raise that quota."),
+    ("bot_error", "", "The bot failed after accepting the message: see its logs."),
+    ("timeout", "", "Stock Dify queues past 10 requests: add workers, lower the load or raise `timeout`."),
+    ("connection_error", "", "Check that the bot is up, and the connection limits of it and its proxy."),
+    ("invalid_response", "", "Check `url` and `type`, and that no proxy cuts or rewrites the stream."),
+    ("empty_reply", "", "A branch of the bot ends without an answer: read these with `show --cause`."),
+    ("conversation_lost", "", "The bot began a new conversation: check that its servers share one database."),
+    ("persona_error", "overflow", "Use a model with a longer context, or lower `stop.max_turns`."),
+    ("persona_error", "", "Check the `llm` settings; `resume` holds these again."),
+    ("simulator_error", "", "Not the bot's fault; `resume` holds these again."),
+    ("dropped", "", "Arrivals found the cap full: raise `load.concurrency`, or the bot is too slow."),
+)
+
+
+def commonest_errors(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -> list[Figures]:
+    """Failed requests, and the conversations that failed with no request to blame."""
+    ours = (pl.col("target") == target) & pl.col("measured")
+    of_bot = turns.filter(ours, FAILED).select("http_status", "detail", cause="error")
+    of_others = conversations.filter(
+        ours, pl.col("termination").is_in(["persona_error", "simulator_error", "dropped"])
+    ).select(http_status=pl.lit(None, pl.Int64), detail="detail", cause="termination")
+    groups = (
+        pl.concat([of_bot, of_others])
+        .group_by("cause", "http_status", kind=pl.col("detail").str.replace_all(_VARYING, "").str.head(80))
+        .agg(count=pl.len(), detail=pl.col("detail").min())
+        .sort("count", "cause", "detail", descending=[True, False, False])
+        .head(_MOST_ERRORS)
+        .drop("kind")
+        .collect()
+    )
+    return [error | {"advice": advice_for(error["cause"], error["detail"])} for error in groups.to_dicts()]
+
+
+def advice_for(cause: str, detail: str | None) -> str | None:
+    matching = (advice for of, pattern, advice in _ADVICE if of == cause and re.search(pattern, detail or ""))
+    return next(matching, None)

@@ -1,0 +1,196 @@
+"""The figures of one target. docs/data.md defines each."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import polars as pl
+
+from simulator.records import CAUSES, JUDGED_CAUSES
+from simulator.scenario.rules import QUANTILES, TIMINGS
+
+Figures = dict[str, Any]
+
+SUCCEEDED = pl.col("error").is_null()
+FAILED = pl.col("error").is_not_null() & (pl.col("error") != "cancelled")
+JUDGED = pl.col("termination").is_in(JUDGED_CAUSES)
+_MOST_GROUPS = 200
+_TURN_TEXTS = ("run", "target", "user_message", "bot_message", "reasoning", "message_id", "detail")
+_CONVERSATION_TEXTS = ("run", "target", "attributes", "greeting", "remote_id", "remote_user", "detail")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One target's measured rows without their texts, which is little enough to hold for any run."""
+
+    conversations: pl.DataFrame
+    turns: pl.DataFrame
+
+    @classmethod
+    def measured(cls, conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -> Self:
+        ours = pl.col("target") == target
+        people = (
+            conversations.filter(ours).drop(_CONVERSATION_TEXTS).cast({"persona": pl.Categorical}).collect()
+        )
+        requests = (
+            turns.filter(ours, "measured")
+            .with_columns(reply_chars=pl.col("bot_message").str.len_chars())
+            .drop(_TURN_TEXTS)
+            .cast({"error": pl.Categorical, "bot_currency": pl.Categorical})
+            .join(people.lazy().select("conversation", "persona", "segment"), on="conversation")
+        )
+        return cls(people.filter("measured"), requests.collect())
+
+
+def distribution(values: pl.Series) -> Figures:
+    values = values.drop_nulls().cast(pl.Float64).sort()
+    return {
+        "n": len(values),
+        **{name: values.quantile(quantile, "linear") for name, quantile in QUANTILES.items()},
+        "mean": values.mean(),
+        "min": values.min(),
+        "max": values.max(),
+    }
+
+
+def figure_at(figures: Figures, metric: str) -> float | None:
+    """By dotted name, such as `ttft_ms.p95` or `judge.polite`."""
+    name, _, part = metric.partition(".")
+    value = figures.get(name)
+    return (value or {}).get(part) if part else value
+
+
+def headline_figures(rows: Rows) -> Figures:
+    conversations, turns = rows.conversations, rows.turns
+    succeeded = turns.select(SUCCEEDED).to_series()
+    failed = turns.select(FAILED.sum()).item()
+    counts = dict.fromkeys(CAUSES, 0) | dict(conversations["termination"].value_counts().iter_rows())
+    judged = conversations.filter(JUDGED)
+    seconds = busy_seconds(turns)
+    currencies = turns["bot_currency"].drop_nulls().unique()
+    return {
+        "conversations": len(conversations),
+        "requests": len(turns),
+        "failed_requests": failed,
+        "error_rate": ratio(failed, failed + succeeded.sum()),
+        "conversation_error_rate": ratio((judged["fault"] == "bot").sum(), len(judged)),
+        "dropped_rate": ratio(counts["dropped"], len(conversations)),
+        **{name: distribution(turns[name].filter(succeeded)) for name in (*TIMINGS, "reply_chars")},
+        "turns": distribution(judged["turns"]),
+        "termination": {
+            cause: ratio(count if cause in JUDGED_CAUSES else 0, len(judged))
+            for cause, count in counts.items()
+        },
+        "termination_counts": counts,
+        "seconds": seconds or None,
+        "requests_per_second": ratio(len(turns), seconds),
+        "replies_per_second": ratio(succeeded.sum(), seconds),
+        "tokens_per_second": ratio(_total(turns["bot_completion_tokens"]), seconds),
+        "peak_in_flight": turns["in_flight"].max(),
+        "bot_tokens": _total(turns["bot_tokens"]),
+        # Amounts in two currencies have no sum.
+        "bot_cost": _total(turns["bot_cost"]) if len(currencies) <= 1 else None,
+        "bot_currency": currencies[0] if len(currencies) == 1 else None,
+        "persona_tokens": _total(conversations["persona_tokens"]),
+        "persona_cost_usd": _total(conversations["persona_cost_usd"]),
+    }
+
+
+def busy_seconds(turns: pl.DataFrame) -> float:
+    """From the first request to the last reply, without the pauses between resumes."""
+    spans = turns.lazy().group_by("segment").agg(seconds=_span_seconds())
+    return float(spans.select(pl.col("seconds").sum()).collect().item())
+
+
+def by_turn(rows: Rows) -> list[Figures]:
+    return _request_figures(rows.turns.lazy(), "turn").sort("turn").head(_MOST_GROUPS).collect().to_dicts()
+
+
+def by_stage(rows: Rows) -> list[Figures]:
+    staged = rows.turns.lazy().drop_nulls("stage")
+    sending = (pl.col("sent_at").max() - pl.col("sent_at").min()).dt.total_microseconds() / 1e6
+    rates = (
+        staged.group_by("stage", "segment")
+        .agg(gaps=pl.len() - 1, seconds=sending, in_flight=pl.col("in_flight").max())
+        .group_by("stage")
+        .agg(
+            requests_per_second=_share(pl.col("gaps").sum(), pl.col("seconds").sum()),
+            peak_in_flight=pl.col("in_flight").max(),
+        )
+    )
+    return _request_figures(staged, "stage").join(rates, on="stage").sort("stage").collect().to_dicts()
+
+
+def by_persona(rows: Rows) -> list[Figures]:
+    """The personas with the most conversations first, and in the order of the plan among equals."""
+    ending = pl.col("termination")
+    people = (
+        rows.conversations.lazy()
+        .group_by("persona")
+        .agg(
+            conversations=pl.len(),
+            first=pl.col("conversation").min(),
+            turns=pl.struct(mean=pl.col("turns").filter(JUDGED).mean()),
+            termination=pl.struct(**{c: _share((ending == c).sum(), JUDGED.sum()) for c in JUDGED_CAUSES}),
+        )
+        .sort("conversations", "first", descending=[True, False])
+        .head(_MOST_GROUPS)
+        .drop("first")
+    )
+    requests = _request_figures(rows.turns.lazy(), "persona")
+    return people.join(requests, on="persona", how="left", maintain_order="left").collect().to_dicts()
+
+
+def slowest_nodes(nodes: pl.LazyFrame, rows: Rows, target: str) -> list[Figures]:
+    """Over measured requests, by the time that each node took in all."""
+    elapsed = pl.col("elapsed_ms")
+    return (
+        nodes.filter(pl.col("target") == target)
+        .join(rows.turns.lazy(), on=["conversation", "turn", "attempt"], how="semi")
+        .group_by("node_id", "title", "type")
+        .agg(
+            runs=pl.len(),
+            failed=pl.col("status").is_in(["failed", "exception"]).sum(),
+            total_ms=elapsed.sum(),
+            elapsed_ms=_brief_distribution(elapsed),
+        )
+        .sort("total_ms", "node_id", descending=[True, False])
+        .head(_MOST_GROUPS)
+        .collect()
+        .to_dicts()
+    )
+
+
+def ratio(part: float | None, whole: float) -> float | None:
+    return part / whole if part is not None and whole else None
+
+
+def _request_figures(turns: pl.LazyFrame, key: str) -> pl.LazyFrame:
+    timings = ("ttft_ms", "latency_ms", "queue_ms")
+    return turns.group_by(key).agg(
+        requests=pl.len(),
+        error_rate=_share(FAILED.sum(), (FAILED | SUCCEEDED).sum()),
+        **{name: _brief_distribution(pl.when(SUCCEEDED).then(name)) for name in timings},
+    )
+
+
+def _brief_distribution(values: pl.Expr) -> pl.Expr:
+    return pl.struct(
+        n=values.count(),
+        p50=values.quantile(0.5, "linear"),
+        p95=values.quantile(0.95, "linear"),
+        mean=values.mean(),
+    )
+
+
+def _span_seconds() -> pl.Expr:
+    sent = pl.col("sent_at").dt.epoch("us")
+    ended = sent + (pl.col("latency_ms").fill_null(0) * 1000).cast(pl.Int64)
+    return (ended.max() - sent.min()) / 1e6
+
+
+def _share(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
+    return pl.when(whole > 0).then(part / whole)
+
+
+def _total(values: pl.Series) -> float | None:
+    return values.sum() if values.count() else None  # type: ignore[return-value]

@@ -1,0 +1,59 @@
+"""summary.json: everything that is printed, computed from the tables alone."""
+
+import msgspec
+
+from simulator.analysis import figures
+from simulator.analysis.candour import run_warnings, target_warnings, warning
+from simulator.analysis.errors import commonest_errors
+from simulator.analysis.figures import Figures, Rows
+from simulator.analysis.judged import judged_figures
+from simulator.analysis.thresholds import verdict
+from simulator.scenario.sense import thresholds_of
+from simulator.store.run import Run
+
+
+def summarise(run: Run) -> Figures:
+    manifest, scenario = run.manifest, run.scenario
+    conversations, turns = run.scan("conversations"), run.scan("turns")
+    # A capacity search passes its thresholds on some steps and misses them on others by design.
+    rules = [] if manifest.capacity else thresholds_of(scenario)
+    targets, thresholds, warnings = {}, [], []
+    for name in manifest.targets:
+        rows = Rows.measured(conversations, turns, name)
+        targets[name] = _target_figures(run, rows, name)
+        found = target_warnings(rows, targets[name], scenario.load, rules)
+        codes = {item["code"] for item in found}
+        thresholds += [verdict(rule, name, rows, targets[name], codes) for rule in rules]
+        prefix = f"{name}: " if len(manifest.targets) > 1 else ""
+        warnings += [warning(item["code"], prefix + item["message"]) for item in found]
+    return {
+        "run": manifest.run,
+        "name": scenario.name,
+        "status": manifest.status,
+        "detail": manifest.detail,
+        "started_at": manifest.segments[0].started_at.isoformat() if manifest.segments else None,
+        "planned": manifest.planned,
+        "targets": targets,
+        "thresholds": thresholds,
+        "warnings": [*warnings, *run_warnings(manifest, scenario, turns)],
+        "spent": msgspec.to_builtins(manifest.spent),
+        "capacity": manifest.capacity,
+    }
+
+
+def _target_figures(run: Run, rows: Rows, target: str) -> Figures:
+    judged = judged_figures(run.scan("judgments"), rows, target)
+    judged_personas = judged.pop("judge_by_persona")
+    return {
+        **figures.headline_figures(rows),
+        **judged,
+        "personas": rows.conversations["persona"].n_unique(),
+        "by_persona": [
+            persona | {"judge": judged_personas.get(persona["persona"], {})}
+            for persona in figures.by_persona(rows)
+        ],
+        "by_stage": figures.by_stage(rows),
+        "by_turn": figures.by_turn(rows),
+        "nodes": figures.slowest_nodes(run.scan("nodes"), rows, target),
+        "errors": commonest_errors(run.scan("conversations"), run.scan("turns"), target),
+    }

@@ -1,0 +1,1 @@
+"""The turn loop, and the load shapes that drive it."""

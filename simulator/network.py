@@ -1,0 +1,66 @@
+"""What the clients for the bot and for the model share: proxies, certificates, `Retry-After`."""
+
+import errno
+import ssl
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from simulator.errors import InputError, LocalShortage
+
+_LOCAL_SHORTAGES = {
+    errno.EMFILE: "open files",
+    errno.ENFILE: "open files",
+    errno.EADDRNOTAVAIL: "ports",
+    errno.EADDRINUSE: "ports",
+    errno.ENOBUFS: "socket buffers",
+    errno.ENOMEM: "memory",
+}
+_LONGEST_RETRY_AFTER = 300.0
+
+
+def proxy_for(url: str) -> str | None:
+    """Looked up once per client, since aiohttp's `trust_env` does it in a thread for every request."""
+    parts = urlsplit(url)
+    proxy = getproxies().get(parts.scheme)
+    if not proxy or proxy_bypass(parts.netloc.rpartition("@")[2]):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def tls_context(ca_file: str | None) -> ssl.SSLContext:
+    """Trusts the system's authorities (or `SSL_CERT_FILE`), and `ca_file` besides."""
+    context = ssl.create_default_context()
+    if ca_file:
+        try:
+            context.load_verify_locations(ca_file)
+        except OSError as error:
+            raise InputError(
+                f"ca_file: cannot read {ca_file} ({error.strerror}). Give a file of PEM certificates."
+            ) from None
+    return context
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a server asks for, whether it wrote a number or a date."""
+    value, seconds = headers.get("retry-after", ""), None
+    try:
+        seconds = float(value)
+    except ValueError:
+        with suppress(ValueError, OverflowError):
+            seconds = parsedate_to_datetime(value).timestamp() - time.time()
+    return min(seconds, _LONGEST_RETRY_AFTER) if seconds and seconds > 0 else None
+
+
+def raise_if_local(error: BaseException | None) -> None:
+    """A connection that failed for want of files or ports is this machine's fault, not the server's."""
+    while error is not None:
+        if isinstance(error, OSError) and error.errno in _LOCAL_SHORTAGES:
+            raise LocalShortage(
+                f"This machine ran out of {_LOCAL_SHORTAGES[error.errno]}. "
+                "Raise `ulimit -n`, lower the concurrency, or spread the load with --workers or --dask."
+            ) from None
+        error = error.__cause__

@@ -1,0 +1,1 @@
+"""Where the user side of a conversation comes from."""

@@ -1,0 +1,1 @@
+"""The plan: a pure function of the scenario, the seed and the conversation number."""

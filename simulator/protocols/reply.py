@@ -1,0 +1,212 @@
+"""A reply as it arrives. Pieces are only stamped and kept; text and timings are worked out afterwards."""
+
+import re
+from collections.abc import Callable
+from itertools import pairwise
+from operator import sub
+from typing import NamedTuple
+
+from simulator import clock
+from simulator.errors import BotError
+from simulator.records import Node, Turn
+
+MAX_BYTES = 16 * 2**20
+MAX_PIECES = 500_000
+
+# Dify 0.15 rewrites <think> to a <details> block, and misses the closing tag when it arrives split.
+_OPENING = re.compile(
+    r"<think>|<thinking>|<details\b[^<>]{0,300}>\s{0,9}<summary>\s{0,9}Thinking\.{0,3}\s{0,9}</summary>"
+)
+_CLOSING = re.compile(r"</think>|</thinking>")
+_CLOSING_DETAILS = re.compile(r"</think>|</details>")
+
+
+class _Assembled(NamedTuple):
+    answer: str
+    reasoning: str
+    shown_at: list[float]  # for each piece of the answer
+    first_reasoning_at: float | None
+
+
+class Reply:
+    """What a session fills in. The clock starts when the engine makes it."""
+
+    http_status: int | None = None
+    message_id: str | None = None
+    remote_id: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    total_tokens: int | None = None
+    cost: float | None = None
+    currency: str | None = None
+    # False for a reply that came as one body: it has no first token to time.
+    streamed = True
+    # The bot waits for a human's input.
+    paused = False
+    connected_at: float | None = None
+    queued_until: float | None = None
+    completed_at: float | None = None
+
+    def __init__(self, loop_lag: Callable[[], float] = float) -> None:
+        self.started_at = clock.now()
+        self._loop_lag = loop_lag
+        self._lag = 0.0
+        self._pieces: list[str] = []
+        self._times: list[float] = []
+        self._size = 0
+        self._reasoning: list[str] = []
+        self._first_reasoning_at: float | None = None
+        self._replacement: tuple[str, float, int] | None = None
+        self.nodes: list[Node] = []
+
+    def add(self, text: str, at: float | None = None) -> None:
+        """A piece of the answer, which arrived now or at the `clock.now()` time `at`."""
+        if text:
+            if not self._size:
+                self._lag = self._loop_lag()
+            self._pieces.append(text)
+            self._times.append(at or clock.now())
+            self._size += len(text)
+            if self._size > MAX_PIECES:
+                self._check_size()
+
+    def add_reasoning(self, text: str, at: float | None = None) -> None:
+        if text:
+            if self._first_reasoning_at is None and not text.isspace():
+                self._first_reasoning_at = at or clock.now()
+            self._reasoning.append(text)
+            self._size += len(text)
+            self._check_size()
+
+    def add_node(self, node: Node) -> None:
+        self.nodes.append(node)
+        self._size += 50 + sum(len(text or "") for text in (node.node_id, node.title, node.type, node.status))
+        self._check_size()
+
+    def replace(self, text: str, at: float | None = None) -> None:
+        """Replaces the answer so far. The first token stays the first that a person saw."""
+        self._replacement = (text, at or clock.now(), len(self._pieces))
+
+    def complete(self, at: float | None = None) -> None:
+        """Marks the event that completes the reply; without it, that is when `send` returns."""
+        if self.completed_at is None:
+            self.completed_at = at or clock.now()
+            self._lag = max(self._lag, self._loop_lag())
+
+    def write_to(self, turn: Turn) -> None:
+        """Fills in the row's text and timings; a failed reply keeps those that it got as far as."""
+        self.complete()
+        sent = self.connected_at or self.started_at
+
+        def since_sent(moment: float | None) -> float | None:
+            return None if moment is None else milliseconds(moment - sent)
+
+        answer, reasoning, shown, first_reasoning = self._assemble()
+        turn.bot_message = _whole_characters(answer)
+        turn.reasoning = _whole_characters("".join(self._reasoning) or reasoning).strip() or None
+        turn.latency_ms = since_sent(self.completed_at)
+        turn.queue_ms = since_sent(self.queued_until)
+        turn.lag_ms = milliseconds(self._lag)
+        if self.connected_at:
+            turn.connect_ms = milliseconds(sent - self.started_at)
+        if self.streamed:
+            turn.first_reasoning_ms = since_sent(self._first_reasoning_at or first_reasoning)
+            if shown:
+                turn.ttft_ms = since_sent(shown[0])
+                turn.chunks = len(shown)
+            if len(shown) > 1:
+                turn.max_gap_ms = milliseconds(max(map(sub, shown[1:], shown)))
+        turn.http_status = self.http_status
+        turn.message_id = self.message_id
+        turn.bot_prompt_tokens = self.prompt_tokens
+        turn.bot_completion_tokens = self.completion_tokens
+        turn.bot_tokens = self.total_tokens
+        if self.total_tokens is None and (self.prompt_tokens, self.completion_tokens) != (None, None):
+            turn.bot_tokens = (self.prompt_tokens or 0) + (self.completion_tokens or 0)
+        turn.bot_cost = self.cost
+        turn.bot_currency = self.currency
+        turn.nodes = self.nodes or None
+
+    @property
+    def text(self) -> str:
+        """The answer so far, as a person sees it."""
+        return _whole_characters(self._assemble().answer)
+
+    def _assemble(self) -> _Assembled:
+        streamed = _separate(self._pieces, self._times)
+        if self._replacement is None:
+            return streamed
+        text, at, later = self._replacement
+        final = _separate([text, *self._pieces[later:]], [at, *self._times[later:]])
+        return streamed._replace(
+            answer=final.answer,
+            reasoning=streamed.reasoning or final.reasoning,
+            shown_at=streamed.shown_at or final.shown_at,
+        )
+
+    def _check_size(self) -> None:
+        if self._size > MAX_BYTES or len(self._pieces) + len(self._reasoning) > MAX_PIECES:
+            raise too_large("reply")
+
+
+def milliseconds(seconds: float) -> float:
+    return int(seconds * 1e6 + 0.5) / 1000
+
+
+def too_large(what: str) -> BotError:
+    return BotError(f"The {what} is over the limit of 16 MiB or {MAX_PIECES:,} pieces.", "invalid_response")
+
+
+def _whole_characters(text: str) -> str:
+    """Joins an emoji whose two JSON escapes came in different events."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _separate(pieces: list[str], times: list[float]) -> _Assembled:
+    """Tells the answer from the reasoning that came inside it."""
+    whole = "".join(pieces)
+    spans = _reasoning_spans(whole) if "<" in whole else []
+    if not spans:
+        first = next((index for index, piece in enumerate(pieces) if not piece.isspace()), len(pieces))
+        return _Assembled(whole, "", times[first:] if whole.strip() else [], None)
+    edges = [0, *(edge for span in spans for edge in (span[0], span[3])), len(whole)]
+    outside = list(pairwise(edges))[::2]
+    inside = [(span[1], span[2]) for span in spans]
+    answer = "".join(whole[start:end] for start, end in outside).strip()
+    reasoning = "\n\n".join(whole[start:end].strip() for start, end in inside)
+    thinking = _arrivals(pieces, times, inside)
+    return _Assembled(answer, reasoning, _arrivals(pieces, times, outside), thinking[0] if thinking else None)
+
+
+def _reasoning_spans(text: str) -> list[tuple[int, int, int, int]]:
+    """Each block as the start and end of its opening tag, then of its closing tag."""
+    spans: list[tuple[int, int, int, int]] = []
+    position, answered = 0, False
+    while opening := _OPENING.search(text, position):
+        answered = answered or bool(text[position : opening.start()].strip())
+        closing = (_CLOSING_DETAILS if opening[0].startswith("<d") else _CLOSING).search(text, opening.end())
+        if not closing:
+            # Unclosed, it is reasoning that was cut off, unless the answer merely mentions the tag.
+            return spans if answered else [*spans, (*opening.span(), len(text), len(text))]
+        spans.append((*opening.span(), *closing.span()))
+        position = closing.end()
+    return spans
+
+
+def _arrivals(pieces: list[str], times: list[float], ranges: list[tuple[int, int]]) -> list[float]:
+    """When each piece with text in the ranges arrived, from the first that is not blank."""
+    arrivals: list[float] = []
+    offset, first_range = 0, 0
+    for piece, at in zip(pieces, times, strict=True):
+        end, parts = offset + len(piece), []
+        while first_range < len(ranges) and ranges[first_range][0] < end:
+            low, high = ranges[first_range]
+            parts.append(piece[max(low - offset, 0) : max(high - offset, 0)])
+            if high > end:
+                break
+            first_range += 1
+        text = "".join(parts)
+        if text.strip() or (text and arrivals):
+            arrivals.append(at)
+        offset = end
+    return arrivals

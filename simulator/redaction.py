@@ -1,0 +1,41 @@
+"""Keeps keys out of text that is stored or shown, even where a server echoes them."""
+
+import json
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+MASK = "[redacted]"
+DETAIL_CHARS = 500
+# Local servers get keys such as "x" or "none"; masking those in a transcript would damage it.
+_DISTINCTIVE_CHARS = 8
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        spellings = {
+            spelling
+            for secret in secrets
+            if secret
+            for spelling in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
+        }
+        longest_first = sorted(spellings, key=len, reverse=True)
+        self._distinctive = [secret for secret in longest_first if len(secret) >= _DISTINCTIVE_CHARS]
+        self._short = [
+            re.compile(rf"(?<![\w.]){re.escape(secret)}(?!\w)", re.ASCII)
+            for secret in longest_first
+            if len(secret) < _DISTINCTIVE_CHARS
+        ]
+
+    def text(self, text: str) -> str:
+        for secret in self._distinctive:
+            text = text.replace(secret, MASK)
+        return text
+
+    def detail(self, error_text: str) -> str:
+        """One short line. It is cut after masking, so that no part of a key survives the cut."""
+        masked = self.text(error_text)[: DETAIL_CHARS * 8]
+        for pattern in self._short:
+            masked = pattern.sub(MASK, masked)
+        line = " ".join(masked.split())
+        return line if len(line) <= DETAIL_CHARS else line[: DETAIL_CHARS - 1] + "…"

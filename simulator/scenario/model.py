@@ -1,0 +1,371 @@
+"""Every key of a scenario. The docstrings become the descriptions in its JSON Schema."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    JsonValue,
+    Tag,
+    field_validator,
+    model_validator,
+)
+
+from simulator.scenario.values import (
+    Amount,
+    Attribute,
+    Count,
+    Duration,
+    PositiveCount,
+    PositiveDuration,
+    PositiveRate,
+    ProviderRate,
+    Rate,
+    Text,
+    Words,
+)
+
+MAX_PERSONAS = 100_000
+MAX_CONVERSATIONS = 100_000_000
+MAX_CONCURRENCY = 1_000_000
+DEFAULT_TARGET = "default"
+# Seconds that people took to reply in public human-to-bot corpora.
+HUMAN_THINK_MEDIAN, HUMAN_THINK_P90 = 30.0, 85.0
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+
+def _form_of(value: Any) -> str:
+    """Picks the member of a union by shape, so that an error speaks of the form that was meant."""
+    if isinstance(value, list | tuple):
+        return "<list>"
+    return "<mapping>" if isinstance(value, dict | BaseModel) else "<scalar>"
+
+
+def _one_item_is_a_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _by_form(expected: str) -> Discriminator:
+    return Discriminator(_form_of, custom_error_type="form", custom_error_message=f"should be {expected}")
+
+
+_LIST, _MAPPING, _SCALAR = Tag("<list>"), Tag("<mapping>"), Tag("<scalar>")
+WordsList = Annotated[
+    list[Words], BeforeValidator(_one_item_is_a_list, json_schema_input_type=list[Words] | str)
+]
+ScriptLine = Annotated[
+    Annotated[Words, _SCALAR] | Annotated[list[Words], Field(min_length=1), _LIST],
+    _by_form("a message or a list of choices. Put it in quotes if it has `: ` or starts with `{{`"),
+]
+
+
+class Price(Section):
+    """USD per million tokens."""
+
+    input: Amount
+    output: Amount
+
+    def cost(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return (prompt_tokens * self.input + completion_tokens * self.output) / 1e6
+
+
+class Endpoint(Section):
+    url: Words | None = None
+    """The API's base URL, such as http://localhost/v1; for `type: http`, the whole URL."""
+    api_key: Text | None = Field(None, repr=False)
+    """Best written ${VAR}, which is read from the environment or .env."""
+    headers: dict[str, Text] = Field({}, repr=False)
+    """Extra request headers; ${VAR} works here too."""
+    ca_file: Words | None = None
+    """A PEM file of extra certificate authorities."""
+
+
+class TargetSettings(Endpoint):
+    """The bot under test."""
+
+    type: Literal["dify", "dify-workflow", "openai", "http", "python"] = "dify"
+    stream: bool = True
+    """Without streaming there is no time to first token."""
+    timeout: PositiveDuration = 120.0
+    """For the whole reply."""
+    retries: Count = 0
+    """Resends, only where the bot cannot have taken the message."""
+    inputs: dict[str, JsonValue] = {}
+    """dify, dify-workflow: the app's input variables; {{ x }} is the persona's name or an attribute."""
+    query_input: Words = "query"
+    """dify-workflow: the input that takes the message."""
+    answer_output: Words | None = None
+    """dify-workflow: the output that holds the reply."""
+    history_input: Words | None = None
+    """dify-workflow: the input that takes earlier turns as JSON; without it a conversation is one turn."""
+    model: Words | None = None
+    """openai: the model's name."""
+    system: Words | None = None
+    """openai: the system prompt."""
+    params: dict[str, JsonValue] = {}
+    """openai: further fields of the request body."""
+    price: Price | None = None
+    method: Annotated[
+        Literal["POST", "PUT", "PATCH", "GET"], BeforeValidator(lambda name: str(name).upper())
+    ] = "POST"
+    """http: the request method."""
+    body: JsonValue = None
+    """http: the JSON body, with {{ message }}, {{ session_id }}, {{ user }}, {{ history }} or attributes."""
+    answer: Words | None = None
+    """http: JMESPath to the reply's text, in the JSON body or in each SSE event."""
+    session_id: Words | None = None
+    """http: JMESPath to the id that later turns send as {{ session_id }}."""
+    done: Words | None = None
+    """http: JMESPath that is true for the SSE event that completes the reply."""
+    error: Words | None = None
+    """http: JMESPath to an error reported inside HTTP 200."""
+
+    @property
+    def single_turn(self) -> bool:
+        return self.type == "dify-workflow" and self.history_input is None
+
+
+class LlmSettings(Endpoint):
+    """A model on any OpenAI-compatible server."""
+
+    model: Words
+    timeout: PositiveDuration = 60.0
+    concurrency: PositiveCount | None = None
+    """Calls in flight at once."""
+    rate_limit: ProviderRate | None = None
+    tokens_per_minute: PositiveCount | None = None
+    price: Price | None = None
+    params: dict[str, JsonValue] = {}
+    """Further fields of the request body, such as temperature."""
+    prompt: Words | None = None
+    """Replaces the built-in system prompt of personas."""
+
+
+class PersonaSpec(Section):
+    """One kind of user. With a script it needs no model."""
+
+    name: Words | None = None
+    description: Words | None = None
+    """Who the model should be."""
+    goal: Words | None = None
+    """With a goal, the persona may finish or give up."""
+    opening: Words | None = None
+    """A fixed first message."""
+    weight: Amount = 1.0
+    attributes: dict[str, Attribute] = {}
+    script: Annotated[list[ScriptLine], Field(min_length=1)] | None = None
+    """Fixed messages in order; of an inner list, one is drawn."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_text_is_a_description(cls, value: Any) -> Any:
+        return {"description": value} if isinstance(value, str) else value
+
+
+class Distribution(Section):
+    """Either `weights` or `range`."""
+
+    weights: Annotated[dict[Attribute, Amount], Field(min_length=1)] | None = None
+    range: tuple[int | float, int | float] | None = None
+    """Both ends are included; whole numbers give whole numbers."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if (self.weights is None) == (self.range is None):
+            raise ValueError("needs either `weights: {a: 3, b: 1}` or `range: [18, 79]`")
+        if self.weights and not any(self.weights.values()):
+            raise ValueError("has only weights of 0. Give one a weight above 0")
+        if self.range and self.range[0] > self.range[1]:
+            raise ValueError("has a `range` that runs backwards. Write the lower end first")
+        return self
+
+
+PopulationEntry = Annotated[
+    Annotated[list[Attribute], Field(min_length=1), _LIST] | Annotated[Distribution, _MAPPING],
+    _by_form("a list, `{weights: {...}}` or `{range: [low, high]}`"),
+]
+
+
+class StopSettings(Section):
+    """When a conversation is over."""
+
+    phrases: WordsList = []
+    """Found anywhere in the bot's reply, after NFKC and case folding."""
+    patterns: WordsList = []
+    """Regular expressions, searched in the bot's reply."""
+    max_turns: PositiveCount = 20
+    repeats: Count = 3
+    """The same reply this many times in a row is a loop; 0 turns it off."""
+
+    @field_validator("patterns")
+    @classmethod
+    def _patterns_compile(cls, patterns: list[str]) -> list[str]:
+        for pattern in patterns:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(
+                    f"`{pattern}` is not a regular expression ({error}). For plain text use `stop.phrases`"
+                ) from None
+        return patterns
+
+    @field_validator("repeats")
+    @classmethod
+    def _one_reply_is_no_loop(cls, repeats: int) -> int:
+        if repeats == 1:
+            raise ValueError("1 would call every reply a loop. Write 2 or more, or 0 to turn it off")
+        return repeats
+
+
+class ThinkRange(Section):
+    min: Duration
+    max: Duration
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.min > self.max:
+            raise ValueError("`min` is above `max`. Swap them")
+        return self
+
+
+ThinkTime = Annotated[
+    Annotated[Duration, _SCALAR]
+    | Annotated[ThinkRange, _MAPPING]
+    | Annotated[Literal["human"], Tag("<human>")],
+    Discriminator(
+        lambda value: "<human>" if value == "human" else _form_of(value),
+        custom_error_type="form",
+        custom_error_message="should be a duration, `{min: 5s, max: 40s}` or `human`",
+    ),
+]
+
+
+class Stage(Section):
+    """The load moves in a straight line from the stage before (or 0) to this one's level."""
+
+    duration: Duration
+    concurrency: Annotated[Count, Field(le=MAX_CONCURRENCY)] | None = None
+    arrival_rate: Rate | None = None
+
+
+class LoadSettings(Section):
+    """How many conversations, how many at once, and how fast."""
+
+    conversations: Annotated[PositiveCount, Field(le=MAX_CONVERSATIONS)] | None = None
+    """For each target. Default: one per persona, unless a duration is set."""
+    duration: PositiveDuration | None = None
+    """No new conversation starts after this; live ones finish."""
+    grace: Duration | None = None
+    """This long after the duration, cancel what is still live."""
+    concurrency: Annotated[PositiveCount, Field(le=MAX_CONCURRENCY)] | None = None
+    """Live conversations over all targets; 10 by default. With `arrival_rate` it is a cap, if set."""
+    ramp_up: Duration | None = None
+    rate_limit: PositiveRate | None = None
+    """Requests to the bot, evenly paced."""
+    think_time: ThinkTime = 1.0
+    """From the end of a reply to the next message."""
+    arrival_rate: PositiveRate | None = None
+    """Open loop: conversations arrive at random at this rate, however slow the bot is."""
+    stages: Annotated[list[Stage], Field(min_length=1)] | None = None
+    warm_up: Duration = 0.0
+    """Recorded, but left out of the figures."""
+    abort_when: WordsList = []
+    """Stop the run when this holds for recent requests, such as `error_rate > 50%`."""
+    order: Literal["together", "alternate"] = "together"
+    """Several targets get each conversation at the same time, or take turns in blocks."""
+    block: PositiveCount = 50
+
+    @property
+    def open_loop(self) -> bool:
+        return self.arrival_rate is not None or any(s.arrival_rate is not None for s in self.stages or ())
+
+    @property
+    def typical_think_time(self) -> float:
+        if isinstance(self.think_time, ThinkRange):
+            return (self.think_time.min + self.think_time.max) / 2
+        return HUMAN_THINK_MEDIAN if self.think_time == "human" else self.think_time
+
+    @property
+    def total_duration(self) -> float | None:
+        return sum(stage.duration for stage in self.stages) if self.stages else self.duration
+
+    @property
+    def peak_concurrency(self) -> int | None:
+        """The most conversations that may be live; None for an open loop with no cap."""
+        if self.open_loop:
+            return self.concurrency
+        if self.stages:
+            return max(stage.concurrency or 0 for stage in self.stages)
+        return self.concurrency or 10
+
+
+class BudgetSettings(Section):
+    """For the persona model, the bot and the judge together, across resumes."""
+
+    tokens: PositiveCount | None = None
+    usd: Annotated[Amount, Field(gt=0)] | None = None
+
+
+class JudgeSettings(Section):
+    criteria: Annotated[dict[str, Words], Field(min_length=1)]
+    """A short name, and the statement that a good transcript makes true."""
+    llm: LlmSettings | None = None
+    """Default: the scenario's `llm`."""
+
+
+class Scenario(Section):
+    """A doppelsim scenario: who talks to which bot, under what load."""
+
+    name: Words | None = None
+    seed: int = 0
+    language: Words | None = None
+    """What LLM personas write in. Default: the language of their description."""
+    target: TargetSettings | None = None
+    targets: Annotated[dict[str, TargetSettings], Field(min_length=1)] | None = None
+    """Several versions to compare, by name. The first is the baseline."""
+    llm: LlmSettings | None = None
+    """Plays every persona that has no script."""
+    personas: (
+        Annotated[
+            Annotated[list[PersonaSpec], Field(min_length=1, max_length=MAX_PERSONAS), _LIST]
+            | Annotated[Words, _SCALAR],
+            _by_form("a list (start each persona with `- `) or the path of a file"),
+        ]
+        | None
+    ) = None
+    """A list, or the path of a .yaml .json .jsonl .csv .tsv .xlsx or .parquet file."""
+    replay: Words | None = None
+    """Instead of personas: the user side of a run folder, or of OpenAI-style JSONL."""
+    population: dict[str, PopulationEntry] = {}
+    """Attributes dealt to each conversation; a persona's own attribute wins."""
+    stop: StopSettings = Field(default_factory=StopSettings)
+    load: LoadSettings = Field(default_factory=LoadSettings)
+    budget: BudgetSettings = Field(default_factory=BudgetSettings)
+    thresholds: WordsList = []
+    """Rules such as `ttft_ms.p95 < 2000`; a miss exits 1."""
+    judge: JudgeSettings | None = None
+
+    @property
+    def named_targets(self) -> dict[str, TargetSettings]:
+        return self.targets or ({DEFAULT_TARGET: self.target} if self.target else {})
+
+    def key_of_target(self, name: str) -> str:
+        return f"targets.{name}" if self.targets else "target"
+
+    def as_data(self) -> dict[str, Any]:
+        """The keys that were set, as plain data that validates to this scenario again."""
+        return self.model_dump(exclude_unset=True)

@@ -1,0 +1,131 @@
+"""Rules such as `ttft_ms.p95 < 2s`, for `thresholds` and `abort_when`."""
+
+import math
+import operator
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from simulator.errors import InputError, did_you_mean
+from simulator.records import CAUSES, JUDGED_CAUSES
+from simulator.scenario.values import NUMBER, SECONDS_IN, plain
+
+QUANTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99}
+STATISTICS = (*QUANTILES, "mean", "min", "max")
+TIMINGS = (
+    "ttft_ms",
+    "latency_ms",
+    "queue_ms",
+    "first_reasoning_ms",
+    "max_gap_ms",
+    "connect_ms",
+    "persona_ms",
+    "late_ms",
+)
+_SHARES = (
+    "error_rate",
+    "conversation_error_rate",
+    "dropped_rate",
+    "diversity.distinct_2",
+    "diversity.duplicate_rate",
+    *(f"termination.{cause}" for cause in JUDGED_CAUSES),
+)
+_PLAIN_NUMBERS = (
+    "conversations",
+    "requests",
+    "requests_per_second",
+    "tokens_per_second",
+    "bot_tokens",
+    "bot_cost",
+    "persona_tokens",
+    "persona_cost_usd",
+    "diversity.compression",
+    *(f"{name}.{statistic}" for name in ("turns", "reply_chars") for statistic in STATISTICS),
+    *(f"{name}.n" for name in TIMINGS),
+    *(f"termination_counts.{cause}" for cause in CAUSES),
+)
+_COMPARISONS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "<": operator.lt, ">": operator.gt}
+_RULE = re.compile(rf"([^<>=!]+?) ?(<=|>=|==|<|>) ?({NUMBER}) ?(%|{'|'.join(SECONDS_IN)})?")
+_LONGEST_RULE = 300
+
+
+@dataclass(frozen=True)
+class Rule:
+    text: str
+    metric: str
+    comparison: str
+    limit: float
+
+    def holds(self, value: float) -> bool:
+        # 3 of 10 must meet `>= 30%`, whatever floating point makes of either side.
+        on_limit = math.isclose(value, self.limit, rel_tol=1e-12)
+        return bool(_COMPARISONS[self.comparison](self.limit if on_limit else value, self.limit))
+
+    @property
+    def figure(self) -> str:
+        return self.metric.partition(".")[0]
+
+    @property
+    def statistic(self) -> str:
+        return self.metric.partition(".")[2]
+
+
+def metric_kinds(criteria: Iterable[str] = ()) -> dict[str, str]:
+    """Every figure that a rule can address: "ms", "share" or "number" by dotted name."""
+    return {
+        **{f"{name}.{statistic}": "ms" for name in TIMINGS for statistic in STATISTICS},
+        **dict.fromkeys((*_SHARES, *(f"judge.{name}" for name in criteria)), "share"),
+        **dict.fromkeys(_PLAIN_NUMBERS, "number"),
+    }
+
+
+def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
+    """Raises InputError for a rule that is malformed, or whose outcome no run could change."""
+    tidy = plain(text[: _LONGEST_RULE + 1]).replace("≤", "<=").replace("≥", ">=")
+    match = _RULE.fullmatch(tidy) if len(text) <= _LONGEST_RULE else None
+    if not match:
+        raise InputError(
+            f"`{text[:80]}` is not a rule. Write a figure, a comparison and a number, "
+            "such as `ttft_ms.p95 < 2000` or `error_rate < 1%`."
+        )
+    kinds = metric_kinds(criteria)
+    metric = {plain(name): name for name in kinds}.get(match[1])
+    if metric is None:
+        raise InputError(f"`{text}`: {_unknown(match[1], kinds)}")
+    rule = Rule(text, metric, match[2], _limit(text, kinds[metric], float(match[3]), match[4]))
+    top = 1.0 if kinds[metric] == "share" else math.inf
+    outcomes = {rule.holds(value) for value in (0.0, min(rule.limit, top), top)}
+    if len(outcomes) == 1 or not math.isfinite(rule.limit):
+        raise InputError(
+            f"`{text}` {'always' if True in outcomes else 'never'} holds, whatever the bot does. "
+            "Change the comparison or the number."
+        )
+    return rule
+
+
+def _unknown(name: str, kinds: dict[str, str]) -> str:
+    figure, _, part = name.partition(".")
+    if figure == "termination" and part in CAUSES:
+        return f"`{part}` is not the bot's doing, so it has no share. Use `termination_counts.{part}`."
+    if figure == "judge":
+        return f"`judge.criteria` has no criterion `{part}`. Add it there.{did_you_mean(name, kinds)}"
+    if f"{name}.p95" in kinds:
+        return f"`{name}` needs a statistic, as in `{name}.p95`."
+    return f"there is no figure `{name}`.{did_you_mean(name, kinds) or ' Try `latency_ms.p95`.'}"
+
+
+def _limit(text: str, kind: str, number: float, unit: str | None) -> float:
+    if unit is None:
+        if kind == "share" and number > 1:
+            raise InputError(f"`{text}`: a share lies between 0 and 1. Write {number:g}%.")
+        return number
+    if kind == "share" and unit == "%":
+        return number / 100
+    if kind == "ms" and unit != "%":
+        return number * (SECONDS_IN[unit] * 1000)
+    expected = {
+        "ms": "a time, such as 2000 or 2s",
+        "share": "a share, such as 1%",
+        "number": "a plain number",
+    }
+    raise InputError(f"`{text}`: `{unit}` does not fit this figure. Write {expected[kind]}.")

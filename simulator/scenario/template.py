@@ -1,0 +1,46 @@
+"""`{{ name }}` filling. It is one pass, so braces in a filled value stay text."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from simulator.scenario.values import as_text
+
+_PLACEHOLDER = re.compile(r"\{\{([^{}\n]{1,100})\}\}")
+
+
+def fold(name: str) -> str:
+    """Placeholders match attributes whatever their case and spacing, as sheet headers vary."""
+    return " ".join(name.split()).casefold()
+
+
+def placeholders(template: Any) -> Iterator[str]:
+    """The folded names used anywhere in a text or a JSON structure."""
+    if isinstance(template, str):
+        yield from (fold(name) for name in _PLACEHOLDER.findall(template))
+    elif isinstance(template, dict | list):
+        for item in template.values() if isinstance(template, dict) else template:
+            yield from placeholders(item)
+
+
+def fill_text(template: str, values: Mapping[str, Any], escape: Callable[[str], str] = str) -> str:
+    def spelled(match: re.Match[str]) -> str:
+        value = values[fold(match[1])]
+        if isinstance(value, list):
+            return escape(json.dumps(value, ensure_ascii=False))
+        return escape("" if value is None else as_text(value))
+
+    return _PLACEHOLDER.sub(spelled, template) if "{{" in template else template
+
+
+def fill_structure(template: Any, values: Mapping[str, Any], *, keep_types: bool = False) -> Any:
+    """With `keep_types`, a text that is one placeholder and nothing else becomes the value itself."""
+    if isinstance(template, str):
+        whole = _PLACEHOLDER.fullmatch(template) if keep_types else None
+        return values[fold(whole[1])] if whole else fill_text(template, values)
+    if isinstance(template, dict):
+        return {key: fill_structure(item, values, keep_types=keep_types) for key, item in template.items()}
+    if isinstance(template, list):
+        return [fill_structure(item, values, keep_types=keep_types) for item in template]
+    return template

@@ -1,0 +1,79 @@
+"""Validates plain data against a model, and words each mistake with its key and its fix."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from simulator.errors import InputError, did_you_mean
+
+Model = TypeVar("Model", bound=BaseModel)
+_MOST_PROBLEMS = 8
+_FIXES = {
+    "missing": "is required. Add it",
+    "model_type": "should be a mapping of keys. Indent its keys on the lines below",
+    "dict_type": "should be a mapping, such as {key: value}",
+    "list_type": "should be a list, such as [a, b]",
+    "string_type": "should be text. Put it in quotes",
+    "string_unicode": "holds half of a surrogate pair. Remove that character",
+    "too_short": "is empty. Add an item, or remove the key",
+}
+
+
+def validate(model: type[Model], data: Any, where: str) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = list(dict.fromkeys(_explain(model, problem) for problem in error.errors()))
+        raise problems_in(where, problems) from None
+
+
+def problems_in(where: str, problems: list[str]) -> InputError:
+    lines = [f"{where}: {problem}" for problem in problems[:_MOST_PROBLEMS]]
+    if len(problems) > _MOST_PROBLEMS:
+        lines.append(f"...and {len(problems) - _MOST_PROBLEMS} more.")
+    return InputError("\n".join(lines))
+
+
+def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
+    path = [part for part in problem["loc"] if not str(part).startswith("<")]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    if problem["type"] == "extra_forbidden":
+        return f"{key}: unknown key.{_hint(model, path)}"
+    message = _FIXES.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+    message = message.replace("Input should", "should").replace(" after validation", "") + "."
+    if problem["type"] == "literal_error":
+        message += did_you_mean(str(problem["input"]), problem["ctx"]["expected"].split("'")[1::2])
+    return f"{key}: {message}" if key else message
+
+
+def _hint(model: type[BaseModel], path: list[Any]) -> str:
+    schema = _schema(model)
+    *parents, name = path
+    known = _keys_at(schema, schema, parents)
+    homes = [f"`{key}.{name}`" for key in schema["properties"] if name in _keys_at(schema, schema, [key])]
+    if parents and name in schema["properties"]:
+        return f" `{name}` belongs at the top level: remove its indent."
+    if homes and not parents:
+        return f" Did you mean {' or '.join(homes)}?"
+    return did_you_mean(str(name), known) or f" The keys here are: {', '.join(known)}."
+
+
+@cache
+def _schema(model: type[BaseModel]) -> dict[str, Any]:
+    return model.model_json_schema()
+
+
+def _keys_at(root: dict[str, Any], node: Any, path: list[Any]) -> list[str]:
+    """The keys that the JSON Schema allows at `path`."""
+    if not isinstance(node, dict):
+        return []
+    if "$ref" in node:
+        return _keys_at(root, root["$defs"][node["$ref"].rpartition("/")[2]], path)
+    if options := node.get("anyOf") or node.get("oneOf"):
+        return [key for option in options for key in _keys_at(root, option, path)]
+    if not path:
+        return list(node.get("properties", ()))
+    child = node.get("properties", {}).get(path[0]) or node.get("items") or node.get("additionalProperties")
+    return _keys_at(root, child, path[1:])

@@ -1,0 +1,108 @@
+"""The kinds of value that a scenario holds, and how each is written."""
+
+import math
+import re
+import unicodedata
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WithJsonSchema
+
+SECONDS_IN = {"ms": 0.001, "s": 1.0, "sec": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
+NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]{1,3})?"
+_UNIT = "|".join(SECONDS_IN)
+_DURATION = re.compile(rf"({NUMBER}) ?({_UNIT})?")
+_RATE = re.compile(rf"({NUMBER}) ?(?:/ ?({_UNIT}))?")
+_LONGEST = 366 * 24 * 3600.0
+
+
+class WrittenFloat(float):
+    """A number that remembers its spelling, so that `1.10` is still `1.10` where text is wanted."""
+
+    spelling: str
+
+    def __new__(cls, spelling: str) -> "WrittenFloat":
+        number = super().__new__(cls, spelling)
+        number.spelling = str(spelling)
+        return number
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
+def plain(value: object) -> str:
+    """Folds the full-width digits and signs that a Japanese input method types."""
+    return " ".join(unicodedata.normalize("NFKC", str(value)).split())
+
+
+def parse_duration(value: object) -> float:
+    match = _DURATION.fullmatch(plain(value).lower())
+    if not match:
+        raise ValueError(f"`{value}` is not a duration. Write 250ms, 5s, 10m, 1h or a number of seconds")
+    seconds = float(match[1]) * SECONDS_IN[match[2] or "s"]
+    if seconds > _LONGEST:
+        raise ValueError(f"`{value}` is longer than a year. Write a shorter duration")
+    return seconds
+
+
+def _parse_rate(value: object) -> float:
+    match = _RATE.fullmatch(plain(value).lower())
+    if not match or not math.isfinite(float(match[1])):
+        raise ValueError(f"`{value}` is not a rate. Write 50/s or 600/m")
+    return float(match[1]) / SECONDS_IN[match[2] or "s"]
+
+
+def _parse_rate_with_unit(value: object) -> float:
+    rate = _parse_rate(value)
+    if "/" not in plain(value):
+        raise ValueError(f"`{value}` needs a unit. Write {value}/m or {value}/s")
+    return rate
+
+
+def as_text(value: Any) -> Any:
+    """A scalar as the text it was written as; anything else is left for the type check to refuse."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty. Write some text, or remove it")
+    return text
+
+
+def _keep_spelling(value: Any) -> Any:
+    if isinstance(value, WrittenFloat):
+        return float(value) if repr(float(value)) == str(value) else str(value)
+    if not isinstance(value, str | int | float):
+        raise ValueError("should be one text or number. Put it in quotes")
+    return value
+
+
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _written_like(*examples: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": ["string", "number"], "examples": list(examples)})
+
+
+_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
+_PER_SECOND = PlainSerializer(lambda rate: f"{rate!r}/s")
+
+Text = Annotated[str, BeforeValidator(as_text), _SCALAR]
+Words = Annotated[Text, AfterValidator(_not_blank)]
+Attribute = Annotated[bool | int | float | str, BeforeValidator(_keep_spelling)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_no_boolean)]
+PositiveCount = Annotated[int, Field(ge=1), BeforeValidator(_no_boolean)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_no_boolean)]
+Duration = Annotated[float, BeforeValidator(parse_duration), _written_like("250ms", "5s", "10m")]
+PositiveDuration = Annotated[Duration, Field(gt=0)]
+Rate = Annotated[float, BeforeValidator(_parse_rate), _PER_SECOND, _written_like("50/s", "600/m")]
+PositiveRate = Annotated[Rate, Field(gt=0)]
+# Providers quote their limits by the minute, so a bare number would be misread.
+ProviderRate = Annotated[
+    float, Field(gt=0), BeforeValidator(_parse_rate_with_unit), _PER_SECOND, _written_like("500/m")
+]

@@ -1,0 +1,122 @@
+"""A run folder and its manifest, run.json."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from simulator.errors import InputError
+from simulator.records import Spend
+from simulator.store.files import cannot_write, write_whole
+
+FORMAT_VERSION = 1
+TABLES = ("conversations", "turns", "nodes")
+
+# "running" is also what a killed run is left with.
+Status = Literal["running", "finished", "interrupted", "aborted", "budget", "failed"]
+
+
+class Segment(msgspec.Struct):
+    """One sitting: the first run, a resume, or a step of `capacity`."""
+
+    started_at: datetime
+    workers: int = 1
+    position: float = 0.0
+    model: Spend = Spend()
+    bot: Spend = Spend()
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    tool_version: str
+    run: str
+    status: Status = "running"
+    detail: str | None = None  # why the run stopped early
+    targets: list[str]
+    planned: int | None  # conversations for each target; None where the duration decides
+    plan_id: str  # equal for two runs whose conversation n is the same person
+    scenario: dict[str, Any]  # without secrets
+    source: str | None = None  # the scenario file
+    shared_host: bool = False  # two targets are on one host
+    segments: list[Segment] = []
+    judge_spent: Spend = Spend()
+    capacity: dict[str, Any] | None = None
+
+    @property
+    def spent(self) -> Spend:
+        return sum((segment.model + segment.bot for segment in self.segments), self.judge_spent)
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest_file = path / "run.json"
+        self.summary_file = path / "summary.json"
+        self.report_file = path / "report.html"
+        # The personas of a persona file or a replay, as the run read them.
+        self.cast_file = path / "personas.json"
+        self.journal = path / "journal"
+
+    def table_file(self, name: str) -> Path:
+        return self.path / f"{name}.parquet"
+
+    def read_manifest(self) -> Manifest:
+        try:
+            data = self.manifest_file.read_bytes()
+            version = msgspec.json.decode(data, type=_Version).format_version
+            if version > FORMAT_VERSION:
+                raise InputError(
+                    f"{self.path} has format version {version}, which is newer than this doppelsim reads "
+                    f"({FORMAT_VERSION}). Upgrade doppelsim."
+                )
+            return msgspec.json.decode(data, type=Manifest)
+        except OSError:
+            raise InputError(
+                f"{self.path} is not a run folder: it has no run.json. Check the path."
+            ) from None
+        except msgspec.DecodeError as error:
+            raise InputError(f"{self.manifest_file} is damaged ({error}). Restore it from a copy.") from None
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_json(self.manifest_file, manifest)
+
+    def refuse_if_used(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"--out {self.path} is a file. Name a folder.")
+        ours = (self.manifest_file, self.summary_file, self.report_file, self.cast_file, self.journal)
+        for file in (*ours, *map(self.table_file, TABLES)):
+            if file.exists():
+                raise InputError(
+                    f"{self.path} already holds a run ({file.name}), which is never overwritten. "
+                    f"Choose another --out, or finish it with: doppelsim resume {self.path}"
+                )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system frees the lock when its process dies, so a killed run leaves none behind."""
+        lock = FileLock(self.path / ".lock", timeout=0, thread_local=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"{self.path} is in use by another doppelsim process. Let that end first."
+            ) from None
+        except OSError as error:
+            raise cannot_write(self.path, error) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def write_json(path: Path, value: object) -> None:
+    write_whole(path, msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
