@@ -1,7 +1,9 @@
 """Text, YAML and JSON files as plain data, within stated limits."""
 
+import io
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -43,13 +45,21 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     match = from_bytes(read_bytes(path, limit), cp_isolation=["utf_8", "utf_16", "cp932", "cp1252"]).best()
     if match is None:
         raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Shift_JIS. Save it as UTF-8.")
-    return str(match)
+    return io.StringIO(str(match), newline=None).read()
 
 
 def read_document(path: Path) -> Any:
     if path.suffix.lower() == ".json":
         return parse_json(read_text(path), str(path))
     return parse_yaml(read_text(path, MAX_YAML_BYTES), str(path))
+
+
+def json_lines(path: Path) -> Iterator[tuple[str, Any]]:
+    """Each value of a JSONL file, after the words that locate it."""
+    # Not splitlines(), which also cuts at separators that JSON allows inside a text.
+    for number, line in enumerate(io.StringIO(read_text(path)), 1):
+        if line.strip():
+            yield f"{path}, line {number}", parse_json(line.rstrip(), f"{path}, line {number}")
 
 
 def parse_json(text: str, where: str) -> Any:
