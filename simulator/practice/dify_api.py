@@ -1,0 +1,190 @@
+"""Dify's Service API routes. As in Dify, the key selects the app."""
+
+from collections import OrderedDict
+from typing import Literal, TypeVar
+
+import msgspec
+from aiohttp import web
+
+from simulator.practice.bot import Bot, Generation
+from simulator.practice.dify_replies import FLOW_MODES, DifyReply, Json, new_id
+from simulator.practice.history import Message, user_texts
+from simulator.practice.survey import Progress
+from simulator.practice.wire import PING, blocking_response, event_stream, json_response
+
+REMEMBERED_CONVERSATIONS = 200_000  # past this, the longest idle is forgotten
+WRONG_ROUTE = "Please check if your app mode matches the right API route."
+
+
+class RunRequest(msgspec.Struct):
+    inputs: Json
+    user: str | None = None
+    response_mode: Literal["streaming", "blocking"] | None = None
+
+
+class ChatRequest(RunRequest, kw_only=True):
+    query: str
+    conversation_id: str | None = None
+
+
+Payload = TypeVar("Payload", bound=RunRequest)
+
+
+class DifyApi:
+    def __init__(self, bot: Bot) -> None:
+        self._bot = bot
+        self._conversations: OrderedDict[tuple[str | None, str], Progress] = OrderedDict()
+        self._running: dict[str, Generation] = {}
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/v1/info", self._info),
+            web.get("/v1/parameters", self._parameters),
+            web.post("/v1/chat-messages", self._chat),
+            web.post("/v1/chat-messages/{task_id}/stop", self._stop),
+            web.post("/v1/workflows/run", self._workflow),
+            web.post("/v1/workflows/tasks/{task_id}/stop", self._stop),
+        ]
+
+    async def _info(self, request: web.Request) -> web.Response:
+        return json_response(
+            {
+                "name": self._bot.survey.wording.app_name,
+                "description": "doppelsim's practice bot",
+                "tags": [],
+                "mode": _app_mode(request),
+                "author_name": "doppelsim",
+            }
+        )
+
+    async def _parameters(self, request: web.Request) -> web.Response:
+        if _app_mode(request) == "workflow":
+            form = [_form_field("paragraph", "query", required=True), _form_field("paragraph", "history")]
+        else:
+            form = [_form_field("text-input", "nickname")]
+        return json_response(
+            {
+                "opening_statement": self._bot.survey.wording.opening_statement,
+                "suggested_questions": self._bot.survey.wording.suggested_questions,
+                "suggested_questions_after_answer": {"enabled": False},
+                "user_input_form": form,
+                "file_upload": {},
+            }
+        )
+
+    async def _chat(self, request: web.Request) -> web.StreamResponse:
+        mode = _app_mode(request)
+        if mode == "workflow":
+            raise _refusal(WRONG_ROUTE, "not_chat_app")
+        payload = await _read(request, ChatRequest)
+        if not payload.query:
+            raise _refusal("query is required")
+        if mode == "agent-chat" and payload.response_mode != "streaming":
+            raise _refusal("Agent Chat App does not support blocking mode")
+        conversation_id = payload.conversation_id
+        if conversation_id and (payload.user, conversation_id) not in self._conversations:
+            raise _refusal("Conversation Not Exists.", "not_found", web.HTTPNotFound)
+
+        fault = self._admit(has_conversation=bool(conversation_id))
+        if not conversation_id or fault == "conversation_lost":
+            conversation_id = new_id()
+        key = (payload.user, conversation_id)
+        progress = self._conversations.pop(key, Progress())
+        nickname = str(payload.inputs.get("nickname") or "")
+        # As in Dify, an accepted message moves the conversation on even if its reply then fails.
+        generation, self._conversations[key] = self._bot.answer(progress, payload.query, fault, nickname)
+        if len(self._conversations) > REMEMBERED_CONVERSATIONS:
+            self._conversations.popitem(last=False)
+        inputs = {**payload.inputs, "sys.query": payload.query, "sys.user_id": payload.user}
+        return await self._respond(request, payload, DifyReply(mode, generation, inputs, conversation_id))
+
+    async def _workflow(self, request: web.Request) -> web.StreamResponse:
+        if _app_mode(request) != "workflow":
+            raise _refusal(WRONG_ROUTE, "not_workflow_app")
+        payload = await _read(request, RunRequest)
+        query = payload.inputs.get("query")
+        if not query or not isinstance(query, str):
+            raise _refusal("query is required in input form")
+        try:
+            history = msgspec.json.decode(payload.inputs.get("history") or "[]", type=list[Message])
+        except (msgspec.DecodeError, TypeError):
+            raise _refusal("history in input form must be a JSON list of {role, content}, as text") from None
+        progress = self._bot.survey.progress_after(user_texts(history))
+        generation, _ = self._bot.answer(progress, query, self._admit(has_conversation=False))
+        return await self._respond(request, payload, DifyReply("workflow", generation, payload.inputs))
+
+    async def _stop(self, request: web.Request) -> web.Response:
+        _app_mode(request)
+        if generation := self._running.get(request.match_info["task_id"]):
+            generation.stopped.set()
+        return json_response({"result": "success"})
+
+    def _admit(self, *, has_conversation: bool) -> str | None:
+        """Refuse the request, or return the fault that its reply is to suffer."""
+        fault = self._bot.draw_fault(has_conversation=has_conversation)
+        if fault == "rate_limited":
+            raise _refusal("Too many requests. Please try again later.")
+        if fault == "http_error":
+            raise _refusal("Internal Server Error", "unknown", web.HTTPInternalServerError)
+        return fault
+
+    async def _respond(
+        self, request: web.Request, payload: RunRequest, reply: DifyReply
+    ) -> web.StreamResponse:
+        if payload.response_mode != "streaming":
+            return await self._respond_blocking(request, reply)
+        self._running[reply.task_id] = reply.generation
+        try:
+            async with event_stream(request) as stream:
+                if reply.mode in FLOW_MODES:
+                    await stream.write(PING)
+                async with self._bot.slot(reply.generation):
+                    await reply.stream_to(stream)
+        finally:
+            del self._running[reply.task_id]
+        return stream.response
+
+    async def _respond_blocking(self, request: web.Request, reply: DifyReply) -> web.Response:
+        async with self._bot.slot(reply.generation):
+            await reply.generation.complete()
+        if reply.error and reply.mode == "chat":
+            raise _refusal(reply.error, "completion_request_error")
+        if reply.error and reply.mode == "advanced-chat":
+            raise _refusal(f"Run failed: {reply.error}")
+        return blocking_response(request, reply.blocking_body(), reply.generation.fault)
+
+
+def _app_mode(request: web.Request) -> str:
+    """Authenticate the request, and return the mode of the app that its key selects."""
+    scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not key.strip():
+        message = "Authorization header must be provided and start with 'Bearer'"
+        raise _refusal(message, "unauthorized", web.HTTPUnauthorized)
+    if "workflow" in key:
+        return "workflow"
+    if "agent" in key:
+        return "agent-chat"
+    return "chat" if key == "app-chat" else "advanced-chat"
+
+
+async def _read(request: web.Request, shape: type[Payload]) -> Payload:
+    try:
+        payload = msgspec.json.decode(await request.read(), type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise _refusal(str(error)) from None
+    if not payload.user:
+        raise _refusal("Arg user must be provided.")
+    return payload
+
+
+def _refusal(
+    message: str, code: str = "invalid_param", kind: type[web.HTTPError] = web.HTTPBadRequest
+) -> web.HTTPError:
+    body = msgspec.json.encode({"code": code, "message": message, "status": kind.status_code})
+    return kind(text=body.decode(), content_type="application/json")
+
+
+def _form_field(kind: str, variable: str, *, required: bool = False) -> Json:
+    max_length = 1_000_000 if kind == "paragraph" else 200
+    field = {"label": variable, "variable": variable, "type": kind, "required": required}
+    return {kind: {**field, "max_length": max_length, "options": []}}

@@ -1,0 +1,36 @@
+"""Running the practice bot in a child process, so that its work is not timed as the client's."""
+
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from simulator.practice.settings import BotSettings
+
+
+@contextmanager
+def background_bot(settings: BotSettings) -> Iterator[str]:
+    """Yield the bot's base URL. It outlasts Ctrl-C, so that a run can wind down, but not this process."""
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", "simulator.practice.child", json.dumps(dataclasses.asdict(settings))],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        # With -P, this makes the child import what we import, whatever the working directory holds.
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+        # Out of the terminal's reach, on POSIX and on Windows.
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+    with child:
+        try:
+            assert child.stdout is not None
+            url = child.stdout.readline().decode().strip()
+            if not url:
+                raise OSError(f"the practice bot did not start (exit code {child.wait()})")
+            yield url
+        finally:
+            child.terminate()
+            child.wait()

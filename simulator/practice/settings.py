@@ -1,0 +1,48 @@
+"""What can be set on the practice bot. Cheap to import: the command line reads its defaults here."""
+
+from dataclasses import dataclass
+
+# Each is named after the termination cause it provokes. Two depend on the request: `conversation_lost` needs
+# a Dify conversation to lose, and a blocking Dify chat reports `bot_error` as an HTTP 400, as Dify does.
+FAULTS = (
+    "http_error",
+    "rate_limited",
+    "bot_error",
+    "timeout",
+    "connection_error",
+    "invalid_response",
+    "empty_reply",
+    "conversation_lost",
+)
+
+CLOSING_PHRASES = {"en": "See you next time!", "ja": "ほなまたな！"}
+
+
+@dataclass(frozen=True)
+class BotSettings:
+    """Raises ValueError, naming the setting, for a value that makes no sense."""
+
+    lang: str = "en"
+    turns: int = 5  # the reply that closes the survey; each repeated question adds one
+    latency: float = 0.2  # median seconds from getting a slot to the first token
+    chunk_delay: float = 0.02  # seconds between the chunks of a reply
+    jitter: float = 0.2  # log-normal sigma of the latency; 0 is exact
+    slots: int = 0  # requests served at once while the rest queue silently; 0 is unlimited
+    max_active: int = 0  # requests accepted at once while the rest are refused; 0 is unlimited
+    fault_rate: float = 0.0  # share of requests that suffer one of `faults`
+    faults: tuple[str, ...] = FAULTS
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.lang not in CLOSING_PHRASES:
+            raise ValueError(f"lang must be one of {', '.join(CLOSING_PHRASES)}, not {self.lang!r}")
+        if self.turns < 1:
+            raise ValueError("turns must be at least 1")
+        for name in ("latency", "chunk_delay", "jitter", "slots", "max_active"):
+            if not getattr(self, name) >= 0:
+                raise ValueError(f"{name} must be 0 or more")
+        if not 0 <= self.fault_rate <= 1:
+            raise ValueError("fault_rate must be between 0 and 1")
+        for fault in self.faults:
+            if fault not in FAULTS:
+                raise ValueError(f"unknown fault {fault!r}; choose from {', '.join(FAULTS)}")
