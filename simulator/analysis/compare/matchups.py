@@ -1,0 +1,45 @@
+"""Which target is compared with which, and what each is called."""
+
+from dataclasses import dataclass
+
+from simulator.errors import InputError
+from simulator.store.run import Run
+
+
+@dataclass(frozen=True)
+class Version:
+    run: Run
+    target: str
+    name: str
+
+
+def matchups(baseline: Run, candidate: Run | None) -> list[tuple[Version, Version]]:
+    ours = baseline.manifest.targets
+    if candidate is None:
+        if len(ours) < 2:
+            raise InputError(
+                f"{baseline.folder} has one target, so there is nothing to compare it with. "
+                "Name a second run, or run a scenario with `targets`."
+            )
+        first, *later = (Version(baseline, target, target) for target in ours)
+        return [(first, version) for version in later]
+    theirs = candidate.manifest.targets
+    single = len(ours) == len(theirs) == 1
+    targets = [(ours[0], theirs[0])] if single else [(name, name) for name in ours if name in theirs]
+    if not targets:
+        raise InputError(
+            f"It is not clear what to compare: {baseline.folder} has {', '.join(ours)} and "
+            f"{candidate.folder} has {', '.join(theirs)}. Give two runs with one target each or with targets "
+            "of the same name, or one run to compare its own targets."
+        )
+    before, after = _run_names(baseline, candidate)
+    return [(_version(baseline, old, before), _version(candidate, new, after)) for old, new in targets]
+
+
+def _run_names(baseline: Run, candidate: Run) -> tuple[str, str]:
+    before, after = (run.folder.resolve().name for run in (baseline, candidate))
+    return (before, after) if before != after else ("baseline", "candidate")
+
+
+def _version(run: Run, target: str, run_name: str) -> Version:
+    return Version(run, target, run_name if target == "default" else f"{run_name}/{target}")

@@ -1,0 +1,78 @@
+"""`doppelsim compare`."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def compare(
+    run: Annotated[
+        Path, typer.Argument(metavar="RUN", help="A run with several targets, or the baseline run.")
+    ],
+    other: Annotated[
+        Path | None, typer.Argument(metavar="[RUN]", help="A second run, to compare with the first.")
+    ] = None,
+    metric: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Compare only this, such as latency_ms.p95. Repeat it for more."),
+    ] = None,
+    margin: Annotated[
+        str,
+        typer.Option(
+            metavar="PERCENT",
+            help="A difference within this part of the baseline is `same`. Shares: 2 points.",
+        ),
+    ] = "5%",
+    as_json: Annotated[bool, typer.Option("--json", help="Print nothing but JSON.")] = False,
+    as_markdown: Annotated[
+        bool, typer.Option("--markdown", help="Print Markdown for a pull request.")
+    ] = False,
+    fail_on_regression: Annotated[
+        bool, typer.Option("--fail-on-regression", help="Exit with 1 if anything is worse.")
+    ] = False,
+) -> None:
+    """Say what got better or worse between two versions of a bot.
+
+    Compares the targets of one run, or two runs. The first is the baseline.
+
+    Example: doppelsim compare reports/before reports/after --fail-on-regression
+    """
+    from simulator.analysis.compare import compare_runs
+    from simulator.errors import ExitCode, InputError, RunError
+    from simulator.report import open_run
+    from simulator.views.compare import markdown, print_comparison
+    from simulator.views.text import console, safe
+
+    if as_json and as_markdown:
+        raise InputError("--json and --markdown both write to standard output. Choose one.")
+    relative_margin = _parse_margin(margin)
+    result = compare_runs(open_run(run), open_run(other) if other else None, metric or (), relative_margin)
+    if as_json:
+        print(json.dumps(result, indent=2))
+    elif as_markdown:
+        # A pull request takes UTF-8, whatever this machine's locale is.
+        typer.echo(markdown(result).encode(), nl=False)
+    else:
+        print_comparison(result, console())
+    sys.stdout.flush()
+    for item in result["warnings"]:
+        console(stderr=True).print(safe(f"Warning ({item['code']}): {item['message']}", "yellow"))
+    if fail_on_regression and any(row["verdict"] == "worse" for row in result["comparisons"]):
+        raise typer.Exit(ExitCode.MISSED)
+    if fail_on_regression and all(row["difference"] is None for row in result["comparisons"]):
+        raise RunError("Nothing was measured for both versions, so a regression cannot be ruled out.")
+
+
+def _parse_margin(text: str) -> float:
+    from simulator.errors import InputError
+    from simulator.scenario.values import NUMBER, plain
+
+    if match := re.fullmatch(rf"({NUMBER}) ?(%)?", plain(text)):
+        margin = float(match[1]) / (100 if match[2] else 1)
+        if margin < 1:
+            return margin
+    raise InputError(f"--margin {text[:40]}: write a percentage below 100%, such as 5%.")
