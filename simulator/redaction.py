@@ -1,9 +1,10 @@
 """Keeps keys out of text that is stored or shown, even where a server echoes them."""
 
+import html
 import json
 import re
 from collections.abc import Iterable
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 MASK = "[redacted]"
 DETAIL_CHARS = 500
@@ -11,14 +12,16 @@ DETAIL_CHARS = 500
 _DISTINCTIVE_CHARS = 8
 
 
+def _spellings(secret: str) -> tuple[str, ...]:
+    """As it is, and as a URL, a JSON text or an HTML error page would echo it."""
+    in_json = json.dumps(secret)[1:-1]
+    in_url = (quote(secret), quote(secret, safe=""), quote_plus(secret))
+    return (secret, *in_url, in_json, in_json.replace("/", "\\/"), html.escape(secret))
+
+
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        spellings = {
-            spelling
-            for secret in secrets
-            if secret
-            for spelling in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
-        }
+        spellings = {spelling for secret in secrets if secret for spelling in _spellings(secret)}
         longest_first = sorted(spellings, key=len, reverse=True)
         self._distinctive = [secret for secret in longest_first if len(secret) >= _DISTINCTIVE_CHARS]
         self._short = [

@@ -119,7 +119,6 @@ class Columns:
                     "Rename or delete one."
                 )
             self._keys.append(key)
-        self._describes = any(key not in ("name", "weight", "") for key in self._keys)
 
     def persona(self, cells: Sequence[str], where: str) -> dict[str, Any]:
         data: dict[str, Any] = {}

@@ -28,7 +28,14 @@ def read_personas(path: Path) -> list[PersonaSpec]:
             raise InputError(f"{path}: holds more than the limit of {MAX_PERSONAS:,} personas. Use fewer.")
     if not entries:
         raise InputError(f"{path}: holds no personas. Add at least one.")
-    return [validate(PersonaSpec, data, where) for where, data in entries]
+    return [validate(PersonaSpec, _without_gaps(data), where) for where, data in entries]
+
+
+def _without_gaps(data: Any) -> Any:
+    """A table that was exported as JSON has null or "" where its cells were empty."""
+    if not isinstance(data, dict):
+        return data
+    return {key: _without_gaps(value) for key, value in data.items() if value not in (None, "")}
 
 
 def _document(path: Path) -> Entries:

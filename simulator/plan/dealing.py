@@ -1,5 +1,6 @@
 """Seeded choices that need no state, so that any worker can make any of them in any order."""
 
+import heapq
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -58,12 +59,19 @@ class Dealer:
 
     def _lay_out(self, lap: int) -> list[int]:
         jitter = Random(f"{self._label}/deck/{lap}").random
-        cards = sorted(
-            ((card + jitter()) / count, choice)
-            for choice, count in enumerate(self._counts)
-            for card in range(count)
-        )
-        return [choice for _, choice in cards]
+        piles = [(count, jitter(), [choice] * count) for choice, count in enumerate(self._counts) if count]
+        heapq.heapify(piles)
+        # The two smallest piles at a time: all at once, the jitter of many rare choices would add up
+        # and displace a common one.
+        while len(piles) > 1:
+            pair = heapq.heappop(piles), heapq.heappop(piles)
+            cards = sorted(
+                ((place + jitter()) / size, choice)
+                for size, _, pile in pair
+                for place, choice in enumerate(pile)
+            )
+            heapq.heappush(piles, (len(cards), jitter(), [choice for _, choice in cards]))
+        return piles[0][2]
 
     def _shuffle(self, window: int) -> list[int]:
         numbers = range(window * _WINDOW, (window + 1) * _WINDOW)

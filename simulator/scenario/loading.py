@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from simulator.errors import InputError
-from simulator.scenario.documents import check_size, parse_yaml, read_document
+from simulator.scenario.documents import check_size, parse_scalar, parse_yaml, read_document
 from simulator.scenario.model import Scenario
 from simulator.scenario.secrets import endpoints_in
 from simulator.scenario.sense import problems_of
@@ -45,6 +45,7 @@ def load_scenario(source: ScenarioSource, changes: Iterable[str] = (), path: Pat
     data = scenario_data(source)
     for change in changes:
         _apply(data, change)
+    check_size(data, where)
     scenario = validate(Scenario, data, where)
     if problems := list(problems_of(scenario)):
         raise problems_in(where, problems)
@@ -64,12 +65,12 @@ def _unshared(value: Any) -> Any:
 
 def _apply(data: dict[str, Any], change: str) -> None:
     key, equals, text = change.partition("=")
-    if not equals or not key:
+    key, text = key.strip(), text.strip()
+    if not equals or not key or ":" in key:
         # The argument is not echoed: it may be a key whose name was left off.
         raise InputError("--set takes KEY=VALUE, such as --set load.concurrency=50.")
-    literal = key.endswith((".api_key", ".url")) or ".headers." in key or text.startswith("{{")
-    value = text if literal else parse_yaml(text, f"--set {key}")
-    parts = key.strip().replace("[", ".").replace("]", "").split(".")
+    value = _value_of(key, text)
+    parts = key.replace("[", ".").replace("]", "").split(".")
     holder: Any = data
     while parts:
         step: Any = _take_step(holder, parts, key)
@@ -81,12 +82,24 @@ def _apply(data: dict[str, Any], change: str) -> None:
             holder = holder.setdefault(step, {}) if isinstance(holder, dict) else holder[step]
 
 
+def _value_of(key: str, text: str) -> Any:
+    if text and (key.endswith((".api_key", ".url")) or ".headers." in key or text.startswith("{{")):
+        return text
+    # Only these go through YAML, which would cut other text at ` #` and split it at `: `.
+    return parse_yaml(text, f"--set {key}") if text.startswith(tuple("[{\"'")) else parse_scalar(text)
+
+
 def _take_step(holder: Any, parts: list[str], key: str) -> str | int:
     """Removes the next key or index from `parts`. A name such as `v1.2` spans two of them."""
     if isinstance(holder, dict):
         length = next((n for n in range(len(parts), 1, -1) if ".".join(parts[:n]) in holder), 1)
         return ".".join(parts.pop(0) for _ in range(length))
-    if isinstance(holder, list) and parts[0].isdecimal() and int(parts[0]) < len(holder):
+    if (
+        isinstance(holder, list)
+        and parts[0].isdecimal()
+        and len(parts[0]) < 9
+        and int(parts[0]) < len(holder)
+    ):
         return int(parts.pop(0))
     raise InputError(f"--set {key}: the scenario has no {json.dumps(parts[0])} there. Set the whole value.")
 
@@ -101,5 +114,8 @@ def _anchored(scenario: Scenario, folder: Path) -> Scenario:
     ]
     paths = [(holder, key) for holder, key in places if isinstance(holder.get(key), str)]
     for holder, key in paths:
-        holder[key] = str((folder / Path(holder[key].replace("\\", "/")).expanduser()).absolute())
+        written = Path(holder[key].replace("\\", "/"))
+        holder[key] = str(
+            (folder / (written.expanduser() if written.parts[:1] == ("~",) else written)).absolute()
+        )
     return Scenario.model_validate(data) if paths else scenario

@@ -1,29 +1,35 @@
 """Every key of a scenario. The docstrings become the descriptions in its JSON Schema."""
 
+# ruff: noqa: RUF012 (pydantic copies mutable defaults)
+
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Discriminator,
-    Field,
-    JsonValue,
-    Tag,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, field_validator, model_validator
 
+from simulator.scenario.forms import (
+    LIST,
+    MAPPING,
+    SCALAR,
+    ScriptLine,
+    Section,
+    WordsList,
+    as_a_file,
+    by_form,
+    form_of,
+    or_bare_text,
+)
 from simulator.scenario.values import (
     Amount,
     Attribute,
     Count,
     Duration,
+    Json,
     PositiveCount,
     PositiveDuration,
     PositiveRate,
     ProviderRate,
+    RangeEnd,
     Rate,
     Text,
     Words,
@@ -35,42 +41,6 @@ MAX_CONCURRENCY = 1_000_000
 DEFAULT_TARGET = "default"
 # Seconds that people took to reply in public human-to-bot corpora.
 HUMAN_THINK_MEDIAN, HUMAN_THINK_P90 = 30.0, 85.0
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        hide_input_in_errors=True,
-        use_attribute_docstrings=True,
-        allow_inf_nan=False,
-        defer_build=True,
-    )
-
-
-def _form_of(value: Any) -> str:
-    """Picks the member of a union by shape, so that an error speaks of the form that was meant."""
-    if isinstance(value, list | tuple):
-        return "<list>"
-    return "<mapping>" if isinstance(value, dict | BaseModel) else "<scalar>"
-
-
-def _one_item_is_a_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _by_form(expected: str) -> Discriminator:
-    return Discriminator(_form_of, custom_error_type="form", custom_error_message=f"should be {expected}")
-
-
-_LIST, _MAPPING, _SCALAR = Tag("<list>"), Tag("<mapping>"), Tag("<scalar>")
-WordsList = Annotated[
-    list[Words], BeforeValidator(_one_item_is_a_list, json_schema_input_type=list[Words] | str)
-]
-ScriptLine = Annotated[
-    Annotated[Words, _SCALAR] | Annotated[list[Words], Field(min_length=1), _LIST],
-    _by_form("a message or a list of choices. Put it in quotes if it has `: ` or starts with `{{`"),
-]
 
 
 class Price(Section):
@@ -104,7 +74,7 @@ class TargetSettings(Endpoint):
     """For the whole reply."""
     retries: Count = 0
     """Resends, only where the bot cannot have taken the message."""
-    inputs: dict[str, JsonValue] = {}
+    inputs: dict[str, Json] = {}
     """dify, dify-workflow: the app's input variables; {{ x }} is the persona's name or an attribute."""
     query_input: Words = "query"
     """dify-workflow: the input that takes the message."""
@@ -116,14 +86,18 @@ class TargetSettings(Endpoint):
     """openai: the model's name."""
     system: Words | None = None
     """openai: the system prompt."""
-    params: dict[str, JsonValue] = {}
+    params: dict[str, Json] = {}
     """openai: further fields of the request body."""
     price: Price | None = None
     method: Annotated[
-        Literal["POST", "PUT", "PATCH", "GET"], BeforeValidator(lambda name: str(name).upper())
+        Literal["POST", "PUT", "PATCH", "GET"],
+        BeforeValidator(
+            lambda name: str(name).upper(),
+            json_schema_input_type=Literal["POST", "PUT", "PATCH", "GET", "post", "put", "patch", "get"],
+        ),
     ] = "POST"
     """http: the request method."""
-    body: JsonValue = None
+    body: Json = None
     """http: the JSON body, with {{ message }}, {{ session_id }}, {{ user }}, {{ history }} or attributes."""
     answer: Words | None = None
     """http: JMESPath to the reply's text, in the JSON body or in each SSE event."""
@@ -149,7 +123,7 @@ class LlmSettings(Endpoint):
     rate_limit: ProviderRate | None = None
     tokens_per_minute: PositiveCount | None = None
     price: Price | None = None
-    params: dict[str, JsonValue] = {}
+    params: dict[str, Json] = {}
     """Further fields of the request body, such as temperature."""
     prompt: Words | None = None
     """Replaces the built-in system prompt of personas."""
@@ -157,6 +131,8 @@ class LlmSettings(Endpoint):
 
 class PersonaSpec(Section):
     """One kind of user. With a script it needs no model."""
+
+    model_config = ConfigDict(json_schema_extra=or_bare_text)
 
     name: Words | None = None
     description: Words | None = None
@@ -179,8 +155,8 @@ class PersonaSpec(Section):
 class Distribution(Section):
     """Either `weights` or `range`."""
 
-    weights: Annotated[dict[Attribute, Amount], Field(min_length=1)] | None = None
-    range: tuple[int | float, int | float] | None = None
+    weights: Annotated[dict[Text, Amount], Field(min_length=1)] | None = None
+    range: tuple[RangeEnd, RangeEnd] | None = None
     """Both ends are included; whole numbers give whole numbers."""
 
     @model_validator(mode="after")
@@ -195,8 +171,8 @@ class Distribution(Section):
 
 
 PopulationEntry = Annotated[
-    Annotated[list[Attribute], Field(min_length=1), _LIST] | Annotated[Distribution, _MAPPING],
-    _by_form("a list, `{weights: {...}}` or `{range: [low, high]}`"),
+    Annotated[list[Attribute], Field(min_length=1), LIST] | Annotated[Distribution, MAPPING],
+    by_form("a list, `{weights: {...}}` or `{range: [low, high]}`"),
 ]
 
 
@@ -217,7 +193,7 @@ class StopSettings(Section):
         for pattern in patterns:
             try:
                 re.compile(pattern)
-            except re.error as error:
+            except (re.error, OverflowError, RecursionError) as error:
                 raise ValueError(
                     f"`{pattern}` is not a regular expression ({error}). For plain text use `stop.phrases`"
                 ) from None
@@ -243,11 +219,11 @@ class ThinkRange(Section):
 
 
 ThinkTime = Annotated[
-    Annotated[Duration, _SCALAR]
-    | Annotated[ThinkRange, _MAPPING]
+    Annotated[Duration, SCALAR]
+    | Annotated[ThinkRange, MAPPING]
     | Annotated[Literal["human"], Tag("<human>")],
     Discriminator(
-        lambda value: "<human>" if value == "human" else _form_of(value),
+        lambda value: "<human>" if value == "human" else form_of(value),
         custom_error_type="form",
         custom_error_message="should be a duration, `{min: 5s, max: 40s}` or `human`",
     ),
@@ -330,6 +306,8 @@ class JudgeSettings(Section):
 class Scenario(Section):
     """A doppelsim scenario: who talks to which bot, under what load."""
 
+    model_config = ConfigDict(json_schema_extra=as_a_file)
+
     name: Words | None = None
     seed: int = 0
     language: Words | None = None
@@ -341,9 +319,9 @@ class Scenario(Section):
     """Plays every persona that has no script."""
     personas: (
         Annotated[
-            Annotated[list[PersonaSpec], Field(min_length=1, max_length=MAX_PERSONAS), _LIST]
-            | Annotated[Words, _SCALAR],
-            _by_form("a list (start each persona with `- `) or the path of a file"),
+            Annotated[list[PersonaSpec], Field(min_length=1, max_length=MAX_PERSONAS), LIST]
+            | Annotated[Words, SCALAR],
+            by_form("a list (start each persona with `- `) or the path of a file"),
         ]
         | None
     ) = None

@@ -93,6 +93,8 @@ def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
     if metric is None:
         raise InputError(f"`{text}`: {_unknown(match[1], kinds)}")
     rule = Rule(text, metric, match[2], _limit(text, kinds[metric], float(match[3]), match[4]))
+    if kinds[metric] == "share" and match.groups()[1:] == ("<", "1", None):
+        raise InputError(f"`{text}`: a bare 1 is 100%, which nearly always holds. Write 1%, or 100%.")
     top = 1.0 if kinds[metric] == "share" else math.inf
     outcomes = {rule.holds(value) for value in (0.0, min(rule.limit, top), top)}
     if len(outcomes) == 1 or not math.isfinite(rule.limit):

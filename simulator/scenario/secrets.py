@@ -36,8 +36,7 @@ class Secrets:
         self._variables: dict[str, str] = {}
         for folder in (Path(), *([source.parent] if source else [])):
             if (folder / ".env").is_file():
-                text = io.StringIO(read_text(folder / ".env", MIB), newline=None)
-                self._variables |= {k: v for k, v in dotenv_values(stream=text).items() if v}
+                self._read_dotenv(folder / ".env")
         self._variables |= {name: value for name, value in os.environ.items() if value}
         self._seen = [secret for proxy in getproxies().values() for secret in _url_secrets(proxy)]
 
@@ -69,6 +68,16 @@ class Secrets:
         if api_key is None and (url is None or "OPENAI_API_KEY" in self._variables):
             api_key = "${OPENAI_API_KEY}"
         return self.resolve(settings.model_copy(update={"url": url, "api_key": api_key}), key)
+
+    def _read_dotenv(self, path: Path) -> None:
+        def known_or_as_written(match: re.Match[str]) -> str:
+            return os.environ.get(match[1]) or self._variables.get(match[1], match[0])
+
+        # dotenv's own expansion would cut an unset `${x}` out of a password.
+        values = dotenv_values(stream=io.StringIO(read_text(path, MIB)), interpolate=False)
+        for name, value in values.items():
+            if value:
+                self._variables[name] = REFERENCE.sub(known_or_as_written, value)[:MIB]
 
     def _expand(self, text: str | None, key: str) -> str | None:
         def lookup(match: re.Match[str]) -> str:

@@ -1,6 +1,8 @@
 """Mistakes that span several keys. Each problem names the key and the fix."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import jmespath
@@ -8,7 +10,7 @@ import jmespath
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.model import Endpoint, LoadSettings, PersonaSpec, Scenario, TargetSettings
 from simulator.scenario.rules import Rule, parse_rule
-from simulator.scenario.secrets import REFERENCE
+from simulator.scenario.secrets import REFERENCE, endpoints_in
 from simulator.scenario.template import fold, placeholders
 
 HTTP_PLACEHOLDERS = ("message", "session_id", "user", "history")
@@ -21,6 +23,7 @@ ABORT_FIGURES = (
     "ttft_ms",
     "latency_ms",
 )
+_MOST_CAST_PROBLEMS = 20
 _SHARED_KEYS = {*Endpoint.model_fields, "type", "stream", "timeout", "retries"}
 _OWN_KEYS = {
     "dify": ("inputs",),
@@ -36,6 +39,8 @@ _REQUIRED_KEYS = {
     "http": ("url", "answer"),
     "python": (),
 }
+# Other ways of writing a variable, which would be sent as they stand.
+_FOREIGN_REFERENCE = re.compile(r"\$\{|(?:^| )(?:\$[A-Z_][A-Z0-9_]*|%[A-Z_][A-Z0-9_]*%)(?:$|/)")
 _EXAMPLES = {
     "url": "http://localhost/v1",
     "api_key": "${DIFY_API_KEY}",
@@ -55,10 +60,11 @@ def problems_of(scenario: Scenario) -> Iterator[str]:
         yield "personas: is required. List some descriptions or scripts, or use `replay`."
     for name, target in scenario.named_targets.items():
         yield from _target_problems(target, scenario.key_of_target(name))
+    yield from _reference_problems(scenario)
     yield from _load_problems(scenario.load)
     for key, llm in (("llm", scenario.llm), ("judge.llm", scenario.judge and scenario.judge.llm)):
         if llm and scenario.budget.usd and not llm.price:
-            yield f"budget.usd: needs `{key}.price`, such as {{input: 0.15, output: 0.60}} per million tokens."
+            yield f"budget.usd: needs `{key}.price`, in USD per million tokens: {{input: 0.15, output: 0.6}}."
         if llm and (taken := {"model", "messages", "stream"} & llm.params.keys()):
             yield f"{key}.params.{min(taken)}: is set by doppelsim. Remove it."
     if scenario.judge and not (scenario.judge.llm or scenario.llm):
@@ -75,12 +81,19 @@ def thresholds_of(scenario: Scenario) -> list[Rule]:
 
 def cast_problems(scenario: Scenario, cast: Sequence[PersonaSpec], *, own_persona: bool) -> Iterator[str]:
     """What can only be checked once the persona file has been read."""
+    # One wrong header is a problem in every row.
+    return islice(_cast_problems(scenario, cast, own_persona), _MOST_CAST_PROBLEMS)
+
+
+def _cast_problems(scenario: Scenario, cast: Sequence[PersonaSpec], own_persona: bool) -> Iterator[str]:
+    file = scenario.personas if isinstance(scenario.personas, str) else scenario.replay
     if not any(persona.weight for persona in cast):
-        yield "personas: every weight is 0. Give one a weight above 0."
+        yield f"{file or 'personas'}: every weight is 0. Give one a weight above 0."
     everyone = {"name", *map(fold, scenario.population)}
     shared = list(_shared_placeholders(scenario))
     for index, persona in enumerate(cast):
-        who = f"personas[{index}]" + (f" ({persona.name})" if persona.name else "")
+        who = f"{file}, persona {index + 1}" if file else f"personas[{index}]"
+        who += f" ({persona.name})" if persona.name else ""
         if not persona.script and not own_persona:
             if not (persona.description or persona.goal or persona.attributes or scenario.population):
                 yield f"{who}: needs a `description` or a `script`."
@@ -107,6 +120,15 @@ def _shared_placeholders(scenario: Scenario) -> Iterator[tuple[str, str]]:
     for used in placeholders(scenario.llm and scenario.llm.prompt):
         if used not in PROMPT_PLACEHOLDERS:
             yield "llm.prompt", used
+
+
+def _reference_problems(scenario: Scenario) -> Iterator[str]:
+    for key, endpoint in endpoints_in(scenario.model_dump(exclude={"personas"})):
+        texts = {field: endpoint[field] or "" for field in ("url", "api_key")}
+        texts |= {f"headers.{name}": value for name, value in endpoint["headers"].items()}
+        for field, text in texts.items():
+            if _FOREIGN_REFERENCE.search(REFERENCE.sub("", text)):
+                yield f"{key}.{field}: a variable is written ${{NAME}}, with no default and no spaces."
 
 
 def _target_problems(target: TargetSettings, key: str) -> Iterator[str]:
@@ -137,8 +159,8 @@ def _http_problems(target: TargetSettings, key: str) -> Iterator[str]:
     for field in ("answer", "session_id", "done", "error"):
         try:
             jmespath.compile(getattr(target, field) or "@")
-        except (jmespath.exceptions.JMESPathError, RecursionError):
-            yield f'{key}.{field}: is not JMESPath. Write it like `data.items[0].text`; quote odd keys: "返事".'
+        except (ValueError, RecursionError):
+            yield f'{key}.{field}: is not JMESPath. Write it like `data[0].text`; quote odd keys: "返事".'
 
 
 def _load_problems(load: LoadSettings) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ _PLACEHOLDER = re.compile(r"\{\{([^{}\n]{1,100})\}\}")
 
 def fold(name: str) -> str:
     """Placeholders match attributes whatever their case and spacing, as sheet headers vary."""
-    return " ".join(name.split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
 def placeholders(template: Any) -> Iterator[str]:

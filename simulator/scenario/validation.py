@@ -1,5 +1,6 @@
 """Validates plain data against a model, and words each mistake with its key and its fix."""
 
+import re
 from functools import cache
 from typing import Any, TypeVar
 
@@ -10,11 +11,18 @@ from simulator.errors import InputError, did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
 _MOST_PROBLEMS = 8
+_MOST_READ = 1000
+_UNION_MEMBER = re.compile(r"<\w+>|\[key\]")
+_RUN_ON = re.compile("[:=：]")
 _FIXES = {
     "missing": "is required. Add it",
     "model_type": "should be a mapping of keys. Indent its keys on the lines below",
     "dict_type": "should be a mapping, such as {key: value}",
     "list_type": "should be a list, such as [a, b]",
+    "tuple_type": "should be two numbers, such as [18, 79]",
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "should be a whole number, such as 1000"),
+    **dict.fromkeys(("float_type", "float_parsing", "finite_number"), "should be a number, such as 2 or 0.5"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "should be true or false"),
     "string_type": "should be text. Put it in quotes",
     "string_unicode": "holds half of a surrogate pair. Remove that character",
     "too_short": "is empty. Add an item, or remove the key",
@@ -25,22 +33,29 @@ def validate(model: type[Model], data: Any, where: str) -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        problems = list(dict.fromkeys(_explain(model, problem) for problem in error.errors()))
+        problems = list(dict.fromkeys(_explain(model, problem) for problem in error.errors()[:_MOST_READ]))
         raise problems_in(where, problems) from None
 
 
 def problems_in(where: str, problems: list[str]) -> InputError:
     lines = [f"{where}: {problem}" for problem in problems[:_MOST_PROBLEMS]]
     if len(problems) > _MOST_PROBLEMS:
-        lines.append(f"...and {len(problems) - _MOST_PROBLEMS} more.")
+        lines.append("...and more.")
     return InputError("\n".join(lines))
 
 
 def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
-    path = [part for part in problem["loc"] if not str(part).startswith("<")]
+    path = [part for part in problem["loc"] if not _UNION_MEMBER.fullmatch(str(part))]
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    if (problem["input"] is None or problem["type"] == "extra_forbidden") and _RUN_ON.search(key):
+        # `{api_key:abc}` is one key to YAML, and what follows the colon may be secret.
+        return (
+            f"{_RUN_ON.split(key)[0]}: runs into its value. Write `key: value`, with a space after the colon."
+        )
     if problem["type"] == "extra_forbidden":
         return f"{key}: unknown key.{_hint(model, path)}"
+    if problem["input"] is None:
+        return f"{key}: has no value. Give it one, or remove it.".removeprefix(": ")
     message = _FIXES.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
     message = message.replace("Input should", "should").replace(" after validation", "") + "."
     if problem["type"] == "literal_error":
@@ -57,7 +72,8 @@ def _hint(model: type[BaseModel], path: list[Any]) -> str:
         return f" `{name}` belongs at the top level: remove its indent."
     if homes and not parents:
         return f" Did you mean {' or '.join(homes)}?"
-    return did_you_mean(str(name), known) or f" The keys here are: {', '.join(known)}."
+    own_facts = " Facts of your own go under `attributes`." if "attributes" in known else ""
+    return (did_you_mean(str(name), known) or f" The keys here are: {', '.join(known)}.") + own_facts
 
 
 @cache
@@ -74,6 +90,6 @@ def _keys_at(root: dict[str, Any], node: Any, path: list[Any]) -> list[str]:
     if options := node.get("anyOf") or node.get("oneOf"):
         return [key for option in options for key in _keys_at(root, option, path)]
     if not path:
-        return list(node.get("properties", ()))
+        return [key for key in node.get("properties", ()) if key != "$schema"]
     child = node.get("properties", {}).get(path[0]) or node.get("items") or node.get("additionalProperties")
     return _keys_at(root, child, path[1:])

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainSerializer, WithJsonSchema
 
 SECONDS_IN = {"ms": 0.001, "s": 1.0, "sec": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
 NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]{1,3})?"
@@ -13,6 +13,8 @@ _UNIT = "|".join(SECONDS_IN)
 _DURATION = re.compile(rf"({NUMBER}) ?({_UNIT})?")
 _RATE = re.compile(rf"({NUMBER}) ?(?:/ ?({_UNIT}))?")
 _LONGEST = 366 * 24 * 3600.0
+_FASTEST = 1e6
+_FURTHEST = 10**15
 
 
 class WrittenFloat(float):
@@ -34,10 +36,17 @@ def plain(value: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(value)).split())
 
 
+def _shown(value: object) -> str:
+    # A section that was indented under the wrong key may hold a secret.
+    return "this" if isinstance(value, dict | list) else f"`{str(value)[:40]}`"
+
+
 def parse_duration(value: object) -> float:
     match = _DURATION.fullmatch(plain(value).lower())
     if not match:
-        raise ValueError(f"`{value}` is not a duration. Write 250ms, 5s, 10m, 1h or a number of seconds")
+        raise ValueError(
+            f"{_shown(value)} is not a duration. Write 250ms, 5s, 10m, 1h or a number of seconds"
+        )
     seconds = float(match[1]) * SECONDS_IN[match[2] or "s"]
     if seconds > _LONGEST:
         raise ValueError(f"`{value}` is longer than a year. Write a shorter duration")
@@ -46,9 +55,14 @@ def parse_duration(value: object) -> float:
 
 def _parse_rate(value: object) -> float:
     match = _RATE.fullmatch(plain(value).lower())
-    if not match or not math.isfinite(float(match[1])):
-        raise ValueError(f"`{value}` is not a rate. Write 50/s or 600/m")
-    return float(match[1]) / SECONDS_IN[match[2] or "s"]
+    if not match:
+        raise ValueError(f"{_shown(value)} is not a rate. Write 50/s or 600/m")
+    rate = float(match[1]) / SECONDS_IN[match[2] or "s"]
+    if rate and not 1 / _LONGEST <= rate <= _FASTEST:
+        raise ValueError(
+            f"{_shown(value)} is out of range. Write a rate between one a year and a million a second"
+        )
+    return rate
 
 
 def _parse_rate_with_unit(value: object) -> float:
@@ -76,7 +90,26 @@ def _keep_spelling(value: Any) -> Any:
         return float(value) if repr(float(value)) == str(value) else str(value)
     if not isinstance(value, str | int | float):
         raise ValueError("should be one text or number. Put it in quotes")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("should be a finite number. Write one, or remove it")
     return value
+
+
+def _range_end(value: Any) -> Any:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= _FURTHEST:
+        raise ValueError("should be a number of at most 15 digits, as in `range: [18, 79]`")
+    # Left as a subclass, 1.0 would be taken for a whole number.
+    return float(value) if isinstance(value, float) else value
+
+
+def _plain_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain_json, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("holds a number that JSON cannot carry. Write a finite one")
+    return float(value) if isinstance(value, float) else value
 
 
 def _no_boolean(value: Any) -> Any:
@@ -86,7 +119,8 @@ def _no_boolean(value: Any) -> Any:
 
 
 def _written_like(*examples: str) -> WithJsonSchema:
-    return WithJsonSchema({"type": ["string", "number"], "examples": list(examples)})
+    """The pattern only asks for a digit, in either width: enough to tell `humna` from a duration."""
+    return WithJsonSchema({"type": ["string", "number"], "pattern": "[0-9０-９]", "examples": list(examples)})
 
 
 _SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
@@ -95,8 +129,10 @@ _PER_SECOND = PlainSerializer(lambda rate: f"{rate!r}/s")
 Text = Annotated[str, BeforeValidator(as_text), _SCALAR]
 Words = Annotated[Text, AfterValidator(_not_blank)]
 Attribute = Annotated[bool | int | float | str, BeforeValidator(_keep_spelling)]
-Count = Annotated[int, Field(ge=0), BeforeValidator(_no_boolean)]
-PositiveCount = Annotated[int, Field(ge=1), BeforeValidator(_no_boolean)]
+RangeEnd = Annotated[int | float, BeforeValidator(_range_end)]
+Json = Annotated[JsonValue, BeforeValidator(_plain_json)]
+Count = Annotated[int, Field(ge=0, le=_FURTHEST), BeforeValidator(_no_boolean)]
+PositiveCount = Annotated[int, Field(ge=1, le=_FURTHEST), BeforeValidator(_no_boolean)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_no_boolean)]
 Duration = Annotated[float, BeforeValidator(parse_duration), _written_like("250ms", "5s", "10m")]
 PositiveDuration = Annotated[Duration, Field(gt=0)]

@@ -1,0 +1,59 @@
+"""The base of every section, and the keys that may be written in more than one form."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
+
+from simulator.scenario.values import Words
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+
+def form_of(value: Any) -> str:
+    """Picks the member of a union by shape, so that an error speaks of the form that was meant."""
+    if isinstance(value, list | tuple):
+        return "<list>"
+    return "<mapping>" if isinstance(value, dict | BaseModel) else "<scalar>"
+
+
+def _one_item_is_a_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def by_form(expected: str) -> Discriminator:
+    return Discriminator(form_of, custom_error_type="form", custom_error_message=f"should be {expected}")
+
+
+LIST, MAPPING, SCALAR = Tag("<list>"), Tag("<mapping>"), Tag("<scalar>")
+WordsList = Annotated[
+    list[Words], BeforeValidator(_one_item_is_a_list, json_schema_input_type=list[Words] | Words)
+]
+ScriptLine = Annotated[
+    Annotated[Words, SCALAR] | Annotated[list[Words], Field(min_length=1), LIST],
+    by_form("a message or a list of choices. Put it in quotes if it has `: ` or starts with `{{`"),
+]
+
+
+def or_bare_text(schema: dict[str, Any]) -> None:
+    """For the JSON Schema of a section that a line of text may stand for."""
+    schema["type"] = ["object", "string"]
+
+
+def as_a_file(schema: dict[str, Any]) -> None:
+    """For the JSON Schema of a whole file, which may name its schema and leave any section empty."""
+    for key in schema["properties"].values():
+        if "anyOf" not in key:
+            key["anyOf"] = [
+                {word: key.pop(word) for word in ("type", "$ref") if word in key},
+                {"type": "null"},
+            ]
+    schema["properties"]["$schema"] = {"type": "string"}
