@@ -1,0 +1,52 @@
+"""Notices a conversation that is over in all but name, which would else trade goodbyes to `max_turns`."""
+
+import re
+from collections.abc import Sequence
+
+from simulator.protocols import Exchange
+
+# A farewell closes a message; earlier in a long one it is only mentioned.
+_CLOSING_CHARS = 80
+_FAREWELL = re.compile(
+    r"(?<!say )(?<!said )\b(?:good-?bye|bye|farewell)\b(?! to\b)"
+    r"|\b(?:see (?:you|ya)(?: later| soon| around| next time)?|take care(?: now)?|good ?night"
+    r"|talk (?:to you )?(?:soon|later))(?= ?(?:[^\w\s]|$))"
+    r"|\bhave an? (?:good|great|nice|lovely|wonderful|fantastic) (?:day|one|evening|night|weekend|rest of)"
+    r"|さよう?なら|さいなら|バイバイ|またね|(?:ほな|では|じゃあ?)、?また(?![\w])|またな(?!\w)|じゃあね|ほなね"
+    r"|失礼(?:いた|致)?します(?!が)|おやすみ|お元気で(?!す|し)|ごきげんよう|[良よ]い(?:一|1)日を|またのご利用",
+    re.IGNORECASE,
+)
+_COURTESY = re.compile(
+    r"\b(?:thanks|thank you|you(?:['’]re| are) (?:very |most )?welcome|my pleasure|you too)\b"
+    r"|ありがとう|おおきに|どういたしまして|こちらこそ",
+    re.IGNORECASE,
+)
+_ASKS = re.compile(
+    r"[?？]|\b(?:please|tell me)\b|(?:ですか|ますか|ましたか|でしょうか)(?!ら)"
+    r"|教えて|お聞かせ|(?:入力|選択|お答え)",
+    re.IGNORECASE,
+)
+_PLEASANTRY_CHARS = 50
+
+
+def farewells_traded(exchanges: Sequence[Exchange]) -> bool:
+    """The persona took leave and the bot did too, or both have had only pleasantries for two turns."""
+    if not exchanges:
+        return False
+    user, bot = exchanges[-1]
+    if _takes_leave(user) and _takes_leave(bot) and not (_ASKS.search(bot) or user.endswith(("?", "？"))):
+        return True
+    return len(exchanges) >= 2 and all(map(_only_pleasantries, exchanges[-2:]))
+
+
+def _takes_leave(text: str) -> bool:
+    return _FAREWELL.search(text[-_CLOSING_CHARS:]) is not None
+
+
+def _only_pleasantries(exchange: Exchange) -> bool:
+    user, bot = exchange
+    if _takes_leave(user) and _takes_leave(bot):
+        return "?" not in bot and "？" not in bot
+    return all(
+        _takes_leave(text) or (len(text) <= _PLEASANTRY_CHARS and _COURTESY.search(text)) for text in exchange
+    ) and not (_ASKS.search(bot) or _ASKS.search(user) or any(map(str.isdigit, user + bot)))

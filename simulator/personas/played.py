@@ -1,0 +1,65 @@
+"""A persona that a model plays."""
+
+import re
+
+from simulator.errors import ModelError
+from simulator.llm import ChatMessage, ChatModel
+from simulator.personas.cleaning import clean, discusses_instructions
+from simulator.personas.farewells import farewells_traded
+from simulator.personas.prompt import INSTRUCTIONS, OPENING_CUE, REMINDER, system_prompt
+from simulator.protocols import Message, Person, Transcript
+from simulator.records import Spend
+
+_MOST_ASKS = 3
+# "Ken, 34, a nurse" or "田中。34歳"
+_LEADING_NAME = re.compile(r"(?:You are |I am |あなたは)?([^\n,.、。:：(（]{1,20})[,.、。:：(（]")
+_ECHOES = (OPENING_CUE[1:-2], REMINDER[:-1], *INSTRUCTIONS[:-1].split(". "), "Who you are:", "How you type:")
+
+
+class PlayedPersona:
+    """Holds no state of any conversation, so one serves them all."""
+
+    def __init__(self, model: ChatModel, language: str | None) -> None:
+        self._model = model
+        self._language = language
+
+    async def speak(self, person: Person, transcript: Transcript) -> Message:
+        if farewells_traded(transcript.exchanges):
+            return Message("", "persona_done")
+
+        def charge(spend: Spend) -> None:
+            transcript.spent += spend
+
+        prompt = system_prompt(person, self._language, self._model.settings.prompt)
+        may_leave = bool(person.goal) or "[DONE]" in prompt or "[GAVE_UP]" in prompt
+        history = _swapped(transcript)
+        for ask in range(_MOST_ASKS):
+            # A changed prompt, since at temperature 0 the same one would fail in the same way.
+            system = {"role": "system", "content": f"{prompt}\n{REMINDER}" if ask else prompt}
+            answer = await self._model.complete([system, *history], charge)
+            text, marked = clean(answer.text, _names_of(person), truncated=answer.truncated)
+            leaving = marked if may_leave else None
+            if discusses_instructions(text) or any(echo in text for echo in _ECHOES):
+                flaw = "discussed its instructions"
+            elif text or leaving:
+                return Message(text, leaving)
+            elif answer.truncated:
+                flaw = "reached its token limit before any message (raise it in `llm.params`)"
+            else:
+                flaw = "wrote no usable message"
+        raise ModelError(f"Asked {_MOST_ASKS} times, the persona model {flaw}.")
+
+
+def _swapped(transcript: Transcript) -> list[ChatMessage]:
+    """A model writes the assistant's side, so the bot becomes its user."""
+    history = [{"role": "user", "content": transcript.greeting or OPENING_CUE}]
+    for user, bot in transcript.exchanges:
+        history += [{"role": "assistant", "content": user}, {"role": "user", "content": bot}]
+    return history
+
+
+def _names_of(person: Person) -> list[str]:
+    """What the model might put before its message."""
+    leading = _LEADING_NAME.match(person.description)
+    names = [person.name, str(person.values["name"]), *(leading.groups() if leading else ())]
+    return names + [word for name in names if name.istitle() for word in name.split()]
