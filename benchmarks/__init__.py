@@ -1,0 +1,1 @@
+"""doppelsim's own cost and timing error, beside its peers. Run `python -m benchmarks --help`."""

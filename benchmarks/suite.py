@@ -1,0 +1,135 @@
+"""The benchmarks. Each docstring gives its method; `measure` says how any one run is taken."""
+
+from dataclasses import replace
+
+from benchmarks.clients import AIPERF, BARE, LOCUST, PRODUCT, TWO_WORKERS
+from benchmarks.measure import Measurement, measure
+from benchmarks.tables import SERVER_COLUMNS, aim, ratio, server_cells, table, times
+from benchmarks.workload import Workload
+
+
+def cpu(quick: bool) -> None:
+    """CPU for a 50-event turn, 200 conversations at once, with replies sent as fast as they are read.
+
+    "Total" divides all the CPU of a large run by its turns, start-up and reporting included. "Marginal" is
+    the CPU for each extra turn over a run a tenth the size, so fixed costs drop out. AIPerf gets a tenth of
+    the turns to save time; its total is then mostly start-up, so it is compared on the marginal cost alone.
+    """
+    costs = _cpu_table("CPU for a 50-event turn, 200 at once", [BARE, PRODUCT, LOCUST, AIPERF], quick)
+    for index, kind in enumerate(("Total", "Marginal")):
+        aim(f"{kind} CPU against the bare loop", ratio(costs[PRODUCT][index], costs[BARE][index]), 1.25)
+        aim(f"{kind} CPU against Locust", ratio(costs[PRODUCT][index], costs[LOCUST][index]), 1)
+    aim("Marginal CPU against AIPerf", ratio(costs[PRODUCT][1], costs[AIPERF][1]), 0.1)
+
+
+def timing(quick: bool) -> None:
+    """Error in the reported first-token time: a true 200 ms, then 50 events 20 ms apart.
+
+    Every client starts its streams evenly over the length of two replies (2.36 s), and each stream takes six
+    turns with no pause. No turn is left out, so opening the connections counts. AIPerf shares the same number
+    of turns among its streams, and is left out at 1,000, being already saturated at 500.
+    """
+    for streams, p50_aim, p99_aim, peers in ((500, 3, 15, [LOCUST, AIPERF]), (1000, 5, 15, [LOCUST])):
+        workload = Workload(streams, streams, turns=6, first_token=0.2, gap=0.02, ramp=2 * (0.2 + 49 * 0.02))
+        if quick:
+            few = streams // 20
+            workload = replace(workload, concurrency=few, conversations=few, turns=1, ramp=0.5)
+        runs = {client: measure(client, workload) for client in [BARE, PRODUCT, *peers]}
+        table(
+            f"First-token error at {workload.concurrency:,} streams",
+            ["Client", "p50 ms", "p99 ms", "p99 against the bare loop", *SERVER_COLUMNS],
+            [[client, *_error_cells(run, runs[BARE]), *server_cells(run)] for client, run in runs.items()],
+        )
+        aim("TTFT error at p50", runs[PRODUCT].error_p50_ms, p50_aim, " ms")
+        aim("TTFT error at p99", runs[PRODUCT].error_p99_ms, p99_aim, " ms")
+
+
+def live(quick: bool) -> None:
+    """Memory and timing error with 10,000 live conversations.
+
+    They start evenly over 10 s and take three turns of 10 events, with 10 s of thought between turns, so all
+    are live together for 10 s. The bare loop shares a pool of connections; Locust keeps one for each user.
+    """
+    count, pause = (200, 0.5) if quick else (10_000, 10)
+    workload = Workload(count, count, turns=3, events=10, first_token=0.2, gap=0.02, ramp=pause, think=pause)
+    runs = {client: measure(client, workload) for client in (BARE, PRODUCT, LOCUST)}
+    header = [
+        "Client",
+        "Peak MiB",
+        "Against the bare loop",
+        "Error p50 ms",
+        "p99 ms",
+        "p99 against the bare loop",
+    ]
+    rows = []
+    for client, run in runs.items():
+        memory = f"{run.peak_mib:.0f}", times(run.peak_mib, runs[BARE].peak_mib)
+        rows.append([client, *memory, *_error_cells(run, runs[BARE]), *server_cells(run)])
+    table(f"{count:,} live conversations", [*header, *SERVER_COLUMNS], rows)
+    aim("Peak memory", runs[PRODUCT].peak_mib, 300, " MiB")
+    aim("TTFT error at p99", runs[PRODUCT].error_p99_ms, 25, " ms")
+
+
+def scale(quick: bool) -> None:
+    """Peak memory and time for 500,000 turns against 50,000: 200 at once, ten unpaced events a turn."""
+    conversations = 200 if quick else 5_000
+    small, large = (measure(PRODUCT, Workload(200, conversations * n, turns=10, events=10)) for n in (1, 10))
+    table(
+        "Ten times the turns",
+        ["Turns", "Peak MiB", "Seconds", "CPU ms a turn", "Server CPU"],
+        [
+            [
+                f"{r.turns:,}",
+                f"{r.peak_mib:.0f}",
+                f"{r.seconds:.1f}",
+                f"{r.cpu_ms_a_turn:.3f}",
+                server_cells(r)[0],
+            ]
+            for r in (small, large)
+        ],
+    )
+    aim("Peak memory against the smaller run", ratio(large.peak_mib, small.peak_mib), 2)
+    aim("Time against the smaller run", ratio(large.seconds, small.seconds), 10)
+
+
+def workers(quick: bool) -> None:
+    """CPU a turn with two workers against one, on the work of `cpu`. They share the client's one core."""
+    costs = _cpu_table("CPU with two workers against one", [PRODUCT, TWO_WORKERS], quick)
+    for index, kind in enumerate(("Total", "Marginal")):
+        aim(f"{kind} CPU against one worker", ratio(costs[TWO_WORKERS][index], costs[PRODUCT][index]), 1.15)
+
+
+def _cpu_table(title: str, clients: list[str], quick: bool) -> dict[str, tuple[float, float]]:
+    """Print and return each client's total and marginal CPU ms a turn. Ratios are to the first client."""
+    costs, rows = {}, []
+    for client in clients:
+        conversations = (400 if quick else 4_000) // (10 if client == AIPERF else 1)
+        small, large = (
+            measure(client, Workload(200, max(20, conversations // n), turns=10)) for n in (10, 1)
+        )
+        marginal = (large.cpu_seconds - small.cpu_seconds) * 1000 / (large.turns - small.turns)
+        costs[client] = large.cpu_ms_a_turn, marginal
+        cells = [client, f"{small.turns:,} and {large.turns:,}"]
+        for cost, reference in zip(costs[client], costs[clients[0]], strict=True):
+            cells += [f"{cost:.3f}", times(cost, reference)]
+        fixed = large.cpu_seconds - marginal * large.turns / 1000
+        rows.append([*cells, f"{fixed:.1f}", server_cells(large)[0]])
+    header = [
+        "Client",
+        "Turns",
+        "Total ms a turn",
+        "Ratio",
+        "Marginal ms a turn",
+        "Ratio",
+        "Fixed s",
+        "Server CPU",
+    ]
+    table(title, header, rows)
+    return costs
+
+
+def _error_cells(run: Measurement, bare: Measurement) -> tuple[str, str, str]:
+    return f"{run.error_p50_ms:.1f}", f"{run.error_p99_ms:.1f}", times(run.error_p99_ms, bare.error_p99_ms)
+
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (cpu, timing, live, scale, workers)}
