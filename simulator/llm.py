@@ -143,7 +143,7 @@ class ChatModel:
             except ValueError:
                 body = _Body()
             if not body.choices:
-                raise _TryAgain("fault", f"HTTP 200 with no completion: {content.decode(errors='replace')}")
+                raise self._from_empty(content.decode(errors="replace"))
             self._has_answered = True
             text = body.choices[0].message.content or ""
             spend = self._bill(body.usage or _Usage(), prompt_estimate, text)
@@ -173,7 +173,7 @@ class ChatModel:
     async def _post(self, messages: Any, params: dict[str, Any]) -> bytes:
         try:
             async with asyncio.timeout(self.settings.timeout):
-                # Messages go in `extra_body`, which the package sends without walking its types: half the CPU.
+                # The package sends `extra_body` without walking its types, which halves the CPU.
                 response = await self._create(
                     model=self.settings.model, messages=[], extra_body={"messages": messages, **params}
                 )
@@ -206,6 +206,13 @@ class ChatModel:
             kind = "rate limit" if status == 429 else "fault"
             return _TryAgain(kind, detail, retry_after(error.response.headers))
         return RequestRefused(f"The model refused the request: {detail}")
+
+    def _from_empty(self, body: str) -> Exception:
+        """Gateways pass on a provider's error inside HTTP 200."""
+        detail = self._redactor.detail(f"HTTP 200 with no completion: {body}")
+        if _NO_QUOTA.search(body):
+            return self._end(f"is out of quota ({detail}). Add credit with the provider.")
+        return _TryAgain("fault", detail)
 
     def _end(self, what: str) -> RunError:
         self._fatal = f"The model `{self.settings.model}` {what}"

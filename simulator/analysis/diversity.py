@@ -15,7 +15,7 @@ import polars as pl
 from simulator.analysis.figures import Figures, distribution
 
 BIGRAMS, COMPRESSED_BYTES, SHUFFLES = 2_000, 10_000, 20
-# Enough for both measures even if every message is one character long.
+# Enough for both measures, unless fewer than one message in five has a second word.
 _SAMPLE = 10_000
 _COMMONEST_VALUES = 10
 _UNSPACED = r"[\p{Hiragana}\p{Katakana}\p{Han}]"
@@ -47,7 +47,8 @@ def diversity_figures(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: 
     messages = turns.filter(ours, pl.col("attempt") == 1).select("conversation", "turn", "user_message")
     sample = _sample(messages)
     texts = sample.to_list()
-    unspaced = sample.str.contains(_UNSPACED).sum() * 2 > len(texts)
+    # A bare number belongs to no language.
+    unspaced = sample.str.contains(_UNSPACED).sum() * 2 > sample.str.contains(r"\p{L}").sum()
     length = _MESSAGE.str.len_chars() if unspaced else _MESSAGE.str.count_matches(r"\S+")
     lengths = distribution(messages.select(length).collect().to_series())
     return {

@@ -45,13 +45,15 @@ def personas(
     commission = Commission(brief, count, out, scenario, model, url, language, seed, concurrency)
     with tally("Personas") as on_progress:
         written = write_persona_file(commission, on_progress)
-    if written.count:
-        said = f"Wrote {written.count:,} personas to {out} ({written.tokens:,} tokens)."
+    if written.personas:
+        said = f"Wrote {written.personas:,} personas to {out} ({written.tokens:,} tokens)."
         console().print(safe(said), soft_wrap=True)
+        if written.used_general_axes:
+            console(stderr=True).print("The model named no usable axes, so general ones were used.")
     if written.interrupted:
         raise typer.Exit(130)
-    if written.count < count:
-        raise RunError(f"Only {written.count:,} of {count:,} personas were written. {written.shortfall}")
+    if written.personas < count:
+        raise RunError(f"Only {written.personas:,} of {count:,} personas were written. {written.shortfall}")
 
 
 def judge(
@@ -71,17 +73,26 @@ def judge(
 
     Example: doppelsim judge reports/survey --set "judge.criteria.polite=The bot stays polite."
     """
+    from simulator.errors import RunError
     from simulator.judge import judge_folder
     from simulator.views.judged import judged_view
     from simulator.views.tally import tally
     from simulator.views.text import console, safe
 
-    with tally("Judged") as on_progress:
-        outcome = judge_folder(run, changes or (), scenario, on_progress)
-    console().print(judged_view(outcome.run.summary))
-    for note in outcome.notes:
-        console(stderr=True).print(safe(note, "yellow"), soft_wrap=True)
-    raise typer.Exit(outcome.exit_code)
+    try:
+        with tally("Judged") as on_progress:
+            judged = judge_folder(run, changes or (), scenario, on_progress)
+    except KeyboardInterrupt:
+        console(stderr=True).print(
+            "Interrupted. What was judged is kept: the same command goes on from there."
+        )
+        raise typer.Exit(130) from None
+    console().print(judged_view(judged.run.summary))
+    for warning in judged.warnings:
+        console(stderr=True).print(safe(warning, "yellow"), soft_wrap=True)
+    if judged.failure:
+        raise RunError(judged.failure)
+    raise typer.Exit(judged.exit_code)
 
 
 def export(

@@ -36,14 +36,16 @@ _JSON_TEXT = re.compile(r'(?:[^"\\]|\\.)*+', re.DOTALL)
 
 # A direction stands between sentences; a bracket inside one is part of it.
 _ASIDE = re.compile(
-    r"(?:^|(?<=[.!?…。！？)）*\]\n])|(?<=,)(?= \*))[ \u3000]{0,3}"
+    r"(?:^|(?<=[.!?…。！？)）*\]\n])|(?<=,)(?= \*)|(?= \*\w{2,12}s\b))[ \u3000]{0,3}"
     r"(?:[(（\[](?P<bracketed>[^()（）\[\]\n]{1,150})(?:[)）\]]|\Z)|\*(?P<starred>[^*\n]{1,150})(?:\*|\Z))"
 )
 _ACTION = re.compile(
     r"^(?:\w{1,20}ly |exasperated |deep |long |heavy |i )?"
     r"(?:(?:sigh|laugh|chuckl|giggl|smil|grin|smirk|frown|shrug|nod|paus|yawn|groan|grumbl|mutter|mumbl"
-    r"|whisper|cough|sip|glanc|gestur|fidget|squint|wink|pant|scratch|rub|wip|lean|hesitat)"
-    r"(?:[bdgnp]?ing|e?s|e)?\b(?! (?:in|at least)\b)"
+    r"|whisper|glanc|gestur|fidget|squint|wink|hesitat)(?:[bdgnp]?ing|e?s|e)?\b"
+    # These are also things that people buy.
+    r"|(?:cough|sip|pant|scratch|rub|wip|lean)(?:[bp]?ing\b|e?s (?:my|his|her|head|forehead|temples|eyes|back)\b)"
+    r"|coughs$"
     r"|(?:look|hold|roll|pick)(?:s|ing) (?:up|down|at|around|away|(?:my |his |her )?eyes)\b"
     r"|(?:tak(?:es|ing) a (?:sip|deep|moment)|clear(?:s|ing) (?:\w{2,5} )?throat|clos(?:es|ing) the chat)\b"
     r"|(?:types|typing|thinks|thinking)(?: \w{1,20}ly)?$)"
@@ -66,6 +68,7 @@ _MARKER = re.compile(
 _OUT_OF_CHARACTER = re.compile(
     r"\b(?:as an ai(?: language model| assistant| model)?,? i\b|as a (?:large )?language model"
     r"|i(?:['’]m| am) (?:just |only )?(?:an ai(?: assistant| model)?[.,]|an? (?:ai |large )?language model)"
+    r"|(?:according to|as per) (?:the|my) (?:system prompt|persona\b)"
     r"|my (?:system prompt|persona\b|character description|instructions (?:say|are to|tell|state))"
     r"|i(?: was| am|['’]m| have been|['’]ve been) (?:told|asked|instructed|supposed) to "
     r"(?:role-?play|pretend|act as|play (?:the role|a (?:user|customer|person)))"
@@ -73,7 +76,7 @@ _OUT_OF_CHARACTER = re.compile(
     r"(?:role-?play|play(?:ing)? the (?:role|part) of|stay(?:ing)? in character)"
     r"|here(?:['’]s| is) (?:my|the|a) (?:next |first )?(?:message|reply|response) as\b)"
     r"|(?:AI|言語モデル)として[、,は]|私は(?:AI|(?:大規模)?言語モデル)(?:です|なので|アシスタント)"
-    r"|(?:私の|与えられた)(?:システムプロンプト|ペルソナ|指示|キャラクター設定)"
+    r"|(?:私の|与えられた)(?:システムプロンプト|ペルソナ|キャラクター設定)|(?:私への|与えられた)指示"
     r"|(?:ユーザー|ペルソナ|客|役)(?:を|として)演じ(?:ます|ています)|ロールプレイを(?:開始し|始め)ます",
     re.IGNORECASE,
 )

@@ -22,11 +22,16 @@ _COURTESY = re.compile(
     re.IGNORECASE,
 )
 _ASKS = re.compile(
-    r"[?？]|\b(?:please|tell me)\b|(?:ですか|ますか|ましたか|でしょうか)(?!ら)"
+    r"[?？]|\b(?:tell (?:me|us)|please (?:answer|choose|enter|rate|describe))\b|(?:ですか|ますか|ましたか|でしょうか)(?!ら)"
     r"|教えて|お聞かせ|(?:入力|選択|お答え)",
     re.IGNORECASE,
 )
-_PLEASANTRY_CHARS = 50
+# What may stand beside a thank-you without adding anything to it.
+_PADDING = re.compile(
+    r"\b(?:ok|okay|great|again|so|very|much|a lot|no|and|for (?:your|the) (?:help|time|chat)|for everything)\b"
+    r"|ございま(?:す|した)|どうも|本当に|いえ|\W",
+    re.IGNORECASE,
+)
 
 
 def farewells_traded(exchanges: Sequence[Exchange]) -> bool:
@@ -45,8 +50,6 @@ def _takes_leave(text: str) -> bool:
 
 def _only_pleasantries(exchange: Exchange) -> bool:
     user, bot = exchange
-    if _takes_leave(user) and _takes_leave(bot):
-        return "?" not in bot and "？" not in bot
-    return all(
-        _takes_leave(text) or (len(text) <= _PLEASANTRY_CHARS and _COURTESY.search(text)) for text in exchange
-    ) and not (_ASKS.search(bot) or _ASKS.search(user) or any(map(str.isdigit, user + bot)))
+    says_nothing_new = _COURTESY.search(user) and not _PADDING.sub("", _COURTESY.sub("", user))
+    bows_out = _takes_leave(bot) or _COURTESY.search(bot)
+    return bool((_takes_leave(user) or says_nothing_new) and bows_out and not _ASKS.search(bot))

@@ -1,0 +1,135 @@
+"""A model scores each transcript of a run against the scenario's criteria."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from simulator.budget import Budget
+from simulator.errors import ExitCode, InputError, RunError
+from simulator.judge.ledger import Ledger
+from simulator.judge.sitting import OnProgress, Sitting
+from simulator.llm import ChatModel
+from simulator.report import recovered, write_report
+from simulator.scenario.loading import load_scenario, scenario_data
+from simulator.scenario.model import Scenario
+from simulator.scenario.secrets import Secrets, without_secrets
+from simulator.store.folder import Manifest, RunFolder
+from simulator.store.run import Run
+
+_OWN_SECTIONS = ("judge", "llm", "budget", "thresholds")
+
+
+class Judged(NamedTuple):
+    run: Run
+    # Why the job is not done: it stopped early, or nothing could be judged.
+    failure: str | None
+    warnings: list[str]
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.failure:
+            return ExitCode.COULD_NOT_RUN
+        rules = self.run.summary["thresholds"]
+        verdicts = {rule["passed"] for rule in rules if rule["metric"].startswith("judge.")}
+        if False in verdicts:
+            return ExitCode.MISSED
+        return ExitCode.COULD_NOT_RUN if None in verdicts else ExitCode.DONE
+
+
+async def judge_run(run: Run, changes: Sequence[str] = (), on_progress: OnProgress | None = None) -> Run:
+    """Judges a run whose folder the caller has locked, and rewrites its summary.
+
+    If it stops early or can judge nothing, it writes what there is and then raises RunError.
+    """
+    judged = await _judge(run, changes, None, on_progress)
+    if judged.failure:
+        raise RunError(judged.failure)
+    return judged.run
+
+
+def judge_folder(
+    path: Path,
+    changes: Sequence[str] = (),
+    scenario_file: Path | None = None,
+    on_progress: OnProgress | None = None,
+) -> Judged:
+    """`scenario_file` replaces those of the run's `judge`, `llm`, `budget` and `thresholds` that it has."""
+    for change in changes:
+        key, equals, _ = change.partition("=")
+        if equals and key.replace("[", ".").partition(".")[0].strip() not in _OWN_SECTIONS:
+            raise InputError(f"--set {key}: `judge` can change only: {', '.join(_OWN_SECTIONS)}.")
+    folder = RunFolder(path)
+    # Before the lock, which would make a folder of a mistyped path.
+    folder.read_manifest()
+    with folder.locked():
+        return asyncio.run(_judge(recovered(folder), changes, scenario_file, on_progress))
+
+
+async def _judge(
+    run: Run, changes: Sequence[str], scenario_file: Path | None, on_progress: OnProgress | None
+) -> Judged:
+    manifest = run.manifest
+    source = scenario_file or (Path(manifest.source) if manifest.source else None)
+    given = scenario_data(scenario_file) if scenario_file else {}
+    data = manifest.scenario | {key: given[key] for key in _OWN_SECTIONS if key in given}
+    scenario = load_scenario(data, changes, source)
+    if not scenario.judge:
+        raise InputError(
+            f"{scenario_file or run.folder}: has no `judge.criteria`. Give them in a --scenario file, "
+            'or with --set "judge.criteria.polite=The bot stays polite."'
+        )
+    key, llm = ("judge.llm", scenario.judge.llm) if scenario.judge.llm else ("llm", scenario.llm)
+    assert llm
+    secrets = Secrets(source)
+    llm = secrets.resolve_llm(llm, key)
+    with Ledger(run.folder) as ledger:
+        manifest.judge_spent = max(manifest.judge_spent, ledger.spent, key=lambda spend: spend.calls)
+        budget = Budget(scenario.budget, earlier=manifest.spent)
+        async with ChatModel(llm, budget, secrets.redactor, key) as model:
+            _store_settings(manifest, scenario)
+            run = Run(run.files, manifest)
+            sitting = Sitting(run, scenario.judge.criteria, ledger, budget)
+            # After a kill, old verdicts must not stand under new criteria. The ledger still has them.
+            run.files.summary_file.unlink(missing_ok=True)
+            run.files.table_file("judgments").unlink(missing_ok=True)
+            try:
+                await sitting.judge(model, on_progress)
+            finally:
+                sitting.save_spending()
+                sitting.write_table()
+                run = write_report(run)
+    return Judged(run, _failure(sitting), _warnings(sitting))
+
+
+def _store_settings(manifest: Manifest, scenario: Scenario) -> None:
+    """The run's own `llm` stays, as the record of what played its personas; a new price is taken."""
+    used, played = without_secrets(scenario), manifest.scenario.get("llm")
+    kept = {key: value for key, value in manifest.scenario.items() if key not in _OWN_SECTIONS}
+    manifest.scenario = kept | {key: used[key] for key in _OWN_SECTIONS if key in used}
+    if played:
+        price = {key: value for key, value in (used.get("llm") or {}).items() if key == "price"}
+        manifest.scenario["llm"] = price | played
+
+
+def _failure(sitting: Sitting) -> str | None:
+    if sitting.stopped:
+        return f"Judging stopped early. {sitting.stopped} Run `judge` again to go on."
+    if not sitting.total:
+        return "Nothing could be judged: no conversation has a reply and an ending of its own."
+    return None if sitting.judged else f"Nothing could be judged. {sitting.last_failure}"
+
+
+def _warnings(sitting: Sitting) -> list[str]:
+    warnings = []
+    if sitting.passed_over:
+        warnings.append(
+            f"Conversations passed over, as they have no reply or were cut short by the persona model or "
+            f"the simulator: {sitting.passed_over:,}."
+        )
+    if sitting.failed and sitting.judged:
+        warnings.append(
+            f"{sitting.failed:,} of {sitting.total:,} judgments failed and count neither way; `judge` tries "
+            f"them again. The last: {sitting.last_failure}"
+        )
+    return warnings

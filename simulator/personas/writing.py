@@ -1,0 +1,173 @@
+"""From one sentence to many distinct personas.
+
+Asked outright for a hundred people, a model writes the same ten. So it first names the ways in which
+they differ; those are dealt into combinations, and it writes one person for each.
+"""
+
+import asyncio
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain, count
+from typing import Any
+from zlib import crc32
+
+from simulator.errors import ModelError
+from simulator.llm import ChatModel
+from simulator.personas.asking import TEXT, JsonAsker, list_of, object_of, objects_with
+from simulator.personas.prompt import language_name
+from simulator.plan.dealing import Dealer
+from simulator.scenario.template import fold
+
+Traits = dict[str, str]
+
+BATCH = 5
+_MOST_AXES, _MOST_VALUES = 8, 12
+_MOST_ROUNDS, _MOST_BARREN_ROUNDS = 6, 2
+_ALIKE = 0.75
+_SKETCH_BITS = 4096
+# In a persona table these headers are not attributes.
+_RESERVED = re.compile(r"name|description|goal|opening|weight|attributes|script.*|名前|説明|目的|重み")
+_GENERAL_AXES = {
+    "age": ["18-24", "25-34", "35-49", "50-64", "65 or older"],
+    "temper": ["easy-going", "impatient", "anxious", "sceptical"],
+    "familiarity": ["first time", "occasional", "regular"],
+    "typing": ["terse", "rambling", "formal", "careless"],
+}
+_AXES_INSTRUCTIONS = (
+    "You plan test users for a chatbot. Name 4 to 6 axes on which the people described differ in ways that "
+    "change what they type, such as situation, need, temper and writing style. Give each axis 3 to 6 short "
+    'values. Answer in JSON: {"axes": [{"name": "...", "values": ["...", "..."]}]}'
+)
+_PEOPLE_INSTRUCTIONS = (
+    "You write test users for a chatbot: one person for each numbered line of traits. Give each a name, a "
+    "description of two or three sentences with concrete details of their life and of how they type, and "
+    "the goal that brings them to the chatbot. Make them unlike each other. Answer in JSON: "
+    '{"personas": [{"number": 1, "name": "...", "description": "...", "goal": "..."}]}'
+)
+_AXES = object_of(axes=list_of(object_of(name=TEXT, values=list_of(TEXT))))
+_PEOPLE = object_of(
+    personas=list_of(object_of(number={"type": "integer"}, name=TEXT, description=TEXT, goal=TEXT))
+)
+
+
+class PersonaWriter:
+    """`personas` holds what has been written so far, however `write` ends."""
+
+    def __init__(self, model: ChatModel, brief: str, language: str | None, seed: int) -> None:
+        self.personas: list[dict[str, Any]] = []
+        self.near_duplicates = 0
+        self.last_failure: str | None = None
+        self.used_general_axes = False
+        self._asker, self._seed = JsonAsker(model), seed
+        written_in = language_name(language) if language else "the language of that sentence"
+        self._brief = f"The people: {brief}\nWrite every text in {written_in}."
+        self._sketches: list[tuple[int, int]] = []
+        self._names: set[str] = set()
+
+    async def write(self, wanted: int, on_progress: Callable[[int, int], None]) -> None:
+        combinations = _combinations(await self._axes(), self._seed)
+        barren = 0
+        for _ in range(_MOST_ROUNDS):
+            before = len(self.personas)
+            traits = [next(combinations) for _ in range(wanted - before)]
+            batches = [traits[start : start + BATCH] for start in range(0, len(traits), BATCH)]
+            await self._round(batches, lambda drafts: on_progress(len(self.personas) + drafts, wanted))
+            barren += len(self.personas) == before
+            if len(self.personas) == wanted or barren == _MOST_BARREN_ROUNDS:
+                return
+
+    async def _round(self, batches: list[list[Traits]], on_drafts: Callable[[int], None]) -> None:
+        drafts: list[list[dict[str, Any]]] = [[] for _ in batches]
+
+        async def draft(place: int) -> None:
+            drafts[place] = await self._batch(batches[place])
+            on_drafts(sum(map(len, drafts)))
+
+        try:
+            # A fatal error waits for the other calls, which are being paid for.
+            outcomes = await asyncio.gather(*map(draft, range(len(batches))), return_exceptions=True)
+        finally:
+            # In the order asked, so that the file does not depend on which answer came first.
+            for persona in chain.from_iterable(drafts):
+                self._keep_if_new(persona)
+        if errors := list(filter(None, outcomes)):
+            raise errors[0]
+
+    async def _axes(self) -> dict[str, list[str]]:
+        for _ in range(2):
+            axes: dict[str, list[str]] = {}
+            for axis in objects_with("values", await self._ask(_AXES_INSTRUCTIONS, self._brief, _AXES)):
+                name = fold(_tidy(axis.get("name")))
+                given = axis["values"] if isinstance(axis["values"], list) else []
+                values = list(dict.fromkeys(filter(None, map(_tidy, given))))
+                if name and len(values) > 1 and len(axes) < _MOST_AXES and not _RESERVED.fullmatch(name):
+                    axes[name] = values[:_MOST_VALUES]
+            if len(axes) > 1:
+                return axes
+        self.used_general_axes = True
+        return _GENERAL_AXES
+
+    async def _batch(self, batch: list[Traits]) -> list[dict[str, Any]]:
+        lines = "\n".join(
+            f"{number}. " + "; ".join(f"{axis}: {value}" for axis, value in traits.items())
+            for number, traits in enumerate(batch, 1)
+        )
+        answer = await self._ask(_PEOPLE_INSTRUCTIONS, f"{self._brief}\n\n{lines}", _PEOPLE)
+        unused = dict(enumerate(batch, 1))
+        people = []
+        for place, written in enumerate(objects_with("description", answer), 1):
+            number = written.get("number")
+            traits = unused.pop(number if isinstance(number, int) and number in unused else place, None)
+            person = {key: _tidy(written.get(key)) for key in ("name", "description", "goal")}
+            if traits and person["description"]:
+                people.append({key: text for key, text in person.items() if text} | {"attributes": traits})
+        if answer and not people:
+            self.last_failure = "An answer held no whole persona. If it was cut short, raise the token limit."
+        return people
+
+    async def _ask(self, instructions: str, request: str, schema: dict[str, Any]) -> str:
+        try:
+            return await self._asker.ask(instructions, request, schema)
+        except ModelError as error:
+            self.last_failure = str(error)
+            return ""
+
+    def _keep_if_new(self, persona: dict[str, Any]) -> None:
+        given = persona.pop("name", "")
+        # Under another name it is still the same person.
+        sketch = _sketch(persona["description"].replace(given, ""))
+        size = sketch.bit_count()
+        for other, other_size in self._sketches:
+            shared = (sketch & other).bit_count()
+            if shared >= _ALIKE * (size + other_size - shared):
+                self.near_duplicates += 1
+                return
+        self._sketches.append((sketch, size))
+        # Figures are grouped by name, so two people must not share one.
+        spellings = (f"{given or 'persona'} {n}" if n > 1 or not given else given for n in count(1))
+        name = next(name for name in spellings if fold(name) not in self._names)
+        self._names.add(fold(name))
+        self.personas.append({"name": name, **persona})
+
+
+def _combinations(axes: dict[str, list[str]], seed: int) -> Iterator[Traits]:
+    """Every value gets its share, independently of the other axes."""
+    dealers = {axis: Dealer([1.0] * len(values), f"{seed}/{axis}") for axis, values in axes.items()}
+    for number in count():
+        yield {axis: values[dealers[axis].choice(number)] for axis, values in axes.items()}
+
+
+def _sketch(text: str) -> int:
+    """The text's character trigrams as a set of bits, which needs no word boundaries and compares fast."""
+    letters = "".join(filter(str.isalnum, text.casefold()))
+    trigrams = (letters[start : start + 3] for start in range(max(1, len(letters) - 2)))
+    return sum({1 << crc32(trigram.encode()) % _SKETCH_BITS for trigram in trigrams})
+
+
+def _tidy(value: object) -> str:
+    """One line that `run` will not take for a template, nor a spreadsheet for a formula; or ""."""
+    if not isinstance(value, str | int | float):
+        return ""
+    line = "".join(filter(str.isprintable, " ".join(str(value).split())))
+    line = re.sub(r"([{}])\1+", r"\1", line).lstrip("=+-@＝＋－＠ ")
+    return line if any(map(str.isalnum, line)) else ""
