@@ -45,6 +45,7 @@ def value_text(row: Row, key: str) -> str:
 
 
 def difference_text(row: Row) -> str:
+    """In points for a share, in percent of the baseline for a cost, and otherwise in the metric's unit."""
     if row["difference"] is None:
         return "-"
     return _signed(row, row["difference"]) + _unit(row)
@@ -64,7 +65,7 @@ def remark_text(row: Row) -> str:
 def metric_label(metric: str) -> str:
     """The metric's name, shortened to fit a narrow table."""
     return _SHORT_NAMES.get(
-        metric, metric.replace("termination.", "ends: ", metric.startswith("termination."))
+        metric, metric.replace("termination.", "end: ", metric.startswith("termination."))
     )
 
 
@@ -102,7 +103,7 @@ def _print_table(baseline: str, candidate: str, rows: Sequence[Row], console: Co
     if max(safe(name).cell_len for name in (baseline, candidate)) > _NAME_CELLS:
         console.print(safe(f"before: {baseline}, after: {candidate}", "dim"))
         baseline, candidate = "before", "after"
-    table = plain_table("", baseline, candidate, "difference", "95% interval")
+    table = plain_table("", baseline, candidate, "change", "95% interval")
     table.add_column("verdict", no_wrap=True)
     table.padding = (0, 1, 0, 0)
     # Only a name may fold, and then an interval: half a number reads as another number.
@@ -171,16 +172,13 @@ def _by_pair(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
 
 
 def _unit(row: Row) -> str:
-    return {"ms": " ms", "share": " pt"}.get(row["kind"], "")
+    return {"ms": " ms", "share": " pt", "money": "%"}.get(row["kind"], "")
 
 
 def _signed(row: Row, value: float) -> str:
-    size = abs(value) * (100 if row["kind"] == "share" else 1)
-    if row["kind"] == "money":
-        # Two significant digits, however small the amount.
-        digits = f"{float(f'{size:.2g}'):.12f}".rstrip("0").rstrip(".") if size < 1 else f"{size:,.2f}"
-    else:
-        digits = number(size if size >= 10 else round(float(f"{size:.2g}"), 4))
+    # A cost is a small fraction of a cent, which reads better as a part of the baseline's.
+    size = abs(value) * {"share": 100, "money": 100 / (row["baseline_value"] or 1)}.get(row["kind"], 1)
+    digits = number(round(size, 1) if size >= 1 else round(float(f"{size:.2g}"), 4))
     return digits if digits == "0" else ("-" if value < 0 else "+") + digits
 
 

@@ -31,7 +31,7 @@ def two_run_warnings(baseline: Run, candidate: Run) -> Iterator[Caveat]:
     ]
     if differing := [f"`load.{key}`" for key in loads[0] if loads[0][key] != loads[1][key]]:
         yield warning(
-            "different_load", f"The runs differ in {', '.join(differing)}, which may itself move the timings."
+            "different_load", f"The runs differ in {', '.join(differing)}, which may move the timings."
         )
 
 
@@ -46,8 +46,8 @@ def pair_warnings(pair: Pair) -> Iterator[Caveat]:
     if any(pair.cut_off):
         yield warning(
             "cut_short",
-            f"The end of the run cut off {pair.cut_off[0]:.1%} and {pair.cut_off[1]:.1%} of the conversations "
-            f"of {both}, mostly long and slow ones. `doppelsim resume` holds them again.",
+            f"The end of the run cut off {pair.cut_off[0]:.1%} and {pair.cut_off[1]:.1%} of the "
+            f"conversations of {both}, mostly long and slow ones. `doppelsim resume` holds them again.",
         )
     if pair.conversations < FEWEST_CONVERSATIONS:
         yield warning(
@@ -60,8 +60,8 @@ def pair_warnings(pair: Pair) -> Iterator[Caveat]:
     ):
         yield warning(
             "time_confounded",
-            f"{both} took fewer than {FEWEST_BLOCKS} blocks each, too few to tell a drifting server from a "
-            "change in the bot. Lower `load.block`.",
+            f"{both} took fewer than {FEWEST_BLOCKS} blocks each, too few to tell a drifting server "
+            "from a change in the bot. Lower `load.block`.",
         )
 
 

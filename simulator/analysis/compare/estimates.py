@@ -57,7 +57,7 @@ class Estimator:
     def estimate(self, metric: Metric) -> Estimate:
         samples = [_sample(side, metric) for side in self._pair.sides]
         baseline, candidate = (sample.statistic(metric.quantile) for sample in samples)
-        count = min(np.count_nonzero(np.diff(np.sort(s.conversations), prepend=-1)) for s in samples)
+        count = min(np.count_nonzero(np.bincount(sample.conversations)) for sample in samples)
         found = Estimate(baseline, candidate, int(count), min(len(sample.values) for sample in samples))
         if baseline is None or candidate is None or count < 2 or self._in_two_currencies(metric):
             return found
@@ -101,11 +101,9 @@ def _numbers(side: Side) -> Integers:
 
 
 def _sample(side: Side, metric: Metric) -> Sample:
-    rows = side.values(metric)
-    conversations, values = rows["conversation"].to_numpy(), rows["value"].to_numpy()
     # Sorted in full, so that the result does not depend on the order in which polars returns rows.
-    order = np.lexsort((conversations, values))
-    return Sample(conversations[order], values[order])
+    rows = side.values(metric).sort("value", "conversation")
+    return Sample(rows["conversation"].to_numpy(), rows["value"].to_numpy())
 
 
 def _differences(resamplers: list[Resampler], samples: list[Sample], metric: Metric) -> Floats:

@@ -47,12 +47,12 @@ def _sentence(baseline: str, candidate: str, rows: Sequence[Figures]) -> str:
     if not unsettled:
         return f"{candidate} is the same as {baseline} in everything compared."
     needs = sorted(row["needed_conversations"] for row in unsettled if row["needed_conversations"])
-    advice = f" About {needs[len(needs) // 2]:,} conversations each would settle most." if needs else ""
+    advice = f" Try about {needs[(len(needs) - 1) // 2]:,} conversations each." if needs else ""
     if len(unsettled) == len(rows):
         return f"There is too little data to tell {candidate} from {baseline}.{advice}"
     return (
-        f"No difference was found between {baseline} and {candidate}, "
-        f"but {len(unsettled)} of {len(rows)} metrics {'is' if len(unsettled) == 1 else 'are'} inconclusive.{advice}"
+        f"No difference was found between {baseline} and {candidate}, but {len(unsettled)} of {len(rows)} "
+        f"metrics {'is' if len(unsettled) == 1 else 'are'} inconclusive.{advice}"
     )
 
 

@@ -30,8 +30,10 @@ def moved_personas(pair: Pair, moved_metrics: Collection[str], margin: float) ->
         )
         for name in names
     )
+    # A clear change of ending comes first: it explains the change in turns that goes with it.
+    clear_ending = (pl.col("kind") == "share") & (pl.col("score") >= _STANDS_OUT_ALONE)
     top = (
-        moves.sort(pl.col("score").round(6), "persona", descending=[True, False], maintain_order=True)
+        moves.sort(~clear_ending, -pl.col("score").round(6), "persona", maintain_order=True)
         .unique("persona", keep="first", maintain_order=True)
         .head(_MOST_MOVERS)
     )
@@ -102,10 +104,12 @@ def moved_nodes(pair: Pair, margin: float) -> list[Figures]:
 
 
 def _node_times(side: Side) -> pl.DataFrame:
-    elapsed, request = pl.col("elapsed_ms"), ["conversation", "turn", "attempt"]
+    elapsed = pl.col("elapsed_ms")
+    # One number for a request: looking that up takes far less memory than a join on three columns.
+    request = (pl.col("conversation") * 2**20 + pl.col("turn")) * 2**12 + pl.col("attempt")
     return (
         side.nodes.drop_nulls("elapsed_ms")
-        .join(side.turns.lazy().select(request), on=request, how="semi")
+        .filter(request.is_in(side.turns.select(request).to_series().implode()))
         .group_by("node_id", "title", "type")
         .agg(runs=pl.len(), total=elapsed.sum(), variance=elapsed.var())
         .sort("node_id", "title", "type")

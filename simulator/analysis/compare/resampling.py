@@ -37,14 +37,16 @@ class Resampler:
 
     def __init__(self, conversations: Integers, *, seed: int, block: int = 1) -> None:
         self._block = block
-        self._units = np.unique(conversations // block)
-        self.groups = min(len(self._units), _MOST_GROUPS)
-        self._group_of = np.random.default_rng(seed).permutation(len(self._units)) % max(1, self.groups)
+        present = np.bincount(conversations // block) > 0
+        units = int(present.sum())
+        self.groups = min(units, _MOST_GROUPS)
+        self._group_of = np.zeros(len(present), np.int64)
+        self._group_of[present] = np.random.default_rng(seed).permutation(units) % _MOST_GROUPS
         self._seed = seed
 
     def draws(self, sample: Sample, quantile: float | None) -> Floats:
         """The mean or percentile in each draw; NaN in one that holds none of the sample."""
-        groups = self._group_of[np.searchsorted(self._units, sample.conversations // self._block)]
+        groups = self._group_of[sample.conversations // self._block]
         weights = _weights(self.groups, self._seed)
         sizes = np.bincount(groups, minlength=self.groups).astype(np.float64)
         counts = weights @ sizes
@@ -52,7 +54,7 @@ class Resampler:
         if quantile is None:
             return weights @ np.bincount(groups, sample.values, self.groups) / counts
         ranks = _ranks(sizes, quantile)
-        cells = groups * len(ranks) + np.searchsorted(ranks, np.arange(len(groups)))
+        cells = groups * len(ranks) + np.repeat(np.arange(len(ranks)), np.diff(ranks, prepend=-1))
         in_cell = np.bincount(cells, minlength=self.groups * len(ranks)).reshape(self.groups, -1)
         reached = weights @ in_cell.cumsum(axis=1, dtype=np.float64)
         position = quantile * (counts - 1)

@@ -66,7 +66,7 @@ def _findings(pair: Pair, named: Sequence[Metric]) -> list[_Finding]:
     rates = [known_metrics()[name] for name in ERROR_RATES]
     estimator = Estimator(pair)
     estimates = {metric: estimator.estimate(metric) for metric in dict.fromkeys([*rates, *metrics])}
-    errors_moved = _errors_moved(*(estimates[rate] for rate in rates))
+    errors_moved = _errors_moved([estimates[rate] for rate in rates])
     return [
         _Finding(pair, metric, estimates[metric], errors_moved)
         for metric in metrics
@@ -74,11 +74,13 @@ def _findings(pair: Pair, named: Sequence[Metric]) -> list[_Finding]:
     ]
 
 
-def _errors_moved(requests: Estimate, conversations: Estimate) -> int:
+def _errors_moved(rates: Sequence[Estimate]) -> int:
     """It takes less than a verdict: a likely rise is reason enough to distrust what survived."""
-    moves = [rate.difference or 0 for rate in (requests, conversations) if rate.excludes_zero]
-    if abs(requests.difference or 0) > SHARE_MARGIN:
-        moves.append(requests.difference or 0)
+    moves = [
+        rate.difference
+        for rate in rates
+        if rate.difference and (rate.excludes_zero or abs(rate.difference) > SHARE_MARGIN)
+    ]
     return 0 if not moves else 1 if max(moves) > 0 else -1
 
 

@@ -1,0 +1,103 @@
+import io
+import json
+
+import pytest
+import typer
+from markdown_it import MarkdownIt
+from rich.console import Console
+from typer.testing import CliRunner
+
+from simulator.analysis.compare import compare_runs
+from simulator.cli.compare import compare
+from simulator.errors import InputError, RunError
+from simulator.views.compare import difference_text, interval_text, markdown, print_comparison, value_text
+from tests.analysis.test_compare import version
+from tests.support.runs import stored_run
+
+MARKUP = "[red]a|*b* <img src=x> `c`\x1b[2J"
+
+
+@pytest.fixture(scope="module")
+def regressed(tmp_path_factory):
+    rows = version("v1") + version("v2", slow=1.5, fails=lambda number: number % 3 == 0)
+    for row in rows:
+        row.persona = row.persona.replace("p0", MARKUP)
+    return stored_run(tmp_path_factory.mktemp("regressed"), rows, shared_host=True)
+
+
+def printed(result, **options):
+    console = Console(file=io.StringIO(), width=80)
+    print_comparison(result, console, **options)
+    return console.file.getvalue()
+
+
+def invoke(*arguments):
+    app = typer.Typer()
+    app.command()(compare)
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "texts"),
+    [
+        ("ms", (1500.4, 312.2, -7.31, 1200), ("1,500 ms", "+312 ms", "-7.3 to +1,200")),
+        ("share", (0.125, -0.05, -0.1, 0.00004), ("12.5%", "-5 pt", "-10 to +0.004")),
+        ("money", (0.0006, 0.00003, 0, 0.00006), ("$0.0006", "+5%", "0 to +10")),
+        ("number", (None, None, None, None), ("-", "-", "-")),
+    ],
+)
+def test_values_read_in_their_units(kind, values, texts):
+    row = dict(zip(("baseline_value", "difference", "low", "high"), values, strict=True))
+    row |= {"kind": kind, "currency": "USD"}
+    assert (value_text(row, "baseline_value"), difference_text(row), interval_text(row)) == texts
+
+
+def test_each_metric_is_one_line_of_80_columns_and_names_stay_text(regressed):
+    result = compare_runs(regressed)
+    text = printed(result)
+    assert text.startswith("Against v1, v2 is worse in errors (+12.5 points)")
+    table = text.split("\n\n")[1].splitlines()[1:]
+    for row, line in zip(result["comparisons"], table, strict=False):
+        assert line.rstrip().endswith(f"{interval_text(row)} {row['verdict']}")
+    assert "[red]a|*b* <img src=x> `c`\\x1b[2J: termination.stop_phrase 100% → 0%" in text
+    assert "\x1b" not in text
+
+
+def test_brief_shows_only_what_moved(regressed):
+    text = printed(compare_runs(regressed), brief=True)
+    assert "latency_ms.p50" in text
+    assert not any(word in text for word in ("inconclusive", "reply_chars", "Personas"))
+
+
+def test_markdown_renders_outside_text_as_text(tmp_path, regressed):
+    result = json.loads(json.dumps(compare_runs(regressed)).replace("v2", "_v|2_ @team"))
+    html = MarkdownIt("commonmark").enable("table").render(markdown(result))
+    assert "<li>[red]a|*b* &lt;img src=x&gt; `c`\\x1b[2J: termination" in html
+    assert ">_v|2_ @\u200bteam</th>" in html
+    assert html.count("<tr>") == len(result["comparisons"]) + 1
+    assert "<li>shared_server: " in html
+
+
+def test_the_command_prints_only_json_and_fails_on_a_regression(regressed):
+    assert invoke(regressed.folder).exit_code == 0
+    done = invoke(regressed.folder, "--json", "--fail-on-regression")
+    assert done.exit_code == 1
+    assert json.loads(done.stdout) == compare_runs(regressed)
+    assert "shared_server" in done.stderr
+    lenient = "--metric", "latency_ms.p50", "--margin", "90%", "--fail-on-regression", "--markdown"
+    done = invoke(regressed.folder, *lenient)
+    assert done.exit_code == 0
+    assert "| latency_ms.p50 |" in done.stdout
+
+
+def test_nothing_measured_does_not_pass_in_ci(regressed):
+    with pytest.raises(RunError, match="cannot be ruled out"):
+        invoke(regressed.folder, "--metric", "queue_ms.p50", "--fail-on-regression")
+
+
+@pytest.mark.parametrize(
+    "options", [["--margin", "5"], ["--margin=-5%"], ["--margin", "nan"], ["--json", "--markdown"]]
+)
+def test_bad_options_are_bad_input(regressed, options):
+    with pytest.raises(InputError, match=options[0].partition("=")[0]):
+        invoke(regressed.folder, *options)
