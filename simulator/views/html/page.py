@@ -1,0 +1,94 @@
+"""Puts the page together from its templates, its assets and plotly.js."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from simulator.analysis.figures import Figures
+from simulator.errors import RunError
+from simulator.records import FAULT_OF
+from simulator.store.run import Run
+from simulator.views import compare, text
+from simulator.views.diversity import diversity_line
+from simulator.views.html import tables, wording
+from simulator.views.html.charts import chart_data
+from simulator.views.html.embedding import fitted_transcripts, script_json
+
+_HERE = Path(__file__).parent
+_SCRIPTS = ("shared.js", "plotting.js", "charts.js", "transcripts.js")
+_STYLES = ("page.css", "transcripts.css")
+
+
+def render_report(run: Run, summary: Figures) -> str:
+    comparison = summary.get("comparison")
+    charts = chart_data(run, summary)
+    cited = [pair["conversation"] for pair in comparison["differing_endings"]["pairs"]] if comparison else []
+    transcripts = fitted_transcripts(run, cited)
+    plotly, script = _plotly_source(), _assets(_SCRIPTS)
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            summary=summary,
+            targets=summary["targets"],
+            several=len(summary["targets"]) > 1,
+            comparison=comparison,
+            capacity=summary["capacity"],
+            manifest=run.manifest,
+            load=run.scenario.load,
+            charts=charts,
+            chart_json=script_json(charts).decode(),
+            transcripts=transcripts,
+            style=_assets(_STYLES),
+            script_hashes=[_hash(plotly), _hash(script)],
+            plotly=plotly,
+            script=script,
+        )
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_HERE / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # each template is compiled to be rendered once
+    )
+    environment.filters.update(
+        clip=wording.clip,
+        number=wording.number,
+        percent=wording.percent,
+        ms=wording.milliseconds,
+        money=wording.money,
+        counted=wording.counted,
+        timespan=text.timespan,
+    )
+    environment.globals.update(
+        wording=wording, tables=tables, compare=compare, diversity_line=diversity_line, fault_of=FAULT_OF
+    )
+    return environment
+
+
+def _assets(names: tuple[str, ...]) -> str:
+    return "\n".join((_HERE / "assets" / name).read_text(encoding="utf-8") for name in names)
+
+
+def _plotly_source() -> str:
+    """Found without importing plotly, of which only this file is used."""
+    spec = find_spec("plotly")
+    file = Path(spec.origin).parent / "package_data" / "plotly.min.js" if spec and spec.origin else None
+    if file is None or not file.is_file():
+        raise RunError("report.html needs plotly.min.js from the plotly package. Reinstall plotly.")
+    return file.read_text(encoding="utf-8")
+
+
+def _hash(script: str) -> str:
+    """The page's policy lets only scripts with these hashes run."""
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

@@ -1,0 +1,134 @@
+"""Figures as the page words them. What was not measured says so, and is never 0."""
+
+from datetime import UTC, datetime
+
+from simulator.analysis.figures import Figures
+from simulator.scenario.model import LoadSettings
+from simulator.scenario.rules import metric_kinds
+from simulator.views import text
+from simulator.views.compare import value_text
+from simulator.views.text import NOT_MEASURED
+
+STATUSES = {
+    "running": "This run had not finished when the report was written",
+    "interrupted": "This run was interrupted",
+    "aborted": "This run was aborted",
+    "budget": "This run stopped because its budget was spent",
+    "failed": "This run failed",
+}
+_FIGURE_NAMES = {
+    "ttft_ms": "First token",
+    "latency_ms": "Whole reply",
+    "error_rate": "Error rate",
+    "conversation_error_rate": "Failed conversations",
+    "turns": "Turns",
+    "reply_chars": "Characters in a reply",
+    "bot_tokens_per_conversation": "Tokens per conversation",
+    "bot_cost_per_conversation": "Cost per conversation",
+}
+
+
+def clip(value: object, longest: int = 120) -> str:
+    whole = str(value)
+    return text.inert(whole if len(whole) <= longest else whole[: longest - 1] + "…")
+
+
+def number(value: float | None) -> str:
+    return text.number(value, NOT_MEASURED)
+
+
+def percent(share: float | None) -> str:
+    return text.percent(share, NOT_MEASURED)
+
+
+def money(amount: float | None, currency: str | None = "USD") -> str:
+    return text.money(amount, currency and clip(currency, 12), NOT_MEASURED)
+
+
+def milliseconds(value: float | None) -> str:
+    if value is None:
+        return NOT_MEASURED
+    return "<0.1 ms" if 0 < value < 0.1 else f"{text.number(value)} ms"
+
+
+def of_metric(value: float | None, metric: str) -> str:
+    kind = "share" if metric.startswith("judge.") else metric_kinds().get(metric, "number")
+    return {"ms": milliseconds, "share": percent}.get(kind, number)(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def moment(iso_time: str) -> str:
+    return datetime.fromisoformat(iso_time).astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def load_shape(load: LoadSettings) -> str:
+    if load.stages:
+        return f"load in {counted(len(load.stages), 'stage')}"
+    if load.arrival_rate is not None:
+        return f"arrivals set to {text.number(load.arrival_rate)} a second"
+    return f"concurrency set to {load.peak_concurrency:,}"
+
+
+def interval_marks(row: Figures) -> dict[str, float] | None:
+    """Where a comparison's figures fall on a strip that has 0 in its middle, in percent of its width."""
+    if None in (row["low"], row["high"], row["difference"]):
+        return None
+    margin = row.get("margin") or 0.0
+    marks = {name: row[name] for name in ("low", "high", "difference")}
+    reach = max(*map(abs, marks.values()), 3 * margin) or 1.0
+    marks |= {"margin_low": -margin, "margin_high": margin}
+    return {name: round(50 + 46 * value / reach, 2) for name, value in marks.items()}
+
+
+def capacity_headline(capacity: Figures) -> str:
+    found = capacity["capacity"]
+    if found is None:
+        return "No step passed, so no capacity was found."
+    # Only a missed threshold shows where the bot's limit is.
+    at_least = "at least " if capacity["limited_by"] in ("max", "simulator", None) else ""
+    return f"The bot holds {at_least}{counted(found, 'conversation')} at once."
+
+
+def capacity_context(capacity: Figures) -> str:
+    found, limit = capacity["capacity"], capacity["limited_by"]
+    sentences = []
+    if best := next((s for s in capacity["steps"] if s["concurrency"] == found and s["passed"]), None):
+        sentences.append(
+            f"That is {number(best['requests_per_second'])} requests a second, with "
+            f"{number(best['in_flight'])} in flight and {number(capacity['think_time'])} s of think time."
+        )
+    reasons = {
+        "max": "The search reached its highest step, so the bot may hold more.",
+        "simulator": "The simulator reached its own limit first, so the bot may hold more.",
+    }
+    if limit:
+        sentences.append(reasons.get(limit, f"Limited by: {limit}."))
+    return " ".join([*sentences, capacity.get("detail") or ""]).strip()
+
+
+def timeline_note(timeline: Figures | None) -> str:
+    if timeline is None:
+        return "Load, latency and errors on one time axis."
+    note = f"Each point covers {number(timeline['slice_seconds'])} s; a request counts where it was sent."
+    if any(timeline["unmeasured"]):
+        note += " The shaded warm-up is left out of every other figure."
+    if timeline["restarts"]:
+        note += " A dashed line marks a resume or a new step; the pause before it is cut out."
+    return note
+
+
+def metric_name(metric: str) -> str:
+    figure, _, part = metric.partition(".")
+    if figure == "judge":
+        return f"{clip(part)} (model-judged)"
+    if figure == "termination":
+        return f"Ends in {part}"
+    name = _FIGURE_NAMES.get(figure, figure)
+    return f"{name}, {part}" if part else name
+
+
+def compared_value(row: Figures, key: str, missing: str = NOT_MEASURED) -> str:
+    return missing if row[key] is None else clip(value_text(row, key))
