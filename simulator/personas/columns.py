@@ -16,7 +16,7 @@ MAX_COLUMNS = 1_000
 MAX_CELLS = 5_000_000
 MAX_UNPACKED_BYTES = 256 * MIB
 HEADER_SEARCH_ROWS = 30
-HEADER_ADVICE = (
+_HEADER_ADVICE = (
     "Put `name`, `description`, `goal`, `opening`, `weight` or `script_1` "
     "(or 名前, 説明, 目的, 重み) above the columns."
 )
@@ -27,6 +27,8 @@ _FIELDS = {
 }
 _SCRIPT = re.compile(r"script[ _-]?([0-9]{1,4})")
 _ATTRIBUTE_PREFIX = "attributes."
+_TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|sum|[合小総]?計):?(?: [-0-9.,%]+)+", re.IGNORECASE)
+_SHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL|CALC)!)")
 _WEIGHT = re.compile(rf"({NUMBER}) ?(%?)")
 
 
@@ -50,7 +52,7 @@ class Table:
 
 
 def tidy(cell: str) -> str:
-    return cell.replace("\r\n", "\n").strip()
+    return cell.replace("\r\n", "\n").replace("\ufeff", "").strip()
 
 
 def known_headers(cells: Sequence[str]) -> int:
@@ -62,10 +64,10 @@ def personas_in(table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
     top = list(islice(table.rows, HEADER_SEARCH_ROWS))
     if not top:
         return
-    header = max(top, key=lambda row: known_headers(row.cells))
+    header = max(top, key=lambda row: (known_headers(row.cells), _filled(row)))
     columns = Columns(header.cells, table.at(header), decimal_comma=table.decimal_comma)
-    if not known_headers(header.cells):
-        raise InputError(f"{table.at(header)}: is not a header row. {HEADER_ADVICE}")
+    if not any(known_headers([cell]) or cell.startswith(_ATTRIBUTE_PREFIX) for cell in header.cells):
+        raise InputError(f"{table.at(header)}: is not a header row. {_HEADER_ADVICE}")
     start = top.index(header)
     for row in top[:start]:
         if _filled(row) >= max(3, _filled(header)):
@@ -78,7 +80,7 @@ def personas_in(table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
         if cells > MAX_CELLS:
             raise too_many_cells(table.where)
         # Files that were joined end to end repeat their header.
-        if row.cells != header.cells:
+        if row.cells != header.cells and not _is_trimming(row):
             yield table.at(row), columns.persona(row.cells, table.at(row))
 
 
@@ -100,6 +102,7 @@ class Columns:
 
     def __init__(self, headers: Sequence[str], where: str, *, decimal_comma: bool = False) -> None:
         self._decimal_comma = decimal_comma
+        self._doubt: InputError | None = None
         self._keys: list[str | int] = []
         last = max((place for place, header in enumerate(headers, 1) if header), default=0)
         if last > MAX_COLUMNS:
@@ -119,13 +122,19 @@ class Columns:
                     "Rename or delete one."
                 )
             self._keys.append(key)
+        self._describes = any(field in ("description", "goal") or isinstance(field, int) for field in fields)
 
-    def persona(self, cells: Sequence[str], where: str) -> dict[str, Any]:
-        data: dict[str, Any] = {}
+    def persona(self, cells: Sequence[str], where: str, lines: object = None) -> dict[str, Any]:
+        """`lines` is a whole script, from a format that has lists."""
+        data: dict[str, Any] = {"script": lines} if lines else {}
         script: dict[int, str] = {}
         for place, (key, cell) in enumerate(zip_longest(self._keys, cells, fillvalue=""), 1):
             if not cell:
                 continue
+            if cell[0] == "#" and _SHEET_ERROR.fullmatch(cell):
+                raise InputError(
+                    f"{where}: column {place} has a formula with no result ({cell}). Type a value there."
+                )
             if isinstance(key, int):
                 script[key] = cell
             elif not key:
@@ -139,16 +148,24 @@ class Columns:
                 data[key] = self._weight(cell, where) if key == "weight" else cell
         if script:
             data["script"] = [script[number] for number in sorted(script)]
+        if self._describes and data.keys() == {"name"}:
+            raise InputError(
+                f"{where}: has nothing but a name (`{data['name'][:40]}`). "
+                "Fill in the row, or delete it if it is a note."
+            )
         return data
 
     def _weight(self, cell: str, where: str) -> float:
         text = plain(cell).lower()
-        grouped = re.fullmatch(r"([1-9][0-9]{0,2})([.,])([0-9]{3})", text)
-        if grouped and (grouped[2] == "," or self._decimal_comma):
-            whole, _, rest = grouped.groups()
-            raise InputError(
+        self._decimal_comma |= "," in text
+        if grouped := re.fullmatch(r"([1-9][0-9]{0,2})[.,]([0-9]{3})", text):
+            whole, rest = grouped.groups()
+            self._doubt = InputError(
                 f"{where}: weight: `{cell}` can be read in two ways. Write {whole}{rest} or {whole}.{rest}0."
             )
+        # 1.200 is plain enough, until any weight of the table turns out to have a comma.
+        if self._doubt and self._decimal_comma:
+            raise self._doubt
         match = _WEIGHT.fullmatch(text.replace(",", "."))
         if not match:
             raise InputError(
@@ -160,6 +177,12 @@ class Columns:
 
 def _filled(row: Row) -> int:
     return len(row.cells) - row.cells.count("")
+
+
+def _is_trimming(row: Row) -> bool:
+    """A row of totals, or the fence around a table that was copied from a chat."""
+    text = " ".join(filter(None, row.cells))
+    return text == "```" or (_filled(row) > 1 and bool(_TOTAL.fullmatch(text)))
 
 
 def _field(header: str) -> str | int | None:

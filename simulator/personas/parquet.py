@@ -37,7 +37,7 @@ def parquet_personas(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     rows = frame.iter_rows() if frame.width else [()] * len(scripts)
     for number, (row, script) in enumerate(zip(rows, scripts, strict=True), 1):
         where = f"{path}, row {number}"
-        if persona := columns.persona(list(map(_text, row)), where) | ({"script": script} if script else {}):
+        if persona := columns.persona(list(map(_text, row)), where, script):
             yield where, persona
 
 

@@ -10,6 +10,7 @@ from simulator.errors import InputError, did_you_mean
 from simulator.scenario.documents import json_lines
 from simulator.scenario.model import MAX_PERSONAS, PersonaSpec
 from simulator.scenario.validation import validate
+from simulator.scenario.values import plain
 from simulator.store.folder import RunFolder
 
 _UNNAMED = "replay"
@@ -79,7 +80,7 @@ def _from_jsonl(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _said(message: Any, where: str) -> tuple[str, str]:
     """The role, and the text if the role is the user's."""
-    role = str(message.get("role", "")).strip().lower() if isinstance(message, dict) else ""
+    role = plain(message.get("role", "")).lower() if isinstance(message, dict) else ""
     if role not in _ROLES:
         raise InputError(
             f"{where}: needs a `role` of user, assistant, system or tool.{did_you_mean(role, _ROLES)}"

@@ -28,6 +28,8 @@ from simulator.scenario.documents import read_bytes
 # Not a cell that closes itself, which has a style and no value.
 _FILLED_CELL = re.compile(rb'[<:]c (?:[^<>]{0,200} )?r="([A-Z]{1,3})([0-9]{1,9})"[^<>]*(?<!/)>')
 _SHARED_TEXT_USE = re.compile(rb't="s"[^<>]{0,200}>\s*<(?:\w+:)?v>([0-9]{1,9})<')
+_ERROR_TYPE = re.compile(rb'(<c [^<>]{0,200}?) t="e"')
+_UNCALCULATED = re.compile(rb'(<c r="\w+"(?: s="\d+")?)><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _MIDNIGHT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$"
 # A time of day is stored as a moment of Excel's day 0.
 _DAY_ZERO = r"^1899-12-3[01] ([0-9:]{8})$"
@@ -36,8 +38,7 @@ _DAY_ZERO = r"^1899-12-3[01] ([0-9:]{8})$"
 def read_workbook(path: Path) -> Table:
     data = read_bytes(path)
     try:
-        _refuse_if_huge(zipfile.ZipFile(io.BytesIO(data)), str(path))
-        book = fastexcel.read_excel(data)
+        book = fastexcel.read_excel(_with_errors_as_text(_unpacked(data, str(path))))
         sheets = (
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names
         )
@@ -78,12 +79,25 @@ def _rows(frame: pl.DataFrame) -> Iterator[Row]:
             yield Row(number, tidied)
 
 
-def _refuse_if_huge(archive: zipfile.ZipFile, where: str) -> None:
+def _with_errors_as_text(parts: dict[str, bytes]) -> bytes:
+    """The reader takes a failed or never calculated formula for an empty cell. A CSV would say #N/A."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, xml in parts.items():
+            marked = _UNCALCULATED.sub(rb'\1 t="str"><v>#N/A</v></c>', xml)
+            archive.writestr(name, _ERROR_TYPE.sub(rb'\1 t="str"', marked))
+    return packed.getvalue()
+
+
+def _unpacked(data: bytes, where: str) -> dict[str, bytes]:
     """The reader lays out every cell up to the furthest one, each with its own copy of a shared text."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
     size = sum(member.file_size for member in archive.infolist())
     if size > MAX_UNPACKED_BYTES:
         raise too_large_unpacked(where)
-    parts = {name: archive.read(name) for name in archive.namelist() if name.lower().endswith(".xml")}
+    parts = {
+        name: archive.read(name) for name in archive.namelist() if name.lower().endswith((".xml", ".rels"))
+    }
     shared = b"".join(xml for name, xml in parts.items() if "sharedstrings" in name.lower())
     text_sizes = dict(enumerate(map(len, re.split(rb"<(?:\w+:)?si\b", shared)[1:])))
     cells = 0
@@ -97,3 +111,4 @@ def _refuse_if_huge(archive: zipfile.ZipFile, where: str) -> None:
         raise too_many_cells(where)
     if size > MAX_UNPACKED_BYTES:
         raise too_large_unpacked(where)
+    return parts

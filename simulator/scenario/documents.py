@@ -28,6 +28,7 @@ _CHARS_PER_VALUE = 256
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FLOAT = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+(?:[eE][+-]?[0-9]{1,2})?")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_ODD_SPACE = re.compile(r"^ *+(?:- ?)?(?:[a-z_]++:)?[\xa0\u3000]", re.MULTILINE)
 _HALF_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _TOO_MANY = (
     f"holds more than {MAX_VALUES:,} values once aliases are expanded. "
@@ -92,7 +93,10 @@ def parse_json(text: str, where: str) -> Any:
         raise InputError(f"{where}: holds half of an escaped pair, such as \\ud83d. Remove it.") from None
     except json.JSONDecodeError as error:
         at = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
-        raise InputError(f"{where}: is not valid JSON ({error.msg}: {at}). Correct it there.") from None
+        raise InputError(
+            f"{where}: is not valid JSON ({error.msg}: {at}). Use double quotes, and no comments, "
+            "trailing commas or ``` fences; in JSONL, put one whole object on each line."
+        ) from None
     except ValueError as error:
         raise InputError(f"{where}: is not valid JSON ({error}). Correct it there.") from None
     check_size(data, where)
@@ -111,7 +115,7 @@ def parse_yaml(text: str, where: str) -> Any:
     except RecursionError:
         raise InputError(f"{where}: {_TOO_DEEP}") from None
     except MarkedYAMLError as error:
-        raise InputError(_yaml_problem(error, where)) from None
+        raise InputError(_yaml_problem(error, text, where)) from None
     except (YAMLError, ValueError, OverflowError, AssertionError):
         raise InputError(
             f"{where}: holds a character or escape that YAML does not allow. Remove it."
@@ -120,7 +124,7 @@ def parse_yaml(text: str, where: str) -> Any:
     return data
 
 
-def _yaml_problem(error: MarkedYAMLError, where: str) -> str:
+def _yaml_problem(error: MarkedYAMLError, text: str, where: str) -> str:
     """Not str(error), which quotes the line: a key may stand in it."""
     problem = re.sub(r" '[^']{9,}'|(?<=alias) .*|(?<=handle) .*", "", error.problem or "")
     if "depth" in problem:
@@ -128,6 +132,9 @@ def _yaml_problem(error: MarkedYAMLError, where: str) -> str:
     # An unclosed quote or bracket is noticed later than it is made.
     unclosed = re.search("quoted|flow (seq|map)|simple key", error.context or "")
     mark = (unclosed and error.context_mark) or error.problem_mark or error.context_mark
+    if odd_space := _ODD_SPACE.search(text):
+        line = text.count("\n", 0, odd_space.end()) + 1
+        return f"{where}, line {line}: has a full-width or no-break space. Type an ordinary space there."
     if "another document" in problem:
         return f"{where}, line {mark.line + 1}: starts a second YAML document. Remove the `---`."
     return (

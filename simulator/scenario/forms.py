@@ -33,6 +33,7 @@ def by_form(expected: str) -> Discriminator:
     return Discriminator(form_of, custom_error_type="form", custom_error_message=f"should be {expected}")
 
 
+_NULL = {"type": "null"}
 LIST, MAPPING, SCALAR = Tag("<list>"), Tag("<mapping>"), Tag("<scalar>")
 WordsList = Annotated[
     list[Words], BeforeValidator(_one_item_is_a_list, json_schema_input_type=list[Words] | Words)
@@ -51,9 +52,6 @@ def or_bare_text(schema: dict[str, Any]) -> None:
 def as_a_file(schema: dict[str, Any]) -> None:
     """For the JSON Schema of a whole file, which may name its schema and leave any section empty."""
     for key in schema["properties"].values():
-        if "anyOf" not in key:
-            key["anyOf"] = [
-                {word: key.pop(word) for word in ("type", "$ref") if word in key},
-                {"type": "null"},
-            ]
+        forms = key.get("anyOf") or [{word: key.pop(word) for word in ("type", "$ref") if word in key}]
+        key["anyOf"] = forms if _NULL in forms else [*forms, _NULL]
     schema["properties"]["$schema"] = {"type": "string"}

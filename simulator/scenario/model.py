@@ -149,6 +149,8 @@ class PersonaSpec(Section):
     @model_validator(mode="before")
     @classmethod
     def _bare_text_is_a_description(cls, value: Any) -> Any:
+        if isinstance(value, str) and (key := re.match(r"(name|description|script)(?:：|:(?! ))", value)):
+            raise ValueError(f"would be read as one description. Write `{key[1]}: `, with an ordinary space")
         return {"description": value} if isinstance(value, str) else value
 
 

@@ -68,6 +68,8 @@ def _hint(model: type[BaseModel], path: list[Any]) -> str:
     *parents, name = path
     known = _keys_at(schema, schema, parents)
     homes = [f"`{key}.{name}`" for key in schema["properties"] if name in _keys_at(schema, schema, [key])]
+    if str(name) != str(name).strip():
+        return " It has a full-width or no-break space. Indent with ordinary spaces."
     if parents and name in schema["properties"]:
         return f" `{name}` belongs at the top level: remove its indent."
     if homes and not parents:

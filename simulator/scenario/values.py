@@ -96,6 +96,8 @@ def _keep_spelling(value: Any) -> Any:
 
 
 def _range_end(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", text := plain(value)):
+        return float(text) if "." in text else int(text)
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= _FURTHEST:
         raise ValueError("should be a number of at most 15 digits, as in `range: [18, 79]`")
     # Left as a subclass, 1.0 would be taken for a whole number.
