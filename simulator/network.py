@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -32,16 +33,19 @@ def proxy_for(url: str) -> str | None:
 
 
 def tls_context(ca_file: str | None) -> ssl.SSLContext:
-    """Trusts the system's authorities (or `SSL_CERT_FILE`), and `ca_file` besides."""
+    """Trusts the system's authorities (or `SSL_CERT_FILE`), and `ca_file` besides: a path, or PEM text."""
     context = ssl.create_default_context()
     if ca_file:
         try:
-            context.load_verify_locations(ca_file)
-        except OSError as error:
-            raise InputError(
-                f"ca_file: cannot read {ca_file} ({error.strerror}). Give a file of PEM certificates."
-            ) from None
+            context.load_verify_locations(cadata=certificates_in(ca_file))
+        except (OSError, ValueError):
+            raise InputError(f"ca_file: cannot read {ca_file}. Give a file of PEM certificates.") from None
     return context
+
+
+def certificates_in(ca_file: str) -> str:
+    """The PEM text, which can stand in for the path on a machine that lacks the file."""
+    return ca_file if "-----BEGIN" in ca_file else Path(ca_file).read_text("ascii", "ignore")
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

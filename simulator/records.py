@@ -138,3 +138,15 @@ class Progress(Struct, frozen=True):
     requests_per_second: float
     recent_p95_ms: float | None
     errors: int
+
+
+class Estimate(Struct, frozen=True):
+    """A whole run, judged by one conversation. None is what that conversation did not report."""
+
+    conversations: int
+    requests: int
+    bot_tokens: int | None
+    persona_tokens: int | None
+    usd: float | None
+    cost_complete: bool
+    seconds: float

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from simulator.analysis.summary import summarise
 from simulator.records import Spend
+from simulator.store.files import write_whole
 from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
 from simulator.store.journal import JournalIndex, last_meters
 from simulator.store.run import Run
 from simulator.store.tables import write_tables
+from simulator.views.html import render_report
 
 
 def open_run(path: str | os.PathLike[str], *, rewrite: bool = False) -> Run:
@@ -46,6 +48,8 @@ def settle(folder: RunFolder, manifest: Manifest, index: JournalIndex) -> None:
     read_meters(folder, manifest)
     for leftover in folder.path.glob(".parts-*"):
         shutil.rmtree(leftover, ignore_errors=True)
+    for leftover in folder.path.glob(".*.partial"):
+        leftover.unlink(missing_ok=True)
     folder.summary_file.unlink(missing_ok=True)
     write_tables(folder, manifest.run, index.lines())
     folder.write_manifest(manifest)
@@ -56,10 +60,12 @@ def settle(folder: RunFolder, manifest: Manifest, index: JournalIndex) -> None:
 
 def write_report(run: Run) -> Run:
     """Writes summary.json and report.html, in a folder that the caller has locked."""
-    write_json(run.files.summary_file, summarise(run))
+    summary = summarise(run)
+    write_json(run.files.summary_file, summary)
+    write_whole(run.files.report_file, render_report(run, summary).encode())
     return Run(run.files, run.manifest)
 
 
 def _lacks_tables(folder: RunFolder, manifest: Manifest) -> bool:
     missing = not all(folder.table_file(name).exists() for name in TABLES)
-    return manifest.status == "running" or (missing and folder.journal.exists())
+    return folder.journal.exists() and (manifest.status == "running" or missing)

@@ -61,11 +61,12 @@ def _saturation(rows: Rows) -> Iterator[Caveat]:
     timed = rows.turns.select(timing.alias("timing"), "lag_ms", "error").filter(SUCCEEDED)
     doubtful = timed.filter(pl.col("lag_ms") > _LAG_MS, pl.col("lag_ms") > _LAG_SHARE * pl.col("timing"))
     if len(doubtful) >= max(_DOUBTFUL_COUNT, _DOUBTFUL_SHARE * len(timed)):
+        worst = doubtful.select(pl.col("lag_ms").max()).item()
         yield warning(
             "generator_saturated",
             f"The simulator was too busy to time {len(doubtful) / len(timed):.0%} of the replies truthfully: "
-            f"its event loop ran up to {doubtful['lag_ms'].max():.0f} ms behind, so the bot is faster than "  # type: ignore[str-bytes-safe]
-            "shown. Use --workers, lower the load, or give the simulator a core of its own.",
+            f"its event loop ran up to {worst:,.0f} ms behind, so the bot may be faster than shown. "
+            "Use --workers, lower the load, or give the simulator a core of its own.",
         )
 
 
@@ -94,8 +95,8 @@ def _held_back(rows: Rows, figures: Figures, load: LoadSettings) -> Iterator[Cav
         cause = max(lost, key=lost.__getitem__)
         yield warning(
             "load_not_reached",
-            f"The {cause} held the load back: requests left {total / len(rows.turns):,.0f} ms late on average, "
-            f"which is {total / (total + intended):.0%} of the conversations' time. {_REMEDIES[cause]}",
+            f"The {cause} held the load back: requests left {total / len(rows.turns):,.0f} ms late "
+            f"on average, {total / (total + intended):.0%} of the conversations' time. {_REMEDIES[cause]}",
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from simulator.records import CAUSES, JUDGED_CAUSES
+from simulator.records import BOT_FAILURES, CAUSES, JUDGED_CAUSES
 from simulator.scenario.rules import QUANTILES, TIMINGS
 
 Figures = dict[str, Any]
@@ -62,7 +62,7 @@ def figure_at(figures: Figures, metric: str) -> float | None:
 def headline_figures(rows: Rows) -> Figures:
     conversations, turns = rows.conversations, rows.turns
     succeeded = turns.select(SUCCEEDED).to_series()
-    failed = turns.select(FAILED.sum()).item()
+    failed, replies = turns.select(failed=FAILED.sum(), replies=SUCCEEDED.sum()).row(0)
     counts = dict.fromkeys(CAUSES, 0) | dict(conversations["termination"].value_counts().iter_rows())
     judged = conversations.filter(JUDGED)
     seconds = busy_seconds(turns)
@@ -71,8 +71,8 @@ def headline_figures(rows: Rows) -> Figures:
         "conversations": len(conversations),
         "requests": len(turns),
         "failed_requests": failed,
-        "error_rate": ratio(failed, failed + succeeded.sum()),
-        "conversation_error_rate": ratio((judged["fault"] == "bot").sum(), len(judged)),
+        "error_rate": ratio(failed, failed + replies),
+        "conversation_error_rate": ratio(sum(counts[cause] for cause in BOT_FAILURES), len(judged)),
         "dropped_rate": ratio(counts["dropped"], len(conversations)),
         **{name: distribution(turns[name].filter(succeeded)) for name in (*TIMINGS, "reply_chars")},
         "turns": distribution(judged["turns"]),
@@ -83,7 +83,7 @@ def headline_figures(rows: Rows) -> Figures:
         "termination_counts": counts,
         "seconds": seconds or None,
         "requests_per_second": ratio(len(turns), seconds),
-        "replies_per_second": ratio(succeeded.sum(), seconds),
+        "replies_per_second": ratio(replies, seconds),
         "tokens_per_second": ratio(_total(turns["bot_completion_tokens"]), seconds),
         "peak_in_flight": turns["in_flight"].max(),
         "bot_tokens": _total(turns["bot_tokens"]),
@@ -130,7 +130,7 @@ def by_persona(rows: Rows) -> list[Figures]:
             conversations=pl.len(),
             first=pl.col("conversation").min(),
             turns=pl.struct(mean=pl.col("turns").filter(JUDGED).mean()),
-            termination=pl.struct(**{c: _share((ending == c).sum(), JUDGED.sum()) for c in JUDGED_CAUSES}),
+            termination=pl.struct(_share((ending == c).sum(), JUDGED.sum()).alias(c) for c in JUDGED_CAUSES),
         )
         .sort("conversations", "first", descending=[True, False])
         .head(_MOST_GROUPS)

@@ -4,6 +4,7 @@ import msgspec
 
 from simulator.analysis import figures
 from simulator.analysis.candour import run_warnings, target_warnings, warning
+from simulator.analysis.diversity import diversity_figures
 from simulator.analysis.errors import commonest_errors
 from simulator.analysis.figures import Figures, Rows
 from simulator.analysis.judged import judged_figures
@@ -38,7 +39,15 @@ def summarise(run: Run) -> Figures:
         "warnings": [*warnings, *run_warnings(manifest, scenario, turns)],
         "spent": msgspec.to_builtins(manifest.spent),
         "capacity": manifest.capacity,
+        "comparison": _comparison(run) if len(manifest.targets) > 1 else None,
     }
+
+
+def _comparison(run: Run) -> Figures:
+    # Imported here, as it brings numpy, which a run with one target can do without.
+    from simulator.analysis.compare import compare_runs
+
+    return compare_runs(run)
 
 
 def _target_figures(run: Run, rows: Rows, target: str) -> Figures:
@@ -47,6 +56,7 @@ def _target_figures(run: Run, rows: Rows, target: str) -> Figures:
     return {
         **figures.headline_figures(rows),
         **judged,
+        "diversity": diversity_figures(run.scan("conversations"), run.scan("turns"), target),
         "personas": rows.conversations["persona"].n_unique(),
         "by_persona": [
             persona | {"judge": judged_personas.get(persona["persona"], {})}

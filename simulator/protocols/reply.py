@@ -46,6 +46,7 @@ class Reply:
     connected_at: float | None = None
     queued_until: float | None = None
     completed_at: float | None = None
+    closed_at = 0.0
 
     def __init__(self, loop_lag: Callable[[], float] = float) -> None:
         self.started_at = clock.now()
@@ -62,12 +63,14 @@ class Reply:
     def add(self, text: str, at: float | None = None) -> None:
         """A piece of the answer, which arrived now or at the `clock.now()` time `at`."""
         if text:
-            if not self._size:
+            if not self._pieces:
                 self._lag = self._loop_lag()
             self._pieces.append(text)
             self._times.append(at or clock.now())
             self._size += len(text)
+            # Nearly every reply stays too small for bytes and characters to need telling apart.
             if self._size > MAX_PIECES:
+                self._size += len(text.encode(errors="replace")) - len(text)
                 self._check_size()
 
     def add_reasoning(self, text: str, at: float | None = None) -> None:
@@ -95,7 +98,8 @@ class Reply:
 
     def write_to(self, turn: Turn) -> None:
         """Fills in the row's text and timings; a failed reply keeps those that it got as far as."""
-        self.complete()
+        self.closed_at = clock.now()
+        self.complete(self.closed_at)
         sent = self.connected_at or self.started_at
 
         def since_sent(moment: float | None) -> float | None:

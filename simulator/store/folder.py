@@ -1,5 +1,7 @@
 """A run folder and its manifest, run.json."""
 
+import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -65,6 +67,11 @@ class RunFolder:
         self.cast_file = path / "personas.json"
         self.journal = path / "journal"
 
+    @property
+    def resume_command(self) -> str:
+        path = str(self.path)
+        return "doppelsim resume " + (path if re.fullmatch(r"[\w./:\\-]+", path) else shlex.quote(path))
+
     def table_file(self, name: str) -> Path:
         return self.path / f"{name}.parquet"
 
@@ -85,18 +92,26 @@ class RunFolder:
         except msgspec.DecodeError as error:
             raise InputError(f"{self.manifest_file} is damaged ({error}). Restore it from a copy.") from None
 
+    def create(self, manifest: Manifest) -> None:
+        self.refuse_if_used()
+        try:
+            self.journal.mkdir(exist_ok=True)
+        except OSError as error:
+            raise cannot_write(self.journal, error) from None
+        self.write_manifest(manifest)
+
     def write_manifest(self, manifest: Manifest) -> None:
         write_json(self.manifest_file, manifest)
 
     def refuse_if_used(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"--out {self.path} is a file. Name a folder.")
-        ours = (self.manifest_file, self.summary_file, self.report_file, self.cast_file, self.journal)
-        for file in (*ours, *map(self.table_file, TABLES)):
+        ours = (self.manifest_file, self.summary_file, self.report_file, self.cast_file)
+        for file in (*ours, *map(self.table_file, TABLES), *self.journal.glob("*")):
             if file.exists():
                 raise InputError(
-                    f"{self.path} already holds a run ({file.name}), which is never overwritten. "
-                    f"Choose another --out, or finish it with: doppelsim resume {self.path}"
+                    f"{self.path} already holds a run's {file.name}, which is never overwritten. "
+                    f"Choose another --out, or finish that run with: {self.resume_command}"
                 )
 
     @contextmanager

@@ -35,7 +35,6 @@ class JournalWriter:
         self._path = journal / f"{segment:04}-{worker:04}.jsonl"
         self._torn = False
         try:
-            journal.mkdir(exist_ok=True)
             self._conversations = self._path.open("xb", buffering=0)
             self._meters = self._path.with_suffix(".meter").open("xb", buffering=0)
         except OSError as error:

@@ -1,9 +1,11 @@
 """The columns of each table. They are the same for every run, so that runs can be scanned together."""
 
+from typing import Any
+
 import polars as pl
 
-_TIME = pl.Datetime("us", "UTC")
-_KEY = {"run": pl.String, "conversation": pl.Int64, "target": pl.String}
+_TIME: Any = pl.Datetime("us", "UTC")
+_KEY: dict[str, Any] = {"run": pl.String, "conversation": pl.Int64, "target": pl.String}
 
 CONVERSATIONS = pl.Schema(
     {

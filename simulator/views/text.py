@@ -1,5 +1,6 @@
 """Numbers as people read them, and outside text made safe for a terminal."""
 
+import math
 import re
 
 from rich.console import Console
@@ -46,7 +47,7 @@ def number(value: float | None, missing: str = "-") -> str:
         return missing
     if value == int(value) or abs(value) >= 100:
         return f"{value:,.0f}"
-    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}"
+    return f"{value:.1f}" if abs(value) >= 1 else f"{value:.2g}"
 
 
 def percent(share: float | None, missing: str = "-") -> str:
@@ -61,7 +62,9 @@ def percent(share: float | None, missing: str = "-") -> str:
 def money(amount: float | None, currency: str | None = "USD", missing: str = "-") -> str:
     if amount is None:
         return missing
-    digits = f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.6f}".rstrip("0").ljust(4, "0")
+    # Three significant digits for the fractions of a cent that single conversations cost.
+    places = 2 if amount >= 1 or amount <= 0 else 2 - math.floor(math.log10(amount))
+    digits = re.sub(r"(\.\d\d\d*?)0+$", r"\1", f"{amount:,.{places}f}")
     return f"${digits}" if currency == "USD" else f"{digits} {currency or ''}".strip()
 
 

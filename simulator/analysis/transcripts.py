@@ -1,0 +1,54 @@
+"""Picks whole conversations out of a run, for reading."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from simulator.analysis.figures import Figures
+from simulator.errors import InputError, did_you_mean
+from simulator.records import CAUSES
+from simulator.store.run import Run
+
+_KEY = ["conversation", "target"]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """An empty filter lets everything through."""
+
+    causes: Sequence[str] = ()
+    personas: Sequence[str] = ()
+    targets: Sequence[str] = ()
+    numbers: Sequence[int] = ()
+    slowest: bool = False
+    limit: int | None = None
+
+
+def pick(run: Run, selection: Selection) -> tuple[list[Figures], int]:
+    """The chosen conversations, each with its `requests`, and how many matched before the limit."""
+    rows, turns = run.scan("conversations"), run.scan("turns")
+    personas = rows.select(pl.col("persona").unique(maintain_order=True)).collect().to_series().to_list()
+    for flag, column, wanted, known in (
+        ("--cause", "termination", selection.causes, CAUSES),
+        ("--persona", "persona", selection.personas, personas),
+        ("--target", "target", selection.targets, run.manifest.targets),
+    ):
+        if unknown := next((value for value in wanted if value not in known), None):
+            hint = did_you_mean(unknown, known) or f" There are: {', '.join(known[:20])}."
+            raise InputError(f"{flag}: there is no `{unknown}`.{hint}")
+        rows = rows.filter(pl.col(column).is_in(wanted)) if wanted else rows
+    if selection.numbers:
+        rows = rows.filter(pl.col("conversation").is_in(selection.numbers))
+    if selection.slowest:
+        slowest = turns.group_by(_KEY).agg(slowest=pl.col("latency_ms").max())
+        rows = rows.join(slowest, on=_KEY).sort(
+            "slowest", *_KEY, descending=[True, False, False], nulls_last=True
+        )
+    chosen = (rows.head(selection.limit) if selection.limit else rows).collect()
+    wanted_turns = turns.filter(pl.col("conversation").is_in(chosen["conversation"].to_list()))
+    requests = wanted_turns.collect().rows_by_key(_KEY, named=True)
+    transcripts = [
+        row | {"requests": requests[row["conversation"], row["target"]]} for row in chosen.to_dicts()
+    ]
+    return transcripts, rows.select(pl.len()).collect().item()

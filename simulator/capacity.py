@@ -1,0 +1,195 @@
+"""The highest concurrency at which the thresholds hold: double until they fail, then halve the gap."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from simulator.analysis.candour import target_warnings
+from simulator.analysis.figures import Figures, Rows, headline_figures
+from simulator.analysis.thresholds import verdict
+from simulator.engine.floor import Halt
+from simulator.errors import ExitCode, InputError
+from simulator.plan.schedule import Slice
+from simulator.runner.host import outlasting_cancellation
+from simulator.runner.setup import Setup
+from simulator.runner.sitting import Options, Sitting, new_sitting
+from simulator.scenario.model import MAX_CONCURRENCY, LoadSettings
+from simulator.scenario.sense import thresholds_of
+from simulator.store.folder import RunFolder
+from simulator.store.journal import JournalIndex
+from simulator.store.run import Run
+from simulator.store.tables import write_tables
+
+_PRECISION = 0.05
+_OUR_DOING = ("generator_saturated", "load_not_reached")
+
+
+def next_concurrency(tried: Mapping[int, bool], lowest: int, highest: int) -> int | None:
+    """`tried` says whether each concurrency held. None once the answer is known to within 5%."""
+    if not tried:
+        return lowest
+    good = max((level for level, held in tried.items() if held), default=None)
+    bad = min((level for level, held in tried.items() if not held), default=None)
+    if good is None or good == highest:
+        return None
+    if bad is None:
+        return min(2 * good, highest)
+    return None if bad - good <= max(1, _PRECISION * good) else (good + bad) // 2
+
+
+def exit_code_of(result: Figures) -> ExitCode:
+    if result["capacity"] is not None:
+        return ExitCode.DONE
+    return ExitCode.MISSED if result["steps"][0]["passed"] is False else ExitCode.COULD_NOT_RUN
+
+
+async def find_capacity(
+    setup: Setup,
+    bounds: tuple[int, int],
+    step_seconds: float,
+    out: Path | None,
+    options: Options,
+    on_step: Callable[[Figures], None],
+) -> Run:
+    """The result is in the run's summary under `capacity`; each step is a `stage` of its rows."""
+    _refuse_nonsense(setup, *bounds, step_seconds)
+    first = _at(setup, bounds[0], step_seconds)
+    async with new_sitting(first, out, options) as sitting:
+        search = _Search(setup, sitting, bounds, step_seconds, on_step)
+        return await outlasting_cancellation(search.run(), sitting.interrupt)
+
+
+class _Search:
+    def __init__(
+        self,
+        setup: Setup,
+        sitting: Sitting,
+        bounds: tuple[int, int],
+        seconds: float,
+        on_step: Callable[[Figures], None],
+    ) -> None:
+        self._setup, self._sitting, self._bounds, self._seconds, self._on_step = (
+            setup,
+            sitting,
+            bounds,
+            seconds,
+            on_step,
+        )
+        self._steps: list[Figures] = []
+        self._next_number = 0
+
+    async def run(self) -> Run:
+        sitting, halt = self._sitting, None
+        sitting.manifest.capacity = self._result(settled=False)
+        while level := next_concurrency(
+            {s["concurrency"]: bool(s["passed"]) for s in self._steps}, *self._bounds
+        ):
+            setup = _at(self._setup, level, self._seconds)
+            halt = await sitting.hold(setup, Slice(step=len(self._steps) + 1, first_number=self._next_number))
+            if halt and halt.status != "aborted":
+                break
+            self._steps.append(await asyncio.to_thread(self._judge_step, setup, level, halt))
+            self._on_step(self._steps[-1])
+            sitting.manifest.capacity, halt = self._result(settled=False), None
+        sitting.manifest.capacity = self._result(settled=halt is None)
+        return await sitting.finish(halt)
+
+    def _judge_step(self, setup: Setup, level: int, aborted: Halt | None) -> Figures:
+        rows, (target,) = self._rows_of_last_step(), self._sitting.manifest.targets
+        figures, rules = headline_figures(rows), thresholds_of(setup.scenario)
+        warnings = {
+            w["code"]: w["message"] for w in target_warnings(rows, figures, setup.scenario.load, rules)
+        }
+        verdicts = [verdict(rule, target, rows, figures, warnings) for rule in rules]
+        passed, limited_by, detail = _outcome(verdicts, warnings, figures, aborted)
+        seconds = figures["seconds"] if aborted else self._seconds
+        return {
+            "stage": len(self._steps) + 1,
+            "concurrency": level,
+            "passed": passed,
+            "limited_by": limited_by,
+            "detail": detail,
+            "requests_per_second": figures["requests"] / seconds if seconds else None,
+            "in_flight": rows.turns["in_flight"].mean(),
+            **{name: figures[name] for name in ("requests", "error_rate", "ttft_ms", "latency_ms")},
+            "thresholds": verdicts,
+            "warnings": [{"code": code, "message": message} for code, message in warnings.items()],
+        }
+
+    def _rows_of_last_step(self) -> Rows:
+        folder, manifest = self._sitting.folder, self._sitting.manifest
+        index = JournalIndex(folder.journal, manifest.targets, len(manifest.segments) - 1)
+        self._next_number = max(self._next_number, len(index.settled))
+        with TemporaryDirectory(dir=folder.path, prefix=".parts-") as scratch:
+            step = Run(RunFolder(Path(scratch)), manifest)
+            write_tables(step.files, manifest.run, index.lines())
+            return Rows.measured(step.scan("conversations"), step.scan("turns"), manifest.targets[0])
+
+    def _result(self, *, settled: bool) -> dict[str, Any]:
+        good = max((step["concurrency"] for step in self._steps if step["passed"]), default=None)
+        failed = [step for step in self._steps if not step["passed"]]
+        limit = min(
+            failed, key=lambda step: step["concurrency"], default={"limited_by": "max", "detail": None}
+        )
+        if not settled:
+            limit = {
+                "limited_by": "simulator",
+                "detail": "The search stopped early, so this is only a floor.",
+            }
+        return {
+            "capacity": good,
+            "limited_by": limit["limited_by"],
+            "detail": limit["detail"],
+            "think_time": self._setup.scenario.load.typical_think_time,
+            "steps": list(self._steps),
+        }
+
+
+def _outcome(
+    verdicts: list[Figures], warnings: dict[str, str], figures: Figures, aborted: Halt | None
+) -> tuple[bool | None, str | None, str | None]:
+    """Whether a step held; if not, what limited it and why. A load that was not reached proves nothing."""
+    if missed := next((item for item in verdicts if item["passed"] is False), None):
+        return False, missed["rule"], None
+    if aborted:
+        return False, "abort_when", aborted.detail
+    if figures["requests"] and figures["error_rate"] == 1:
+        return False, verdicts[0]["rule"], "Every request failed."
+    if ours := next((warnings[code] for code in _OUR_DOING if code in warnings), None):
+        return None, "simulator", ours
+    if lost := sum(figures["termination_counts"][cause] for cause in ("dropped", "persona_error")):
+        return None, "simulator", f"{lost} conversations were dropped or lost their persona model."
+    if unsure := next((item for item in verdicts if item["passed"] is None), None):
+        return None, unsure["rule"], f"It cannot be judged: {unsure['reason']}. Try a longer --step-duration."
+    return True, None, None
+
+
+def _at(setup: Setup, concurrency: int, seconds: float) -> Setup:
+    """The scenario with one step's load. Lanes open over a think time or more, so they do not move as one."""
+    own = setup.scenario.load
+    ramp = own.ramp_up if own.ramp_up is not None else max(seconds / 4, own.typical_think_time)
+    warm_up = max(own.warm_up, ramp + seconds / 4)
+    kept = own.model_dump(include={"think_time", "rate_limit", "grace", "abort_when"}, exclude_unset=True)
+    load = LoadSettings(
+        concurrency=concurrency, ramp_up=ramp, warm_up=warm_up, duration=warm_up + seconds, **kept
+    )
+    return replace(setup, scenario=setup.scenario.model_copy(update={"load": load}))
+
+
+def _refuse_nonsense(setup: Setup, lowest: int, highest: int, step_seconds: float) -> None:
+    where, rules = setup.source or "scenario", thresholds_of(setup.scenario)
+    if len(setup.targets) != 1:
+        raise InputError(f"{where}: targets: `capacity` takes one target. Keep one.")
+    if not rules:
+        raise InputError(f"{where}: thresholds: `capacity` needs some. Add `thresholds: [ttft_ms.p95 < 2s]`.")
+    if unfit := next((rule for rule in rules if rule.figure in ("judge", "diversity")), None):
+        raise InputError(
+            f"{where}: thresholds: `{unfit.text}` does not depend on load. Remove it for `capacity`."
+        )
+    if not 1 <= lowest <= highest <= MAX_CONCURRENCY:
+        raise InputError(f"--min and --max: should rise from 1 to at most {MAX_CONCURRENCY:,}.")
+    if step_seconds <= 0:
+        raise InputError("--step-duration: should be above 0, such as 30s.")

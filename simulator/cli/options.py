@@ -1,0 +1,31 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simulator.errors import InputError
+
+ScenarioArgument = Annotated[Path, typer.Argument(metavar="SCENARIO", help="A scenario file.")]
+RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The run folder. Default: reports/<name>-<time>.")
+]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a scenario key, such as load.concurrency=50."),
+]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Spread the run over N processes.")]
+Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the run over a Dask cluster.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print nothing but JSON.")]
+Language = Annotated[str, typer.Option("--lang", metavar="en|ja", help="The survey's language.")]
+
+
+def parse_flag_duration(flag: str, text: str) -> float:
+    from simulator.scenario.values import parse_duration
+
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}.") from None

@@ -1,0 +1,41 @@
+"""Whether a good reply ends its conversation."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from simulator.protocols import Exchange
+from simulator.scenario.model import StopSettings
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+class StopRules:
+    def __init__(self, settings: StopSettings, *, single_turn: bool = False) -> None:
+        self._phrases = [_folded(phrase) for phrase in settings.phrases]
+        self._patterns = [re.compile(pattern) for pattern in settings.patterns]
+        self._repeats = settings.repeats
+        self._max_turns = 1 if single_turn else settings.max_turns
+
+    def ending(self, exchanges: Sequence[Exchange], leaving: str | None) -> str | None:
+        """The first reason that holds. Only the bot's words count, since personas echo closing phrases."""
+        reply = exchanges[-1].bot
+        if self._closes(reply):
+            return "stop_phrase"
+        if 0 < self._repeats <= len(exchanges) and all(
+            earlier.bot.strip() == reply.strip() for earlier in exchanges[-self._repeats : -1]
+        ):
+            return "loop"
+        return leaving or ("max_turns" if len(exchanges) >= self._max_turns else None)
+
+    def _closes(self, reply: str) -> bool:
+        if self._phrases:
+            folded = _folded(reply)
+            if any(phrase in folded for phrase in self._phrases):
+                return True
+        return any(
+            pattern.search(reply) or pattern.search(unicodedata.normalize("NFKC", reply))
+            for pattern in self._patterns
+        )

@@ -1,0 +1,64 @@
+"""Where a run stands in its load shape, and how far behind its event loop is."""
+
+import asyncio
+import time
+
+from simulator import clock
+from simulator.plan.schedule import Slice
+from simulator.plan.shape import Shape
+from simulator.scenario.model import LoadSettings
+
+_TICK = 0.01
+
+
+class Timeline:
+    def __init__(self, load: LoadSettings, part: Slice) -> None:
+        self.shape = Shape.of(load)
+        self._step = part.step
+        began = clock.now()
+        self._origin = began - part.position
+        self._epoch = time.time() - began
+        # A resume warms up again, since the bot has gone cold meanwhile.
+        self._measure_from = began + load.warm_up
+        # A step of `capacity` drains at less than its load, so the drain is not measured.
+        self._measure_until = began + load.duration if part.step and load.duration else float("inf")
+
+    @property
+    def position(self) -> float:
+        return clock.now() - self._origin
+
+    def moment_of(self, position: float) -> float:
+        return self._origin + position
+
+    def skip(self, seconds: float) -> None:
+        self._origin -= seconds
+
+    def stage(self, moment: float) -> int | None:
+        return self._step or self.shape.stage_at(moment - self._origin)
+
+    def measured(self, moment: float) -> bool:
+        return self._measure_from <= moment < self._measure_until
+
+    def microseconds(self, moment: float) -> int:
+        """Wall time derived from the monotonic clock, so that a clock adjustment cannot reorder rows."""
+        return int((self._epoch + moment) * 1e6)
+
+
+class LoopLag:
+    """How late a timer fires is how long a byte can wait in a socket before it is stamped."""
+
+    def __init__(self) -> None:
+        self._due = clock.now()
+        self._tick()
+
+    def current(self) -> float:
+        return max(clock.now() - self._due, self._last)
+
+    def stop(self) -> None:
+        self._timer.cancel()
+
+    def _tick(self) -> None:
+        now = clock.now()
+        self._last = max(now - self._due, 0.0)
+        self._due = now + _TICK
+        self._timer = asyncio.get_running_loop().call_later(_TICK, self._tick)

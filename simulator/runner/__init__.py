@@ -1,0 +1,1 @@
+"""Whole runs: set-up, workers, and what happens at the end."""

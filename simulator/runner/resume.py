@@ -1,0 +1,115 @@
+"""Finishes an interrupted run, with the plan that it began with."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from simulator.errors import InputError
+from simulator.plan.schedule import Slice
+from simulator.report import read_meters, write_report
+from simulator.runner.setup import Own, cast_file_of, read_cast, set_up
+from simulator.runner.sitting import Options, Sitting, readied
+from simulator.scenario.loading import load_scenario
+from simulator.scenario.model import PersonaSpec, Scenario
+from simulator.scenario.secrets import WITHHELD, without_secrets
+from simulator.store.folder import Manifest, RunFolder
+from simulator.store.journal import JournalIndex
+from simulator.store.run import Run
+
+_MAY_CHANGE = (
+    *("budget.*", "thresholds*", "judge*", "load.concurrency", "load.rate_limit", "load.abort_when*"),
+    *(f"llm.{key}" for key in ("url", "concurrency", "rate_limit", "tokens_per_minute", "price*")),
+    *(
+        f"{section}.{key}"
+        for section in ("llm", "target", "targets.*")
+        for key in ("api_key", "headers*", "ca_file", "timeout", "retries")
+    ),
+)
+_SHOWN = 5
+
+
+async def resume_run(path: Path, changes: Sequence[str], own: Own, options: Options) -> Run:
+    folder = RunFolder(path)
+    folder.read_manifest()
+    with folder.locked():
+        manifest = folder.read_manifest()
+        source = Path(manifest.source) if manifest.source else None
+        stored = Scenario.model_validate(manifest.scenario)
+        scenario = load_scenario(manifest.scenario, changes)
+        _refuse_changed_plan(stored, scenario)
+        manifest.scenario = without_secrets(scenario)
+        if not folder.journal.exists() and manifest.status == "finished":
+            options.observer.caution("This run is finished: nothing is left to hold.")
+            folder.write_manifest(manifest)
+            return write_report(Run(folder, manifest))
+        _refuse_if_not_resumable(folder, manifest)
+        setup = set_up(scenario, source, _unchanged_cast(folder, scenario), own)
+        if scenario.load != stored.load:
+            options.observer.caution(
+                "The load has changed, so the figures mix two loads; `segment` tells them apart."
+            )
+        async with readied(setup, options) as (greetings, crew):
+            read_meters(folder, manifest)
+            # An open loop finds its place by skipping the arrivals that are settled.
+            timed = scenario.load.total_duration and not scenario.load.open_loop
+            position = max((segment.position for segment in manifest.segments), default=0.0) if timed else 0.0
+            settled = bytes(JournalIndex(folder.journal, manifest.targets).settled)
+            sitting = Sitting(setup, folder, manifest, greetings, crew, options.observer)
+            return await sitting.see_through(Slice(settled=settled, position=position))
+
+
+def _refuse_if_not_resumable(folder: RunFolder, manifest: Manifest) -> None:
+    if manifest.capacity:
+        raise InputError(
+            f"{folder.path} is a capacity search, which cannot be resumed. Run `capacity` again."
+        )
+    if not folder.journal.exists():
+        raise InputError(f"{folder.journal} is missing, and a resume needs it. Restore it from a copy.")
+
+
+def _refuse_changed_plan(stored: Scenario, wanted: Scenario) -> None:
+    changed = [
+        key
+        for key, was in _differences(stored.model_dump(), wanted.model_dump())
+        if was != WITHHELD and not any(fnmatchcase(key, pattern) for pattern in _MAY_CHANGE)
+    ]
+    if changed:
+        raise InputError(
+            f"Changing `{'`, `'.join(changed[:_SHOWN])}` would change the plan. "
+            "A resume may change only keys and limits such as `budget`. Start a new run for this."
+        )
+
+
+def _unchanged_cast(folder: RunFolder, scenario: Scenario) -> list[PersonaSpec]:
+    """The run's own copy serves if the persona file is gone, but an edited file is refused."""
+    file = cast_file_of(scenario)
+    if not (file and folder.cast_file.exists()):
+        return read_cast(scenario)
+    stored = [PersonaSpec.model_validate(item) for item in msgspec.json.decode(folder.cast_file.read_bytes())]
+    if file.exists() and (current := read_cast(scenario)) != stored:
+        was, now = ([persona.model_dump() for persona in cast] for cast in (stored, current))
+        found = _differences(was, now, "personas")
+        what = ", ".join(key for key, _ in islice(found, _SHOWN))
+        if len(current) != len(stored):
+            what = f"it has {len(current):,} personas, and had {len(stored):,}"
+        raise InputError(
+            f"{file} has changed since the run began ({what}), and with it the plan. "
+            "Undo the change, or move the file away to go on with the run's own copy."
+        )
+    return stored
+
+
+def _differences(was: Any, now: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """The dotted name and the earlier value of everything that differs."""
+    if isinstance(was, dict) and isinstance(now, dict):
+        for name in {**was, **now}:
+            yield from _differences(was.get(name), now.get(name), f"{key}.{name}".lstrip("."))
+    elif isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
+        for index, pair in enumerate(zip(was, now, strict=True)):
+            yield from _differences(*pair, f"{key}[{index}]")
+    elif was != now:
+        yield key, was

@@ -1,0 +1,113 @@
+"""Everything that is settled before the first request: the scenario, its cast and its keys."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from simulator.errors import InputError
+from simulator.network import tls_context
+from simulator.plan.people import Plan
+from simulator.protocols import Persona, Target
+from simulator.redaction import Redactor
+from simulator.scenario.loading import ScenarioSource, load_scenario, scenario_data, source_path
+from simulator.scenario.model import DEFAULT_TARGET, LlmSettings, PersonaSpec, Scenario, TargetSettings
+from simulator.scenario.secrets import Secrets
+from simulator.scenario.sense import cast_problems
+from simulator.scenario.validation import problems_in
+
+
+@dataclass(frozen=True)
+class Own:
+    """Objects that the user wrote in Python, by target name."""
+
+    targets: Mapping[str, Target] = field(default_factory=dict)
+    persona: Persona | None = None
+
+
+# No repr: it holds keys, and Dask logs the arguments of a task that fails.
+@dataclass(frozen=True, repr=False)
+class Setup:
+    scenario: Scenario  # as written, with its ${VAR} references
+    source: Path | None
+    cast: list[PersonaSpec]
+    targets: dict[str, TargetSettings]  # resolved
+    llm: LlmSettings | None  # resolved; None if no persona needs it
+    redactor: Redactor
+    own: Own
+
+    def plan(self) -> Plan:
+        return Plan(self.scenario, self.cast)
+
+    @cached_property
+    def cast_data(self) -> list[dict[str, Any]]:
+        return [persona.model_dump(exclude_defaults=True) for persona in self.cast]
+
+    @property
+    def plan_id(self) -> str:
+        data = self.scenario.model_dump(include={"seed", "population"})
+        return hashlib.sha256(json.dumps([data, self.cast_data], sort_keys=True).encode()).hexdigest()[:16]
+
+
+def prepare(source: ScenarioSource, changes: Iterable[str] = (), own: Own | None = None) -> Setup:
+    own, path = own or Own(), source_path(source)
+    scenario = load_scenario(_with_places_for(own, scenario_data(source)), changes, path)
+    return set_up(scenario, path, read_cast(scenario), own)
+
+
+def set_up(scenario: Scenario, source: Path | None, cast: list[PersonaSpec], own: Own) -> Setup:
+    problems = list(cast_problems(scenario, cast, own_persona=own.persona is not None))
+    problems += (
+        f"{scenario.key_of_target(name)}.type: `python` needs its object: pass `target=` in Python."
+        for name, target in scenario.named_targets.items()
+        if target.type == "python" and name not in own.targets
+    )
+    if problems:
+        raise problems_in(str(source or "scenario"), problems)
+    secrets = Secrets(source)
+    targets = {
+        name: target if name in own.targets else secrets.resolve(target, scenario.key_of_target(name))
+        for name, target in scenario.named_targets.items()
+    }
+    improvised = own.persona is None and not all(persona.script for persona in cast)
+    llm = secrets.resolve_llm(scenario.llm) if improvised and scenario.llm else None
+    for endpoint in (*targets.values(), llm):
+        if endpoint and endpoint.ca_file:
+            tls_context(endpoint.ca_file)
+    return Setup(scenario, source, cast, targets, llm, secrets.redactor, own)
+
+
+def cast_file_of(scenario: Scenario) -> Path | None:
+    path = scenario.replay or scenario.personas
+    return Path(path) if isinstance(path, str) else None
+
+
+def read_cast(scenario: Scenario) -> list[PersonaSpec]:
+    # The readers are imported here, so that a worker, which is handed its cast, never loads them.
+    if scenario.replay:
+        from simulator.personas.replay import read_replay
+
+        return read_replay(Path(scenario.replay))
+    if isinstance(scenario.personas, str):
+        from simulator.personas.files import read_personas
+
+        return read_personas(Path(scenario.personas))
+    return scenario.personas or []
+
+
+def _with_places_for(own: Own, data: dict[str, Any]) -> dict[str, Any]:
+    """The user's objects take the place of the target of their name, and keep its timeout and retries."""
+    for name, target in own.targets.items():
+        if not callable(getattr(target, "open", None)):
+            raise InputError(
+                f"target: {type(target).__name__} has no `open(person, user)`. See simulator.Target."
+            )
+        holder, key = (data, "target") if name == DEFAULT_TARGET else (data.setdefault("targets", {}), name)
+        kept = {k: v for k, v in holder.get(key, {}).items() if k in ("timeout", "retries")}
+        holder[key] = {"type": "python", **kept}
+    if own.persona and not (data.get("personas") or data.get("replay")):
+        data["personas"] = [{"name": type(own.persona).__name__}]
+    return data

@@ -1,0 +1,113 @@
+"""What the built-in targets share: a client, and a preflight that calls no model."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Self
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from simulator.errors import BotError, RunError
+from simulator.protocols import Person, Session
+from simulator.scenario.model import TargetSettings
+from simulator.targets.client import BotClient, describe, said_in
+
+# Generous, since stock Dify queues even these requests when it is busy.
+_PREFLIGHT_TIMEOUT = 30.0
+_PARTING_TIMEOUT = 2.0
+
+encode_json = msgspec.json.Encoder().encode
+
+
+class WebTarget(ABC):
+    """Use it as an async context manager. `key` is where its settings stand in the scenario."""
+
+    def __init__(self, settings: TargetSettings, key: str = "target") -> None:
+        self.settings = settings
+        self.key = key
+        self.client = BotClient(settings)
+        self.preflight_timeout = min(max(settings.timeout, 5.0), _PREFLIGHT_TIMEOUT)
+        self._parting: set[asyncio.Task[None]] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.gather(*self._parting)
+        await self.client.close()
+
+    @abstractmethod
+    def open(self, person: Person, user: str) -> Session: ...
+
+    @abstractmethod
+    async def preflight(self, people: Sequence[Person]) -> str | None:
+        """Raises if the run could not work; returns the bot's opening statement, if it has one."""
+
+    def tell(self, url: URL, body: bytes) -> None:
+        """Posts in the background, for a request whose answer does not matter."""
+
+        async def post() -> None:
+            with suppress(aiohttp.ClientError, OSError, BotError):
+                await self.client.ask("POST", url, body, _PARTING_TIMEOUT)
+
+        task = asyncio.create_task(post())
+        self._parting.add(task)
+        task.add_done_callback(self._parting.discard)
+
+    async def probe(self, url: URL, body: bytes | None = None) -> tuple[int, bytes]:
+        """A preflight request. No answer, or a redirect, ends the run."""
+        try:
+            status, answer, location = await self.client.ask(
+                "POST" if body else "GET", url, body, self.preflight_timeout
+            )
+        except (aiohttp.ClientError, OSError, BotError) as error:
+            raise self.unreachable(error) from None
+        if 300 <= status < 400:
+            raise RunError(
+                f"{self.key}.url: {self.shown_url} redirects (HTTP {status}) to {location or 'elsewhere'}. "
+                "A redirect is never followed, as the key would go along. Give the final address."
+            )
+        return status, answer
+
+    def unreachable(self, error: Exception) -> RunError:
+        why = (
+            f"no answer in {self.preflight_timeout:g} s"
+            if isinstance(error, TimeoutError)
+            else describe(error)
+        )
+        if "CERTIFICATE_VERIFY_FAILED" in why:
+            fix = f"If your company signs its certificate, set `{self.key}.ca_file`."
+        elif self.client.proxy:
+            fix = "The request went through the proxy in HTTP(S)_PROXY; NO_PROXY exempts a host."
+        else:
+            fix = "Check the address, and that the bot is running."
+        return RunError(f"{self.key}.url: cannot reach {self.shown_url} ({why}). {fix}")
+
+    def key_refused(self, status: int, body: bytes, fix: str) -> RunError:
+        return RunError(
+            f"{self.key}.api_key: the bot refused the key (HTTP {status}: {said_in(body)[:200]}). {fix}"
+        )
+
+    def wrong_address(self, status: int, body: bytes, api: str) -> RunError:
+        said = f"HTTP {status}: {said_in(body)[:200]}"
+        if status >= 500 or status == 429:
+            return RunError(f"{self.key}.url: {self.shown_url} is not ready ({said}). Read the server's log.")
+        return RunError(
+            f"{self.key}.url: {self.shown_url} does not answer like {api} ({said}). "
+            "Give the API's base URL, which usually ends in /v1."
+        )
+
+    @property
+    def shown_url(self) -> str:
+        return self.client.url.with_user(None).with_query(None).human_repr()
+
+
+def as_messages(exchanges: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
+    return [
+        {"role": role, "content": text}
+        for exchange in exchanges
+        for role, text in zip(("user", "assistant"), exchange, strict=True)
+    ]

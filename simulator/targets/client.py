@@ -1,0 +1,209 @@
+"""One HTTP exchange with a bot: its deadline, its stream, and whose fault a failure is."""
+
+import asyncio
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any
+
+import aiohttp
+from aiohttp.connector import Connection
+from multidict import CIMultiDict
+from yarl import URL
+
+from simulator import clock
+from simulator.errors import BotError
+from simulator.network import proxy_for, raise_if_local, retry_after, tls_context
+from simulator.protocols.reply import MAX_BYTES, Reply, too_large
+from simulator.scenario.model import TargetSettings
+from simulator.targets.frames import FrameSplitter, decode, error_text, excerpt
+from simulator.version import __version__
+
+# A server may close an idle connection just as we send on it. Nobody can then tell whether the bot took
+# the message, so only connections that were busy a moment ago are reused.
+_KEEP_ALIVE = 0.1
+# How long a stream may stay open after its closing event, for the node timings and usage that follow it.
+_LINGER = 5.0
+
+_being_timed: ContextVar[Reply | None] = ContextVar("being_timed", default=None)
+
+
+class Reader(ABC):
+    """Turns one response into a Reply, and raises BotError where the bot failed inside HTTP 200."""
+
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
+        # A closing event has come, so a later cut or silence no longer decides the outcome.
+        self.over = False
+
+    def read_headers(self, response: aiohttp.ClientResponse) -> None:  # noqa: B027
+        pass
+
+    @abstractmethod
+    def read_frames(self, frames: list[bytes], at: float) -> None: ...
+
+    @abstractmethod
+    def read_body(self, body: bytes) -> None: ...
+
+    def conclude(self) -> None:
+        """Judges the response as a whole, once it has ended."""
+        if not self.over:
+            raise BotError("The stream ended with no closing event.", "invalid_response")
+
+
+class _TimingConnector(aiohttp.TCPConnector):
+    """Starts a reply's clock once its connection stands, so that handshakes do not blur the timings."""
+
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        reply = _being_timed.get()
+        if reply and reply.connected_at:
+            # aiohttp would resend a GET or PUT on its own.
+            raise aiohttp.ServerDisconnectedError
+        connection = await super().connect(*args, **kwargs)
+        if reply:
+            reply.connected_at = clock.now()
+        return connection
+
+
+class BotClient:
+    def __init__(self, settings: TargetSettings) -> None:
+        """`settings` has its variables resolved."""
+        self.url = URL(settings.url or "")
+        self.tls = tls_context(settings.ca_file) if self.url.scheme == "https" else None
+        self.proxy = proxy_for(settings.url or "")
+        self._timeout = settings.timeout
+        headers = CIMultiDict({"User-Agent": f"doppelsim/{__version__}", "Content-Type": "application/json"})
+        if settings.api_key:
+            headers["Authorization"] = f"Bearer {settings.api_key.removeprefix('Bearer ')}"
+        headers.update(settings.headers)
+        self._session = aiohttp.ClientSession(
+            # No limit: a request that waited for a pooled connection would look like a slow bot.
+            connector=_TimingConnector(limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=self.tls or True),
+            headers=headers,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(),
+            proxy=self.proxy,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    def endpoint(self, path: str) -> URL:
+        return self.url.with_path(f"{self.url.path.rstrip('/')}/{path}").with_query(self.url.query)
+
+    async def exchange(
+        self,
+        url: URL,
+        body: bytes | None,
+        reader: Reader,
+        method: str = "POST",
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        reply = reader.reply
+        timing = _being_timed.set(reply)
+        try:
+            async with (
+                asyncio.timeout(self._timeout) as deadline,
+                self._session.request(
+                    method, url, data=body, headers=headers, allow_redirects=False
+                ) as response,
+            ):
+                reply.http_status = response.status
+                reader.read_headers(response)
+                if not 200 <= response.status < 300:
+                    raise await _refusal(response)
+                if "text/event-stream" in response.headers.get("Content-Type", "").lower():
+                    await _read_stream(response.content, reader, deadline)
+                else:
+                    reply.streamed = False
+                    whole = await _read_whole(response.content)
+                    reply.complete()
+                    reader.read_body(whole)
+        except (aiohttp.ClientError, OSError) as error:
+            if not reader.over:
+                raise self._failure(error, reply, deadline.expired()) from None
+        except BotError:
+            if not reader.over:
+                raise
+        finally:
+            _being_timed.reset(timing)
+        reader.conclude()
+
+    async def ask(self, method: str, url: URL, body: bytes | None, timeout: float) -> tuple[int, bytes, str]:
+        """A side request that is not timed: the status, the body and any redirect's destination."""
+        async with (
+            asyncio.timeout(timeout),
+            self._session.request(method, url, data=body, allow_redirects=False) as response,
+        ):
+            return response.status, await _read_whole(response.content), response.headers.get("Location", "")
+
+    def _failure(self, error: Exception, reply: Reply, expired: bool) -> BotError:
+        raise_if_local(error)
+        unsent = reply.connected_at is None
+        if expired:
+            stage = "No connection" if unsent else "No whole reply"
+            return BotError(f"{stage} in {self._timeout:g} s.", "timeout", untaken=unsent)
+        if isinstance(error, aiohttp.ClientResponseError) and not unsent:
+            return BotError(f"Not valid HTTP: {error.message}", "invalid_response")
+        if isinstance(error, aiohttp.ClientPayloadError):
+            return BotError("The connection was cut in the middle of the reply.", "connection_error")
+        return BotError(describe(error), "connection_error", untaken=unsent)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"The proxy answered HTTP {error.status}."
+    if isinstance(error, aiohttp.ClientResponseError):
+        return f"Not valid HTTP: {error.message}"
+    if isinstance(error, aiohttp.ServerDisconnectedError):
+        return "The server closed the connection without answering."
+    return re.sub(r" ssl:(<[^>]*>|\w+)", "", str(error)) or type(error).__name__
+
+
+def said_in(body: bytes) -> str:
+    """An error body in words, whether it is JSON or a proxy's HTML page."""
+    try:
+        return error_text(decode(body, object))
+    except BotError:
+        title = re.search(r"<title>([^<]*)", excerpt(body), re.IGNORECASE)
+        return title[1] if title else excerpt(body)
+
+
+async def _read_stream(content: aiohttp.StreamReader, reader: Reader, deadline: asyncio.Timeout) -> None:
+    splitter = FrameSplitter()
+    feed, read_frames, readany, now = splitter.feed, reader.read_frames, content.readany, clock.now
+    lingering = False
+    while data := await readany():
+        at = now()
+        read_frames(feed(data), at)
+        if reader.over and not lingering and not content.at_eof():
+            lingering = True
+            soon = asyncio.get_running_loop().time() + _LINGER
+            deadline.reschedule(min(deadline.when() or soon, soon))
+    read_frames(splitter.last(), now())
+
+
+async def _read_whole(content: aiohttp.StreamReader) -> bytes:
+    body = bytearray()
+    while data := await content.readany():
+        body += data
+        if len(body) > MAX_BYTES:
+            raise too_large("reply")
+    return bytes(body)
+
+
+async def _refusal(response: aiohttp.ClientResponse) -> BotError:
+    body = b""
+    with suppress(aiohttp.ClientError, BotError):
+        body = await _read_whole(response.content)
+    said = said_in(body)
+    detail = f"HTTP {response.status}: {said}"
+    if response.status == 429 or (
+        response.status == 400 and said.startswith("invalid_param: Too many requests")
+    ):
+        # These two are a spent quota, or a model's limit that Dify hit after storing the message.
+        untaken = not said.startswith(("rate_limit_error", "insufficient_quota"))
+        return BotError(detail, "rate_limited", untaken=untaken, retry_after=retry_after(response.headers))
+    return BotError(detail, "http_error")

@@ -1,0 +1,95 @@
+"""What a Dify app says of itself, and whether a scenario fits it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from simulator.errors import BotError, did_you_mean
+from simulator.targets.base import WebTarget
+from simulator.targets.frames import decode
+
+TEXT_KINDS = ("text-input", "paragraph")
+_KEY_FIX = "Take an API key (app-...) from the app's API Access page, and switch its API on."
+
+
+class FormField(msgspec.Struct):
+    variable: str = ""
+    required: bool | None = None
+    default: Any = None
+    max_length: Any = None
+    options: list[Any] | None = None
+    kind: str = ""
+
+
+class _Info(msgspec.Struct):
+    name: str | None = None
+    mode: str | None = None
+
+
+class _Parameters(msgspec.Struct):
+    opening_statement: str | None = None
+    suggested_questions: list[str] | None = None
+    user_input_form: list[dict[str, FormField]] | None = None
+
+
+class App(msgspec.Struct):
+    name: str | None
+    mode: str | None  # Dify 0.15 does not say
+    opening_statement: str | None
+    suggested_questions: list[str]
+    form: list[FormField]
+
+
+async def read_app(target: WebTarget) -> App:
+    info = await _get(target, "info", _Info)
+    parameters = await _get(target, "parameters", _Parameters)
+    form = [
+        msgspec.structs.replace(field, kind=kind)
+        for item in parameters.user_input_form or ()
+        for kind, field in item.items()
+        if kind != "external_data_tool"
+    ]
+    return App(info.name, info.mode, parameters.opening_statement, parameters.suggested_questions or [], form)
+
+
+async def _get(target: WebTarget, path: str, shape: type[Any]) -> Any:
+    status, body = await target.probe(target.client.endpoint(path))
+    if status in (401, 403):
+        raise target.key_refused(status, body, _KEY_FIX)
+    if status == 404 and path == "info":
+        # A gateway may pass only some paths; /parameters decides.
+        return shape()
+    try:
+        if status == 200:
+            return decode(body, shape)
+    except BotError:
+        pass
+    raise target.wrong_address(status, body, "Dify's API")
+
+
+def input_problems(app: App, inputs: Mapping[str, Any], filled_later: tuple[str, ...]) -> Iterator[str]:
+    """Each problem starts with the input's name. `filled_later` are the inputs that a turn supplies."""
+    unknown = inputs.keys() - {field.variable for field in app.form}
+    for field in app.form:
+        name, value = field.variable, inputs.get(field.variable)
+        if name in filled_later:
+            continue
+        if value not in (None, ""):
+            if problem := _misfit(field, value):
+                yield f"{name}: {problem}"
+        elif field.required:
+            typo = next((f" (not `{given}`)" for given in unknown if did_you_mean(given, [name])), "")
+            yield f'{name}: the app requires this input{typo}. Add `inputs: {{{name}: "..."}}`.'
+
+
+def _misfit(field: FormField, value: Any) -> str | None:
+    if field.kind not in (*TEXT_KINDS, "select"):
+        return None
+    if not isinstance(value, str):
+        return "the app takes text here. Put the value in quotes."
+    if field.kind == "select" and field.options and value not in field.options:
+        return f"`{value}` is not an option of the app. Use one of: {', '.join(map(str, field.options))}."
+    if field.kind in TEXT_KINDS and type(field.max_length) is int and 0 < field.max_length < len(value):
+        return f"is longer than the app's limit of {field.max_length} characters. Shorten it."
+    return None

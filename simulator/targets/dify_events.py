@@ -1,0 +1,272 @@
+"""Reads Dify's events. Versions order them differently, so the verdict waits for the end of the stream."""
+
+import json
+from abc import abstractmethod
+from contextlib import suppress
+from typing import Annotated, Any
+
+import msgspec
+
+from simulator.errors import BotError
+from simulator.protocols.reply import Reply, milliseconds
+from simulator.records import Node
+from simulator.targets.client import Reader
+from simulator.targets.frames import decode, error_text, excerpt, field_of
+from simulator.targets.usage import add_usage, set_usage, usage_in
+
+_NODE_EVENTS = ("node_finished", "iteration_completed", "loop_completed")
+_KNOWN_EVENTS = frozenset(
+    {"message", "agent_message", "message_replace", "message_end", "reasoning_chunk", "error"}
+    | {"text_chunk", "text_replace", "workflow_started", "workflow_finished", "workflow_paused"}
+)
+_MODEL_NODES = ("llm", "agent", "question-classifier", "parameter-extractor")
+_USUAL_OUTPUTS = ("answer", "text", "output", "result")
+
+
+class _Head(msgspec.Struct, gc=False):
+    """All that most frames need; the rest of a frame is skipped without being built."""
+
+    event: Any = None
+    answer: Any = None
+
+
+class _HasUsage(msgspec.Struct, gc=False):
+    usage: Any = None
+
+
+class _NodeData(msgspec.Struct, gc=False):
+    node_id: str | None = None
+    title: str | None = None
+    node_type: str | None = None
+    status: str | None = None
+    elapsed_time: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None
+    outputs: _HasUsage | None = None
+    process_data: _HasUsage | None = None
+
+
+class _NodeEvent(msgspec.Struct, gc=False):
+    data: _NodeData
+
+
+class _Data(msgspec.Struct, gc=False):
+    text: str | None = None
+    reasoning: str | None = None
+    status: str | None = None
+    error: Any = None
+    outputs: dict[str, Any] | None = None
+    total_tokens: Any = None
+
+
+class _Metadata(_HasUsage, gc=False):
+    reasoning: Any = None
+
+
+class _Event(msgspec.Struct, gc=False):
+    event: str | None = None
+    answer: str | None = None
+    conversation_id: str | None = None
+    message_id: str | None = None
+    workflow_run_id: str | None = None
+    task_id: str | None = None
+    metadata: _Metadata | None = None
+    data: _Data | None = None
+    code: Any = None
+    message: Any = None
+
+
+_decode_head = msgspec.json.Decoder(_Head).decode
+_NO_DATA = _Data()
+
+
+class DifyReader(Reader):
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply)
+        self.task_id: str | None = None
+        self._failure: str | None = None
+        # Text events that need no more than their head, once one of them has been read in full.
+        self._plain_event = ""
+
+    def read_frames(self, frames: list[bytes], at: float) -> None:
+        add = self.reply.add
+        for frame in frames:
+            try:
+                # Nearly every frame is "data:" and one line of JSON; whatever else fails to decode here.
+                data = frame[5:]
+                head = _decode_head(data)
+            except (ValueError, RecursionError):
+                if not (data := field_of(frame)) or data == b"[DONE]":
+                    continue
+                head = decode(data, _Head)
+            kind = head.event
+            if kind == self._plain_event and type(head.answer) is str:
+                add(head.answer, at)
+            elif kind in _NODE_EVENTS:
+                self._read_node(data)
+            elif type(kind) is str and kind in _KNOWN_EVENTS:
+                self._read(decode(data, _Event), at)
+
+    def _read(self, event: _Event, at: float) -> None:
+        reply, data = self.reply, event.data or _NO_DATA
+        self._note_ids(event)
+        if event.event == "workflow_started" and not self.over:
+            reply.queued_until = reply.queued_until or at
+        elif event.event == "reasoning_chunk":
+            reply.add_reasoning(data.reasoning or "", at)
+        elif event.event == "workflow_paused":
+            reply.paused = True
+            self._end(at)
+        elif event.event == "error":
+            self._end(at, error_text({"code": event.code, "message": event.message or "no message"}))
+        else:
+            self._read_own(event, data, at)
+
+    @abstractmethod
+    def _read_own(self, event: _Event, data: _Data, at: float) -> None:
+        """The events whose meaning depends on the kind of app."""
+
+    def _note_ids(self, event: _Event) -> None:
+        self.task_id = self.task_id or event.task_id
+        self.reply.message_id = self.reply.message_id or event.message_id or event.workflow_run_id
+
+    def _read_node(self, data: bytes) -> None:
+        node = _NodeData()
+        # An odd node event costs its row, not the reply.
+        with suppress(BotError):
+            node = decode(data, _NodeEvent).data
+        if node.node_id is None:
+            return
+        elapsed = None if node.elapsed_time is None else milliseconds(node.elapsed_time)
+        self.reply.add_node(Node(node.node_id, node.title, node.node_type, node.status, elapsed))
+        # A workflow app, or a chatflow that fails, reports its usage nowhere else.
+        if node.node_type in _MODEL_NODES and not self.over:
+            reported = (node.outputs and node.outputs.usage) or (
+                node.process_data and node.process_data.usage
+            )
+            if usage := usage_in(reported):
+                add_usage(self.reply, usage)
+
+    def _note_total(self, data: _Data) -> None:
+        if usage := usage_in({"total_tokens": data.total_tokens}):
+            self.reply.total_tokens = usage.total_tokens
+
+    def _end(self, at: float | None, failure: str | None = None) -> None:
+        """The first closing event stands: 1.x follows a moderated reply with a spurious failure."""
+        if not self.over:
+            self.over, self._failure = True, failure
+            self.reply.complete(at)
+
+    def _refuse_body(self, event: _Event, body: bytes) -> BotError:
+        if event.message:
+            return BotError(error_text({"code": event.code, "message": event.message}))
+        return BotError(f"Not a Dify reply: {excerpt(body)}", "invalid_response")
+
+    def conclude(self) -> None:
+        super().conclude()
+        if self._failure:
+            raise BotError(self._failure)
+
+
+class ChatReader(DifyReader):
+    """Chat, agent and chatflow apps."""
+
+    def __init__(self, reply: Reply, conversation_id: str | None) -> None:
+        super().__init__(reply)
+        self._asked_for = conversation_id
+        self._other_conversation: str | None = None
+        self._failed_workflow = False
+
+    def read_body(self, body: bytes) -> None:
+        event = decode(body, _Event)
+        self._note_ids(event)
+        self.reply.paused = event.event == "workflow_paused"
+        if event.answer is None and not self.reply.paused:
+            raise self._refuse_body(event, body)
+        self.reply.add(event.answer or "")
+        if event.metadata and isinstance(event.metadata.reasoning, dict):
+            self.reply.add_reasoning("\n\n".join(map(str, event.metadata.reasoning.values())))
+        self._end_message(event, None)
+
+    def _read_own(self, event: _Event, data: _Data, at: float) -> None:
+        if event.event in ("message", "agent_message") and event.answer:
+            # The newer agents close with one `message` that holds the whole answer again.
+            repeats = event.event == "message" and self._plain_event == "agent_message"
+            (self.reply.replace if repeats else self.reply.add)(event.answer, at)
+            self._plain_event = event.event
+        elif event.event == "message_replace":
+            self.reply.replace(event.answer or "", at)
+        elif event.event == "message_end":
+            self._end_message(event, at)
+        elif event.event == "workflow_finished" and not self.over:
+            self._note_total(data)
+            if data.status == "failed":
+                self._failed_workflow = True
+                self._end(at, f"The workflow failed: {data.error}")
+
+    def _end_message(self, event: _Event, at: float | None) -> None:
+        if usage := usage_in(event.metadata and event.metadata.usage):
+            set_usage(self.reply, usage)
+        if self._failed_workflow:
+            # Whichever of the two comes first, `message_end` says that the person got a reply.
+            self.over, self.reply.completed_at = False, None
+        self._end(at)
+
+    def _note_ids(self, event: _Event) -> None:
+        super()._note_ids(event)
+        if event.event == "error":
+            self._failed_workflow = False
+        if event.conversation_id and not self._asked_for:
+            self.reply.remote_id = event.conversation_id
+        elif event.conversation_id and event.conversation_id != self._asked_for:
+            self._other_conversation = event.conversation_id
+
+    def conclude(self) -> None:
+        super().conclude()
+        if self._other_conversation:
+            detail = f"Asked for conversation {self._asked_for}, and got {self._other_conversation}."
+            raise BotError(detail, "conversation_lost")
+
+
+class WorkflowReader(DifyReader):
+    def __init__(self, reply: Reply, answer_output: str | None) -> None:
+        super().__init__(reply)
+        self._answer_output = answer_output
+
+    def read_body(self, body: bytes) -> None:
+        event = decode(body, _Event)
+        self._note_ids(event)
+        if not (event.data and event.data.status):
+            raise self._refuse_body(event, body)
+        self._finish(event.data, None)
+
+    def _read_own(self, event: _Event, data: _Data, at: float) -> None:
+        if event.event == "text_chunk":
+            self.reply.add(data.text or "", at)
+        elif event.event == "text_replace":
+            self.reply.replace(data.text or "", at)
+        elif event.event == "workflow_finished" and not self.over:
+            self._finish(data, at)
+
+    def _finish(self, data: _Data, at: float | None) -> None:
+        self._note_total(data)
+        if data.status in ("failed", "stopped"):
+            return self._end(at, f"The workflow {data.status}: {data.error}")
+        self.reply.paused = data.status == "paused"
+        if not self.reply.paused and (answer := self._answer_in(data.outputs or {})) is not None:
+            self.reply.replace(
+                answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False), at
+            )
+        return self._end(at)
+
+    def _answer_in(self, outputs: dict[str, Any]) -> Any:
+        """None leaves the streamed text as the answer."""
+        if self._answer_output:
+            names = [self._answer_output] if self._answer_output in outputs else []
+        else:
+            texts = [name for name, value in outputs.items() if isinstance(value, str)]
+            names = [name for name in _USUAL_OUTPUTS if name in texts][:1] or texts or list(outputs)
+        if len(names) == 1:
+            return outputs[names[0]]
+        if not outputs or (self.reply.text and not self._answer_output):
+            return None
+        detail = f"Set `answer_output` to the output that holds the reply: {', '.join(outputs)}."
+        raise BotError(detail, "invalid_response")

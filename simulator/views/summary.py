@@ -1,0 +1,177 @@
+"""The closing summary. It fits a screen; summary.json and report.html hold the rest."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from simulator.records import FAULT_OF, JUDGED_CAUSES
+from simulator.scenario.rules import QUANTILES, metric_kinds
+from simulator.views.compare import print_comparison
+from simulator.views.diversity import diversity_line
+from simulator.views.text import NOT_MEASURED, money, number, one_line, percent, plain_table, safe, timespan
+
+Figures = Mapping[str, Any]
+_PERSONAS, _STAGES, _TURNS, _NODES, _ERRORS = 7, 8, 6, 3, 3
+_LABEL_CELLS = 10
+_STATUS_WORDS = {
+    "interrupted": "Interrupted",
+    "aborted": "Aborted",
+    "budget": "Stopped at the budget",
+    "failed": "Could not finish",
+}
+_TIMINGS = {
+    "ttft_ms": "First token (TTFT)",
+    "latency_ms": "Whole reply (latency)",
+    "queue_ms": "Queue before workflow",
+    "first_reasoning_ms": "First reasoning",
+}
+
+
+def print_summary(summary: Figures, screen: Console) -> None:
+    several = len(summary["targets"]) > 1
+    for name, figures in summary["targets"].items():
+        for part in _target(
+            name if several else summary["name"] or summary["run"], figures, screen.width, several
+        ):
+            screen.print(part)
+        screen.print()
+    if summary["comparison"]:
+        print_comparison(summary["comparison"], screen, brief=True)
+    for item in summary["thresholds"]:
+        screen.print(_threshold(item, several))
+    if summary["status"] in _STATUS_WORDS:
+        said = f"{_STATUS_WORDS[summary['status']]}. {summary['detail'] or ''}"
+        screen.print(safe(said.strip(), "bold red"), soft_wrap=True)
+
+
+def print_warnings(summary: Figures, screen: Console) -> None:
+    for item in summary["warnings"]:
+        screen.print(
+            safe(f"Warning ({item['code']}): {item['message']}", "yellow"), soft_wrap=not screen.is_terminal
+        )
+
+
+def _target(title: str, figures: Figures, width: int, brief: bool) -> Iterator[RenderableType]:
+    took = f" in {timespan(figures['seconds'])}" if figures["seconds"] else ""
+    counts = f": {figures['conversations']:,} conversations, {figures['requests']:,} requests{took}, "
+    failed = (
+        f"{percent(figures['error_rate'])} failed" if figures["error_rate"] is not None else "none answered"
+    )
+    yield Text.assemble(one_line(title, 40, "bold"), counts, (failed, "red" if figures["error_rate"] else ""))
+    yield _timings(figures, brief)
+    facts = Table.grid(padding=(0, 1))
+    facts.add_column(width=_LABEL_CELLS, style="dim")
+    facts.add_column(overflow="fold")
+    for label, text in _facts(figures, brief):
+        facts.add_row(label, safe(text))
+    yield facts
+    if figures["by_stage"] and not brief:
+        yield _stages(figures["by_stage"])
+    if figures["by_persona"] and not brief:
+        yield _personas(figures)
+    for error in figures["errors"][: 1 if brief else _ERRORS]:
+        yield one_line(f"{error['count']:,} × {error['cause']}: {error['detail']}", width, "red")
+        if error["advice"]:
+            yield safe(f"  {error['advice']}")
+
+
+def _timings(figures: Figures, brief: bool) -> Table:
+    table = plain_table("ms", *QUANTILES, "max")
+    for name, label in _TIMINGS.items():
+        if name in ("ttft_ms", "latency_ms") or (figures[name]["n"] and not brief):
+            values = [number(figures[name][statistic]) for statistic in (*QUANTILES, "max")]
+            table.add_row(label, *(values if figures[name]["n"] else [NOT_MEASURED]))
+    return table
+
+
+def _facts(figures: Figures, brief: bool) -> Iterator[tuple[str, str]]:
+    if figures["conversations"]:
+        yield "Endings", _endings(figures)
+    if (turns := figures["turns"])["n"]:
+        yield (
+            "Turns",
+            f"mean {number(turns['mean'])}, median {number(turns['p50'])}, most {number(turns['max'])}",
+        )
+    if figures["judge"]:
+        rates = (f"{name} {percent(rate, NOT_MEASURED)}" for name, rate in figures["judge"].items())
+        yield "Judge", f"{', '.join(rates)} (model-judged)"
+    if brief:
+        return
+    if figures["requests_per_second"]:
+        tokens = f", {number(figures['tokens_per_second'])} tokens/s" if figures["tokens_per_second"] else ""
+        rate = number(figures["requests_per_second"])
+        yield "Throughput", f"{rate} requests/s{tokens}, up to {figures['peak_in_flight']:,} in flight"
+    if len(timed := [turn for turn in figures["by_turn"] if turn["latency_ms"]["n"]]) > 1:
+        shown = sorted({round(place * (len(timed) - 1) / (_TURNS - 1)) for place in range(_TURNS)})
+        medians = (f"#{timed[index]['turn']} {number(timed[index]['latency_ms']['p50'])}" for index in shown)
+        yield "By turn", f"median ms {', '.join(medians)}"
+    if nodes := [node for node in figures["nodes"] if node["elapsed_ms"]["n"]][:_NODES]:
+        times = (
+            f"{one_line(n['title'] or n['node_id'], 16)} {number(n['elapsed_ms']['p95'])}" for n in nodes
+        )
+        yield "Slow nodes", f"p95 ms {', '.join(times)}"
+    if usage := ", ".join(_usage(figures)):
+        yield "Tokens", usage
+    if figures["persona_tokens"] and (line := diversity_line(figures["diversity"])):
+        yield "Diversity", line.removeprefix("Diversity: ")
+
+
+def _endings(figures: Figures) -> str:
+    """An ending that is no verdict on the bot has no share; its owner stands in that place."""
+    counts = sorted(figures["termination_counts"].items(), key=lambda item: -item[1])
+    notes = FAULT_OF | {cause: percent(figures["termination"][cause]) for cause in JUDGED_CAUSES}
+    return ", ".join(f"{cause} {count:,} ({notes[cause]})" for cause, count in counts if count)
+
+
+def _usage(figures: Figures) -> Iterator[str]:
+    sides = (
+        ("bot", figures["bot_tokens"], figures["bot_cost"], figures["bot_currency"]),
+        ("personas", figures["persona_tokens"], figures["persona_cost_usd"], "USD"),
+    )
+    for side, tokens, cost, currency in sides:
+        if tokens is not None:
+            yield f"{side} {tokens:,}" + (f" ({money(cost, currency)})" if cost else "")
+
+
+def _stages(stages: list[Figures]) -> Table:
+    table = plain_table("Stage", "requests", "req/s", "in flight", "TTFT p95", "latency p95", "failed")
+    for stage in stages[:_STAGES]:
+        counts = (stage[name] for name in ("stage", "requests", "requests_per_second", "peak_in_flight"))
+        timings = (stage[name]["p95"] for name in ("ttft_ms", "latency_ms"))
+        table.add_row(*map(number, (*counts, *timings)), percent(stage["error_rate"]))
+    if len(stages) > _STAGES:
+        table.add_row(f"+{len(stages) - _STAGES} more", style="dim")
+    return table
+
+
+def _personas(figures: Figures) -> Table:
+    table = plain_table("Persona", "Commonest ending", "count", "turns", "latency p95", "failed", left=2)
+    for persona in figures["by_persona"][:_PERSONAS]:
+        cause, share = max(persona["termination"].items(), key=lambda item: item[1] or 0)
+        table.add_row(
+            one_line(persona["persona"], 20),
+            f"{cause} {percent(share)}" if share else "-",
+            number(persona["conversations"]),
+            number(persona["turns"]["mean"]),
+            number((persona["latency_ms"] or {}).get("p95")),
+            percent(persona["error_rate"]),
+        )
+    if figures["personas"] > _PERSONAS:
+        table.add_row(f"+{figures['personas'] - _PERSONAS:,} more", style="dim")
+    return table
+
+
+def _threshold(item: Figures, several: bool) -> Text:
+    word, style = {True: ("PASS", "green"), False: ("FAIL", "bold red"), None: ("UNSURE", "yellow")}[
+        item["passed"]
+    ]
+    kind = metric_kinds().get(item["metric"], "share")
+    value = (percent if kind == "share" else number)(item["value"], NOT_MEASURED)
+    unit = " ms" if kind == "ms" and item["value"] is not None else ""
+    why = f"; {item['reason']}" if item["reason"] and item["value"] is not None else ""
+    return Text.assemble(
+        (word, style), safe(f" {item['target'] + ': ' if several else ''}{item['rule']} ({value}{unit}{why})")
+    )
