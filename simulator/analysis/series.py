@@ -24,18 +24,19 @@ def timeline(conversations: pl.LazyFrame, turns: pl.LazyFrame, targets: Sequence
 
     A request counts in the slice that it was sent in. The warm-up is included, and marked `unmeasured`.
     """
+    turns = _with_segment(turns, conversations)
     segments = _segments(conversations, turns)
     if not segments["requests"].sum():
         return None
     count = int(segments["requests"].sum()) // (_REQUESTS_IN_SLICE * len(targets))
     count = min(max(count, _FEWEST_SLICES), MOST_SLICES)
     width = float(segments["length"].sum()) / count
-    people = conversations.join(segments.lazy().select("segment", "origin"), on="segment")
+    origin = pl.col("segment").replace_strict(segments["segment"], segments["origin"])
     lines = {}
     for target in targets:
-        ours = people.filter(pl.col("target") == target)
-        requests = turns.filter(pl.col("target") == target).join(
-            ours.select("conversation", "origin"), on="conversation"
+        ours, requests = (
+            rows.filter(pl.col("target") == target).with_columns(origin=origin)
+            for rows in (conversations, turns)
         )
         lines[target] = {
             **_by_slice(requests, width, count),
@@ -90,13 +91,19 @@ def turn_counts(conversations: pl.LazyFrame, targets: Sequence[str]) -> Figures 
     return {"turns": starts, "step": step, "counts": list(counts.values())}
 
 
+def _with_segment(turns: pl.LazyFrame, conversations: pl.LazyFrame) -> pl.LazyFrame:
+    # Most runs have one segment, and the join would double the cost of the timeline.
+    if not conversations.select(pl.col("segment").max()).collect().item():
+        return turns.with_columns(segment=pl.lit(0, pl.Int64))
+    return turns.join(conversations.select(*_KEY, "segment"), on=_KEY)
+
+
 def _segments(conversations: pl.LazyFrame, turns: pl.LazyFrame) -> pl.DataFrame:
     """In microseconds: each segment's `length`, its `offset` on the axis, and the `origin` to subtract."""
-    requests = turns.join(conversations.select(*_KEY, "segment"), on=_KEY)
     spans = pl.concat(
         [
             _span(conversations, "started_at", "duration_ms").with_columns(rows=pl.lit(0, pl.Int64)),
-            _span(requests, "sent_at", "latency_ms"),
+            _span(turns, "sent_at", "latency_ms"),
         ]
     )
     length = (pl.col("end") - pl.col("start")).clip(1)

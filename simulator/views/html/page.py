@@ -24,7 +24,7 @@ _STYLES = ("page.css", "transcripts.css")
 
 
 def render_report(run: Run, summary: Figures) -> str:
-    comparison = summary.get("comparison")
+    comparison = summary["comparison"]
     charts = chart_data(run, summary)
     cited = [pair["conversation"] for pair in comparison["differing_endings"]["pairs"]] if comparison else []
     transcripts = fitted_transcripts(run, cited)
@@ -36,6 +36,7 @@ def render_report(run: Run, summary: Figures) -> str:
             summary=summary,
             targets=summary["targets"],
             several=len(summary["targets"]) > 1,
+            warnings=_warnings(summary),
             comparison=comparison,
             capacity=summary["capacity"],
             manifest=run.manifest,
@@ -49,6 +50,12 @@ def render_report(run: Run, summary: Figures) -> str:
             script=script,
         )
     )
+
+
+def _warnings(summary: Figures) -> list[Figures]:
+    """A comparison repeats the warnings of the run, and adds its own."""
+    of_comparison = summary["comparison"]["warnings"] if summary["comparison"] else []
+    return list({item["message"]: item for item in [*summary["warnings"], *of_comparison]}.values())
 
 
 @cache

@@ -1,5 +1,6 @@
 """Figures as the page words them. What was not measured says so, and is never 0."""
 
+import math
 from datetime import UTC, datetime
 
 from simulator.analysis.figures import Figures
@@ -52,8 +53,13 @@ def milliseconds(value: float | None) -> str:
 
 
 def of_metric(value: float | None, metric: str) -> str:
+    """Beside a threshold, with more digits: 1.04% shown as 1% would seem to meet `<= 1%`."""
+    if value is None:
+        return NOT_MEASURED
     kind = "share" if metric.startswith("judge.") else metric_kinds().get(metric, "number")
-    return {"ms": milliseconds, "share": percent}.get(kind, number)(value)
+    scaled, unit = {"ms": (value, " ms"), "share": (value * 100, "%")}.get(kind, (value, ""))
+    decimals = max(3 - math.floor(math.log10(abs(scaled) or 1)), 1)
+    return f"{scaled:,.{decimals}f}".rstrip("0").removesuffix(".") + unit
 
 
 def counted(count: int, noun: str) -> str:
@@ -88,7 +94,9 @@ def capacity_headline(capacity: Figures) -> str:
     if found is None:
         return "No step passed, so no capacity was found."
     # Only a missed threshold shows where the bot's limit is.
-    at_least = "at least " if capacity["limited_by"] in ("max", "simulator", None) else ""
+    above = [step for step in capacity["steps"] if step["concurrency"] > found]
+    missed = bool(above) and min(above, key=lambda step: step["concurrency"])["passed"] is False
+    at_least = "" if missed and capacity["limited_by"] not in ("max", "simulator") else "at least "
     return f"The bot holds {at_least}{counted(found, 'conversation')} at once."
 
 
@@ -102,7 +110,7 @@ def capacity_context(capacity: Figures) -> str:
         )
     reasons = {
         "max": "The search reached its highest step, so the bot may hold more.",
-        "simulator": "The simulator reached its own limit first, so the bot may hold more.",
+        "simulator": "Limited by the simulator, not the bot.",
     }
     if limit:
         sentences.append(reasons.get(limit, f"Limited by: {limit}."))

@@ -57,7 +57,8 @@ function reply(turn) {
     bubble.prepend(element("b", "", turn.error), turn.detail ? "\n" : "");
   }
   const reasoning = turn.reasoning &&
-    element("details", "reasoning", element("summary", "note", "Reasoning"), outsideText("div", "bubble", turn.reasoning));
+    element("details", "reasoning", element("summary", "note", "Reasoning"),
+      outsideText("div", "bubble", turn.reasoning));
   return element("div", "message bot", reasoning, bubble, element("span", "note", notes.filter(Boolean).join(" · ")));
 }
 
@@ -112,7 +113,7 @@ function groupView(group, open) {
   ];
   const view = element("details", "group", element("summary", "",
     element("span", "note", `#${conversation}`), element("bdi", "persona", persona),
-    element("span", "note", notes.filter(Boolean).join(" · ")), ...outcomes));
+    element("span", "note pace", notes.filter(Boolean).join(" · ")), ...outcomes));
   // The language decides which shapes of kanji a browser picks, and where it breaks lines.
   if (isJapanese(searchText(group[0]))) view.lang = "ja";
   const fill = () => {
@@ -157,7 +158,7 @@ function applyFilters() {
     .sort((a, b) => b.rank - a.rank || a.group[0].conversation - b.group[0].conversation)
     .map(({ group }) => group);
   const found = matching.flat().filter(matches).length;
-  byId("matches").textContent = `${whole(found)} of ${counted(groups.flat().length, "conversation")} match`;
+  byId("matches").textContent = `Matches: ${whole(found)} of ${counted(groups.flat().length, "conversation")}`;
   byId("transcript-list").replaceChildren();
   showMore();
 }
