@@ -27,10 +27,14 @@ _PANDAS_INDEX = r"^__index_level_\d+__$"
 def parquet_personas(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     try:
         frame = _read_within_limits(pl.scan_parquet(io.BytesIO(read_bytes(path))), str(path))
+        if isinstance(frame.schema.get("attributes"), pl.Struct):
+            frame = frame.unnest("attributes", separator=".")
+    except pl.exceptions.DuplicateError:
+        raise InputError(f"{path}: has the same column twice. Rename or drop one.") from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise InputError(f"{path}: is not a Parquet file, or is damaged. Write it again.") from None
-    if isinstance(frame.schema.get("attributes"), pl.Struct):
-        frame = frame.unnest("attributes", separator=".")
+    # Widened as it is, a 32-bit 0.1 would be 0.100000001490116.
+    frame = frame.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))
     has_scripts = isinstance(frame.schema.get("script"), pl.List)
     scripts = frame.drop_in_place("script").to_list() if has_scripts else [None] * frame.height
     columns = Columns(frame.columns, str(path))
@@ -47,10 +51,13 @@ def _read_within_limits(rows: pl.LazyFrame, where: str) -> pl.DataFrame:
         raise InputError(f"{where}: holds more than the limit of {MAX_PERSONAS:,} personas. Use fewer.")
     if height * len(rows.collect_schema()) > MAX_CELLS:
         raise too_many_cells(where)
+    if binary := [name for name, dtype in rows.collect_schema().items() if dtype == pl.Binary]:
+        raise InputError(f"{where}: the column `{binary[0]}` holds bytes. Store it as text, or drop it.")
+    rows = rows.select(pl.exclude(_PANDAS_INDEX))
     # A column at a time, so that a small file that unpacks to a huge one is stopped early.
     columns, size = [], 0
-    for place in range(len(rows.select(pl.exclude(_PANDAS_INDEX)).collect_schema())):
-        columns.append(rows.select(pl.exclude(_PANDAS_INDEX)).select(pl.nth(place)).collect().to_series())
+    for place in range(len(rows.collect_schema())):
+        columns.append(rows.select(pl.nth(place)).collect().to_series())
         size += _unpacked_size(columns[-1])
         if size > MAX_UNPACKED_BYTES:
             raise too_large_unpacked(where)

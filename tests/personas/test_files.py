@@ -129,6 +129,11 @@ def test_weights(read, cell, weight):
     assert read(f"description,weight\nx,{cell}\n")[0]["weight"] == weight
 
 
+def test_a_32_bit_float_keeps_its_short_spelling(read):
+    columns = {"tall": pl.Series([1.8], dtype=pl.Float32)}
+    assert read(parquet(columns), ".parquet") == [{"attributes": {"tall": "1.8"}}]
+
+
 def test_typed_cells_become_the_text_that_a_person_sees(read):
     day = datetime.datetime(2024, 1, 2)
     cells = {"name": 7, "age": 34.0, "tall": 1.8, "day": day, "at": day.replace(hour=9), "member": True}
@@ -166,6 +171,8 @@ MISTAKES = {
     "row 2: column 3 has a formula with no result": (workbook(a=[HEADER, ["x", "y", "=1+1"]]), ".xlsx"),
     "the sheets `a`, `b` each have": (workbook(a=[HEADER, *ROWS], b=[HEADER, *ROWS]), ".xlsx"),
     "row 2: weight: `-1`": (parquet({"goal": ["x", "y"], "weight": [1, -1]}), ".parquet"),
+    "has the same column twice": (parquet({"attributes": [{"a": 1}], "attributes.a": [2]}), ".parquet"),
+    "the column `photo` holds bytes": (parquet({"name": ["a"], "photo": [b"\xff"]}), ".parquet"),
     "persona 2: script[1]: should be a message": ("- a\n- script: [hi, {b: c}]", ".yaml"),
     "persona 1: gaol: unknown key. Did you mean `goal`?": ('[{"gaol": "x"}]', ".json"),
     "should be a list of personas": ("name: a", ".yaml"),
