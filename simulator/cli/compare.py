@@ -14,7 +14,7 @@ def compare(
         Path, typer.Argument(metavar="RUN", help="A run with several targets, or the baseline run.")
     ],
     other: Annotated[
-        Path | None, typer.Argument(metavar="[RUN]", help="A second run, to compare with the first.")
+        Path | None, typer.Argument(metavar="OTHER_RUN", help="A second run, to compare with the first.")
     ] = None,
     metric: Annotated[
         list[str] | None,
