@@ -44,7 +44,8 @@ _ACTION = re.compile(
     r"(?:(?:sigh|laugh|chuckl|giggl|smil|grin|smirk|frown|shrug|nod|paus|yawn|groan|grumbl|mutter|mumbl"
     r"|whisper|glanc|gestur|fidget|squint|wink|hesitat)(?:[bdgnp]?ing|e?s|e)?\b"
     # These are also things that people buy.
-    r"|(?:cough|sip|pant|scratch|rub|wip|lean)(?:[bp]?ing\b|e?s (?:my|his|her|head|forehead|temples|eyes|back)\b)"
+    r"|(?:cough|sip|pant|scratch|rub|wip|lean)"
+    r"(?:[bp]?ing\b|e?s (?:my|his|her|head|forehead|temples|eyes|back)\b)"
     r"|coughs$"
     r"|(?:look|hold|roll|pick)(?:s|ing) (?:up|down|at|around|away|(?:my |his |her )?eyes)\b"
     r"|(?:tak(?:es|ing) a (?:sip|deep|moment)|clear(?:s|ing) (?:\w{2,5} )?throat|clos(?:es|ing) the chat)\b"

@@ -22,13 +22,14 @@ _COURTESY = re.compile(
     re.IGNORECASE,
 )
 _ASKS = re.compile(
-    r"[?？]|\b(?:tell (?:me|us)|please (?:answer|choose|enter|rate|describe))\b|(?:ですか|ますか|ましたか|でしょうか)(?!ら)"
+    r"[?？]|\b(?:tell (?:me|us)|please (?:answer|choose|enter|rate|describe))\b"
+    r"|(?:ですか|ますか|ましたか|でしょうか)(?!ら)"
     r"|教えて|お聞かせ|(?:入力|選択|お答え)",
     re.IGNORECASE,
 )
 # What may stand beside a thank-you without adding anything to it.
 _PADDING = re.compile(
-    r"\b(?:ok|okay|great|again|so|very|much|a lot|no|and|for (?:your|the) (?:help|time|chat)|for everything)\b"
+    r"\b(?:ok|okay|great|again|so|very|much|a lot|no|and|for (?:your|the) (?:help|time|chat))\b"
     r"|ございま(?:す|した)|どうも|本当に|いえ|\W",
     re.IGNORECASE,
 )
