@@ -55,13 +55,14 @@ def transcripts(run: Run, numbers: Sequence[int], longest: int) -> list[list[Fig
             *("conversation", "target", "termination", "fault", "measured", "turns", "duration_ms"),
             *(pl.col(name).str.head(_LONGEST_LABEL) for name in ("persona", "remote_id")),
             *_heads(("attributes", "greeting", "detail"), longest),
+            failure=_FAILED,
         )
     )
-    found = {
+    found: dict[tuple[int, str], Figures] = {
         (row["conversation"], row["target"]): row | {"requests": [], "judgments": []} for row in _rows(people)
     }
     requests = _shown_turns(run, numbers).select(
-        *("conversation", "target", "turn", "attempt", "measured", "error", "http_status", *_TIMINGS),
+        *("conversation", "target", "turn", "attempt", "measured", "error", *_TIMINGS),
         *_heads(_TURN_TEXTS, longest),
     )
     judgments = (
@@ -81,10 +82,6 @@ def totals(run: Run) -> dict[str, int]:
     """What a sample is drawn from, the warm-up included."""
     counted = run.scan("conversations").select(transcripts=pl.len(), failures=_FAILED.sum())
     return counted.collect().row(0, named=True)
-
-
-def is_failure(transcript: Figures) -> bool:
-    return transcript["fault"] is not None and transcript["termination"] not in ("cancelled", "budget")
 
 
 def _one_of_each(people: pl.LazyFrame, kind: Sequence[str], most: int) -> list[int]:

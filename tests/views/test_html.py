@@ -37,7 +37,7 @@ def test_the_top_has_thresholds_warnings_and_figures(tmp_path):
     assert "few_samples" in words
     assert "First token, p50 not measured" in words
     assert "Whole reply, p95 1,200 ms" in words
-    assert "1× http_error HTTP 401: no Check `api_key`" in words
+    assert "1× http_error HTTP 401: no Check api_key" in words
     assert "Ended in stop_phrase 3 (75%)" in words
     assert data_of(page, "chart")["ttft_ms"] is None
     assert data_of(page, "chart")["endings"]["shares"] == [[[0.75, 0.75], [0.25, 0.25]]]
@@ -82,6 +82,10 @@ def test_a_capacity_is_a_floor_unless_a_threshold_was_missed(found, limit, headl
 def test_a_step_that_could_not_be_judged_leaves_a_floor():
     steps = [{"concurrency": 8, "passed": True}, {"concurrency": 9, "passed": None}]
     assert "at least 8" in wording.capacity_headline({"capacity": 8, "limited_by": "a rule", "steps": steps})
+
+
+def test_a_message_may_mark_code_and_nothing_else():
+    assert wording.with_code("<b>: set `a<b`") == "&lt;b&gt;: set <code>a&lt;b</code>"
 
 
 def test_an_interval_is_drawn_to_scale_around_zero():

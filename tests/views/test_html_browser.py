@@ -34,7 +34,7 @@ async def browser():
         stop("no chromium or chrome is on PATH")
     async with async_playwright() as playwright:
         launched = await playwright.chromium.launch(executable_path=path, args=QUIET)
-        yield launched
+        yield await launched.new_context(viewport={"width": 1200, "height": 900}, offline=True)
         await launched.close()
 
 
@@ -43,7 +43,7 @@ async def opened(browser, run):
     """The run's page with its charts drawn. It must load nothing and log no error, from start to end."""
     file = run.files.report_file
     file.write_bytes(render_report(run, summarise(run)).encode())
-    page = await browser.new_page(viewport={"width": 1200, "height": 900}, offline=True)
+    page = await browser.new_page()
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on(

@@ -28,7 +28,8 @@ def render_report(run: Run, summary: Figures) -> str:
     charts = chart_data(run, summary)
     cited = [pair["conversation"] for pair in comparison["differing_endings"]["pairs"]] if comparison else []
     transcripts = fitted_transcripts(run, cited)
-    plotly, script = _plotly_source(), _assets(_SCRIPTS)
+    has_charts = any(data for name, data in charts.items() if name != "targets")
+    scripts = [_plotly_source(), _assets(_SCRIPTS)] if has_charts else [_assets(_SCRIPTS)]
     return (
         _environment()
         .get_template("report.html")
@@ -45,9 +46,8 @@ def render_report(run: Run, summary: Figures) -> str:
             chart_json=script_json(charts).decode(),
             transcripts=transcripts,
             style=_assets(_STYLES),
-            script_hashes=[_hash(plotly), _hash(script)],
-            plotly=plotly,
-            script=script,
+            scripts=scripts,
+            script_hashes=list(map(_hash, scripts)),
         )
     )
 
@@ -70,6 +70,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         clip=wording.clip,
+        with_code=wording.with_code,
         number=wording.number,
         percent=wording.percent,
         ms=wording.milliseconds,

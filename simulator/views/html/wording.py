@@ -1,7 +1,10 @@
 """Figures as the page words them. What was not measured says so, and is never 0."""
 
 import math
+import re
 from datetime import UTC, datetime
+
+from markupsafe import Markup, escape
 
 from simulator.analysis.figures import Figures
 from simulator.scenario.model import LoadSettings
@@ -34,6 +37,11 @@ def clip(value: object, longest: int = 120) -> str:
     return text.inert(whole if len(whole) <= longest else whole[: longest - 1] + "…")
 
 
+def with_code(message: str) -> Markup:
+    """A message of ours, whose `backticks` mark keys and commands."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(clip(message, 1500)))))
+
+
 def number(value: float | None) -> str:
     return text.number(value, NOT_MEASURED)
 
@@ -58,7 +66,7 @@ def of_metric(value: float | None, metric: str) -> str:
         return NOT_MEASURED
     kind = "share" if metric.startswith("judge.") else metric_kinds().get(metric, "number")
     scaled, unit = {"ms": (value, " ms"), "share": (value * 100, "%")}.get(kind, (value, ""))
-    decimals = max(3 - math.floor(math.log10(abs(scaled) or 1)), 1)
+    decimals = max(2 - math.floor(math.log10(abs(scaled) or 1)), 1)
     return f"{scaled:,.{decimals}f}".rstrip("0").removesuffix(".") + unit
 
 

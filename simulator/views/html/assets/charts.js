@@ -79,14 +79,15 @@ function histogramChart({ edges, counts, logarithmic }) {
       type: "scatter", mode: "markers", marker: { color: colour, opacity: 0 }, name: seriesName(index),
       x: bins.map((_, bin) => (edges[bin] + edges[bin + 1]) / 2), y: shares,
       customdata: bins.map((count, bin) =>
-        `${whole(count)} from ${milliseconds(edges[bin])} to ${milliseconds(edges[bin + 1])}`),
-      hovertemplate: `${SHARE}: %{customdata}${several ? "" : "<extra></extra>"}`,
+        `n = ${whole(count)}, from ${milliseconds(edges[bin])} to ${milliseconds(edges[bin + 1])}`),
+      hovertemplate: `${SHARE} (%{customdata})${several ? "" : "<extra></extra>"}`,
     };
     return [outline, readings];
   });
-  const decades = Math.log10(edges.at(-1) / edges[0]);
+  const multiples = edges.at(-1) / edges[0] > 1000 ? [1] : [1, 3];
+  const tickvals = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => multiples.map((multiple) => multiple * power));
   const scale = logarithmic
-    ? { type: "log", title: "Milliseconds, log scale", dtick: decades > 2.5 ? 1 : "D2", minorloglabels: "complete" }
+    ? { type: "log", title: "Milliseconds, log scale", tickvals, ticktext: tickvals.map(whole) }
     : { title: "Milliseconds" };
   return {
     traces,

@@ -96,7 +96,9 @@ function transcriptView(transcript) {
 
 function attributesLine(attributes) {
   if (Array.isArray(attributes)) return outsideText("p", "note attributes", attributes);
-  const pairs = Object.entries(JSON.parse(attributes ?? "{}")).map(([name, value]) => `${name}: ${value}`);
+  // As written: a long id would lose digits as a number.
+  const exact = (_, value, context) => (typeof value === "number" ? (context?.source ?? value) : value);
+  const pairs = Object.entries(JSON.parse(attributes ?? "{}", exact)).map(([name, value]) => `${name}: ${value}`);
   return pairs.length > 0 && outsideText("p", "note attributes", pairs.join(" · "));
 }
 
@@ -137,7 +139,7 @@ function showMore() {
 
 const RANKS = {
   number: () => 0,
-  failures: (group) => Math.max(...group.map(({ fault }) => (fault === "bot" ? 2 : fault ? 1 : 0))),
+  failures: (group) => Math.max(...group.map(({ fault, failure }) => (fault === "bot" ? 2 : Number(failure)))),
   slowest,
   differing: (group) => new Set(group.map(({ termination }) => termination)).size,
 };
