@@ -10,6 +10,7 @@ from simulator.analysis.figures import FAILED, JUDGED, SUCCEEDED, Figures
 
 MOST_SLICES = 120
 _FEWEST_SLICES = 10
+_SLICES_IN_SEGMENT = 5
 _REQUESTS_IN_SLICE = 25
 MOST_BINS = 40
 _FEWEST_BINS = 8
@@ -29,7 +30,7 @@ def timeline(conversations: pl.LazyFrame, turns: pl.LazyFrame, targets: Sequence
     if not segments["requests"].sum():
         return None
     count = int(segments["requests"].sum()) // (_REQUESTS_IN_SLICE * len(targets))
-    count = min(max(count, _FEWEST_SLICES), MOST_SLICES)
+    count = min(max(count, _FEWEST_SLICES, _SLICES_IN_SEGMENT * len(segments)), MOST_SLICES)
     width = float(segments["length"].sum()) / count
     origin = pl.col("segment").replace_strict(segments["segment"], segments["origin"])
     lines = {}

@@ -130,7 +130,7 @@ def timeline_note(timeline: Figures | None) -> str:
         return "Load, latency and errors on one time axis."
     note = f"Each point covers {number(timeline['slice_seconds'])} s; a request counts where it was sent."
     if any(timeline["unmeasured"]):
-        note += " The shaded warm-up is left out of every other figure."
+        note += " Shaded stretches, such as a warm-up, are left out of every other figure."
     if timeline["restarts"]:
         note += " A dashed line marks a resume or a new step; the pause before it is cut out."
     return note

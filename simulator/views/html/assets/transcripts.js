@@ -1,6 +1,7 @@
 // The transcript browser. A group is one person's conversations, one for each target.
 
 const PAGE_SIZE = 20;
+const UNMEASURED = data.capacity ? "warm-up or drain" : "warm-up";
 const groups = JSON.parse(byId("transcript-data").textContent);
 const controls = Object.fromEntries(
   ["search", "filter-persona", "filter-ending", "filter-target", "order"].map((id) => [id, byId(id)]));
@@ -50,7 +51,7 @@ function reply(turn) {
         turn.ttft_ms != null && `first token ${milliseconds(turn.ttft_ms)}`,
         turn.latency_ms != null && `whole reply ${milliseconds(turn.latency_ms)}`,
       ];
-  const notes = [`Turn ${turn.turn}`, turn.attempt > 1 && `attempt ${turn.attempt}`, ...timing, !turn.measured && "warm-up"];
+  const notes = [`Turn ${turn.turn}`, turn.attempt > 1 && `attempt ${turn.attempt}`, ...timing, !turn.measured && UNMEASURED];
   const bubble = outsideText("div", "bubble", turn.error ? turn.detail : turn.bot_message);
   if (turn.error) {
     bubble.classList.add(turn.error === "cancelled" ? "warn" : "bad");
@@ -110,7 +111,7 @@ function groupView(group, open) {
   const outcomes = group.map((transcript) =>
     element("span", "outcome", several && targetLabel(transcript.target), endingBadge(transcript)));
   const notes = [
-    !measured && "warm-up", group.length === 1 && counted(group[0].turns, "turn"),
+    !measured && UNMEASURED, group.length === 1 && counted(group[0].turns, "turn"),
     slowest(group) >= 0 && `slowest reply ${milliseconds(slowest(group))}`,
   ];
   const view = element("details", "group", element("summary", "",
