@@ -37,7 +37,6 @@ def render_report(run: Run, summary: Figures) -> str:
             summary=summary,
             targets=summary["targets"],
             several=len(summary["targets"]) > 1,
-            warnings=_warnings(summary),
             comparison=comparison,
             capacity=summary["capacity"],
             manifest=run.manifest,
@@ -50,12 +49,6 @@ def render_report(run: Run, summary: Figures) -> str:
             script_hashes=list(map(_hash, scripts)),
         )
     )
-
-
-def _warnings(summary: Figures) -> list[Figures]:
-    """A comparison repeats the warnings of the run, and adds its own."""
-    of_comparison = summary["comparison"]["warnings"] if summary["comparison"] else []
-    return list({item["message"]: item for item in [*summary["warnings"], *of_comparison]}.values())
 
 
 @cache
