@@ -119,7 +119,7 @@ class PersonaWriter:
             number = written.get("number")
             traits = unused.pop(number if isinstance(number, int) and number in unused else place, None)
             person = {key: _tidy(written.get(key)) for key in ("name", "description", "goal")}
-            if traits and person["description"]:
+            if traits and any(map(str.isalpha, person["description"])):
                 people.append({key: text for key, text in person.items() if text} | {"attributes": traits})
         if answer and not people:
             self.last_failure = "An answer held no whole persona. If it was cut short, raise the token limit."

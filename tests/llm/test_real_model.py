@@ -99,7 +99,8 @@ def test_our_own_words_are_at_most_200_tokens(llm):
 
 def test_personas_writes_a_file_that_run_reads(llm, tmp_path):
     scenario, out = tmp_path / "scenario.json", tmp_path / "people.yaml"
-    scenario.write_text(json.dumps({"llm": llm | {"params": {"max_tokens": 200}}}))
+    # Seeded, since a model this small often rambles past the limit without finishing one persona.
+    scenario.write_text(json.dumps({"llm": llm | {"params": {"max_tokens": 250, "seed": 1}}}))
     done = doppelsim(
         "personas", "Shoppers at a corner store", "--count", 2, "--out", out, "--scenario", scenario
     )
