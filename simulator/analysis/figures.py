@@ -6,6 +6,7 @@ from typing import Any, Self
 import polars as pl
 
 from simulator.records import BOT_FAILURES, CAUSES, JUDGED_CAUSES
+from simulator.scenario.model import MAX_CONVERSATIONS
 from simulator.scenario.rules import QUANTILES, TIMINGS
 
 Figures = dict[str, Any]
@@ -59,13 +60,14 @@ def figure_at(figures: Figures, metric: str) -> float | None:
     return (value or {}).get(part) if part else value
 
 
-def headline_figures(rows: Rows) -> Figures:
+def headline_figures(rows: Rows, block: int | None = None) -> Figures:
+    """`block` is set where targets took turns in blocks of that many conversations."""
     conversations, turns = rows.conversations, rows.turns
     succeeded = turns.select(SUCCEEDED).to_series()
     failed, replies = turns.select(failed=FAILED.sum(), replies=SUCCEEDED.sum()).row(0)
     counts = dict.fromkeys(CAUSES, 0) | dict(conversations["termination"].value_counts().iter_rows())
     judged = conversations.filter(JUDGED)
-    seconds = busy_seconds(turns)
+    seconds = busy_seconds(turns, block)
     currencies = turns["bot_currency"].drop_nulls().unique()
     return {
         "conversations": len(conversations),
@@ -95,10 +97,19 @@ def headline_figures(rows: Rows) -> Figures:
     }
 
 
-def busy_seconds(turns: pl.DataFrame) -> float:
-    """From the first request to the last reply, without the pauses between resumes."""
-    spans = turns.lazy().group_by("segment").agg(seconds=_span_seconds())
-    return float(spans.select(pl.col("seconds").sum()).collect().item())
+def busy_seconds(turns: pl.DataFrame, block: int | None = None) -> float:
+    """From first request to last reply, without the pauses between resumes or between a target's blocks."""
+    sent = pl.col("sent_at").dt.epoch("us")
+    ended = sent + (pl.col("latency_ms").fill_null(0) * 1000).cast(pl.Int64)
+    stretches = (
+        turns.lazy()
+        .group_by("segment", block=pl.col("conversation") // (block or MAX_CONVERSATIONS))
+        .agg(start=sent.min(), end=ended.max())
+        .sort("start")
+    )
+    # Blocks overlap in an open loop, and between workers.
+    new_time = pl.col("end") - pl.max_horizontal("start", pl.col("end").cum_max().shift())
+    return float(stretches.select(new_time.clip(0).sum()).collect().item() / 1e6)
 
 
 def by_turn(rows: Rows) -> list[Figures]:
@@ -180,12 +191,6 @@ def _brief_distribution(values: pl.Expr) -> pl.Expr:
         p95=values.quantile(0.95, "linear"),
         mean=values.mean(),
     )
-
-
-def _span_seconds() -> pl.Expr:
-    sent = pl.col("sent_at").dt.epoch("us")
-    ended = sent + (pl.col("latency_ms").fill_null(0) * 1000).cast(pl.Int64)
-    return (ended.max() - sent.min()) / 1e6
 
 
 def _share(part: pl.Expr, whole: pl.Expr) -> pl.Expr:

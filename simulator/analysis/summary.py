@@ -27,6 +27,9 @@ def summarise(run: Run) -> Figures:
         thresholds += [verdict(rule, name, rows, targets[name], codes) for rule in rules]
         prefix = f"{name}: " if len(manifest.targets) > 1 else ""
         warnings += [warning(item["code"], prefix + item["message"]) for item in found]
+    warnings += run_warnings(manifest, scenario, turns)
+    comparison = _comparison(run) if len(manifest.targets) > 1 else None
+    warnings += [item for item in comparison["warnings"] if item not in warnings] if comparison else []
     return {
         "run": manifest.run,
         "name": scenario.name,
@@ -36,10 +39,10 @@ def summarise(run: Run) -> Figures:
         "planned": manifest.planned,
         "targets": targets,
         "thresholds": thresholds,
-        "warnings": [*warnings, *run_warnings(manifest, scenario, turns)],
+        "warnings": warnings,
         "spent": msgspec.to_builtins(manifest.spent),
         "capacity": manifest.capacity,
-        "comparison": _comparison(run) if len(manifest.targets) > 1 else None,
+        "comparison": comparison,
     }
 
 
@@ -51,10 +54,12 @@ def _comparison(run: Run) -> Figures:
 
 
 def _target_figures(run: Run, rows: Rows, target: str) -> Figures:
+    load = run.scenario.load
+    alternated = load.order == "alternate" and len(run.manifest.targets) > 1
     judged = judged_figures(run.scan("judgments"), rows, target)
     judged_personas = judged.pop("judge_by_persona")
     return {
-        **figures.headline_figures(rows),
+        **figures.headline_figures(rows, load.block if alternated else None),
         **judged,
         "diversity": diversity_figures(run.scan("conversations"), run.scan("turns"), target),
         "personas": rows.conversations["persona"].n_unique(),

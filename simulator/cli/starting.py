@@ -17,6 +17,14 @@ _DEMO_LOAD = {
     "ramp_up": "1s",
     "think_time": {"min": 0.3, "max": 0.7},
 }
+# Both bots are on this machine, so they take turns.
+_COMPARISON_LOAD = {
+    "conversations": 300,
+    "concurrency": 75,
+    "think_time": 0.1,
+    "order": "alternate",
+    "block": 75,
+}
 
 
 def demo(
@@ -53,8 +61,7 @@ def demo(
             **({"targets": targets} if compare else {"target": targets["v1"]}),
             "personas": demo_personas(lang),
             "stop": {"phrases": [CLOSING_PHRASES[lang]]},
-            # Both bots are on this machine, so they take turns.
-            "load": _DEMO_LOAD | ({"order": "alternate", "block": 150} if compare else {}),
+            "load": _COMPARISON_LOAD if compare else _DEMO_LOAD,
         }
 
         def job(observer: TerminalObserver) -> Any:

@@ -1,6 +1,7 @@
 """The one turn loop. Whatever goes wrong in it ends this conversation only, with a row that says why."""
 
 import asyncio
+from collections.abc import Callable
 
 import msgspec
 
@@ -177,8 +178,8 @@ class Talk:
         floor, row, redactor = self._floor, self._row, self._floor.redactor
         reply.write_to(turn)
         turn.sent_at = floor.timeline.microseconds(reply.connected_at or reply.started_at)
-        text, turn.bot_message = redactor.text(turn.bot_message or ""), None
-        turn.reasoning = turn.reasoning and redactor.text(turn.reasoning)
+        _mask_keys(turn, redactor.text)
+        text, turn.bot_message = turn.bot_message or "", None
         if turn.error is None:
             if reply.paused:
                 turn.detail = redactor.detail(f"The bot waits for a human's input. {text}")
@@ -186,7 +187,7 @@ class Talk:
                 turn.bot_message = text
             else:
                 turn.error, turn.detail = "empty_reply", "The bot answered with no text."
-        row.remote_id = row.remote_id or reply.remote_id
+        row.remote_id = row.remote_id or (reply.remote_id and redactor.text(reply.remote_id))
         row.requests.append(turn)
         if turn.error is None or turn.bot_tokens:
             usd = (turn.bot_cost or 0.0) if turn.bot_currency == "USD" else 0.0
@@ -215,3 +216,15 @@ class Talk:
     def _explain(self, error: Exception) -> str:
         worded = isinstance(error, DoppelsimError | ModelError)
         return self._floor.redactor.detail(str(error) if worded else f"{type(error).__name__}: {error}")
+
+
+def _mask_keys(turn: Turn, mask: Callable[[str], str]) -> None:
+    """A server can echo a key in any text that it sends."""
+    parts = [(turn, ("bot_message", "reasoning", "message_id", "bot_currency"))]
+    for part, names in (
+        *parts,
+        *((node, ("node_id", "title", "type", "status")) for node in turn.nodes or ()),
+    ):
+        for name in names:
+            if text := getattr(part, name):
+                setattr(part, name, mask(text))

@@ -54,7 +54,8 @@ class Shape:
     def stage_at(self, time: float) -> int | None:
         """From 1. Conversations that outlast the stages stay in the last."""
         ends = self._stage_ends
-        return min(bisect_right(ends, time) + 1, len(ends)) if ends else None
+        # A sleep to a stage's first moment may end a rounding error short of it.
+        return min(bisect_right(ends, time + 1e-5) + 1, len(ends)) if ends else None
 
     def opens_at(self, level: int, time: float) -> float | None:
         """The first moment from `time` on at which the shape is above `level`; None if there is none."""

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-llm test-lowest bench
+
+demo: .venv/.installed
+	$(BIN)/doppelsim demo
+
+test: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q -n 3 --dist loadfile
+
+test-llm: .venv/.installed-dev .venv/.installed-test-llm
+	$(BIN)/pytest -s tests/llm
+
+test-lowest: .venv/.installed-dev
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/lowest
+	$(BIN)/uv pip install --quiet --python .cache/lowest --resolution lowest-direct -e ".[cluster]"
+	$(BIN)/uv pip install --quiet --python .cache/lowest -e ".[dev]"
+	.cache/lowest/bin/pytest -q -n 3 --dist loadfile
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+.venv/.installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e ".[$*]"
+	touch $@

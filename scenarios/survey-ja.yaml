@@ -1,0 +1,27 @@
+# モデルが演じるペルソナが、「ほなまたな！」と言われるまでアンケートに答えます。
+# Personas played by a model answer a Japanese survey until the bot says its closing phrase.
+#   doppelsim bot --lang ja
+#   OPENAI_API_KEY=... doppelsim run scenarios/survey-ja.yaml
+language: ja
+target:
+  url: http://127.0.0.1:8400/v1  # 練習用ボット。Dify なら http://localhost/v1 など
+  api_key: app-practice  # Dify なら ${DIFY_API_KEY}
+  inputs: {nickname: "{{ name }}"}
+llm:
+  model: gpt-4o-mini
+  concurrency: 20
+  price: {input: 0.15, output: 0.60}
+personas: personas/ja.yaml
+population:
+  地域: [関西, 関東, 九州]
+  来店頻度: {weights: {ほぼ毎日: 1, 週に一度: 2, たまに: 3}}
+stop:
+  phrases: [ほなまたな！]
+  max_turns: 15
+load:
+  conversations: 100
+  concurrency: 20
+budget: {usd: 1}
+judge:
+  criteria:
+    polite: ボットは最後まで失礼のない応対をしている。

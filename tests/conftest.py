@@ -1,0 +1,11 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def no_outside_settings(monkeypatch):
+    """A developer's own keys and proxies must neither be used nor change a result."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "DIFY_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
