@@ -10,7 +10,7 @@ from simulator.errors import DoppelsimError, ExitCode
 from simulator.records import UNSETTLED_CAUSES, Progress
 from simulator.report import open_run
 from simulator.runner.host import run_to_end
-from simulator.runner.sitting import NO_REPLY, Observer
+from simulator.runner.sitting import NO_REPLY, JudgingFailed, Observer
 from simulator.scenario.secrets import WITHHELD, endpoints_in
 from simulator.store.folder import RunFolder
 from simulator.store.run import Run
@@ -46,6 +46,9 @@ def attend(job: Callable[[TerminalObserver], Coroutine[Any, Any, Run]]) -> tuple
             if observer.folder is None:
                 raise
             return _interrupted(observer.folder, view), ExitCode.INTERRUPTED
+        except JudgingFailed as error:
+            view.say(f"Error: {error}", "bold red")
+            return error.run, error.exit_code
     return run, run.exit_code
 
 

@@ -34,6 +34,14 @@ MAX_WORKERS = 256
 NO_REPLY = "The bot gave no reply at all."
 
 
+class JudgingFailed(RunError):
+    """The conversations are whole, but the judging that a threshold needs is not."""
+
+    def __init__(self, message: str, run: Run) -> None:
+        super().__init__(message)
+        self.run = run
+
+
 class Observer:
     """Is told how a run goes. The command line's draws it; this one ignores it."""
 
@@ -91,15 +99,17 @@ class Sitting:
             return await self.finish(await self.hold(self.setup, part))
 
         run = await outlasting_cancellation(hold_and_finish(), self.interrupt)
-        if run.status == "finished" and needs_judging(self.setup):
-            from simulator.judge import judge_run
+        return await self._judged(run) if run.status == "finished" and needs_judging(self.setup) else run
 
-            # The stored scenario lacks the keys that were written out.
-            sections = self.setup.scenario.as_data().items()
-            return await judge_run(
-                run, [f"{k}={json.dumps(v)}" for k, v in sections if k in ("llm", "judge")]
-            )
-        return run
+    async def _judged(self, run: Run) -> Run:
+        from simulator.judge import judge_run
+
+        # The stored scenario lacks the keys that were written out.
+        sections = self.setup.scenario.as_data().items()
+        try:
+            return await judge_run(run, [f"{k}={json.dumps(v)}" for k, v in sections if k in ("llm", "judge")])
+        except RunError as error:
+            raise JudgingFailed(str(error), Run(self.folder, self.folder.read_manifest())) from None
 
     async def hold(self, setup: Setup, part: Slice) -> Halt | None:
         """Runs one segment, and returns why it stopped early or cannot be trusted."""
