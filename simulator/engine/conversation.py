@@ -65,7 +65,7 @@ class Talk:
         return row.fault is not None
 
     async def _take_turns(self, due: float) -> str:
-        floor, row, exchanges = self._floor, self._row, self._transcript.exchanges
+        floor, row = self._floor, self._row
         user = f"{floor.user_prefix}-{row.segment}-{row.conversation}"
         row.remote_user = user if len(floor.bots) == 1 else f"{user}-{list(floor.bots).index(row.target)}"
         session = self._bot.target.open(self._person, row.remote_user)
@@ -75,21 +75,23 @@ class Talk:
             message = await self._next_message()
             if not message.text:
                 return message.leaving or "persona_done"
-            turn, reply = await self._deliver(session, message.text, due, clock.now() - writing_from)
-            if turn.error:
-                row.detail = turn.detail
-                return turn.error
-            row.turns += 1
-            if reply.paused:
-                row.detail = turn.detail
-                return "paused"
-            exchanges.append(Exchange(message.text, turn.bot_message or ""))
-            if ending := self._bot.rules.ending(exchanges, message.leaving):
-                return ending
-            # A stream that the bot held open is the bot's time, not lateness of ours.
-            due = max(
-                (reply.completed_at or 0.0) + floor.plan.think_time(self._person, row.turns), reply.closed_at
+            ending, due = self._after(
+                message, *await self._deliver(session, message.text, due, clock.now() - writing_from)
             )
+            if ending:
+                return ending
+
+    def _after(self, message: Message, turn: Turn, reply: Reply) -> tuple[str | None, float]:
+        """Why the conversation ends here, if it does, and else when its next message is due."""
+        row, exchanges = self._row, self._transcript.exchanges
+        row.turns += not turn.error
+        if turn.error or reply.paused:
+            row.detail = turn.detail
+            return turn.error or "paused", 0.0
+        exchanges.append(Exchange(message.text, turn.bot_message or ""))
+        thought = (reply.completed_at or 0.0) + self._floor.plan.think_time(self._person, row.turns)
+        # A stream that the bot held open is the bot's time, not lateness of ours.
+        return self._bot.rules.ending(exchanges, message.leaving), max(thought, reply.closed_at)
 
     async def _next_message(self) -> Message:
         try:

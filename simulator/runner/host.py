@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import signal
 import sys
 import threading
@@ -15,6 +16,7 @@ from simulator.errors import InputError
 Result = TypeVar("Result")
 # A terminal and `make` may each pass on the same Ctrl-C; only a later one means "do not wait".
 _PATIENCE = 2.0
+_OBJECTS_IN_A_CONVERSATION, _LIVE_WITH_NO_CAP = 100, 5_000
 
 
 def run_to_end(work: Coroutine[Any, Any, Result]) -> Result:
@@ -72,12 +74,15 @@ def handling(handler: Any, *signals: signal.Signals) -> Iterator[None]:
 
 
 @contextmanager
-def tuned_for_load() -> Iterator[None]:
-    """With thousands of live conversations, a full collection would stall the loop for 200 ms."""
+def tuned_for_load(live: int | None = None) -> Iterator[None]:
+    """Removes the pauses that would be timed as the bot's. `live` is the most conversations at once."""
     _raise_file_limit()
+    _grow_file_table()
     thresholds = gc.get_threshold()
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    # A collection stalls every stream, for 100 ms with thousands of conversations, and a turn leaves next to
+    # no cycles. So none comes until there are more objects than the live conversations account for.
+    gc.set_threshold(50_000 + _OBJECTS_IN_A_CONVERSATION * (live or _LIVE_WITH_NO_CAP), 20, 100)
     try:
         yield
     finally:
@@ -105,3 +110,15 @@ def _raise_file_limit() -> None:
             if wanted > soft:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
                 return
+
+
+def _grow_file_table() -> None:
+    """Linux doubles the table as sockets open, and stalls a threaded process for some 30 ms each time."""
+    if sys.platform != "linux":
+        return
+    import fcntl
+    import resource
+
+    highest = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], 2**16) - 1
+    with suppress(OSError):
+        os.close(fcntl.fcntl(0, fcntl.F_DUPFD, highest))

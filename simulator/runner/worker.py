@@ -66,7 +66,7 @@ async def work(
             rules = StopRules(scenario.stop, single_turn=settings.single_turn)
             bots[name] = Bot(target, rules, settings.retries, job.greetings.get(name))
         improviser = setup.own.persona or await _played(job, budget, schedule.share, stack)
-        stack.enter_context(tuned_for_load())
+        stack.enter_context(tuned_for_load(load.peak_concurrency))
         if ready and (await ready()).halt:
             return
         rate = load.rate_limit

@@ -10,7 +10,7 @@ from simulator.store.files import appearing, cannot_write
 from simulator.store.folder import TABLES, RunFolder
 from simulator.store.schema import CONVERSATIONS, NODES, SCHEMAS, TURNS
 
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 2**20
 _ROW_GROUP = 16_384
 _KEY = ("conversation", "target")
 

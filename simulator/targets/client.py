@@ -19,6 +19,7 @@ from simulator.network import proxy_for, raise_if_local, retry_after, tls_contex
 from simulator.protocols.reply import MAX_BYTES, Reply, too_large
 from simulator.scenario.model import TargetSettings
 from simulator.targets.frames import FrameSplitter, decode, error_text, excerpt
+from simulator.targets.tap import Tap
 from simulator.version import __version__
 
 # A server may close an idle connection just as we send on it. Nobody can then tell whether the bot took
@@ -27,7 +28,6 @@ _KEEP_ALIVE = 0.1
 # How long a stream may stay open after its closing event, for the node timings and usage that follow it.
 _LINGER = 5.0
 
-_being_timed: ContextVar[Reply | None] = ContextVar("being_timed", default=None)
 
 
 class Reader(ABC):
@@ -53,17 +53,51 @@ class Reader(ABC):
             raise BotError("The stream ended with no closing event.", "invalid_response")
 
 
-class _TimingConnector(aiohttp.TCPConnector):
-    """Starts a reply's clock once its connection stands, so that handshakes do not blur the timings."""
+class _Exchange:
+    """Hands a stream's bytes to its reader the moment that they arrive."""
 
+    transport: asyncio.Transport | None = None
+    failure: Exception | None = None
+
+    def __init__(self, reader: Reader, deadline: asyncio.Timeout) -> None:
+        self.reader, self.deadline = reader, deadline
+        self.splitter = FrameSplitter()
+        self._lingering = False
+
+    def connected(self, transport: asyncio.Transport | None) -> None:
+        """The reply's clock starts here, so that handshakes do not blur its timings."""
+        self.reader.reply.connected_at = clock.now()
+        if transport:
+            self.transport = transport
+            Tap(transport, self.feed)
+
+    def feed(self, data: bytes) -> None:
+        at, reader = clock.now(), self.reader
+        try:
+            reader.read_frames(self.splitter.feed(data), at)
+        except Exception as error:
+            # This may run in the event loop's own callback, where nobody would catch it.
+            self.failure = self.failure or error
+            if self.transport:
+                self.transport.close()
+        if reader.over and not self._lingering and not self.deadline.expired():
+            self._lingering = True
+            soon = asyncio.get_running_loop().time() + _LINGER
+            self.deadline.reschedule(min(self.deadline.when() or soon, soon))
+
+
+_current_exchange: ContextVar[_Exchange | None] = ContextVar("current_exchange", default=None)
+
+
+class _Connector(aiohttp.TCPConnector):
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        reply = _being_timed.get()
-        if reply and reply.connected_at:
+        exchange = _current_exchange.get()
+        if exchange and exchange.reader.reply.connected_at:
             # aiohttp would resend a GET or PUT on its own.
             raise aiohttp.ServerDisconnectedError
         connection = await super().connect(*args, **kwargs)
-        if reply:
-            reply.connected_at = clock.now()
+        if exchange:
+            exchange.connected(connection.transport)
         return connection
 
 
@@ -80,7 +114,7 @@ class BotClient:
         headers.update(settings.headers)
         self._session = aiohttp.ClientSession(
             # No limit: a request that waited for a pooled connection would look like a slow bot.
-            connector=_TimingConnector(limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=self.tls or True),
+            connector=_Connector(limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=self.tls or True),
             headers=headers,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
@@ -101,34 +135,20 @@ class BotClient:
         method: str = "POST",
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        reply = reader.reply
-        timing = _being_timed.set(reply)
+        exchange = _Exchange(reader, asyncio.timeout(self._timeout))
+        current = _current_exchange.set(exchange)
         try:
             async with (
-                asyncio.timeout(self._timeout) as deadline,
-                self._session.request(
-                    method, url, data=body, headers=headers, allow_redirects=False
-                ) as response,
+                exchange.deadline,
+                self._session.request(method, url, data=body, headers=headers, allow_redirects=False) as response,
             ):
-                reply.http_status = response.status
-                reader.read_headers(response)
-                if not 200 <= response.status < 300:
-                    raise await _refusal(response)
-                if "text/event-stream" in response.headers.get("Content-Type", "").lower():
-                    await _read_stream(response.content, reader, deadline)
-                else:
-                    reply.streamed = False
-                    whole = await _read_whole(response.content)
-                    reply.complete()
-                    reader.read_body(whole)
-        except (aiohttp.ClientError, OSError) as error:
-            if not reader.over:
-                raise self._failure(error, reply, deadline.expired()) from None
-        except BotError:
-            if not reader.over:
-                raise
+                await _read_response(response, exchange)
+        except (aiohttp.ClientError, OSError, BotError) as error:
+            exchange.failure = exchange.failure or error
         finally:
-            _being_timed.reset(timing)
+            _current_exchange.reset(current)
+        if exchange.failure and not reader.over:
+            raise self._blamed(exchange.failure, reader.reply, exchange.deadline.expired()) from None
         reader.conclude()
 
     async def ask(self, method: str, url: URL, body: bytes | None, timeout: float) -> tuple[int, bytes, str]:
@@ -139,14 +159,16 @@ class BotClient:
         ):
             return response.status, await _read_whole(response.content), response.headers.get("Location", "")
 
-    def _failure(self, error: Exception, reply: Reply, expired: bool) -> BotError:
+    def _blamed(self, error: Exception, reply: Reply, expired: bool) -> Exception:
+        if not isinstance(error, aiohttp.ClientError | OSError):
+            return error
         raise_if_local(error)
         unsent = reply.connected_at is None
         if expired:
             stage = "No connection" if unsent else "No whole reply"
             return BotError(f"{stage} in {self._timeout:g} s.", "timeout", untaken=unsent)
         if isinstance(error, aiohttp.ClientResponseError) and not unsent:
-            return BotError(f"Not valid HTTP: {error.message}", "invalid_response")
+            return BotError(describe(error), "invalid_response")
         if isinstance(error, aiohttp.ClientPayloadError):
             return BotError("The connection was cut in the middle of the reply.", "connection_error")
         return BotError(describe(error), "connection_error", untaken=unsent)
@@ -171,18 +193,23 @@ def said_in(body: bytes) -> str:
         return title[1] if title else excerpt(body)
 
 
-async def _read_stream(content: aiohttp.StreamReader, reader: Reader, deadline: asyncio.Timeout) -> None:
-    splitter = FrameSplitter()
-    feed, read_frames, readany, now = splitter.feed, reader.read_frames, content.readany, clock.now
-    lingering = False
-    while data := await readany():
-        at = now()
-        read_frames(feed(data), at)
-        if reader.over and not lingering and not content.at_eof():
-            lingering = True
-            soon = asyncio.get_running_loop().time() + _LINGER
-            deadline.reschedule(min(deadline.when() or soon, soon))
-    read_frames(splitter.last(), now())
+async def _read_response(response: aiohttp.ClientResponse, exchange: _Exchange) -> None:
+    reader, reply = exchange.reader, exchange.reader.reply
+    reply.http_status = response.status
+    reader.read_headers(response)
+    if not 200 <= response.status < 300:
+        raise await _refusal(response)
+    if "text/event-stream" not in response.headers.get("Content-Type", "").lower():
+        reply.streamed = False
+        body = await _read_whole(response.content)
+        reply.complete()
+        return reader.read_body(body)
+    # Where the tap has taken the stream, this only waits for its end.
+    while not exchange.failure and (data := await response.content.readany()):
+        exchange.feed(data)
+    if not exchange.failure and (rest := exchange.splitter.last()):
+        reader.read_frames(rest, clock.now())
+    return None
 
 
 async def _read_whole(content: aiohttp.StreamReader) -> bytes:
