@@ -28,13 +28,14 @@ def timing(quick: bool) -> None:
     Every client starts its streams evenly over the length of two replies (2.36 s), and each stream takes six
     turns with no pause. No turn is left out, so opening the connections counts. AIPerf shares the same number
     of turns among its streams, and is left out at 1,000, being already saturated at 500.
+    A noisy machine moves a p99 a lot, so the others run three times in turn, and the middle p99 is shown.
     """
     for streams, p50_aim, p99_aim, peers in ((500, 3, 15, [LOCUST, AIPERF]), (1000, 5, 15, [LOCUST])):
         workload = Workload(streams, streams, turns=6, first_token=0.2, gap=0.02, ramp=2 * (0.2 + 49 * 0.02))
         if quick:
             few = streams // 20
             workload = replace(workload, concurrency=few, conversations=few, turns=1, ramp=0.5)
-        runs = {client: measure(client, workload) for client in [BARE, PRODUCT, *peers]}
+        runs = _middle_runs([BARE, PRODUCT, *peers], workload, quick)
         table(
             f"First-token error at {workload.concurrency:,} streams",
             ["Client", "p50 ms", "p99 ms", "p99 against the bare loop", *SERVER_COLUMNS],
@@ -126,6 +127,17 @@ def _cpu_table(title: str, clients: list[str], quick: bool) -> dict[str, tuple[f
     ]
     table(title, header, rows)
     return costs
+
+
+def _middle_runs(clients: list[str], workload: Workload, quick: bool) -> dict[str, Measurement]:
+    laps = [
+        {client: measure(client, workload, 0 if client == AIPERF else lap) for client in clients}
+        for lap in range(1 if quick else 3)
+    ]
+    return {
+        client: sorted((lap[client] for lap in laps), key=lambda run: run.error_p99_ms)[len(laps) // 2]
+        for client in clients
+    }
 
 
 def _error_cells(run: Measurement, bare: Measurement) -> tuple[str, str, str]:

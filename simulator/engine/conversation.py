@@ -179,7 +179,7 @@ class Talk:
     def _record(self, turn: Turn, reply: Reply) -> None:
         floor, row, redactor = self._floor, self._row, self._floor.redactor
         reply.write_to(turn)
-        turn.sent_at = floor.timeline.microseconds(reply.connected_at or reply.started_at)
+        turn.sent_at = floor.timeline.microseconds(reply.sent_at)
         _mask_keys(turn, redactor.text)
         text, turn.bot_message = turn.bot_message or "", None
         if turn.error is None:

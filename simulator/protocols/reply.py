@@ -49,7 +49,7 @@ class Reply:
     closed_at = 0.0
 
     def __init__(self, loop_lag: Callable[[], float] = float) -> None:
-        self.started_at = clock.now()
+        self.started_at = self.sent_at = clock.now()
         self._loop_lag = loop_lag
         self._lag = 0.0
         self._pieces: list[str] = []
@@ -100,10 +100,9 @@ class Reply:
         """Fills in the row's text and timings; a failed reply keeps those that it got as far as."""
         self.closed_at = clock.now()
         self.complete(self.closed_at)
-        sent = self.connected_at or self.started_at
 
         def since_sent(moment: float | None) -> float | None:
-            return None if moment is None else milliseconds(moment - sent)
+            return None if moment is None else milliseconds(moment - self.sent_at)
 
         answer, reasoning, shown, first_reasoning = self._assemble()
         turn.bot_message = _whole_characters(answer)
@@ -112,7 +111,7 @@ class Reply:
         turn.queue_ms = since_sent(self.queued_until)
         turn.lag_ms = milliseconds(self._lag)
         if self.connected_at:
-            turn.connect_ms = milliseconds(sent - self.started_at)
+            turn.connect_ms = milliseconds(self.connected_at - self.started_at)
         if self.streamed:
             turn.first_reasoning_ms = since_sent(self._first_reasoning_at or first_reasoning)
             if shown:
@@ -163,7 +162,11 @@ def too_large(what: str) -> BotError:
 
 def _whole_characters(text: str) -> str:
     """Joins an emoji whose two JSON escapes came in different events."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
 
 
 def _separate(pieces: list[str], times: list[float]) -> _Assembled:
@@ -171,8 +174,10 @@ def _separate(pieces: list[str], times: list[float]) -> _Assembled:
     whole = "".join(pieces)
     spans = _reasoning_spans(whole) if "<" in whole else []
     if not spans:
-        first = next((index for index, piece in enumerate(pieces) if not piece.isspace()), len(pieces))
-        return _Assembled(whole, "", times[first:] if whole.strip() else [], None)
+        first = 0
+        while first < len(pieces) and pieces[first].isspace():
+            first += 1
+        return _Assembled(whole, "", times[first:], None)
     edges = [0, *(edge for span in spans for edge in (span[0], span[3])), len(whole)]
     outside = list(pairwise(edges))[::2]
     inside = [(span[1], span[2]) for span in spans]

@@ -107,7 +107,9 @@ class Sitting:
         # The stored scenario lacks the keys that were written out.
         sections = self.setup.scenario.as_data().items()
         try:
-            return await judge_run(run, [f"{k}={json.dumps(v)}" for k, v in sections if k in ("llm", "judge")])
+            return await judge_run(
+                run, [f"{k}={json.dumps(v)}" for k, v in sections if k in ("llm", "judge")]
+            )
         except RunError as error:
             raise JudgingFailed(str(error), Run(self.folder, self.folder.read_manifest())) from None
 

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import aiohttp
+from aiohttp.abc import AbstractStreamWriter
 from aiohttp.connector import Connection
 from multidict import CIMultiDict
 from yarl import URL
@@ -27,7 +28,6 @@ from simulator.version import __version__
 _KEEP_ALIVE = 0.1
 # How long a stream may stay open after its closing event, for the node timings and usage that follow it.
 _LINGER = 5.0
-
 
 
 class Reader(ABC):
@@ -65,8 +65,8 @@ class _Exchange:
         self._lingering = False
 
     def connected(self, transport: asyncio.Transport | None) -> None:
-        """The reply's clock starts here, so that handshakes do not blur its timings."""
-        self.reader.reply.connected_at = clock.now()
+        reply = self.reader.reply
+        reply.connected_at = reply.sent_at = clock.now()
         if transport:
             self.transport = transport
             Tap(transport, self.feed)
@@ -87,6 +87,18 @@ class _Exchange:
 
 
 _current_exchange: ContextVar[_Exchange | None] = ContextVar("current_exchange", default=None)
+
+
+class _Body(aiohttp.BytesPayload):
+    """Starts the reply's clock as the request leaves, so that no handshake or wait of ours is the bot's."""
+
+    def __init__(self, body: bytes, reply: Reply) -> None:
+        super().__init__(body, content_type="application/json")
+        self._reply = reply
+
+    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
+        self._reply.sent_at = clock.now()
+        await super().write_with_length(writer, content_length)
 
 
 class _Connector(aiohttp.TCPConnector):
@@ -136,11 +148,14 @@ class BotClient:
         headers: Mapping[str, str] | None = None,
     ) -> None:
         exchange = _Exchange(reader, asyncio.timeout(self._timeout))
+        payload = None if body is None else _Body(body, reader.reply)
         current = _current_exchange.set(exchange)
         try:
             async with (
                 exchange.deadline,
-                self._session.request(method, url, data=body, headers=headers, allow_redirects=False) as response,
+                self._session.request(
+                    method, url, data=payload, headers=headers, allow_redirects=False
+                ) as response,
             ):
                 await _read_response(response, exchange)
         except (aiohttp.ClientError, OSError, BotError) as error:

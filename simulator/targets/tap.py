@@ -64,7 +64,12 @@ class Tap(asyncio.Protocol):
 
     def _read_head(self, data: bytes) -> None:
         head, blank_line, body = data.partition(b"\r\n\r\n")
-        if not blank_line and len(data) < _LONGEST_HEAD and b"HTTP/".startswith(data[:5]) and b"\n\n" not in data:
+        if (
+            not blank_line
+            and len(data) < _LONGEST_HEAD
+            and b"HTTP/".startswith(data[:5])
+            and b"\n\n" not in data
+        ):
             self._unfinished = data
         elif blank_line and _PLAIN_EVENT_STREAM.match(head + blank_line):
             self._in_body = True
