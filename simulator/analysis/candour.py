@@ -14,7 +14,9 @@ Caveat = dict[str, str]
 
 # A timing is in doubt when the event loop was this far behind, both outright and as a part of the timing.
 _LAG_MS, _LAG_SHARE = 25.0, 0.1
+# Enough of them to move a p95; or a stall long enough to be no noise, over enough to move a p99.
 _DOUBTFUL_SHARE, _DOUBTFUL_COUNT = 0.05, 10
+_STALL_MS, _STALLED_SHARE = 250.0, 0.01
 _LOST_SHARE, _LOST_MS = 0.1, 10.0
 _FEWEST_REPLIES, _FEWEST_IN_TAIL = 20, 5
 _SLOW_CONNECT_MS = 900
@@ -60,7 +62,8 @@ def _saturation(rows: Rows) -> Iterator[Caveat]:
     timing = pl.coalesce("ttft_ms", "latency_ms")
     timed = rows.turns.select(timing.alias("timing"), "lag_ms", "error").filter(SUCCEEDED)
     doubtful = timed.filter(pl.col("lag_ms") > _LAG_MS, pl.col("lag_ms") > _LAG_SHARE * pl.col("timing"))
-    if len(doubtful) >= max(_DOUBTFUL_COUNT, _DOUBTFUL_SHARE * len(timed)):
+    stalled = len(doubtful.filter(pl.col("lag_ms") > _STALL_MS)) > _STALLED_SHARE * len(timed)
+    if stalled or len(doubtful) >= max(_DOUBTFUL_COUNT, _DOUBTFUL_SHARE * len(timed)):
         worst = doubtful.select(pl.col("lag_ms").max()).item()
         yield warning(
             "generator_saturated",

@@ -137,7 +137,8 @@ class _Driver:
     def _opens_at(self, lane: int, shape: Shape, not_before: float = 0.0) -> float | None:
         moment = max(clock.now(), not_before)
         position = moment - self._timeline.moment_of(0)
-        opens = shape.opens_at(lane * self._schedule.lane_width, position)
+        # A lane opens once the shape has room for all of its targets.
+        opens = shape.opens_at((lane + 1) * self._schedule.lane_width - 1, position)
         return None if opens is None else moment + (opens - position)
 
     async def _idle_until(self, moment: float) -> None:

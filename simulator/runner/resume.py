@@ -48,6 +48,11 @@ async def resume_run(path: Path, changes: Sequence[str], own: Own, options: Opti
             return write_report(Run(folder, manifest))
         _refuse_if_not_resumable(folder, manifest)
         setup = set_up(scenario, source, _unchanged_cast(folder, scenario), own)
+        if _edited_since(source, manifest):
+            options.observer.caution(
+                f"{source} was saved after the run began. A resume keeps to the scenario that the run "
+                "stored; change its limits with --set."
+            )
         if scenario.load != stored.load:
             options.observer.caution(
                 "The load has changed, so the figures mix two loads; `segment` tells them apart."
@@ -60,6 +65,12 @@ async def resume_run(path: Path, changes: Sequence[str], own: Own, options: Opti
             settled = bytes(JournalIndex(folder.journal, manifest.targets).settled)
             sitting = Sitting(setup, folder, manifest, greetings, crew, options.observer)
             return await sitting.see_through(Slice(settled=settled, position=position))
+
+
+def _edited_since(source: Path | None, manifest: Manifest) -> bool:
+    if not (source and source.exists() and manifest.segments):
+        return False
+    return source.stat().st_mtime > manifest.segments[0].started_at.timestamp()
 
 
 def _refuse_if_not_resumable(folder: RunFolder, manifest: Manifest) -> None:

@@ -10,7 +10,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from simulator.errors import BotError, RunError
+from simulator.errors import BotError, InputError, RunError
 from simulator.protocols import Person, Session
 from simulator.scenario.model import TargetSettings
 from simulator.targets.client import BotClient, describe, said_in
@@ -28,6 +28,8 @@ class WebTarget(ABC):
     def __init__(self, settings: TargetSettings, key: str = "target") -> None:
         self.settings = settings
         self.key = key
+        if settings.api_key and URL(settings.url or "").user:
+            raise InputError(f"{key}.url: a user name and `api_key` need the same header. Remove one.")
         self.client = BotClient(settings)
         self.preflight_timeout = min(max(settings.timeout, 5.0), _PREFLIGHT_TIMEOUT)
         self._parting: set[asyncio.Task[None]] = set()

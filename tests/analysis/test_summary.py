@@ -102,7 +102,8 @@ def test_thresholds(summary_of, rows, rule, passed):
     ("rows", "code", "words"),
     [
         (single(100), None, None),
-        (single(97) + single(3, 97, lag_ms=300.0), None, None),
+        (single(97) + single(3, 97, lag_ms=100.0), None, None),
+        (single(98) + single(2, 98, lag_ms=1400.0), "generator_saturated", "1,400 ms behind"),
         (single(100, lag_ms=40.0, ttft_ms=2000.0, latency_ms=3000.0), None, None),
         (single(100, late_ms=800.0, persona_ms=800.0), None, None),
         (single(100, chunks=50, ttft_ms=200.0, latency_ms=1200.0), None, None),

@@ -150,6 +150,16 @@ def test_targets_meet_the_same_person_at_the_same_time_within_one_semaphore():
     assert max(live_at(rows, start + 1e-5) for start, _ in spans(rows)) == 6
 
 
+def test_a_pair_waits_until_the_stage_has_room_for_both():
+    stages = [
+        {"duration": 0, "concurrency": 3},
+        {"duration": 5, "concurrency": 3},
+        {"duration": 0, "concurrency": 4},
+    ]
+    rows = simulate({"v1": SleepyBot(), "v2": SleepyBot()}, {"stages": stages})
+    assert live_at(rows, 2.5) == 2
+
+
 def test_alternating_blocks_go_abba_and_never_overlap():
     bots = {"A": SleepyBot(1), "B": SleepyBot(1)}
     simulate(bots, {"conversations": 11, "concurrency": 3, "order": "alternate", "block": 4})
