@@ -62,7 +62,7 @@ def write_report(run: Run) -> Run:
     """Writes summary.json and report.html, in a folder that the caller has locked."""
     summary = summarise(run)
     write_json(run.files.summary_file, summary)
-    write_whole(run.files.report_file, render_report(run, summary).encode())
+    write_whole(run.files.report_file, render_report(run, summary))
     return Run(run.files, run.manifest)
 
 

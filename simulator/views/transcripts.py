@@ -75,6 +75,10 @@ def _estimate_lines(estimate: Estimate) -> Iterator[tuple[str, str]]:
 
 
 def _print_said(speaker: str, style: str, words: Text, screen: Console) -> None:
+    if not screen.is_terminal:
+        # Unwrapped, so that grep finds a sentence whole.
+        screen.print(f"{speaker:>5} " + words.plain.replace("\n", "\n      "), soft_wrap=True)
+        return
     line = Table.grid(padding=(0, 1))
     line.add_column(width=5, justify="right", style=style)
     line.add_column(overflow="fold")

@@ -13,7 +13,7 @@ from tests.support.runs import conversation, stored_run, turn
 
 def page_of(tmp_path, rows, scenario=None, **manifest):
     run = stored_run(tmp_path, rows, scenario, **manifest)
-    return render_report(run, summarise(run))
+    return render_report(run, summarise(run)).decode()
 
 
 def words_of(page):
@@ -96,7 +96,7 @@ def test_an_interval_is_drawn_to_scale_around_zero():
 
 def test_a_huge_reply_is_clipped_and_the_page_says_so(tmp_path):
     run = stored_run(tmp_path, [conversation(0, [turn(bot_message="x" * 2**24)])])
-    page = render_report(run, summarise(run))
+    page = render_report(run, summarise(run)).decode()
     assert data_of(page, "transcript")[0][0]["requests"][0]["bot_message"] == ["x" * 20_000, 2**24 - 20_000]
     assert "Texts longer than 20,000 characters are clipped" in words_of(page)
 

@@ -42,7 +42,7 @@ async def browser():
 async def opened(browser, run):
     """The run's page with its charts drawn. It must load nothing and log no error, from start to end."""
     file = run.files.report_file
-    file.write_bytes(render_report(run, summarise(run)).encode())
+    file.write_bytes(render_report(run, summarise(run)))
     page = await browser.new_page()
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))

@@ -23,17 +23,17 @@ _SCRIPTS = ("shared.js", "plotting.js", "charts.js", "transcripts.js")
 _STYLES = ("page.css", "transcripts.css")
 
 
-def render_report(run: Run, summary: Figures) -> str:
+def render_report(run: Run, summary: Figures) -> bytes:
     comparison = summary["comparison"]
     charts = chart_data(run, summary)
     cited = [pair["conversation"] for pair in comparison["differing_endings"]["pairs"]] if comparison else []
     transcripts = fitted_transcripts(run, cited)
     has_charts = any(data for name, data in charts.items() if name != "targets")
     scripts = [_plotly_source(), _assets(_SCRIPTS)] if has_charts else [_assets(_SCRIPTS)]
-    return (
+    parts = (
         _environment()
         .get_template("report.html")
-        .render(
+        .generate(
             summary=summary,
             targets=summary["targets"],
             several=len(summary["targets"]) > 1,
@@ -49,6 +49,8 @@ def render_report(run: Run, summary: Figures) -> str:
             script_hashes=list(map(_hash, scripts)),
         )
     )
+    # As one text, a single emoji would make every character of the page take four bytes.
+    return b"".join(part.encode() for part in parts)
 
 
 @cache
