@@ -17,8 +17,9 @@ from simulator.analysis.compare import compare_runs
 from simulator.analysis.compare.metrics import RELATIVE_MARGIN
 from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.sides import Side
-from simulator.analysis.compare.verdicts import MOVED, comparison_rows
+from simulator.analysis.compare.verdicts import comparison_rows
 from simulator.analysis.figures import Figures, Rows
+from simulator.records import MOVED
 from simulator.store.folder import Manifest, RunFolder
 from simulator.store.run import Run
 from simulator.store.schema import SCHEMAS

@@ -20,6 +20,7 @@ stop:
 load:
   conversations: 100
   concurrency: 20
+  abort_when: error_rate > 50%
 budget: {usd: 1}
 judge:
   criteria:

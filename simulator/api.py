@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from simulator.host import run_to_end
 from simulator.protocols import Persona, Target
 from simulator.report import open_run
-from simulator.runner.host import run_to_end
 from simulator.runner.resume import resume_run
 from simulator.runner.setup import Own, prepare
 from simulator.runner.sitting import Options, start_run

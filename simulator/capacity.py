@@ -11,9 +11,10 @@ from simulator.analysis.candour import target_warnings
 from simulator.analysis.figures import Figures, Rows, headline_figures
 from simulator.analysis.thresholds import verdict
 from simulator.engine.floor import Halt
-from simulator.errors import ExitCode, InputError
+from simulator.errors import DoppelsimError, ExitCode, InputError
+from simulator.host import outlasting_cancellation
 from simulator.plan.schedule import Slice
-from simulator.runner.host import outlasting_cancellation
+from simulator.runner.bots import preflight
 from simulator.runner.setup import Setup
 from simulator.runner.sitting import Options, Sitting, new_sitting
 from simulator.scenario.model import MAX_CONCURRENCY, LoadSettings
@@ -24,6 +25,9 @@ from simulator.store.run import Run
 from simulator.store.tables import write_tables
 
 _PRECISION = 0.05
+_LONGEST_RECOVERY = 10.0
+# A bot that refuses what it cannot serve stays fast, so errors count even where no threshold names them.
+_MOST_ERRORS = 0.05
 _OUR_DOING = ("generator_saturated", "load_not_reached")
 
 
@@ -93,9 +97,24 @@ class _Search:
                 break
             self._steps.append(await asyncio.to_thread(self._judge_step, setup, level, halt))
             self._on_step(self._steps[-1])
-            sitting.manifest.capacity, halt = self._result(settled=False), None
+            sitting.manifest.capacity = self._result(settled=False)
+            if halt := await self._bot_is_down(self._steps[-1]):
+                break
         sitting.manifest.capacity = self._result(settled=halt is None)
         return await sitting.finish(halt)
+
+    async def _bot_is_down(self, step: Figures) -> Halt | None:
+        """Against a bot that a step has killed, every lower step would fail too, and pass for its limit."""
+        if step["passed"] or step["error_rate"] == 0:
+            return None
+        for pause in (0, min(self._seconds, _LONGEST_RECOVERY)):
+            await asyncio.sleep(pause)
+            try:
+                await preflight(self._setup)
+                return None
+            except DoppelsimError as error:
+                why = error
+        return Halt("failed", f"The bot went down at {step['concurrency']:,} and did not come back. {why}")
 
     def _judge_step(self, setup: Setup, level: int, aborted: Halt | None) -> Figures:
         rows, (target,) = self._rows_of_last_step(), self._sitting.manifest.targets
@@ -135,12 +154,12 @@ class _Search:
             failed, key=lambda step: step["concurrency"], default={"limited_by": "max", "detail": None}
         )
         if not settled:
-            limit = {
-                "limited_by": "simulator",
-                "detail": "The search stopped early, so this is only a floor.",
-            }
+            cause = limit["limited_by"] if failed else "simulator"
+            limit = {"limited_by": cause, "detail": "The search stopped early, so this is only a floor."}
         return {
             "capacity": good,
+            # Only a step that really failed shows where the limit is.
+            "is_floor": not (settled and failed and limit["passed"] is False),
             "limited_by": limit["limited_by"],
             "detail": limit["detail"],
             "think_time": self._setup.scenario.load.typical_think_time,
@@ -156,8 +175,11 @@ def _outcome(
         return False, missed["rule"], None
     if aborted:
         return False, "abort_when", aborted.detail
-    if figures["requests"] and figures["error_rate"] == 1:
-        return False, verdicts[0]["rule"], "Every request failed."
+    errors = figures["error_rate"] or 0
+    has_own_limit = any(item["metric"].endswith("error_rate") for item in verdicts)
+    if errors == 1 or (errors >= _MOST_ERRORS and not has_own_limit):
+        detail = f"{errors:.0%} of the requests failed, and timings cover only the rest."
+        return False, f"error_rate < {_MOST_ERRORS:.0%}", detail
     if ours := next((warnings[code] for code in _OUR_DOING if code in warnings), None):
         return None, "simulator", ours
     if lost := sum(figures["termination_counts"][cause] for cause in ("dropped", "persona_error")):
@@ -184,7 +206,7 @@ def _refuse_nonsense(setup: Setup, lowest: int, highest: int, step_seconds: floa
     if len(setup.targets) != 1:
         raise InputError(f"{where}: targets: `capacity` takes one target. Keep one.")
     if not rules:
-        raise InputError(f"{where}: thresholds: `capacity` needs some. Add `thresholds: [ttft_ms.p95 < 2s]`.")
+        raise InputError(f"{where}: thresholds: `capacity` needs some: [ttft_ms.p95 < 2s, error_rate < 1%].")
     if unfit := next((rule for rule in rules if rule.figure in ("judge", "diversity")), None):
         raise InputError(
             f"{where}: thresholds: `{unfit.text}` does not depend on load. Remove it for `capacity`."

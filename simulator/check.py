@@ -84,9 +84,9 @@ def _estimate(setup: Setup, plan: Plan, notebook: _Notebook, played_share: float
             count, seconds = math.ceil(fit), duration + length
     if seconds == math.inf:
         level = (
-            load.arrival_rate or load.peak_concurrency or max(s.arrival_rate or 0 for s in load.stages or ())
+            Shape.of(load).area / duration if duration else load.arrival_rate or load.peak_concurrency or 1
         )
-        paced = count * max(*paces, per_start / level) + (load.ramp_up or 0) / 2
+        paced = count * max(*paces, per_start / level) + (0 if duration else load.ramp_up or 0) / 2
         seconds = paced + length if load.open_loop else max(paced, length)
     spent = [(meter.bot, 1.0), (meter.model, played_share)]
     priced = [

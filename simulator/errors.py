@@ -12,6 +12,13 @@ class ExitCode(IntEnum):
     COULD_NOT_RUN = 3
     INTERRUPTED = 130
 
+    @classmethod
+    def of_verdicts(cls, passed: Iterable[bool | None]) -> "ExitCode":
+        verdicts = set(passed)
+        if False in verdicts:
+            return cls.MISSED
+        return cls.COULD_NOT_RUN if None in verdicts else cls.DONE
+
 
 class DoppelsimError(Exception):
     """The message names what is wrong and how to fix it, so no traceback is shown."""

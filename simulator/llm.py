@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, NamedTuple, Self
+from urllib.parse import parse_qsl
 
 import msgspec
 import openai
@@ -24,9 +25,11 @@ _MOST_TRIES = {"rate limit": 8, "fault": 4, "timeout": 2}
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 30.0
 _BYTES_PER_TOKEN = 3
 _EXPECTED_COMPLETION_TOKENS = 50
-_NO_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|credit_balance", re.IGNORECASE)
+_NO_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|credit[ _]balance", re.IGNORECASE)
 _NO_MODEL = re.compile(r"model_not_found|DeploymentNotFound|(invalid|unknown) model", re.IGNORECASE)
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
+_THINK_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
+_THINK_START = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
 
 ChatMessage = dict[str, str]
 
@@ -79,8 +82,10 @@ class ChatModel:
         self._quiet_until = 0.0
         self._has_answered = False
         self._fatal: str | None = None
+        base_url, _, query = (settings.url or "").partition("?")
         self._client = openai.AsyncOpenAI(
-            base_url=settings.url,
+            base_url=base_url or None,
+            default_query=dict(parse_qsl(query)),
             api_key=settings.api_key or "no-key-needed",
             default_headers=settings.headers,
             # Ours instead: the package's retries ignore the rate limits, and go on through an empty quota.
@@ -166,6 +171,10 @@ class ChatModel:
         self._refuse_if_over()
 
     def _refuse_if_over(self) -> None:
+        if self._fatal or self._budget.exhausted():
+            # Those in the queue need not wait for their turn to be refused.
+            for pacer in filter(None, (self._calls, self._tokens)):
+                pacer.lift()
         if self._fatal:
             raise RunError(self._fatal)
         self._budget.check()
@@ -224,6 +233,11 @@ class ChatModel:
         completion = (usage.completion_tokens or 0) if usage.prompt_tokens else _estimate(text)
         usd = self.settings.price.cost(prompt, completion) if self.settings.price else 0.0
         return Spend(prompt + completion, usd, calls=1, unreported_calls=int(not usage.prompt_tokens))
+
+
+def without_reasoning(raw: str) -> str:
+    """Some templates open the block themselves, so a closing tag may stand alone."""
+    return _THINK_START.split(_THINK_END.split(raw)[-1], maxsplit=1)[0]
 
 
 def _estimate(text: str) -> int:

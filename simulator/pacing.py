@@ -37,6 +37,11 @@ class Pacer:
         if self._next is not None:
             self._next += units * self._interval
 
+    def lift(self) -> None:
+        """Lets everyone through, now and from now on."""
+        self._interval = self._first_delay = self._next = 0.0
+        self._release()
+
     def _wake_at(self, due: float) -> None:
         asyncio.get_running_loop().call_later(max(due - clock.now(), 0.001), self._release)
 

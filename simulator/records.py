@@ -32,6 +32,8 @@ CAUSES = tuple(FAULT_OF)
 JUDGED_CAUSES = NATURAL_ENDINGS + BOT_FAILURES
 # Endings that `resume` holds again.
 UNSETTLED_CAUSES = frozenset({"cancelled", "budget", "simulator_error", "persona_error"})
+# Verdicts of a comparison that say something differs.
+MOVED = ("worse", "better", "changed")
 
 
 class Node(Struct, gc=False):

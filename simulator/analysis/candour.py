@@ -40,6 +40,7 @@ def target_warnings(rows: Rows, figures: Figures, load: LoadSettings, rules: Seq
         # A simulator that is behind reads streams in bursts too.
         *([] if saturation else _buffering(rows)),
         *_slow_connections(figures),
+        *_unjudged(figures),
     ]
 
 
@@ -112,6 +113,10 @@ def _few_samples(figures: Figures, rules: Sequence[Rule]) -> Iterator[Caveat]:
                 f"`{rule.metric}` rests on {samples} samples; it takes about {needed} to trust it.",
             )
             return
+    if figures["warm_up_conversations"] and not figures["requests"]:
+        yield warning(
+            "few_samples", "The run ended within `load.warm_up`, so nothing was measured. Shorten it."
+        )
     if 0 < (replies := figures["latency_ms"]["n"]) < _FEWEST_REPLIES:
         yield warning("few_samples", f"Too few replies ({replies}) for the percentiles to mean much.")
 
@@ -139,6 +144,11 @@ def _slow_connections(figures: Figures) -> Iterator[Caveat]:
             f"Connecting took {slow:,.0f} ms at p95, which users wait on top of the timings shown. "
             "The server's listen backlog may be full.",
         )
+
+
+def _unjudged(figures: Figures) -> Iterator[Caveat]:
+    if missing := sum(counts["unjudged"] for counts in figures.get("judge_counts", {}).values()):
+        yield warning("unjudged", f"The pass rates lack {missing:,} judgments. Run `judge` again.")
 
 
 def _cost_gaps(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) -> Iterator[str]:

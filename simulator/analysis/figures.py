@@ -1,6 +1,6 @@
 """The figures of one target. docs/data.md defines each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import polars as pl
@@ -25,6 +25,8 @@ class Rows:
 
     conversations: pl.DataFrame
     turns: pl.DataFrame
+    # The numbers of the conversations that began in the warm-up.
+    warm_up: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.Int64))
 
     @classmethod
     def measured(cls, conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -> Self:
@@ -39,7 +41,9 @@ class Rows:
             .cast({"error": pl.Categorical, "bot_currency": pl.Categorical})
             .join(people.lazy().select("conversation", "persona", "segment"), on="conversation")
         )
-        return cls(people.filter("measured"), requests.collect())
+        return cls(
+            people.filter("measured"), requests.collect(), people.filter(~pl.col("measured"))["conversation"]
+        )
 
 
 def distribution(values: pl.Series) -> Figures:
@@ -71,6 +75,7 @@ def headline_figures(rows: Rows, block: int | None = None) -> Figures:
     currencies = turns["bot_currency"].drop_nulls().unique()
     return {
         "conversations": len(conversations),
+        "warm_up_conversations": len(rows.warm_up),
         "requests": len(turns),
         "failed_requests": failed,
         "error_rate": ratio(failed, failed + replies),

@@ -7,6 +7,7 @@ from itertools import accumulate
 import polars as pl
 
 from simulator.analysis.figures import FAILED, JUDGED, SUCCEEDED, Figures
+from simulator.store.schema import KEY
 
 MOST_SLICES = 120
 _FEWEST_SLICES = 10
@@ -17,7 +18,6 @@ _FEWEST_BINS = 8
 # Past this ratio of the longest timing to the mean, equal bins would crowd most replies into a few.
 _LONG_TAIL = 8
 _SHORTEST_LOG_MS = 0.1
-_KEY = ("conversation", "target")
 
 
 def timeline(conversations: pl.LazyFrame, turns: pl.LazyFrame, targets: Sequence[str]) -> Figures | None:
@@ -96,7 +96,7 @@ def _with_segment(turns: pl.LazyFrame, conversations: pl.LazyFrame) -> pl.LazyFr
     # Most runs have one segment, and the join would double the cost of the timeline.
     if not conversations.select(pl.col("segment").max()).collect().item():
         return turns.with_columns(segment=pl.lit(0, pl.Int64))
-    return turns.join(conversations.select(*_KEY, "segment"), on=_KEY)
+    return turns.join(conversations.select(*KEY, "segment"), on=KEY)
 
 
 def _segments(conversations: pl.LazyFrame, turns: pl.LazyFrame) -> pl.DataFrame:

@@ -9,8 +9,7 @@ from simulator.analysis.figures import Figures
 from simulator.errors import InputError, did_you_mean
 from simulator.records import CAUSES
 from simulator.store.run import Run
-
-_KEY = ["conversation", "target"]
+from simulator.store.schema import KEY
 
 
 @dataclass(frozen=True)
@@ -41,13 +40,13 @@ def pick(run: Run, selection: Selection) -> tuple[list[Figures], int]:
     if selection.numbers:
         rows = rows.filter(pl.col("conversation").is_in(selection.numbers))
     if selection.slowest:
-        slowest = turns.group_by(_KEY).agg(slowest=pl.col("latency_ms").max())
-        rows = rows.join(slowest, on=_KEY).sort(
-            "slowest", *_KEY, descending=[True, False, False], nulls_last=True
+        slowest = turns.group_by(KEY).agg(slowest=pl.col("latency_ms").max())
+        rows = rows.join(slowest, on=KEY).sort(
+            "slowest", *KEY, descending=[True, False, False], nulls_last=True
         )
     chosen = (rows.head(selection.limit) if selection.limit else rows).collect()
     wanted_turns = turns.filter(pl.col("conversation").is_in(chosen["conversation"].to_list()))
-    requests = wanted_turns.collect().rows_by_key(_KEY, named=True)
+    requests = wanted_turns.collect().rows_by_key(KEY, named=True)
     transcripts = [
         row | {"requests": requests[row["conversation"], row["target"]]} for row in chosen.to_dicts()
     ]

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from simulator.cli import compare, dataset, reading, running, starting
-from simulator.errors import DoppelsimError, ExitCode
+from simulator.errors import DoppelsimError, ExitCode, InputError
 from simulator.version import __version__
 
 app = typer.Typer(
@@ -67,6 +67,8 @@ def main() -> None:
             # A Shift_JIS or ASCII console cannot show every character that a bot writes.
             stream.reconfigure(errors="backslashreplace")
     try:
+        if any("\ud800" <= character <= "\udfff" for argument in sys.argv for character in argument):
+            raise InputError("An argument is not valid text. Set the terminal's encoding to UTF-8.")
         app(prog_name="doppelsim")
     except DoppelsimError as error:
         _fail(str(error), error.exit_code)

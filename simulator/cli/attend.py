@@ -6,10 +6,11 @@ from typing import Any, NoReturn
 
 import typer
 
+from simulator.budget import Budget
 from simulator.errors import DoppelsimError, ExitCode
+from simulator.host import run_to_end
 from simulator.records import UNSETTLED_CAUSES, Progress
 from simulator.report import open_run
-from simulator.runner.host import run_to_end
 from simulator.runner.sitting import NO_REPLY, JudgingFailed, Observer
 from simulator.scenario.secrets import WITHHELD, endpoints_in
 from simulator.store.folder import RunFolder
@@ -66,6 +67,9 @@ def print_run(run: Run, *, resumable: bool = True) -> None:
     else:
         print_summary(summary, screen)
         print_warnings(summary, console(stderr=True))
+        if _phrase_never_came(run):
+            hint = "The bot never said a stop phrase. See its last words with `doppelsim show`."
+            console(stderr=True).print(hint, style="yellow")
     screen.print(safe(f"Report: {run.files.report_file}"), soft_wrap=True)
     if resumable and not summary["capacity"] and _can_go_on(run):
         screen.print(
@@ -82,6 +86,12 @@ def _interrupted(folder: RunFolder, view: ProgressView) -> Run:
     raise KeyboardInterrupt
 
 
+def _phrase_never_came(run: Run) -> bool:
+    counts = [target["termination_counts"] for target in run.summary["targets"].values()]
+    ran_on = any(count["max_turns"] or count["loop"] for count in counts)
+    return bool(run.scenario.stop.phrases) and ran_on and not any(count["stop_phrase"] for count in counts)
+
+
 def _can_go_on(run: Run) -> bool:
     counts = [target["termination_counts"] for target in run.summary["targets"].values()]
     unsettled = any(count[cause] for count in counts for cause in UNSETTLED_CAUSES)
@@ -93,8 +103,6 @@ def _resume_flags(run: Run) -> str:
     for section, endpoint in endpoints_in(run.manifest.scenario):
         values = endpoint | {f"headers.{name}": value for name, value in endpoint.get("headers", {}).items()}
         needed += [f"{section}.{key}=..." for key, value in values.items() if value == WITHHELD]
-    if run.status == "budget":
-        needed.append(
-            "budget.usd=..." if "budget.usd" in (run.manifest.detail or "") else "budget.tokens=..."
-        )
+    if key := Budget(run.scenario.budget, run.manifest.spent).exhausted():
+        needed.append(f"{key}=...")
     return "".join(f" --set {change}" for change in needed)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+from simulator.cli.options import RunArgument
 
 
 class ExportFormat(StrEnum):

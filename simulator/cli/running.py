@@ -102,9 +102,9 @@ def check(scenario: ScenarioArgument, changes: Changes = None) -> None:
     from msgspec.structs import asdict
 
     from simulator.check import check as try_scenario
+    from simulator.host import run_to_end
     from simulator.records import Conversation, Turn
     from simulator.runner.bots import cautions
-    from simulator.runner.host import run_to_end
     from simulator.runner.setup import prepare
     from simulator.views.text import console, safe
     from simulator.views.transcripts import print_ending, print_estimate, print_opening, print_turn

@@ -99,8 +99,8 @@ def bot(
     """
     import asyncio
 
+    from simulator.host import run_to_end, tuned_for_load
     from simulator.practice.server import serving
-    from simulator.runner.host import run_to_end, tuned_for_load
 
     settings = _bot_settings(
         lang=lang,
@@ -142,14 +142,12 @@ def init(
 
     Example: doppelsim init --url http://localhost/v1
     """
-    from simulator.runner.host import run_to_end
+    from simulator.host import run_to_end
     from simulator.starter import write_starter
     from simulator.views.text import console, safe
 
     app = run_to_end(write_starter(file, url))
-    found = (
-        f", with the app's {len(app.form)} inputs and {len(app.suggested_questions)} questions" if app else ""
-    )
+    found = ", with the app's inputs and suggested questions" if app else ""
     console().print(safe(f"Wrote {file}{found}. Edit it, then try: doppelsim check {file}"), soft_wrap=True)
 
 

@@ -33,7 +33,7 @@ class Talk:
             worker=floor.part.worker,
             segment=floor.part.segment,
             stage=floor.timeline.stage(began),
-            measured=floor.timeline.measured(began),
+            measured=floor.timeline.measured(began, target),
             started_at=floor.timeline.microseconds(began),
             greeting=self._bot.greeting,
         )
@@ -149,7 +149,7 @@ class Talk:
         turn = Turn(
             turn=self._row.turns + 1,
             attempt=attempt,
-            measured=floor.timeline.measured(now),
+            measured=floor.timeline.measured(now, self._row.target),
             stage=floor.timeline.stage(now),
             user_message=text,
             sent_at=0,

@@ -95,8 +95,12 @@ class _Driver:
 
     async def _open_lanes(self, group: asyncio.TaskGroup, starts: Iterator[Start], shape: Shape) -> None:
         began = clock.now()
+        # Each block meets a target that has been idle, so each ramps up.
+        ramp = (
+            (self._load.ramp_up or 0.0) / (self._schedule.lanes or 1) if self._schedule.alternating else 0.0
+        )
         for place, lane in enumerate(self._schedule.own_lanes):
-            if (opens := self._opens_at(lane, shape)) is None:
+            if (opens := self._opens_at(lane, shape, began + lane * ramp)) is None:
                 return
             await clock.sleep_until(max(opens, began + place * self._schedule.lane_width * _OPENING_GAP))
             if place % _STARTS_PER_YIELD == 0:

@@ -18,8 +18,8 @@ class Timeline:
         began = clock.now()
         self._origin = began - part.position
         self._epoch = time.time() - began
-        # A resume warms up again, since the bot has gone cold meanwhile.
-        self._measure_from = began + load.warm_up
+        self._began, self._warm_up, self._alternating = began, load.warm_up, load.order == "alternate"
+        self._first_met: dict[str, float] = {}
         # A step of `capacity` drains at less than its load, so the drain is not measured.
         self._measure_until = began + load.duration if part.step and load.duration else float("inf")
 
@@ -36,8 +36,10 @@ class Timeline:
     def stage(self, moment: float) -> int | None:
         return self._step or self.shape.stage_at(moment - self._origin)
 
-    def measured(self, moment: float) -> bool:
-        return self._measure_from <= moment < self._measure_until
+    def measured(self, moment: float, target: str) -> bool:
+        """A resume warms up again, as the bot has gone cold; targets that take turns each warm up."""
+        cold_at = self._first_met.setdefault(target, moment) if self._alternating else self._began
+        return cold_at + self._warm_up <= moment < self._measure_until
 
     def microseconds(self, moment: float) -> int:
         """Wall time derived from the monotonic clock, so that a clock adjustment cannot reorder rows."""

@@ -8,10 +8,10 @@ import polars as pl
 from simulator.errors import InputError, RunError, did_you_mean
 from simulator.export.formats import SHEET_ROWS, WRITERS
 from simulator.store.destination import check_destination
-from simulator.store.dialogues import KEY, answered_turns, dialogues
+from simulator.store.dialogues import answered_turns, dialogues
 from simulator.store.files import appearing
 from simulator.store.run import Run
-from simulator.store.schema import SCHEMAS
+from simulator.store.schema import KEY, SCHEMAS
 
 _FORMAT_OF_SUFFIX = {".jsonl": "openai", ".csv": "csv", ".xlsx": "xlsx"}
 _REASONS = ("failed", "looping", "without a reply", "duplicate")

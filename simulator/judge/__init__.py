@@ -1,12 +1,12 @@
 """A model scores each transcript of a run against the scenario's criteria."""
 
-import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from simulator.budget import Budget
 from simulator.errors import ExitCode, InputError, RunError
+from simulator.host import run_to_end
 from simulator.judge.ledger import Ledger
 from simulator.judge.sitting import OnProgress, Sitting
 from simulator.llm import ChatModel
@@ -31,10 +31,7 @@ class Judged(NamedTuple):
         if self.failure:
             return ExitCode.COULD_NOT_RUN
         rules = self.run.summary["thresholds"]
-        verdicts = {rule["passed"] for rule in rules if rule["metric"].startswith("judge.")}
-        if False in verdicts:
-            return ExitCode.MISSED
-        return ExitCode.COULD_NOT_RUN if None in verdicts else ExitCode.DONE
+        return ExitCode.of_verdicts(rule["passed"] for rule in rules if rule["metric"].startswith("judge."))
 
 
 async def judge_run(run: Run, changes: Sequence[str] = (), on_progress: OnProgress | None = None) -> Run:
@@ -63,7 +60,7 @@ def judge_folder(
     # Before the lock, which would make a folder of a mistyped path.
     folder.read_manifest()
     with folder.locked():
-        return asyncio.run(_judge(recovered(folder), changes, scenario_file, on_progress))
+        return run_to_end(_judge(recovered(folder), changes, scenario_file, on_progress))
 
 
 async def _judge(

@@ -9,17 +9,17 @@ import msgspec
 import polars as pl
 
 from simulator import clock
+from simulator.asking import JsonAsker
 from simulator.budget import Budget
 from simulator.errors import RunError
 from simulator.judge.ledger import Entry, Ledger
 from simulator.judge.verdicts import transcript_of, verdict_on
 from simulator.llm import ChatModel
-from simulator.personas.asking import JsonAsker
 from simulator.records import JUDGED_CAUSES
-from simulator.store.dialogues import KEY, dialogues
+from simulator.store.dialogues import dialogues
 from simulator.store.files import appearing, cannot_write
 from simulator.store.run import Run
-from simulator.store.schema import JUDGMENTS
+from simulator.store.schema import JUDGMENTS, KEY
 
 OnProgress = Callable[[int, int], None]
 

@@ -1,9 +1,10 @@
 """Puts one criterion and one transcript to the model, and reads its answer."""
 
 import json
+import re
 
+from simulator.asking import TEXT, JsonAsker, object_of, objects_with
 from simulator.errors import ModelError
-from simulator.personas.asking import TEXT, JsonAsker, object_of, objects_with
 from simulator.store.dialogues import Dialogue
 
 _INSTRUCTIONS = (
@@ -16,6 +17,10 @@ _INSTRUCTIONS = (
 )
 # The reason comes first, so that the verdict follows from it.
 _VERDICT = object_of(reason=TEXT, passed={"type": "boolean"})
+# Unescaped quotes in the reason break the JSON, but leave the verdict plain.
+_LOOSE = re.compile(
+    r'(?:"reason": ?"(?P<reason>[^\n]{0,2000}?)",\s{0,9})?"passed": ?(?P<passed>true|false)\b'
+)
 _WORDS = {"true": True, "yes": True, "false": False, "no": False}
 _REASON_CHARS = 2_000
 
@@ -34,7 +39,7 @@ async def verdict_on(asker: JsonAsker, criterion: str, transcript: str) -> tuple
         answer = await asker.ask(_INSTRUCTIONS + criterion, transcript, _VERDICT)
     except ModelError as error:
         return None, str(error)
-    found = list(objects_with("passed", answer))
+    found = list(objects_with("passed", answer)) or [match.groupdict() for match in _LOOSE.finditer(answer)]
     # Two that disagree may be its own and one quoted from the transcript; there is no telling which.
     verdicts = {_WORDS.get(str(verdict["passed"]).lower()) for verdict in found}
     if len(verdicts) != 1 or None in verdicts:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 
+from simulator.llm import without_reasoning
 from simulator.protocols import Leaving
 
 _OWN_LABELS = re.compile(
@@ -28,9 +29,11 @@ _CLOSING_NOTE = re.compile(
     r"(?:(?<=[.!?\n])[ (\[]{0,3}End (?:of )?message|\n[(\[]?End of (?:the )?conversation)(?:[.:)\]]|$)",
     re.MULTILINE,
 )
-_THINK_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
-_THINK_START = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
 _TEMPLATE_TOKEN = re.compile(r"<\|\w{1,20}\|>")
+_ANNOUNCEMENT = re.compile(
+    r"\A(?:\w{2,12}[!,.] )?here(?:['’]s| is) my (?:next |first )?(?:message|reply|response):\s*+", re.I
+)
+_FENCED = re.compile(r"```(?:text|plaintext)?\n([^`]*+)```")
 _JSON_HEAD = re.compile(r'(?:```(?:json)?)?(?:(?:\s|\\++n|\\++|["{])*+message\\*+"\s*+:)++[\s\\]*+"')
 _JSON_TEXT = re.compile(r'(?:[^"\\]|\\.)*+', re.DOTALL)
 
@@ -46,12 +49,12 @@ _ACTION = re.compile(
     # These are also things that people buy.
     r"|(?:cough|sip|pant|scratch|rub|wip|lean)"
     r"(?:[bp]?ing\b|e?s (?:my|his|her|head|forehead|temples|eyes|back)\b)"
-    r"|coughs$"
+    r"|coughs$|(?:frustrated|annoyed|confused|nervous(?:ly)?|angrily)$|note: .{0,140}\bpersona\b"
     r"|(?:look|hold|roll|pick)(?:s|ing) (?:up|down|at|around|away|(?:my |his |her )?eyes)\b"
     r"|(?:tak(?:es|ing) a (?:sip|deep|moment)|clear(?:s|ing) (?:\w{2,5} )?throat|clos(?:es|ing) the chat)\b"
     r"|(?:types|typing|thinks|thinking)(?: \w{1,20}ly)?$)"
     r"|(?:ため息|溜息|首をかしげ|首を傾げ|うなず|頷|考え込|少し考え|間を置|微笑|咳払い|肩をすくめ|沈黙)"
-    r"|(?:ながら|様子で|口調で|表情で|小声で|そうに)$",
+    r"|(?:ながら|様子で|口調で|顔で|表情で|小声で|そうに)$",
     re.IGNORECASE,
 )
 _QUOTES = {'"': '"', "“": "”", "「": "」", "『": "』", "'": "'", "‘": "’"}
@@ -62,7 +65,8 @@ _GAVE_UP = r"G[AI]VE[ _-]?UP"
 _MARKER = re.compile(
     rf"[*`]{{0,2}}(?:(?:[\[<【［{{]{{1,2}}|#{{2,3}}) ?(?i:(?:GOAL[ _])?(?:DONE|{_GAVE_UP})) ?"
     rf"(?:[\]>】］}}]{{1,2}}|#{{2,3}}|\Z)|[(（](?:DONE|{_GAVE_UP})[)）]|G[AI]VE_UP"
-    rf"|(?:^|(?<=[.!?] )|(?<=[。！？]))(?:DONE|{_GAVE_UP})(?=[*`]{{0,2}}\s{{0,9}}\Z))[*`]{{0,2}}",
+    rf"|(?:^|(?<=[.!?] )|(?<=[。！？]))(?:DONE|{_GAVE_UP})(?=[*`.]{{0,2}}\s{{0,9}}\Z))[*`]{{0,2}}"
+    r"(?:[.。]\Z)?",
     re.MULTILINE,
 )
 # First person only: a persona may well ask the bot about the bot's instructions.
@@ -83,16 +87,11 @@ _OUT_OF_CHARACTER = re.compile(
 )
 
 
-def without_reasoning(raw: str) -> str:
-    """Some templates open the block themselves, so a closing tag may stand alone."""
-    return _THINK_START.split(_THINK_END.split(raw)[-1], maxsplit=1)[0]
-
-
 def clean(raw: str, names: Collection[str] = (), *, truncated: bool = False) -> tuple[str, Leaving | None]:
     """The message, which may be empty, and what its goal marker said. `names` are the persona's own."""
     own_names = {name.casefold() for name in names}
     whole = without_reasoning(raw).replace("\r\n", "\n").strip()
-    text = _own_lines(_out_of_json(_TEMPLATE_TOKEN.split(whole)[0]), own_names)
+    text = _own_lines(_unframed(_out_of_json(_TEMPLATE_TOKEN.split(whole)[0])), own_names)
     # Text that stops before the cut is whole.
     truncated = truncated and whole.endswith(text[-20:])
     markers = _MARKER.findall(text)
@@ -120,6 +119,13 @@ def _out_of_json(text: str) -> str:
         inner = str(json.loads(f'"{body[0]}"', strict=False)).encode(errors="replace").decode()
         return "" if inner.startswith("{") else inner.partition('", "done"')[0]
     return ""
+
+
+def _unframed(text: str) -> str:
+    """Without a line that announces the message, or a fence that holds all of it."""
+    text = _ANNOUNCEMENT.sub("", text, count=1)
+    fenced = _FENCED.fullmatch(text)
+    return fenced[1] if fenced else text
 
 
 def _own_lines(text: str, names: set[str]) -> str:

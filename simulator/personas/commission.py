@@ -1,6 +1,5 @@
 """The `personas` command as a job: check what was asked, have the model write, and save the file."""
 
-import asyncio
 import csv
 import io
 import json
@@ -14,6 +13,7 @@ from ruamel.yaml import YAML
 
 from simulator.budget import Budget
 from simulator.errors import InputError, RunError
+from simulator.host import run_to_end
 from simulator.llm import ChatModel
 from simulator.personas.writing import PersonaWriter
 from simulator.scenario.loading import scenario_data
@@ -70,7 +70,7 @@ def write_persona_file(asked: Commission, on_progress: Callable[[int, int], None
 
     interrupted, fatal = False, None
     try:
-        asyncio.run(write())
+        run_to_end(write())
     except KeyboardInterrupt:
         interrupted = True
     except RunError as error:

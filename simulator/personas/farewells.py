@@ -13,7 +13,7 @@ _FAREWELL = re.compile(
     r"|talk (?:to you )?(?:soon|later))(?= ?(?:[^\w\s]|$))"
     r"|\bhave an? (?:good|great|nice|lovely|wonderful|fantastic) (?:day|one|evening|night|weekend|rest of)"
     r"|さよう?なら|さいなら|バイバイ|またね|(?:ほな|では|じゃあ?)、?また(?![\w])|またな(?!\w)|じゃあね|ほなね"
-    r"|失礼(?:いた|致)?します(?!が)|おやすみ|お元気で(?!す|し)|ごきげんよう|[良よ]い(?:一|1)日を|またのご利用",
+    r"|失礼(?:いた|致)?します(?!が)|おやすみ(?:なさい)?(?!\w)|お元気で(?!す|し)|ごきげんよう|[良よ]い(?:一|1)日を|またのご利用",
     re.IGNORECASE,
 )
 _COURTESY = re.compile(
@@ -22,7 +22,7 @@ _COURTESY = re.compile(
     re.IGNORECASE,
 )
 _ASKS = re.compile(
-    r"[?？]|\b(?:tell (?:me|us)|please (?:answer|choose|enter|rate|describe))\b"
+    r"[?？]|\b(?:tell (?:me|us)|please (?:answer|enter)|choose|rate|describe)\b"
     r"|(?:ですか|ますか|ましたか|でしょうか)(?!ら)"
     r"|教えて|お聞かせ|(?:入力|選択|お答え)",
     re.IGNORECASE,

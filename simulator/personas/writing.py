@@ -11,9 +11,9 @@ from itertools import chain, count
 from typing import Any
 from zlib import crc32
 
+from simulator.asking import TEXT, JsonAsker, list_of, object_of, objects_with
 from simulator.errors import ModelError
 from simulator.llm import ChatModel
-from simulator.personas.asking import TEXT, JsonAsker, list_of, object_of, objects_with
 from simulator.personas.prompt import language_name
 from simulator.plan.dealing import Dealer
 from simulator.scenario.template import fold

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
+from random import Random
 from typing import NamedTuple
 
 from simulator.scenario.model import LoadSettings
@@ -41,9 +42,9 @@ class Schedule:
     ) -> None:
         self._load, self._targets, self._conversations, self.part = load, tuple(targets), conversations, part
         peak = load.peak_concurrency
-        self._alternating = load.order == "alternate" and len(targets) > 1
+        self.alternating = load.order == "alternate" and len(targets) > 1
         self.lane_width = (
-            len(targets) if not self._alternating and (peak is None or peak >= len(targets)) else 1
+            len(targets) if not self.alternating and (peak is None or peak >= len(targets)) else 1
         )
         self.lanes = None if peak is None else peak // self.lane_width
         self.own_lanes = range(part.worker, self.lanes or part.workers, part.workers)
@@ -53,14 +54,13 @@ class Schedule:
 
     def everything(self) -> Iterator[tuple[Start, bool]]:
         """Each Start, without the targets on which it is settled, and whether this worker holds it."""
-        pending = count()
-        lanes, width = self.lanes or self.part.workers, len(self._targets)
+        owners, width = self._owners(), len(self._targets)
         for start in self._in_order():
             if start.number < self.begun_earlier:
                 done = self.part.settled[start.number * width : (start.number + 1) * width]
                 settled = {name for name, flag in zip(self._targets, done, strict=False) if flag}
                 start = start._replace(targets=tuple(name for name in start.targets if name not in settled))
-            yield start, bool(start.targets) and next(pending) % lanes % self.part.workers == self.part.worker
+            yield start, bool(start.targets) and next(owners) == self.part.worker
 
     def own(self) -> Iterator[Start]:
         return (start for start, is_own in self.everything() if is_own)
@@ -69,11 +69,24 @@ class Schedule:
         near = takewhile(lambda start: start.number < self.begun_earlier + self._load.block, self.own())
         return [start for start in near if start.number < self.begun_earlier]
 
+    def _owners(self) -> Iterator[int]:
+        """Each round gives a worker as many Starts as it has lanes.
+
+        Rounds are shuffled, or a worker would keep step with the personas, and in a timed run
+        the one with the short conversations would hold far more of them.
+        """
+        workers, chance = self.part.workers, Random(0)
+        owners = [lane % workers for lane in range(self.lanes or workers)]
+        while True:
+            if workers > 1:
+                chance.shuffle(owners)
+            yield from owners
+
     def _in_order(self) -> Iterator[Start]:
         first, total, targets = self.part.first_number, self._conversations, self._targets
-        size = self._load.block if self._alternating else 1
+        size = self._load.block if self.alternating else 1
         for lap, low in enumerate(count(first, size) if total is None else range(first, first + total, size)):
-            if self._alternating:
+            if self.alternating:
                 numbers = range(low, low + size if total is None else min(low + size, first + total))
                 for place, name in enumerate(targets[::-1] if lap % 2 else targets):
                     yield from (Start(number, (name,), lap * len(targets) + place) for number in numbers)

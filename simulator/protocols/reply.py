@@ -18,6 +18,8 @@ _OPENING = re.compile(
     r"<think>|<thinking>|<details\b[^<>]{0,300}>\s{0,9}<summary>\s{0,9}Thinking\.{0,3}\s{0,9}</summary>"
 )
 _CLOSING = re.compile(r"</think>|</thinking>")
+# Some chat templates open the block themselves. After a space or a quote, the tag is only being mentioned.
+_CLOSING_ALONE = re.compile(r"(?<![ `'\"「])</think>")
 _CLOSING_DETAILS = re.compile(r"</think>|</details>")
 
 
@@ -191,6 +193,9 @@ def _reasoning_spans(text: str) -> list[tuple[int, int, int, int]]:
     """Each block as the start and end of its opening tag, then of its closing tag."""
     spans: list[tuple[int, int, int, int]] = []
     position, answered = 0, False
+    if (alone := _CLOSING_ALONE.search(text)) and not _OPENING.search(text, 0, alone.start()):
+        spans.append((0, 0, *alone.span()))
+        position = alone.end()
     while opening := _OPENING.search(text, position):
         answered = answered or bool(text[position : opening.start()].strip())
         closing = (_CLOSING_DETAILS if opening[0].startswith("<d") else _CLOSING).search(text, opening.end())

@@ -15,9 +15,9 @@ import msgspec
 from simulator import clock
 from simulator.engine.floor import Halt, Pulse
 from simulator.errors import InputError, RunError
+from simulator.host import run_to_end
 from simulator.network import certificates_in
 from simulator.records import Meter
-from simulator.runner.host import run_to_end
 from simulator.runner.watch import Watch
 from simulator.runner.worker import PULSE, Job, Order, work
 from simulator.store.journal import JournalWriter

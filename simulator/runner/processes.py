@@ -13,7 +13,7 @@ from pickle import PicklingError
 
 from simulator.engine.floor import Halt, Pulse
 from simulator.errors import DoppelsimError, RunError
-from simulator.runner.host import handling, run_to_end
+from simulator.host import handling, run_to_end
 from simulator.runner.watch import Watch
 from simulator.runner.worker import Job, Order, work
 from simulator.store.journal import JournalWriter

@@ -38,7 +38,7 @@ async def resume_run(path: Path, changes: Sequence[str], own: Own, options: Opti
     with folder.locked():
         manifest = folder.read_manifest()
         source = Path(manifest.source) if manifest.source else None
-        stored = Scenario.model_validate(manifest.scenario)
+        stored = Run(folder, manifest).scenario
         scenario = load_scenario(manifest.scenario, changes)
         _refuse_changed_plan(stored, scenario)
         manifest.scenario = without_secrets(scenario)

@@ -49,6 +49,10 @@ class Setup:
     @property
     def plan_id(self) -> str:
         data = self.scenario.model_dump(include={"seed", "population"})
+        load = self.scenario.load
+        # With no count, each persona talks once whatever its weight.
+        if len({persona.weight for persona in self.cast} - {0}) > 1:
+            data["by_weight"] = bool(load.conversations or load.total_duration)
         return hashlib.sha256(json.dumps([data, self.cast_data], sort_keys=True).encode()).hexdigest()[:16]
 
 

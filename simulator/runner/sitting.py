@@ -12,13 +12,14 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from simulator.budget import Budget
 from simulator.engine.floor import Halt
 from simulator.errors import InputError, RunError
+from simulator.host import outlasting_cancellation
 from simulator.plan.schedule import Schedule, Slice
-from simulator.records import Progress
+from simulator.records import JUDGED_CAUSES, Progress
 from simulator.report import read_meters, settle, write_report
 from simulator.runner.bots import cautions, preflight
-from simulator.runner.host import outlasting_cancellation
 from simulator.runner.processes import run_in_processes
 from simulator.runner.setup import Setup, cast_file_of
 from simulator.runner.watch import Watch
@@ -141,6 +142,14 @@ class Sitting:
         read_meters(self.folder, manifest)
         if not watch.halted and (errors := watch.endings["simulator_error"]):
             return Halt("failed", f"{errors:,} conversations failed through the simulator's own fault.")
+        left = not Budget(setup.scenario.budget, manifest.spent).exhausted()
+        if watch.halted and watch.halted.status == "budget" and left:
+            return Halt(
+                "budget", "A worker has spent its part of the budget. A resume spends what the others left."
+            )
+        any_result = any(part.settled) or any(watch.endings[cause] for cause in JUDGED_CAUSES)
+        if not watch.halted and watch.endings["persona_error"] and not any_result:
+            return Halt("failed", "The persona model failed in every conversation.")
         return watch.halted
 
     async def finish(self, halt: Halt | None) -> Run:

@@ -12,13 +12,13 @@ from simulator.engine.load import drive
 from simulator.engine.stop import StopRules
 from simulator.engine.timeline import Timeline
 from simulator.errors import RunError
+from simulator.host import tuned_for_load
 from simulator.pacing import Pacer
 from simulator.personas.troupe import Troupe
 from simulator.plan.schedule import Schedule, Slice
 from simulator.protocols import Persona
 from simulator.records import Conversation, Meter, Spend, Turn
 from simulator.runner.bots import open_targets
-from simulator.runner.host import tuned_for_load
 from simulator.runner.setup import Setup
 from simulator.store.journal import encode_line
 

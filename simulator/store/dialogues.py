@@ -7,8 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from simulator.store.run import Run
+from simulator.store.schema import KEY
 
-KEY = ("conversation", "target")
 _BATCH_TURNS = 16_384
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from simulator.errors import ExitCode, InputError
 from simulator.scenario.model import Scenario
+from simulator.scenario.validation import validate
 from simulator.store.folder import Manifest, RunFolder
 from simulator.store.schema import SCHEMAS
 
@@ -67,7 +68,7 @@ class Run:
     @cached_property
     def scenario(self) -> Scenario:
         """As stored: `${VAR}` references are unresolved, and keys that were written out are absent."""
-        return Scenario.model_validate(self.manifest.scenario)
+        return validate(Scenario, self.manifest.scenario, str(self.files.manifest_file))
 
     @property
     def exit_code(self) -> ExitCode:
@@ -76,7 +77,4 @@ class Run:
             return ExitCode.INTERRUPTED
         if self.status != "finished":
             return ExitCode.COULD_NOT_RUN
-        verdicts = {threshold["passed"] for threshold in self.summary["thresholds"]}
-        if False in verdicts:
-            return ExitCode.MISSED
-        return ExitCode.COULD_NOT_RUN if None in verdicts else ExitCode.DONE
+        return ExitCode.of_verdicts(threshold["passed"] for threshold in self.summary["thresholds"])

@@ -4,12 +4,15 @@ from typing import Any
 
 import polars as pl
 
+# What names a conversation within a run.
+KEY = ("conversation", "target")
+
 _TIME: Any = pl.Datetime("us", "UTC")
-_KEY: dict[str, Any] = {"run": pl.String, "conversation": pl.Int64, "target": pl.String}
+_LEADING: dict[str, Any] = {"run": pl.String, "conversation": pl.Int64, "target": pl.String}
 
 CONVERSATIONS = pl.Schema(
     {
-        **_KEY,
+        **_LEADING,
         **dict.fromkeys(("persona", "attributes", "greeting", "remote_id", "remote_user"), pl.String),
         **dict.fromkeys(("worker", "segment", "stage"), pl.Int64),
         "measured": pl.Boolean,
@@ -23,7 +26,7 @@ CONVERSATIONS = pl.Schema(
 )
 TURNS = pl.Schema(
     {
-        **_KEY,
+        **_LEADING,
         **dict.fromkeys(("turn", "attempt", "stage"), pl.Int64),
         "measured": pl.Boolean,
         **dict.fromkeys(("user_message", "bot_message", "reasoning"), pl.String),
@@ -42,13 +45,13 @@ TURNS = pl.Schema(
 )
 NODES = pl.Schema(
     {
-        **_KEY,
+        **_LEADING,
         **dict.fromkeys(("turn", "attempt"), pl.Int64),
         **dict.fromkeys(("node_id", "title", "type", "status"), pl.String),
         "elapsed_ms": pl.Float64,
     }
 )
 JUDGMENTS = pl.Schema(
-    {**_KEY, "criterion": pl.String, "passed": pl.Boolean, "reason": pl.String, "model": pl.String}
+    {**_LEADING, "criterion": pl.String, "passed": pl.Boolean, "reason": pl.String, "model": pl.String}
 )
 SCHEMAS = {"conversations": CONVERSATIONS, "turns": TURNS, "nodes": NODES, "judgments": JUDGMENTS}

@@ -8,11 +8,10 @@ import polars as pl
 
 from simulator.store.files import appearing, cannot_write
 from simulator.store.folder import TABLES, RunFolder
-from simulator.store.schema import CONVERSATIONS, NODES, SCHEMAS, TURNS
+from simulator.store.schema import CONVERSATIONS, KEY, NODES, SCHEMAS, TURNS
 
 _BATCH_BYTES = 2**20
 _ROW_GROUP = 16_384
-_KEY = ("conversation", "target")
 
 
 def _as_journalled(schema: pl.Schema, *without: str) -> dict[str, pl.DataType]:
@@ -23,8 +22,8 @@ def _as_journalled(schema: pl.Schema, *without: str) -> dict[str, pl.DataType]:
     }
 
 
-_NODE = pl.Struct(_as_journalled(NODES, *_KEY, "turn", "attempt"))
-_REQUEST = pl.Struct({**_as_journalled(TURNS, *_KEY), "nodes": pl.List(_NODE)})
+_NODE = pl.Struct(_as_journalled(NODES, *KEY, "turn", "attempt"))
+_REQUEST = pl.Struct({**_as_journalled(TURNS, *KEY), "nodes": pl.List(_NODE)})
 _LINE = {**_as_journalled(CONVERSATIONS), "requests": pl.List(_REQUEST)}
 
 
@@ -57,8 +56,8 @@ def _batches(lines: Iterable[bytes]) -> Iterator[bytes]:
 
 def _frames(batch: bytes, run: str) -> dict[str, pl.DataFrame]:
     conversations = pl.read_ndjson(batch, schema=_LINE).with_columns(run=pl.lit(run))
-    turns = _unpacked(conversations, "requests", "run", *_KEY)
-    nodes = _unpacked(turns, "nodes", "run", *_KEY, "turn", "attempt")
+    turns = _unpacked(conversations, "requests", "run", *KEY)
+    nodes = _unpacked(turns, "nodes", "run", *KEY, "turn", "attempt")
     frames = {"conversations": conversations, "turns": turns, "nodes": nodes}
     return {name: frame.select(SCHEMAS[name].names()).cast(SCHEMAS[name]) for name, frame in frames.items()}
 

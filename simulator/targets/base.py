@@ -88,19 +88,19 @@ class WebTarget(ABC):
             fix = "Check the address, and that the bot is running."
         return RunError(f"{self.key}.url: cannot reach {self.shown_url} ({why}). {fix}")
 
+    # The server's words come last and whole: the message is cut only after keys are masked in it.
+
     def key_refused(self, status: int, body: bytes, fix: str) -> RunError:
         return RunError(
-            f"{self.key}.api_key: the bot refused the key (HTTP {status}: {said_in(body)[:200]}). {fix}"
+            f"{self.key}.api_key: the bot refused the key. {fix} (HTTP {status}: {said_in(body)})"
         )
 
     def wrong_address(self, status: int, body: bytes, api: str) -> RunError:
-        said = f"HTTP {status}: {said_in(body)[:200]}"
         if status >= 500 or status == 429:
-            return RunError(f"{self.key}.url: {self.shown_url} is not ready ({said}). Read the server's log.")
-        return RunError(
-            f"{self.key}.url: {self.shown_url} does not answer like {api} ({said}). "
-            "Give the API's base URL, which usually ends in /v1."
-        )
+            problem = "is not ready. Read the server's log."
+        else:
+            problem = f"does not answer like {api}. Give the API's base URL, which usually ends in /v1."
+        return RunError(f"{self.key}.url: {self.shown_url} {problem} (HTTP {status}: {said_in(body)})")
 
     @property
     def shown_url(self) -> str:

@@ -44,17 +44,11 @@ def print_capacity(result: Figures, screen: Console) -> None:
     )
 
 
-def _is_floor(result: Figures, steps: list[Figures]) -> bool:
-    """Only a step that really failed bounds the capacity from above."""
-    above = next((step for step in steps if not step["passed"]), None)
-    return result["limited_by"] == "simulator" or above is None or above["passed"] is None
-
-
 def _headline(result: Figures, steps: list[Figures]) -> str:
     best = next((step for step in steps if step["concurrency"] == result["capacity"]), None)
     if best is None:
         return "No capacity found: the lowest step did not hold the thresholds."
-    floor = "at least " if _is_floor(result, steps) else ""
+    floor = "at least " if result["is_floor"] else ""
     return (
         f"Capacity: {floor}{best['concurrency']:,} live conversations "
         f"with {number(result['think_time'])} s of think time "

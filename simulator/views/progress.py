@@ -31,7 +31,7 @@ class ProgressView:
             self._screen.print(progress_line(self._unprinted))
 
     def say(self, text: str, style: str = "") -> None:
-        self._screen.print(safe(text, style), soft_wrap=True)
+        self._screen.print(safe(text, style), soft_wrap=not self._screen.is_terminal)
 
     def show(self, progress: Progress) -> None:
         if self._redraws:

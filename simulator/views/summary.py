@@ -1,6 +1,6 @@
 """The closing summary. It fits a screen; summary.json and report.html hold the rest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rich.console import Console, RenderableType
@@ -15,7 +15,6 @@ from simulator.views.text import NOT_MEASURED, money, number, one_line, percent,
 
 Figures = Mapping[str, Any]
 _PERSONAS, _STAGES, _TURNS, _NODES, _ERRORS = 7, 8, 6, 3, 3
-_LABEL_CELLS = 10
 _STATUS_WORDS = {
     "interrupted": "Interrupted",
     "aborted": "Aborted",
@@ -32,12 +31,14 @@ _TIMINGS = {
 
 def print_summary(summary: Figures, screen: Console) -> None:
     several = len(summary["targets"]) > 1
-    for name, figures in summary["targets"].items():
-        for part in _target(
-            name if several else summary["name"] or summary["run"], figures, screen.width, several
-        ):
-            screen.print(part)
-        screen.print()
+    if several:
+        parts = _side_by_side(summary["targets"], screen.width)
+    else:
+        (figures,) = summary["targets"].values()
+        parts = _target(summary["name"] or summary["run"], figures, screen.width)
+    for part in parts:
+        screen.print(part)
+    screen.print()
     if summary["comparison"]:
         print_comparison(summary["comparison"], screen, brief=True)
     for item in summary["thresholds"]:
@@ -54,52 +55,70 @@ def print_warnings(summary: Figures, screen: Console) -> None:
         )
 
 
-def _target(title: str, figures: Figures, width: int, brief: bool) -> Iterator[RenderableType]:
+def _side_by_side(targets: Mapping[str, Figures], width: int) -> Iterator[RenderableType]:
+    table = plain_table("ms", "conversations", "requests", "failed", "TTFT p50", "p95", "latency p50", "p95")
+    for name, figures in targets.items():
+        timings = (figures[timing][p] for timing in ("ttft_ms", "latency_ms") for p in ("p50", "p95"))
+        counts = map(number, (figures["conversations"], figures["requests"]))
+        table.add_row(
+            one_line(name, 12, "bold"), *counts, percent(figures["error_rate"]), *map(number, timings)
+        )
+    yield table
+    yield _labelled((name, _endings(figures)) for name, figures in targets.items())
+    for name, figures in targets.items():
+        yield from _errors(figures["errors"][:1], width, f"{name}: ")
+
+
+def _target(title: str, figures: Figures, width: int) -> Iterator[RenderableType]:
     took = f" in {timespan(figures['seconds'])}" if figures["seconds"] else ""
-    counts = f": {figures['conversations']:,} conversations, {figures['requests']:,} requests{took}, "
-    failed = (
-        f"{percent(figures['error_rate'])} failed" if figures["error_rate"] is not None else "none answered"
-    )
+    counts = f": {figures['conversations']:,} conversations, {figures['requests']:,} requests{took}"
+    failed = "" if figures["error_rate"] is None else f", {percent(figures['error_rate'])} failed"
     yield Text.assemble(one_line(title, 40, "bold"), counts, (failed, "red" if figures["error_rate"] else ""))
-    yield _timings(figures, brief)
-    facts = Table.grid(padding=(0, 1))
-    facts.add_column(width=_LABEL_CELLS, style="dim")
-    facts.add_column(overflow="fold")
-    for label, text in _facts(figures, brief):
-        facts.add_row(label, safe(text))
-    yield facts
-    if figures["by_stage"] and not brief:
+    yield _timings(figures)
+    yield _labelled(_facts(figures))
+    if figures["by_stage"]:
         yield _stages(figures["by_stage"])
-    if figures["by_persona"] and not brief:
+    if figures["by_persona"]:
         yield _personas(figures)
-    for error in figures["errors"][: 1 if brief else _ERRORS]:
-        yield one_line(f"{error['count']:,} × {error['cause']}: {error['detail']}", width, "red")
+    yield from _errors(figures["errors"][:_ERRORS], width)
+
+
+def _labelled(facts: Iterable[tuple[str, str]]) -> Table:
+    table = Table.grid(padding=(0, 1))
+    table.add_column(style="dim")
+    table.add_column(overflow="fold")
+    for label, text in facts:
+        table.add_row(one_line(label, 12), safe(text))
+    return table
+
+
+def _errors(errors: list[Figures], width: int, prefix: str = "") -> Iterator[Text]:
+    for error in errors:
+        yield one_line(f"{prefix}{error['count']:,} × {error['cause']}: {error['detail']}", width, "red")
         if error["advice"]:
             yield safe(f"  {error['advice']}")
 
 
-def _timings(figures: Figures, brief: bool) -> Table:
+def _timings(figures: Figures) -> Table:
     table = plain_table("ms", *QUANTILES, "max")
     for name, label in _TIMINGS.items():
-        if name in ("ttft_ms", "latency_ms") or (figures[name]["n"] and not brief):
+        if name in ("ttft_ms", "latency_ms") or figures[name]["n"]:
             values = [number(figures[name][statistic]) for statistic in (*QUANTILES, "max")]
             table.add_row(label, *(values if figures[name]["n"] else [NOT_MEASURED]))
     return table
 
 
-def _facts(figures: Figures, brief: bool) -> Iterator[tuple[str, str]]:
+def _facts(figures: Figures) -> Iterator[tuple[str, str]]:
     if figures["conversations"]:
         yield "Endings", _endings(figures)
+    if left_out := figures["warm_up_conversations"]:
+        yield "Warm-up", f"{left_out:,} more conversations, left out"
     if (turns := figures["turns"])["n"]:
-        yield (
-            "Turns",
-            f"mean {number(turns['mean'])}, median {number(turns['p50'])}, most {number(turns['max'])}",
-        )
+        mean, median, most = (number(turns[name]) for name in ("mean", "p50", "max"))
+        yield "Turns", f"mean {mean}, median {median}, most {most}"
     if figures["judge"]:
         rates = (f"{name} {percent(rate, NOT_MEASURED)}" for name, rate in figures["judge"].items())
         yield "Judge", f"{', '.join(rates)} (model-judged)"
-    if brief:
-        return
     if figures["requests_per_second"]:
         tokens = f", {number(figures['tokens_per_second'])} tokens/s" if figures["tokens_per_second"] else ""
         rate = number(figures["requests_per_second"])
@@ -115,7 +134,7 @@ def _facts(figures: Figures, brief: bool) -> Iterator[tuple[str, str]]:
         yield "Slow nodes", f"p95 ms {', '.join(times)}"
     if usage := ", ".join(_usage(figures)):
         yield "Tokens", usage
-    if figures["persona_tokens"] and (line := diversity_line(figures["diversity"])):
+    if not figures["by_stage"] and (line := diversity_line(figures["diversity"])):
         yield "Diversity", line.removeprefix("Diversity: ")
 
 

@@ -162,6 +162,13 @@ def test_conversations_without_a_partner_are_left_out(tmp_path):
     assert codes(result) == ["unmatched"]
 
 
+def test_a_partner_in_the_warm_up_was_not_cut_off(tmp_path):
+    warming = [conversation(n, [turn(measured=False)], target="v2", measured=False) for n in range(50, 60)]
+    assert codes(compare_runs(stored_run(tmp_path, version("v1") + version("v2", 50) + warming))) == [
+        "unmatched"
+    ]
+
+
 @pytest.mark.parametrize("killed", [False, True])
 def test_losing_slow_conversations_at_the_end_is_not_faster(tmp_path, killed):
     hung = [

@@ -114,6 +114,7 @@ def test_thresholds(summary_of, rows, rule, passed):
         ([*single(100), conversation(100, [], termination="dropped")], "load_not_reached", "cap"),
         (single(100, chunks=50, ttft_ms=1199.0, latency_ms=1200.0), "buffered_stream", "proxy"),
         (single(100, connect_ms=1010.0), "slow_connections", "1,010 ms"),
+        ([conversation(0, [turn(measured=False)], measured=False)], "few_samples", "warm_up"),
         (single(5), "few_samples", "5"),
     ],
 )

@@ -160,6 +160,22 @@ def test_a_pair_waits_until_the_stage_has_room_for_both():
     assert live_at(rows, 2.5) == 2
 
 
+def test_each_target_has_its_own_ramp_and_warm_up_when_they_alternate():
+    bots = {"A": SleepyBot(3), "B": SleepyBot(3)}
+    load = {"conversations": 4, "concurrency": 4, "order": "alternate", "ramp_up": 2, "warm_up": 0.7}
+    rows = simulate(bots, load)
+    for bot in bots.values():
+        assert [time - bot.times[0] for time in bot.times] == pytest.approx([0, 0.5, 1, 1.5], abs=0.01)
+    assert [row.measured for row in rows] == [False] * 4 + [True] * 4
+
+
+def test_workers_keep_the_mix_of_personas_in_a_timed_run():
+    personas = [{"name": "short", "script": ["a"]}, {"name": "long", "script": list("abcdef")}]
+    load = {"duration": 200, "concurrency": 10}
+    rows = [row for n in (0, 1) for row in simulate(SleepyBot(), load, part=Slice(n, 2), personas=personas)]
+    assert fmean(row.persona == "short" for row in rows) == pytest.approx(0.5, abs=0.03)
+
+
 def test_alternating_blocks_go_abba_and_never_overlap():
     bots = {"A": SleepyBot(1), "B": SleepyBot(1)}
     simulate(bots, {"conversations": 11, "concurrency": 3, "order": "alternate", "block": 4})

@@ -55,6 +55,11 @@ def test_plain_recorded_outputs_are_untouched():
         ("<think>I am Ken.\nUser: no</think>\n34", "34"),
         ("so I say 34</think>34", "34"),
         ("<think>never closed", ""),
+        ('Sure! Here\'s my first message:\n\n"hi there"', "hi there"),
+        ("```\nhi\n```", "hi"),
+        ("34. (Note: I kept it short, as the persona is terse.)", "34."),
+        ("（少し困った顔で）34歳です。", "34歳です。"),
+        ("*frustrated* 34", "34"),
         ("34<|im_end|>\n<|im_start|>user", "34"),
         ("*sighs* Fine. (pauses, looking down) 34.", "Fine. 34."),
         ("Fine *sighs* whatever", "Fine whatever"),
@@ -104,7 +109,19 @@ def test_ordinary_text_survives(text):
 
 @pytest.mark.parametrize(
     "marker",
-    ["[DONE]", "[done]", "[[DONE]]", "<DONE>", "**[DONE]**", "【DONE】", "(DONE)", "\nDONE", "[DONE"],
+    [
+        "[DONE]",
+        "[done]",
+        "[[DONE]]",
+        "<DONE>",
+        "**[DONE]**",
+        "【DONE】",
+        "(DONE)",
+        "\nDONE",
+        "DONE.",
+        "[DONE].",
+        "[DONE",
+    ],
 )
 def test_markers_are_read_however_they_are_spelled(marker):
     assert clean(f"Thanks. {marker}") == ("Thanks.", "persona_done")

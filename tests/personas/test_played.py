@@ -102,6 +102,8 @@ async def test_traded_farewells_end_without_a_call():
         ([("Goodbye.", "Before you say goodbye, how old are you?")], False),
         ([("Bye", "Bye! Anything else?")], False),
         ([("34", "Goodbye!")], False),
+        ([("おやすみの日はよく行きます", "おやすみの日にご利用なんですね。")], False),
+        ([("Thanks", "Thanks! Now rate the price from 1 to 5.")] * 2, False),
         ([("I take care of my mother", "Take care!")], False),
         ([("Thanks, a nurse", "Thank you. Your age?"), ("Thanks", "Thank you! And your town?")], False),
         ([("ありがとう", "ありがとうございます。ご年齢は何歳ですか。")] * 2, False),

@@ -11,9 +11,9 @@ import pytest
 import typer
 from aiohttp import web
 
+from simulator.asking import objects_with
 from simulator.cli.dataset import personas
 from simulator.errors import InputError, RunError
-from simulator.personas.asking import objects_with
 from simulator.personas.files import read_personas
 from tests.personas.models import FakeModel
 from tests.support.servers import completion

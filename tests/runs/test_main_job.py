@@ -8,6 +8,7 @@ import pytest
 from aiohttp import web
 
 import simulator
+from simulator.runner.setup import prepare
 from simulator.store.schema import SCHEMAS
 from tests.support.commands import doppelsim, until, write_scenario
 from tests.support.dify import CLOSING, KEY, FakeDify, frame, streaming
@@ -184,6 +185,44 @@ async def test_a_threshold_on_a_criterion_has_the_run_judged(tmp_path):
         scenario = bot.scenario(llm={"model": "m", "url": url, "api_key": "sk-written-out"}, **keys)
         run = await simulator.arun(scenario, tmp_path / "run")
     assert (run.exit_code, run.judgments["passed"].to_list()) == (1, [False])
+
+
+async def test_a_rate_of_few_judgments_is_no_pass(tmp_path):
+    answers = iter(['{"reason": "It said "hi".", "passed": true}'])
+
+    async def judge(request):
+        assert request.query["api-version"] == "1"
+        return completion(next(answers, "Hard to say."))
+
+    async with FakeDify().running() as bot, serve(judge) as url:
+        keys = {"judge": {"criteria": {"polite": "The bot is polite."}}, "thresholds": ["judge.polite > 90%"]}
+        scenario = bot.scenario(
+            {"conversations": 5}, llm={"model": "m", "url": f"{url}?api-version=1"}, **keys
+        )
+        run = await simulator.arun(scenario, tmp_path / "run")
+    assert (run.exit_code, run.summary["thresholds"][0]["value"]) == (3, 1)
+    assert run.judgments.filter("passed")["reason"].to_list() == ['It said "hi".']
+    assert "unjudged" in [warning["code"] for warning in run.summary["warnings"]]
+
+
+async def test_a_model_that_fails_every_conversation_fails_the_run(tmp_path):
+    async def refuse(request):
+        return web.json_response({"error": {"message": "Unsupported parameter."}}, status=400)
+
+    async with FakeDify().running() as bot, serve(refuse) as url:
+        personas = [{"description": "a nurse", "opening": "hi"}]
+        scenario = bot.scenario(
+            personas=personas, llm={"model": "m", "url": url}, thresholds=["error_rate < 1%"]
+        )
+        run = await simulator.arun(scenario, tmp_path / "run")
+    assert (run.exit_code, run.summary["detail"]) == (3, "The persona model failed in every conversation.")
+
+
+def test_one_of_each_persona_is_another_plan_than_a_count_by_weight():
+    personas = [{"script": ["a"], "weight": 3}, {"script": ["b"]}]
+    scenario = {"target": {"url": "http://127.0.0.1:9/v1", "api_key": KEY}, "personas": personas}
+    none, two, nine = (prepare(scenario, [f"load.conversations={n}"]).plan_id for n in ("", 2, 9))
+    assert none != two == nine
 
 
 async def test_keys_reach_neither_disk_nor_screen_even_when_echoed(tmp_path):

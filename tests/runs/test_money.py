@@ -61,6 +61,19 @@ async def test_a_budget_covers_the_model_and_the_bot_across_resumes(tmp_path, ke
     assert "cost_incomplete" not in codes(run)
 
 
+async def test_a_spent_budget_does_not_wait_out_the_models_queue(tmp_path):
+    async def model(request):
+        return completion("Hello.")
+
+    # At two calls a second, the queue would outlast this test's time limit.
+    async with FakeDify().running() as bot, serve(model) as url:
+        llm = {"model": "m", "url": url, "rate_limit": "2/s"}
+        load = {"conversations": 400, "concurrency": 400}
+        scenario = bot.scenario(load, personas=["a nurse"], llm=llm, budget={"tokens": 150})
+        run = await simulator.arun(scenario, tmp_path / "run")
+    assert set(run.conversations["termination"]) == {"budget"}
+
+
 async def test_workers_keep_to_one_budget(tmp_path):
     async with FakeDify(delay=0.01).running() as bot:
         scenario = bot.scenario({"conversations": 500, "concurrency": 5}, budget={"tokens": 6000})

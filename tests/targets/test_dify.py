@@ -211,6 +211,16 @@ async def test_the_preflight_tells_a_wrong_key_from_a_wrong_address():
         await check(closed_port_url())
 
 
+async def test_a_key_echoed_far_into_a_refusal_is_masked_before_the_cut():
+    async def echo(request):
+        return web.json_response({"message": f"{'x' * 180} {KEY} " * 9}, status=401)
+
+    async with serve(echo) as url:
+        with pytest.raises(RunError, match="API Access page") as refusal:
+            await check(url)
+    assert KEY[:6] not in str(refusal.value)
+
+
 async def test_the_preflight_never_follows_a_redirect():
     paths = []
 

@@ -67,6 +67,8 @@ def test_timings_follow_what_a_person_sees():
         ([*said("a", event="agent_message"), frame("agent_thought", thought="a"), *said("")], "a"),
         ([*said("bad"), frame("message_replace", answer="withheld")], "withheld"),
         (said("<think>1</think>a", "<think>2</think>b"), "ab"),
+        (said("no goodbye yet.\n</th", "ink>\n\nAge?"), "Age?"),
+        (said("End it with </think>."), "End it with </think>."),
         (said("Write <think> to begin."), "Write <think> to begin."),
         (said("<details><summary>More</summary>x</details>"), "<details><summary>More</summary>x</details>"),
         (said("\ud83d", "\ude00"), "😀"),

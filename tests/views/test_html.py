@@ -66,22 +66,15 @@ def test_a_value_beside_its_threshold_keeps_its_digits(value, metric, shown):
 
 
 @pytest.mark.parametrize(
-    ("found", "limit", "headline"),
+    ("found", "is_floor", "headline"),
     [
-        (8, "error_rate < 1%", "The bot holds 8 conversations at once."),
-        (8, "simulator", "The bot holds at least 8 conversations at once."),
-        (8, "max", "The bot holds at least 8 conversations at once."),
-        (None, "simulator", "No step passed, so no capacity was found."),
+        (8, False, "The bot holds 8 conversations at once."),
+        (8, True, "The bot holds at least 8 conversations at once."),
+        (None, True, "No step passed, so no capacity was found."),
     ],
 )
-def test_a_capacity_is_a_floor_unless_a_threshold_was_missed(found, limit, headline):
-    steps = [{"concurrency": 16, "passed": False if "<" in limit else None}]
-    assert wording.capacity_headline({"capacity": found, "limited_by": limit, "steps": steps}) == headline
-
-
-def test_a_step_that_could_not_be_judged_leaves_a_floor():
-    steps = [{"concurrency": 8, "passed": True}, {"concurrency": 9, "passed": None}]
-    assert "at least 8" in wording.capacity_headline({"capacity": 8, "limited_by": "a rule", "steps": steps})
+def test_a_capacity_that_is_a_floor_says_so(found, is_floor, headline):
+    assert wording.capacity_headline({"capacity": found, "is_floor": is_floor}) == headline
 
 
 def test_a_message_may_mark_code_and_nothing_else():

@@ -198,7 +198,9 @@ async def test_a_capacity_run_leads_with_its_curve_even_with_no_reply(browser, t
     steps = [step(4, True, 200), step(8, False, 1500), step(6, True, 800)]
     capacity = {"capacity": 6, "limited_by": "latency_ms.p95 < 1s", "think_time": 1.0, "steps": steps}
     rows = [conversation(0, [turn(error="timeout")]), conversation(1, [], termination="dropped")]
-    async with opened(browser, stored_run(tmp_path, rows, capacity=capacity | {"detail": None})) as page:
+    async with opened(
+        browser, stored_run(tmp_path, rows, capacity=capacity | {"detail": None, "is_floor": False})
+    ) as page:
         assert await drawn(page) == ["capacity", "timeline", "endings", "turn_counts"]
         top = await page.inner_text("main > :first-child")
         assert "holds 6 conversations at once" in top

@@ -53,7 +53,7 @@ def pair_warnings(pair: Pair) -> Iterator[Caveat]:
         yield warning(
             "few_samples",
             f"A verdict on {both} takes at least {FEWEST_CONVERSATIONS} conversations each, "
-            f"not {pair.conversations}. Raise `load.conversations`.",
+            f"not {pair.conversations}. Make the run longer.",
         )
     elif (
         pair.block and (pair.baseline.conversations["conversation"] // pair.block).n_unique() < FEWEST_BLOCKS

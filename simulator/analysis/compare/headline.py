@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from simulator.analysis.compare.metrics import COST, TOKENS
-from simulator.analysis.compare.verdicts import MOVED
 from simulator.analysis.figures import Figures
-from simulator.records import BOT_FAILURES
+from simulator.records import BOT_FAILURES, MOVED
 
 _MOST_NAMED = 3
 _WORDS = {

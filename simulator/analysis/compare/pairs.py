@@ -42,8 +42,11 @@ class Pair:
             for side, other in (sides, sides[::-1])
         ]
         kept = [side.without(numbers) for side, numbers in zip(sides, lone, strict=True)]
-        # Partners start at once in `together`, so a missing one was still live when the run was killed.
-        lost = (len(lone[1]), len(lone[0])) if together else (0, 0)
+        # Partners start at once in `together`, so one with no row at all was live when the run was killed.
+        lost = [
+            int((~numbers.is_in(side.warm_up.implode())).sum()) if together else 0
+            for side, numbers in zip(sides, lone[::-1], strict=True)
+        ]
         cut_off = [
             (side.conversations.select(_CUT_OFF.sum()).item() + count)
             / max(1, len(side.conversations) + sum(lost))

@@ -12,9 +12,10 @@ from simulator.analysis.compare.metrics import RELATIVE_MARGIN, named_metrics
 from simulator.analysis.compare.movers import differing_endings, moved_nodes, moved_personas
 from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.sides import Side
-from simulator.analysis.compare.verdicts import MOVED, comparison_rows, criteria_of
+from simulator.analysis.compare.verdicts import comparison_rows, criteria_of
 from simulator.analysis.figures import Figures, Rows, headline_figures
 from simulator.errors import InputError
+from simulator.records import MOVED
 from simulator.store.run import Run
 
 

@@ -1,6 +1,6 @@
 """One version's rows, and the values of each metric among them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import polars as pl
@@ -20,6 +20,7 @@ class Side:
     judgments: pl.DataFrame
     nodes: pl.LazyFrame
     currencies: frozenset[str]
+    warm_up: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.Int64))
 
     @classmethod
     def of(
@@ -34,6 +35,7 @@ class Side:
             judgments,
             nodes,
             frozenset(rows.turns["bot_currency"].drop_nulls().unique()),
+            rows.warm_up,
         )
 
     def without(self, numbers: pl.Series) -> Self:

@@ -17,7 +17,6 @@ from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.figures import Figures
 
 FEWEST_CONVERSATIONS = 10
-MOVED = ("worse", "better", "changed")
 _FEWEST_IN_TAIL = 5
 _MOST_NEEDED = 10_000_000
 _z = NormalDist().inv_cdf

@@ -101,10 +101,7 @@ def capacity_headline(capacity: Figures) -> str:
     found = capacity["capacity"]
     if found is None:
         return "No step passed, so no capacity was found."
-    # Only a missed threshold shows where the bot's limit is.
-    above = [step for step in capacity["steps"] if step["concurrency"] > found]
-    missed = bool(above) and min(above, key=lambda step: step["concurrency"])["passed"] is False
-    at_least = "" if missed and capacity["limited_by"] not in ("max", "simulator") else "at least "
+    at_least = "at least " if capacity["is_floor"] else ""
     return f"The bot holds {at_least}{counted(found, 'conversation')} at once."
 
 

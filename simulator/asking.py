@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from simulator.llm import ChatModel, RequestRefused
-from simulator.personas.cleaning import without_reasoning
+from simulator.llm import ChatModel, RequestRefused, without_reasoning
 
 Schema = dict[str, Any]
 TEXT: Schema = {"type": "string"}
