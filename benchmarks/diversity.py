@@ -60,7 +60,7 @@ def _cells(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--conversations", type=int, default=28, help="for each of the two runs")
+    parser.add_argument("--conversations", type=int, default=32, help="for each of the two runs")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     settings = BotSettings(turns=TURNS, latency=0.01, chunk_delay=0)

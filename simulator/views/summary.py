@@ -56,7 +56,9 @@ def print_warnings(summary: Figures, screen: Console) -> None:
 
 
 def _side_by_side(targets: Mapping[str, Figures], width: int) -> Iterator[RenderableType]:
-    table = plain_table("ms", "conversations", "requests", "failed", "TTFT p50", "p95", "latency p50", "p95")
+    table = plain_table(
+        "(ms)", "conversations", "requests", "failed", "TTFT p50", "p95", "latency p50", "p95"
+    )
     for name, figures in targets.items():
         timings = (figures[timing][p] for timing in ("ttft_ms", "latency_ms") for p in ("p50", "p95"))
         counts = map(number, (figures["conversations"], figures["requests"]))
