@@ -19,8 +19,8 @@ test-llm: .venv/.installed-dev .venv/.installed-test-llm
 test-lowest: .venv/.installed-dev
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/lowest
-	$(BIN)/uv pip install --quiet --python .cache/lowest --resolution lowest-direct -e ".[cluster]"
 	$(BIN)/uv pip install --quiet --python .cache/lowest -e ".[dev]"
+	$(BIN)/uv pip install --quiet --python .cache/lowest --upgrade --resolution lowest-direct -e ".[cluster]"
 	.cache/lowest/bin/pytest -q -n 3 --dist loadfile
 
 bench: .venv/.installed-dev
