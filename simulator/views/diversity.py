@@ -23,4 +23,4 @@ def diversity_line(figures: Mapping[str, Any]) -> str | None:
     if len(parts) == 1:
         parts[0] = parts[0].replace("(", "(people ")
     parts.append(f"{percent(figures['duplicate_rate'])} duplicates")
-    return "Diversity: " + ", ".join(parts)
+    return ", ".join(parts)

@@ -137,7 +137,7 @@ def _facts(figures: Figures) -> Iterator[tuple[str, str]]:
     if usage := ", ".join(_usage(figures)):
         yield "Tokens", usage
     if not figures["by_stage"] and (line := diversity_line(figures["diversity"])):
-        yield "Diversity", line.removeprefix("Diversity: ")
+        yield "Diversity", line
 
 
 def _endings(figures: Figures) -> str:

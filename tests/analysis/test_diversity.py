@@ -59,7 +59,7 @@ def test_only_measured_messages_of_the_target_count_and_each_once(tmp_path):
             "region": {"n": 4, "distinct": 2, "shares": {"関西": 0.75, "九州": 0.25}},
         },
     }
-    assert diversity_line(figures) == "Diversity: median 2 words (people 18), 25% duplicates"
+    assert diversity_line(figures) == "median 2 words (people 18), 25% duplicates"
 
 
 def test_japanese_is_counted_in_characters(tmp_path):
