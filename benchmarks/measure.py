@@ -59,7 +59,7 @@ def prepare_machine() -> None:
 
 @functools.cache
 def measure(client: str, workload: Workload, lap: int = 0) -> Measurement:
-    """Benchmarks that ask for the same run share it; another `lap` is another run."""
+    """Asked again for the same `lap`, it gives the same run."""
     print(f"{client}: {workload.total_turns:,} turns, {workload.concurrency:,} at once", file=sys.stderr)
     cores = sorted(os.sched_getaffinity(0))
     server = subprocess.Popen(

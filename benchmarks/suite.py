@@ -1,6 +1,8 @@
 """The benchmarks. Each docstring gives its method; `measure` says how any one run is taken."""
 
 from dataclasses import replace
+from statistics import median
+from typing import NamedTuple
 
 from benchmarks.clients import AIPERF, BARE, LOCUST, PRODUCT, TWO_WORKERS
 from benchmarks.measure import Measurement, measure
@@ -8,18 +10,48 @@ from benchmarks.tables import SERVER_COLUMNS, aim, ratio, server_cells, table, t
 from benchmarks.workload import Workload
 
 
+class Cost(NamedTuple):
+    total_ms: float
+    marginal_ms: float
+    fixed_seconds: float
+    server_share: float
+
+
 def cpu(quick: bool) -> None:
     """CPU for a 50-event turn, 200 conversations at once, with replies sent as fast as they are read.
 
     "Total" divides all the CPU of a large run by its turns, start-up and reporting included. "Marginal" is
-    the CPU for each extra turn over a run a tenth the size, so fixed costs drop out. AIPerf gets a tenth of
-    the turns to save time; its total is then mostly start-up, so it is compared on the marginal cost alone.
+    the CPU for each extra turn over a run a tenth the size, so fixed costs drop out. A shared host moves one
+    run's CPU by a third, so the clients run five times in turn, and the middle figures are shown.
+    AIPerf runs once, on a tenth of the turns; its total is then mostly start-up, so it is compared on the
+    marginal cost alone. The two workers share the client's one core.
     """
-    costs = _cpu_table("CPU for a 50-event turn, 200 at once", [BARE, PRODUCT, LOCUST, AIPERF], quick)
+    clients = [BARE, PRODUCT, TWO_WORKERS, LOCUST, AIPERF]
+    laps = [{client: _cost(client, lap, quick) for client in clients} for lap in range(1 if quick else 5)]
+    costs, rows = {}, []
+    for client in clients:
+        runs = [lap[client] for lap in laps]
+        cost = costs[client] = Cost(*map(median, zip(*runs, strict=True)))
+        totals = [run.total_ms for run in runs]
+        rows.append(
+            [
+                client,
+                f"{cost.total_ms:.3f} ({min(totals):.2f} to {max(totals):.2f})",
+                times(cost.total_ms, costs[BARE].total_ms),
+                f"{cost.marginal_ms:.3f}",
+                times(cost.marginal_ms, costs[BARE].marginal_ms),
+                f"{cost.fixed_seconds:.1f}",
+                f"{cost.server_share:.0%}",
+            ]
+        )
+    header = ["Client", "Total ms a turn", "Ratio", "Marginal ms a turn", "Ratio", "Fixed s", "Server CPU"]
+    table("CPU for a 50-event turn, 200 at once", header, rows)
     for index, kind in enumerate(("Total", "Marginal")):
-        aim(f"{kind} CPU against the bare loop", ratio(costs[PRODUCT][index], costs[BARE][index]), 1.25)
-        aim(f"{kind} CPU against Locust", ratio(costs[PRODUCT][index], costs[LOCUST][index]), 1)
-    aim("Marginal CPU against AIPerf", ratio(costs[PRODUCT][1], costs[AIPERF][1]), 0.1)
+        ours = costs[PRODUCT][index]
+        aim(f"{kind} CPU against the bare loop", ratio(ours, costs[BARE][index]), 1.25)
+        aim(f"{kind} CPU against Locust", ratio(ours, costs[LOCUST][index]), 1)
+        aim(f"{kind} CPU of two workers against one", ratio(costs[TWO_WORKERS][index], ours), 1.15)
+    aim("Marginal CPU against AIPerf", ratio(costs[PRODUCT].marginal_ms, costs[AIPERF].marginal_ms), 0.1)
 
 
 def timing(quick: bool) -> None:
@@ -93,40 +125,16 @@ def scale(quick: bool) -> None:
     aim("Time against the smaller run", ratio(large.seconds, small.seconds), 10)
 
 
-def workers(quick: bool) -> None:
-    """CPU a turn with two workers against one, on the work of `cpu`. They share the client's one core."""
-    costs = _cpu_table("CPU with two workers against one", [PRODUCT, TWO_WORKERS], quick)
-    for index, kind in enumerate(("Total", "Marginal")):
-        aim(f"{kind} CPU against one worker", ratio(costs[TWO_WORKERS][index], costs[PRODUCT][index]), 1.15)
-
-
-def _cpu_table(title: str, clients: list[str], quick: bool) -> dict[str, tuple[float, float]]:
-    """Print and return each client's total and marginal CPU ms a turn. Ratios are to the first client."""
-    costs, rows = {}, []
-    for client in clients:
-        conversations = (400 if quick else 4_000) // (10 if client == AIPERF else 1)
-        small, large = (
-            measure(client, Workload(200, max(20, conversations // n), turns=10)) for n in (10, 1)
-        )
-        marginal = (large.cpu_seconds - small.cpu_seconds) * 1000 / (large.turns - small.turns)
-        costs[client] = large.cpu_ms_a_turn, marginal
-        cells = [client, f"{small.turns:,} and {large.turns:,}"]
-        for cost, reference in zip(costs[client], costs[clients[0]], strict=True):
-            cells += [f"{cost:.3f}", times(cost, reference)]
-        fixed = large.cpu_seconds - marginal * large.turns / 1000
-        rows.append([*cells, f"{fixed:.1f}", server_cells(large)[0]])
-    header = [
-        "Client",
-        "Turns",
-        "Total ms a turn",
-        "Ratio",
-        "Marginal ms a turn",
-        "Ratio",
-        "Fixed s",
-        "Server CPU",
-    ]
-    table(title, header, rows)
-    return costs
+def _cost(client: str, lap: int, quick: bool) -> Cost:
+    conversations = 400 if quick else 4_000
+    if client == AIPERF:
+        conversations, lap = conversations // 10, 0
+    small, large = (
+        measure(client, Workload(200, max(20, conversations // n), turns=10), lap) for n in (10, 1)
+    )
+    marginal = (large.cpu_seconds - small.cpu_seconds) * 1000 / (large.turns - small.turns)
+    fixed = large.cpu_seconds - marginal * large.turns / 1000
+    return Cost(large.cpu_ms_a_turn, marginal, fixed, large.server["cpu_share"])
 
 
 def _middle_runs(clients: list[str], workload: Workload, quick: bool) -> dict[str, Measurement]:
@@ -144,4 +152,4 @@ def _error_cells(run: Measurement, bare: Measurement) -> tuple[str, str, str]:
     return f"{run.error_p50_ms:.1f}", f"{run.error_p99_ms:.1f}", times(run.error_p99_ms, bare.error_p99_ms)
 
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (cpu, timing, live, scale, workers)}
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (cpu, timing, live, scale)}
