@@ -7,7 +7,6 @@ client timed, exactly the turns asked for. Linux only.
 """
 
 import ctypes
-import functools
 import json
 import os
 import resource
@@ -57,9 +56,7 @@ def prepare_machine() -> None:
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-@functools.cache
-def measure(client: str, workload: Workload, lap: int = 0) -> Measurement:
-    """Asked again for the same `lap`, it gives the same run."""
+def measure(client: str, workload: Workload) -> Measurement:
     print(f"{client}: {workload.total_turns:,} turns, {workload.concurrency:,} at once", file=sys.stderr)
     cores = sorted(os.sched_getaffinity(0))
     server = subprocess.Popen(

@@ -1,13 +1,16 @@
 """The benchmarks. Each docstring gives its method; `measure` says how any one run is taken."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from benchmarks.clients import AIPERF, BARE, LOCUST, PRODUCT, TWO_WORKERS
 from benchmarks.measure import Measurement, measure
 from benchmarks.tables import SERVER_COLUMNS, aim, ratio, server_cells, table, times
 from benchmarks.workload import Workload
+
+Result = TypeVar("Result")
 
 
 class Cost(NamedTuple):
@@ -27,10 +30,9 @@ def cpu(quick: bool) -> None:
     marginal cost alone. The two workers share the client's one core.
     """
     clients = [BARE, PRODUCT, TWO_WORKERS, LOCUST, AIPERF]
-    laps = [{client: _cost(client, lap, quick) for client in clients} for lap in range(1 if quick else 5)]
+    taken = _in_turn(clients, 1 if quick else 5, lambda client: _cost(client, quick))
     costs, rows = {}, []
-    for client in clients:
-        runs = [lap[client] for lap in laps]
+    for client, runs in taken.items():
         cost = costs[client] = Cost(*map(median, zip(*runs, strict=True)))
         totals = [run.total_ms for run in runs]
         rows.append(
@@ -125,26 +127,31 @@ def scale(quick: bool) -> None:
     aim("Time against the smaller run", ratio(large.seconds, small.seconds), 10)
 
 
-def _cost(client: str, lap: int, quick: bool) -> Cost:
+def _in_turn(clients: list[str], laps: int, take: Callable[[str], Result]) -> dict[str, list[Result]]:
+    """Clients take turns, so that a busy spell of the host falls on all. AIPerf is slow, and runs once."""
+    taken: dict[str, list[Result]] = {client: [] for client in clients}
+    for lap in range(laps):
+        for client in clients:
+            if lap == 0 or client != AIPERF:
+                taken[client].append(take(client))
+    return taken
+
+
+def _cost(client: str, quick: bool) -> Cost:
     conversations = 400 if quick else 4_000
     if client == AIPERF:
-        conversations, lap = conversations // 10, 0
-    small, large = (
-        measure(client, Workload(200, max(20, conversations // n), turns=10), lap) for n in (10, 1)
-    )
+        conversations //= 10
+    small, large = (measure(client, Workload(200, max(20, conversations // n), turns=10)) for n in (10, 1))
     marginal = (large.cpu_seconds - small.cpu_seconds) * 1000 / (large.turns - small.turns)
     fixed = large.cpu_seconds - marginal * large.turns / 1000
     return Cost(large.cpu_ms_a_turn, marginal, fixed, large.server["cpu_share"])
 
 
 def _middle_runs(clients: list[str], workload: Workload, quick: bool) -> dict[str, Measurement]:
-    laps = [
-        {client: measure(client, workload, 0 if client == AIPERF else lap) for client in clients}
-        for lap in range(1 if quick else 3)
-    ]
+    taken = _in_turn(clients, 1 if quick else 3, lambda client: measure(client, workload))
     return {
-        client: sorted((lap[client] for lap in laps), key=lambda run: run.error_p99_ms)[len(laps) // 2]
-        for client in clients
+        client: sorted(runs, key=lambda run: run.error_p99_ms)[len(runs) // 2]
+        for client, runs in taken.items()
     }
 
 
