@@ -14,7 +14,7 @@ test: .venv/.installed-dev
 	$(BIN)/pytest -q -n 3 --dist loadfile
 
 test-llm: .venv/.installed-dev .venv/.installed-test-llm
-	$(BIN)/pytest -s tests/llm
+	$(BIN)/pytest -s tests/real_model
 
 test-lowest: .venv/.installed-dev
 	$(BIN)/python -m pip install --quiet uv

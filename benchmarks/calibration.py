@@ -19,7 +19,7 @@ from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.sides import Side
 from simulator.analysis.compare.verdicts import comparison_rows
 from simulator.analysis.figures import Figures, Rows
-from simulator.records import MOVED
+from simulator.core.records import CHANGE_VERDICTS
 from simulator.store.folder import Manifest, RunFolder
 from simulator.store.run import Run
 from simulator.store.schema import SCHEMAS
@@ -151,7 +151,7 @@ def rates(case: Case, trials: int) -> tuple[float, float]:
         if case.expected:
             hits += any(row["verdict"] == "worse" and row["metric"].startswith(case.expected) for row in rows)
         else:
-            hits += any(row["verdict"] in MOVED for row in rows)
+            hits += any(row["verdict"] in CHANGE_VERDICTS for row in rows)
         for row in rows:
             holds_zero.setdefault(row["metric"], []).append(
                 row["low"] is None or row["low"] <= 0 <= row["high"]

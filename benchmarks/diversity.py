@@ -14,7 +14,7 @@ from simulator.analysis.diversity import HUMAN_FIGURES, diversity_figures
 from simulator.practice.process import background_bot
 from simulator.practice.settings import CLOSING_PHRASES, BotSettings
 from simulator.views.text import number, percent
-from tests.llm.local_model import SLOTS, local_model
+from tests.real_model.local_model import SLOTS, local_model
 
 PERSONA = "A customer of a convenience store, answering its survey."
 POPULATION = {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from simulator.version import __version__
 
 if TYPE_CHECKING:
-    from simulator.api import arun, load, resume, run
+    from simulator.api import aresume, arun, load, resume, run
     from simulator.errors import BotError, DoppelsimError, InputError, RunError
     from simulator.protocols import Message, Person, Persona, Reply, Session, Target, Transcript
     from simulator.scenario.model import Scenario
@@ -27,6 +27,7 @@ __all__ = [
     "Target",
     "Transcript",
     "__version__",
+    "aresume",
     "arun",
     "load",
     "resume",

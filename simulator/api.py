@@ -4,14 +4,16 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from simulator.host import run_to_end
+from simulator.core.eventloop import run_sync
+from simulator.jobs.resume import resume_run
+from simulator.jobs.run import run_scenario
+from simulator.jobs.snapshot import open_run_or_snapshot
 from simulator.protocols import Persona, Target
-from simulator.report import open_run
-from simulator.runner.resume import resume_run
-from simulator.runner.setup import Own, prepare
-from simulator.runner.sitting import Options, start_run
+from simulator.runner.executor import RunOptions
+from simulator.runner.setup import CustomObjects
 from simulator.scenario.loading import ScenarioSource
 from simulator.scenario.model import DEFAULT_TARGET
+from simulator.scenario.overrides import parse_changes
 from simulator.store.run import Run
 
 Folder = str | os.PathLike[str]
@@ -35,8 +37,8 @@ async def arun(
 
     Raises InputError or RunError if the run cannot start. One that starts returns: see `Run.exit_code`.
     """
-    setup = prepare(scenario, changes, _own(target, persona))
-    return await start_run(setup, Path(out) if out else None, Options(workers, dask))
+    options, custom = RunOptions(workers, dask), _custom(target, persona)
+    return await run_scenario(scenario, Path(out) if out else None, parse_changes(changes), options, custom)
 
 
 def run(
@@ -50,9 +52,23 @@ def run(
     dask: str | None = None,
 ) -> Run:
     """`arun` on an event loop of its own. On Ctrl-C it writes what was finished, then raises."""
-    return run_to_end(
+    return run_sync(
         arun(scenario, out, changes=changes, target=target, persona=persona, workers=workers, dask=dask)
     )
+
+
+async def aresume(
+    folder: Folder,
+    *,
+    changes: Sequence[str] = (),
+    target: Targets = None,
+    persona: Persona | None = None,
+    workers: int | None = None,
+    dask: str | None = None,
+) -> Run:
+    """Finishes an interrupted run on the caller's event loop. Pass your own target or persona again."""
+    options, custom = RunOptions(workers, dask), _custom(target, persona)
+    return await resume_run(Path(folder), parse_changes(changes), options, custom)
 
 
 def resume(
@@ -64,16 +80,18 @@ def resume(
     workers: int | None = None,
     dask: str | None = None,
 ) -> Run:
-    """Finishes an interrupted run. A target or persona of your own has to be passed again."""
-    return run_to_end(resume_run(Path(folder), changes, _own(target, persona), Options(workers, dask)))
+    """`aresume` on an event loop of its own."""
+    return run_sync(
+        aresume(folder, changes=changes, target=target, persona=persona, workers=workers, dask=dask)
+    )
 
 
 def load(folder: Folder) -> Run:
-    """Opens a stored run; one that was killed gets its tables first."""
-    return open_run(folder)
+    """Opens a run. A killed one gets its tables first; of one in progress, what has ended so far is read."""
+    return open_run_or_snapshot(folder)
 
 
-def _own(target: Targets, persona: Persona | None) -> Own:
+def _custom(target: Targets, persona: Persona | None) -> CustomObjects:
     if target is None:
-        return Own(persona=persona)
-    return Own(target if isinstance(target, Mapping) else {DEFAULT_TARGET: target}, persona)
+        return CustomObjects(persona=persona)
+    return CustomObjects(target if isinstance(target, Mapping) else {DEFAULT_TARGET: target}, persona)

@@ -1,4 +1,4 @@
-"""Failures that are told in words, and the exit codes that go with them."""
+"""The errors that users see, and their exit codes."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -32,8 +32,12 @@ class InputError(DoppelsimError):
     exit_code = ExitCode.BAD_INPUT
 
 
+class FolderInUse(InputError):
+    """Another process is writing to the run folder."""
+
+
 class RunError(DoppelsimError):
-    """The input is sound, but the job cannot be done: no bot, a refused key, a full disk."""
+    """The input is valid, but the job cannot be done: no bot, a refused key, a full disk."""
 
 
 class BudgetSpent(RunError):
@@ -45,7 +49,7 @@ class LocalShortage(RunError):
 
 
 class BotError(Exception):
-    """One request failed through the bot's fault. `cause` is one of `records.BOT_FAILURES`."""
+    """One request failed through the bot's fault. `cause` is one of `endings.BOT_FAILURES`."""
 
     def __init__(
         self,

@@ -10,10 +10,10 @@ import jsonschema
 import pytest
 
 import simulator
+from simulator.jobs.init import scenario_schema
 from simulator.practice.process import background_bot
 from simulator.practice.settings import BotSettings
-from simulator.scenario.documents import read_document
-from simulator.starter import scenario_schema
+from simulator.scenario.files.documents import read_document
 from tests.support.servers import completion, serve
 
 ROOT = Path(__file__).parents[1]

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from simulator.records import BOT_FAILURES, CAUSES, JUDGED_CAUSES
+from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES, CAUSES
 from simulator.scenario.model import MAX_CONVERSATIONS
 from simulator.scenario.rules import QUANTILES, TIMINGS
 
@@ -13,7 +13,7 @@ Figures = dict[str, Any]
 
 SUCCEEDED = pl.col("error").is_null()
 FAILED = pl.col("error").is_not_null() & (pl.col("error") != "cancelled")
-JUDGED = pl.col("termination").is_in(JUDGED_CAUSES)
+HAS_BOT_OUTCOME = pl.col("termination").is_in(BOT_OUTCOMES)
 _MOST_GROUPS = 200
 _TURN_TEXTS = ("run", "target", "user_message", "bot_message", "reasoning", "message_id", "detail")
 _CONVERSATION_TEXTS = ("run", "target", "attributes", "greeting", "remote_id", "remote_user", "detail")
@@ -70,7 +70,7 @@ def headline_figures(rows: Rows, block: int | None = None) -> Figures:
     succeeded = turns.select(SUCCEEDED).to_series()
     failed, replies = turns.select(failed=FAILED.sum(), replies=SUCCEEDED.sum()).row(0)
     counts = dict.fromkeys(CAUSES, 0) | dict(conversations["termination"].value_counts().iter_rows())
-    judged = conversations.filter(JUDGED)
+    judged = conversations.filter(HAS_BOT_OUTCOME)
     seconds = busy_seconds(turns, block)
     currencies = turns["bot_currency"].drop_nulls().unique()
     return {
@@ -84,7 +84,7 @@ def headline_figures(rows: Rows, block: int | None = None) -> Figures:
         **{name: distribution(turns[name].filter(succeeded)) for name in (*TIMINGS, "reply_chars")},
         "turns": distribution(judged["turns"]),
         "termination": {
-            cause: ratio(count if cause in JUDGED_CAUSES else 0, len(judged))
+            cause: ratio(count if cause in BOT_OUTCOMES else 0, len(judged))
             for cause, count in counts.items()
         },
         "termination_counts": counts,
@@ -145,8 +145,10 @@ def by_persona(rows: Rows) -> list[Figures]:
         .agg(
             conversations=pl.len(),
             first=pl.col("conversation").min(),
-            turns=pl.struct(mean=pl.col("turns").filter(JUDGED).mean()),
-            termination=pl.struct(_share((ending == c).sum(), JUDGED.sum()).alias(c) for c in JUDGED_CAUSES),
+            turns=pl.struct(mean=pl.col("turns").filter(HAS_BOT_OUTCOME).mean()),
+            termination=pl.struct(
+                _share((ending == c).sum(), HAS_BOT_OUTCOME.sum()).alias(c) for c in BOT_OUTCOMES
+            ),
         )
         .sort("conversations", "first", descending=[True, False])
         .head(_MOST_GROUPS)

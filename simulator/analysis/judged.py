@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from simulator.analysis.figures import JUDGED, Figures, Rows
+from simulator.analysis.figures import HAS_BOT_OUTCOME, Figures, Rows
 
 
 def judged_figures(judgments: pl.LazyFrame, rows: Rows, target: str) -> Figures:
@@ -19,7 +19,7 @@ def judged_figures(judgments: pl.LazyFrame, rows: Rows, target: str) -> Figures:
     )
     passed = pl.col("passed")
     # Not the null rows: a resume adds conversations that the judge has never seen.
-    eligible = len(rows.conversations.filter(JUDGED, pl.col("turns") > 0))
+    eligible = len(rows.conversations.filter(HAS_BOT_OUTCOME, pl.col("turns") > 0))
     overall = ours.group_by("criterion", maintain_order=True).agg(
         rate=passed.mean(),
         counts=pl.struct(n=passed.count(), passed=passed.sum(), unjudged=eligible - passed.count()),

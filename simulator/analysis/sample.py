@@ -89,8 +89,8 @@ def _one_of_each(people: pl.LazyFrame, kind: Sequence[str], most: int) -> list[i
     shuffled = people.with_columns(order=_shuffle(pl.col("conversation")))
     firsts = shuffled.group_by(kind).agg(pl.col("order").min()).select("order")
     others = shuffled.select("order").unique().bottom_k(most, by="order")
-    orders = [*firsts.collect()["order"].sort(), *others.collect()["order"].sort()]
-    return list(dict.fromkeys(order % 2**31 for order in orders))
+    commands = [*firsts.collect()["order"].sort(), *others.collect()["order"].sort()]
+    return list(dict.fromkeys(order % 2**31 for order in commands))
 
 
 def _shuffle(number: pl.Expr) -> pl.Expr:

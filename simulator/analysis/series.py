@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import polars as pl
 
-from simulator.analysis.figures import FAILED, JUDGED, SUCCEEDED, Figures
+from simulator.analysis.figures import FAILED, HAS_BOT_OUTCOME, SUCCEEDED, Figures
 from simulator.store.schema import KEY
 
 MOST_SLICES = 120
@@ -80,7 +80,9 @@ def histogram(turns: pl.LazyFrame, timing: str, targets: Sequence[str]) -> Figur
 
 def turn_counts(conversations: pl.LazyFrame, targets: Sequence[str]) -> Figures | None:
     """Conversations by their number of replies, over those that `turns.mean` covers. A bar spans `step`."""
-    found = conversations.filter("measured", JUDGED).group_by("target", "turns").len().collect().rows()
+    found = (
+        conversations.filter("measured", HAS_BOT_OUTCOME).group_by("target", "turns").len().collect().rows()
+    )
     if not found:
         return None
     low, high = min(row[1] for row in found), max(row[1] for row in found)
@@ -134,12 +136,12 @@ def _by_slice(requests: pl.LazyFrame, width: float, count: int) -> Figures:
     counts = sliced.group_by("slice").agg(
         sent=pl.len(),
         failed=FAILED.sum(),
-        settled=(FAILED | SUCCEEDED).sum(),
+        ended=(FAILED | SUCCEEDED).sum(),
         balance=pl.when("measured").then(1).otherwise(-1).sum(),
     )
     columns = spread(counts).select(
         requests_per_second=pl.col("sent").fill_null(0) / (width / 1e6),
-        error_rate=pl.when(pl.col("settled") > 0).then(pl.col("failed") / pl.col("settled")),
+        error_rate=pl.when(pl.col("ended") > 0).then(pl.col("failed") / pl.col("ended")),
         measured_balance=pl.col("balance").fill_null(0),
     )
     # Quantiles need every value in memory, so the timings take turns.

@@ -3,13 +3,13 @@
 import msgspec
 
 from simulator.analysis import figures
-from simulator.analysis.candour import run_warnings, target_warnings, warning
 from simulator.analysis.diversity import diversity_figures
 from simulator.analysis.errors import commonest_errors
 from simulator.analysis.figures import Figures, Rows
 from simulator.analysis.judged import judged_figures
 from simulator.analysis.thresholds import verdict
-from simulator.scenario.sense import thresholds_of
+from simulator.analysis.warnings import run_warnings, target_warnings, warning
+from simulator.scenario.checks import thresholds_of
 from simulator.store.run import Run
 
 

@@ -17,7 +17,7 @@ def verdict(rule: Rule, target: str, rows: Rows, figures: Figures, warning_codes
     is_timing = rule.figure in TIMINGS and rule.statistic != "n"
     if value is None:
         reason = "nothing was measured"
-    elif rule.figure == "judge" and _hangs_on_the_unjudged(rule, figures["judge_counts"][rule.statistic]):
+    elif rule.figure == "judge" and _depends_on_unjudged(rule, figures["judge_counts"][rule.statistic]):
         reason = "the transcripts that have no judgment could overturn it"
     elif is_timing and not passed and "generator_saturated" in warning_codes:
         reason = "the simulator was saturated, so the miss may be its own"
@@ -33,7 +33,7 @@ def verdict(rule: Rule, target: str, rows: Rows, figures: Figures, warning_codes
     }
 
 
-def _hangs_on_the_unjudged(rule: Rule, counts: Figures) -> bool:
+def _depends_on_unjudged(rule: Rule, counts: Figures) -> bool:
     total = counts["n"] + counts["unjudged"]
     return rule.holds(counts["passed"] / total) != rule.holds((counts["passed"] + counts["unjudged"]) / total)
 

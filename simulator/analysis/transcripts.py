@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from simulator.analysis.figures import Figures
+from simulator.core.endings import CAUSES
 from simulator.errors import InputError, did_you_mean
-from simulator.records import CAUSES
 from simulator.store.run import Run
 from simulator.store.schema import KEY
 

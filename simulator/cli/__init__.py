@@ -1,12 +1,12 @@
 """The command line. Commands import what they need when they run, which keeps `--help` quick."""
 
-import io
 import sys
 from typing import Annotated
 
 import typer
 
-from simulator.cli import compare, dataset, reading, running, starting
+from simulator.cli import capacity, check, compare, export, init, judge, personas, practice, report, run, show
+from simulator.cli.streams import protect_streams
 from simulator.errors import DoppelsimError, ExitCode, InputError
 from simulator.version import __version__
 
@@ -18,20 +18,20 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
-    starting.demo,
-    starting.init,
-    running.check,
-    running.run,
-    running.resume,
-    reading.report,
-    reading.show,
-    running.capacity,
+    practice.demo,
+    init.init,
+    check.check,
+    run.run,
+    run.resume,
+    report.report,
+    show.show,
+    capacity.capacity,
     compare.compare,
-    dataset.personas,
-    dataset.judge,
-    dataset.export,
-    starting.bot,
-    starting.schema,
+    personas.personas,
+    judge.judge,
+    export.export,
+    practice.bot,
+    init.schema,
 ):
     app.command()(command)
 
@@ -62,10 +62,7 @@ def doppelsim(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            # A Shift_JIS or ASCII console cannot show every character that a bot writes.
-            stream.reconfigure(errors="backslashreplace")
+    protect_streams()
     try:
         if any("\ud800" <= character <= "\udfff" for argument in sys.argv for character in argument):
             raise InputError("An argument is not valid text. Set the terminal's encoding to UTF-8.")

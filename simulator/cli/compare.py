@@ -41,16 +41,16 @@ def compare(
 
     Example: doppelsim compare reports/before reports/after --fail-on-regression
     """
-    from simulator.analysis.compare import compare_runs
+    from simulator.core.eventloop import run_sync
     from simulator.errors import ExitCode, InputError, RunError
-    from simulator.report import open_run
+    from simulator.jobs.compare import compare_folders
     from simulator.views.compare import markdown, print_comparison
     from simulator.views.text import console, safe
 
     if as_json and as_markdown:
         raise InputError("--json and --markdown both write to standard output. Choose one.")
     relative_margin = _parse_margin(margin)
-    result = compare_runs(open_run(run), open_run(other) if other else None, metric or (), relative_margin)
+    result = run_sync(compare_folders(run, other, metric or (), relative_margin))
     if as_json:
         print(json.dumps(result, indent=2))
     elif as_markdown:

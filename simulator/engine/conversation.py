@@ -5,83 +5,92 @@ from collections.abc import Callable
 
 import msgspec
 
-from simulator import clock
-from simulator.engine.floor import Floor
+from simulator.core import clock
+from simulator.core.endings import BOT_FAILURES, FAULT_OF, NATURAL_ENDINGS
+from simulator.core.events import ConversationEnded, ConversationStarted, TurnFinished, without_contents
+from simulator.core.records import Conversation, Spend, Turn
+from simulator.engine.state import WorkerState
 from simulator.errors import BotError, BudgetSpent, DoppelsimError, LocalShortage, ModelError, RunError
 from simulator.protocols import Exchange, Message, Reply, Session, Transcript
 from simulator.protocols.reply import milliseconds
-from simulator.records import BOT_FAILURES, FAULT_OF, NATURAL_ENDINGS, Conversation, Spend, Turn
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 15.0
 _encode = msgspec.json.Encoder().encode
 
 
-class Talk:
+class ConversationRunner:
     """One conversation with one target."""
 
-    def __init__(self, floor: Floor, number: int, target: str) -> None:
-        self._floor = floor
-        self._bot = floor.bots[target]
-        self._person = person = floor.plan.person(number)
-        self._transcript = Transcript(self._bot.greeting)
+    def __init__(self, state: WorkerState, number: int, target: str) -> None:
+        self._state = state
+        self._target = state.targets[target]
+        self._person = person = state.plan.person(number)
+        self._transcript = Transcript(self._target.greeting)
         self._began = began = clock.now()
         self._row = Conversation(
             conversation=number,
             target=target,
             persona=person.name,
             attributes=_encode(person.attributes).decode(),
-            worker=floor.part.worker,
-            segment=floor.part.segment,
-            stage=floor.timeline.stage(began),
-            measured=floor.timeline.measured(began, target),
-            started_at=floor.timeline.microseconds(began),
-            greeting=self._bot.greeting,
+            worker=state.shard.worker,
+            segment=state.shard.segment,
+            stage=state.timeline.stage(began),
+            measured=state.timeline.measured(began, target),
+            started_at=state.timeline.microseconds(began),
+            greeting=self._target.greeting,
         )
 
     def drop(self) -> None:
         self._row.termination, self._row.detail = "dropped", "The concurrency cap was full when it arrived."
         self._finish()
 
-    async def hold(self, due: float) -> bool:
+    async def run(self, due: float) -> bool:
         """`due` is when the first message should leave. True if the conversation ended in a failure."""
-        floor, row = self._floor, self._row
-        floor.live += 1
+        state, row = self._state, self._row
+        state.live += 1
+        if ConversationStarted in state.subscription.events:
+            state.events.append(
+                ConversationStarted(row.conversation, row.target, row.persona, row.attributes, row.greeting)
+            )
         try:
             row.termination = await self._take_turns(due)
         except asyncio.CancelledError:
-            row.termination = "budget" if floor.calls_may_finish else "cancelled"
+            row.termination = "budget" if state.calls_may_finish else "cancelled"
             raise
         except BudgetSpent as error:
             row.termination = "budget"
-            floor.halt("budget", str(error))
+            state.halt("budget", str(error))
         except ModelError as error:
             row.termination, row.detail = "persona_error", self._explain(error)
         except Exception as error:
             row.termination, row.detail = "simulator_error", self._explain(error)
         finally:
-            floor.live -= 1
+            state.live -= 1
             row.duration_ms = milliseconds(clock.now() - self._began)
             self._finish()
         return row.fault is not None
 
     async def _take_turns(self, due: float) -> str:
-        floor, row = self._floor, self._row
-        user = f"{floor.user_prefix}-{row.segment}-{row.conversation}"
-        row.remote_user = user if len(floor.bots) == 1 else f"{user}-{list(floor.bots).index(row.target)}"
-        session = self._bot.target.open(self._person, row.remote_user)
+        state, row = self._state, self._row
+        user = f"{state.user_prefix}-{row.segment}-{row.conversation}"
+        row.remote_user = (
+            user if len(state.targets) == 1 else f"{user}-{list(state.targets).index(row.target)}"
+        )
+        session = self._target.target.open(self._person, row.remote_user)
         while True:
             # The persona writes during the think time, as a person does.
             writing_from = clock.now()
             message = await self._next_message()
             if not message.text:
                 return message.leaving or "persona_done"
-            ending, due = self._after(
-                message, *await self._deliver(session, message.text, due, clock.now() - writing_from)
+            ending, due = self._ending_or_next_due(
+                message,
+                *await self._send_with_retries(session, message.text, due, clock.now() - writing_from),
             )
             if ending:
                 return ending
 
-    def _after(self, message: Message, turn: Turn, reply: Reply) -> tuple[str | None, float]:
+    def _ending_or_next_due(self, message: Message, turn: Turn, reply: Reply) -> tuple[str | None, float]:
         """Why the conversation ends here, if it does, and else when its next message is due."""
         row, exchanges = self._row, self._transcript.exchanges
         row.turns += not turn.error
@@ -89,13 +98,13 @@ class Talk:
             row.detail = turn.detail
             return turn.error or "paused", 0.0
         exchanges.append(Exchange(message.text, turn.bot_message or ""))
-        thought = (reply.completed_at or 0.0) + self._floor.plan.think_time(self._person, row.turns)
-        # A stream that the bot held open is the bot's time, not lateness of ours.
-        return self._bot.rules.ending(exchanges, message.leaving), max(thought, reply.closed_at)
+        after_thinking = (reply.completed_at or 0.0) + self._state.plan.think_time(self._person, row.turns)
+        # The next message cannot leave before the stream closes, so that wait is not counted as `late_ms`.
+        return self._target.rules.ending(exchanges, message.leaving), max(after_thinking, reply.closed_at)
 
     async def _next_message(self) -> Message:
         try:
-            said = await self._floor.persona.speak(self._person, self._transcript)
+            said = await self._state.persona.speak(self._person, self._transcript)
             message = Message(said) if isinstance(said, str) else said
             if message.leaving not in (None, *NATURAL_ENDINGS):
                 raise ModelError(f"The persona left with the unknown reason `{message.leaving}`.")
@@ -105,81 +114,83 @@ class Talk:
             raise
         except Exception as error:
             if isinstance(error, RunError):
-                self._floor.halt("failed", str(error))
+                self._state.halt("failed", str(error))
             raise ModelError(self._explain(error)) from None
         if not message.leaving:
             raise ModelError("The persona wrote an empty message.")
         return Message("", message.leaving)
 
-    async def _deliver(self, session: Session, text: str, due: float, writing: float) -> tuple[Turn, Reply]:
+    async def _send_with_retries(
+        self, session: Session, text: str, due: float, writing: float
+    ) -> tuple[Turn, Reply]:
         """Sends until the bot takes the message or the retries run out; the last attempt decides."""
         attempt = 1
         while True:
-            throttled = await self._rest(due)
+            throttled = await self._wait_to_send(due)
             turn, reply = self._new_turn(text, attempt, due, throttled)
             turn.persona_ms = milliseconds(writing) if attempt == 1 else None
             failure = await self._request(session, turn, reply)
-            if not (failure and failure.untaken and attempt <= self._bot.retries):
+            if not (failure and failure.untaken and attempt <= self._target.retries):
                 return turn, reply
             backoff = min(_FIRST_BACKOFF * 2 ** min(attempt - 1, 10), _LONGEST_BACKOFF)
             jitter = 1 + self._person.draw("retry", turn.turn, attempt)
             due, attempt = clock.now() + (failure.retry_after or backoff * jitter), attempt + 1
 
-    async def _rest(self, due: float) -> float:
+    async def _wait_to_send(self, due: float) -> float:
         """Waits out the think time and the rate limit, and returns the seconds that the limit took."""
-        floor, throttled = self._floor, 0.0
-        floor.budget.check()
-        if floor.pacer or due > clock.now():
+        state, throttled = self._state, 0.0
+        state.budget.check()
+        if state.pacer or due > clock.now():
             task = asyncio.current_task()
-            floor.resting.add(task)
+            state.waiting.add(task)
             try:
                 await clock.sleep_until(due)
-                if floor.pacer:
+                if state.pacer:
                     ready = clock.now()
-                    await floor.pacer.wait()
+                    await state.pacer.wait()
                     throttled = clock.now() - ready
             finally:
-                floor.resting.discard(task)
-            floor.budget.check()
+                state.waiting.discard(task)
+            state.budget.check()
         return throttled
 
     def _new_turn(self, text: str, attempt: int, due: float, throttled: float) -> tuple[Turn, Reply]:
-        floor, reply = self._floor, Reply(self._floor.lag.current)
+        state, reply = self._state, Reply(self._state.lag.current)
         now = reply.started_at
         turn = Turn(
             turn=self._row.turns + 1,
             attempt=attempt,
-            measured=floor.timeline.measured(now, self._row.target),
-            stage=floor.timeline.stage(now),
+            measured=state.timeline.measured(now, self._row.target),
+            stage=state.timeline.stage(now),
             user_message=text,
             sent_at=0,
-            in_flight=floor.in_flight + floor.in_flight_elsewhere + 1,
+            in_flight=state.in_flight + state.in_flight_elsewhere + 1,
             late_ms=milliseconds(max(now - due, 0.0)),
             throttled_ms=milliseconds(throttled),
         )
         return turn, reply
 
     async def _request(self, session: Session, turn: Turn, reply: Reply) -> BotError | None:
-        floor, failure = self._floor, None
-        # Stands if anything but an answer or a failure of the bot ends the request.
+        state, failure = self._state, None
+        # This stays unless the bot answers or fails.
         turn.error = "cancelled"
-        floor.in_flight += 1
+        state.in_flight += 1
         try:
             await session.send(turn.user_message, reply)
             turn.error = None
         except BotError as error:
             failure = error.with_traceback(None)
             turn.error = error.cause if error.cause in BOT_FAILURES else "bot_error"
-            turn.detail = floor.redactor.detail(str(error))
+            turn.detail = state.redactor.detail(str(error))
         finally:
-            floor.in_flight -= 1
+            state.in_flight -= 1
             self._record(turn, reply)
         return failure
 
     def _record(self, turn: Turn, reply: Reply) -> None:
-        floor, row, redactor = self._floor, self._row, self._floor.redactor
+        state, row, redactor = self._state, self._row, self._state.redactor
         reply.write_to(turn)
-        turn.sent_at = floor.timeline.microseconds(reply.sent_at)
+        turn.sent_at = state.timeline.microseconds(reply.sent_at)
         _mask_keys(turn, redactor.text)
         text, turn.bot_message = turn.bot_message or "", None
         if turn.error is None:
@@ -193,31 +204,33 @@ class Talk:
         row.requests.append(turn)
         if turn.error is None or turn.bot_tokens:
             usd = (turn.bot_cost or 0.0) if turn.bot_currency == "USD" else 0.0
-            floor.budget.bot += Spend(
+            state.budget.bot += Spend(
                 turn.bot_tokens or 0, usd, int(not turn.error), int(turn.bot_tokens is None)
             )
-        if turn.error != "cancelled":
-            floor.requests.append((row.target, turn.error is not None, turn.ttft_ms, turn.latency_ms))
-        if floor.on_turn:
-            floor.on_turn(row, turn)
+        if TurnFinished in state.subscription.events:
+            sent = turn if state.subscription.contents else without_contents(turn)
+            state.events.append(TurnFinished(row.conversation, row.target, sent))
 
     def _finish(self) -> None:
-        floor, row, spent = self._floor, self._row, self._transcript.spent
+        state, row, spent = self._state, self._row, self._transcript.spent
         row.fault = FAULT_OF[row.termination]
-        # An estimate is good enough for the budget, but is no measurement.
+        # Estimated usage counts toward the budget, but the row holds only what the model reported.
         if spent.calls and not spent.unreported_calls:
-            row.persona_tokens, row.persona_cost_usd = spent.tokens, spent.usd if floor.priced else None
-        floor.endings.append((row.target, row.termination))
+            row.persona_tokens, row.persona_cost_usd = spent.tokens, spent.usd if state.priced else None
+        if ConversationEnded in state.subscription.events:
+            state.events.append(ConversationEnded(msgspec.structs.replace(row, requests=[])))
         try:
-            floor.record(row)
+            state.record(row)
         except RunError as error:
-            floor.halt("failed", str(error))
-        if floor.halted and not floor.live:
-            floor.changed.set()
+            state.halt("failed", str(error))
+        if state.halted and not state.live:
+            state.changed.set()
 
     def _explain(self, error: Exception) -> str:
-        worded = isinstance(error, DoppelsimError | ModelError)
-        return self._floor.redactor.detail(str(error) if worded else f"{type(error).__name__}: {error}")
+        has_own_message = isinstance(error, DoppelsimError | ModelError)
+        return self._state.redactor.detail(
+            str(error) if has_own_message else f"{type(error).__name__}: {error}"
+        )
 
 
 def _mask_keys(turn: Turn, mask: Callable[[str], str]) -> None:
@@ -226,6 +239,7 @@ def _mask_keys(turn: Turn, mask: Callable[[str], str]) -> None:
     for part, names in (
         *parts,
         *((node, ("node_id", "title", "type", "status")) for node in turn.nodes or ()),
+        *((tag, ("node_id", "value")) for tag in turn.tags or ()),
     ):
         for name in names:
             if text := getattr(part, name):

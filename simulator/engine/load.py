@@ -1,4 +1,4 @@
-"""Starts conversations as the load shape says: a closed loop of lanes, or an open loop of arrivals."""
+"""Starts conversations as the load shape says: a closed loop of slots, or an open loop of arrivals."""
 
 import asyncio
 import math
@@ -6,55 +6,57 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
 from itertools import groupby
 
-from simulator import clock
-from simulator.engine.conversation import Talk
-from simulator.engine.floor import Floor
+from simulator.core import clock
+from simulator.engine.conversation import ConversationRunner
+from simulator.engine.state import WorkerState
 from simulator.plan.schedule import Schedule, Start
 from simulator.plan.shape import Shape
 from simulator.scenario.model import LoadSettings
 
-# Lanes opened in one burst would queue behind each other here, and their replies would be mistimed.
+# Slots opened in one burst would queue behind each other here, and their replies would be mistimed.
 _OPENING_GAP = 0.0005
-_SHORTEST_REST = 0.05
+_SHORTEST_PAUSE_AFTER_FAILURE = 0.05
 _STARTS_PER_YIELD = 16
 
 
-async def drive(floor: Floor, schedule: Schedule, load: LoadSettings, seed: int) -> None:
-    """Returns when the schedule is done, or when the floor was halted and every row is recorded."""
-    driver = _Driver(floor, schedule, load)
+async def drive(state: WorkerState, schedule: Schedule, load: LoadSettings, seed: int) -> None:
+    """Returns when the schedule is done, or when the worker was halted and every row is recorded."""
+    driver = _Driver(state, schedule, load)
     task = asyncio.create_task(driver.open_loop(seed) if load.open_loop else driver.closed_loop())
-    task.add_done_callback(lambda _: floor.changed.set())
+    task.add_done_callback(lambda _: state.changed.set())
     try:
-        while not task.done() and (not floor.halted or (floor.calls_may_finish and floor.live)):
-            await floor.changed.wait()
-            floor.changed.clear()
-            for resting in filter(None, floor.resting):
-                resting.cancel()
+        while not task.done() and (not state.halted or (state.calls_may_finish and state.live)):
+            await state.changed.wait()
+            state.changed.clear()
+            for waiting in filter(None, state.waiting):
+                waiting.cancel()
     finally:
         task.cancel()
         await asyncio.wait([task])
-        floor.lag.stop()
+        state.lag.stop()
     if not task.cancelled():
         task.result()
 
 
 class _Driver:
-    def __init__(self, floor: Floor, schedule: Schedule, load: LoadSettings) -> None:
-        self._floor, self._schedule, self._load, self._timeline = floor, schedule, load, floor.timeline
+    def __init__(self, state: WorkerState, schedule: Schedule, load: LoadSettings) -> None:
+        self._state, self._schedule, self._load, self._timeline = state, schedule, load, state.timeline
         self._idle: set[asyncio.Task[object] | None] = set()
-        self._owed = dict.fromkeys(schedule.owed() if load.total_duration and not load.open_loop else ())
+        self._pending = dict.fromkeys(
+            schedule.pending() if load.total_duration and not load.open_loop else ()
+        )
         self._admitted = 0
 
     async def closed_loop(self) -> None:
         async with self._within_grace():
             await self._blocks(self._schedule.own(), self._timeline.shape)
         peak = self._load.peak_concurrency or 1
-        await self._blocks(list(self._owed), Shape([(0, peak), (math.inf, peak)]))
+        await self._blocks(list(self._pending), Shape([(0, peak), (math.inf, peak)]))
 
     async def open_loop(self, seed: int) -> None:
         """Arrivals keep their schedule: after a stall the overdue ones start at once, and show as late."""
-        floor, timeline, schedule = self._floor, self._timeline, self._schedule
-        cap = math.inf if schedule.lanes is None else len(schedule.own_lanes) * schedule.lane_width
+        state, timeline, schedule = self._state, self._timeline, self._schedule
+        cap = math.inf if schedule.slots is None else len(schedule.own_slots) * schedule.slot_width
         arrivals = zip(schedule.everything(), timeline.shape.arrivals(seed), strict=False)
         async with self._within_grace() as deadline, asyncio.TaskGroup() as group:
             deadline.reschedule(None)
@@ -66,9 +68,9 @@ class _Driver:
                 if not is_own:
                     continue
                 await clock.sleep_until(due := timeline.moment_of(position))
-                if count % _STARTS_PER_YIELD < schedule.part.workers:
+                if count % _STARTS_PER_YIELD < schedule.shard.workers:
                     await asyncio.sleep(0)
-                if floor.halted:
+                if state.halted:
                     break
                 if self._admitted + len(start.targets) <= cap:
                     self._admitted += len(start.targets)
@@ -76,73 +78,73 @@ class _Driver:
                         group.create_task(self._arrive(start.number, target, due))
                 else:
                     for target in start.targets:
-                        Talk(floor, start.number, target).drop()
+                        ConversationRunner(state, start.number, target).drop()
             deadline.reschedule(self._end_of_grace())
 
     async def _arrive(self, number: int, target: str, due: float) -> None:
         try:
-            await self._talk(number, target, due)
+            await self._converse(number, target, due)
         finally:
             self._admitted -= 1
 
     async def _blocks(self, starts: Iterable[Start], shape: Shape) -> None:
         for block in (members for _, members in groupby(starts, lambda start: start.block)):
             async with asyncio.TaskGroup() as group:
-                self._idle = {group.create_task(self._open_lanes(group, block, shape))}
+                self._idle = {group.create_task(self._open_slots(group, block, shape))}
             # The time ran out before the block did.
             if next(block, None):
                 return
 
-    async def _open_lanes(self, group: asyncio.TaskGroup, starts: Iterator[Start], shape: Shape) -> None:
+    async def _open_slots(self, group: asyncio.TaskGroup, starts: Iterator[Start], shape: Shape) -> None:
         began = clock.now()
         # Each block meets a target that has been idle, so each ramps up.
         ramp = (
-            (self._load.ramp_up or 0.0) / (self._schedule.lanes or 1) if self._schedule.alternating else 0.0
+            (self._load.ramp_up or 0.0) / (self._schedule.slots or 1) if self._schedule.alternating else 0.0
         )
-        for place, lane in enumerate(self._schedule.own_lanes):
-            if (opens := self._opens_at(lane, shape, began + lane * ramp)) is None:
+        for place, slot in enumerate(self._schedule.own_slots):
+            if (opens := self._opens_at(slot, shape, began + slot * ramp)) is None:
                 return
-            await clock.sleep_until(max(opens, began + place * self._schedule.lane_width * _OPENING_GAP))
+            await clock.sleep_until(max(opens, began + place * self._schedule.slot_width * _OPENING_GAP))
             if place % _STARTS_PER_YIELD == 0:
                 await asyncio.sleep(0)
-            group.create_task(self._lane(lane, starts, shape))
+            group.create_task(self._fill_slot(slot, starts, shape))
 
-    async def _lane(self, lane: int, starts: Iterator[Start], shape: Shape) -> None:
-        """Holds one conversation after another, for as long as the shape is above this lane."""
-        rested = 0.0
-        while not self._floor.halted and (opens := self._opens_at(lane, shape, rested)) is not None:
+    async def _fill_slot(self, slot: int, starts: Iterator[Start], shape: Shape) -> None:
+        """Runs one conversation after another, for as long as the load shape is above this slot's number."""
+        not_before = 0.0
+        while not self._state.halted and (opens := self._opens_at(slot, shape, not_before)) is not None:
             if opens > clock.now():
                 await self._idle_until(opens)
-            if self._floor.halted:
+            if self._state.halted:
                 return
             if (start := next(starts, None)) is None:
                 for task in filter(None, self._idle):
                     task.cancel()
                 return
-            self._owed.pop(start, None)
-            failed = await self._hold(start)
+            self._pending.pop(start, None)
+            failed = await self._run_start(start)
             if failed and self._load.total_duration:
-                # Without a pause, instant failures would multiply until they swamped every figure.
-                rested = clock.now() + max(self._load.typical_think_time, _SHORTEST_REST)
+                # Without a pause, instant failures would multiply until they outweighed all other requests.
+                not_before = clock.now() + max(self._load.typical_think_time, _SHORTEST_PAUSE_AFTER_FAILURE)
             # A conversation can end without ever waiting, and others must get their turn.
             await asyncio.sleep(0)
 
-    async def _hold(self, start: Start) -> bool:
+    async def _run_start(self, start: Start) -> bool:
         due = clock.now()
         if len(start.targets) == 1:
-            return await self._talk(start.number, start.targets[0], due)
+            return await self._converse(start.number, start.targets[0], due)
         async with asyncio.TaskGroup() as group:
-            talks = [group.create_task(self._talk(start.number, target, due)) for target in start.targets]
-        return all(talk.cancelled() or talk.result() for talk in talks)
+            tasks = [group.create_task(self._converse(start.number, target, due)) for target in start.targets]
+        return all(talk.cancelled() or talk.result() for talk in tasks)
 
-    async def _talk(self, number: int, target: str, due: float) -> bool:
-        return await Talk(self._floor, number, target).hold(due)
+    async def _converse(self, number: int, target: str, due: float) -> bool:
+        return await ConversationRunner(self._state, number, target).run(due)
 
-    def _opens_at(self, lane: int, shape: Shape, not_before: float = 0.0) -> float | None:
+    def _opens_at(self, slot: int, shape: Shape, not_before: float = 0.0) -> float | None:
         moment = max(clock.now(), not_before)
         position = moment - self._timeline.moment_of(0)
-        # A lane opens once the shape has room for all of its targets.
-        opens = shape.opens_at((lane + 1) * self._schedule.lane_width - 1, position)
+        # A slot opens once the shape has room for all of its targets.
+        opens = shape.opens_at((slot + 1) * self._schedule.slot_width - 1, position)
         return None if opens is None else moment + (opens - position)
 
     async def _idle_until(self, moment: float) -> None:

@@ -20,7 +20,7 @@ class StopRules:
         self._max_turns = 1 if single_turn else settings.max_turns
 
     def ending(self, exchanges: Sequence[Exchange], leaving: str | None) -> str | None:
-        """The first reason that holds. Only the bot's words count, since personas echo closing phrases."""
+        """The first reason that applies. Only the bot's words count, since personas echo closing phrases."""
         reply = exchanges[-1].bot
         if self._closes(reply):
             return "stop_phrase"

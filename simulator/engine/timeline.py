@@ -1,10 +1,10 @@
-"""Where a run stands in its load shape, and how far behind its event loop is."""
+"""Where a run is in its load shape, and how far behind its event loop is."""
 
 import asyncio
 import time
 
-from simulator import clock
-from simulator.plan.schedule import Slice
+from simulator.core import clock
+from simulator.plan.schedule import Shard
 from simulator.plan.shape import Shape
 from simulator.scenario.model import LoadSettings
 
@@ -12,16 +12,16 @@ _TICK = 0.01
 
 
 class Timeline:
-    def __init__(self, load: LoadSettings, part: Slice) -> None:
+    def __init__(self, load: LoadSettings, shard: Shard) -> None:
         self.shape = Shape.of(load)
-        self._step = part.step
+        self._step = shard.step
         began = clock.now()
-        self._origin = began - part.position
+        self._origin = began - shard.position
         self._epoch = time.time() - began
         self._began, self._warm_up, self._alternating = began, load.warm_up, load.order == "alternate"
         self._first_met: dict[str, float] = {}
         # A step of `capacity` drains at less than its load, so the drain is not measured.
-        self._measure_until = began + load.duration if part.step and load.duration else float("inf")
+        self._measure_until = began + load.duration if shard.step and load.duration else float("inf")
 
     @property
     def position(self) -> float:
@@ -37,7 +37,7 @@ class Timeline:
         return self._step or self.shape.stage_at(moment - self._origin)
 
     def measured(self, moment: float, target: str) -> bool:
-        """A resume warms up again, as the bot has gone cold; targets that take turns each warm up."""
+        """The warm-up starts again after a resume, and for each target where targets take turns."""
         cold_at = self._first_met.setdefault(target, moment) if self._alternating else self._began
         return cold_at + self._warm_up <= moment < self._measure_until
 
@@ -47,7 +47,7 @@ class Timeline:
 
 
 class LoopLag:
-    """How late a timer fires is how long a byte can wait in a socket before it is stamped."""
+    """Measures how late a timer fires. A byte can wait that long in a socket before it is timed."""
 
     def __init__(self) -> None:
         self._due = clock.now()

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 
-from simulator.llm import without_reasoning
+from simulator.llm.client import without_reasoning
 from simulator.protocols import Leaving
 
 _OWN_LABELS = re.compile(

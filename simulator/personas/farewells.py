@@ -35,22 +35,22 @@ _PADDING = re.compile(
 )
 
 
-def farewells_traded(exchanges: Sequence[Exchange]) -> bool:
+def both_said_goodbye(exchanges: Sequence[Exchange]) -> bool:
     """The persona took leave and the bot did too, or both have had only pleasantries for two turns."""
     if not exchanges:
         return False
     user, bot = exchanges[-1]
-    if _takes_leave(user) and _takes_leave(bot) and not (_ASKS.search(bot) or user.endswith(("?", "？"))):
+    if _says_goodbye(user) and _says_goodbye(bot) and not (_ASKS.search(bot) or user.endswith(("?", "？"))):
         return True
     return len(exchanges) >= 2 and all(map(_only_pleasantries, exchanges[-2:]))
 
 
-def _takes_leave(text: str) -> bool:
+def _says_goodbye(text: str) -> bool:
     return _FAREWELL.search(text[-_CLOSING_CHARS:]) is not None
 
 
 def _only_pleasantries(exchange: Exchange) -> bool:
     user, bot = exchange
     says_nothing_new = _COURTESY.search(user) and not _PADDING.sub("", _COURTESY.sub("", user))
-    bows_out = _takes_leave(bot) or _COURTESY.search(bot)
-    return bool((_takes_leave(user) or says_nothing_new) and bows_out and not _ASKS.search(bot))
+    bot_is_closing = _says_goodbye(bot) or _COURTESY.search(bot)
+    return bool((_says_goodbye(user) or says_nothing_new) and bot_is_closing and not _ASKS.search(bot))

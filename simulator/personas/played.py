@@ -2,13 +2,13 @@
 
 import re
 
+from simulator.core.records import Spend
 from simulator.errors import ModelError
-from simulator.llm import ChatMessage, ChatModel
+from simulator.llm.client import ChatMessage, ChatModel
 from simulator.personas.cleaning import clean, discusses_instructions
-from simulator.personas.farewells import farewells_traded
+from simulator.personas.farewells import both_said_goodbye
 from simulator.personas.prompt import INSTRUCTIONS, OPENING_CUE, REMINDER, system_prompt
 from simulator.protocols import Message, Person, Transcript
-from simulator.records import Spend
 
 _MOST_ASKS = 3
 # "Ken, 34, a nurse" or "田中。34歳"
@@ -24,7 +24,7 @@ class PlayedPersona:
         self._language = language
 
     async def speak(self, person: Person, transcript: Transcript) -> Message:
-        if farewells_traded(transcript.exchanges):
+        if both_said_goodbye(transcript.exchanges):
             return Message("", "persona_done")
 
         def charge(spend: Spend) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from simulator.errors import InputError, did_you_mean
-from simulator.scenario.documents import json_lines
+from simulator.scenario.files.documents import json_lines
 from simulator.scenario.model import MAX_PERSONAS, PersonaSpec
 from simulator.scenario.validation import validate
 from simulator.scenario.values import plain

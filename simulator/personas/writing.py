@@ -11,18 +11,18 @@ from itertools import chain, count
 from typing import Any
 from zlib import crc32
 
-from simulator.asking import TEXT, JsonAsker, list_of, object_of, objects_with
 from simulator.errors import ModelError
-from simulator.llm import ChatModel
+from simulator.llm.client import ChatModel
+from simulator.llm.structured import TEXT, StructuredModel, list_of, object_of, objects_with
 from simulator.personas.prompt import language_name
-from simulator.plan.dealing import Dealer
+from simulator.plan.sampling import StratifiedSampler
 from simulator.scenario.template import fold
 
 Traits = dict[str, str]
 
 BATCH = 5
 _MOST_AXES, _MOST_VALUES = 8, 12
-_MOST_ROUNDS, _MOST_BARREN_ROUNDS = 6, 2
+_MOST_ROUNDS, _MOST_EMPTY_ROUNDS = 6, 2
 _ALIKE = 0.75
 _SKETCH_BITS = 4096
 # In a persona table these headers are not attributes.
@@ -58,7 +58,7 @@ class PersonaWriter:
         self.near_duplicates = 0
         self.last_failure: str | None = None
         self.used_general_axes = False
-        self._asker, self._seed = JsonAsker(model), seed
+        self._structured, self._seed = StructuredModel(model), seed
         written_in = language_name(language) if language else "the language of that sentence"
         self._brief = f"The people: {brief}\nWrite every text in {written_in}."
         self._sketches: list[tuple[int, int]] = []
@@ -66,14 +66,14 @@ class PersonaWriter:
 
     async def write(self, wanted: int, on_progress: Callable[[int, int], None]) -> None:
         combinations = _combinations(await self._axes(), self._seed)
-        barren = 0
+        empty_rounds = 0
         for _ in range(_MOST_ROUNDS):
             before = len(self.personas)
             traits = [next(combinations) for _ in range(wanted - before)]
             batches = [traits[start : start + BATCH] for start in range(0, len(traits), BATCH)]
             await self._round(batches, lambda drafts: on_progress(len(self.personas) + drafts, wanted))
-            barren += len(self.personas) == before
-            if len(self.personas) == wanted or barren == _MOST_BARREN_ROUNDS:
+            empty_rounds += len(self.personas) == before
+            if len(self.personas) == wanted or empty_rounds == _MOST_EMPTY_ROUNDS:
                 return
 
     async def _round(self, batches: list[list[Traits]], on_drafts: Callable[[int], None]) -> None:
@@ -127,7 +127,7 @@ class PersonaWriter:
 
     async def _ask(self, instructions: str, request: str, schema: dict[str, Any]) -> str:
         try:
-            return await self._asker.ask(instructions, request, schema)
+            return await self._structured.ask(instructions, request, schema)
         except ModelError as error:
             self.last_failure = str(error)
             return ""
@@ -152,9 +152,11 @@ class PersonaWriter:
 
 def _combinations(axes: dict[str, list[str]], seed: int) -> Iterator[Traits]:
     """Every value gets its share, independently of the other axes."""
-    dealers = {axis: Dealer([1.0] * len(values), f"{seed}/{axis}") for axis, values in axes.items()}
+    samplers = {
+        axis: StratifiedSampler([1.0] * len(values), f"{seed}/{axis}") for axis, values in axes.items()
+    }
     for number in count():
-        yield {axis: values[dealers[axis].choice(number)] for axis, values in axes.items()}
+        yield {axis: values[samplers[axis].choice(number)] for axis, values in axes.items()}
 
 
 def _sketch(text: str) -> int:

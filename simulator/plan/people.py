@@ -1,12 +1,12 @@
-"""Who holds conversation number n, with which attributes, and how long they think."""
+"""Who the user of conversation number n is, with which attributes, and how long they think."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
 
-from simulator.plan.dealing import Dealer, draw, even_deck
+from simulator.core.seeded import draw
+from simulator.plan.sampling import StratifiedSampler, even_order
 from simulator.scenario.model import (
     HUMAN_THINK_MEDIAN,
     HUMAN_THINK_P90,
@@ -15,7 +15,8 @@ from simulator.scenario.model import (
     Scenario,
     ThinkRange,
 )
-from simulator.scenario.template import fill_text, fold
+from simulator.scenario.person import Person
+from simulator.scenario.template import fold
 
 _RANGE_STRATA = 120
 _NAME_CHARS = 24
@@ -24,62 +25,29 @@ _LOG_HUMAN_THINK = NormalDist(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Person:
-    """One conversation's user. The same number is the same person for every target."""
-
-    number: int
-    name: str
-    spec: PersonaSpec
-    attributes: dict[str, Any]
-    seed: int = 0
-    # A replayed message is never a template.
-    verbatim: bool = False
-
-    @property
-    def description(self) -> str:
-        return self.fill(self.spec.description or "")
-
-    @property
-    def goal(self) -> str:
-        return self.fill(self.spec.goal or "")
-
-    @property
-    def values(self) -> dict[str, Any]:
-        """What `{{ x }}` stands for."""
-        return {"name": self.name, **{fold(name): value for name, value in self.attributes.items()}}
-
-    def fill(self, template: str) -> str:
-        return template if self.verbatim or "{{" not in template else fill_text(template, self.values)
-
-    def draw(self, *labels: object) -> float:
-        """A number in [0, 1), fixed by the seed, the conversation number and the labels."""
-        return draw(self.seed, self.number, *labels)
-
-
 class Plan:
-    def __init__(self, scenario: Scenario, cast: Sequence[PersonaSpec]) -> None:
+    def __init__(self, scenario: Scenario, personas: Sequence[PersonaSpec]) -> None:
         load = scenario.load
         self._scenario = scenario
-        self._cast = cast
-        self._names = _names(cast)
+        self._personas = personas
+        self._names = _names(personas)
         one_each = load.conversations is None and load.total_duration is None
-        self._deck = even_deck([float(bool(p.weight)) if one_each else p.weight for p in cast])
+        self._cycle = even_order([float(bool(p.weight)) if one_each else p.weight for p in personas])
         # For each target. None where the duration decides.
-        self.conversations = len(self._deck) if one_each else load.conversations
+        self.conversations = len(self._cycle) if one_each else load.conversations
         self._population = {
             name: _attribute_source(entry, f"{scenario.seed}/{name}")
             for name, entry in scenario.population.items()
         }
 
     def person(self, number: int) -> Person:
-        index = self._deck[number % len(self._deck)]
-        spec = self._cast[index]
+        index = self._cycle[number % len(self._cycle)]
+        spec = self._personas[index]
         attributes = spec.attributes
         if self._population:
             own = set(map(fold, attributes))
-            dealt = {name: deal(number) for name, deal in self._population.items() if fold(name) not in own}
-            attributes = dealt | attributes
+            drawn = {name: pick(number) for name, pick in self._population.items() if fold(name) not in own}
+            attributes = drawn | attributes
         scenario = self._scenario
         return Person(number, self._names[index], spec, attributes, scenario.seed, bool(scenario.replay))
 
@@ -94,11 +62,11 @@ class Plan:
         return math.exp(_LOG_HUMAN_THINK.inv_cdf(chance))
 
 
-def _names(cast: Sequence[PersonaSpec]) -> list[str]:
+def _names(personas: Sequence[PersonaSpec]) -> list[str]:
     """An unnamed persona goes by the start of its description, which reads better than a number."""
     names: list[str] = []
-    taken = {persona.name for persona in cast}
-    for place, persona in enumerate(cast, 1):
+    taken = {persona.name for persona in personas}
+    for place, persona in enumerate(personas, 1):
         start = " ".join((persona.description or "").split())[:_NAME_CHARS].strip()
         usable = start and "{" not in start and start not in taken
         names.append(persona.name or (start if usable else f"persona-{place}"))
@@ -111,20 +79,20 @@ def _attribute_source(entry: list[Any] | Distribution, label: str) -> Callable[[
         return _range_source(*entry.range, label)
     weighted = [(value, 1.0) for value in entry] if isinstance(entry, list) else (entry.weights or {}).items()
     values, weights = zip(*weighted, strict=True)
-    dealer = Dealer(weights, label)
-    return lambda number: values[dealer.choice(number)]
+    sampler = StratifiedSampler(weights, label)
+    return lambda number: values[sampler.choice(number)]
 
 
 def _range_source(low: float, high: float, label: str) -> Callable[[int], float]:
-    """Deals equal slices of the range, so that it is covered, and draws a value within the slice."""
+    """Picks equal parts of the range in turn, so that all of it is covered, then a value in the part."""
     whole = isinstance(low, int) and isinstance(high, int)
     width = high - low + 1 if whole else high - low
     strata = min(int(width), _RANGE_STRATA) if whole else _RANGE_STRATA
-    dealer = Dealer([1.0] * strata, label)
+    sampler = StratifiedSampler([1.0] * strata, label)
     digits = 3 - math.floor(math.log10(width or 1))
 
     def value(number: int) -> float:
-        offset = (dealer.choice(number) + draw(label, "within", number)) * width / strata
+        offset = (sampler.choice(number) + draw(label, "within", number)) * width / strata
         return min(high, low + int(offset) if whole else max(low, round(low + offset, digits)))
 
     return value

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple, Self
 
-from simulator.plan.dealing import draw
+from simulator.core.seeded import draw
 from simulator.scenario.model import LoadSettings
 
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 
 from simulator.practice.settings import BotSettings
-from simulator.practice.survey import Progress, Survey
+from simulator.practice.survey import Survey, SurveyState
 
 # Up to two English words, or six characters of Japanese.
 CHUNK = re.compile(r"(?:\s*[!-~]+){1,2}|.{1,6}", re.DOTALL)
@@ -71,7 +71,7 @@ class Generation:
                     await self.stopped.wait()
 
 
-class Bot:
+class PracticeBot:
     def __init__(self, settings: BotSettings) -> None:
         self.settings = settings
         self.survey = Survey(settings)
@@ -91,12 +91,12 @@ class Bot:
         return self._random.choice(possible) if possible else None
 
     def answer(
-        self, progress: Progress, message: str, fault: str | None, nickname: str = ""
-    ) -> tuple[Generation, Progress]:
-        text, next_progress = self.survey.reply(progress, message, nickname)
+        self, state: SurveyState, message: str, fault: str | None, nickname: str = ""
+    ) -> tuple[Generation, SurveyState]:
+        text, next_state = self.survey.reply(state, message, nickname)
         latency = self.settings.latency * self._random.lognormvariate(0, self.settings.jitter)
-        prompt_characters = progress.characters + len(message)
-        return Generation(text, prompt_characters, latency, self.settings.chunk_delay, fault), next_progress
+        prompt_characters = state.characters + len(message)
+        return Generation(text, prompt_characters, latency, self.settings.chunk_delay, fault), next_state
 
     @asynccontextmanager
     async def slot(self, generation: Generation) -> AsyncIterator[None]:

@@ -6,10 +6,10 @@ from typing import Literal, TypeVar
 import msgspec
 from aiohttp import web
 
-from simulator.practice.bot import Bot, Generation
+from simulator.practice.bot import Generation, PracticeBot
 from simulator.practice.dify_replies import FLOW_MODES, DifyReply, Json, new_id
 from simulator.practice.history import Message, user_texts
-from simulator.practice.survey import Progress
+from simulator.practice.survey import SurveyState
 from simulator.practice.wire import PING, blocking_response, event_stream, json_response
 
 REMEMBERED_CONVERSATIONS = 200_000  # past this, the longest idle is forgotten
@@ -31,9 +31,9 @@ Payload = TypeVar("Payload", bound=RunRequest)
 
 
 class DifyApi:
-    def __init__(self, bot: Bot) -> None:
+    def __init__(self, bot: PracticeBot) -> None:
         self._bot = bot
-        self._conversations: OrderedDict[tuple[str | None, str], Progress] = OrderedDict()
+        self._conversations: OrderedDict[tuple[str | None, str], SurveyState] = OrderedDict()
         self._running: dict[str, Generation] = {}
 
     def routes(self) -> list[web.RouteDef]:
@@ -89,10 +89,10 @@ class DifyApi:
         if not conversation_id or fault == "conversation_lost":
             conversation_id = new_id()
         key = (payload.user, conversation_id)
-        progress = self._conversations.pop(key, Progress())
+        state = self._conversations.pop(key, SurveyState())
         nickname = str(payload.inputs.get("nickname") or "")
         # As in Dify, an accepted message moves the conversation on even if its reply then fails.
-        generation, self._conversations[key] = self._bot.answer(progress, payload.query, fault, nickname)
+        generation, self._conversations[key] = self._bot.answer(state, payload.query, fault, nickname)
         if len(self._conversations) > REMEMBERED_CONVERSATIONS:
             self._conversations.popitem(last=False)
         inputs = {**payload.inputs, "sys.query": payload.query, "sys.user_id": payload.user}
@@ -109,8 +109,8 @@ class DifyApi:
             history = msgspec.json.decode(payload.inputs.get("history") or "[]", type=list[Message])
         except (msgspec.DecodeError, TypeError):
             raise _refusal("history in input form must be a JSON list of {role, content}, as text") from None
-        progress = self._bot.survey.progress_after(user_texts(history))
-        generation, _ = self._bot.answer(progress, query, self._admit(has_conversation=False))
+        state = self._bot.survey.state_after(user_texts(history))
+        generation, _ = self._bot.answer(state, query, self._admit(has_conversation=False))
         return await self._respond(request, payload, DifyReply("workflow", generation, payload.inputs))
 
     async def _stop(self, request: web.Request) -> web.Response:

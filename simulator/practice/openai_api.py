@@ -6,7 +6,7 @@ import uuid
 import msgspec
 from aiohttp import web
 
-from simulator.practice.bot import MODEL_ERROR, Bot, Generation
+from simulator.practice.bot import MODEL_ERROR, Generation, PracticeBot
 from simulator.practice.history import Message, user_texts
 from simulator.practice.wire import WIRE_FAULTS, EventStream, blocking_response, event_stream, json_response
 
@@ -26,7 +26,7 @@ class CompletionRequest(msgspec.Struct):
 
 
 class OpenAiApi:
-    def __init__(self, bot: Bot) -> None:
+    def __init__(self, bot: PracticeBot) -> None:
         self._bot = bot
 
     def routes(self) -> list[web.RouteDef]:
@@ -50,7 +50,7 @@ class OpenAiApi:
             return json_response(_error("Internal Server Error", "server_error"), 500)
 
         *earlier, message = user_texts(payload.messages) or [""]
-        generation, _ = self._bot.answer(self._bot.survey.progress_after(earlier), message, fault)
+        generation, _ = self._bot.answer(self._bot.survey.state_after(earlier), message, fault)
         if payload.stream:
             async with event_stream(request, KEEP_ALIVE) as stream, self._bot.slot(generation):
                 await _stream_completion(stream, payload, generation)

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from simulator.practice.bot import Bot
+from simulator.practice.bot import PracticeBot
 from simulator.practice.dify_api import DifyApi
 from simulator.practice.openai_api import OpenAiApi
 from simulator.practice.settings import BotSettings
@@ -18,7 +18,7 @@ LARGEST_REQUEST = 32 * 1024 * 1024
 @asynccontextmanager
 async def serving(settings: BotSettings, port: int = 0) -> AsyncIterator[str]:
     """Yield the base URL, which ends in /v1. Port 0 picks a free one; a taken port raises OSError."""
-    bot = Bot(settings)
+    bot = PracticeBot(settings)
     app = web.Application(client_max_size=LARGEST_REQUEST)
     app.add_routes([*DifyApi(bot).routes(), *OpenAiApi(bot).routes()])
     # Cancelling a handler when its client leaves is what frees the slot of a hung reply.

@@ -2,18 +2,7 @@
 
 from dataclasses import dataclass
 
-# Each is named after the termination cause it provokes. Two depend on the request: `conversation_lost` needs
-# a Dify conversation to lose, and a blocking Dify chat reports `bot_error` as an HTTP 400, as Dify does.
-FAULTS = (
-    "http_error",
-    "rate_limited",
-    "bot_error",
-    "timeout",
-    "connection_error",
-    "invalid_response",
-    "empty_reply",
-    "conversation_lost",
-)
+from simulator.core.endings import BOT_FAILURES
 
 CLOSING_PHRASES = {"en": "See you next time!", "ja": "ほなまたな！"}
 
@@ -30,7 +19,9 @@ class BotSettings:
     slots: int = 0  # requests served at once while the rest queue silently; 0 is unlimited
     max_active: int = 0  # requests accepted at once while the rest are refused; 0 is unlimited
     fault_rate: float = 0.0  # share of requests that suffer one of `faults`
-    faults: tuple[str, ...] = FAULTS
+    # Each causes the ending of its name. `conversation_lost` needs a Dify conversation to lose, and a
+    # blocking Dify chat reports `bot_error` as an HTTP 400, as Dify does.
+    faults: tuple[str, ...] = BOT_FAILURES
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -44,5 +35,5 @@ class BotSettings:
         if not 0 <= self.fault_rate <= 1:
             raise ValueError("fault_rate must be between 0 and 1")
         for fault in self.faults:
-            if fault not in FAULTS:
-                raise ValueError(f"unknown fault {fault!r}; choose from {', '.join(FAULTS)}")
+            if fault not in BOT_FAILURES:
+                raise ValueError(f"unknown fault {fault!r}; choose from {', '.join(BOT_FAILURES)}")

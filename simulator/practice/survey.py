@@ -13,7 +13,7 @@ CLAUSE_END = re.compile(r"[.,!?;](?:\s|$)|[。、！？\n]")
 LONGEST_NON_ANSWER = 20
 
 
-class Progress(NamedTuple):
+class SurveyState(NamedTuple):
     """How far one conversation has got."""
 
     step: int = 0  # replies so far, not counting repeated questions
@@ -26,9 +26,9 @@ class Survey:
         self.wording = WORDING[settings.lang]
         self._settings = settings
 
-    def reply(self, progress: Progress, message: str, nickname: str = "") -> tuple[str, Progress]:
-        wording, step = self.wording, progress.step
-        ask_again = 0 < step < self._settings.turns and not progress.asked_again and self._evades(message)
+    def reply(self, state: SurveyState, message: str, nickname: str = "") -> tuple[str, SurveyState]:
+        wording, step = self.wording, state.step
+        ask_again = 0 < step < self._settings.turns and not state.asked_again and self._evades(message)
         if ask_again:
             sentences = [wording.ask_again, self._prompt(step - 1)]
         elif step == 0:
@@ -39,15 +39,15 @@ class Survey:
         else:
             sentences = [wording.after_closing[step % len(wording.after_closing)]]
         text = wording.space.join(sentences)
-        characters = progress.characters + len(message) + len(text)
-        return text, Progress(step if ask_again else step + 1, ask_again, characters)
+        characters = state.characters + len(message) + len(text)
+        return text, SurveyState(step if ask_again else step + 1, ask_again, characters)
 
-    def progress_after(self, messages: Iterable[str]) -> Progress:
+    def state_after(self, messages: Iterable[str]) -> SurveyState:
         """For the APIs where the client keeps the history: where these user messages lead."""
-        progress = Progress()
+        state = SurveyState()
         for message in messages:
-            _, progress = self.reply(progress, message)
-        return progress
+            _, state = self.reply(state, message)
+        return state
 
     def _prompt(self, step: int) -> str:
         if step == self._settings.turns - 1:

@@ -1,11 +1,11 @@
-"""The two protocols that carry the engine. Write to them to bring your own target or persona."""
+"""The interfaces of targets and personas. Implement one to bring your own."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
-from simulator.plan.people import Person
+from simulator.core.records import Spend
 from simulator.protocols.reply import Reply
-from simulator.records import Spend
+from simulator.scenario.person import Person
 
 __all__ = ["Exchange", "Leaving", "Message", "Person", "Persona", "Reply", "Session", "Target", "Transcript"]
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 from operator import sub
 from typing import NamedTuple
 
-from simulator import clock
+from simulator.core import clock
+from simulator.core.records import Node, Tag, Turn
 from simulator.errors import BotError
-from simulator.records import Node, Turn
 
 MAX_BYTES = 16 * 2**20
 MAX_PIECES = 500_000
@@ -61,6 +61,7 @@ class Reply:
         self._first_reasoning_at: float | None = None
         self._replacement: tuple[str, float, int] | None = None
         self.nodes: list[Node] = []
+        self.tags: list[Tag] = []
 
     def add(self, text: str, at: float | None = None) -> None:
         """A piece of the answer, which arrived now or at the `clock.now()` time `at`."""
@@ -86,6 +87,12 @@ class Reply:
     def add_node(self, node: Node) -> None:
         self.nodes.append(node)
         self._size += 50 + sum(len(text or "") for text in (node.node_id, node.title, node.type, node.status))
+        self._check_size()
+
+    def add_tag(self, name: str, value: str, node_id: str | None = None) -> None:
+        """A fact about this request, or about a node that ran in it, for the `tags` table."""
+        self.tags.append(Tag(node_id=node_id, name=name, value=value))
+        self._size += 50 + len(value)
         self._check_size()
 
     def replace(self, text: str, at: float | None = None) -> None:
@@ -131,6 +138,7 @@ class Reply:
         turn.bot_cost = self.cost
         turn.bot_currency = self.currency
         turn.nodes = self.nodes or None
+        turn.tags = self.tags or None
 
     @property
     def text(self) -> str:

@@ -1,4 +1,4 @@
-"""`--dask`: a task for each slice. Rows come back through a Dask queue; orders go out in a variable."""
+"""`--dask`: a task for each shard. Rows come back through a Dask queue; commands go out in a variable."""
 
 import asyncio
 import queue
@@ -12,15 +12,16 @@ from typing import Any
 
 import msgspec
 
-from simulator import clock
-from simulator.engine.floor import Halt, Pulse
+from simulator.core import clock
+from simulator.core.eventloop import run_sync
+from simulator.core.network import certificates_in
+from simulator.core.records import Checkpoint
+from simulator.engine.state import Halt, WorkerUpdate
 from simulator.errors import InputError, RunError
-from simulator.host import run_to_end
-from simulator.network import certificates_in
-from simulator.records import Meter
-from simulator.runner.watch import Watch
-from simulator.runner.worker import PULSE, Job, Order, work
+from simulator.runner.monitor import Monitor
+from simulator.runner.worker import UPDATE_INTERVAL, WorkerCommand, WorkerTask, run_worker
 from simulator.store.journal import JournalWriter
+from simulator.store.log import encode_line
 from simulator.version import __version__
 
 try:
@@ -32,38 +33,38 @@ except ImportError:
 
 _CONNECT_TIMEOUT = 10.0
 _START_TIMEOUT = 60.0
-# Either side gives the other up after this long without a word.
-_SILENCE = 10.0
+# Either side takes the other for lost after this long without a message.
+_HEARTBEAT_TIMEOUT = 10.0
 
 
-class _Parcel(msgspec.Struct):
+class _Batch(msgspec.Struct):
     """From a worker; its first one says that it is ready."""
 
     worker: int
     lines: list[bytes] = []
-    pulses: list[Pulse] = []
+    updates: list[bytes] = []  # as JSON, which can carry any text that a bot sent
     last: bool = False
 
 
-class _Orders(msgspec.Struct):
-    beat: int
+class _Commands(msgspec.Struct):
+    heartbeat: int
     begun: bool
-    by_worker: list[Order]
+    by_worker: list[WorkerCommand]
 
 
 class Cluster:
     def __init__(self, client: Any, addresses: list[str]) -> None:
         self._client, self.addresses = client, addresses
 
-    async def run(self, jobs: Sequence[Job], journal: Path, watch: Watch) -> None:
-        name = f"doppelsim-{jobs[0].user_prefix}-{jobs[0].part.segment}"
+    async def run(self, tasks: Sequence[WorkerTask], journal: Path, monitor: Monitor) -> None:
+        name = f"doppelsim-{tasks[0].user_prefix}-{tasks[0].shard.segment}"
         with ExitStack() as stack:
             writers = [
-                stack.enter_context(JournalWriter(journal, j.part.segment, j.part.worker)) for j in jobs
+                stack.enter_context(JournalWriter(journal, j.shard.segment, j.shard.worker)) for j in tasks
             ]
             try:
                 async with asyncio.timeout(None) as silence:
-                    await self._supervise(name, jobs, writers, watch, silence)
+                    await self._supervise(name, tasks, writers, monitor, silence)
             except OSError:
                 raise RunError(
                     "The Dask scheduler stopped answering. Finished conversations are kept."
@@ -72,50 +73,50 @@ class Cluster:
     async def _supervise(
         self,
         name: str,
-        jobs: Sequence[Job],
+        tasks: Sequence[WorkerTask],
         writers: list[JournalWriter],
-        watch: Watch,
+        monitor: Monitor,
         silence: asyncio.Timeout,
     ) -> None:
         client, loop = self._client, asyncio.get_running_loop()
-        parcels = await distributed.Queue(name, client=client)
-        orders = distributed.Variable(name, client=client)
-        tasks = {
+        batches = await distributed.Queue(name, client=client)
+        commands = distributed.Variable(name, client=client)
+        futures = {
             number: client.submit(
-                _work_once, _portable(job), name, __version__, key=f"{name}-{number}", workers=[address]
+                _work_once, _portable(task), name, __version__, key=f"{name}-{number}", workers=[address]
             )
-            for number, (job, address) in enumerate(zip(jobs, self.addresses, strict=False))
+            for number, (task, address) in enumerate(zip(tasks, self.addresses, strict=False))
         }
-        waiting, beat = set(tasks), 0
-        given_up_at = dict.fromkeys(tasks, clock.now() + _START_TIMEOUT)
-        while tasks:
-            silence.reschedule(loop.time() + _SILENCE)
-            beat += 1
-            by_worker = [watch.order_for(number) for number in range(len(jobs))]
-            await orders.set(msgspec.msgpack.encode(_Orders(beat, not waiting, by_worker)))
-            await asyncio.sleep(PULSE)
-            # Asked before the queue is read, so that a slice's last rows are in before it is called lost.
+        waiting, heartbeat = set(futures), 0
+        given_up_at = dict.fromkeys(futures, clock.now() + _START_TIMEOUT)
+        while futures:
+            silence.reschedule(loop.time() + _HEARTBEAT_TIMEOUT)
+            heartbeat += 1
+            by_worker = [monitor.command_for(number) for number in range(len(tasks))]
+            await commands.set(msgspec.msgpack.encode(_Commands(heartbeat, not waiting, by_worker)))
+            await asyncio.sleep(UPDATE_INTERVAL)
+            # Asked before the queue is read, so that a shard's last rows are in before it is called lost.
             present = await client.nthreads()
-            failed = {number for number, task in tasks.items() if task.status == "error"}
-            for packed in await parcels.get(batch=True):
-                parcel = msgspec.msgpack.decode(packed, type=_Parcel)
-                waiting.discard(parcel.worker)
-                given_up_at[parcel.worker] = clock.now() + _SILENCE
-                _store(parcel, writers[parcel.worker], watch)
-                if parcel.last:
-                    tasks.pop(parcel.worker, None)
-            for number, task in list(tasks.items()):
+            failed = {number for number, future in futures.items() if future.status == "error"}
+            for packed in await batches.get(batch=True):
+                batch = msgspec.msgpack.decode(packed, type=_Batch)
+                waiting.discard(batch.worker)
+                given_up_at[batch.worker] = clock.now() + _HEARTBEAT_TIMEOUT
+                _store(batch, writers[batch.worker], monitor)
+                if batch.last:
+                    futures.pop(batch.worker, None)
+            for number, future in list(futures.items()):
                 if (
                     number in failed
                     or self.addresses[number] not in present
                     or clock.now() > given_up_at[number]
                 ):
-                    why = f"failed ({await task.exception()!r})" if number in failed else "was lost"
-                    detail = f"The slice on Dask worker {self.addresses[number]} {why}."
-                    watch.halt("failed", jobs[0].setup.redactor.detail(detail))
+                    why = f"failed ({await future.exception()!r})" if number in failed else "was lost"
+                    detail = f"The shard on Dask worker {self.addresses[number]} {why}."
+                    monitor.halt("failed", tasks[0].setup.redactor.detail(detail))
                     waiting.discard(number)
-                    await tasks.pop(number).cancel()
-        orders.delete()
+                    await futures.pop(number).cancel()
+        commands.delete()
 
 
 @asynccontextmanager
@@ -138,21 +139,22 @@ async def connected(address: str) -> AsyncIterator[Cluster]:
             await asyncio.wait_for(client.close(), _CONNECT_TIMEOUT)
 
 
-def _store(parcel: _Parcel, writer: JournalWriter, watch: Watch) -> None:
+def _store(batch: _Batch, writer: JournalWriter, monitor: Monitor) -> None:
+    updates = [msgspec.json.decode(update, type=WorkerUpdate) for update in batch.updates]
     try:
-        writer.append(b"".join(parcel.lines))
-        if parcel.pulses:
-            writer.note(parcel.pulses[-1].meter)
+        writer.append(b"".join(batch.lines))
+        if updates:
+            writer.save_checkpoint(updates[-1].checkpoint)
     except RunError as error:
-        watch.halt("failed", str(error))
-    for pulse in parcel.pulses:
-        watch.take(pulse)
+        monitor.halt("failed", str(error))
+    for update in updates:
+        monitor.receive(update)
 
 
-def _portable(job: Job) -> Job:
+def _portable(task: WorkerTask) -> WorkerTask:
     """Certificates travel as text, since workers share no disk with this machine."""
 
-    def carried(endpoint: Any) -> Any:
+    def with_pem_text(endpoint: Any) -> Any:
         has_file = endpoint and endpoint.ca_file
         return (
             endpoint.model_copy(update={"ca_file": certificates_in(endpoint.ca_file)})
@@ -160,76 +162,85 @@ def _portable(job: Job) -> Job:
             else endpoint
         )
 
-    targets = {name: carried(target) for name, target in job.setup.targets.items()}
-    return replace(job, setup=replace(job.setup, targets=targets, llm=carried(job.setup.llm)))
+    targets = {name: with_pem_text(target) for name, target in task.setup.targets.items()}
+    return replace(task, setup=replace(task.setup, targets=targets, llm=with_pem_text(task.setup.llm)))
 
 
-def _work_once(job: Job, name: str, version: str) -> None:
+def _work_once(task: WorkerTask, name: str, version: str) -> None:
     """Runs on a Dask worker."""
     if version != __version__:
         raise RunError(f"it has doppelsim {__version__}, not {version}")
     # Dask reruns a task whose worker was lost, which would repeat its conversations.
-    claim = distributed.Event(f"{name}-{job.part.worker}", client=distributed.get_client())
+    claim = distributed.Event(f"{name}-{task.shard.worker}", client=distributed.get_client())
     if claim.is_set():
         raise RunError("it was lost once, and is not run again")
     claim.set()
-    courier = _Courier(name, job.part.worker)
-    carrying = threading.Thread(target=courier.carry, daemon=True)
+    channel = _DaskChannel(name, task.shard.worker)
+    communicating = threading.Thread(target=channel.communicate, daemon=True)
 
-    async def ready() -> Order:
-        carrying.start()
-        courier.begun.wait()
-        return courier.order
+    async def ready() -> WorkerCommand:
+        communicating.start()
+        channel.begun.wait()
+        return channel.command
 
     try:
-        run_to_end(work(job, courier, courier.exchange, ready))
+        run_sync(run_worker(task, channel, channel.send_update, ready))
     finally:
-        courier.outbox.put(None)
-    carrying.join()
+        channel.outbox.put(None)
+    communicating.join()
 
 
-class _Courier:
-    """Does the talking to Dask in a thread, so that the engine's loop never waits for the network."""
+class _DaskChannel:
+    """Talks to Dask in a thread, so that the engine's loop never waits for the network."""
 
     def __init__(self, name: str, worker: int) -> None:
         client = distributed.get_client()
-        self._parcels, self._orders = distributed.Queue(name, client), distributed.Variable(name, client)
+        self._batches, self._commands = distributed.Queue(name, client), distributed.Variable(name, client)
         self._worker = worker
-        self._beat, self._heard_at = 0, clock.now()
-        self.outbox: queue.SimpleQueue[bytes | Pulse | None] = queue.SimpleQueue()
-        self.order, self.begun = Order(), threading.Event()
+        self._heartbeat, self._heard_at = 0, clock.now()
+        self.outbox: queue.SimpleQueue[bytes | WorkerUpdate | None] = queue.SimpleQueue()
+        self.command, self.begun = WorkerCommand(), threading.Event()
 
     def append(self, lines: bytes) -> None:
         self.outbox.put(lines)
 
-    def note(self, meter: Meter) -> None:
-        """Nothing to do: each pulse carries the meter."""
+    def save_checkpoint(self, checkpoint: Checkpoint) -> None:
+        """Nothing to do: each update carries the checkpoint."""
 
-    def exchange(self, pulse: Pulse) -> Order:
-        self.outbox.put(pulse)
-        return self.order if clock.now() - self._heard_at < _SILENCE else Order(Halt("interrupted"))
+    def send_update(self, update: WorkerUpdate) -> WorkerCommand:
+        self.outbox.put(update)
+        return (
+            self.command
+            if clock.now() - self._heard_at < _HEARTBEAT_TIMEOUT
+            else WorkerCommand(Halt("interrupted"))
+        )
 
-    def carry(self) -> None:
+    def communicate(self) -> None:
         try:
-            while clock.now() - self._heard_at < _SILENCE and not self._send():
-                orders = msgspec.msgpack.decode(self._orders.get(timeout=_SILENCE), type=_Orders)
-                if orders.beat != self._beat:
-                    self._beat, self._heard_at = orders.beat, clock.now()
-                self.order = orders.by_worker[self._worker]
-                if orders.begun:
+            while clock.now() - self._heard_at < _HEARTBEAT_TIMEOUT and not self._send():
+                commands = msgspec.msgpack.decode(
+                    self._commands.get(timeout=_HEARTBEAT_TIMEOUT), type=_Commands
+                )
+                if commands.heartbeat != self._heartbeat:
+                    self._heartbeat, self._heard_at = commands.heartbeat, clock.now()
+                self.command = commands.by_worker[self._worker]
+                if commands.begun:
                     self.begun.set()
         finally:
-            # With no way left to report, the slice must not go on sending.
-            self.order = Order(Halt("interrupted"))
+            # With no way left to report, the shard must not go on sending.
+            self.command = WorkerCommand(Halt("interrupted"))
             self.begun.set()
 
     def _send(self) -> bool:
-        """Sends what has gathered, at most some twenty times a second. True once the slice has ended."""
-        time.sleep(PULSE / 2)
+        """Sends what has gathered, at most some twenty times a second. True once the shard has ended."""
+        time.sleep(UPDATE_INTERVAL / 2)
         items = [self.outbox.get() for _ in range(self.outbox.qsize())]
         lines = [item for item in items if isinstance(item, bytes)]
-        parcel = _Parcel(
-            self._worker, lines, [item for item in items if isinstance(item, Pulse)], None in items
+        batch = _Batch(
+            self._worker,
+            lines,
+            [encode_line(item) for item in items if isinstance(item, WorkerUpdate)],
+            None in items,
         )
-        self._parcels.put(msgspec.msgpack.encode(parcel))
-        return parcel.last
+        self._batches.put(msgspec.msgpack.encode(batch))
+        return batch.last

@@ -1,9 +1,10 @@
-"""`--workers`: a child process for each slice. Each writes its own journal file, and reports over a pipe."""
+"""`--workers`: a child process for each shard. Each writes its own journal file, and reports over a pipe."""
 
 import asyncio
 import multiprocessing
 import signal
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -11,14 +12,18 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from pickle import PicklingError
 
-from simulator.engine.floor import Halt, Pulse
+import msgspec
+
+from simulator.core.eventloop import run_sync, signal_handler
+from simulator.engine.state import Halt, WorkerUpdate
 from simulator.errors import DoppelsimError, RunError
-from simulator.host import handling, run_to_end
-from simulator.runner.watch import Watch
-from simulator.runner.worker import Job, Order, work
+from simulator.runner.monitor import Monitor
+from simulator.runner.worker import WorkerCommand, WorkerTask, run_worker
 from simulator.store.journal import JournalWriter
+from simulator.store.log import encode_line
 
 _POLL = 0.03
+_decode_update = msgspec.json.Decoder(WorkerUpdate).decode
 _READY, _DONE = "ready", "done"
 
 
@@ -36,25 +41,25 @@ class _Child:
             self.pipe.send(message)
 
 
-async def run_in_processes(jobs: Sequence[Job], journal: Path, watch: Watch) -> None:
+async def run_in_processes(tasks: Sequence[WorkerTask], journal: Path, monitor: Monitor) -> None:
     children: list[_Child] = []
     try:
-        for job in jobs:
-            children.append(_spawn(job.part.worker, journal))
-        for child, job in zip(children, jobs, strict=True):
+        for task in tasks:
+            children.append(_spawn(task.shard.worker, journal))
+        for child, task in zip(children, tasks, strict=True):
             try:
-                await asyncio.to_thread(child.send, job)
+                await asyncio.to_thread(child.send, task)
             except (PicklingError, TypeError, AttributeError) as error:
                 raise RunError(f"Workers need a target and persona that can be pickled: {error}") from None
         begun = False
         while not all(child.ended for child in children):
             await asyncio.sleep(_POLL)
             for child in children:
-                _listen(child, watch)
+                _listen(child, monitor)
             if not begun and all(child.ready or child.ended for child in children):
                 begun = True
                 for child in children:
-                    child.send(watch.order_for(child.number))
+                    child.send(monitor.command_for(child.number))
     finally:
         for child in children:
             child.pipe.close()
@@ -66,59 +71,61 @@ def _spawn(number: int, journal: Path) -> _Child:
     # Forking a process that has threads and an event loop is unsafe, and Windows cannot.
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs, journal), daemon=True)
-    # The child inherits this, so that Ctrl-C reaches it only as the parent's order.
-    with handling(signal.SIG_IGN, signal.SIGINT):
+    process = context.Process(target=_child_main, args=(theirs, journal), daemon=True)
+    # The child inherits this, so that Ctrl-C reaches it only as the parent's command.
+    with signal_handler(signal.SIG_IGN, signal.SIGINT):
         process.start()
     theirs.close()
     return _Child(number, process, ours)
 
 
-def _listen(child: _Child, watch: Watch) -> None:
+def _listen(child: _Child, monitor: Monitor) -> None:
     try:
         while not child.ended and child.pipe.poll():
             message = child.pipe.recv()
-            if isinstance(message, Pulse):
-                child.send(watch.take(message))
+            if isinstance(message, bytes):
+                child.send(monitor.receive(_decode_update(message)))
             elif isinstance(message, Halt):
-                watch.halt(*message)
+                monitor.halt(*message)
             child.ready |= message == _READY
             child.ended = message == _DONE
     except (EOFError, OSError):
         child.ended = True
-        watch.halt("failed", f"Worker {child.number} died. Its finished conversations are kept.")
+        monitor.halt("failed", f"Worker {child.number} died. Its finished conversations are kept.")
 
 
-def _serve(pipe: Connection, journal: Path) -> None:
+def _child_main(pipe: Connection, journal: Path) -> None:
     with suppress(EOFError, OSError):
-        job: Job = pipe.recv()
+        task: WorkerTask = pipe.recv()
         try:
-            run_to_end(_work_for(pipe, job, journal))
+            run_sync(_run_in_child(pipe, task, journal))
         except KeyboardInterrupt:
-            pipe.send(Halt("failed", f"Worker {job.part.worker} was told to stop."))
+            pipe.send(Halt("failed", f"Worker {task.shard.worker} was told to stop."))
         except DoppelsimError as error:
             pipe.send(Halt("failed", str(error)))
         pipe.send(_DONE)
 
 
-async def _work_for(pipe: Connection, job: Job, journal: Path) -> None:
-    order = Order()
+async def _run_in_child(pipe: Connection, task: WorkerTask, journal: Path) -> None:
+    command = WorkerCommand()
+    # A large update fills the pipe, and the event loop must not wait for the parent to read it.
+    sender = ThreadPoolExecutor(1)
 
-    def exchange(pulse: Pulse) -> Order:
-        nonlocal order
+    def send_update(update: WorkerUpdate) -> WorkerCommand:
+        nonlocal command
+        sender.submit(pipe.send, encode_line(update))
         try:
-            pipe.send(pulse)
             while pipe.poll():
-                order = pipe.recv()
+                command = pipe.recv()
         except (EOFError, OSError):
-            # The parent is gone, and nobody is left to stop this worker but itself.
-            order = Order(Halt("interrupted"))
-        return order
+            # The parent is gone, so this worker has to stop itself.
+            command = WorkerCommand(Halt("interrupted"))
+        return command
 
-    async def ready() -> Order:
+    async def ready() -> WorkerCommand:
         pipe.send(_READY)
-        first: Order = pipe.recv()
+        first: WorkerCommand = pipe.recv()
         return first
 
-    with JournalWriter(journal, job.part.segment, job.part.worker) as writer:
-        await work(job, writer, exchange, ready)
+    with sender, JournalWriter(journal, task.shard.segment, task.shard.worker) as writer:
+        await run_worker(task, writer, send_update, ready)

@@ -1,27 +1,28 @@
-"""Everything that is settled before the first request: the scenario, its cast and its keys."""
+"""Everything that is read and checked before the first request: the scenario, its personas and its keys."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from simulator.core.network import tls_context
+from simulator.core.redaction import Redactor
 from simulator.errors import InputError
-from simulator.network import tls_context
 from simulator.plan.people import Plan
 from simulator.protocols import Persona, Target
-from simulator.redaction import Redactor
+from simulator.scenario.checks import persona_problems
 from simulator.scenario.loading import ScenarioSource, load_scenario, scenario_data, source_path
 from simulator.scenario.model import DEFAULT_TARGET, LlmSettings, PersonaSpec, Scenario, TargetSettings
+from simulator.scenario.overrides import Overrides
 from simulator.scenario.secrets import Secrets
-from simulator.scenario.sense import cast_problems
 from simulator.scenario.validation import problems_in
 
 
 @dataclass(frozen=True)
-class Own:
+class CustomObjects:
     """Objects that the user wrote in Python, by target name."""
 
     targets: Mapping[str, Target] = field(default_factory=dict)
@@ -33,78 +34,82 @@ class Own:
 class Setup:
     scenario: Scenario  # as written, with its ${VAR} references
     source: Path | None
-    cast: list[PersonaSpec]
+    personas: list[PersonaSpec]
     targets: dict[str, TargetSettings]  # resolved
     llm: LlmSettings | None  # resolved; None if no persona needs it
     redactor: Redactor
-    own: Own
+    custom: CustomObjects
 
     def plan(self) -> Plan:
-        return Plan(self.scenario, self.cast)
+        return Plan(self.scenario, self.personas)
 
     @cached_property
-    def cast_data(self) -> list[dict[str, Any]]:
-        return [persona.model_dump(exclude_defaults=True) for persona in self.cast]
+    def persona_data(self) -> list[dict[str, Any]]:
+        return [persona.model_dump(exclude_defaults=True) for persona in self.personas]
 
     @property
     def plan_id(self) -> str:
         data = self.scenario.model_dump(include={"seed", "population"})
         load = self.scenario.load
         # With no count, each persona talks once whatever its weight.
-        if len({persona.weight for persona in self.cast} - {0}) > 1:
+        if len({persona.weight for persona in self.personas} - {0}) > 1:
             data["by_weight"] = bool(load.conversations or load.total_duration)
-        return hashlib.sha256(json.dumps([data, self.cast_data], sort_keys=True).encode()).hexdigest()[:16]
+        return hashlib.sha256(json.dumps([data, self.persona_data], sort_keys=True).encode()).hexdigest()[:16]
 
 
-def prepare(source: ScenarioSource, changes: Iterable[str] = (), own: Own | None = None) -> Setup:
-    own, path = own or Own(), source_path(source)
-    scenario = load_scenario(_with_places_for(own, scenario_data(source)), changes, path)
-    return set_up(scenario, path, read_cast(scenario), own)
+def prepare(
+    source: ScenarioSource, overrides: Overrides | None = None, custom: CustomObjects | None = None
+) -> Setup:
+    custom, path = custom or CustomObjects(), source_path(source)
+    scenario = load_scenario(_with_custom_targets(custom, scenario_data(source)), overrides, path)
+    return set_up(scenario, path, load_personas(scenario), custom)
 
 
-def set_up(scenario: Scenario, source: Path | None, cast: list[PersonaSpec], own: Own) -> Setup:
-    problems = list(cast_problems(scenario, cast, own_persona=own.persona is not None))
+def set_up(
+    scenario: Scenario, source: Path | None, personas: list[PersonaSpec], custom: CustomObjects
+) -> Setup:
+    problems = list(persona_problems(scenario, personas, custom_persona=custom.persona is not None))
     problems += (
         f"{scenario.key_of_target(name)}.type: `python` needs its object: pass `target=` in Python."
         for name, target in scenario.named_targets.items()
-        if target.type == "python" and name not in own.targets
+        if target.type == "python" and name not in custom.targets
     )
     if problems:
         raise problems_in(str(source or "scenario"), problems)
     secrets = Secrets(source)
     targets = {
-        name: target if name in own.targets else secrets.resolve(target, scenario.key_of_target(name))
+        name: target if name in custom.targets else secrets.resolve(target, scenario.key_of_target(name))
         for name, target in scenario.named_targets.items()
     }
-    improvised = own.persona is None and not all(persona.script for persona in cast)
-    llm = secrets.resolve_llm(scenario.llm) if improvised and scenario.llm else None
+    needs_model = custom.persona is None and not all(persona.script for persona in personas)
+    llm = secrets.resolve_llm(scenario.llm) if needs_model and scenario.llm else None
     for endpoint in (*targets.values(), llm):
         if endpoint and endpoint.ca_file:
             tls_context(endpoint.ca_file)
-    return Setup(scenario, source, cast, targets, llm, secrets.redactor, own)
+    return Setup(scenario, source, personas, targets, llm, secrets.redactor, custom)
 
 
-def cast_file_of(scenario: Scenario) -> Path | None:
+def persona_file_of(scenario: Scenario) -> Path | None:
     path = scenario.replay or scenario.personas
     return Path(path) if isinstance(path, str) else None
 
 
-def read_cast(scenario: Scenario) -> list[PersonaSpec]:
-    # The readers are imported here, so that a worker, which is handed its cast, never loads them.
+def load_personas(scenario: Scenario) -> list[PersonaSpec]:
+    # The readers are imported here, so that a worker, which is given its personas, never loads them.
     if scenario.replay:
         from simulator.personas.replay import read_replay
 
         return read_replay(Path(scenario.replay))
     if isinstance(scenario.personas, str):
-        from simulator.personas.files import read_personas
+        from simulator.scenario.files.personas import read_personas
 
         return read_personas(Path(scenario.personas))
     return scenario.personas or []
 
 
-def _with_places_for(own: Own, data: dict[str, Any]) -> dict[str, Any]:
+def _with_custom_targets(custom: CustomObjects, data: dict[str, Any]) -> dict[str, Any]:
     """The user's objects take the place of the target of their name, and keep its timeout and retries."""
-    for name, target in own.targets.items():
+    for name, target in custom.targets.items():
         if not callable(getattr(target, "open", None)):
             raise InputError(
                 f"target: {type(target).__name__} has no `open(person, user)`. See simulator.Target."
@@ -112,6 +117,6 @@ def _with_places_for(own: Own, data: dict[str, Any]) -> dict[str, Any]:
         holder, key = (data, "target") if name == DEFAULT_TARGET else (data.setdefault("targets", {}), name)
         kept = {k: v for k, v in holder.get(key, {}).items() if k in ("timeout", "retries")}
         holder[key] = {"type": "python", **kept}
-    if own.persona and not (data.get("personas") or data.get("replay")):
-        data["personas"] = [{"name": type(own.persona).__name__}]
+    if custom.persona and not (data.get("personas") or data.get("replay")):
+        data["personas"] = [{"name": type(custom.persona).__name__}]
     return data

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from simulator.core.endings import BOT_OUTCOMES, CAUSES
 from simulator.errors import InputError, did_you_mean
-from simulator.records import CAUSES, JUDGED_CAUSES
 from simulator.scenario.values import NUMBER, SECONDS_IN, plain
 
 QUANTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99}
@@ -28,7 +28,7 @@ _SHARES = (
     "dropped_rate",
     "diversity.distinct_2",
     "diversity.duplicate_rate",
-    *(f"termination.{cause}" for cause in JUDGED_CAUSES),
+    *(f"termination.{cause}" for cause in BOT_OUTCOMES),
 )
 _PLAIN_NUMBERS = (
     "conversations",

@@ -11,9 +11,9 @@ from urllib.request import getproxies
 
 from dotenv import dotenv_values
 
+from simulator.core.redaction import Redactor
 from simulator.errors import InputError, did_you_mean
-from simulator.redaction import Redactor
-from simulator.scenario.documents import MIB, read_text
+from simulator.scenario.files.documents import MIB, read_text
 from simulator.scenario.model import Endpoint, LlmSettings, Scenario
 
 WITHHELD = "<not stored>"

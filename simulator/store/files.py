@@ -9,7 +9,7 @@ from simulator.errors import RunError
 
 
 @contextmanager
-def appearing(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """Yields a scratch path to write, which becomes `path` if the block ends well."""
     scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
@@ -23,8 +23,8 @@ def appearing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    with appearing(path) as scratch:
+def write_atomically(path: Path, data: bytes) -> None:
+    with atomic_path(path) as scratch:
         scratch.write_bytes(data)
 
 

@@ -11,11 +11,12 @@ from typing import Any, Literal
 import msgspec
 from filelock import FileLock, Timeout
 
-from simulator.errors import InputError
-from simulator.records import Spend
-from simulator.store.files import cannot_write, write_whole
+from simulator.core.records import Spend
+from simulator.errors import FolderInUse, InputError
+from simulator.store.files import cannot_write, write_atomically
 
 FORMAT_VERSION = 1
+# Every run has these. It may lack the other tables.
 TABLES = ("conversations", "turns", "nodes")
 
 # "running" is also what a killed run is left with.
@@ -23,7 +24,7 @@ Status = Literal["running", "finished", "interrupted", "aborted", "budget", "fai
 
 
 class Segment(msgspec.Struct):
-    """One sitting: the first run, a resume, or a step of `capacity`."""
+    """One continuous part of a run: the first start, a resume, or a step of `capacity`."""
 
     started_at: datetime
     workers: int = 1
@@ -64,7 +65,7 @@ class RunFolder:
         self.summary_file = path / "summary.json"
         self.report_file = path / "report.html"
         # The personas of a persona file or a replay, as the run read them.
-        self.cast_file = path / "personas.json"
+        self.persona_file = path / "personas.json"
         self.journal = path / "journal"
 
     @property
@@ -106,7 +107,7 @@ class RunFolder:
     def refuse_if_used(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"--out {self.path} is a file. Name a folder.")
-        ours = (self.manifest_file, self.summary_file, self.report_file, self.cast_file)
+        ours = (self.manifest_file, self.summary_file, self.report_file, self.persona_file)
         for file in (*ours, *map(self.table_file, TABLES), *self.journal.glob("*")):
             if file.exists():
                 raise InputError(
@@ -122,7 +123,7 @@ class RunFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except Timeout:
-            raise InputError(
+            raise FolderInUse(
                 f"{self.path} is in use by another doppelsim process. Let that end first."
             ) from None
         except OSError as error:
@@ -134,4 +135,4 @@ class RunFolder:
 
 
 def write_json(path: Path, value: object) -> None:
-    write_whole(path, msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")

@@ -10,15 +10,26 @@ import polars as pl
 from simulator.errors import ExitCode, InputError
 from simulator.scenario.model import Scenario
 from simulator.scenario.validation import validate
-from simulator.store.folder import Manifest, RunFolder
+from simulator.store.folder import TABLES, Manifest, RunFolder
 from simulator.store.schema import SCHEMAS
+
+
+class _FilesTable(pl.DataFrame):
+    """`Run.files` was released as the folder's paths, so `run.files.report_file` and the like still work."""
+
+    paths: RunFolder
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "paths":
+            raise AttributeError(name)
+        return getattr(self.paths, "persona_file" if name == "cast_file" else name)
 
 
 class Run:
     """Tables are read when first asked for; `scan` reads only what a query needs."""
 
     def __init__(self, files: RunFolder, manifest: Manifest) -> None:
-        self.files = files
+        self.paths = files
         self.manifest = manifest
 
     def __repr__(self) -> str:
@@ -26,16 +37,16 @@ class Run:
 
     @property
     def folder(self) -> Path:
-        return self.files.path
+        return self.paths.path
 
     @property
     def status(self) -> str:
         return self.manifest.status
 
     def scan(self, table: str) -> pl.LazyFrame:
-        """`conversations`, `turns`, `nodes` or `judgments`, which is empty until the run is judged."""
-        file = self.files.table_file(table)
-        if table == "judgments" and not file.exists():
+        """A table by name. One that came after the run's release, or `judgments` before judging, is empty."""
+        file = self.paths.table_file(table)
+        if table not in TABLES and not file.exists():
             return pl.LazyFrame(schema=SCHEMAS[table])
         try:
             rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
@@ -61,14 +72,28 @@ class Run:
         return self.scan("judgments").collect()
 
     @cached_property
+    def tags(self) -> pl.DataFrame:
+        return self.scan("tags").collect()
+
+    @cached_property
+    def files(self) -> pl.DataFrame:
+        table = _FilesTable(self.scan("files").collect())
+        table.paths = self.paths
+        return table
+
+    @cached_property
+    def checks(self) -> pl.DataFrame:
+        return self.scan("checks").collect()
+
+    @cached_property
     def summary(self) -> dict[str, Any]:
-        summary: dict[str, Any] = json.loads(self.files.summary_file.read_bytes())
+        summary: dict[str, Any] = json.loads(self.paths.summary_file.read_bytes())
         return summary
 
     @cached_property
     def scenario(self) -> Scenario:
         """As stored: `${VAR}` references are unresolved, and keys that were written out are absent."""
-        return validate(Scenario, self.manifest.scenario, str(self.files.manifest_file))
+        return validate(Scenario, self.manifest.scenario, str(self.paths.manifest_file))
 
     @property
     def exit_code(self) -> ExitCode:

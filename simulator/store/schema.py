@@ -1,57 +1,60 @@
-"""The columns of each table. They are the same for every run, so that runs can be scanned together."""
+"""The schema of each table, read from its record in `core/records.py`.
 
-from typing import Any
+A released table never changes its columns, so that the tables of many runs can be scanned together.
+"""
+
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
 import polars as pl
+
+from simulator.core.records import Check, Conversation, File, Judgment, Node, Tag, Timestamp, Turn
 
 # What names a conversation within a run.
 KEY = ("conversation", "target")
 
-_TIME: Any = pl.Datetime("us", "UTC")
-_LEADING: dict[str, Any] = {"run": pl.String, "conversation": pl.Int64, "target": pl.String}
+_TYPES: dict[object, Any] = {
+    str: pl.String,
+    int: pl.Int64,
+    float: pl.Float64,
+    bool: pl.Boolean,
+    Timestamp: pl.Datetime("us", "UTC"),
+}
 
-CONVERSATIONS = pl.Schema(
-    {
-        **_LEADING,
-        **dict.fromkeys(("persona", "attributes", "greeting", "remote_id", "remote_user"), pl.String),
-        **dict.fromkeys(("worker", "segment", "stage"), pl.Int64),
-        "measured": pl.Boolean,
-        "started_at": _TIME,
-        "duration_ms": pl.Float64,
-        "turns": pl.Int64,
-        **dict.fromkeys(("termination", "fault", "detail"), pl.String),
-        "persona_tokens": pl.Int64,
-        "persona_cost_usd": pl.Float64,
+
+def journal_schema(record: type) -> dict[str, Any]:
+    """The record as JSON holds it: with its nested records, and with numbers for times."""
+    return {
+        name: pl.List(pl.Struct(journal_schema(get_args(kind)[0])))
+        if get_origin(kind) is list
+        else _TYPES[int if kind == Timestamp else kind]
+        for name, kind in _fields(record).items()
     }
-)
-TURNS = pl.Schema(
-    {
-        **_LEADING,
-        **dict.fromkeys(("turn", "attempt", "stage"), pl.Int64),
-        "measured": pl.Boolean,
-        **dict.fromkeys(("user_message", "bot_message", "reasoning"), pl.String),
-        "sent_at": _TIME,
-        **dict.fromkeys(
-            ("queue_ms", "first_reasoning_ms", "ttft_ms", "latency_ms", "max_gap_ms"), pl.Float64
-        ),
-        "chunks": pl.Int64,
-        **dict.fromkeys(("persona_ms", "late_ms", "throttled_ms", "connect_ms", "lag_ms"), pl.Float64),
-        **dict.fromkeys(("in_flight", "http_status"), pl.Int64),
-        **dict.fromkeys(("error", "detail"), pl.String),
-        **dict.fromkeys(("bot_prompt_tokens", "bot_completion_tokens", "bot_tokens"), pl.Int64),
-        "bot_cost": pl.Float64,
-        **dict.fromkeys(("bot_currency", "message_id"), pl.String),
+
+
+def _fields(record: type) -> dict[str, Any]:
+    """Each field's type, without `| None`."""
+    return {
+        name: next(part for part in get_args(kind) if part is not NoneType)
+        if isinstance(kind, UnionType)
+        else kind
+        for name, kind in get_type_hints(record, include_extras=True).items()
     }
-)
-NODES = pl.Schema(
-    {
-        **_LEADING,
-        **dict.fromkeys(("turn", "attempt"), pl.Int64),
-        **dict.fromkeys(("node_id", "title", "type", "status"), pl.String),
-        "elapsed_ms": pl.Float64,
-    }
-)
-JUDGMENTS = pl.Schema(
-    {**_LEADING, "criterion": pl.String, "passed": pl.Boolean, "reason": pl.String, "model": pl.String}
-)
-SCHEMAS = {"conversations": CONVERSATIONS, "turns": TURNS, "nodes": NODES, "judgments": JUDGMENTS}
+
+
+def _table(record: type, *numbers: str) -> pl.Schema:
+    """`numbers` are the columns that place a row within its conversation."""
+    leading = {"run": str, "conversation": int, "target": str, **dict.fromkeys(numbers, int)}
+    columns = leading | {name: kind for name, kind in _fields(record).items() if get_origin(kind) is not list}
+    return pl.Schema({name: _TYPES[kind] for name, kind in columns.items()})
+
+
+SCHEMAS = {
+    "conversations": _table(Conversation),
+    "turns": _table(Turn),
+    "nodes": _table(Node, "turn", "attempt"),
+    "judgments": _table(Judgment),
+    "tags": _table(Tag, "turn", "attempt"),
+    "files": _table(File, "turn", "attempt"),
+    "checks": _table(Check, "turn"),
+}

@@ -13,11 +13,11 @@ from yarl import URL
 from simulator.errors import BotError, InputError, RunError
 from simulator.protocols import Person, Session
 from simulator.scenario.model import TargetSettings
-from simulator.targets.client import BotClient, describe, said_in
+from simulator.targets.client import BotClient, describe, error_body_text
 
 # Generous, since stock Dify queues even these requests when it is busy.
 _PREFLIGHT_TIMEOUT = 30.0
-_PARTING_TIMEOUT = 2.0
+_BACKGROUND_TIMEOUT = 2.0
 
 encode_json = msgspec.json.Encoder().encode
 
@@ -32,13 +32,13 @@ class WebTarget(ABC):
             raise InputError(f"{key}.url: a user name and `api_key` need the same header. Remove one.")
         self.client = BotClient(settings)
         self.preflight_timeout = min(max(settings.timeout, 5.0), _PREFLIGHT_TIMEOUT)
-        self._parting: set[asyncio.Task[None]] = set()
+        self._background: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*self._parting)
+        await asyncio.gather(*self._background)
         await self.client.close()
 
     @abstractmethod
@@ -48,16 +48,16 @@ class WebTarget(ABC):
     async def preflight(self, people: Sequence[Person]) -> str | None:
         """Raises if the run could not work; returns the bot's opening statement, if it has one."""
 
-    def tell(self, url: URL, body: bytes) -> None:
+    def post_in_background(self, url: URL, body: bytes) -> None:
         """Posts in the background, for a request whose answer does not matter."""
 
         async def post() -> None:
             with suppress(aiohttp.ClientError, OSError, BotError):
-                await self.client.ask("POST", url, body, _PARTING_TIMEOUT)
+                await self.client.ask("POST", url, body, _BACKGROUND_TIMEOUT)
 
         task = asyncio.create_task(post())
-        self._parting.add(task)
-        task.add_done_callback(self._parting.discard)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
 
     async def probe(self, url: URL, body: bytes | None = None) -> tuple[int, bytes]:
         """A preflight request. No answer, or a redirect, ends the run."""
@@ -92,7 +92,7 @@ class WebTarget(ABC):
 
     def key_refused(self, status: int, body: bytes, fix: str) -> RunError:
         return RunError(
-            f"{self.key}.api_key: the bot refused the key. {fix} (HTTP {status}: {said_in(body)})"
+            f"{self.key}.api_key: the bot refused the key. {fix} (HTTP {status}: {error_body_text(body)})"
         )
 
     def wrong_address(self, status: int, body: bytes, api: str) -> RunError:
@@ -100,7 +100,9 @@ class WebTarget(ABC):
             problem = "is not ready. Read the server's log."
         else:
             problem = f"does not answer like {api}. Give the API's base URL, which usually ends in /v1."
-        return RunError(f"{self.key}.url: {self.shown_url} {problem} (HTTP {status}: {said_in(body)})")
+        return RunError(
+            f"{self.key}.url: {self.shown_url} {problem} (HTTP {status}: {error_body_text(body)})"
+        )
 
     @property
     def shown_url(self) -> str:

@@ -14,20 +14,20 @@ from aiohttp.connector import Connection
 from multidict import CIMultiDict
 from yarl import URL
 
-from simulator import clock
+from simulator.core import clock
+from simulator.core.network import proxy_for, raise_if_local, retry_after, tls_context
 from simulator.errors import BotError
-from simulator.network import proxy_for, raise_if_local, retry_after, tls_context
 from simulator.protocols.reply import MAX_BYTES, Reply, too_large
 from simulator.scenario.model import TargetSettings
+from simulator.targets.chunked import ChunkedReader
 from simulator.targets.frames import FrameSplitter, decode, error_text, excerpt
-from simulator.targets.tap import Tap
 from simulator.version import __version__
 
 # A server may close an idle connection just as we send on it. Nobody can then tell whether the bot took
 # the message, so only connections that were busy a moment ago are reused.
 _KEEP_ALIVE = 0.1
 # How long a stream may stay open after its closing event, for the node timings and usage that follow it.
-_LINGER = 5.0
+_READ_AFTER_CLOSING = 5.0
 
 
 class Reader(ABC):
@@ -53,7 +53,7 @@ class Reader(ABC):
             raise BotError("The stream ended with no closing event.", "invalid_response")
 
 
-class _Exchange:
+class _Request:
     """Hands a stream's bytes to its reader the moment that they arrive."""
 
     transport: asyncio.Transport | None = None
@@ -62,14 +62,14 @@ class _Exchange:
     def __init__(self, reader: Reader, deadline: asyncio.Timeout) -> None:
         self.reader, self.deadline = reader, deadline
         self.splitter = FrameSplitter()
-        self._lingering = False
+        self._closing_seen = False
 
     def connected(self, transport: asyncio.Transport | None) -> None:
         reply = self.reader.reply
         reply.connected_at = reply.sent_at = clock.now()
         if transport:
             self.transport = transport
-            Tap(transport, self.feed)
+            ChunkedReader(transport, self.feed)
 
     def feed(self, data: bytes) -> None:
         at, reader = clock.now(), self.reader
@@ -80,13 +80,13 @@ class _Exchange:
             self.failure = self.failure or error
             if self.transport:
                 self.transport.close()
-        if reader.over and not self._lingering and not self.deadline.expired():
-            self._lingering = True
-            soon = asyncio.get_running_loop().time() + _LINGER
+        if reader.over and not self._closing_seen and not self.deadline.expired():
+            self._closing_seen = True
+            soon = asyncio.get_running_loop().time() + _READ_AFTER_CLOSING
             self.deadline.reschedule(min(self.deadline.when() or soon, soon))
 
 
-_current_exchange: ContextVar[_Exchange | None] = ContextVar("current_exchange", default=None)
+_current_request: ContextVar[_Request | None] = ContextVar("current_exchange", default=None)
 
 
 class _Body(aiohttp.BytesPayload):
@@ -103,13 +103,13 @@ class _Body(aiohttp.BytesPayload):
 
 class _Connector(aiohttp.TCPConnector):
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        exchange = _current_exchange.get()
-        if exchange and exchange.reader.reply.connected_at:
+        request = _current_request.get()
+        if request and request.reader.reply.connected_at:
             # aiohttp would resend a GET or PUT on its own.
             raise aiohttp.ServerDisconnectedError
         connection = await super().connect(*args, **kwargs)
-        if exchange:
-            exchange.connected(connection.transport)
+        if request:
+            request.connected(connection.transport)
         return connection
 
 
@@ -139,7 +139,7 @@ class BotClient:
     def endpoint(self, path: str) -> URL:
         return self.url.with_path(f"{self.url.path.rstrip('/')}/{path}").with_query(self.url.query)
 
-    async def exchange(
+    async def send(
         self,
         url: URL,
         body: bytes | None,
@@ -147,23 +147,23 @@ class BotClient:
         method: str = "POST",
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        exchange = _Exchange(reader, asyncio.timeout(self._timeout))
+        request = _Request(reader, asyncio.timeout(self._timeout))
         payload = None if body is None else _Body(body, reader.reply)
-        current = _current_exchange.set(exchange)
+        current = _current_request.set(request)
         try:
             async with (
-                exchange.deadline,
+                request.deadline,
                 self._session.request(
                     method, url, data=payload, headers=headers, allow_redirects=False
                 ) as response,
             ):
-                await _read_response(response, exchange)
+                await _read_response(response, request)
         except (aiohttp.ClientError, OSError, BotError) as error:
-            exchange.failure = exchange.failure or error
+            request.failure = request.failure or error
         finally:
-            _current_exchange.reset(current)
-        if exchange.failure and not reader.over:
-            raise self._blamed(exchange.failure, reader.reply, exchange.deadline.expired()) from None
+            _current_request.reset(current)
+        if request.failure and not reader.over:
+            raise self._classify(request.failure, reader.reply, request.deadline.expired()) from None
         reader.conclude()
 
     async def ask(self, method: str, url: URL, body: bytes | None, timeout: float) -> tuple[int, bytes, str]:
@@ -174,7 +174,7 @@ class BotClient:
         ):
             return response.status, await _read_whole(response.content), response.headers.get("Location", "")
 
-    def _blamed(self, error: Exception, reply: Reply, expired: bool) -> Exception:
+    def _classify(self, error: Exception, reply: Reply, expired: bool) -> Exception:
         if not isinstance(error, aiohttp.ClientError | OSError):
             return error
         raise_if_local(error)
@@ -199,7 +199,7 @@ def describe(error: Exception) -> str:
     return re.sub(r" ssl:(<[^>]*>|\w+)", "", str(error)) or type(error).__name__
 
 
-def said_in(body: bytes) -> str:
+def error_body_text(body: bytes) -> str:
     """An error body in words, whether it is JSON or a proxy's HTML page."""
     try:
         return error_text(decode(body, object))
@@ -208,8 +208,8 @@ def said_in(body: bytes) -> str:
         return title[1] if title else excerpt(body)
 
 
-async def _read_response(response: aiohttp.ClientResponse, exchange: _Exchange) -> None:
-    reader, reply = exchange.reader, exchange.reader.reply
+async def _read_response(response: aiohttp.ClientResponse, request: _Request) -> None:
+    reader, reply = request.reader, request.reader.reply
     reply.http_status = response.status
     reader.read_headers(response)
     if not 200 <= response.status < 300:
@@ -220,9 +220,9 @@ async def _read_response(response: aiohttp.ClientResponse, exchange: _Exchange) 
         reply.complete()
         return reader.read_body(body)
     # Where the tap has taken the stream, this only waits for its end.
-    while not exchange.failure and (data := await response.content.readany()):
-        exchange.feed(data)
-    if not exchange.failure and (rest := exchange.splitter.last()):
+    while not request.failure and (data := await response.content.readany()):
+        request.feed(data)
+    if not request.failure and (rest := request.splitter.last()):
         reader.read_frames(rest, clock.now())
     return None
 
@@ -240,7 +240,7 @@ async def _refusal(response: aiohttp.ClientResponse) -> BotError:
     body = b""
     with suppress(aiohttp.ClientError, BotError):
         body = await _read_whole(response.content)
-    said = said_in(body)
+    said = error_body_text(body)
     detail = f"HTTP {response.status}: {said}"
     if response.status == 429 or (
         response.status == 400 and said.startswith("invalid_param: Too many requests")

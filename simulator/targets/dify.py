@@ -31,11 +31,11 @@ class DifyTarget(WebTarget):
     async def post(self, body: dict[str, Any], reader: DifyReader) -> None:
         body["response_mode"] = self._response_mode
         try:
-            await self.client.exchange(self._url, encode_json(body), reader)
+            await self.client.send(self._url, encode_json(body), reader)
         except BotError as failure:
             # Hanging up does not stop the model.
             if failure.cause == "timeout" and reader.task_id:
-                self.tell(
+                self.post_in_background(
                     self.client.endpoint(self._stop_path(reader.task_id)), encode_json({"user": body["user"]})
                 )
             raise

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import msgspec
 
+from simulator.core.records import Node
 from simulator.errors import BotError
 from simulator.protocols.reply import Reply, milliseconds
-from simulator.records import Node
 from simulator.targets.client import Reader
 from simulator.targets.frames import decode, error_text, excerpt, field_of
 from simulator.targets.usage import add_usage, set_usage, usage_in

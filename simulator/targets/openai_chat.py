@@ -108,7 +108,7 @@ class OpenAITarget(WebTarget):
 
     async def post(self, messages: list[dict[str, str]], reply: Reply) -> None:
         body = encode_json({**self._fields, "messages": messages})
-        await self.client.exchange(self._url, body, OpenAIReader(reply, self.settings.price))
+        await self.client.send(self._url, body, OpenAIReader(reply, self.settings.price))
 
     async def preflight(self, people: Sequence[Person]) -> None:
         status, body = await self.probe(self.client.endpoint("models"))

@@ -48,9 +48,9 @@ def _headline(result: Figures, steps: list[Figures]) -> str:
     best = next((step for step in steps if step["concurrency"] == result["capacity"]), None)
     if best is None:
         return "No capacity found: the lowest step did not hold the thresholds."
-    floor = "at least " if result["is_floor"] else ""
+    state = "at least " if result["is_floor"] else ""
     return (
-        f"Capacity: {floor}{best['concurrency']:,} live conversations "
+        f"Capacity: {state}{best['concurrency']:,} live conversations "
         f"with {number(result['think_time'])} s of think time "
         f"({number(best['requests_per_second'])} requests/s, {number(best['in_flight'])} in flight)."
     )

@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 from rich.padding import Padding
 
-from simulator.records import MOVED
+from simulator.core.records import CHANGE_VERDICTS
 from simulator.views.text import inert, money, number, one_line, percent, plain_table, safe
 
 Row = dict[str, Any]
@@ -72,7 +72,7 @@ def metric_label(metric: str) -> str:
 def print_comparison(result: Row, console: Console, brief: bool = False) -> None:
     """`brief` gives the headline and the rows that moved. Warnings are the caller's to print."""
     console.print(safe(result["headline"], "bold"))
-    shown = [row for row in result["comparisons"] if not brief or row["verdict"] in MOVED]
+    shown = [row for row in result["comparisons"] if not brief or row["verdict"] in CHANGE_VERDICTS]
     for (baseline, candidate), rows in _by_pair(shown).items():
         console.print()
         _print_table(baseline, candidate, rows, console)
@@ -90,7 +90,7 @@ def markdown(result: Row) -> str:
         headers = "Metric", _escaped(baseline), _escaped(candidate), "Difference", "95% interval", "Verdict"
         lines += ["", _table_line(headers), "|---|--:|--:|--:|--:|---|"]
         for row in rows:
-            verdict = f"**{row['verdict']}**" if row["verdict"] in MOVED else row["verdict"]
+            verdict = f"**{row['verdict']}**" if row["verdict"] in CHANGE_VERDICTS else row["verdict"]
             lines.append(_table_line([*map(_escaped, (row["metric"], *_numbers(row))), verdict]))
         lines += _bullets(_remarks(rows))
     warnings = [f"{item['code']}: {item['message']}" for item in result["warnings"]]

@@ -5,8 +5,8 @@ from typing import Self
 from rich.live import Live
 from rich.text import Text
 
-from simulator import clock
-from simulator.records import Progress
+from simulator.core import clock
+from simulator.core.records import Progress
 from simulator.views.text import console, number, safe
 
 _BAR_CELLS = 14
@@ -16,7 +16,7 @@ _FIRST_LINE_AFTER, _SECONDS_BETWEEN_LINES = 1.0, 5.0
 class ProgressView:
     def __init__(self) -> None:
         self._screen = console(stderr=True)
-        # No refresh thread: it would take the interpreter from the event loop at moments of its own choosing.
+        # Redrawn only by `show`, since each redraw takes the interpreter from the event loop.
         self._live = Live(console=self._screen, auto_refresh=False, transient=True, redirect_stdout=False)
         self._redraws = self._screen.is_terminal and not self._screen.is_dumb_terminal
         self._next_line = clock.now() + _FIRST_LINE_AFTER

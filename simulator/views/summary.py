@@ -7,7 +7,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from simulator.records import FAULT_OF, JUDGED_CAUSES
+from simulator.core.endings import BOT_OUTCOMES, FAULT_OF
 from simulator.scenario.rules import QUANTILES, metric_kinds
 from simulator.views.compare import print_comparison
 from simulator.views.diversity import diversity_line
@@ -143,7 +143,7 @@ def _facts(figures: Figures) -> Iterator[tuple[str, str]]:
 def _endings(figures: Figures) -> str:
     """An ending that is no verdict on the bot has no share; its owner stands in that place."""
     counts = sorted(figures["termination_counts"].items(), key=lambda item: -item[1])
-    notes = FAULT_OF | {cause: percent(figures["termination"][cause]) for cause in JUDGED_CAUSES}
+    notes = FAULT_OF | {cause: percent(figures["termination"][cause]) for cause in BOT_OUTCOMES}
     return ", ".join(f"{cause} {count:,} ({notes[cause]})" for cause, count in counts if count)
 
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from simulator.records import Estimate
+from simulator.core.records import RunEstimate
 from simulator.scenario.model import DEFAULT_TARGET, BudgetSettings
 from simulator.views.text import NOT_MEASURED, money, number, one_line, safe, timespan
 
@@ -52,7 +52,7 @@ def print_transcript(conversation: Row, screen: Console) -> None:
     print_ending(conversation, screen)
 
 
-def print_estimate(estimate: Estimate, budget: BudgetSettings, screen: Console) -> None:
+def print_estimate(estimate: RunEstimate, budget: BudgetSettings, screen: Console) -> None:
     screen.print(Text("Estimate for the whole run, if its conversations go like this one", "bold"))
     for label, text in _estimate_lines(estimate):
         screen.print(Text.assemble((f"{label:<14}", "dim"), text))
@@ -64,7 +64,7 @@ def print_estimate(estimate: Estimate, budget: BudgetSettings, screen: Console) 
             )
 
 
-def _estimate_lines(estimate: Estimate) -> Iterator[tuple[str, str]]:
+def _estimate_lines(estimate: RunEstimate) -> Iterator[tuple[str, str]]:
     yield "Conversations", f"{estimate.conversations:,}"
     yield "Requests", f"{estimate.requests:,}"
     personas = "" if estimate.persona_tokens is None else f", personas {estimate.persona_tokens:,}"

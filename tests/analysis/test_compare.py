@@ -8,9 +8,9 @@ from simulator.analysis.compare import compare_runs
 from simulator.analysis.compare.metrics import known_metrics
 from simulator.analysis.figures import figure_at
 from simulator.analysis.summary import summarise
+from simulator.core.records import Node
 from simulator.errors import InputError
-from simulator.records import Node
-from simulator.store.schema import JUDGMENTS
+from simulator.store.schema import SCHEMAS
 from tests.support.runs import conversation, stored_run, turn
 
 
@@ -44,7 +44,7 @@ def judge(run, passed):
         (run.manifest.run, number, target, "polite", passed(target, number), "", "model")
         for number, target in run.conversations.select("conversation", "target").iter_rows()
     ]
-    pl.DataFrame(rows, JUDGMENTS, orient="row").write_parquet(run.files.table_file("judgments"))
+    pl.DataFrame(rows, SCHEMAS["judgments"], orient="row").write_parquet(run.paths.table_file("judgments"))
 
 
 def test_a_slower_version_is_worse_and_the_rest_is_the_same(tmp_path):

@@ -4,7 +4,8 @@ import pytest
 from rich.console import Console
 
 from simulator.analysis.summary import summarise
-from simulator.records import CAUSES, Node
+from simulator.core.endings import CAUSES
+from simulator.core.records import Node
 from simulator.views.summary import print_summary
 from tests.support.runs import conversation, stored_run, turn
 

@@ -4,15 +4,15 @@ import errno
 import pytest
 
 from simulator import BotError, Message
+from simulator.core.network import raise_if_local
 from simulator.errors import ModelError, RunError
-from simulator.network import raise_if_local
-from tests.engine.rig import SleepyBot, simulate
+from tests.support.simulation import SleepingBot, simulate
 
 ONE = {"conversations": 1}
 
 
 def saying(*texts):
-    return SleepyBot(answer=lambda person, turn, reply: reply.add(texts[min(turn, len(texts)) - 1]))
+    return SleepingBot(answer=lambda person, turn, reply: reply.add(texts[min(turn, len(texts)) - 1]))
 
 
 class Writer:
@@ -49,7 +49,7 @@ def test_the_first_reason_stands(bot, stop, lines, ending, turns):
 def test_an_opening_comes_first_and_choices_follow_the_seed():
     def messages(seed):
         persona = {"opening": "hi {{ name }}", "name": "Aki", "script": [["a", "b", "c"], "bye"]}
-        rows = simulate(SleepyBot(), {"conversations": 30}, personas=[persona], seed=seed)
+        rows = simulate(SleepingBot(), {"conversations": 30}, personas=[persona], seed=seed)
         return [tuple(turn.user_message for turn in row.requests) for row in rows]
 
     assert set(messages(0)) == {("hi Aki", choice, "bye") for choice in "abc"}
@@ -58,13 +58,13 @@ def test_an_opening_comes_first_and_choices_follow_the_seed():
 
 @pytest.mark.parametrize(("last_words", "turns"), [("bye", 2), ("", 1)])
 def test_last_words_are_sent_and_answered(last_words, turns):
-    (row,) = simulate(SleepyBot(), ONE, persona=Writer("hi", Message(last_words, "persona_gave_up")))
+    (row,) = simulate(SleepingBot(), ONE, persona=Writer("hi", Message(last_words, "persona_gave_up")))
     assert (row.termination, row.turns, row.fault) == ("persona_gave_up", turns, None)
 
 
 @pytest.mark.parametrize(("writing", "gap", "late_ms"), [(2, 6, 0), (8, 9, 3000)])
 def test_the_persona_writes_during_the_think_time_and_is_never_the_bots_time(writing, gap, late_ms):
-    bot = SleepyBot(latency=1)
+    bot = SleepingBot(latency=1)
     (row,) = simulate(
         bot, ONE | {"think_time": 5}, persona=Writer("x", seconds=writing), stop={"max_turns": 2}
     )
@@ -77,7 +77,7 @@ def test_the_persona_writes_during_the_think_time_and_is_never_the_bots_time(wri
 
 @pytest.mark.parametrize("trouble", [ModelError("no"), KeyError("bug"), "  ", None, Message("x", "bored")])
 def test_a_personas_failure_is_not_the_bots(trouble):
-    (row,) = simulate(SleepyBot(), ONE, persona=Writer("hi", trouble))
+    (row,) = simulate(SleepingBot(), ONE, persona=Writer("hi", trouble))
     assert (row.termination, row.fault, [turn.error for turn in row.requests]) == (
         "persona_error",
         "persona",
@@ -87,7 +87,7 @@ def test_a_personas_failure_is_not_the_bots(trouble):
 
 def test_a_model_that_can_never_work_stops_the_run():
     rows = simulate(
-        SleepyBot(), {"conversations": 500, "concurrency": 2}, persona=Writer(RunError("key refused"))
+        SleepingBot(), {"conversations": 500, "concurrency": 2}, persona=Writer(RunError("key refused"))
     )
     assert [(row.termination, row.detail) for row in rows] == [("persona_error", "key refused")]
 
@@ -102,7 +102,7 @@ def test_a_failure_ends_its_own_conversation_only():
             raise_if_local(OSError(errno.EMFILE, "Too many open files"))
         reply.add("ok")
 
-    rows = simulate(SleepyBot(answer=answer), {"conversations": 5})
+    rows = simulate(SleepingBot(answer=answer), {"conversations": 5})
     assert [(row.termination, row.fault, row.requests[0].error) for row in rows] == [
         ("script_end", None, None),
         ("bot_error", "bot", "bot_error"),
@@ -113,7 +113,7 @@ def test_a_failure_ends_its_own_conversation_only():
 
 
 def test_an_own_target_has_the_same_deadline():
-    (row,) = simulate(SleepyBot(latency=500), ONE, target={"timeout": "30s"})
+    (row,) = simulate(SleepingBot(latency=500), ONE, target={"timeout": "30s"})
     assert (row.termination, row.requests[0].latency_ms) == ("timeout", pytest.approx(30_000))
 
 
@@ -123,7 +123,7 @@ def test_a_budget_is_overshot_by_no_more_than_the_calls_in_flight():
         reply.total_tokens = 100
 
     load = {"conversations": 1000, "concurrency": 7, "think_time": {"min": 0, "max": 60}}
-    bot = SleepyBot(latency=10, answer=answer)
+    bot = SleepingBot(latency=10, answer=answer)
     rows = simulate(bot, load, turns=5, budget={"tokens": 5000})
     requests = [turn for row in rows for turn in row.requests]
     assert 50 <= len(bot.sent) <= 56

@@ -5,13 +5,13 @@ import pytest
 from aiohttp import web
 
 from simulator.errors import ModelError, RunError
-from simulator.personas.farewells import farewells_traded
+from simulator.personas.farewells import both_said_goodbye
 from simulator.personas.played import PlayedPersona
 from simulator.personas.prompt import INSTRUCTIONS, OPENING_CUE, REMINDER, system_prompt
 from simulator.protocols import Exchange, Message, Person, Transcript
-from simulator.scenario.documents import read_document
+from simulator.scenario.files.documents import read_document
 from simulator.scenario.model import PersonaSpec
-from tests.personas.models import FakeModel
+from tests.support.models import FakeModel
 
 
 def person(number=0, seed=0, **spec):
@@ -111,7 +111,7 @@ async def test_traded_farewells_end_without_a_call():
     ],
 )
 def test_farewells(exchanges, over):
-    assert farewells_traded([Exchange(*pair) for pair in exchanges]) is over
+    assert both_said_goodbye([Exchange(*pair) for pair in exchanges]) is over
 
 
 def test_the_prompt_says_who_and_begins_alike_for_all():

@@ -11,11 +11,11 @@ import pytest
 import typer
 from aiohttp import web
 
-from simulator.asking import objects_with
-from simulator.cli.dataset import personas
+from simulator.cli.personas import personas
 from simulator.errors import InputError, RunError
-from simulator.personas.files import read_personas
-from tests.personas.models import FakeModel
+from simulator.llm.structured import objects_with
+from simulator.scenario.files.personas import read_personas
+from tests.support.models import FakeModel
 from tests.support.servers import completion
 
 AXES = {"年代": ["20代", "40代", "60代", "no"], "mood": ["calm", "007"], "goal": ["a", "b"]}

@@ -4,13 +4,13 @@ import pytest
 
 from simulator.practice.people import demo_personas
 from simulator.practice.settings import CLOSING_PHRASES, BotSettings
-from simulator.practice.survey import Progress, Survey
+from simulator.practice.survey import Survey, SurveyState
 
 
 def replies(messages, **settings):
-    survey, progress, texts = Survey(BotSettings(**settings)), Progress(), []
+    survey, state, texts = Survey(BotSettings(**settings)), SurveyState(), []
     for message in messages:
-        text, progress = survey.reply(progress, message)
+        text, state = survey.reply(state, message)
         texts.append(text)
     return texts
 

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simulator.errors import InputError
+from simulator.scenario.checks import persona_problems
 from simulator.scenario.loading import load_scenario
 from simulator.scenario.model import PersonaSpec, Scenario
-from simulator.scenario.sense import cast_problems
+from simulator.scenario.overrides import parse_changes
 
 KEY = "app-s3cr3t-Value"
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=200)
@@ -194,14 +195,17 @@ def test_data_is_plain_and_survives_json(load):
 
 def test_a_problem_in_a_persona_file_names_that_file(load):
     scenario = load("personas: people.csv")
-    cast = [PersonaSpec(script=["hi"]), PersonaSpec(name="Ann", script=["{{ agee }}"], attributes={"Age": 3})]
-    [problem] = cast_problems(scenario, cast, own_persona=False)
+    personas = [
+        PersonaSpec(script=["hi"]),
+        PersonaSpec(name="Ann", script=["{{ agee }}"], attributes={"Age": 3}),
+    ]
+    [problem] = persona_problems(scenario, personas, custom_persona=False)
     assert "people.csv, persona 2 (Ann): {{ agee }}" in problem and "Did you mean `age`?" in problem
 
 
 def test_inputs_need_their_attribute_from_every_persona(load):
     scenario = load("target: {url: 'http://h', api_key: k, inputs: {a: '{{ age }}'}}\npersonas: [x]")
-    model, attribute = cast_problems(scenario, scenario.personas, own_persona=False)
+    model, attribute = persona_problems(scenario, scenario.personas, custom_persona=False)
     assert "personas[0]" in model and "llm: {model: NAME}" in model
     assert attribute.startswith("target.inputs: {{ age }} is not an attribute of personas[0]")
 
@@ -234,4 +238,4 @@ _VALUES = st.recursive(
 def test_any_value_anywhere_gives_a_scenario_or_a_message(path, value):
     base = {"target": {"url": "http://h", "api_key": "k"}, "llm": {"model": "m"}, "personas": [{"goal": "x"}]}
     with suppress(InputError):
-        msgspec.json.encode(load_scenario(base, [f"{path}={json.dumps(value)}"]).as_data())
+        msgspec.json.encode(load_scenario(base, parse_changes([f"{path}={json.dumps(value)}"])).as_data())

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from simulator.core.redaction import DETAIL_CHARS, MASK, Redactor
 from simulator.errors import InputError
-from simulator.redaction import DETAIL_CHARS, MASK, Redactor
 from simulator.scenario.model import Endpoint, LlmSettings
 from simulator.scenario.secrets import WITHHELD, Secrets, without_secrets
 

@@ -116,3 +116,25 @@ class FakeDify:
         return await streaming(
             b"".join([*pieces, frame("message_end", metadata={"usage": self.usage}, **ids)])
         )(request)
+
+
+class GatedDify(FakeDify):
+    """Answers `allowed` requests and holds the rest, so that a test knows where a run stands."""
+
+    def __init__(self, allowed):
+        super().__init__(interfere=self._gate)
+        self.allowed, self.held = allowed, 0
+
+    async def _gate(self, request, body):
+        if len(self.bodies) > self.allowed:
+            self.held += 1
+            try:
+                await asyncio.sleep(600)
+            finally:
+                self.held -= 1
+
+    def finished_users(self):
+        return {user for user, said in self.by_user.items() if len(said) == self.turns}
+
+    def allow(self, more=10**6):
+        self.allowed = len(self.bodies) + more

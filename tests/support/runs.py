@@ -2,9 +2,10 @@
 
 from datetime import UTC, datetime
 
-from simulator.records import BOT_FAILURES, FAULT_OF, Conversation, Turn
+from simulator.core.endings import BOT_FAILURES, FAULT_OF
+from simulator.core.records import Conversation, Turn
 from simulator.store.folder import Manifest, RunFolder, Segment
-from simulator.store.journal import encode_line
+from simulator.store.log import encode_line
 from simulator.store.run import Run
 from simulator.store.tables import write_tables
 

@@ -2,10 +2,11 @@
 
 import msgspec
 
-from simulator.plan.schedule import Slice
-from simulator.records import Conversation, Spend
+from simulator.core.events import Subscription
+from simulator.core.records import Conversation, Spend
+from simulator.plan.schedule import Shard
 from simulator.runner.setup import prepare
-from simulator.runner.worker import Job, Order, work
+from simulator.runner.worker import WorkerCommand, WorkerTask, run_worker
 from tests.support.servers import serve
 
 
@@ -15,13 +16,17 @@ class Rows(list):
     def append(self, lines):
         super().append(msgspec.json.decode(lines, type=Conversation))
 
-    def note(self, meter):
-        self.meter = meter
+    def save_checkpoint(self, checkpoint):
+        self.checkpoint = checkpoint
 
 
-async def rows_of(scenario, own=None, part=None, on_pulse=lambda pulse: Order()):
+async def rows_of(scenario, custom=None, shard=None, on_update=lambda update: WorkerCommand()):
     rows = Rows()
-    await work(Job(prepare(scenario, own=own), part or Slice(), {}, "sim", Spend()), rows, on_pulse)
+    await run_worker(
+        WorkerTask(prepare(scenario, custom=custom), shard or Shard(), {}, "sim", Spend(), Subscription()),
+        rows,
+        on_update,
+    )
     return rows
 
 

@@ -4,7 +4,7 @@ import asyncio
 import selectors
 from unittest.mock import patch
 
-from simulator import clock
+from simulator.core import clock
 
 
 class _Selector(selectors.DefaultSelector):

@@ -6,8 +6,8 @@ import pytest
 from aiohttp import web
 
 from simulator.errors import InputError, RunError
-from simulator.runner.bots import preflight
 from simulator.runner.setup import prepare
+from simulator.runner.targets import preflight
 from simulator.targets import client
 from tests.support.dify import KEY, FakeDify, frame, open_stream, streaming
 from tests.support.servers import serve
@@ -66,7 +66,7 @@ async def test_pings_do_not_put_off_the_deadline_and_dify_is_told_to_stop():
 
 
 async def test_a_stream_held_open_after_its_end_is_still_a_reply(monkeypatch):
-    monkeypatch.setattr(client, "_LINGER", 1.0)
+    monkeypatch.setattr(client, "_READ_AFTER_CLOSING", 1.0)
     late_node = frame("node_finished", data={"node_id": "after"})
     row = await talk(streaming(*GOOD, 0.05, late_node, 60), "ab")
     first, second = row.requests

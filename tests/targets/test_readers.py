@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from simulator.core.endings import BOT_FAILURES
+from simulator.core.records import Turn
 from simulator.errors import BotError
 from simulator.protocols.reply import MAX_BYTES, Reply
-from simulator.records import BOT_FAILURES, Turn
 from simulator.store.journal import encode_line
 from simulator.targets.dify_events import ChatReader, WorkflowReader
 from simulator.targets.frames import FrameSplitter
@@ -28,7 +29,8 @@ END = frame("message_end")
 
 def read(*pieces, kind="chat"):
     """Piece n arrives n seconds after sending."""
-    reply, splitter, turn = Reply(), FrameSplitter(), Turn(1, 1, True, "", 0, 1)
+    reply, splitter = Reply(), FrameSplitter()
+    turn = Turn(turn=1, attempt=1, measured=True, user_message="", sent_at=0, in_flight=1)
     reader = READERS[kind](reply)
     try:
         for second, piece in enumerate(pieces, 1):

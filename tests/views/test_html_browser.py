@@ -11,8 +11,8 @@ import pytest_asyncio
 from playwright.async_api import async_playwright
 
 from simulator.analysis.summary import summarise
-from simulator.records import Node
-from simulator.store.schema import JUDGMENTS
+from simulator.core.records import Node
+from simulator.store.schema import SCHEMAS
 from simulator.views.html import render_report
 from tests.support.runs import conversation, stored_run, turn
 
@@ -41,7 +41,7 @@ async def browser():
 @asynccontextmanager
 async def opened(browser, run):
     """The run's page with its charts drawn. It must load nothing and log no error, from start to end."""
-    file = run.files.report_file
+    file = run.paths.report_file
     file.write_bytes(render_report(run, summarise(run)))
     page = await browser.new_page()
     requests, complaints = [], []
@@ -74,7 +74,9 @@ def compared_run(path):
             rows.append(conversation(number, requests, target=target, persona=PERSONAS[number % 3]))
     run = stored_run(path, rows, {"name": MARKUP, "thresholds": ["error_rate < 1%"]})
     judgments = [("run", 7, NEW, "polite", False, MARKUP, "model")]
-    pl.DataFrame(judgments, JUDGMENTS, orient="row").write_parquet(run.files.table_file("judgments"))
+    pl.DataFrame(judgments, SCHEMAS["judgments"], orient="row").write_parquet(
+        run.paths.table_file("judgments")
+    )
     return run
 
 

@@ -19,7 +19,7 @@ _UNSEEN_IN_SHARE = 1.96
 
 
 @dataclass(frozen=True)
-class Estimate:
+class MetricEstimate:
     baseline: float | None
     candidate: float | None
     conversations: int = 0
@@ -54,11 +54,11 @@ class Estimator:
         )
         self._blocks = Resampler(both, seed=0, block=pair.block) if pair.block else None
 
-    def estimate(self, metric: Metric) -> Estimate:
+    def estimate(self, metric: Metric) -> MetricEstimate:
         samples = [_sample(side, metric) for side in self._pair.sides]
         baseline, candidate = (sample.statistic(metric.quantile) for sample in samples)
         count = min(np.count_nonzero(np.bincount(sample.conversations)) for sample in samples)
-        found = Estimate(baseline, candidate, int(count), min(len(sample.values) for sample in samples))
+        found = MetricEstimate(baseline, candidate, int(count), min(len(sample.values) for sample in samples))
         if baseline is None or candidate is None or count < 2 or self._in_two_currencies(metric):
             return found
         difference = candidate - baseline

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from simulator.analysis.compare.metrics import COST, TOKENS
 from simulator.analysis.figures import Figures
-from simulator.records import BOT_FAILURES, MOVED
+from simulator.core.endings import BOT_FAILURES
+from simulator.core.records import CHANGE_VERDICTS
 
 _MOST_NAMED = 3
 _WORDS = {
@@ -42,21 +43,21 @@ def _sentence(baseline: str, candidate: str, rows: Sequence[Figures]) -> str:
         return f"Against {baseline}, {candidate} is {'; '.join(clauses)}."
     if all(row["difference"] is None for row in rows):
         return f"{candidate} cannot be compared with {baseline}: nothing was measured for both."
-    unsettled = [row for row in rows if row["verdict"] == "inconclusive"]
-    if not unsettled:
+    inconclusive = [row for row in rows if row["verdict"] == "inconclusive"]
+    if not inconclusive:
         return f"{candidate} is the same as {baseline} in everything compared."
-    needs = sorted(row["needed_conversations"] for row in unsettled if row["needed_conversations"])
+    needs = sorted(row["needed_conversations"] for row in inconclusive if row["needed_conversations"])
     advice = f" Try about {needs[(len(needs) - 1) // 2]:,} conversations each." if needs else ""
-    if len(unsettled) == len(rows):
+    if len(inconclusive) == len(rows):
         return f"There is too little data to tell {candidate} from {baseline}.{advice}"
     return (
-        f"No difference was found between {baseline} and {candidate}, but {len(unsettled)} of {len(rows)} "
-        f"metrics {'is' if len(unsettled) == 1 else 'are'} inconclusive.{advice}"
+        f"No difference was found between {baseline} and {candidate}, but {len(inconclusive)} of {len(rows)} "
+        f"metrics {'is' if len(inconclusive) == 1 else 'are'} inconclusive.{advice}"
     )
 
 
 def _clauses(rows: Sequence[Figures]) -> Iterator[str]:
-    for verdict in MOVED:
+    for verdict in CHANGE_VERDICTS:
         topics: dict[str, Figures] = {}
         # Shares come first: that a bot fails matters more than how fast it does so.
         for row in sorted(rows, key=lambda row: row["kind"] != "share"):

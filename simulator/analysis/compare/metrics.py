@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.errors import InputError, did_you_mean
-from simulator.records import BOT_FAILURES, JUDGED_CAUSES
 from simulator.scenario.rules import QUANTILES, TIMINGS, metric_kinds
 
 Kind = Literal["ms", "share", "number", "money"]
@@ -59,7 +59,7 @@ def known_metrics(criteria: Iterable[str] = ()) -> dict[str, Metric]:
         ),
         *(Metric(name, "share", LOWER) for name in (*ERROR_RATES, "dropped_rate")),
         *(Metric(f"{name}.{s}", "number", NEITHER) for name in ("turns", "reply_chars") for s in statistics),
-        *(Metric(f"termination.{c}", "share", _GOOD_ENDINGS.get(c, NEITHER)) for c in JUDGED_CAUSES),
+        *(Metric(f"termination.{c}", "share", _GOOD_ENDINGS.get(c, NEITHER)) for c in BOT_OUTCOMES),
         Metric(TOKENS, "number", LOWER),
         Metric(COST, "money", LOWER),
         *(Metric(f"judge.{criterion}", "share", HIGHER) for criterion in criteria),
@@ -74,7 +74,7 @@ def default_metrics(endings: Iterable[str], criteria: Sequence[str]) -> list[Met
         *(f"{timing}.{statistic}" for timing in ("ttft_ms", "latency_ms") for statistic in ("p50", "p95")),
         *ERROR_RATES,
         "turns.mean",
-        *(f"termination.{cause}" for cause in JUDGED_CAUSES if cause in seen),
+        *(f"termination.{cause}" for cause in BOT_OUTCOMES if cause in seen),
         "reply_chars.mean",
         TOKENS,
         COST,

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from simulator.analysis.candour import Caveat, run_warnings, target_warnings, warning
-from simulator.analysis.compare.caveats import pair_warnings, two_run_warnings
+from simulator.analysis.compare.breakdown import differing_endings, moved_nodes, moved_personas
 from simulator.analysis.compare.headline import headline
 from simulator.analysis.compare.matchups import Version, matchups
 from simulator.analysis.compare.metrics import RELATIVE_MARGIN, named_metrics
-from simulator.analysis.compare.movers import differing_endings, moved_nodes, moved_personas
 from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.sides import Side
 from simulator.analysis.compare.verdicts import comparison_rows, criteria_of
+from simulator.analysis.compare.warnings import pair_warnings, two_run_warnings
 from simulator.analysis.figures import Figures, Rows, headline_figures
+from simulator.analysis.warnings import RunWarning, run_warnings, target_warnings, warning
+from simulator.core.records import CHANGE_VERDICTS
 from simulator.errors import InputError
-from simulator.records import MOVED
 from simulator.store.run import Run
 
 
@@ -54,7 +54,7 @@ def compare_runs(
     }
 
 
-def _read(version: Version, figures: set[str]) -> tuple[Side, list[Caveat]]:
+def _read(version: Version, figures: set[str]) -> tuple[Side, list[RunWarning]]:
     run, ours = version.run, pl.col("target") == version.target
     rows = Rows.measured(run.scan("conversations"), run.scan("turns"), version.target)
     found = target_warnings(rows, headline_figures(rows), run.scenario.load, [])
@@ -71,7 +71,7 @@ def _pair(before: Side, after: Side, baseline: Run, candidate: Run | None) -> Pa
     return Pair.of(before, after, paired=True, together=together, block=None if together else load.block)
 
 
-def _whole_run_warnings(runs: Sequence[Run]) -> Iterator[Caveat]:
+def _whole_run_warnings(runs: Sequence[Run]) -> Iterator[RunWarning]:
     for run in runs:
         prefix = f"{run.folder}: " if len(runs) > 1 else ""
         for item in run_warnings(run.manifest, run.scenario, run.scan("turns")):
@@ -80,5 +80,7 @@ def _whole_run_warnings(runs: Sequence[Run]) -> Iterator[Caveat]:
 
 def _moved(pair: Pair, rows: Sequence[Figures]) -> set[str]:
     return {
-        row["metric"] for row in rows if row["verdict"] in MOVED and row["candidate"] == pair.candidate.name
+        row["metric"]
+        for row in rows
+        if row["verdict"] in CHANGE_VERDICTS and row["candidate"] == pair.candidate.name
     }

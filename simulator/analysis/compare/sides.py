@@ -6,7 +6,7 @@ from typing import Self
 import polars as pl
 
 from simulator.analysis.compare.metrics import COST, TOKENS, Metric
-from simulator.analysis.figures import FAILED, JUDGED, SUCCEEDED, Rows
+from simulator.analysis.figures import FAILED, HAS_BOT_OUTCOME, SUCCEEDED, Rows
 
 _DEFAULT_FIGURES = ("ttft_ms", "latency_ms", "reply_chars")
 _USAGE = {TOKENS: "bot_tokens", COST: "bot_cost"}
@@ -54,13 +54,13 @@ class Side:
             case "error_rate":
                 return self.turns, pl.when(FAILED | SUCCEEDED).then(FAILED)
             case "conversation_error_rate":
-                return self.conversations, pl.when(JUDGED).then(pl.col("fault").eq_missing("bot"))
+                return self.conversations, pl.when(HAS_BOT_OUTCOME).then(pl.col("fault").eq_missing("bot"))
             case "dropped_rate":
                 return self.conversations, pl.col("termination") == "dropped"
             case "termination":
-                return self.conversations, pl.when(JUDGED).then(pl.col("termination") == metric.part)
+                return self.conversations, pl.when(HAS_BOT_OUTCOME).then(pl.col("termination") == metric.part)
             case "turns":
-                return self.conversations, pl.when(JUDGED).then("turns")
+                return self.conversations, pl.when(HAS_BOT_OUTCOME).then("turns")
             case "judge":
                 ours = self.judgments.join(self.conversations, on="conversation", how="semi")
                 return ours, pl.when(pl.col("criterion") == metric.part).then("passed")
@@ -80,7 +80,7 @@ class Side:
             .agg(spent=pl.col(column).sum())
         )
         return (
-            self.conversations.filter(JUDGED, known)
+            self.conversations.filter(HAS_BOT_OUTCOME, known)
             .join(spent, on="conversation", how="left", maintain_order="left")
             .with_columns(spent=pl.coalesce("spent", pl.when(pl.col("turns") == 0).then(0)))
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from simulator.analysis.compare.estimates import ALPHA, Estimate, Estimator
+from simulator.analysis.compare.estimates import ALPHA, Estimator, MetricEstimate
 from simulator.analysis.compare.metrics import (
     ERROR_RATES,
     SHARE_MARGIN,
@@ -24,21 +24,21 @@ _POWER = 0.8
 
 
 @dataclass(frozen=True)
-class _Finding:
+class _Comparison:
     pair: Pair
     metric: Metric
-    estimate: Estimate
+    estimate: MetricEstimate
     errors_moved: int
     """1 where the candidate fails more, -1 where it fails less."""
 
 
 def comparison_rows(pairs: Sequence[Pair], metrics: Sequence[Metric], margin: float) -> list[Figures]:
     """Without `metrics`, the default ones that either side measured. All rows share one 5% risk."""
-    findings = [finding for pair in pairs for finding in _findings(pair, metrics)]
-    significant = holm([finding.estimate.p for finding in findings])
+    comparisons = [comparison for pair in pairs for comparison in _comparisons(pair, metrics)]
+    significant = holm([comparison.estimate.p for comparison in comparisons])
     return [
-        _row(finding, margin, is_significant, len(findings))
-        for finding, is_significant in zip(findings, significant, strict=True)
+        _row(comparison, margin, is_significant, len(comparisons))
+        for comparison, is_significant in zip(comparisons, significant, strict=True)
     ]
 
 
@@ -58,7 +58,7 @@ def criteria_of(pairs: Sequence[Pair]) -> list[str]:
     return list(dict.fromkeys(criterion for criteria in judged for criterion in criteria))
 
 
-def _findings(pair: Pair, named: Sequence[Metric]) -> list[_Finding]:
+def _comparisons(pair: Pair, named: Sequence[Metric]) -> list[_Comparison]:
     endings = (cause for side in pair.sides for cause in side.conversations["termination"].unique())
     metrics = named or default_metrics(endings, criteria_of([pair]))
     # Errors qualify the other verdicts, whether or not they were asked for.
@@ -67,13 +67,13 @@ def _findings(pair: Pair, named: Sequence[Metric]) -> list[_Finding]:
     estimates = {metric: estimator.estimate(metric) for metric in dict.fromkeys([*rates, *metrics])}
     errors_moved = _errors_moved([estimates[rate] for rate in rates])
     return [
-        _Finding(pair, metric, estimates[metric], errors_moved)
+        _Comparison(pair, metric, estimates[metric], errors_moved)
         for metric in metrics
         if named or metric in rates or {estimates[metric].baseline, estimates[metric].candidate} != {None}
     ]
 
 
-def _errors_moved(rates: Sequence[Estimate]) -> int:
+def _errors_moved(rates: Sequence[MetricEstimate]) -> int:
     """It takes less than a verdict: a likely rise is reason enough to distrust what survived."""
     moves = [
         rate.difference
@@ -83,19 +83,19 @@ def _errors_moved(rates: Sequence[Estimate]) -> int:
     return 0 if not moves else 1 if max(moves) > 0 else -1
 
 
-def _row(finding: _Finding, relative_margin: float, significant: bool, rows: int) -> Figures:
-    pair, metric, estimate = finding.pair, finding.metric, finding.estimate
+def _row(comparison: _Comparison, relative_margin: float, significant: bool, rows: int) -> Figures:
+    pair, metric, estimate = comparison.pair, comparison.metric, comparison.estimate
     margin = None if estimate.baseline is None else relative_margin * abs(estimate.baseline)
     if metric.kind == "share":
         margin = SHARE_MARGIN
     verdict, needed = "inconclusive", None
-    if not (note := _incomparable(finding)):
-        verdict = _verdict(finding, margin or 0, significant)
-        note = _misleading(finding, verdict)
+    if not (note := _incomparable(comparison)):
+        verdict = _verdict(comparison, margin or 0, significant)
+        note = _misleading(comparison, verdict)
     if note:
         verdict = "inconclusive"
     elif verdict == "inconclusive":
-        needed = _needed(finding, margin or 0, rows)
+        needed = _needed(comparison, margin or 0, rows)
     two_currencies = metric.kind == "money" and len(pair.currencies) > 1
     return {
         **pair.names,
@@ -117,17 +117,17 @@ def _row(finding: _Finding, relative_margin: float, significant: bool, rows: int
     }
 
 
-def _incomparable(finding: _Finding) -> str | None:
-    pair, estimate = finding.pair, finding.estimate
-    if finding.metric.kind == "money" and len(pair.currencies) > 1:
+def _incomparable(comparison: _Comparison) -> str | None:
+    pair, estimate = comparison.pair, comparison.estimate
+    if comparison.metric.kind == "money" and len(pair.currencies) > 1:
         return f"The costs are in different currencies ({', '.join(sorted(pair.currencies))})."
     values = estimate.baseline, estimate.candidate
     missing = [side.name for side, value in zip(pair.sides, values, strict=True) if value is None]
     return f"Not measured for {' or '.join(missing)}." if missing else None
 
 
-def _verdict(finding: _Finding, margin: float, significant: bool) -> str:
-    metric, estimate = finding.metric, finding.estimate
+def _verdict(comparison: _Comparison, margin: float, significant: bool) -> str:
+    metric, estimate = comparison.metric, comparison.estimate
     if estimate.low is None or estimate.high is None or estimate.conversations < FEWEST_CONVERSATIONS:
         return "inconclusive"
     if -margin <= estimate.low and estimate.high <= margin:
@@ -143,16 +143,16 @@ def _fewest_samples(metric: Metric) -> int:
     return round(_FEWEST_IN_TAIL / (1 - metric.quantile)) if metric.quantile else 1
 
 
-def _misleading(finding: _Finding, verdict: str) -> str | None:
+def _misleading(comparison: _Comparison, verdict: str) -> str | None:
     """Why a verdict that the numbers give would tell the wrong story."""
-    pair, metric = finding.pair, finding.metric
-    if finding.errors_moved > 0 and not metric.counts_failures:
+    pair, metric = comparison.pair, comparison.metric
+    if comparison.errors_moved > 0 and not metric.counts_failures:
         if metric.kind == "ms" and verdict in ("better", "same"):
             return "Errors rose, and timings cover only the requests that succeeded."
         if verdict == "better" or (metric.is_spending and verdict == "same"):
             return "Errors rose, and a conversation that fails ends early."
     grows_with_length = metric.is_spending or metric.name in ("termination.max_turns", "termination.loop")
-    if finding.errors_moved < 0 and grows_with_length and verdict == "worse":
+    if comparison.errors_moved < 0 and grows_with_length and verdict == "worse":
         return "Errors fell, so more conversations ran their full length."
     if metric.kind == "ms" and abs(pair.cut_off_excess) > SHARE_MARGIN:
         side, flattering = (pair.candidate, "better") if pair.cut_off_excess > 0 else (pair.baseline, "worse")
@@ -161,9 +161,9 @@ def _misleading(finding: _Finding, verdict: str) -> str | None:
     return None
 
 
-def _needed(finding: _Finding, margin: float, rows: int) -> int | None:
+def _needed(comparison: _Comparison, margin: float, rows: int) -> int | None:
     """Conversations for each target that would likely give a verdict, if the difference is as it looks."""
-    estimate, held = finding.estimate, finding.pair.conversations
+    estimate, held = comparison.estimate, comparison.pair.conversations
     if estimate.low is None or estimate.high is None or estimate.difference is None:
         return max(FEWEST_CONVERSATIONS, FEWEST_CONVERSATIONS * held // max(1, estimate.conversations))
     size = abs(estimate.difference)
@@ -171,7 +171,9 @@ def _needed(finding: _Finding, margin: float, rows: int) -> int | None:
         (margin - size) / (_z(1 - ALPHA / 2) + _z(_POWER)), size / (_z(1 - ALPHA / 2 / rows) + _z(_POWER))
     )
     growth = max(
-        1.5, FEWEST_CONVERSATIONS / estimate.conversations, _fewest_samples(finding.metric) / estimate.samples
+        1.5,
+        FEWEST_CONVERSATIONS / estimate.conversations,
+        _fewest_samples(comparison.metric) / estimate.samples,
     )
     while (
         math.hypot(estimate.drawn_error / math.sqrt(growth), estimate.unseen_error / growth) > settling_error

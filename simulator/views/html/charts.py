@@ -2,7 +2,7 @@
 
 from simulator.analysis import series
 from simulator.analysis.figures import Figures
-from simulator.records import JUDGED_CAUSES
+from simulator.core.endings import BOT_OUTCOMES
 from simulator.store.run import Run
 from simulator.views.html.wording import clip
 
@@ -37,7 +37,7 @@ def _by_turn(targets: list[Figures]) -> list[list[Figures]] | None:
 
 def _endings(targets: list[Figures]) -> Figures | None:
     shares = [{row["persona"]: row["termination"] for row in target["by_persona"]} for target in targets]
-    causes = [cause for cause in JUDGED_CAUSES if any(target["termination"][cause] for target in targets)]
+    causes = [cause for cause in BOT_OUTCOMES if any(target["termination"][cause] for target in targets)]
     if not causes:
         return None
     personas = list(dict.fromkeys(persona for found in shares for persona in found))[:MOST_PERSONAS]

@@ -9,8 +9,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from simulator.analysis.figures import Figures
+from simulator.core.endings import FAULT_OF
 from simulator.errors import RunError
-from simulator.records import FAULT_OF
 from simulator.store.run import Run
 from simulator.views import compare, text
 from simulator.views.diversity import diversity_line

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from simulator.analysis.figures import Figures
-from simulator.records import CAUSES, JUDGED_CAUSES
+from simulator.core.endings import BOT_OUTCOMES, CAUSES
 from simulator.views.html.wording import counted, money, number, percent
 
 _ALWAYS_COMPARED = ("ttft_ms.p50", "ttft_ms.p95", "latency_ms.p50", "latency_ms.p95", "error_rate")
@@ -41,7 +41,7 @@ def totals(targets: dict[str, Figures]) -> Iterator[tuple[str, list[str]]]:
 
 def _ending(target: Figures, cause: str) -> str:
     count, share = number(target["termination_counts"][cause]), target["termination"][cause]
-    return f"{count} ({percent(share)})" if cause in JUDGED_CAUSES and share is not None else count
+    return f"{count} ({percent(share)})" if cause in BOT_OUTCOMES and share is not None else count
 
 
 def verdicts(comparisons: list[Figures], candidate: str) -> tuple[list[Figures], list[Figures]]:
@@ -56,5 +56,5 @@ def verdicts(comparisons: list[Figures], candidate: str) -> tuple[list[Figures],
 
 
 def verdict_tally(rows: list[Figures]) -> str:
-    tally = Counter(row["verdict"] for row in rows)
-    return f"{counted(len(rows), 'more metric')}: " + ", ".join(f"{n} {name}" for name, n in tally.items())
+    counts = Counter(row["verdict"] for row in rows)
+    return f"{counted(len(rows), 'more metric')}: " + ", ".join(f"{n} {name}" for name, n in counts.items())

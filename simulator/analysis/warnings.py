@@ -1,0 +1,169 @@
+"""Warnings: reasons to doubt the figures, found in the rows themselves."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from simulator.analysis.figures import SUCCEEDED, Figures, Rows, figure_at
+from simulator.core.records import Spend
+from simulator.scenario.model import LoadSettings, Scenario
+from simulator.scenario.rules import QUANTILES, Rule
+from simulator.store.folder import Manifest
+
+RunWarning = dict[str, str]
+
+# A timing is in doubt when the event loop was this far behind, both outright and as a part of the timing.
+_LAG_MS, _LAG_SHARE = 25.0, 0.1
+# Enough of them to move a p95; or a stall long enough to be no noise, over enough to move a p99.
+_DOUBTFUL_SHARE, _DOUBTFUL_COUNT = 0.05, 10
+_STALL_MS, _STALLED_SHARE = 250.0, 0.01
+_LOST_SHARE, _LOST_MS = 0.1, 10.0
+_FEWEST_REPLIES, _FEWEST_IN_TAIL = 20, 5
+_SLOW_CONNECT_MS = 900
+_REMEDIES = {
+    "persona model": "Raise the limits under `llm`, lengthen `load.think_time`, or use `replay` or scripts.",
+    "rate limit": "Raise `load.rate_limit` if the concurrency is what you meant to test.",
+    "simulator": "Use --workers, or a faster machine.",
+}
+
+
+def warning(code: str, message: str) -> RunWarning:
+    return {"code": code, "message": message}
+
+
+def target_warnings(
+    rows: Rows, figures: Figures, load: LoadSettings, rules: Sequence[Rule]
+) -> list[RunWarning]:
+    saturation = list(_saturation(rows))
+    return [
+        *saturation,
+        *_load_not_reached(rows, figures, load),
+        *_few_samples(figures, rules),
+        # A simulator that is behind reads streams in bursts too.
+        *([] if saturation else _buffering(rows)),
+        *_slow_connections(figures),
+        *_unjudged(figures),
+    ]
+
+
+def run_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) -> Iterator[RunWarning]:
+    load = scenario.load
+    apart = (
+        load.order == "alternate" and not load.open_loop and all(s.workers == 1 for s in manifest.segments)
+    )
+    if manifest.shared_host and not apart:
+        yield warning(
+            "shared_server",
+            "The targets share a host and ran at the same time, so each may have slowed the other. "
+            "`load.order: alternate` in a closed loop with one worker keeps them apart.",
+        )
+    if gaps := list(_cost_gaps(manifest, scenario, turns)):
+        yield warning("cost_incomplete", f"Tokens and cost are incomplete: {'; '.join(gaps)}.")
+
+
+def _saturation(rows: Rows) -> Iterator[RunWarning]:
+    timing = pl.coalesce("ttft_ms", "latency_ms")
+    timed = rows.turns.select(timing.alias("timing"), "lag_ms", "error").filter(SUCCEEDED)
+    doubtful = timed.filter(pl.col("lag_ms") > _LAG_MS, pl.col("lag_ms") > _LAG_SHARE * pl.col("timing"))
+    stalled = len(doubtful.filter(pl.col("lag_ms") > _STALL_MS)) > _STALLED_SHARE * len(timed)
+    if stalled or len(doubtful) >= max(_DOUBTFUL_COUNT, _DOUBTFUL_SHARE * len(timed)):
+        worst = doubtful.select(pl.col("lag_ms").max()).item()
+        yield warning(
+            "generator_saturated",
+            f"The simulator was too busy to time {len(doubtful) / len(timed):.0%} of the replies truthfully: "
+            f"its event loop ran up to {worst:,.0f} ms behind, so the bot may be faster than shown. "
+            "Use --workers, lower the load, or give the simulator a core of its own.",
+        )
+
+
+def _load_not_reached(rows: Rows, figures: Figures, load: LoadSettings) -> Iterator[RunWarning]:
+    if dropped := figures["termination_counts"]["dropped"]:
+        yield warning(
+            "load_not_reached",
+            f"{dropped:,} arrivals ({figures['dropped_rate']:.0%}) were dropped at the concurrency cap "
+            "(`load.concurrency`), so the bot got less than the arrival rate.",
+        )
+    unthrottled = (pl.col("late_ms") - pl.col("throttled_ms")).clip(0)
+    allowance = load.typical_think_time * 1000
+    opening = pl.col("turn") == 1
+    writing = pl.min_horizontal(unthrottled, pl.col("persona_ms").fill_null(0))
+    # Writing the first message is a wait by nature; it gets the think time that later ones have.
+    too_slow = pl.when(opening).then((writing - allowance).clip(0)).otherwise(writing)
+    waits = {
+        "persona model": too_slow,
+        "rate limit": pl.col("throttled_ms"),
+        "simulator": unthrottled - writing,
+    }
+    lost = rows.turns.select(**{cause: wait.sum() for cause, wait in waits.items()}).row(0, named=True)
+    intended = rows.turns.select(pl.col("latency_ms").sum() + (~opening).sum() * allowance).item()
+    total = sum(lost.values())
+    if total > _LOST_SHARE * (total + intended) and total > _LOST_MS * len(rows.turns):
+        cause = max(lost, key=lost.__getitem__)
+        yield warning(
+            "load_not_reached",
+            f"The {cause} held the load back: requests left {total / len(rows.turns):,.0f} ms late "
+            f"on average, {total / (total + intended):.0%} of the conversations' time. {_REMEDIES[cause]}",
+        )
+
+
+def _few_samples(figures: Figures, rules: Sequence[Rule]) -> Iterator[RunWarning]:
+    for rule in rules:
+        samples = figure_at(figures, f"{rule.figure}.n") if rule.statistic in QUANTILES else None
+        if samples and samples < (needed := round(_FEWEST_IN_TAIL / (1 - QUANTILES[rule.statistic]))):
+            yield warning(
+                "few_samples",
+                f"`{rule.metric}` rests on {samples} samples; it takes about {needed} to trust it.",
+            )
+            return
+    if figures["warm_up_conversations"] and not figures["requests"]:
+        yield warning(
+            "few_samples", "The run ended within `load.warm_up`, so nothing was measured. Shorten it."
+        )
+    if 0 < (replies := figures["latency_ms"]["n"]) < _FEWEST_REPLIES:
+        yield warning("few_samples", f"Too few replies ({replies}) for the percentiles to mean much.")
+
+
+def _buffering(rows: Rows) -> Iterator[RunWarning]:
+    long_replies = rows.turns.select("error", "chunks", "ttft_ms", "latency_ms").filter(
+        SUCCEEDED, pl.col("chunks") >= 5, pl.col("latency_ms") >= 100
+    )
+    spread = pl.col("latency_ms") - pl.col("ttft_ms")
+    at_once = long_replies.select(
+        ((spread < 0.5 * pl.col("chunks")) & (spread < 0.05 * pl.col("latency_ms"))).sum()
+    )
+    if at_once.item() >= max(3, 0.8 * len(long_replies), 0.2 * len(rows.turns)):
+        yield warning(
+            "buffered_stream",
+            "Streamed replies arrived in one burst, so the first token is no earlier than the last. "
+            "A proxy is probably buffering them (in nginx: `proxy_buffering off`).",
+        )
+
+
+def _slow_connections(figures: Figures) -> Iterator[RunWarning]:
+    if (slow := figures["connect_ms"]["p95"] or 0) > _SLOW_CONNECT_MS:
+        yield warning(
+            "slow_connections",
+            f"Connecting took {slow:,.0f} ms at p95, which users wait on top of the timings shown. "
+            "The server's listen backlog may be full.",
+        )
+
+
+def _unjudged(figures: Figures) -> Iterator[RunWarning]:
+    if missing := sum(counts["unjudged"] for counts in figures.get("judge_counts", {}).values()):
+        yield warning("unjudged", f"The pass rates lack {missing:,} judgments. Run `judge` again.")
+
+
+def _cost_gaps(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) -> Iterator[str]:
+    model = sum((segment.model for segment in manifest.segments), manifest.judge_spent)
+    bot = sum((segment.bot for segment in manifest.segments), Spend())
+    if model.unreported_calls:
+        yield f"the model reported no usage for {model.unreported_calls:,} calls, which are estimated"
+    # With nothing counted and no budget, the figures already read "not measured".
+    counted = manifest.spent.tokens or scenario.budget.tokens or scenario.budget.usd
+    if bot.unreported_calls and counted:
+        yield f"the bot reported no usage for {bot.unreported_calls:,} replies"
+    if scenario.budget.usd:
+        priced = (pl.col("bot_currency") == "USD") & (pl.col("bot_cost") > 0)
+        unpriced = turns.filter(pl.col("bot_tokens") > 0, ~priced.fill_null(False)).select(pl.len()).collect()
+        if unpriced.item():
+            yield f"{unpriced.item():,} replies have no price in USD, so `budget.usd` does not see them"

@@ -1,0 +1,59 @@
+"""`doppelsim capacity`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from simulator.cli.options import (
+    AsJson,
+    Changes,
+    Dask,
+    Out,
+    ScenarioArgument,
+    Workers,
+    parse_flag_duration,
+)
+from simulator.errors import ExitCode
+
+
+def capacity(
+    scenario: ScenarioArgument,
+    lowest: Annotated[int, typer.Option("--min", metavar="N", help="The first concurrency to try.")] = 1,
+    highest: Annotated[int, typer.Option("--max", metavar="N", help="The highest to try.")] = 1000,
+    step_duration: Annotated[
+        str, typer.Option(metavar="D", help="How long each step is measured, after its warm-up.")
+    ] = "30s",
+    out: Out = None,
+    as_json: AsJson = False,
+    changes: Changes = None,
+    workers: Workers = None,
+    dask: Dask = None,
+) -> None:
+    """Find the highest concurrency at which the thresholds hold.
+
+    Example: doppelsim capacity scenario.yaml --min 10 --max 500
+    """
+    from simulator.cli.terminal import print_run, run_in_terminal
+    from simulator.jobs.capacity import exit_code_of, find_capacity
+    from simulator.runner.executor import RunOptions
+    from simulator.scenario.overrides import parse_changes
+    from simulator.views.capacity import step_line
+
+    seconds = parse_flag_duration("--step-duration", step_duration)
+    result, code = run_in_terminal(
+        lambda outputs, view: find_capacity(
+            scenario,
+            (lowest, highest),
+            seconds,
+            out,
+            parse_changes(changes),
+            RunOptions(workers, dask, outputs),
+            lambda step: view.say(step_line(step)),
+        )
+    )
+    if as_json:
+        print(json.dumps(result.summary["capacity"], indent=2))
+    else:
+        print_run(result)
+    raise typer.Exit(code if code != ExitCode.DONE else exit_code_of(result.summary["capacity"]))

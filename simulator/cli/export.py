@@ -1,0 +1,42 @@
+"""`doppelsim export`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simulator.cli.options import RunArgument
+
+
+class ExportFormat(StrEnum):
+    OPENAI = "openai"
+    SHAREGPT = "sharegpt"
+    CSV = "csv"
+    XLSX = "xlsx"
+
+
+def export(
+    run: RunArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
+    file_format: Annotated[
+        ExportFormat | None,
+        typer.Option("--format", help="Default: by the suffix of --out, with openai for .jsonl."),
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Keep failed, looping and duplicate conversations.")
+    ] = False,
+    target: Annotated[str | None, typer.Option(metavar="NAME", help="Only this target's.")] = None,
+) -> None:
+    """Write the conversations as a dataset, without failed, looping or duplicate ones.
+
+    Example: doppelsim export reports/survey --format openai --out survey.jsonl
+    """
+    from simulator.core.eventloop import run_sync
+    from simulator.jobs.export import export_folder
+    from simulator.views.text import console, safe
+
+    exported = run_sync(export_folder(run, out, file_format, everything=everything, target=target))
+    console().print(safe(exported.message), soft_wrap=True)
+    for warning in exported.warnings:
+        console(stderr=True).print(safe(warning, "yellow"), soft_wrap=True)

@@ -1,0 +1,47 @@
+"""`doppelsim personas`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def personas(
+    brief: Annotated[str, typer.Argument(metavar="BRIEF", help="One sentence on who uses the bot.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new .yaml, .json, .jsonl or .csv file.")],
+    count: Annotated[int, typer.Option(metavar="N", help="How many personas.")] = 20,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that writes them.")] = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="The model's API. Default: OPENAI_BASE_URL.")
+    ] = None,
+    scenario: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Take `llm` and `language` from this scenario.")
+    ] = None,
+    language: Annotated[str | None, typer.Option(help="Such as ja. Default: that of the brief.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Decides how the traits are combined.")] = 0,
+    concurrency: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Model calls at once. Default: 8.")
+    ] = None,
+) -> None:
+    """Have a model write distinct personas, in a file that `run` reads.
+
+    Example: doppelsim personas "Convenience store shoppers" --count 50 --model gpt-4o-mini --out people.yaml
+    """
+    from simulator.core.eventloop import run_sync
+    from simulator.errors import RunError
+    from simulator.jobs.write_personas import PersonaRequest, write_persona_file
+    from simulator.views.progress_bar import progress_bar
+    from simulator.views.text import console, safe
+
+    request = PersonaRequest(brief, count, out, scenario, model, url, language, seed, concurrency)
+    with progress_bar("Personas") as on_progress:
+        written = run_sync(write_persona_file(request, on_progress))
+    if written.personas:
+        said = f"Wrote {written.personas:,} personas to {out} ({written.tokens:,} tokens)."
+        console().print(safe(said), soft_wrap=True)
+        if written.used_general_axes:
+            console(stderr=True).print("The model named no usable axes, so general ones were used.")
+    if written.interrupted:
+        raise typer.Exit(130)
+    if written.personas < count:
+        raise RunError(f"Only {written.personas:,} of {count:,} personas were written. {written.shortfall}")

@@ -1,0 +1,133 @@
+"""`doppelsim demo` and `doppelsim bot`, which use the practice bot."""
+
+from contextlib import ExitStack
+from typing import Annotated, Any
+
+import typer
+
+from simulator.cli.options import Language, Out, parse_flag_duration
+from simulator.core.endings import BOT_FAILURES
+from simulator.errors import InputError, RunError
+from simulator.practice.settings import CLOSING_PHRASES, BotSettings
+
+_DEMO_LOAD = {
+    "conversations": 300,
+    "concurrency": 150,
+    "ramp_up": "1s",
+    "think_time": {"min": 0.3, "max": 0.7},
+}
+# Both bots are on this machine, so they take turns.
+_COMPARISON_LOAD = {
+    "conversations": 300,
+    "concurrency": 75,
+    "think_time": 0.1,
+    "order": "alternate",
+    "block": 75,
+}
+
+
+def demo(
+    out: Out = None,
+    lang: Language = "en",
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Compare the bot with a slower version.")
+    ] = False,
+) -> None:
+    """Run 300 conversations with the practice bot. No key, no network.
+
+    Example: doppelsim demo --lang ja
+    """
+    import os
+
+    from simulator.cli.terminal import print_and_exit, run_in_terminal
+    from simulator.jobs.run import run_scenario
+    from simulator.practice.people import demo_personas
+    from simulator.practice.process import background_bot
+    from simulator.runner.executor import RunOptions
+
+    versions = {"v1": _bot_settings(lang=lang)}
+    if compare:
+        versions["v2"] = BotSettings(lang=lang, latency=0.3, fault_rate=0.03, faults=("bot_error",), seed=1)
+    # The bot is on this machine, where a company's proxy could not reach it.
+    os.environ["no_proxy"] = "*"
+    with ExitStack() as bots:
+        targets = {
+            name: {"url": bots.enter_context(background_bot(settings)), "api_key": "app-practice"}
+            for name, settings in versions.items()
+        }
+        scenario = {
+            "name": "demo",
+            **({"targets": targets} if compare else {"target": targets["v1"]}),
+            "personas": demo_personas(lang),
+            "stop": {"phrases": [CLOSING_PHRASES[lang]]},
+            "load": _COMPARISON_LOAD if compare else _DEMO_LOAD,
+        }
+
+        def job(outputs: list[Any], _: object) -> Any:
+            return run_scenario(scenario, out, options=RunOptions(outputs=outputs))
+
+        print_and_exit(*run_in_terminal(job, notices=False), resumable=False)
+
+
+def bot(
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8400,
+    lang: Language = "en",
+    turns: Annotated[int, typer.Option(metavar="N", help="The reply that closes the survey.")] = 5,
+    latency: Annotated[str, typer.Option(metavar="D", help="Median time to the first token.")] = "200ms",
+    chunk_delay: Annotated[str, typer.Option(metavar="D", help="Time between chunks.")] = "20ms",
+    jitter: Annotated[float, typer.Option(metavar="SIGMA", help="Spread of the latency; 0 is exact.")] = 0.2,
+    slots: Annotated[
+        int, typer.Option(metavar="N", help="Serve N at once and queue the rest; 0 is all.")
+    ] = 0,
+    max_active: Annotated[
+        int, typer.Option(metavar="N", help="Refuse requests past N at once; 0 never.")
+    ] = 0,
+    fault_rate: Annotated[
+        float, typer.Option(metavar="SHARE", help="Share of requests that fail, 0 to 1.")
+    ] = 0,
+    fault: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help=f"How they fail. Default, any of: {', '.join(BOT_FAILURES)}."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Decides the jitter and the faults.")] = 0,
+) -> None:
+    """Serve the practice survey bot on loopback, with Dify's and OpenAI's APIs.
+
+    Example: doppelsim bot --lang ja --slots 32 --fault-rate 0.02
+    """
+    import asyncio
+
+    from simulator.core.eventloop import run_sync
+    from simulator.core.tuning import tuned_for_load
+    from simulator.practice.server import serving
+
+    settings = _bot_settings(
+        lang=lang,
+        turns=turns,
+        latency=parse_flag_duration("--latency", latency),
+        chunk_delay=parse_flag_duration("--chunk-delay", chunk_delay),
+        jitter=jitter,
+        slots=slots,
+        max_active=max_active,
+        fault_rate=fault_rate,
+        faults=tuple(fault or BOT_FAILURES),
+        seed=seed,
+    )
+
+    async def serve() -> None:
+        async with serving(settings, port) as url:
+            print(f"The practice bot is at {url} and takes any key. Ctrl-C stops it.", flush=True)
+            with tuned_for_load():
+                await asyncio.Event().wait()
+
+    try:
+        run_sync(serve())
+    except OSError as error:
+        raise RunError(f"--port {port}: cannot be opened ({error.strerror}). Choose another.") from None
+
+
+def _bot_settings(**values: Any) -> BotSettings:
+    try:
+        return BotSettings(**values)
+    except ValueError as error:
+        raise InputError(f"The practice bot's {error}.") from None

@@ -1,0 +1,24 @@
+"""`doppelsim report`."""
+
+import json
+
+from simulator.cli.options import AsJson, RunArgument
+
+
+def report(run: RunArgument, as_json: AsJson = False) -> None:
+    """Print a run's summary and rewrite its report.html.
+
+    On a killed run it first builds the Parquet files from what is there.
+
+    Example: doppelsim report reports/survey --json
+    """
+    from simulator.core.eventloop import run_sync
+    from simulator.jobs.report import report_folder
+
+    opened = run_sync(report_folder(run))
+    if as_json:
+        print(json.dumps(opened.summary, indent=2))
+    else:
+        from simulator.cli.terminal import print_run
+
+        print_run(opened)

@@ -1,0 +1,92 @@
+"""`doppelsim run` and `doppelsim resume`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from simulator.cli.options import (
+    Changes,
+    Dask,
+    Out,
+    RunArgument,
+    Workers,
+)
+from simulator.errors import InputError
+
+
+def run(
+    scenario: Annotated[Path | None, typer.Argument(metavar="[SCENARIO]", help="A scenario file.")] = None,
+    out: Out = None,
+    changes: Changes = None,
+    conversations: Annotated[
+        int | None, typer.Option("--conversations", "-n", metavar="N", help="How many conversations.")
+    ] = None,
+    concurrency: Annotated[
+        int | None, typer.Option("--concurrency", "-c", metavar="N", help="How many at once.")
+    ] = None,
+    workers: Workers = None,
+    dask: Dask = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="Dify's API; the key is DIFY_API_KEY.")
+    ] = None,
+    persona: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Describe a persona. Repeat it for more.")
+    ] = None,
+    until: Annotated[
+        list[str] | None, typer.Option(metavar="PHRASE", help="The bot's closing phrase. Repeat it for more.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Plays the personas; reads OPENAI_API_KEY, OPENAI_BASE_URL."),
+    ] = None,
+) -> None:
+    """Have the personas talk to the bot, and record every turn.
+
+    \b
+    Examples:
+      doppelsim run scenario.yaml -n 300 -c 50
+      doppelsim run --url http://localhost/v1 --model gpt-4o-mini \\
+        --persona "A busy nurse" --persona "A chatty student" --until "Goodbye!"
+    """
+    from simulator.cli.terminal import print_and_exit, run_in_terminal
+    from simulator.jobs.run import run_scenario
+    from simulator.runner.executor import RunOptions
+    from simulator.scenario.overrides import parse_changes
+
+    flags: dict[str, Any] = {
+        "target.url": url,
+        "llm.model": model,
+        "personas": persona,
+        "stop.phrases": until,
+    }
+    flags |= {"load.conversations": conversations, "load.concurrency": concurrency}
+    if scenario is None:
+        given = {"--url URL": url, "--persona TEXT": persona, "--model NAME": model}
+        if missing := [flag for flag, value in given.items() if not value]:
+            raise InputError(
+                f"Give a scenario file (`doppelsim init` writes one), or {' and '.join(missing)}."
+            )
+    source = scenario or {"target": {"api_key": "${DIFY_API_KEY}"}}
+    overrides = {key: value for key, value in flags.items() if value is not None} | parse_changes(changes)
+    print_and_exit(
+        *run_in_terminal(
+            lambda outputs, _: run_scenario(source, out, overrides, RunOptions(workers, dask, outputs))
+        )
+    )
+
+
+def resume(run: RunArgument, changes: Changes = None, workers: Workers = None, dask: Dask = None) -> None:
+    """Finish an interrupted run. Only limits and keys may change.
+
+    Example: doppelsim resume reports/survey --set budget.usd=10
+    """
+    from simulator.cli.terminal import print_and_exit, run_in_terminal
+    from simulator.jobs.resume import resume_run
+    from simulator.runner.executor import RunOptions
+    from simulator.scenario.overrides import parse_changes
+
+    overrides = parse_changes(changes)
+    print_and_exit(
+        *run_in_terminal(lambda outputs, _: resume_run(run, overrides, RunOptions(workers, dask, outputs)))
+    )

@@ -1,0 +1,52 @@
+"""`doppelsim show`."""
+
+from typing import Annotated
+
+import typer
+
+from simulator.cli.options import RunArgument
+
+_SHOWN = 10
+
+
+def show(
+    run: RunArgument,
+    cause: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Ended this way, such as loop.")
+    ] = None,
+    persona: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Of this persona.")] = None,
+    target: Annotated[list[str] | None, typer.Option(metavar="NAME", help="With this target.")] = None,
+    number: Annotated[
+        list[int] | None,
+        typer.Option("--number", "--conversation", metavar="N", min=0, max=2**62, help="This conversation."),
+    ] = None,
+    slowest: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The N with the slowest replies, slowest first.")
+    ] = None,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", metavar="N", min=0, help="At most N; 0 is all.")
+    ] = _SHOWN,
+) -> None:
+    """Print transcripts, also of a run that is still going. Each filter can be repeated.
+
+    Example: doppelsim show reports/survey --cause timeout --slowest 3
+    """
+    from simulator.analysis.transcripts import Selection
+    from simulator.core.eventloop import run_sync
+    from simulator.jobs.show import find_transcripts
+    from simulator.views.text import console
+    from simulator.views.transcripts import print_transcript
+
+    selection = Selection(
+        cause or (), persona or (), target or (), number or (), bool(slowest), slowest or limit
+    )
+    transcripts, matched, still_running = run_sync(find_transcripts(run, selection))
+    screen = console()
+    for transcript in transcripts:
+        print_transcript(transcript, screen)
+    if still_running:
+        console(stderr=True).print("The run is still going. Only conversations that have ended are shown.")
+    if not matched:
+        console(stderr=True).print("No conversation matches.")
+    elif len(transcripts) < matched and not slowest:
+        console(stderr=True).print(f"That is {len(transcripts):,} of {matched:,}; --limit 0 prints all.")

@@ -1,0 +1,112 @@
+"""Shows a run in the terminal: its progress, then its summary and exit code."""
+
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import typer
+
+from simulator.core.budget import Budget
+from simulator.core.endings import RESUMED_CAUSES
+from simulator.core.eventloop import run_sync
+from simulator.core.events import Event, SegmentStarted, Subscription
+from simulator.errors import DoppelsimError, ExitCode
+from simulator.jobs.report import open_run
+from simulator.jobs.run import NO_REPLY, JudgingFailed
+from simulator.outputs.progress import ProgressOutput
+from simulator.outputs.stream import Output
+from simulator.scenario.secrets import WITHHELD, endpoints_in
+from simulator.store.folder import RunFolder
+from simulator.store.run import Run
+from simulator.views.capacity import print_capacity
+from simulator.views.progress import ProgressView
+from simulator.views.summary import print_summary, print_warnings
+from simulator.views.text import console, safe
+
+
+class _FolderOutput(Output):
+    """Learns the run's folder, which an interrupted job cannot return."""
+
+    subscription = Subscription.to(SegmentStarted)
+    folder: RunFolder | None = None
+
+    def write(self, events: Sequence[Event]) -> None:
+        self.folder = next(RunFolder(event.folder) for event in events if isinstance(event, SegmentStarted))
+
+
+def run_in_terminal(
+    job: Callable[[list[Output], ProgressView], Coroutine[Any, Any, Run]], *, notices: bool = True
+) -> tuple[Run, ExitCode]:
+    """`job` gets the outputs to run with, and the view, to print between lines of progress."""
+    with ProgressView() as view:
+
+        def warn(text: str) -> None:
+            if notices:
+                view.say(f"Warning: {text}", "yellow")
+
+        started = _FolderOutput()
+        try:
+            run = run_sync(job([ProgressOutput(view.show, warn), started], view))
+        except KeyboardInterrupt:
+            if started.folder is None:
+                raise
+            return _interrupted(started.folder, view), ExitCode.INTERRUPTED
+        except JudgingFailed as error:
+            view.say(f"Error: {error}", "bold red")
+            return error.run, error.exit_code
+    return run, run.exit_code
+
+
+def print_and_exit(run: Run, code: ExitCode, *, resumable: bool = True) -> NoReturn:
+    print_run(run, resumable=resumable)
+    raise typer.Exit(code)
+
+
+def print_run(run: Run, *, resumable: bool = True) -> None:
+    screen, summary = console(), run.summary
+    if summary["capacity"]:
+        print_capacity(summary["capacity"], screen)
+        if summary["detail"]:
+            screen.print(safe(summary["detail"], "bold red"), soft_wrap=True)
+    else:
+        print_summary(summary, screen)
+        print_warnings(summary, console(stderr=True))
+        if _phrase_never_came(run):
+            hint = "The bot never said a stop phrase. See its last words with `doppelsim show`."
+            console(stderr=True).print(hint, style="yellow")
+    screen.print(safe(f"Report: {run.paths.report_file}"), soft_wrap=True)
+    if resumable and not summary["capacity"] and _can_go_on(run):
+        screen.print(
+            safe(f"To go on: {run.paths.resume_command}{_resume_flags(run)}", "bold"), soft_wrap=True
+        )
+
+
+def _interrupted(folder: RunFolder, view: ProgressView) -> Run:
+    with suppress(DoppelsimError):
+        # After a second Ctrl-C the tables are not written, and the status is still "running".
+        if folder.read_manifest().status != "running":
+            return open_run(folder.path)
+    view.say(f"Interrupted. To go on: {folder.resume_command}")
+    raise KeyboardInterrupt
+
+
+def _phrase_never_came(run: Run) -> bool:
+    counts = [target["termination_counts"] for target in run.summary["targets"].values()]
+    ran_on = any(count["max_turns"] or count["loop"] for count in counts)
+    return bool(run.scenario.stop.phrases) and ran_on and not any(count["stop_phrase"] for count in counts)
+
+
+def _can_go_on(run: Run) -> bool:
+    counts = [target["termination_counts"] for target in run.summary["targets"].values()]
+    unfinished = any(count[cause] for count in counts for cause in RESUMED_CAUSES)
+    return unfinished or (run.status != "finished" and run.manifest.detail != NO_REPLY)
+
+
+def _resume_flags(run: Run) -> str:
+    needed = []
+    for section, endpoint in endpoints_in(run.manifest.scenario):
+        values = endpoint | {f"headers.{name}": value for name, value in endpoint.get("headers", {}).items()}
+        needed += [f"{section}.{key}=..." for key, value in values.items() if value == WITHHELD]
+    if key := Budget(run.scenario.budget, run.manifest.spent).exhausted():
+        needed.append(f"{key}=...")
+    return "".join(f" --set {change}" for change in needed)

@@ -1,0 +1,39 @@
+"""The output that prints conversations turn by turn, for `check`."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import asdict
+from rich.console import Console
+
+from simulator.core.events import (
+    ConversationEnded,
+    ConversationStarted,
+    Event,
+    Notice,
+    Subscription,
+    TurnFinished,
+)
+from simulator.outputs.stream import Output
+from simulator.views.text import console, safe
+from simulator.views.transcripts import print_ending, print_opening, print_turn
+
+
+class TranscriptOutput(Output):
+    subscription = Subscription.to(
+        ConversationStarted, TurnFinished, ConversationEnded, Notice, contents=True
+    )
+
+    def __init__(self, screen: Console) -> None:
+        self._screen = screen
+
+    def write(self, events: Sequence[Event]) -> None:
+        for event in events:
+            match event:
+                case ConversationStarted():
+                    print_opening(asdict(event), self._screen)
+                case TurnFinished():
+                    print_turn(asdict(event.turn), self._screen)
+                case ConversationEnded():
+                    print_ending(asdict(event.row), self._screen)
+                case Notice():
+                    console(stderr=True).print(safe(f"Warning: {event.text}", "yellow"), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""Plain records and small parts that every layer uses."""

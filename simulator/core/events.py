@@ -1,0 +1,88 @@
+"""What happens in a run, as outputs see it. Within one conversation, events keep their order."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simulator.core.records import Conversation, Spend, Turn
+
+
+class ConversationStarted(Struct, tag=True, gc=False):
+    conversation: int
+    target: str
+    persona: str
+    attributes: str
+    greeting: str | None
+
+
+class TurnFinished(Struct, tag=True, gc=False):
+    """One request has ended, with a reply, with a failure or by cancellation."""
+
+    conversation: int
+    target: str
+    turn: Turn
+
+
+class ConversationEnded(Struct, tag=True, gc=False):
+    """`row.requests` is empty, since each came as a TurnFinished. A dropped conversation never started."""
+
+    row: Conversation
+
+
+class SegmentStarted(Struct):
+    """The run, a resume or a step of `capacity` begins. The counts are over all targets."""
+
+    folder: Path
+    planned: int | None
+    done_earlier: int
+    duration: float | None
+
+
+class LoadSampled(Struct):
+    """The state of all workers together, a few times a second. `spent` is this segment's."""
+
+    elapsed: float
+    live: int
+    in_flight: int
+    spent: Spend
+
+
+class Notice(Struct):
+    """Something that the user should know, which does not stop the run."""
+
+    text: str
+
+
+WorkerEvent = ConversationStarted | TurnFinished | ConversationEnded
+Event = WorkerEvent | SegmentStarted | LoadSampled | Notice
+
+
+class Subscription(NamedTuple):
+    """What a listener wants. A worker makes only the events that some listener wants."""
+
+    events: frozenset[type[Event]] = frozenset()
+    # Whether a TurnFinished needs its messages, nodes, tags, files and checks.
+    contents: bool = False
+
+    @classmethod
+    def to(cls, *events: type[Event], contents: bool = False) -> "Subscription":
+        return cls(frozenset(events), contents)
+
+    @classmethod
+    def union(cls, *parts: "Subscription") -> "Subscription":
+        return cls(frozenset().union(*(part.events for part in parts)), any(part.contents for part in parts))
+
+
+def without_contents(turn: Turn) -> Turn:
+    return replace(
+        turn,
+        user_message="",
+        bot_message=None,
+        reasoning=None,
+        nodes=None,
+        tags=None,
+        files=None,
+        checks=None,
+    )

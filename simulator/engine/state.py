@@ -1,0 +1,88 @@
+"""What all conversations of one worker share, and the update in which the worker reports it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+
+from simulator.core.budget import Budget
+from simulator.core.events import Subscription, WorkerEvent
+from simulator.core.pacing import Pacer
+from simulator.core.records import Checkpoint, Conversation
+from simulator.core.redaction import Redactor
+from simulator.engine.stop import StopRules
+from simulator.engine.timeline import LoopLag, Timeline
+from simulator.plan.people import Plan
+from simulator.plan.schedule import Shard
+from simulator.protocols import Persona, Target
+from simulator.store.folder import Status
+
+
+class TargetContext(NamedTuple):
+    """A target, with what each conversation with it needs to know."""
+
+    target: Target
+    rules: StopRules
+    retries: int = 0
+    greeting: str | None = None
+
+
+class Halt(NamedTuple):
+    """Why a run stops before its plan is done."""
+
+    status: Status
+    detail: str | None = None
+
+
+class WorkerUpdate(msgspec.Struct):
+    """A worker's state, and its events since the update before."""
+
+    worker: int
+    checkpoint: Checkpoint
+    live: int
+    in_flight: int
+    events: list[WorkerEvent]
+    halt: Halt | None
+
+
+@dataclass
+class WorkerState:
+    plan: Plan
+    shard: Shard
+    targets: dict[str, TargetContext]
+    persona: Persona
+    timeline: Timeline
+    record: Callable[[Conversation], None]
+    # Makes `remote_user` differ between runs.
+    user_prefix: str = "sim"
+    pacer: Pacer | None = None
+    budget: Budget = field(default_factory=Budget)
+    priced: bool = False
+    redactor: Redactor = field(default_factory=Redactor)
+    subscription: Subscription = field(default_factory=Subscription)
+
+    def __post_init__(self) -> None:
+        self.lag = LoopLag()
+        self.live = 0
+        self.in_flight = 0
+        self.in_flight_elsewhere = 0
+        self.events: list[WorkerEvent] = []
+        self.halted: Halt | None = None
+        # Set on a halt, and whenever the last live conversation ends after one.
+        self.changed = asyncio.Event()
+        # Conversations in their think time. Cancelling them wastes no paid call.
+        self.waiting: set[asyncio.Task[object] | None] = set()
+        self.calls_may_finish = False
+
+    def halt(self, status: Status, detail: str | None = None) -> None:
+        """The first reason is kept. Only a spent budget waits for the calls that are already paid for."""
+        self.calls_may_finish = status == "budget" and (self.calls_may_finish or not self.halted)
+        self.halted = self.halted or Halt(status, detail)
+        self.changed.set()
+
+    def take_update(self) -> WorkerUpdate:
+        checkpoint = Checkpoint(self.timeline.position, self.budget.model, self.budget.bot)
+        events, self.events = self.events, []
+        return WorkerUpdate(self.shard.worker, checkpoint, self.live, self.in_flight, events, self.halted)

@@ -1,0 +1,222 @@
+"""The highest concurrency at which the thresholds hold: double until they fail, then halve the gap."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from simulator.analysis.figures import Figures, Rows, headline_figures
+from simulator.analysis.thresholds import verdict
+from simulator.analysis.warnings import target_warnings
+from simulator.core.eventloop import finish_before_cancelling
+from simulator.engine.state import Halt
+from simulator.errors import DoppelsimError, ExitCode, InputError
+from simulator.jobs.run import write_results
+from simulator.plan.schedule import Shard
+from simulator.runner.executor import RunOptions
+from simulator.runner.segment import SegmentRunner, new_run
+from simulator.runner.setup import Setup, prepare
+from simulator.runner.targets import preflight
+from simulator.scenario.checks import thresholds_of
+from simulator.scenario.loading import ScenarioSource
+from simulator.scenario.model import MAX_CONCURRENCY, LoadSettings
+from simulator.scenario.overrides import Overrides
+from simulator.store.folder import RunFolder
+from simulator.store.journal import JournalIndex
+from simulator.store.run import Run
+from simulator.store.tables import write_tables
+
+_PRECISION = 0.05
+_LONGEST_RECOVERY = 10.0
+# A bot that refuses what it cannot serve stays fast, so errors count even where no threshold names them.
+_MOST_ERRORS = 0.05
+_SIMULATOR_WARNINGS = ("generator_saturated", "load_not_reached")
+
+
+def next_concurrency(tried: Mapping[int, bool], lowest: int, highest: int) -> int | None:
+    """`tried` says whether each concurrency held. None once the answer is known to within 5%."""
+    if not tried:
+        return lowest
+    good = max((level for level, held in tried.items() if held), default=None)
+    bad = min((level for level, held in tried.items() if not held), default=None)
+    if good is None or good == highest:
+        return None
+    if bad is None:
+        return min(2 * good, highest)
+    return None if bad - good <= max(1, _PRECISION * good) else (good + bad) // 2
+
+
+def exit_code_of(result: Figures) -> ExitCode:
+    if result["capacity"] is not None:
+        return ExitCode.DONE
+    return ExitCode.MISSED if result["steps"][0]["passed"] is False else ExitCode.COULD_NOT_RUN
+
+
+async def find_capacity(
+    source: ScenarioSource,
+    bounds: tuple[int, int],
+    step_seconds: float,
+    out: Path | None = None,
+    overrides: Overrides | None = None,
+    options: RunOptions | None = None,
+    on_step: Callable[[Figures], None] = lambda step: None,
+) -> Run:
+    """The result is in the run's summary under `capacity`; each step is a `stage` of its rows."""
+    setup = prepare(source, overrides)
+    _check_arguments(setup, *bounds, step_seconds)
+    async with new_run(_at(setup, bounds[0], step_seconds), out, options or RunOptions()) as runner:
+        search = _Search(setup, runner, bounds, step_seconds, on_step)
+        return await finish_before_cancelling(search.run(), runner.interrupt)
+
+
+class _Search:
+    def __init__(
+        self,
+        setup: Setup,
+        runner: SegmentRunner,
+        bounds: tuple[int, int],
+        seconds: float,
+        on_step: Callable[[Figures], None],
+    ) -> None:
+        self._setup, self._sitting, self._bounds, self._seconds, self._on_step = (
+            setup,
+            runner,
+            bounds,
+            seconds,
+            on_step,
+        )
+        self._steps: list[Figures] = []
+        self._next_number = 0
+
+    async def run(self) -> Run:
+        runner, halt = self._sitting, None
+        runner.manifest.capacity = self._result(complete=False)
+        while level := next_concurrency(
+            {s["concurrency"]: bool(s["passed"]) for s in self._steps}, *self._bounds
+        ):
+            setup = _at(self._setup, level, self._seconds)
+            halt = await runner.run(setup, Shard(step=len(self._steps) + 1, first_number=self._next_number))
+            if halt and halt.status != "aborted":
+                break
+            self._steps.append(await asyncio.to_thread(self._judge_step, setup, level, halt))
+            self._on_step(self._steps[-1])
+            runner.manifest.capacity = self._result(complete=False)
+            if halt := await self._bot_is_down(self._steps[-1]):
+                break
+        runner.manifest.capacity = self._result(complete=halt is None)
+        return await write_results(runner, halt)
+
+    async def _bot_is_down(self, step: Figures) -> Halt | None:
+        """Against a bot that a step has killed, every lower step would fail too, and pass for its limit."""
+        if step["passed"] or step["error_rate"] == 0:
+            return None
+        for pause in (0, min(self._seconds, _LONGEST_RECOVERY)):
+            await asyncio.sleep(pause)
+            try:
+                await preflight(self._setup)
+                return None
+            except DoppelsimError as error:
+                why = error
+        return Halt("failed", f"The bot went down at {step['concurrency']:,} and did not come back. {why}")
+
+    def _judge_step(self, setup: Setup, level: int, aborted: Halt | None) -> Figures:
+        rows, (target,) = self._rows_of_last_step(), self._sitting.manifest.targets
+        figures, rules = headline_figures(rows), thresholds_of(setup.scenario)
+        warnings = {
+            w["code"]: w["message"] for w in target_warnings(rows, figures, setup.scenario.load, rules)
+        }
+        verdicts = [verdict(rule, target, rows, figures, warnings) for rule in rules]
+        passed, limited_by, detail = _outcome(verdicts, warnings, figures, aborted)
+        seconds = figures["seconds"] if aborted else self._seconds
+        return {
+            "stage": len(self._steps) + 1,
+            "concurrency": level,
+            "passed": passed,
+            "limited_by": limited_by,
+            "detail": detail,
+            "requests_per_second": figures["requests"] / seconds if seconds else None,
+            "in_flight": rows.turns["in_flight"].mean(),
+            **{name: figures[name] for name in ("requests", "error_rate", "ttft_ms", "latency_ms")},
+            "thresholds": verdicts,
+            "warnings": [{"code": code, "message": message} for code, message in warnings.items()],
+        }
+
+    def _rows_of_last_step(self) -> Rows:
+        folder, manifest = self._sitting.folder, self._sitting.manifest
+        index = JournalIndex(folder.journal, manifest.targets, len(manifest.segments) - 1)
+        self._next_number = max(self._next_number, len(index.completed))
+        with TemporaryDirectory(dir=folder.path, prefix=".parts-") as scratch:
+            step = Run(RunFolder(Path(scratch)), manifest)
+            write_tables(step.paths, manifest.run, index.lines())
+            return Rows.measured(step.scan("conversations"), step.scan("turns"), manifest.targets[0])
+
+    def _result(self, *, complete: bool) -> dict[str, Any]:
+        good = max((step["concurrency"] for step in self._steps if step["passed"]), default=None)
+        failed = [step for step in self._steps if not step["passed"]]
+        limit = min(
+            failed, key=lambda step: step["concurrency"], default={"limited_by": "max", "detail": None}
+        )
+        if not complete:
+            cause = limit["limited_by"] if failed else "simulator"
+            limit = {"limited_by": cause, "detail": "The search stopped early, so this is only a floor."}
+        return {
+            "capacity": good,
+            # Only a step that really failed shows where the limit is.
+            "is_floor": not (complete and failed and limit["passed"] is False),
+            "limited_by": limit["limited_by"],
+            "detail": limit["detail"],
+            "think_time": self._setup.scenario.load.typical_think_time,
+            "steps": list(self._steps),
+        }
+
+
+def _outcome(
+    verdicts: list[Figures], warnings: dict[str, str], figures: Figures, aborted: Halt | None
+) -> tuple[bool | None, str | None, str | None]:
+    """Whether a step held; if not, what limited it and why. A load that was not reached proves nothing."""
+    if missed := next((item for item in verdicts if item["passed"] is False), None):
+        return False, missed["rule"], None
+    if aborted:
+        return False, "abort_when", aborted.detail
+    errors = figures["error_rate"] or 0
+    has_own_limit = any(item["metric"].endswith("error_rate") for item in verdicts)
+    if errors == 1 or (errors >= _MOST_ERRORS and not has_own_limit):
+        detail = f"{errors:.0%} of the requests failed, and timings cover only the rest."
+        return False, f"error_rate < {_MOST_ERRORS:.0%}", detail
+    if ours := next((warnings[code] for code in _SIMULATOR_WARNINGS if code in warnings), None):
+        return None, "simulator", ours
+    if lost := sum(figures["termination_counts"][cause] for cause in ("dropped", "persona_error")):
+        return None, "simulator", f"{lost} conversations were dropped or lost their persona model."
+    if unsure := next((item for item in verdicts if item["passed"] is None), None):
+        return None, unsure["rule"], f"It cannot be judged: {unsure['reason']}. Try a longer --step-duration."
+    return True, None, None
+
+
+def _at(setup: Setup, concurrency: int, seconds: float) -> Setup:
+    """The scenario with one step's load. Slots open over a think time or more, to spread the requests."""
+    own = setup.scenario.load
+    ramp = own.ramp_up if own.ramp_up is not None else max(seconds / 4, own.typical_think_time)
+    warm_up = max(own.warm_up, ramp + seconds / 4)
+    kept = own.model_dump(include={"think_time", "rate_limit", "grace", "abort_when"}, exclude_unset=True)
+    load = LoadSettings(
+        concurrency=concurrency, ramp_up=ramp, warm_up=warm_up, duration=warm_up + seconds, **kept
+    )
+    return replace(setup, scenario=setup.scenario.model_copy(update={"load": load}))
+
+
+def _check_arguments(setup: Setup, lowest: int, highest: int, step_seconds: float) -> None:
+    where, rules = setup.source or "scenario", thresholds_of(setup.scenario)
+    if len(setup.targets) != 1:
+        raise InputError(f"{where}: targets: `capacity` takes one target. Keep one.")
+    if not rules:
+        raise InputError(f"{where}: thresholds: `capacity` needs some: [ttft_ms.p95 < 2s, error_rate < 1%].")
+    if unfit := next((rule for rule in rules if rule.figure in ("judge", "diversity")), None):
+        raise InputError(
+            f"{where}: thresholds: `{unfit.text}` does not depend on load. Remove it for `capacity`."
+        )
+    if not 1 <= lowest <= highest <= MAX_CONCURRENCY:
+        raise InputError(f"--min and --max: should rise from 1 to at most {MAX_CONCURRENCY:,}.")
+    if step_seconds <= 0:
+        raise InputError("--step-duration: should be above 0, such as 30s.")

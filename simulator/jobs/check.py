@@ -1,0 +1,116 @@
+"""`check`: one conversation with each target, and what the whole run would take by that measure."""
+
+import math
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+
+import msgspec
+
+from simulator.analysis.errors import advice_for
+from simulator.core.records import Checkpoint, Conversation, RunEstimate, Spend
+from simulator.errors import RunError
+from simulator.outputs.stream import EventStream, Output
+from simulator.plan.people import Plan
+from simulator.plan.schedule import Shard
+from simulator.plan.shape import Shape
+from simulator.runner.monitor import Monitor
+from simulator.runner.setup import Setup, prepare
+from simulator.runner.targets import plan_sample, preflight, setup_warnings
+from simulator.runner.worker import WorkerTask, run_worker
+from simulator.scenario.loading import ScenarioSource
+from simulator.scenario.model import BudgetSettings, LoadSettings
+from simulator.scenario.overrides import Overrides
+
+
+@dataclass
+class _MemoryJournal:
+    """A check writes no folder."""
+
+    rows: list[Conversation] = field(default_factory=list)
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
+
+    def append(self, lines: bytes) -> None:
+        self.rows.append(msgspec.json.decode(lines, type=Conversation))
+
+    def save_checkpoint(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+
+
+async def check_scenario(
+    source: ScenarioSource, overrides: Overrides | None = None, outputs: Sequence[Output] = ()
+) -> tuple[RunEstimate, BudgetSettings]:
+    """Raises RunError if a conversation fails, since it then says nothing about the whole run."""
+    setup = prepare(source, overrides)
+    plan, load = setup.plan(), setup.scenario.load
+    people = plan_sample(plan)
+    played = [person for person in people if not person.spec.script]
+    # One that the model plays, if any is, so that the model is tried too.
+    person = (played or people)[0]
+    brief = LoadSettings(conversations=1, concurrency=1, think_time=min(load.typical_think_time, 1.0))
+    trial = replace(setup, scenario=setup.scenario.model_copy(update={"load": brief}), personas=[person.spec])
+    journal, prefix = _MemoryJournal(), f"check-{secrets.token_hex(4)}"
+    async with EventStream(outputs) as stream:
+        for text in setup_warnings(setup):
+            stream.warn(text)
+        greetings, monitor = await preflight(setup), Monitor(brief, stream)
+        task = WorkerTask(
+            trial, Shard(first_number=person.number), greetings, prefix, Spend(), monitor.subscription
+        )
+        await run_worker(task, journal, monitor.receive)
+    if failed := next((row for row in journal.rows if row.fault), None):
+        advice = (
+            (monitor.halted and monitor.halted.detail) or advice_for(failed.termination, failed.detail) or ""
+        )
+        raise RunError(f"The conversation ended in `{failed.termination}`, so there is no estimate. {advice}")
+    return _estimate(setup, plan, journal, len(played) / len(people)), setup.scenario.budget
+
+
+def _estimate(setup: Setup, plan: Plan, journal: _MemoryJournal, played_share: float) -> RunEstimate:
+    load, rows, llm, checkpoint = setup.scenario.load, journal.rows, setup.llm, journal.checkpoint
+    requests = sum(len(row.requests) for row in rows)
+    # Each is the time for one conversation with every target; the slowest limit sets the pace.
+    length = fmean(_length(row, load.typical_think_time) for row in rows)
+    paces = [requests / (load.rate_limit or math.inf)]
+    if llm:
+        writing = sum(turn.persona_ms or 0 for row in rows for turn in row.requests) / 1000
+        paces += [
+            played_share * writing / (llm.concurrency or math.inf),
+            played_share * checkpoint.model.calls / (llm.rate_limit or math.inf),
+            played_share * checkpoint.model.tokens * 60 / (llm.tokens_per_minute or math.inf),
+        ]
+    per_start = 1.0 if load.open_loop else length * len(rows)
+    count, seconds = plan.conversations or math.inf, math.inf
+    if duration := load.total_duration:
+        fit = min(Shape.of(load).area / per_start, duration / (max(paces) or 1e-9))
+        if fit < count:
+            count, seconds = math.ceil(fit), duration + length
+    if seconds == math.inf:
+        level = (
+            Shape.of(load).area / duration if duration else load.arrival_rate or load.peak_concurrency or 1
+        )
+        paced = count * max(*paces, per_start / level) + (0 if duration else load.ramp_up or 0) / 2
+        seconds = paced + length if load.open_loop else max(paced, length)
+    spent = [(checkpoint.bot, 1.0), (checkpoint.model, played_share)]
+    priced = [
+        turn.bot_currency == "USD" and turn.bot_cost is not None for row in rows for turn in row.requests
+    ]
+    priced += [bool(llm.price)] if llm else []
+    return RunEstimate(
+        conversations=int(count) * len(rows),
+        requests=int(count) * requests,
+        bot_tokens=round(count * checkpoint.bot.tokens)
+        if checkpoint.bot.unreported_calls < checkpoint.bot.calls
+        else None,
+        persona_tokens=round(count * played_share * checkpoint.model.tokens) if llm else None,
+        usd=count * sum(spend.usd * share for spend, share in spent) if any(priced) else None,
+        cost_complete=all(priced) and not any(spend.unreported_calls for spend, _ in spent),
+        seconds=seconds,
+    )
+
+
+def _length(row: Conversation, think_time: float) -> float:
+    """Seconds that the conversation would have taken with the scenario's own think time."""
+    pauses = (max(think_time * (turn.turn > 1), (turn.persona_ms or 0) / 1000) for turn in row.requests)
+    return max(sum(pauses) + sum(turn.latency_ms or 0 for turn in row.requests) / 1000, 1e-3)

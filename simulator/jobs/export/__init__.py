@@ -1,0 +1,134 @@
+"""A run's conversations as a dataset."""
+
+import asyncio
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from simulator.core.eventloop import finish_before_cancelling, in_thread
+from simulator.errors import InputError, RunError, did_you_mean
+from simulator.jobs.export.formats import SHEET_ROWS, WRITERS
+from simulator.jobs.report import open_run
+from simulator.store.destination import check_destination
+from simulator.store.dialogues import Dialogue, answered_turns, dialogues
+from simulator.store.files import atomic_path
+from simulator.store.run import Run
+from simulator.store.schema import KEY, SCHEMAS
+
+_FORMAT_OF_SUFFIX = {".jsonl": "openai", ".csv": "csv", ".xlsx": "xlsx"}
+_REASONS = ("failed", "looping", "without a reply", "duplicate")
+
+
+class Exported(NamedTuple):
+    file: Path
+    conversations: int
+    left_out: dict[str, int]  # by reason
+    warnings: list[str]
+
+    @property
+    def message(self) -> str:
+        wrote = f"Wrote {self.conversations:,} conversation{'s' * (self.conversations != 1)} to {self.file}."
+        return f"{wrote} {_left_out(self.left_out)}"
+
+
+async def export_folder(
+    path: Path,
+    out: Path,
+    file_format: str | None = None,
+    *,
+    everything: bool = False,
+    target: str | None = None,
+) -> Exported:
+    """If it is cancelled, it leaves no file."""
+    cancelled = threading.Event()
+
+    def export() -> Exported:
+        return export_run(
+            open_run(path), out, file_format, everything=everything, target=target, cancelled=cancelled
+        )
+
+    return await finish_before_cancelling(in_thread(export), cancelled.set)
+
+
+def export_run(
+    run: Run,
+    out: Path,
+    file_format: str | None = None,
+    *,
+    everything: bool = False,
+    target: str | None = None,
+    cancelled: threading.Event | None = None,
+) -> Exported:
+    file_format = file_format or _FORMAT_OF_SUFFIX.get(out.suffix.lower())
+    if file_format not in WRITERS:
+        raise InputError(f"--format: is needed for {out.name}. Choose one of: {', '.join(WRITERS)}.")
+    if target is not None and target not in run.manifest.targets:
+        raise InputError(
+            f"--target {target}: {run.folder} has no such target."
+            f"{did_you_mean(target, run.manifest.targets)} It has: {', '.join(run.manifest.targets)}."
+        )
+    _refuse_own_file(run, out)
+    check_destination(out)
+    chosen, left_out = _choose(run, target, everything=everything)
+    if chosen.is_empty():
+        raise RunError(f"{run.folder} has no conversation to export. {_left_out(left_out)}")
+    rows = chosen["turns"].clip(lower_bound=1).sum()
+    if file_format == "xlsx" and rows >= SHEET_ROWS:
+        raise InputError(
+            f"--format xlsx: a sheet holds {SHEET_ROWS - 1:,} turns, and this export has {rows:,}. "
+            "Use --format csv, or one --target at a time."
+        )
+    with atomic_path(out) as scratch:
+        warnings = WRITERS[file_format](_until(cancelled, dialogues(run, chosen)), scratch)
+    return Exported(out, len(chosen), left_out, warnings)
+
+
+def _until(cancelled: threading.Event | None, rows: Iterable[Dialogue]) -> Iterator[Dialogue]:
+    for row in rows:
+        if cancelled and cancelled.is_set():
+            raise asyncio.CancelledError
+        yield row
+
+
+def _choose(run: Run, target: str | None, *, everything: bool) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The conversations to write, and how many were left out for each reason. The first reason counts."""
+    rows = run.scan("conversations").select(*KEY, "turns", "termination", "fault")
+    if target is not None:
+        rows = rows.filter(pl.col("target") == target)
+    if everything:
+        return rows.collect(), {}
+    # One number for all that both sides said, so that no text is held.
+    said = pl.struct("turn", "user_message", "bot_message").hash().sum()
+    prints = answered_turns(run).group_by(KEY).agg(said=said)
+    left = rows.join(prints, on=KEY, how="left", maintain_order="left").collect()
+    tests = (
+        pl.col("fault").is_null(),
+        pl.col("termination") != "loop",
+        pl.col("turns") > 0,
+        pl.col("said").is_first_distinct(),
+    )
+    left_out = {}
+    for reason, keeps in zip(_REASONS, tests, strict=True):
+        kept = left.filter(keeps)
+        if len(kept) < len(left):
+            left_out[reason] = len(left) - len(kept)
+        left = kept
+    return left, left_out
+
+
+def _left_out(counts: dict[str, int]) -> str:
+    if not counts:
+        return "Left out none."
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+    return f"Left out {sum(counts.values()):,}: {reasons}. --all keeps them."
+
+
+def _refuse_own_file(run: Run, out: Path) -> None:
+    files = run.paths
+    own = [files.manifest_file, files.summary_file, files.report_file, files.persona_file]
+    own += [*map(files.table_file, SCHEMAS), *files.journal.glob("*"), *run.folder.glob("*.ledger")]
+    if out.resolve() in map(Path.resolve, own):
+        raise InputError(f"--out {out}: is one of the run's own files. Choose another name.")

@@ -1,0 +1,67 @@
+"""Brings the readable files of a run folder up to date: the tables, summary.json and report.html."""
+
+import os
+import shutil
+from pathlib import Path
+
+from simulator.analysis.summary import summarise
+from simulator.core.eventloop import in_thread
+from simulator.store.files import write_atomically
+from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
+from simulator.store.journal import JournalIndex, read_checkpoints
+from simulator.store.run import Run
+from simulator.store.tables import write_tables
+from simulator.views.html import render_report
+
+
+async def report_folder(path: Path) -> Run:
+    """Writes the run's summary and report again."""
+    return await in_thread(lambda: open_run(path, rewrite=True))
+
+
+def open_run(path: str | os.PathLike[str], *, rewrite: bool = False) -> Run:
+    """Opens a run. A killed one gets its tables first; any other is written to only with `rewrite`."""
+    folder = RunFolder(Path(path))
+    manifest = folder.read_manifest()
+    if not (rewrite or _lacks_tables(folder, manifest) or not folder.summary_file.exists()):
+        return Run(folder, manifest)
+    with folder.locked():
+        return write_report(recover_run(folder))
+
+
+def recover_run(folder: RunFolder) -> Run:
+    """The run in a folder that the caller has locked, with tables built if it was killed."""
+    manifest = folder.read_manifest()
+    if _lacks_tables(folder, manifest):
+        if manifest.status == "running":
+            manifest.status, manifest.detail = "interrupted", "The run was killed, or its disk was full."
+        finalize_tables(folder, manifest, JournalIndex(folder.journal, manifest.targets))
+    return Run(folder, manifest)
+
+
+def finalize_tables(folder: RunFolder, manifest: Manifest, index: JournalIndex) -> None:
+    """Builds the tables, and only then records the status: a crash in between leaves it "running"."""
+    read_checkpoints(folder, manifest)
+    for leftover in folder.path.glob(".parts-*"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    for leftover in folder.path.glob(".*.partial"):
+        leftover.unlink(missing_ok=True)
+    folder.summary_file.unlink(missing_ok=True)
+    write_tables(folder, manifest.run, index.lines())
+    folder.write_manifest(manifest)
+    if manifest.status == "finished" and (manifest.capacity or not index.unfinished):
+        # Renamed first: after a crash, a half-deleted journal would be read as a complete one.
+        shutil.rmtree(folder.journal.rename(folder.path / ".parts-journal"), ignore_errors=True)
+
+
+def write_report(run: Run) -> Run:
+    """Writes summary.json and report.html, in a folder that the caller has locked."""
+    summary = summarise(run)
+    write_json(run.paths.summary_file, summary)
+    write_atomically(run.paths.report_file, render_report(run, summary))
+    return Run(run.paths, run.manifest)
+
+
+def _lacks_tables(folder: RunFolder, manifest: Manifest) -> bool:
+    missing = not all(folder.table_file(name).exists() for name in TABLES)
+    return folder.journal.exists() and (manifest.status == "running" or missing)

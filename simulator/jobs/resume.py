@@ -1,0 +1,149 @@
+"""Finishes an interrupted run, with the plan that it began with."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from simulator.core.eventloop import in_thread
+from simulator.errors import InputError
+from simulator.jobs.report import write_report
+from simulator.jobs.run import check_judge_key, run_and_finish
+from simulator.outputs.stream import EventStream
+from simulator.plan.schedule import Shard
+from simulator.runner.executor import RunOptions
+from simulator.runner.segment import SegmentRunner, after_preflight
+from simulator.runner.setup import CustomObjects, load_personas, persona_file_of, set_up
+from simulator.scenario.loading import load_scenario
+from simulator.scenario.model import PersonaSpec, Scenario
+from simulator.scenario.overrides import Overrides
+from simulator.scenario.secrets import WITHHELD, without_secrets
+from simulator.store.folder import Manifest, RunFolder
+from simulator.store.journal import JournalIndex, read_checkpoints
+from simulator.store.run import Run
+
+_MAY_CHANGE = (
+    *("budget.*", "thresholds*", "judge*", "load.concurrency", "load.rate_limit", "load.abort_when*"),
+    *(f"llm.{key}" for key in ("url", "concurrency", "rate_limit", "tokens_per_minute", "price*")),
+    *(
+        f"{section}.{key}"
+        for section in ("llm", "target", "targets.*")
+        for key in ("api_key", "headers*", "ca_file", "timeout", "retries")
+    ),
+)
+_SHOWN = 5
+
+
+async def resume_run(
+    path: Path,
+    overrides: Overrides | None = None,
+    options: RunOptions | None = None,
+    custom: CustomObjects | None = None,
+) -> Run:
+    folder, options = RunFolder(path), options or RunOptions()
+    # Before the lock, which would make a folder of a mistyped path.
+    folder.read_manifest()
+    async with EventStream(options.outputs) as stream:
+        with folder.locked():
+            return await _resume(folder, overrides, options, custom or CustomObjects(), stream)
+
+
+async def _resume(
+    folder: RunFolder,
+    overrides: Overrides | None,
+    options: RunOptions,
+    custom: CustomObjects,
+    stream: EventStream,
+) -> Run:
+    manifest = folder.read_manifest()
+    source = Path(manifest.source) if manifest.source else None
+    stored = Run(folder, manifest).scenario
+    scenario = load_scenario(manifest.scenario, overrides)
+    _refuse_changed_plan(stored, scenario)
+    manifest.scenario = without_secrets(scenario)
+    if not folder.journal.exists() and manifest.status == "finished":
+        stream.warn("This run is finished: no conversation is left to run.")
+        folder.write_manifest(manifest)
+        return await in_thread(lambda: write_report(Run(folder, manifest)))
+    _refuse_if_not_resumable(folder, manifest)
+    setup = set_up(scenario, source, _unchanged_personas(folder, scenario), custom)
+    if _edited_since(source, manifest):
+        stream.warn(
+            f"{source} was saved after the run began. A resume keeps to the scenario that the run "
+            "stored; change its limits with --set."
+        )
+    if scenario.load != stored.load:
+        stream.warn("The load has changed, so the figures mix two loads; `segment` tells them apart.")
+    check_judge_key(setup)
+    async with after_preflight(setup, options, stream) as (greetings, executor):
+        read_checkpoints(folder, manifest)
+        # An open loop finds its place by skipping the arrivals that are completed.
+        timed = scenario.load.total_duration and not scenario.load.open_loop
+        position = max((segment.position for segment in manifest.segments), default=0.0) if timed else 0.0
+        completed = bytes(JournalIndex(folder.journal, manifest.targets).completed)
+        runner = SegmentRunner(folder, manifest, greetings, executor, stream)
+        return await run_and_finish(runner, setup, Shard(completed=completed, position=position))
+
+
+def _edited_since(source: Path | None, manifest: Manifest) -> bool:
+    if not (source and source.exists() and manifest.segments):
+        return False
+    return source.stat().st_mtime > manifest.segments[0].started_at.timestamp()
+
+
+def _refuse_if_not_resumable(folder: RunFolder, manifest: Manifest) -> None:
+    if manifest.capacity:
+        raise InputError(
+            f"{folder.path} is a capacity search, which cannot be resumed. Run `capacity` again."
+        )
+    if not folder.journal.exists():
+        raise InputError(f"{folder.journal} is missing, and a resume needs it. Restore it from a copy.")
+
+
+def _refuse_changed_plan(stored: Scenario, wanted: Scenario) -> None:
+    changed = [
+        key
+        for key, was in _differences(stored.model_dump(), wanted.model_dump())
+        if was != WITHHELD and not any(fnmatchcase(key, pattern) for pattern in _MAY_CHANGE)
+    ]
+    if changed:
+        raise InputError(
+            f"Changing `{'`, `'.join(changed[:_SHOWN])}` would change the plan. "
+            "A resume may change only keys and limits such as `budget`. Start a new run for this."
+        )
+
+
+def _unchanged_personas(folder: RunFolder, scenario: Scenario) -> list[PersonaSpec]:
+    """The run's own copy serves if the persona file is gone, but an edited file is refused."""
+    file = persona_file_of(scenario)
+    if not (file and folder.persona_file.exists()):
+        return load_personas(scenario)
+    stored = [
+        PersonaSpec.model_validate(item) for item in msgspec.json.decode(folder.persona_file.read_bytes())
+    ]
+    if file.exists() and (current := load_personas(scenario)) != stored:
+        was, now = ([persona.model_dump() for persona in personas] for personas in (stored, current))
+        found = _differences(was, now, "personas")
+        what = ", ".join(key for key, _ in islice(found, _SHOWN))
+        if len(current) != len(stored):
+            what = f"it has {len(current):,} personas, and had {len(stored):,}"
+        raise InputError(
+            f"{file} has changed since the run began ({what}), and with it the plan. "
+            "Undo the change, or move the file away to go on with the run's own copy."
+        )
+    return stored
+
+
+def _differences(was: Any, now: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """The dotted name and the earlier value of everything that differs."""
+    if isinstance(was, dict) and isinstance(now, dict):
+        for name in {**was, **now}:
+            yield from _differences(was.get(name), now.get(name), f"{key}.{name}".lstrip("."))
+    elif isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
+        for index, pair in enumerate(zip(was, now, strict=True)):
+            yield from _differences(*pair, f"{key}[{index}]")
+    elif was != now:
+        yield key, was

@@ -1,0 +1,148 @@
+"""The `personas` command as a job: check what was asked, have the model write, and save the file."""
+
+import asyncio
+import csv
+import io
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML
+
+from simulator.core.budget import Budget
+from simulator.errors import InputError, RunError
+from simulator.llm.client import ChatModel
+from simulator.personas.writing import PersonaWriter
+from simulator.scenario.checks import problems_of
+from simulator.scenario.loading import scenario_data
+from simulator.scenario.model import LlmSettings, Scenario
+from simulator.scenario.secrets import Secrets
+from simulator.scenario.validation import problems_in, validate
+from simulator.store.destination import check_destination
+from simulator.store.files import write_atomically
+
+MOST_PERSONAS = 10_000
+# More might pass the size up to which `run` reads YAML.
+MOST_IN_YAML = 2_000
+_DEFAULT_CONCURRENCY = 8
+
+People = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class PersonaRequest:
+    brief: str
+    count: int
+    out: Path
+    scenario: Path | None = None
+    model: str | None = None
+    url: str | None = None
+    language: str | None = None
+    seed: int = 0
+    concurrency: int | None = None
+
+
+class Written(NamedTuple):
+    personas: int
+    tokens: int
+    interrupted: bool
+    shortfall: str  # why there are fewer than were asked for
+    used_general_axes: bool
+
+
+async def write_persona_file(request: PersonaRequest, on_progress: Callable[[int, int], None]) -> Written:
+    """Saves what has been written and returns, even if it is cancelled or the model stops working."""
+    _check(request)
+    partial, llm = _settings(request)
+    secrets = Secrets(request.scenario)
+    llm = secrets.resolve_llm(llm)
+    check_destination(request.out)
+    budget = Budget(partial.budget)
+    model = ChatModel(llm, budget, secrets.redactor)
+    writer = PersonaWriter(model, request.brief, partial.language, request.seed)
+
+    interrupted, fatal = False, None
+    try:
+        async with model:
+            await writer.write(request.count, on_progress)
+    except asyncio.CancelledError:
+        interrupted = True
+    except RunError as error:
+        fatal = str(error)
+    finally:
+        if writer.personas:
+            write_atomically(request.out, _FORMATS[request.out.suffix.lower()](writer.personas).encode())
+    alike = (
+        f"{writer.near_duplicates:,} were dropped as near-duplicates: try a broader brief or a larger model."
+    )
+    shortfall = fatal or " ".join(
+        filter(None, (writer.last_failure, alike if writer.near_duplicates else None))
+    )
+    return Written(
+        len(writer.personas), budget.model.tokens, interrupted, shortfall, writer.used_general_axes
+    )
+
+
+def _check(request: PersonaRequest) -> None:
+    out, encode = request.out, _FORMATS.get(request.out.suffix.lower())
+    if not request.brief.strip():
+        raise InputError('BRIEF: is empty. Say who the people are, such as "Convenience store shoppers".')
+    if not 1 <= request.count <= MOST_PERSONAS:
+        raise InputError(f"--count: should be from 1 to {MOST_PERSONAS:,}. `population` varies them further.")
+    if encode is None:
+        raise InputError(f"--out {out}: should end in .yaml, .json, .jsonl or .csv.")
+    if encode is _as_yaml and request.count > MOST_IN_YAML:
+        raise InputError(f"--out {out}: YAML is for up to {MOST_IN_YAML:,} personas. Use .jsonl or .csv.")
+    if os.path.lexists(out):
+        raise InputError(f"--out {out}: exists already, and is never overwritten. Choose another name.")
+
+
+def _settings(request: PersonaRequest) -> tuple[Scenario, LlmSettings]:
+    """Checks only the keys that it uses, since the scenario may name the file that is being written."""
+    data = scenario_data(request.scenario) if request.scenario else {}
+    where = str(request.scenario or "personas")
+    flags = {"model": request.model, "url": request.url, "concurrency": request.concurrency}
+    llm = data.get("llm", {})
+    if isinstance(llm, dict):
+        llm = {"concurrency": _DEFAULT_CONCURRENCY} | llm | {key: flag for key, flag in flags.items() if flag}
+        if "model" not in llm:
+            raise InputError("--model: is required. Name a model, or give a --scenario that has `llm.model`.")
+        if request.scenario and isinstance(ca_file := llm.get("ca_file"), str):
+            llm["ca_file"] = str(request.scenario.parent / Path(ca_file).expanduser())
+    language = request.language or data.get("language")
+    partial = validate(Scenario, {"llm": llm, "language": language, "budget": data.get("budget", {})}, where)
+    if problems := [problem for problem in problems_of(partial) if problem.startswith(("llm", "budget"))]:
+        raise problems_in(where, problems)
+    assert partial.llm
+    return partial, partial.llm
+
+
+def _as_yaml(people: People) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 10_000
+    yaml.dump(people, text)
+    return text.getvalue()
+
+
+def _as_json(people: People) -> str:
+    return json.dumps(people, ensure_ascii=False, indent=2) + "\n"
+
+
+def _as_jsonl(people: People) -> str:
+    return "".join(json.dumps(person, ensure_ascii=False) + "\n" for person in people)
+
+
+def _as_csv(people: People) -> str:
+    text = io.StringIO()
+    table = csv.DictWriter(
+        text, ["name", "description", "goal", *people[0]["attributes"]], extrasaction="ignore"
+    )
+    table.writeheader()
+    table.writerows(person | person["attributes"] for person in people)
+    return "\ufeff" + text.getvalue()
+
+
+_FORMATS = {".yaml": _as_yaml, ".yml": _as_yaml, ".json": _as_json, ".jsonl": _as_jsonl, ".csv": _as_csv}

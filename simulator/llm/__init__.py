@@ -1,0 +1,1 @@
+"""The client for the model that plays personas, writes them and judges."""

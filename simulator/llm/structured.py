@@ -1,0 +1,70 @@
+"""Asks a model for JSON, and saves what it can from an answer that is fenced, chatty or cut short."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from simulator.llm.client import ChatModel, RequestRefused, without_reasoning
+
+Schema = dict[str, Any]
+TEXT: Schema = {"type": "string"}
+# Each false start may read to the end of the text, so their number is what bounds the time.
+_MOST_FALSE_STARTS = 200
+
+
+def object_of(**properties: Schema) -> Schema:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }
+
+
+def list_of(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+class StructuredModel:
+    """Sends the schema as `response_format` until the server shows that it takes none."""
+
+    def __init__(self, model: ChatModel) -> None:
+        self._model = model
+        self._takes_schema = True
+
+    async def ask(self, instructions: str, request: str, schema: Schema) -> str:
+        messages = [{"role": "system", "content": instructions}, {"role": "user", "content": request}]
+        if self._takes_schema:
+            form = {
+                "type": "json_schema",
+                "json_schema": {"name": "answer", "strict": True, "schema": schema},
+            }
+            try:
+                return _after_reasoning((await self._model.complete(messages, response_format=form)).text)
+            except RequestRefused:
+                pass
+        answer = await self._model.complete(messages)
+        self._takes_schema = False
+        return _after_reasoning(answer.text)
+
+
+def _after_reasoning(text: str) -> str:
+    """Once the JSON has begun, a <think> is part of some string in it."""
+    return text if text.lstrip().startswith(("{", "[", "```")) else without_reasoning(text)
+
+
+def objects_with(key: str, text: str) -> Iterator[dict[str, Any]]:
+    """Each whole JSON object in `text` that has `key`, at any depth."""
+    decode = json.JSONDecoder(strict=False).raw_decode
+    position = false_starts = 0
+    while (position := text.find("{", position)) >= 0 and false_starts < _MOST_FALSE_STARTS:
+        try:
+            value, end = decode(text, position)
+        except (ValueError, RecursionError):
+            value = {}
+        if key in value:
+            yield value
+            position = end
+        else:
+            false_starts += 1
+            position += 1

@@ -1,0 +1,54 @@
+"""Where the workers run: in this process, in child processes, or on a Dask cluster."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from simulator.errors import InputError
+from simulator.outputs.stream import Output
+from simulator.runner.monitor import Monitor
+from simulator.runner.processes import run_in_processes
+from simulator.runner.worker import WorkerTask, run_worker
+from simulator.store.journal import JournalWriter
+
+MAX_WORKERS = 256
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How a scenario is run. None of these changes its plan."""
+
+    workers: int | None = None
+    dask: str | None = None
+    outputs: Sequence[Output] = ()
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
+            raise InputError(f"--workers: should be from 1 to {MAX_WORKERS}.")
+
+
+@dataclass(frozen=True)
+class Executor:
+    """`run` gives each task a worker, has its rows written to the journal, and reports to the monitor."""
+
+    most_workers: int
+    run: Callable[[Sequence[WorkerTask], Path, Monitor], Awaitable[None]]
+
+
+@asynccontextmanager
+async def open_executor(options: RunOptions) -> AsyncIterator[Executor]:
+    if options.dask:
+        from simulator.runner.cluster import connected
+
+        async with connected(options.dask) as cluster:
+            yield Executor(min(options.workers or MAX_WORKERS, len(cluster.addresses)), cluster.run)
+    else:
+        yield Executor(options.workers or 1, _run_locally)
+
+
+async def _run_locally(tasks: Sequence[WorkerTask], journal: Path, monitor: Monitor) -> None:
+    if len(tasks) > 1:
+        return await run_in_processes(tasks, journal, monitor)
+    with JournalWriter(journal, tasks[0].shard.segment, 0) as writer:
+        return await run_worker(tasks[0], writer, monitor.receive)

@@ -1,0 +1,62 @@
+"""Takes the workers' updates: publishes their events, checks `abort_when`, and tells them when to stop."""
+
+from collections import Counter
+
+from simulator.core import clock
+from simulator.core.events import ConversationEnded, LoadSampled, Subscription
+from simulator.core.records import Spend
+from simulator.engine.state import Halt, WorkerUpdate
+from simulator.outputs.stream import EventStream
+from simulator.runner.abort import AbortRules
+from simulator.runner.worker import WorkerCommand
+from simulator.scenario.model import LoadSettings
+from simulator.store.folder import Status
+
+_SAMPLE_INTERVAL = 0.25
+
+
+class Monitor:
+    def __init__(self, load: LoadSettings, stream: EventStream) -> None:
+        self.halted: Halt | None = None
+        self.endings: Counter[str] = Counter()
+        self._stream = stream
+        self._abort_rules = AbortRules(load.abort_when)
+        # What the workers have to send.
+        self.subscription = Subscription.union(
+            Subscription.to(ConversationEnded), self._abort_rules.subscription, stream.subscription
+        )
+        # Not every halt stops the other workers: each spends its own part of the budget.
+        self._stop_all: Halt | None = None
+        self._latest: dict[int, WorkerUpdate] = {}
+        self._sampled_at = 0.0
+
+    def halt(self, status: Status, detail: str | None = None) -> None:
+        self.halted = self.halted or Halt(status, detail)
+        if status != "budget":
+            self._stop_all = self._stop_all or self.halted._replace(status=status)
+
+    def command_for(self, worker: int) -> WorkerCommand:
+        elsewhere = sum(update.in_flight for update in self._latest.values() if update.worker != worker)
+        return WorkerCommand(self._stop_all, elsewhere)
+
+    def receive(self, update: WorkerUpdate) -> WorkerCommand:
+        self._latest[update.worker] = update
+        self.endings.update(e.row.termination for e in update.events if type(e) is ConversationEnded)
+        self._stream.publish(update.events)
+        if update.halt:
+            self.halt(*update.halt)
+        if not self.halted and (reason := self._abort_rules.check(update.events)):
+            self.halt("aborted", reason)
+        if clock.now() - self._sampled_at >= _SAMPLE_INTERVAL:
+            self.publish_load()
+        return self.command_for(update.worker)
+
+    def publish_load(self) -> None:
+        self._sampled_at, updates = clock.now(), self._latest.values()
+        sample = LoadSampled(
+            elapsed=max((update.checkpoint.position for update in updates), default=0.0),
+            live=sum(update.live for update in updates),
+            in_flight=sum(update.in_flight for update in updates),
+            spent=sum((update.checkpoint.model + update.checkpoint.bot for update in updates), Spend()),
+        )
+        self._stream.publish([sample])

@@ -1,0 +1,134 @@
+"""Runs the segments of one run folder: gives each worker its shard, and says why a segment stopped."""
+
+import re
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from simulator.core.budget import Budget
+from simulator.core.endings import BOT_OUTCOMES
+from simulator.core.events import SegmentStarted
+from simulator.engine.state import Halt
+from simulator.errors import RunError
+from simulator.outputs.stream import EventStream
+from simulator.plan.schedule import Schedule, Shard
+from simulator.runner.executor import Executor, RunOptions, open_executor
+from simulator.runner.monitor import Monitor
+from simulator.runner.setup import Setup, persona_file_of
+from simulator.runner.targets import preflight, setup_warnings
+from simulator.runner.worker import WorkerTask
+from simulator.scenario.secrets import without_secrets
+from simulator.store.folder import Manifest, RunFolder, Segment, write_json
+from simulator.store.journal import read_checkpoints
+from simulator.version import __version__
+
+
+@dataclass
+class SegmentRunner:
+    """The caller holds the folder's lock."""
+
+    folder: RunFolder
+    manifest: Manifest
+    greetings: dict[str, str | None]
+    executor: Executor
+    stream: EventStream
+    _monitor: Monitor | None = None
+    _interrupted: bool = False
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+        if self._monitor:
+            self._monitor.halt("interrupted")
+
+    async def run(self, setup: Setup, shard: Shard) -> Halt | None:
+        """Runs one segment, and returns why it stopped early or cannot be trusted."""
+        load, manifest, planned = setup.scenario.load, self.manifest, setup.plan().conversations
+        slots = Schedule(load, manifest.targets, planned, shard).slots
+        # Each worker needs at least one slot, and one of the model's concurrent calls.
+        limits = (self.executor.most_workers, slots, setup.llm.concurrency if setup.llm else None)
+        workers = min(filter(None, limits))
+        monitor = self._monitor = Monitor(load, self.stream)
+        prefix = f"sim-{secrets.token_hex(4)}"
+        shard = replace(shard, workers=workers, segment=len(manifest.segments))
+        task = WorkerTask(setup, shard, self.greetings, prefix, manifest.spent, monitor.subscription)
+        manifest.segments.append(Segment(datetime.now(UTC), workers, shard.position))
+        manifest.status, manifest.detail = "running", None
+        self.folder.write_manifest(manifest)
+        total, done = planned and planned * len(manifest.targets), shard.completed.count(1)
+        self.stream.publish([SegmentStarted(self.folder.path, total, done, load.total_duration)])
+        if self._interrupted:
+            return Halt("interrupted")
+        try:
+            tasks = [replace(task, shard=replace(shard, worker=number)) for number in range(workers)]
+            await self.executor.run(tasks, self.folder.journal, monitor)
+        except RunError as error:
+            monitor.halt("failed", str(error))
+        monitor.publish_load()
+        read_checkpoints(self.folder, manifest)
+        return _halt_of(monitor, Budget(setup.scenario.budget, manifest.spent), shard)
+
+
+def _halt_of(monitor: Monitor, budget: Budget, shard: Shard) -> Halt | None:
+    halted, endings = monitor.halted, monitor.endings
+    if not halted and (errors := endings["simulator_error"]):
+        return Halt("failed", f"{errors:,} conversations failed through the simulator's own fault.")
+    if halted and halted.status == "budget" and not budget.exhausted():
+        return Halt(
+            "budget", "A worker has spent its part of the budget. A resume spends what the others left."
+        )
+    any_result = any(shard.completed) or any(endings[cause] for cause in BOT_OUTCOMES)
+    if not halted and endings["persona_error"] and not any_result:
+        return Halt("failed", "The persona model failed in every conversation.")
+    return halted
+
+
+@asynccontextmanager
+async def after_preflight(
+    setup: Setup, options: RunOptions, stream: EventStream
+) -> AsyncIterator[tuple[dict[str, str | None], Executor]]:
+    """The targets' opening statements and an executor, once both are known to work."""
+    greetings = await preflight(setup)
+    for text in setup_warnings(setup):
+        stream.warn(text)
+    async with open_executor(options) as executor:
+        yield greetings, executor
+
+
+@asynccontextmanager
+async def new_run(setup: Setup, out: Path | None, options: RunOptions) -> AsyncIterator[SegmentRunner]:
+    """The folder is made only after the preflight, so that a failed start leaves nothing behind."""
+    if out:
+        RunFolder(out).refuse_if_used()
+    async with (
+        EventStream(options.outputs) as stream,
+        after_preflight(setup, options, stream) as (greetings, executor),
+    ):
+        folder = RunFolder(out or _default_folder(setup.scenario.name))
+        hosts = [urlsplit(target.url).hostname for target in setup.targets.values() if target.url]
+        manifest = Manifest(
+            tool_version=__version__,
+            run=folder.path.resolve().name,
+            targets=list(setup.targets),
+            planned=setup.plan().conversations,
+            plan_id=setup.plan_id,
+            scenario=without_secrets(setup.scenario),
+            source=str(setup.source.absolute()) if setup.source else None,
+            shared_host=len(set(hosts)) < len(hosts),
+        )
+        with folder.locked():
+            folder.create(manifest)
+            if persona_file_of(setup.scenario):
+                write_json(folder.persona_file, setup.persona_data)
+            yield SegmentRunner(folder, manifest, greetings, executor, stream)
+
+
+def _default_folder(name: str | None) -> Path:
+    stem = re.sub(r"[^\w-]+", "-", name or "run").strip("-")[:60] or "run"
+    base = f"{stem}-{datetime.now():%Y%m%d-%H%M%S}"
+    paths = (Path("reports", base if number == 1 else f"{base}-{number}") for number in count(1))
+    return next(path for path in paths if not path.exists())

@@ -1,0 +1,207 @@
+"""Mistakes that span several keys. Each problem names the key and the fix."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import jmespath
+
+from simulator.errors import InputError, did_you_mean
+from simulator.scenario.model import Endpoint, LoadSettings, PersonaSpec, Scenario, TargetSettings
+from simulator.scenario.rules import Rule, parse_rule
+from simulator.scenario.secrets import REFERENCE, endpoints_in
+from simulator.scenario.template import fold, placeholders
+
+HTTP_PLACEHOLDERS = ("message", "session_id", "user", "history")
+PROMPT_PLACEHOLDERS = ("description", "goal", "attributes", "language", "manner")
+ABORT_FIGURES = (
+    "error_rate",
+    "conversation_error_rate",
+    "dropped_rate",
+    "termination",
+    "ttft_ms",
+    "latency_ms",
+)
+_MOST_PERSONA_PROBLEMS = 20
+_SHARED_KEYS = {*Endpoint.model_fields, "type", "stream", "timeout", "retries"}
+_OWN_KEYS = {
+    "dify": ("inputs",),
+    "dify-workflow": ("inputs", "query_input", "answer_output", "history_input"),
+    "openai": ("model", "system", "params", "price"),
+    "http": ("method", "body", "answer", "session_id", "done", "error"),
+    "python": (),
+}
+_REQUIRED_KEYS = {
+    "dify": ("url", "api_key"),
+    "dify-workflow": ("url", "api_key"),
+    "openai": ("url", "model"),
+    "http": ("url", "answer"),
+    "python": (),
+}
+# Other ways of writing a variable, which would be sent as they stand.
+_FOREIGN_REFERENCE = re.compile(r"\$\{|(?:^| )(?:\$[A-Z_][A-Z0-9_]*|%[A-Z_][A-Z0-9_]*%)(?:$|/)")
+_EXAMPLES = {
+    "url": "http://localhost/v1",
+    "api_key": "${DIFY_API_KEY}",
+    "model": "NAME",
+    "answer": "reply.text",
+}
+
+
+def problems_of(scenario: Scenario) -> Iterator[str]:
+    if scenario.target and scenario.targets:
+        yield "target: cannot stand beside `targets`. Keep one of them."
+    elif not scenario.named_targets:
+        yield "target: is required. Add the bot's `url` and `api_key` under it."
+    if scenario.personas and scenario.replay:
+        yield "replay: cannot stand beside `personas`. Keep one of them."
+    elif not (scenario.personas or scenario.replay):
+        yield "personas: is required. List some descriptions or scripts, or use `replay`."
+    for name, target in scenario.named_targets.items():
+        yield from _target_problems(target, scenario.key_of_target(name))
+    yield from _reference_problems(scenario)
+    yield from _load_problems(scenario.load)
+    for key, llm in (("llm", scenario.llm), ("judge.llm", scenario.judge and scenario.judge.llm)):
+        if llm and scenario.budget.usd and not llm.price:
+            yield f"budget.usd: needs `{key}.price`, in USD per million tokens: {{input: 0.15, output: 0.6}}."
+        if llm and (taken := {"model", "messages", "stream"} & llm.params.keys()):
+            yield f"{key}.params.{min(taken)}: is set by doppelsim. Remove it."
+    if scenario.judge and not (scenario.judge.llm or scenario.llm):
+        yield "judge: needs a model. Add `llm.model` or `judge.llm.model`."
+    yield from _rule_problems(scenario, "thresholds", scenario.thresholds)
+    yield from _rule_problems(scenario, "load.abort_when", scenario.load.abort_when)
+
+
+def thresholds_of(scenario: Scenario) -> list[Rule]:
+    return [
+        parse_rule(text, scenario.judge.criteria if scenario.judge else ()) for text in scenario.thresholds
+    ]
+
+
+def persona_problems(
+    scenario: Scenario, personas: Sequence[PersonaSpec], *, custom_persona: bool
+) -> Iterator[str]:
+    """What can only be checked once the persona file has been read."""
+    # One wrong header is a problem in every row.
+    return islice(_persona_problems(scenario, personas, custom_persona), _MOST_PERSONA_PROBLEMS)
+
+
+def _persona_problems(
+    scenario: Scenario, personas: Sequence[PersonaSpec], custom_persona: bool
+) -> Iterator[str]:
+    file = scenario.personas if isinstance(scenario.personas, str) else scenario.replay
+    if not any(persona.weight for persona in personas):
+        yield f"{file or 'personas'}: every weight is 0. Give one a weight above 0."
+    everyone = {"name", *map(fold, scenario.population)}
+    shared = list(_shared_placeholders(scenario))
+    for index, persona in enumerate(personas):
+        who = f"{file}, persona {index + 1}" if file else f"personas[{index}]"
+        who += f" ({persona.name})" if persona.name else ""
+        if not persona.script and not custom_persona:
+            if not (persona.description or persona.goal or persona.attributes or scenario.population):
+                yield f"{who}: needs a `description` or a `script`."
+            elif not scenario.llm:
+                yield f"{who}: has no script, so a model must play it. Add `llm: {{model: NAME}}`."
+        own = [] if scenario.replay else [persona.description, persona.goal, persona.opening, persona.script]
+        known = everyone | set(map(fold, persona.attributes))
+        for key, name in (*shared, *((who, name) for name in placeholders(own))):
+            if name not in known and not (persona.script and key == "llm.prompt"):
+                yield (
+                    f"{key}: {{{{ {name} }}}} is not an attribute of {'this persona' if key == who else who}."
+                    f"{did_you_mean(name, known)} Add it to `attributes` or `population`."
+                )
+
+
+def _shared_placeholders(scenario: Scenario) -> Iterator[tuple[str, str]]:
+    """Each (key, attribute) that every persona has to supply."""
+    for name, target in scenario.named_targets.items():
+        is_http = target.type == "http"
+        for field in ("url", "headers", "body") if is_http else ("inputs", "system"):
+            for used in placeholders(getattr(target, field)):
+                if not (is_http and used in HTTP_PLACEHOLDERS):
+                    yield f"{scenario.key_of_target(name)}.{field}", used
+    for used in placeholders(scenario.llm and scenario.llm.prompt):
+        if used not in PROMPT_PLACEHOLDERS:
+            yield "llm.prompt", used
+
+
+def _reference_problems(scenario: Scenario) -> Iterator[str]:
+    for key, endpoint in endpoints_in(scenario.model_dump(exclude={"personas"})):
+        texts = {field: endpoint[field] or "" for field in ("url", "api_key")}
+        texts |= {f"headers.{name}": value for name, value in endpoint["headers"].items()}
+        for field, text in texts.items():
+            if _FOREIGN_REFERENCE.search(REFERENCE.sub("", text)):
+                yield f"{key}.{field}: a variable is written ${{NAME}}, with no default and no spaces."
+
+
+def _target_problems(target: TargetSettings, key: str) -> Iterator[str]:
+    for field in sorted(target.model_fields_set - _SHARED_KEYS - set(_OWN_KEYS[target.type])):
+        owner = next(kind for kind, fields in _OWN_KEYS.items() if field in fields)
+        yield f"{key}.{field}: is not used by `type: {target.type}`. Remove it, or set `type: {owner}`."
+    for field in _REQUIRED_KEYS[target.type]:
+        if not getattr(target, field):
+            yield f"{key}.{field}: is required for `type: {target.type}`. Add `{field}: {_EXAMPLES[field]}`."
+    for field in ("inputs", "body", "params", "model"):
+        if REFERENCE.search(str(getattr(target, field))):
+            yield f"{key}.{field}: ${{VAR}} works only in url, api_key and headers. Use --set for other keys."
+    if taken := {"model", "messages", "stream"} & target.params.keys():
+        yield f"{key}.params.{min(taken)}: is set by doppelsim. Remove it."
+    if target.type == "http":
+        yield from _http_problems(target, key)
+    elif any(placeholders([target.url, target.headers])):
+        yield f"{key}: {{{{ x }}}} in `url` or `headers` works only for `type: http`. Use `inputs`."
+
+
+def _http_problems(target: TargetSettings, key: str) -> Iterator[str]:
+    template: list[Any] = [target.url, target.headers, target.body]
+    used = set(placeholders(template))
+    if not used & {"message", "history"}:
+        yield f'{key}.body: never sends the message. Add a field such as `text: "{{{{ message }}}}"`.'
+    if "session_id" in used and not target.session_id:
+        yield f"{key}.session_id: is needed for {{{{ session_id }}}}. Give the JMESPath to it in the reply."
+    for field in ("answer", "session_id", "done", "error"):
+        try:
+            jmespath.compile(getattr(target, field) or "@")
+        except (ValueError, RecursionError):
+            yield f'{key}.{field}: is not JMESPath. Write it like `data[0].text`; quote odd keys: "返事".'
+
+
+def _load_problems(load: LoadSettings) -> Iterator[str]:
+    if load.stages:
+        for field in ("duration", "ramp_up", "arrival_rate"):
+            if getattr(load, field) is not None:
+                yield f"load.{field}: cannot stand beside `load.stages`. Write it as a stage, or remove it."
+        level, other = ("arrival_rate", "concurrency") if load.open_loop else ("concurrency", "arrival_rate")
+        if any(getattr(stage, level) is None or getattr(stage, other) is not None for stage in load.stages):
+            yield "load.stages: give every stage a `concurrency`, or every stage an `arrival_rate`."
+        elif not load.total_duration or not any(getattr(stage, level) for stage in load.stages):
+            yield f"load.stages: hold no load. Give a stage a duration and a `{level}` above 0."
+        elif not load.open_loop and load.concurrency and load.concurrency < (load.peak_concurrency or 0):
+            yield "load.concurrency: is below a stage's. Remove it: the stages set the concurrency."
+    duration = load.total_duration
+    if load.grace is not None and not duration:
+        yield "load.grace: counts from the end of `load.duration`. Set that, or remove it."
+    if duration and load.warm_up >= duration:
+        yield "load.warm_up: covers the whole run, so nothing would be measured. Shorten it."
+    if duration and (load.ramp_up or 0) > duration:
+        yield "load.ramp_up: is longer than `load.duration`, which includes it. Shorten it."
+
+
+def _rule_problems(scenario: Scenario, key: str, texts: list[str]) -> Iterator[str]:
+    targets = scenario.named_targets.values()
+    for text in texts:
+        try:
+            rule = parse_rule(text, scenario.judge.criteria if scenario.judge else ())
+        except InputError as error:
+            yield f"{key}: {error}"
+            continue
+        if key == "load.abort_when" and (rule.figure not in ABORT_FIGURES or rule.statistic == "n"):
+            yield f"{key}: `{text}` cannot be watched while running. Use one of: {', '.join(ABORT_FIGURES)}."
+        streamed = rule.figure in ("ttft_ms", "queue_ms", "first_reasoning_ms", "max_gap_ms")
+        if streamed and not all(target.stream for target in targets):
+            yield f"{key}: `{text}` cannot be measured with `stream: false`. Stream, or use `latency_ms`."
+        elif rule.figure == "queue_ms" and not all(target.type.startswith("dify") for target in targets):
+            yield f"{key}: `{text}` is measured for Dify workflows and chatflows only. Use `ttft_ms`."
+        if rule.metric == "termination.stop_phrase" and not (scenario.stop.phrases or scenario.stop.patterns):
+            yield f"{key}: `{text}` needs the bot's closing words. Add `stop.phrases`."

@@ -1,0 +1,208 @@
+"""What the rows of a persona table mean, whichever format they came from."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import chain, islice, zip_longest
+from typing import Any, NamedTuple
+
+from simulator.errors import InputError
+from simulator.scenario.files.documents import MIB
+from simulator.scenario.template import fold
+from simulator.scenario.values import NUMBER, plain
+
+MAX_COLUMNS = 1_000
+MAX_CELLS = 5_000_000
+MAX_UNPACKED_BYTES = 256 * MIB
+HEADER_SEARCH_ROWS = 30
+_HEADER_ADVICE = (
+    "Put `name`, `description`, `goal`, `opening`, `weight` or `script_1` "
+    "(or 名前, 説明, 目的, 重み) above the columns."
+)
+
+_FIELDS = {
+    **{name: name for name in ("name", "description", "goal", "opening", "weight")},
+    **{"名前": "name", "説明": "description", "目的": "goal", "重み": "weight"},
+}
+_SCRIPT = re.compile(r"script[ _-]?([0-9]{1,4})")
+_ATTRIBUTE_PREFIX = "attributes."
+_TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|sum|[合小総]?計):?(?: [-0-9.,%]+)+", re.IGNORECASE)
+_SHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL|CALC)!)")
+_WEIGHT = re.compile(rf"({NUMBER}) ?(%?)")
+
+
+class Row(NamedTuple):
+    number: int  # as the user's editor shows it
+    cells: list[str]
+
+
+@dataclass
+class Table:
+    """`rows` starts at the top of the file and leaves out empty rows."""
+
+    where: str
+    rows: Iterator[Row]
+    row_word: str = "row"
+    # Where the comma is the decimal mark, a point may group thousands.
+    decimal_comma: bool = False
+
+    def at(self, row: Row) -> str:
+        return f"{self.where}, {self.row_word} {row.number}"
+
+
+def tidy(cell: str) -> str:
+    return cell.replace("\r\n", "\n").replace("\ufeff", "").strip()
+
+
+def known_headers(cells: Sequence[str]) -> int:
+    """How strongly a row looks like the header."""
+    return len({_field(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 40} - {None})
+
+
+def personas_in(table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
+    top = list(islice(table.rows, HEADER_SEARCH_ROWS))
+    if not top:
+        return
+    header = max(top, key=lambda row: (known_headers(row.cells), _filled(row)))
+    columns = Columns(header.cells, table.at(header), decimal_comma=table.decimal_comma)
+    if not any(known_headers([cell]) or cell.startswith(_ATTRIBUTE_PREFIX) for cell in header.cells):
+        raise InputError(f"{table.at(header)}: is not a header row. {_HEADER_ADVICE}")
+    start = top.index(header)
+    for row in top[:start]:
+        if _filled(row) >= max(3, _filled(header)):
+            raise InputError(
+                f"{table.at(row)}: looks like data above the header. Move it below, or delete it."
+            )
+    cells = 0
+    for row in chain(top[start + 1 :], table.rows):
+        cells += _filled(row)
+        if cells > MAX_CELLS:
+            raise too_many_cells(table.where)
+        # Files that were joined end to end repeat their header.
+        if row.cells != header.cells and not _is_total_or_fence(row):
+            yield table.at(row), columns.persona(row.cells, table.at(row))
+
+
+def too_many_cells(where: str) -> InputError:
+    return InputError(
+        f"{where}: spans more than the limit of {MAX_CELLS:,} cells. Delete unused rows and columns."
+    )
+
+
+def too_large_unpacked(where: str) -> InputError:
+    return InputError(
+        f"{where}: unpacks to more than the limit of {MAX_UNPACKED_BYTES // MIB} MiB. "
+        "Keep only the rows and columns that the personas need."
+    )
+
+
+class Columns:
+    """The meaning of each column: a field's name, a script line's number, or `attributes.NAME`."""
+
+    def __init__(self, headers: Sequence[str], where: str, *, decimal_comma: bool = False) -> None:
+        self._decimal_comma = decimal_comma
+        self._doubt: InputError | None = None
+        self._keys: list[str | int] = []
+        last = max((place for place, header in enumerate(headers, 1) if header), default=0)
+        if last > MAX_COLUMNS:
+            raise InputError(f"{where}: has more than the limit of {MAX_COLUMNS:,} columns. Delete some.")
+        fields = [_field(header) for header in headers[:last]]
+        for header, field in zip(headers, fields, strict=False):
+            if field is None and (meant := _near_miss(header, fields)):
+                raise InputError(
+                    f"{where}: unknown header `{header}`. Did you mean `{meant}`? "
+                    f"To keep it as an attribute, write `{_ATTRIBUTE_PREFIX}{header}`."
+                )
+            attribute = fold(header).removeprefix(_ATTRIBUTE_PREFIX)
+            key = field if field is not None else attribute and _ATTRIBUTE_PREFIX + attribute
+            if key != "" and key in self._keys:
+                raise InputError(
+                    f"{where}: `{headers[self._keys.index(key)]}` and `{header}` head the same column twice. "
+                    "Rename or delete one."
+                )
+            self._keys.append(key)
+        self._describes = any(field in ("description", "goal") or isinstance(field, int) for field in fields)
+
+    def persona(self, cells: Sequence[str], where: str, lines: object = None) -> dict[str, Any]:
+        """`lines` is a whole script, from a format that has lists."""
+        data: dict[str, Any] = {"script": lines} if lines else {}
+        script: dict[int, str] = {}
+        for place, (key, cell) in enumerate(zip_longest(self._keys, cells, fillvalue=""), 1):
+            if not cell:
+                continue
+            if cell[0] == "#" and _SHEET_ERROR.fullmatch(cell):
+                raise InputError(
+                    f"{where}: column {place} has a formula with no result ({cell}). Type a value there."
+                )
+            if isinstance(key, int):
+                script[key] = cell
+            elif not key:
+                raise InputError(
+                    f"{where}: column {place} has a value (`{cell[:40]}`) but no header. Give it a header, "
+                    "or put quotes around text that holds the separator."
+                )
+            elif key.startswith(_ATTRIBUTE_PREFIX):
+                data.setdefault("attributes", {})[key.removeprefix(_ATTRIBUTE_PREFIX)] = cell
+            else:
+                data[key] = self._weight(cell, where) if key == "weight" else cell
+        if script:
+            data["script"] = [script[number] for number in sorted(script)]
+        if self._describes and data.keys() == {"name"}:
+            raise InputError(
+                f"{where}: has nothing but a name (`{data['name'][:40]}`). "
+                "Fill in the row, or delete it if it is a note."
+            )
+        return data
+
+    def _weight(self, cell: str, where: str) -> float:
+        text = plain(cell).lower()
+        self._decimal_comma |= "," in text
+        if grouped := re.fullmatch(r"([1-9][0-9]{0,2})[.,]([0-9]{3})", text):
+            whole, rest = grouped.groups()
+            self._doubt = InputError(
+                f"{where}: weight: `{cell}` can be read in two ways. Write {whole}{rest} or {whole}.{rest}0."
+            )
+        # 1.200 is plain enough, until any weight of the table turns out to have a comma.
+        if self._doubt and self._decimal_comma:
+            raise self._doubt
+        match = _WEIGHT.fullmatch(text.replace(",", "."))
+        if not match:
+            raise InputError(
+                f"{where}: weight: `{cell[:40]}` is not a number of 0 or more. Write how often this persona "
+                f"talks, such as 2 or 0.5; for a body weight, head the column `{_ATTRIBUTE_PREFIX}weight`."
+            )
+        return float(f"{float(match[1]) / 100:.12g}") if match[2] else float(match[1])
+
+
+def _filled(row: Row) -> int:
+    return len(row.cells) - row.cells.count("")
+
+
+def _is_total_or_fence(row: Row) -> bool:
+    """A row of totals, or the fence around a table that was copied from a chat."""
+    text = " ".join(filter(None, row.cells))
+    return text == "```" or (_filled(row) > 1 and bool(_TOTAL.fullmatch(text)))
+
+
+def _field(header: str) -> str | int | None:
+    name = fold(plain(header))
+    script = _SCRIPT.fullmatch(name)
+    return int(script[1]) if script else _FIELDS.get(name)
+
+
+def _near_miss(header: str, present: Sequence[str | int | None]) -> str | None:
+    """The header that was probably meant. `height` and `surname` are far enough to be attributes."""
+    name = fold(plain(header[:40]))
+    stem, number = re.sub(r"[ _-]?[0-9]*$", "", name), re.sub(r".*[^0-9]", "", name)
+    if _resembles(stem, "script"):
+        return f"script_{number or 1}"
+    absent = (known for known, field in _FIELDS.items() if field not in present)
+    return next((known for known in absent if _resembles(name, known)), None)
+
+
+def _resembles(name: str, known: str) -> bool:
+    if name[:1] != known[0]:
+        return name == known[1:] and len(name) > 5
+    abbreviated = len(name) > 3 and known.startswith(name)
+    return abbreviated or sorted(name) == sorted(known) or SequenceMatcher(None, name, known).ratio() > 0.82

@@ -1,0 +1,55 @@
+"""The rows of a CSV or TSV file, whichever separator the spreadsheet chose."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from simulator.errors import InputError
+from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, Row, Table, known_headers, tidy
+from simulator.scenario.files.documents import read_text
+
+_SEPARATORS = ",\t;|"
+_DECLARATION = re.compile(r'"?sep=([^\w"\n])"?[,;\t]*\n', re.IGNORECASE)
+_SAMPLE_CHARS = 200_000
+
+
+def read_delimited(path: Path) -> Table:
+    text = read_text(path)
+    if declared := _DECLARATION.match(text):
+        separator, text = declared[1], text[declared.end() - 1 :]
+    else:
+        preferred = "\t" if path.suffix.lower() == ".tsv" else ","
+        sample = text[:_SAMPLE_CHARS]
+        separator = max(preferred + _SEPARATORS, key=lambda candidate: _header_score(sample, candidate))
+    return Table(str(path), _rows(text, separator, path), "line", decimal_comma=separator == ";")
+
+
+def _header_score(sample: str, separator: str) -> int:
+    best = 0
+    rows = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
+    with suppress(csv.Error):
+        for cells in islice(filter(any, rows), HEADER_SEARCH_ROWS):
+            best = max(best, known_headers(cells))
+    return best
+
+
+def _rows(text: str, separator: str, path: Path) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(cells) and any(tidied := list(map(tidy, cells))):
+                yield Row(line, tidied)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        too_long = (
+            f", or a cell is over {csv.field_size_limit():,} characters" if "limit" in str(error) else ""
+        )
+        raise InputError(
+            f"{path}, line {line}: a quote is not closed at the end of its cell{too_long}. "
+            'Put quotes around the whole cell, and write a quote inside it as "".'
+        ) from None

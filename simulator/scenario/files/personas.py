@@ -1,0 +1,71 @@
+"""Personas from a file, in the format that its suffix names."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from simulator.errors import InputError
+from simulator.scenario.files.columns import personas_in
+from simulator.scenario.files.delimited import read_delimited
+from simulator.scenario.files.documents import json_lines, read_document
+from simulator.scenario.model import MAX_PERSONAS, PersonaSpec
+from simulator.scenario.validation import validate
+
+# Each persona as plain data, after the words that locate it in its file.
+Entries = Iterator[tuple[str, Any]]
+
+
+def read_personas(path: Path) -> list[PersonaSpec]:
+    suffix = path.suffix.lower()
+    if suffix not in _READERS:
+        is_sheet = suffix in (".xls", ".xlsb", ".xlsm", ".ods", ".numbers")
+        fix = "Save it as .xlsx or CSV" if is_sheet else f"Use {' '.join(_READERS)}, or a list of personas"
+        raise InputError(f"{path}: is not a kind of persona file that can be read. {fix}.")
+    entries = []
+    for entry in _READERS[suffix](path):
+        entries.append(entry)
+        if len(entries) > MAX_PERSONAS:
+            raise InputError(f"{path}: holds more than the limit of {MAX_PERSONAS:,} personas. Use fewer.")
+    if not entries:
+        raise InputError(f"{path}: holds no personas. Add at least one.")
+    return [validate(PersonaSpec, _without_gaps(data), where) for where, data in entries]
+
+
+def _without_gaps(data: Any) -> Any:
+    """A table that was exported as JSON has null or "" where its cells were empty."""
+    if not isinstance(data, dict):
+        return data
+    return {key: _without_gaps(value) for key, value in data.items() if value not in (None, "")}
+
+
+def _document(path: Path) -> Entries:
+    data = read_document(path)
+    listed = data.get("personas") if isinstance(data, dict) else data or []
+    if not isinstance(listed, list):
+        raise InputError(f"{path}: should be a list of personas, or have one under the key `personas`.")
+    return ((f"{path}, persona {number}", entry) for number, entry in enumerate(listed, 1))
+
+
+def _delimited(path: Path) -> Entries:
+    return personas_in(read_delimited(path))
+
+
+def _workbook(path: Path) -> Entries:
+    from simulator.scenario.files.workbook import read_workbook
+
+    return personas_in(read_workbook(path))
+
+
+def _parquet(path: Path) -> Entries:
+    from simulator.scenario.files.parquet import parquet_personas
+
+    return parquet_personas(path)
+
+
+_READERS: dict[str, Callable[[Path], Entries]] = {
+    **dict.fromkeys((".yaml", ".yml", ".json"), _document),
+    ".jsonl": json_lines,
+    **dict.fromkeys((".csv", ".tsv"), _delimited),
+    ".xlsx": _workbook,
+    ".parquet": _parquet,
+}

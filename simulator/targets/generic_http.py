@@ -1,0 +1,140 @@
+"""Any JSON or SSE endpoint (`http`), described by a body template and JMESPath."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+import jmespath
+from yarl import URL
+
+from simulator.errors import BotError
+from simulator.protocols import Person, Reply
+from simulator.scenario.model import TargetSettings
+from simulator.scenario.template import fill_structure, fill_text, placeholders
+from simulator.targets.base import WebTarget, as_messages, encode_json
+from simulator.targets.client import Reader
+from simulator.targets.frames import decode, error_text, excerpt, field_of
+
+_PRINTABLE_ASCII = "".join(map(chr, range(0x20, 0x7F)))
+_in_url = partial(quote, safe="", errors="replace")
+_in_header = partial(quote, safe=_PRINTABLE_ASCII, errors="replace")
+
+
+class HttpTarget(WebTarget):
+    def __init__(self, settings: TargetSettings, key: str = "target") -> None:
+        super().__init__(settings, key)
+        paths = {name: getattr(settings, name) for name in ("answer", "session_id", "done", "error")}
+        self._paths = {name: jmespath.compile(path) for name, path in paths.items() if path}
+        self.filled_headers = {
+            name: value for name, value in settings.headers.items() if any(placeholders(value))
+        }
+        self.url_is_filled = any(placeholders(settings.url))
+
+    def open(self, person: Person, user: str) -> "_Session":
+        return _Session(self, person.values | {"user": user, "session_id": None})
+
+    def find(self, name: str, document: Any) -> Any:
+        """What the JMESPath under the scenario key `name` finds; None if it is unset or finds nothing."""
+        try:
+            return self._paths[name].search(document) if name in self._paths else None
+        except (jmespath.exceptions.JMESPathError, TypeError):
+            return None
+
+    async def preflight(self, people: Sequence[Person]) -> None:
+        """Only connects: any request to an unknown API might be taken as a message."""
+        url, tls = (URL(self.client.proxy), None) if self.client.proxy else (self.client.url, self.client.tls)
+        try:
+            async with asyncio.timeout(self.preflight_timeout):
+                _, writer = await asyncio.open_connection(url.raw_host, url.port, ssl=tls)
+        except OSError as error:
+            raise self.unreachable(error) from None
+        writer.transport.abort()
+
+
+class _Session:
+    def __init__(self, target: HttpTarget, values: dict[str, Any]) -> None:
+        self.target, self.values = target, values
+        # `unsafe` only means that a host given by its IP address may set cookies.
+        self.cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
+        self._history: list[tuple[str, str]] = []
+
+    async def send(self, message: str, reply: Reply) -> None:
+        target, settings = self.target, self.target.settings
+        history = [*as_messages(self._history), {"role": "user", "content": message}]
+        values = self.values | {"message": message, "history": history}
+        url = (
+            URL(fill_text(settings.url or "", values, _in_url)) if target.url_is_filled else target.client.url
+        )
+        headers = {
+            name: fill_text(value, values, _in_header) for name, value in target.filled_headers.items()
+        }
+        if cookies := self.cookies.filter_cookies(url):
+            fixed = [value for name, value in settings.headers.items() if name.lower() == "cookie"]
+            given = [fill_text(value, values, _in_header) for value in fixed]
+            headers["Cookie"] = "; ".join([*given, *(f"{c.key}={c.coded_value}" for c in cookies.values())])
+        body = (
+            None
+            if settings.body is None
+            else encode_json(fill_structure(settings.body, values, keep_types=True))
+        )
+        await target.client.send(url, body, _HttpReader(reply, self), settings.method, headers)
+        self._history.append((message, reply.text))
+
+
+class _HttpReader(Reader):
+    def __init__(self, reply: Reply, session: _Session) -> None:
+        super().__init__(reply)
+        self._session, self._find = session, session.target.find
+        self._matched = False
+        self._last_data, self._last_at = b"", 0.0
+
+    def read_headers(self, response: aiohttp.ClientResponse) -> None:
+        self._session.cookies.update_cookies(response.cookies, response.url)
+
+    def read_frames(self, frames: list[bytes], at: float) -> None:
+        for frame in frames:
+            data, event = field_of(frame), field_of(frame, b"event")
+            if event == b"error":
+                raise BotError(f"An error event: {excerpt(data)}")
+            closing = data == b"[DONE]" or event in (b"done", b"end")
+            if data and event != b"ping" and (not closing or data.startswith(b"{")):
+                self._last_data, self._last_at = data, at
+                document = decode(data, object)
+                self._read(document, at)
+                closing = closing or bool(self._find("done", document))
+            if closing:
+                self.over = True
+                self.reply.complete(at)
+
+    def read_body(self, body: bytes) -> None:
+        self._last_data = body
+        self._read(decode(body, object), None)
+        self.over = True
+
+    def _read(self, document: Any, at: float | None) -> None:
+        if error := self._find("error", document):
+            raise BotError(error_text(error))
+        if (session_id := self._find("session_id", document)) not in (None, ""):
+            # Some bots issue a new id with each reply, so the latest is the one to send.
+            self._session.values["session_id"] = session_id
+            self.reply.remote_id = str(session_id)
+        if (answer := self._find("answer", document)) is not None:
+            self._matched = True
+            parts = answer if isinstance(answer, list) else [answer]
+            texts = (
+                part if isinstance(part, str) else json.dumps(part, ensure_ascii=False) for part in parts
+            )
+            self.reply.add("\n".join(texts), at)
+
+    def conclude(self) -> None:
+        if not self._session.target.settings.done:
+            # With no closing event to wait for, a clean close completes the reply as of its last event.
+            self.over = True
+            self.reply.complete(self._last_at)
+        super().conclude()
+        if not self._matched:
+            raise BotError(f"`answer` finds nothing in: {excerpt(self._last_data)}", "invalid_response")

@@ -1,0 +1,32 @@
+"""Progress of a job that counts towards a total: a bar on a terminal, and a line now and then elsewhere."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from simulator.core import clock
+from simulator.views.text import console
+
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function to call with what is done and the total."""
+    screen = console(stderr=True)
+    if screen.is_terminal:
+        columns = (TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+        with Progress(*columns, console=screen, transient=True) as bar:
+            task = bar.add_task(label, total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        return
+    last_line = clock.now()
+
+    def show(done: int, total: int) -> None:
+        nonlocal last_line
+        if clock.now() - last_line >= _SECONDS_BETWEEN_LINES:
+            last_line = clock.now()
+            screen.print(f"{label}: {done:,} of {total:,}")
+
+    yield show

@@ -1,0 +1,103 @@
+"""A real Dask scheduler and two workers on loopback."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+
+import distributed
+import pytest
+
+import simulator
+from simulator.core.events import TurnFinished
+from simulator.jobs.run import run_scenario
+from simulator.runner.executor import RunOptions
+from tests.runner.test_crashes import assert_whole
+from tests.support.commands import doppelsim, ended, started, until, write_scenario
+from tests.support.dify import KEY, FakeDify, GatedDify
+from tests.support.outputs import Recorder
+from tests.targets.test_dify import closed_port_url
+
+
+@contextmanager
+def dask(folder, *arguments):
+    with (folder / "dask.log").open("ab") as log:
+        options = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+        process = subprocess.Popen(
+            [sys.executable, "-m", "dask", *arguments, *options], cwd=folder, stderr=log
+        )
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+async def cluster(tmp_path_factory):
+    home = tmp_path_factory.mktemp("cluster")
+    file = home / "scheduler.json"
+    with ExitStack() as stack:
+        stack.enter_context(dask(home, "scheduler", "--port", "0", "--scheduler-file", file))
+        options = ("--scheduler-file", file, "--no-nanny", "--nthreads", "2", "--local-directory", home)
+        workers = [stack.enter_context(dask(home, "worker", *options)) for _ in range(2)]
+        await until(lambda: file.exists() and file.read_text().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        async with distributed.Client(address, asynchronous=True, set_as_default=False) as client:
+            await client.wait_for_workers(2)
+        yield address, workers
+    assert KEY not in (home / "dask.log").read_text()
+
+
+async def test_a_lost_worker_is_not_rerun_and_the_run_resumes(tmp_path, cluster):
+    (address, workers), folder = cluster, tmp_path / "run"
+
+    def journalled():
+        return sum(file.read_bytes().count(b"\n") for file in folder.glob("journal/*.jsonl"))
+
+    async with GatedDify(allowed=60).running() as bot:
+        scenario = write_scenario(tmp_path, bot.scenario({"conversations": 100, "concurrency": 6}))
+        async with started("run", scenario, "--out", folder, "--dask", address) as process:
+            # Rows flow back while the run goes.
+            await until(lambda: bot.held == 6 and journalled() == len(bot.finished_users()))
+            requests = len(bot.bodies)
+            workers[0].kill()
+            result = await ended(process)
+        assert (result.code, "was lost" in result.out, len(bot.bodies), bot.peak_live) == (
+            3,
+            True,
+            requests,
+            6,
+        )
+        assert set(simulator.load(folder).conversations["worker"]) == {0, 1}
+        bot.allow()
+        assert (await doppelsim("resume", folder, "--dask", address)).code == 0
+    assert_whole(folder, bot, 100)
+
+
+async def test_a_killed_parent_leaves_no_slice_sending(tmp_path, cluster):
+    async with GatedDify(allowed=0).running() as bot:
+        scenario = write_scenario(tmp_path, bot.scenario({"duration": 100}))
+        async with started("run", scenario, "--out", tmp_path / "run", "--dask", cluster[0]):
+            await until(lambda: bot.held == 10)
+        await until(lambda: not bot.held)
+        await asyncio.sleep(0.3)
+    assert len(bot.bodies) == 10
+
+
+async def test_events_come_back_with_their_texts(tmp_path, cluster):
+    output = Recorder(TurnFinished, contents=True)
+    async with FakeDify().running() as bot:
+        options = RunOptions(dask=cluster[0], outputs=[output])
+        run = await run_scenario(bot.scenario({"conversations": 20}), tmp_path / "run", options=options)
+    assert sorted(event.turn.bot_message for event in output.events) == sorted(run.turns["bot_message"])
+    assert len(output.events) == 60
+
+
+async def test_no_scheduler_is_said_before_any_message(tmp_path, monkeypatch):
+    monkeypatch.setattr("simulator.runner.cluster._CONNECT_TIMEOUT", 0.3)
+    async with FakeDify().running() as bot:
+        with pytest.raises(simulator.RunError, match="no scheduler answers"):
+            await simulator.arun(bot.scenario(), tmp_path / "run", dask=f"tcp{closed_port_url()[4:-3]}")
+    assert (bot.bodies, (tmp_path / "run").exists()) == ([], False)
