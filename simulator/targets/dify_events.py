@@ -11,6 +11,7 @@ from simulator.core.records import Node
 from simulator.errors import BotError
 from simulator.protocols.reply import Reply, milliseconds
 from simulator.targets.client import Reader
+from simulator.targets.dify_nodes import BRANCHING_NODES, FAILED_STATUSES, tag_node
 from simulator.targets.frames import decode, error_text, excerpt, field_of
 from simulator.targets.usage import add_usage, set_usage, usage_in
 
@@ -137,6 +138,8 @@ class DifyReader(Reader):
             return
         elapsed = None if node.elapsed_time is None else milliseconds(node.elapsed_time)
         self.reply.add_node(Node(node.node_id, node.title, node.node_type, node.status, elapsed))
+        if node.node_type in BRANCHING_NODES or node.status in FAILED_STATUSES:
+            tag_node(self.reply, node.node_id, node.node_type, node.status, data)
         # A workflow app, or a chatflow that fails, reports its usage nowhere else.
         if node.node_type in _MODEL_NODES and not self.over:
             reported = (node.outputs and node.outputs.usage) or (
