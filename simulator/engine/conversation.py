@@ -192,6 +192,9 @@ class ConversationRunner:
         reply.write_to(turn)
         turn.sent_at = state.timeline.microseconds(reply.sent_at)
         _mask_keys(turn, redactor.text)
+        for tag in turn.tags or ():
+            if tag.name == "node_error":
+                tag.value = redactor.detail(tag.value)
         text, turn.bot_message = turn.bot_message or "", None
         if turn.error is None:
             if reply.paused:
