@@ -6,44 +6,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from simulator.core.endings import BOT_OUTCOMES, CAUSES
+from simulator.core.endings import CAUSES
+from simulator.core.metrics import QUANTILES as QUANTILES
+from simulator.core.metrics import TIMINGS as TIMINGS
+from simulator.core.metrics import Use, metrics_for
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.values import NUMBER, SECONDS_IN, plain
 
-QUANTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99}
-STATISTICS = (*QUANTILES, "mean", "min", "max")
-TIMINGS = (
-    "ttft_ms",
-    "latency_ms",
-    "queue_ms",
-    "first_reasoning_ms",
-    "max_gap_ms",
-    "connect_ms",
-    "persona_ms",
-    "late_ms",
-)
-_SHARES = (
-    "error_rate",
-    "conversation_error_rate",
-    "dropped_rate",
-    "diversity.distinct_2",
-    "diversity.duplicate_rate",
-    *(f"termination.{cause}" for cause in BOT_OUTCOMES),
-)
-_PLAIN_NUMBERS = (
-    "conversations",
-    "requests",
-    "requests_per_second",
-    "tokens_per_second",
-    "bot_tokens",
-    "bot_cost",
-    "persona_tokens",
-    "persona_cost_usd",
-    "diversity.compression",
-    *(f"{name}.{statistic}" for name in ("turns", "reply_chars") for statistic in STATISTICS),
-    *(f"{name}.n" for name in TIMINGS),
-    *(f"termination_counts.{cause}" for cause in CAUSES),
-)
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "<": operator.lt, ">": operator.gt}
 _RULE = re.compile(rf"([^<>=!]+?) ?(<=|>=|==|<|>) ?({NUMBER}) ?(%|{'|'.join(SECONDS_IN)})?")
 _LONGEST_RULE = 300
@@ -72,11 +41,8 @@ class Rule:
 
 def metric_kinds(criteria: Iterable[str] = ()) -> dict[str, str]:
     """Every figure that a rule can address: "ms", "share" or "number" by dotted name."""
-    return {
-        **{f"{name}.{statistic}": "ms" for name in TIMINGS for statistic in STATISTICS},
-        **dict.fromkeys((*_SHARES, *(f"judge.{name}" for name in criteria)), "share"),
-        **dict.fromkeys(_PLAIN_NUMBERS, "number"),
-    }
+    metrics = metrics_for(Use.THRESHOLDS, criteria)
+    return {name: "number" if metric.kind == "money" else metric.kind for name, metric in metrics.items()}
 
 
 def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:

@@ -1,0 +1,185 @@
+"""The one table of metrics: each one's kind, label and good direction, and where it can be used.
+
+docs/data.md has the exact definitions.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from enum import Flag, auto
+from typing import Literal
+
+from simulator.core.endings import BOT_OUTCOMES, CAUSES
+
+Kind = Literal["ms", "share", "number", "money"]
+
+# The direction in which a metric is better.
+LOWER, NEITHER, HIGHER = -1, 0, 1
+QUANTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99}
+STATISTICS = (*QUANTILES, "mean", "min", "max")
+
+
+class Use(Flag):
+    THRESHOLDS = auto()
+    CAPACITY = auto()  # as a threshold of `capacity`
+    ABORT_WHEN = auto()
+    COMPARE = auto()
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A row of `FIGURES`, such as `ttft_ms`, or one value of it, such as `ttft_ms.p95`."""
+
+    name: str
+    kind: Kind
+    good: int
+    uses: Use
+    label: str
+    explanation: str
+    # What follows the dot in the names of its values.
+    parts: Literal["statistics", "outcomes", "causes", "criteria"] | None = None
+
+    @property
+    def figure(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def part(self) -> str:
+        return self.name.partition(".")[2]
+
+    @property
+    def quantile(self) -> float | None:
+        return None if self.kind == "share" else QUANTILES.get(self.part)
+
+
+@dataclass(frozen=True)
+class Ending:
+    label: str
+    good: int = NEITHER
+
+
+_RUN = Use.THRESHOLDS | Use.CAPACITY
+_COMPARED = _RUN | Use.COMPARE
+_ALL = _COMPARED | Use.ABORT_WHEN
+
+# fmt: off
+FIGURES = {figure.name: figure for figure in (
+    Metric("ttft_ms", "ms", LOWER, _ALL, "First token",
+           "The time until the first text of a reply appears.", "statistics"),
+    Metric("latency_ms", "ms", LOWER, _ALL, "Whole reply",
+           "The time until a reply is complete.", "statistics"),
+    Metric("queue_ms", "ms", LOWER, _COMPARED, "Queue before workflow",
+           "The time until Dify starts to work on a message.", "statistics"),
+    Metric("first_reasoning_ms", "ms", LOWER, _COMPARED, "First reasoning",
+           "The time until the bot's model starts to reason.", "statistics"),
+    Metric("max_gap_ms", "ms", LOWER, _COMPARED, "Longest pause in a reply",
+           "The longest time between two pieces of one reply.", "statistics"),
+    Metric("connect_ms", "ms", LOWER, _COMPARED, "Connecting",
+           "The time to get a connection, before a message is sent.", "statistics"),
+    Metric("persona_ms", "ms", NEITHER, _COMPARED, "Persona writing (not the bot)",
+           "The time that the persona took to write a message.", "statistics"),
+    Metric("late_ms", "ms", NEITHER, _COMPARED, "Sent late by (not the bot)",
+           "How long after its planned time a message was sent.", "statistics"),
+    Metric("error_rate", "share", LOWER, _ALL, "Error rate",
+           "The share of requests that failed."),
+    Metric("conversation_error_rate", "share", LOWER, _ALL, "Failed conversations",
+           "The share of conversations that ended in a failure of the bot."),
+    Metric("dropped_rate", "share", LOWER, _ALL, "Dropped arrivals",
+           "The share of people who arrived when the concurrency cap was full."),
+    Metric("turns", "number", NEITHER, _COMPARED, "Turns",
+           "The number of replies in a conversation.", "statistics"),
+    Metric("reply_chars", "number", NEITHER, _COMPARED, "Characters in a reply",
+           "The length of a reply.", "statistics"),
+    Metric("termination", "share", NEITHER, _ALL, "Ending",
+           "The share of conversations that ended in this way.", "outcomes"),
+    Metric("termination_counts", "number", NEITHER, _RUN, "Count of an ending",
+           "The number of conversations that ended in this way.", "causes"),
+    Metric("conversations", "number", NEITHER, _RUN, "Conversations",
+           "The number of conversations, without the warm-up."),
+    Metric("requests", "number", NEITHER, _RUN, "Requests",
+           "The number of requests, failed and resent ones included."),
+    Metric("requests_per_second", "number", HIGHER, _RUN, "Requests a second",
+           "How many requests were sent to the bot in a second, on average."),
+    Metric("tokens_per_second", "number", HIGHER, _RUN, "Tokens a second",
+           "How many tokens the bot wrote in a second, on average."),
+    Metric("bot_tokens", "number", LOWER, _RUN, "Bot tokens",
+           "The tokens that the bot reported, in all."),
+    Metric("bot_cost", "money", LOWER, _RUN, "Bot cost",
+           "The cost of the bot's replies, in all."),
+    Metric("bot_tokens_per_conversation", "number", LOWER, Use.COMPARE, "Tokens per conversation",
+           "The tokens that the bot reported for one conversation, on average."),
+    Metric("bot_cost_per_conversation", "money", LOWER, Use.COMPARE, "Cost per conversation",
+           "The cost of the bot's replies in one conversation, on average."),
+    Metric("persona_tokens", "number", NEITHER, _RUN, "Persona tokens",
+           "The tokens that the persona model used, in all."),
+    Metric("persona_cost_usd", "money", NEITHER, _RUN, "Persona cost",
+           "The cost of the persona model in US dollars, in all."),
+    Metric("judge", "share", HIGHER, Use.THRESHOLDS | Use.COMPARE, "Pass rate (model-judged)",
+           "The share of conversations that meet this criterion, as a model judged them.", "criteria"),
+    Metric("diversity.distinct_2", "share", HIGHER, Use.THRESHOLDS, "Distinct-2",
+           "The share of word pairs in the users' messages that differ; higher is more varied."),
+    Metric("diversity.compression", "number", LOWER, Use.THRESHOLDS, "Compression",
+           "How well the users' messages compress; higher is more repetitive."),
+    Metric("diversity.duplicate_rate", "share", LOWER, Use.THRESHOLDS, "Duplicates",
+           "The share of conversations in which the user repeats another user word for word."),
+)}
+# fmt: on
+
+ENDINGS = {
+    "stop_phrase": Ending("Reached the closing phrase", HIGHER),
+    "persona_done": Ending("The person finished"),
+    "persona_gave_up": Ending("The person gave up", LOWER),
+    "script_end": Ending("The script ended"),
+    "max_turns": Ending("Reached the turn limit", LOWER),
+    "loop": Ending("The bot repeated itself", LOWER),
+    "paused": Ending("The bot waits for a human's input"),
+    "http_error": Ending("HTTP error", LOWER),
+    "rate_limited": Ending("Refused by a rate limit", LOWER),
+    "bot_error": Ending("The bot reported an error", LOWER),
+    "timeout": Ending("Timed out", LOWER),
+    "connection_error": Ending("The connection failed", LOWER),
+    "invalid_response": Ending("Unreadable reply", LOWER),
+    "empty_reply": Ending("Empty reply", LOWER),
+    "conversation_lost": Ending("The bot lost the conversation", LOWER),
+    "persona_error": Ending("The persona model failed"),
+    "dropped": Ending("Dropped at the concurrency cap"),
+    "cancelled": Ending("Cut off by the end of the run"),
+    "budget": Ending("Cut off by the budget"),
+    "simulator_error": Ending("The simulator failed"),
+}
+TIMINGS = tuple(name for name, figure in FIGURES.items() if figure.kind == "ms")
+
+
+def metrics_for(use: Use, criteria: Iterable[str] = ()) -> dict[str, Metric]:
+    """Every metric that has this use, by dotted name. `criteria` are the judge's."""
+    criteria = tuple(criteria)
+    every = (metric for figure in FIGURES.values() for metric in _values_of(figure, criteria))
+    return {metric.name: metric for metric in every if use in metric.uses}
+
+
+def metric_named(name: str) -> Metric:
+    """By dotted name, or a figure by its own. Any `judge.` name is a criterion. Raises KeyError."""
+    if name in FIGURES:
+        return FIGURES[name]
+    figure, _, part = name.partition(".")
+    return {metric.name: metric for metric in _values_of(FIGURES[figure], [part])}[name]
+
+
+def _values_of(figure: Metric, criteria: Iterable[str]) -> Iterator[Metric]:
+    def value(part: str, label: str) -> Metric:
+        return replace(figure, name=f"{figure.name}.{part}", label=label, parts=None)
+
+    if figure.parts == "statistics":
+        for statistic in STATISTICS:
+            metric = value(statistic, f"{figure.label}, {statistic}")
+            # One extreme value has no confidence interval.
+            is_extreme = statistic in ("min", "max")
+            yield replace(metric, uses=figure.uses & ~Use.COMPARE) if is_extreme else metric
+        if figure.kind == "ms":
+            yield replace(value("n", f"{figure.label}, samples"), kind="number", good=NEITHER, uses=_RUN)
+    elif figure.parts == "criteria":
+        yield from (value(criterion, f"{criterion} (model-judged)") for criterion in criteria)
+    elif figure.parts:
+        for cause in BOT_OUTCOMES if figure.parts == "outcomes" else CAUSES:
+            yield replace(value(cause, ENDINGS[cause].label), good=ENDINGS[cause].good)
+    else:
+        yield figure
