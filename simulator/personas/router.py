@@ -1,14 +1,17 @@
 """Picks who writes each message: the fixed opening, the script, or the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from simulator.protocols import Message, Person, Persona, Transcript
+from simulator.protocols import Leaving, Message, Person, Persona, Transcript
+from simulator.scenario.attachments import Attachments
+from simulator.scenario.steps import files_of, texts_of
 
 
 @dataclass(frozen=True)
 class PersonaRouter:
     # Plays every persona that has no script.
     unscripted: Persona | None = None
+    attachments: Attachments = field(default_factory=Attachments)
 
     async def speak(self, person: Person, transcript: Transcript) -> Message | str:
         spec, said = person.spec, len(transcript.exchanges)
@@ -16,8 +19,14 @@ class PersonaRouter:
             return person.fill(spec.opening)
         if not spec.script:
             assert self.unscripted, "checked before the run"
+            if spec.files and not transcript.files:
+                transcript.files = self.attachments.of_persona(person, spec.files)
             return await self.unscripted.speak(person, transcript)
         place = said - bool(spec.opening)
         line = spec.script[place]
-        text = line if isinstance(line, str) else line[int(person.draw("script", place) * len(line))]
-        return Message(person.fill(text), "script_end" if place == len(spec.script) - 1 else None)
+        leaving: Leaving | None = "script_end" if place == len(spec.script) - 1 else None
+        if isinstance(line, str):
+            return Message(person.fill(line), leaving)
+        texts = texts_of(line)
+        text = texts[int(person.draw("script", place) * len(texts))]
+        return Message(person.fill(text), leaving, self.attachments.of_persona(person, files_of(line)))

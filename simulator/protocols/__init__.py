@@ -1,13 +1,15 @@
 """The interfaces of targets and personas. Implement one to bring your own."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, Self
 
+from simulator.core.attachment import Attachment
 from simulator.core.records import Spend
 from simulator.protocols.reply import Reply
 from simulator.scenario.person import Person
 
-__all__ = ["Exchange", "Leaving", "Message", "Person", "Persona", "Reply", "Session", "Target", "Transcript"]
+__all__ = ["Attachment", "Exchange", "FileSession", "Leaving", "Message", "Person", "Persona", "Reply", "Session", "Target", "Transcript"]
 
 Leaving = Literal["persona_done", "persona_gave_up", "script_end"]
 
@@ -25,13 +27,30 @@ class Transcript:
     exchanges: list[Exchange] = field(default_factory=list)
     # What writing this conversation's messages has cost; a persona that calls a model adds to it.
     spent: Spend = field(default_factory=Spend)
+    # The persona's own `files`, which a message may carry.
+    files: tuple[Attachment, ...] = ()
+    # The files that were sent, by the index of their exchange.
+    attached: dict[int, tuple[Attachment, ...]] = field(default_factory=dict)
+    # The questions that the bot offers to begin with.
+    starters: Sequence[str] = ()
 
 
-class Message(NamedTuple):
-    """With `leaving`, the text is the persona's last words, and may be empty."""
-
+class _Words(NamedTuple):
     text: str
     leaving: Leaving | None = None
+
+
+class Message(_Words):
+    """With `leaving`, the text is the persona's last words, and may be empty."""
+
+    # Not an item of the tuple, since programs unpack it as `text, leaving`.
+    files: tuple[Attachment, ...] = ()
+
+    def __new__(cls, text: str, leaving: Leaving | None = None, files: Iterable[Attachment] = ()) -> Self:
+        message = tuple.__new__(cls, (text, leaving))
+        if files:
+            message.files = tuple(files)
+        return message
 
 
 class Persona(Protocol):
@@ -42,6 +61,13 @@ class Persona(Protocol):
 class Session(Protocol):
     async def send(self, message: str, reply: Reply) -> None:
         """Pass each piece of the answer to `reply.add` as it arrives. Raise BotError if the bot fails."""
+
+
+class FileSession(Protocol):
+    """The session of a target that has `takes_files = True`."""
+
+    async def send(self, message: str, reply: Reply, files: Sequence[Attachment] = ()) -> None:
+        """As `Session.send`. `files` is passed only with a message that has some."""
 
 
 class Target(Protocol):

@@ -11,6 +11,7 @@ from simulator.errors import InputError, did_you_mean
 from simulator.scenario.model import Endpoint, LoadSettings, PersonaSpec, Scenario, TargetSettings
 from simulator.scenario.rules import Rule, parse_rule
 from simulator.scenario.secrets import REFERENCE, endpoints_in
+from simulator.scenario.steps import files_of, texts_of
 from simulator.scenario.template import fold, placeholders
 
 HTTP_PLACEHOLDERS = ("message", "session_id", "user", "history")
@@ -26,8 +27,8 @@ ABORT_FIGURES = (
 _MOST_PERSONA_PROBLEMS = 20
 _SHARED_KEYS = {*Endpoint.model_fields, "type", "stream", "timeout", "retries"}
 _OWN_KEYS = {
-    "dify": ("inputs",),
-    "dify-workflow": ("inputs", "query_input", "answer_output", "history_input"),
+    "dify": ("inputs", "trace_ids",),
+    "dify-workflow": ("inputs", "trace_ids", "query_input", "answer_output", "history_input"),
     "openai": ("model", "system", "params", "price"),
     "http": ("method", "body", "answer", "session_id", "done", "error"),
     "python": (),
@@ -103,7 +104,9 @@ def _persona_problems(
                 yield f"{who}: needs a `description` or a `script`."
             elif not scenario.llm:
                 yield f"{who}: has no script, so a model must play it. Add `llm: {{model: NAME}}`."
-        own = [] if scenario.replay else [persona.description, persona.goal, persona.opening, persona.script]
+        if persona.script and persona.files:
+            yield f"{who}: `files` is for a persona that a model plays. Put them in a step of the script."
+        own = [] if scenario.replay else _templates_of(persona)
         known = everyone | set(map(fold, persona.attributes))
         for key, name in (*shared, *((who, name) for name in placeholders(own))):
             if name not in known and not (persona.script and key == "llm.prompt"):
@@ -111,6 +114,11 @@ def _persona_problems(
                     f"{key}: {{{{ {name} }}}} is not an attribute of {'this persona' if key == who else who}."
                     f"{did_you_mean(name, known)} Add it to `attributes` or `population`."
                 )
+
+
+def _templates_of(persona: PersonaSpec) -> list[Any]:
+    script = [[texts_of(line), files_of(line)] for line in persona.script or ()]
+    return [persona.description, persona.goal, persona.opening, persona.files, script]
 
 
 def _shared_placeholders(scenario: Scenario) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Tag
 
 from simulator.scenario.values import Words
 
@@ -37,10 +37,6 @@ _NULL = {"type": "null"}
 LIST, MAPPING, SCALAR = Tag("<list>"), Tag("<mapping>"), Tag("<scalar>")
 WordsList = Annotated[
     list[Words], BeforeValidator(_one_item_is_a_list, json_schema_input_type=list[Words] | Words)
-]
-ScriptLine = Annotated[
-    Annotated[Words, SCALAR] | Annotated[list[Words], Field(min_length=1), LIST],
-    by_form("a message or a list of choices. Put it in quotes if it has `: ` or starts with `{{`"),
 ]
 
 

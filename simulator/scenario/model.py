@@ -11,7 +11,6 @@ from simulator.scenario.forms import (
     LIST,
     MAPPING,
     SCALAR,
-    ScriptLine,
     Section,
     WordsList,
     as_a_file,
@@ -19,6 +18,7 @@ from simulator.scenario.forms import (
     form_of,
     or_bare_text,
 )
+from simulator.scenario.steps import ScriptLine
 from simulator.scenario.values import (
     Amount,
     Attribute,
@@ -75,7 +75,10 @@ class TargetSettings(Endpoint):
     retries: Count = 0
     """Resends, only where the bot cannot have taken the message."""
     inputs: dict[str, Json] = {}
-    """dify, dify-workflow: the app's input variables; {{ x }} is the persona's name or an attribute."""
+    """dify, dify-workflow: the app's input variables; {{ x }} is the persona's name or an attribute.
+    A file input takes a path or a URL, and a file list takes a list of them."""
+    trace_ids: bool = False
+    """dify, dify-workflow: send an X-Trace-Id with each message, and store it as the tag `trace_id`."""
     query_input: Words = "query"
     """dify-workflow: the input that takes the message."""
     answer_output: Words | None = None
@@ -144,7 +147,9 @@ class PersonaSpec(Section):
     weight: Amount = 1.0
     attributes: dict[str, Attribute] = {}
     script: Annotated[list[ScriptLine], Field(min_length=1)] | None = None
-    """Fixed messages in order; of an inner list, one is drawn."""
+    """Fixed messages in order; of an inner list, one is drawn. A step with `say` may have `files`."""
+    files: WordsList = []
+    """Paths or URLs. A model-played persona attaches one when the talk calls for it."""
 
     @model_validator(mode="before")
     @classmethod

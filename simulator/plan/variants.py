@@ -1,0 +1,57 @@
+"""Everyone who can talk in a run, as far as some templates can tell them apart. Checks go through these."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, product
+from typing import Any
+
+from simulator.plan.people import persona_names
+from simulator.scenario.model import Distribution, PersonaSpec, Scenario
+from simulator.scenario.person import Person
+from simulator.scenario.template import fold, placeholders
+
+# Past this, a range is tried at its ends and at even steps, and a template at some of its combinations.
+_MOST_VALUES = 10_000
+
+
+class Variants:
+    def __init__(self, scenario: Scenario, personas: Sequence[PersonaSpec]) -> None:
+        self._scenario = scenario
+        self._personas = [
+            (name, spec) for name, spec in zip(persona_names(personas), personas, strict=True) if spec.weight
+        ]
+        self._population = {fold(name): _values(entry) for name, entry in scenario.population.items()}
+
+    def using(self, templates: Callable[[PersonaSpec], Any]) -> Iterator[Person]:
+        """Each persona that has such templates, with each mix of the `population` values that they use."""
+        scenario = self._scenario
+        for name, spec in self._personas:
+            if (used := templates(spec)) is None:
+                continue
+            own = set(map(fold, spec.attributes))
+            drawn = {key: values for key, values in self._population.items() if key not in own}
+            varied = {key: drawn[key] for key in placeholders(used) if key in drawn}
+            fixed = {key: values[0] for key, values in drawn.items()} | spec.attributes
+            for mix in _mixes(list(varied.values())):
+                attributes = fixed | dict(zip(varied, mix, strict=True))
+                yield Person(0, name, spec, attributes, scenario.seed, bool(scenario.replay))
+
+
+def _values(entry: list[Any] | Distribution) -> list[Any]:
+    if isinstance(entry, list):
+        return entry
+    if not entry.range:
+        return [value for value, weight in (entry.weights or {}).items() if weight]
+    low, high = entry.range
+    if isinstance(low, int) and isinstance(high, int):
+        return [*range(low, high, (high - low) // _MOST_VALUES + 1), high]
+    return [float(low), round(low + (high - low) / 3, 3), float(high)]
+
+
+def _mixes(columns: list[list[Any]]) -> Iterator[tuple[Any, ...]]:
+    yield from islice(product(*columns), _MOST_VALUES)
+    if math.prod(map(len, columns)) > _MOST_VALUES:
+        # Every value at least once, and the longest ones together.
+        longest_first = [sorted(column, key=lambda value: -len(str(value))) for column in columns]
+        for place in range(max(map(len, columns))):
+            yield tuple(column[place % len(column)] for column in longest_first)

@@ -1,0 +1,54 @@
+"""Reads the files of every persona before the run, and refuses a target that cannot take them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from simulator.errors import InputError
+from simulator.plan.variants import Variants
+from simulator.scenario.attachments import Attachments
+from simulator.scenario.model import PersonaSpec, Scenario
+from simulator.scenario.steps import files_of
+from simulator.store.copies import copies_in
+
+_NO_FILES = {
+    "http": "{key}: `type: http` cannot send files, and the persona `{persona}` has some. "
+    "Remove its `files`, or write the target in Python.",
+    "dify-workflow": "{key}: a workflow takes files as inputs, and the persona `{persona}` sends some with "
+    "a message. Put them under `{key}.inputs`.",
+    "python": "{key}: this Python target takes no files, and the persona `{persona}` has some. "
+    "Give the target `takes_files = True`, and its sessions `send(message, reply, files=())`.",
+}
+
+
+def message_files(spec: PersonaSpec) -> list[str] | None:
+    """Every path that the persona names for its messages, or None if it names none."""
+    return [*spec.files, *(path for line in spec.script or () for path in files_of(line))] or None
+
+
+def attachments_for(scenario: Scenario, source: Path | None, resumed: Path | None = None) -> Attachments:
+    """`resumed` is the folder of the run that goes on."""
+    here = (source.parent if source else Path()).absolute()
+    there = Path(scenario.personas).parent if isinstance(scenario.personas, str) else here
+    if scenario.replay:
+        replay = Path(scenario.replay)
+        there = replay if replay.is_dir() else replay.parent
+    copies = copies_in(resumed or there) if resumed or scenario.replay else {}
+    return Attachments(here, there, copies, copies_first=bool(resumed))
+
+
+def attachment_problems(
+    scenario: Scenario, personas: list[PersonaSpec], files: Attachments, opted_in: set[str]
+) -> Iterator[str]:
+    """Reads the files as it goes. `opted_in` names the Python targets that take files."""
+    if not any(map(message_files, personas)):
+        return
+    sender = None
+    for person in Variants(scenario, personas).using(message_files):
+        try:
+            if list(files.in_messages(person)):
+                sender = sender or person.name
+        except InputError as error:
+            yield f"files of the persona `{person.name}`: {error}"
+    for name, target in scenario.named_targets.items():
+        if sender and target.type in _NO_FILES and name not in opted_in:
+            yield _NO_FILES[target.type].format(key=scenario.key_of_target(name), persona=sender)
