@@ -8,11 +8,12 @@ from simulator.version import __version__
 if TYPE_CHECKING:
     from simulator.api import aresume, arun, load, resume, run
     from simulator.errors import BotError, DoppelsimError, InputError, RunError
-    from simulator.protocols import Message, Person, Persona, Reply, Session, Target, Transcript
+    from simulator.protocols import Attachment, Message, Person, Persona, Reply, Session, Target, Transcript
     from simulator.scenario.model import Scenario
     from simulator.store.run import Run
 
 __all__ = [
+    "Attachment",
     "BotError",
     "DoppelsimError",
     "InputError",

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import cast
 
 import msgspec
 
@@ -10,8 +11,9 @@ from simulator.core.endings import BOT_FAILURES, FAULT_OF, NATURAL_ENDINGS
 from simulator.core.events import ConversationEnded, ConversationStarted, TurnFinished, without_contents
 from simulator.core.records import Conversation, Spend, Turn
 from simulator.engine.state import WorkerState
+from simulator.engine.uploads import upload
 from simulator.errors import BotError, BudgetSpent, DoppelsimError, LocalShortage, ModelError, RunError
-from simulator.protocols import Exchange, Message, Reply, Session, Transcript
+from simulator.protocols import Exchange, FileSession, Message, Reply, Session, Transcript, Uploads
 from simulator.protocols.reply import milliseconds
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 15.0
@@ -81,11 +83,11 @@ class ConversationRunner:
             # The persona writes during the think time, as a person does.
             writing_from = clock.now()
             message = await self._next_message()
-            if not message.text:
+            if not (message.text or message.files):
                 return message.leaving or "persona_done"
             ending, due = self._ending_or_next_due(
                 message,
-                *await self._send_with_retries(session, message.text, due, clock.now() - writing_from),
+                *await self._send_with_retries(session, message, due, clock.now() - writing_from),
             )
             if ending:
                 return ending
@@ -97,6 +99,8 @@ class ConversationRunner:
         if turn.error or reply.paused:
             row.detail = turn.detail
             return turn.error or "paused", 0.0
+        if message.files:
+            self._transcript.attached[len(exchanges)] = message.files
         exchanges.append(Exchange(message.text, turn.bot_message or ""))
         after_thinking = (reply.completed_at or 0.0) + self._state.plan.think_time(self._person, row.turns)
         # The next message cannot leave before the stream closes, so that wait is not counted as `late_ms`.
@@ -108,7 +112,7 @@ class ConversationRunner:
             message = Message(said) if isinstance(said, str) else said
             if message.leaving not in (None, *NATURAL_ENDINGS):
                 raise ModelError(f"The persona left with the unknown reason `{message.leaving}`.")
-            if message.text.strip():
+            if message.text.strip() or message.files:
                 return message
         except (BudgetSpent, LocalShortage, ModelError):
             raise
@@ -121,15 +125,27 @@ class ConversationRunner:
         return Message("", message.leaving)
 
     async def _send_with_retries(
-        self, session: Session, text: str, due: float, writing: float
+        self, session: Session, message: Message, due: float, writing: float
     ) -> tuple[Turn, Reply]:
         """Sends until the bot takes the message or the retries run out; the last attempt decides."""
         attempt = 1
         while True:
             throttled = await self._wait_to_send(due)
-            turn, reply = self._new_turn(text, attempt, due, throttled)
+            uploads, failure = None, None
+            if message.files or (not self._row.turns and hasattr(session, "upload")):
+                began, uploads = clock.now(), Uploads()
+                failure = await upload(session, message.files, uploads)
+                # An upload has its own timing, so it does not make the message late.
+                due += clock.now() - began
+            turn, reply = self._new_turn(message.text, attempt, due, throttled)
             turn.persona_ms = milliseconds(writing) if attempt == 1 else None
-            failure = await self._request(session, turn, reply)
+            if uploads:
+                turn.files, reply.tags, reply.http_status = uploads.files or None, uploads.tags, uploads.http_status
+            if failure:
+                self._blame(turn, failure)
+                self._record(turn, reply, sent=False)
+            else:
+                failure = await self._request(session, message, turn, reply)
             if not (failure and failure.untaken and attempt <= self._target.retries):
                 return turn, reply
             backoff = min(_FIRST_BACKOFF * 2 ** min(attempt - 1, 10), _LONGEST_BACKOFF)
@@ -170,26 +186,34 @@ class ConversationRunner:
         )
         return turn, reply
 
-    async def _request(self, session: Session, turn: Turn, reply: Reply) -> BotError | None:
+    async def _request(self, session: Session, message: Message, turn: Turn, reply: Reply) -> BotError | None:
         state, failure = self._state, None
         # This stays unless the bot answers or fails.
         turn.error = "cancelled"
         state.in_flight += 1
         try:
-            await session.send(turn.user_message, reply)
+            if message.files:
+                await cast("FileSession", session).send(message.text, reply, files=message.files)
+            else:
+                await session.send(message.text, reply)
             turn.error = None
         except BotError as error:
             failure = error.with_traceback(None)
-            turn.error = error.cause if error.cause in BOT_FAILURES else "bot_error"
-            turn.detail = state.redactor.detail(str(error))
+            self._blame(turn, error)
         finally:
             state.in_flight -= 1
             self._record(turn, reply)
         return failure
 
-    def _record(self, turn: Turn, reply: Reply) -> None:
+    def _blame(self, turn: Turn, error: BotError) -> None:
+        turn.error = error.cause if error.cause in BOT_FAILURES else "bot_error"
+        turn.detail = self._state.redactor.detail(str(error))
+
+    def _record(self, turn: Turn, reply: Reply, *, sent: bool = True) -> None:
         state, row, redactor = self._state, self._row, self._state.redactor
         reply.write_to(turn)
+        if not sent:
+            turn.latency_ms = None
         turn.sent_at = state.timeline.microseconds(reply.sent_at)
         _mask_keys(turn, redactor.text)
         for tag in turn.tags or ():
@@ -211,8 +235,8 @@ class ConversationRunner:
                 turn.bot_tokens or 0, usd, int(not turn.error), int(turn.bot_tokens is None)
             )
         if TurnFinished in state.subscription.events:
-            sent = turn if state.subscription.contents else without_contents(turn)
-            state.events.append(TurnFinished(row.conversation, row.target, sent))
+            shown = turn if state.subscription.contents else without_contents(turn)
+            state.events.append(TurnFinished(row.conversation, row.target, shown))
 
     def _finish(self) -> None:
         state, row, spent = self._state, self._row, self._transcript.spent
@@ -243,6 +267,7 @@ def _mask_keys(turn: Turn, mask: Callable[[str], str]) -> None:
         *parts,
         *((node, ("node_id", "title", "type", "status")) for node in turn.nodes or ()),
         *((tag, ("node_id", "value")) for tag in turn.tags or ()),
+        *((file, ("name", "type", "url")) for file in turn.files or ()),
     ):
         for name in names:
             if text := getattr(part, name):

@@ -69,7 +69,7 @@ async def _resume(
         folder.write_manifest(manifest)
         return await in_thread(lambda: write_report(Run(folder, manifest)))
     _refuse_if_not_resumable(folder, manifest)
-    setup = set_up(scenario, source, _unchanged_personas(folder, scenario), custom)
+    setup = set_up(scenario, source, _unchanged_personas(folder, scenario), custom, folder.path)
     if _edited_since(source, manifest):
         stream.warn(
             f"{source} was saved after the run began. A resume keeps to the scenario that the run "

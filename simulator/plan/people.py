@@ -30,7 +30,7 @@ class Plan:
         load = scenario.load
         self._scenario = scenario
         self._personas = personas
-        self._names = _names(personas)
+        self._names = persona_names(personas)
         one_each = load.conversations is None and load.total_duration is None
         self._cycle = even_order([float(bool(p.weight)) if one_each else p.weight for p in personas])
         # For each target. None where the duration decides.
@@ -62,7 +62,7 @@ class Plan:
         return math.exp(_LOG_HUMAN_THINK.inv_cdf(chance))
 
 
-def _names(personas: Sequence[PersonaSpec]) -> list[str]:
+def persona_names(personas: Sequence[PersonaSpec]) -> list[str]:
     """An unnamed persona goes by the start of its description, which reads better than a number."""
     names: list[str] = []
     taken = {persona.name for persona in personas}

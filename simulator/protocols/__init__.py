@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, Self
 
 from simulator.core.attachment import Attachment
-from simulator.core.records import Spend
+from simulator.core.records import File, Spend, Tag
 from simulator.protocols.reply import Reply
 from simulator.scenario.person import Person
 
-__all__ = ["Attachment", "Exchange", "FileSession", "Leaving", "Message", "Person", "Persona", "Reply", "Session", "Target", "Transcript"]
+__all__ = ["Attachment", "Exchange", "FileSession", "Leaving", "Message", "Person", "Persona", "Reply", "Session", "Target", "Transcript", "Uploads"]
 
 Leaving = Literal["persona_done", "persona_gave_up", "script_end"]
 
@@ -68,6 +68,16 @@ class FileSession(Protocol):
 
     async def send(self, message: str, reply: Reply, files: Sequence[Attachment] = ()) -> None:
         """As `Session.send`. `files` is passed only with a message that has some."""
+
+
+@dataclass(slots=True)
+class Uploads:
+    """What goes with a request. A built-in session's `upload(files, uploads)` fills it before `send`."""
+
+    files: list[File] = field(default_factory=list)
+    tags: list[Tag] = field(default_factory=list)
+    # Of the upload that failed.
+    http_status: int | None = None
 
 
 class Target(Protocol):

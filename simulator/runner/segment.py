@@ -23,6 +23,7 @@ from simulator.runner.setup import Setup, persona_file_of
 from simulator.runner.targets import preflight, setup_warnings
 from simulator.runner.worker import WorkerTask
 from simulator.scenario.secrets import without_secrets
+from simulator.store.copies import keep_copies
 from simulator.store.folder import Manifest, RunFolder, Segment, write_json
 from simulator.store.journal import read_checkpoints
 from simulator.version import __version__
@@ -124,6 +125,7 @@ async def new_run(setup: Setup, out: Path | None, options: RunOptions) -> AsyncI
             folder.create(manifest)
             if persona_file_of(setup.scenario):
                 write_json(folder.persona_file, setup.persona_data)
+            keep_copies(folder.path, setup.attachments.loaded)
             yield SegmentRunner(folder, manifest, greetings, executor, stream)
 
 

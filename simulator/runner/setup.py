@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from simulator.core.redaction import Redactor
 from simulator.errors import InputError
 from simulator.plan.people import Plan
 from simulator.protocols import Persona, Target
+from simulator.runner.attachments import attachment_problems, attachments_for
+from simulator.scenario.attachments import Attachments
 from simulator.scenario.checks import persona_problems
 from simulator.scenario.loading import ScenarioSource, load_scenario, scenario_data, source_path
 from simulator.scenario.model import DEFAULT_TARGET, LlmSettings, PersonaSpec, Scenario, TargetSettings
@@ -39,6 +42,8 @@ class Setup:
     llm: LlmSettings | None  # resolved; None if no persona needs it
     redactor: Redactor
     custom: CustomObjects
+    # The preflight adds the files of inputs, since only the app says which inputs take one.
+    attachments: Attachments = field(default_factory=Attachments)
 
     def plan(self) -> Plan:
         return Plan(self.scenario, self.personas)
@@ -66,7 +71,7 @@ def prepare(
 
 
 def set_up(
-    scenario: Scenario, source: Path | None, personas: list[PersonaSpec], custom: CustomObjects
+    scenario: Scenario, source: Path | None, personas: list[PersonaSpec], custom: CustomObjects, resumed: Path | None = None
 ) -> Setup:
     problems = list(persona_problems(scenario, personas, custom_persona=custom.persona is not None))
     problems += (
@@ -74,6 +79,10 @@ def set_up(
         for name, target in scenario.named_targets.items()
         if target.type == "python" and name not in custom.targets
     )
+    attachments = attachments_for(scenario, source, resumed)
+    if not problems:
+        opted_in = {name for name, target in custom.targets.items() if getattr(target, "takes_files", False)}
+        problems += dict.fromkeys(islice(attachment_problems(scenario, personas, attachments, opted_in), 20))
     if problems:
         raise problems_in(str(source or "scenario"), problems)
     secrets = Secrets(source)
@@ -86,7 +95,7 @@ def set_up(
     for endpoint in (*targets.values(), llm):
         if endpoint and endpoint.ca_file:
             tls_context(endpoint.ca_file)
-    return Setup(scenario, source, personas, targets, llm, secrets.redactor, custom)
+    return Setup(scenario, source, personas, targets, llm, secrets.redactor, custom, attachments)
 
 
 def persona_file_of(scenario: Scenario) -> Path | None:

@@ -75,7 +75,7 @@ async def run_worker(
             plan=plan,
             shard=shard,
             targets=targets,
-            persona=PersonaRouter(unscripted),
+            persona=PersonaRouter(unscripted, setup.attachments),
             timeline=Timeline(load, shard),
             record=lambda row: journal.append(encode_line(row)),
             user_prefix=task.user_prefix,

@@ -1,11 +1,12 @@
 """A target that the user wrote in Python, held to the same deadline as the built-in ones."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from simulator.core.network import raise_if_local
 from simulator.errors import BotError
-from simulator.protocols import Person, Reply, Session, Target
+from simulator.protocols import Attachment, Person, Reply, Session, Target
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,10 @@ class _Session:
     session: Session
     timeout: float
 
-    async def send(self, message: str, reply: Reply) -> None:
+    async def send(self, message: str, reply: Reply, **attached: Sequence[Attachment]) -> None:
         try:
             async with asyncio.timeout(self.timeout):
-                await self.session.send(message, reply)
+                await self.session.send(message, reply, **attached)
         except TimeoutError:
             raise BotError(f"No whole reply in {self.timeout:g} s.", "timeout") from None
         except ConnectionError as error:
