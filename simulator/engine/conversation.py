@@ -140,7 +140,11 @@ class ConversationRunner:
             turn, reply = self._new_turn(message.text, attempt, due, throttled)
             turn.persona_ms = milliseconds(writing) if attempt == 1 else None
             if uploads:
-                turn.files, reply.tags, reply.http_status = uploads.files or None, uploads.tags, uploads.http_status
+                turn.files, reply.tags, reply.http_status = (
+                    uploads.files or None,
+                    uploads.tags,
+                    uploads.http_status,
+                )
             if failure:
                 self._blame(turn, failure)
                 self._record(turn, reply, sent=False)

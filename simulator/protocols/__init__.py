@@ -9,7 +9,20 @@ from simulator.core.records import File, Spend, Tag
 from simulator.protocols.reply import Reply
 from simulator.scenario.person import Person
 
-__all__ = ["Attachment", "Exchange", "FileSession", "Leaving", "Message", "Person", "Persona", "Reply", "Session", "Target", "Transcript", "Uploads"]
+__all__ = [
+    "Attachment",
+    "Exchange",
+    "FileSession",
+    "Leaving",
+    "Message",
+    "Person",
+    "Persona",
+    "Reply",
+    "Session",
+    "Target",
+    "Transcript",
+    "Uploads",
+]
 
 Leaving = Literal["persona_done", "persona_gave_up", "script_end"]
 
@@ -43,6 +56,8 @@ class _Words(NamedTuple):
 class Message(_Words):
     """With `leaving`, the text is the persona's last words, and may be empty."""
 
+    text: str
+    leaving: Leaving | None
     # Not an item of the tuple, since programs unpack it as `text, leaving`.
     files: tuple[Attachment, ...] = ()
 

@@ -71,7 +71,11 @@ def prepare(
 
 
 def set_up(
-    scenario: Scenario, source: Path | None, personas: list[PersonaSpec], custom: CustomObjects, resumed: Path | None = None
+    scenario: Scenario,
+    source: Path | None,
+    personas: list[PersonaSpec],
+    custom: CustomObjects,
+    resumed: Path | None = None,
 ) -> Setup:
     problems = list(persona_problems(scenario, personas, custom_persona=custom.persona is not None))
     problems += (

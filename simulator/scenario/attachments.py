@@ -3,10 +3,10 @@
 import base64
 import binascii
 import mimetypes
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
@@ -73,33 +73,34 @@ class Attachments:
         if "\0" in text:
             raise InputError(f"{text[:80]!r} is not a path. Write a file's path or an http(s) URL.")
         folder = self.scenario_folder if origin == "scenario" else self.persona_folder
-        path = folder / os.path.expanduser(text.replace("\\", "/"))
-        if self.copies_first or not os.path.isfile(path):
-            copies = (self.copies.get(f"{name}:{written}") for name in (origin, *_ORIGINS))
-            path = next((copy for copy in copies if copy and copy.is_file()), path)
-        place = os.path.abspath(path)
-        if place not in self._by_path:
-            self._by_path[place] = Attachment(path.name, self._read(Path(place)))
+        given = Path(text.replace("\\", "/"))
+        path = folder / (given.expanduser() if given.parts[:1] == ("~",) else given)
+        try:
+            if self.copies_first or not path.is_file():
+                copies = (self.copies.get(f"{name}:{written}") for name in (origin, *_ORIGINS))
+                path = next((copy for copy in copies if copy and copy.is_file()), path)
+            place = path.parent.resolve() / path.name
+            if place not in self._by_path:
+                self._by_path[place] = Attachment(path.name, self._read(place))
+        except OSError as error:
+            raise InputError(f"{str(path)[:200]} cannot be read ({error.strerror}). Check the path.") from None
         return self._by_path[place]
 
     def _read(self, path: Path) -> bytes:
-        if not os.path.isfile(path):
-            beside = os.listdir(path.parent) if os.path.isdir(path.parent) else []
-            hint = did_you_mean(path.name, [name for name in beside[:1000] if name != path.name])
+        if not path.is_file():
+            beside = [file.name for file in islice(path.parent.glob("*"), 1000) if file != path]
+            hint = did_you_mean(path.name, beside)
             raise InputError(f"there is no file {path}.{hint} Write a file's path or an http(s) URL.")
-        try:
-            size = path.stat().st_size
-            self._total += size
-            if not size:
-                raise InputError(f"{path} is empty. Save it again.")
-            if size > MAX_FILE_BYTES or self._total > MAX_TOTAL_BYTES:
-                raise InputError(
-                    f"{path} is over the limit of {MAX_FILE_BYTES // _MIB} MiB for one file, or of "
-                    f"{MAX_TOTAL_BYTES // _MIB:,} MiB for all. Use smaller files, or give URLs."
-                )
-            return path.read_bytes()
-        except OSError as error:
-            raise InputError(f"{path} cannot be read ({error.strerror}). Check its permissions.") from None
+        size = path.stat().st_size
+        self._total += size
+        if not size:
+            raise InputError(f"{path} is empty. Save it again.")
+        if size > MAX_FILE_BYTES or self._total > MAX_TOTAL_BYTES:
+            raise InputError(
+                f"{path} is over the limit of {MAX_FILE_BYTES // _MIB} MiB for one file, or of "
+                f"{MAX_TOTAL_BYTES // _MIB:,} MiB for all. Use smaller files, or give URLs."
+            )
+        return path.read_bytes()
 
 
 def _origin(person: Person, template: str, written_in: str) -> str:

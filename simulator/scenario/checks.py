@@ -27,7 +27,10 @@ ABORT_FIGURES = (
 _MOST_PERSONA_PROBLEMS = 20
 _SHARED_KEYS = {*Endpoint.model_fields, "type", "stream", "timeout", "retries"}
 _OWN_KEYS = {
-    "dify": ("inputs", "trace_ids",),
+    "dify": (
+        "inputs",
+        "trace_ids",
+    ),
     "dify-workflow": ("inputs", "trace_ids", "query_input", "answer_output", "history_input"),
     "openai": ("model", "system", "params", "price"),
     "http": ("method", "body", "answer", "session_id", "done", "error"),
