@@ -56,8 +56,8 @@ class _Words(NamedTuple):
 class Message(_Words):
     """With `leaving`, the text is the persona's last words, and may be empty."""
 
-    text: str
-    leaving: Leaving | None
+    text: str = vars(_Words)["text"]
+    leaving: Leaving | None = vars(_Words)["leaving"]
     # Not an item of the tuple, since programs unpack it as `text, leaving`.
     files: tuple[Attachment, ...] = ()
 

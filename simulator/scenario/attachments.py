@@ -36,7 +36,7 @@ class Attachments:
     copies_first: bool = False
     # By `scenario:PATH` or `personas:PATH`, with the path as it is written.
     loaded: dict[str, Attachment] = field(default_factory=dict)
-    _by_path: dict[str, Attachment] = field(default_factory=dict)
+    _by_path: dict[Path, Attachment] = field(default_factory=dict)
     _total: int = 0
 
     def of_persona(self, person: Person, templates: list[str]) -> tuple[Attachment, ...]:
@@ -83,7 +83,9 @@ class Attachments:
             if place not in self._by_path:
                 self._by_path[place] = Attachment(path.name, self._read(place))
         except OSError as error:
-            raise InputError(f"{str(path)[:200]} cannot be read ({error.strerror}). Check the path.") from None
+            raise InputError(
+                f"{str(path)[:200]} cannot be read ({error.strerror}). Check the path."
+            ) from None
         return self._by_path[place]
 
     def _read(self, path: Path) -> bytes:
