@@ -1,0 +1,126 @@
+"""Replies that are stuck or canned, such as an apology inside HTTP 200.
+
+They are found by how they repeat and not by their words, so the language does not matter.
+"""
+
+import polars as pl
+
+# An id, a time or a counter: a run of digits and Latin letters with a digit in it.
+_ID = r"[A-Za-z_-]*\d[\dA-Za-z_-]*"
+# Longer texts are compared as they are: a canned reply is short, and masking is the slow step.
+_LONGEST_MASKED_BYTES = 1000
+_FEWEST_CONVERSATIONS = 3
+_MOST = 0.8
+# A reply is quick when it takes less than this part of the upper quartile of all replies.
+_QUICK = 0.4
+
+
+def reply_marks(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -> pl.DataFrame:
+    """One row for each reply of `target` in `turns`, in order. Filter `turns` first for a part of a run.
+
+    | Column | Meaning |
+    |---|---|
+    | `conversation`, `turn`, `attempt`, `latency_ms` | As in `turns`. |
+    | `message`, `text` | Hashes of the user's message and of the reply. |
+    | `form` | A hash of the reply without its ids and numbers. |
+    | `repeated` | Three or more conversations got this form. A closing reply never counts. |
+    | `generic` | It is repeated, and it answered different messages. |
+    | `quick` | It is repeated, and it came much sooner than other replies. |
+    | `stuck` | It is the bot's previous reply again, though the user said something else. |
+    | `canned` | It is stuck; or generic and at no fixed step; or quick where others got another reply. |
+
+    A survey that asks everyone the same question at the same step is neither stuck nor canned. The fixed
+    answers of a healthy bot can be `canned`, so only `stuck` is a fault by itself.
+    """
+    ours = pl.col("target") == target
+    closed = conversations.filter(ours, pl.col("termination") == "stop_phrase").select(
+        "conversation", turn="turns", closing=True
+    )
+    replies = (
+        turns.filter(ours, pl.col("error").is_null(), pl.col("bot_message").is_not_null())
+        .select(
+            "conversation",
+            "turn",
+            "attempt",
+            "latency_ms",
+            message=pl.col("user_message").hash(),
+            message_form=_form("user_message"),
+            text=pl.col("bot_message").hash(),
+            form=_form("bot_message"),
+        )
+        .join(closed, on=["conversation", "turn"], how="left")
+        .collect(engine="streaming")
+    )
+    return _marked(replies.sort("conversation", "turn"))
+
+
+def canned_share(marks: pl.DataFrame) -> float | None:
+    """The share of the replies that are stuck or canned; None with no reply."""
+    share: float | None = marks.select(pl.col("canned").mean()).item()
+    return share
+
+
+def commonest_reply(marks: pl.DataFrame, turns: pl.LazyFrame, target: str) -> str | None:
+    """The first reply of the commonest form in `marks`, which the caller has filtered."""
+    if marks.is_empty():
+        return None
+    first = marks.row(marks.select(pl.len().over("form").arg_max()).item(), named=True)
+    found = turns.filter(target=target, **{key: first[key] for key in ("conversation", "turn", "attempt")})
+    text: str = found.select("bot_message").head(1).collect().item()
+    return text
+
+
+def _form(column: str) -> pl.Expr:
+    text = pl.col(column)
+    short = text.str.len_bytes() <= _LONGEST_MASKED_BYTES
+    masked = pl.when(short).then(text).str.replace_all(_ID, "0").str.strip_chars()
+    return pl.coalesce(masked, text).hash()
+
+
+def _marked(replies: pl.DataFrame) -> pl.DataFrame:
+    def as_before(column: str) -> pl.Expr:
+        return pl.col(column).eq_missing(pl.col(column).shift())
+
+    def varies(column: str) -> pl.Expr:
+        return pl.col(column).min() != pl.col(column).max()
+
+    # Most replies of a model are unique, and only the others need to be grouped.
+    rows = replies.filter(pl.col("form").is_duplicated(), pl.col("closing").is_null()).lazy()
+
+    def at_one_step(column: str) -> pl.LazyFrame:
+        uses = pl.col("len")
+        steps = rows.group_by(column, "turn").len().group_by(column)
+        return steps.agg((uses.max() >= _MOST * uses.sum()).alias(f"{column}_at_one_step"))
+
+    texts = rows.group_by("text").agg(uses=pl.len(), any_message=varies("message"))
+    forms = rows.group_by("form").agg(
+        conversations=pl.col("conversation").n_unique(),
+        any_message_form=varies("message_form"),
+        usual_ms=pl.col("latency_ms").median(),
+    )
+    # "Question 1" and "Question 2" have one form, but each text keeps to its own step.
+    numbered = pl.col("text_at_one_step") & (pl.col("uses") > 1)
+    repeated = pl.col("conversations") >= _FEWEST_CONVERSATIONS
+    generic = repeated & (pl.col("any_message") | pl.col("any_message_form"))
+    quick = repeated & (pl.col("usual_ms") < _QUICK * pl.col("latency_ms").quantile(0.75))
+    stuck = as_before("conversation") & (
+        (as_before("text") & ~as_before("message"))
+        | (as_before("form") & ~as_before("message_form") & ~numbered)
+    )
+    canned = (
+        stuck
+        | (generic & ~pl.col("form_at_one_step") & ~numbered)
+        | (quick & (pl.col("len") < _MOST * pl.len().over("turn")))
+    )
+    marks = {"repeated": repeated, "generic": generic, "quick": quick, "stuck": stuck, "canned": canned}
+    return (
+        replies.lazy()
+        .join(texts.join(at_one_step("text"), on="text"), on="text", how="left", maintain_order="left")
+        .join(forms.join(at_one_step("form"), on="form"), on="form", how="left", maintain_order="left")
+        .join(rows.group_by("form", "turn").len(), on=["form", "turn"], how="left", maintain_order="left")
+        .select(
+            *("conversation", "turn", "attempt", "latency_ms", "message", "text", "form"),
+            **{name: mark.fill_null(False) for name, mark in marks.items()},
+        )
+        .collect()
+    )
