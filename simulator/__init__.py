@@ -1,11 +1,12 @@
 """doppelsim: many personas talk to a chatbot at once. Start with `run`, `arun` or `load`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from simulator.version import __version__
 
+# Importing `typing` would delay the command's handling of Ctrl-C.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from simulator.api import aresume, arun, load, resume, run
     from simulator.errors import BotError, DoppelsimError, InputError, RunError
     from simulator.protocols import Attachment, Message, Person, Persona, Reply, Session, Target, Transcript
@@ -36,9 +37,11 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     """Imports on first use, lightest module first, which keeps `--help` and worker start-up quick."""
     if name in __all__:
+        from importlib import import_module
+
         for home in ("errors", "scenario.model", "protocols", "api"):
             if hasattr(module := import_module(f"simulator.{home}"), name):
                 return getattr(module, name)

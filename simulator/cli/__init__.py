@@ -1,84 +1,59 @@
-"""The command line. Commands import what they need when they run, which keeps `--help` quick."""
+"""The command line. This file imports next to nothing, so that Ctrl-C is handled from the start."""
 
+import os
 import sys
-from typing import Annotated
+from _signal import SIGINT, default_int_handler, getsignal, signal  # type: ignore[import-not-found]
 
-import typer
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any, NoReturn
 
-from simulator.cli import capacity, check, compare, export, init, judge, personas, practice, report, run, show
-from simulator.cli.streams import protect_streams
-from simulator.errors import DoppelsimError, ExitCode, InputError
-from simulator.version import __version__
-
-app = typer.Typer(
-    no_args_is_help=True,
-    # Help drawn with rich takes three times as long, and its tracebacks could show keys among the locals.
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-for command in (
-    practice.demo,
-    init.init,
-    check.check,
-    run.run,
-    run.resume,
-    report.report,
-    show.show,
-    capacity.capacity,
-    compare.compare,
-    personas.personas,
-    judge.judge,
-    export.export,
-    practice.bot,
-    init.schema,
-):
-    app.command()(command)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"doppelsim {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def doppelsim(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Hundreds of personas talk to your chatbot at once.
-
-    \b
-    Examples:
-      doppelsim demo
-      doppelsim init --url http://localhost/v1
-      doppelsim run scenario.yaml
-
-    Exit codes: 0 done, 1 a threshold missed or a regression, 2 bad input, 3 could not do the job,
-    130 interrupted.
-    """
+_INTERRUPTED = 130
 
 
 def main() -> None:
-    protect_streams()
+    # A shell starts a background job with Ctrl-C ignored, and that stays.
+    if getsignal(SIGINT) is default_int_handler:
+        signal(SIGINT, _interrupt)
     try:
-        if any("\ud800" <= character <= "\udfff" for argument in sys.argv for character in argument):
-            raise InputError("An argument is not valid text. Set the terminal's encoding to UTF-8.")
-        app(prog_name="doppelsim")
-    except DoppelsimError as error:
-        _fail(str(error), error.exit_code)
-    except OSError as error:
-        _fail(f"{error.filename or 'The system'}: {error.strerror or error}", ExitCode.COULD_NOT_RUN)
-    except Exception:
-        # Python's own exit code, 1, would tell CI that a threshold was missed.
-        sys.excepthook(*sys.exc_info())
-        _fail("This is a bug in doppelsim. Finished conversations are on disk.", ExitCode.COULD_NOT_RUN)
+        from simulator.cli.commands import run_command
+
+        run_command()
+    except KeyboardInterrupt:
+        _exit_at_once()
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            from simulator.core.eventloop import has_abandoned_work
+
+            if has_abandoned_work():
+                _exit_at_once()
+        raise
 
 
-def _fail(message: str, code: ExitCode) -> None:
-    from simulator.views.text import console, safe
+def __getattr__(name: str) -> "Any":
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from simulator.cli.commands import app
 
-    console(stderr=True).print(safe("Error: ", "bold red") + safe(message), soft_wrap=True)
-    sys.exit(code)
+    return app
+
+
+def _interrupt(_: int, frame: "FrameType | None") -> None:
+    """An import can swallow a KeyboardInterrupt, or turn it into another error. So can the exit."""
+    in_command = False
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        in_command |= frame.f_code is main.__code__
+        frame = frame.f_back
+    if frame or not in_command:
+        _exit_at_once()
+    raise KeyboardInterrupt
+
+
+def _exit_at_once() -> "NoReturn":
+    """Skips the interpreter's clean-up, which would wait for a thread that is still building tables."""
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(_INTERRUPTED)

@@ -15,6 +15,7 @@ from simulator.errors import InputError
 Result = TypeVar("Result")
 # A terminal and `make` may each send the same Ctrl-C, so only a later signal stops the clean-up.
 _SECOND_SIGNAL_AFTER = 2.0
+_THREAD_NAME = "doppelsim-blocking"
 
 
 def run_sync(work: Coroutine[Any, Any, Result]) -> Result:
@@ -82,7 +83,7 @@ def new_loop() -> asyncio.AbstractEventLoop:
 
 
 async def in_thread(function: Callable[[], Result]) -> Result:
-    """Like `asyncio.to_thread`, but after a cancellation neither the loop nor the process waits for it."""
+    """Like `asyncio.to_thread`, but after a cancellation the loop does not wait for it."""
     outcome: Future[Result] = Future()
 
     def call() -> None:
@@ -92,5 +93,11 @@ async def in_thread(function: Callable[[], Result]) -> Result:
             except BaseException as error:
                 outcome.set_exception(error)
 
-    threading.Thread(target=call, daemon=True).start()
+    # Not a daemon: the process can crash if the interpreter shuts down while a thread is inside polars.
+    threading.Thread(target=call, name=_THREAD_NAME, daemon=False).start()
     return await asyncio.wrap_future(outcome)
+
+
+def has_abandoned_work() -> bool:
+    """Whether a cancelled `in_thread` is still running. A normal exit would wait for it."""
+    return any(thread.name == _THREAD_NAME for thread in threading.enumerate())

@@ -47,7 +47,7 @@ async def test_the_bot_serves_until_it_is_interrupted():
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, simulator.cli; print(*sys.modules)"
+    code = "import sys, simulator.cli.commands; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
