@@ -27,8 +27,9 @@ def bots():
     with (
         background_bot(BotSettings(**quick)) as english,
         background_bot(BotSettings("ja", **quick)) as japanese,
+        background_bot(BotSettings(app="support", **quick)) as support,
     ):
-        yield {"en": english, "ja": japanese}
+        yield {"en": english, "ja": japanese, "support": support}
 
 
 @pytest.mark.parametrize("file", SCENARIOS, ids=lambda file: file.name)
@@ -39,8 +40,9 @@ async def test_a_scenario_reaches_the_closing_phrase(file, bots, tmp_path):
     data = read_document(file)
     jsonschema.validate(json.loads(json.dumps(data)), scenario_schema())
     targets = {f"targets.{name}": target for name, target in data.get("targets", {}).items()}
+    bot = bots.get(file.stem) or bots[data.get("language", "en")]
     changes = [
-        f"{key}.url={re.sub('^.*?/v1', bots[data.get('language', 'en')], target['url'])}"
+        f"{key}.url={re.sub('^.*?/v1', bot, target['url'])}"
         for key, target in (targets or {"target": data["target"]}).items()
     ]
     async with serve(model) as url:

@@ -1,6 +1,7 @@
 """`doppelsim demo` and `doppelsim bot`, which use the practice bot."""
 
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +10,7 @@ from simulator.cli.options import Language, Out, parse_flag_duration
 from simulator.core.endings import BOT_FAILURES
 from simulator.errors import InputError, RunError
 from simulator.practice.settings import CLOSING_PHRASES, BotSettings
+from simulator.practice.support.bugs import BUGS
 
 _DEMO_LOAD = {
     "conversations": 300,
@@ -24,6 +26,18 @@ _COMPARISON_LOAD = {
     "order": "alternate",
     "block": 75,
 }
+_DEMO_BUGS = ("node_fails", "hidden_failure=30%", "dead_branch", "slow_node", "template=10%")
+
+App = Annotated[
+    str, typer.Option(metavar="survey|support", help="A survey, or a support chatflow with branches.")
+]
+Bugs = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME",
+        help=f"A bug for the support app, also as NAME=20% or NAME=PLAN. One of: {', '.join(BUGS)}.",
+    ),
+]
 
 
 def demo(
@@ -32,6 +46,8 @@ def demo(
     compare: Annotated[
         bool, typer.Option("--compare", help="Compare the bot with a slower version.")
     ] = False,
+    app: App = "survey",
+    bug: Bugs = None,
 ) -> None:
     """Run 300 conversations with the practice bot. No key, no network.
 
@@ -43,23 +59,33 @@ def demo(
     from simulator.jobs.run import run_scenario
     from simulator.practice.people import demo_personas
     from simulator.practice.process import background_bot
+    from simulator.practice.support.people import support_scenario
     from simulator.runner.executor import RunOptions
 
-    versions = {"v1": _bot_settings(lang=lang)}
-    if compare:
+    support = app == "support"
+    bugs = tuple(bug or (_DEMO_BUGS if support else ()))
+    versions = {"v1": _bot_settings(lang=lang, app=app, bugs=bugs)}
+    if compare and support:
+        versions = {"v1": BotSettings(lang=lang, app=app), "v2": versions["v1"]}
+    elif compare:
         versions["v2"] = BotSettings(lang=lang, latency=0.3, fault_rate=0.03, faults=("bot_error",), seed=1)
     # The bot is on this machine, where a company's proxy could not reach it.
     os.environ["no_proxy"] = "*"
     with ExitStack() as bots:
+        keys: dict[str, Any] = (
+            support_scenario(lang)
+            if support
+            else {"personas": demo_personas(lang), "stop": {"phrases": [CLOSING_PHRASES[lang]]}}
+        )
+        shared = {"api_key": "app-practice", **keys.pop("target", {})}
         targets = {
-            name: {"url": bots.enter_context(background_bot(settings)), "api_key": "app-practice"}
+            name: {"url": bots.enter_context(background_bot(settings)), **shared}
             for name, settings in versions.items()
         }
         scenario = {
             "name": "demo",
             **({"targets": targets} if compare else {"target": targets["v1"]}),
-            "personas": demo_personas(lang),
-            "stop": {"phrases": [CLOSING_PHRASES[lang]]},
+            **keys,
             "load": _COMPARISON_LOAD if compare else _DEMO_LOAD,
         }
 
@@ -90,8 +116,13 @@ def bot(
         typer.Option(metavar="NAME", help=f"How they fail. Default, any of: {', '.join(BOT_FAILURES)}."),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Decides the jitter and the faults.")] = 0,
+    app: App = "survey",
+    bug: Bugs = None,
+    save_dsl: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the support app's DSL, then serve.")
+    ] = None,
 ) -> None:
-    """Serve the practice survey bot on loopback, with Dify's and OpenAI's APIs.
+    """Serve a practice bot on loopback, with Dify's API. The survey also has OpenAI's.
 
     Example: doppelsim bot --lang ja --slots 32 --fault-rate 0.02
     """
@@ -112,7 +143,11 @@ def bot(
         fault_rate=fault_rate,
         faults=tuple(fault or BOT_FAILURES),
         seed=seed,
+        app=app,
+        bugs=tuple(bug or ()),
     )
+    if save_dsl:
+        _save_dsl(save_dsl, settings)
 
     async def serve() -> None:
         async with serving(settings, port) as url:
@@ -124,6 +159,15 @@ def bot(
         run_sync(serve())
     except OSError as error:
         raise RunError(f"--port {port}: cannot be opened ({error.strerror}). Choose another.") from None
+
+
+def _save_dsl(path: Path, settings: BotSettings) -> None:
+    from simulator.practice.support.bugs import parse_bugs
+    from simulator.practice.support.dsl import save_dsl
+
+    if settings.app != "support":
+        raise InputError("--save-dsl: only the support app has a DSL. Add --app support.")
+    save_dsl(path, settings.lang, parse_bugs(settings.bugs, settings.lang))
 
 
 def _bot_settings(**values: Any) -> BotSettings:

@@ -21,7 +21,7 @@ async def serve_while_parent_lives(settings: BotSettings) -> None:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     fields = json.loads(sys.argv[1])
-    settings = BotSettings(**{**fields, "faults": tuple(fields["faults"])})
+    settings = BotSettings(**{**fields, "faults": tuple(fields["faults"]), "bugs": tuple(fields["bugs"])})
     with tuned_for_load(), asyncio.Runner(loop_factory=new_loop) as runner:
         runner.run(serve_while_parent_lives(settings))
 

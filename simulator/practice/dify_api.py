@@ -52,13 +52,13 @@ class DifyApi:
                 "name": self._bot.survey.wording.app_name,
                 "description": "doppelsim's practice bot",
                 "tags": [],
-                "mode": _app_mode(request),
+                "mode": app_mode(request),
                 "author_name": "doppelsim",
             }
         )
 
     async def _parameters(self, request: web.Request) -> web.Response:
-        if _app_mode(request) == "workflow":
+        if app_mode(request) == "workflow":
             form = [_form_field("paragraph", "query", required=True), _form_field("paragraph", "history")]
         else:
             form = [_form_field("text-input", "nickname")]
@@ -73,17 +73,17 @@ class DifyApi:
         )
 
     async def _chat(self, request: web.Request) -> web.StreamResponse:
-        mode = _app_mode(request)
+        mode = app_mode(request)
         if mode == "workflow":
-            raise _refusal(WRONG_ROUTE, "not_chat_app")
-        payload = await _read(request, ChatRequest)
+            raise refusal(WRONG_ROUTE, "not_chat_app")
+        payload = await read_request(request, ChatRequest)
         if not payload.query:
-            raise _refusal("query is required")
+            raise refusal("query is required")
         if mode == "agent-chat" and payload.response_mode != "streaming":
-            raise _refusal("Agent Chat App does not support blocking mode")
+            raise refusal("Agent Chat App does not support blocking mode")
         conversation_id = payload.conversation_id
         if conversation_id and (payload.user, conversation_id) not in self._conversations:
-            raise _refusal("Conversation Not Exists.", "not_found", web.HTTPNotFound)
+            raise refusal("Conversation Not Exists.", "not_found", web.HTTPNotFound)
 
         fault = self._admit(has_conversation=bool(conversation_id))
         if not conversation_id or fault == "conversation_lost":
@@ -99,22 +99,22 @@ class DifyApi:
         return await self._respond(request, payload, DifyReply(mode, generation, inputs, conversation_id))
 
     async def _workflow(self, request: web.Request) -> web.StreamResponse:
-        if _app_mode(request) != "workflow":
-            raise _refusal(WRONG_ROUTE, "not_workflow_app")
-        payload = await _read(request, RunRequest)
+        if app_mode(request) != "workflow":
+            raise refusal(WRONG_ROUTE, "not_workflow_app")
+        payload = await read_request(request, RunRequest)
         query = payload.inputs.get("query")
         if not query or not isinstance(query, str):
-            raise _refusal("query is required in input form")
+            raise refusal("query is required in input form")
         try:
             history = msgspec.json.decode(payload.inputs.get("history") or "[]", type=list[Message])
         except (msgspec.DecodeError, TypeError):
-            raise _refusal("history in input form must be a JSON list of {role, content}, as text") from None
+            raise refusal("history in input form must be a JSON list of {role, content}, as text") from None
         state = self._bot.survey.state_after(user_texts(history))
         generation, _ = self._bot.answer(state, query, self._admit(has_conversation=False))
         return await self._respond(request, payload, DifyReply("workflow", generation, payload.inputs))
 
     async def _stop(self, request: web.Request) -> web.Response:
-        _app_mode(request)
+        app_mode(request)
         if generation := self._running.get(request.match_info["task_id"]):
             generation.stopped.set()
         return json_response({"result": "success"})
@@ -123,9 +123,9 @@ class DifyApi:
         """Refuse the request, or return the fault that its reply is to suffer."""
         fault = self._bot.draw_fault(has_conversation=has_conversation)
         if fault == "rate_limited":
-            raise _refusal("Too many requests. Please try again later.")
+            raise refusal("Too many requests. Please try again later.")
         if fault == "http_error":
-            raise _refusal("Internal Server Error", "unknown", web.HTTPInternalServerError)
+            raise refusal("Internal Server Error", "unknown", web.HTTPInternalServerError)
         return fault
 
     async def _respond(
@@ -148,18 +148,18 @@ class DifyApi:
         async with self._bot.slot(reply.generation):
             await reply.generation.complete()
         if reply.error and reply.mode == "chat":
-            raise _refusal(reply.error, "completion_request_error")
+            raise refusal(reply.error, "completion_request_error")
         if reply.error and reply.mode == "advanced-chat":
-            raise _refusal(f"Run failed: {reply.error}")
+            raise refusal(f"Run failed: {reply.error}")
         return blocking_response(request, reply.blocking_body(), reply.generation.fault)
 
 
-def _app_mode(request: web.Request) -> str:
+def app_mode(request: web.Request) -> str:
     """Authenticate the request, and return the mode of the app that its key selects."""
     scheme, _, key = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not key.strip():
         message = "Authorization header must be provided and start with 'Bearer'"
-        raise _refusal(message, "unauthorized", web.HTTPUnauthorized)
+        raise refusal(message, "unauthorized", web.HTTPUnauthorized)
     if "workflow" in key:
         return "workflow"
     if "agent" in key:
@@ -167,17 +167,17 @@ def _app_mode(request: web.Request) -> str:
     return "chat" if key == "app-chat" else "advanced-chat"
 
 
-async def _read(request: web.Request, shape: type[Payload]) -> Payload:
+async def read_request(request: web.Request, shape: type[Payload]) -> Payload:
     try:
         payload = msgspec.json.decode(await request.read(), type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise _refusal(str(error)) from None
+        raise refusal(str(error)) from None
     if not payload.user:
-        raise _refusal("Arg user must be provided.")
+        raise refusal("Arg user must be provided.")
     return payload
 
 
-def _refusal(
+def refusal(
     message: str, code: str = "invalid_param", kind: type[web.HTTPError] = web.HTTPBadRequest
 ) -> web.HTTPError:
     body = msgspec.json.encode({"code": code, "message": message, "status": kind.status_code})

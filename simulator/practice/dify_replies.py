@@ -80,8 +80,7 @@ class DifyReply:
             await stream.send(self._message_end())
 
     async def _stream_flow(self, stream: EventStream) -> None:
-        run = {"id": self._run_id, "workflow_id": WORKFLOW_ID, "created_at": self._created_at}
-        await stream.send(self._flow_event("workflow_started", {**run, "inputs": self._inputs}))
+        await stream.send(self._flow_started())
         async with self._node(stream, "start", "Start") as result:
             result["outputs"] = self._inputs
         async with self._node(stream, "knowledge-retrieval", "Find the next question"):
@@ -109,12 +108,14 @@ class DifyReply:
         await stream.send(self._flow_event("workflow_finished", self._run_result()))
 
     @asynccontextmanager
-    async def _node(self, stream: EventStream, node_type: str, title: str) -> AsyncIterator[Json]:
+    async def _node(
+        self, stream: EventStream, node_type: str, title: str, node_id: str = ""
+    ) -> AsyncIterator[Json]:
         """Report the block as a node run; the block may amend the result that it is given."""
         self._steps += 1
         node = {
             "id": new_id(),
-            "node_id": node_type,
+            "node_id": node_id or node_type,
             "node_type": node_type,
             "title": title,
             "index": self._steps,
@@ -137,6 +138,10 @@ class DifyReply:
 
     def _flow_event(self, event: str, data: Json) -> Json:
         return {"event": event, **self._envelope, "workflow_run_id": self._run_id, "data": data}
+
+    def _flow_started(self) -> Json:
+        run = {"id": self._run_id, "workflow_id": WORKFLOW_ID, "created_at": self._created_at}
+        return self._flow_event("workflow_started", {**run, "inputs": self._inputs})
 
     def _flow_text(self, chunk: str) -> Json:
         source = ["llm", "text"]

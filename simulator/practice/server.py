@@ -9,6 +9,7 @@ from simulator.practice.bot import PracticeBot
 from simulator.practice.dify_api import DifyApi
 from simulator.practice.openai_api import OpenAiApi
 from simulator.practice.settings import BotSettings
+from simulator.practice.support.api import SupportApi
 
 HOST = "127.0.0.1"
 BACKLOG = 4096  # a load test opens its connections all at once
@@ -20,7 +21,10 @@ async def serving(settings: BotSettings, port: int = 0) -> AsyncIterator[str]:
     """Yield the base URL, which ends in /v1. Port 0 picks a free one; a taken port raises OSError."""
     bot = PracticeBot(settings)
     app = web.Application(client_max_size=LARGEST_REQUEST)
-    app.add_routes([*DifyApi(bot).routes(), *OpenAiApi(bot).routes()])
+    if settings.app == "support":
+        app.add_routes(SupportApi(bot).routes())
+    else:
+        app.add_routes([*DifyApi(bot).routes(), *OpenAiApi(bot).routes()])
     # Cancelling a handler when its client leaves is what frees the slot of a hung reply.
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
     await runner.setup()

@@ -134,14 +134,21 @@ def _settings(node_id: str, lang: str, bugs: Container[str]) -> Json:
         case "count_check":
             return _if(counter, "≥", "3")
         case "knowledge-retrieval":
-            return {"dataset_ids": [], "query_variable_selector": ["sys", "query"], "retrieval_mode": "multiple"}
+            return {
+                "dataset_ids": [],
+                "query_variable_selector": ["sys", "query"],
+                "retrieval_mode": "multiple",
+            }
         case "http-request":
             return _billing_request(wording)
         case "llm":
             return {
                 "model": _model(),
                 "prompt_template": [{"role": "system", "text": wording.prompts[node_id]}],
-                "memory": {"query_prompt_template": "{{#sys.query#}}", "window": {"enabled": False, "size": 10}},
+                "memory": {
+                    "query_prompt_template": "{{#sys.query#}}",
+                    "window": {"enabled": False, "size": 10},
+                },
                 "context": {"enabled": False, "variable_selector": []},
                 "vision": {"enabled": False},
             }
@@ -160,7 +167,9 @@ def _if(selector: list[str], operator: str, value: str) -> Json:
         "value": value,
         "varType": "string" if operator == "is" else "number",
     }
-    return {"cases": [{"id": "true", "case_id": "true", "logical_operator": "and", "conditions": [condition]}]}
+    return {
+        "cases": [{"id": "true", "case_id": "true", "logical_operator": "and", "conditions": [condition]}]
+    }
 
 
 def _billing_request(wording: Wording) -> Json:

@@ -19,7 +19,9 @@ _VARIABLE = re.compile(r"\{\{#(\w+)\.(\w+)#\}\}")
 # How long a node of each type takes, as a share of the `latency` setting.
 _TIME = {"question-classifier": 0.3, "llm": 0.7, "knowledge-retrieval": 0.3, "http-request": 0.25}
 _OTHER_TIME, _SLOW_TIME = 0.005, 20.0
-_RETIRED_MODEL = "[models] Error: API request failed with status code 404: The model `support-v1` was retired."
+_RETIRED_MODEL = (
+    "[models] Error: API request failed with status code 404: The model `support-v1` was retired."
+)
 _TRACEBACK = """Traceback (most recent call last):
   File "/srv/billing/views.py", line 42, in amount
     return invoices[customer]["total"]
@@ -35,7 +37,7 @@ class FlowState(NamedTuple):
     """How far one conversation has got."""
 
     first_message: str = ""
-    count: int = 0
+    turn: int = 0
 
 
 @dataclass
@@ -73,7 +75,7 @@ class SupportFlow:
         self.edges = {(edge["source"], edge["sourceHandle"]): edge["target"] for edge in graph["edges"]}
 
     def reply(self, state: FlowState, inputs: Mapping[str, Any], message: str) -> tuple[FlowRun, FlowState]:
-        state = FlowState(state.first_message or message[:200], state.count + 1)
+        state = FlowState(state.first_message or message[:200], state.turn + 1)
         return _Walk(self, state, inputs, message).run(), state
 
 
@@ -83,19 +85,19 @@ class _Walk:
         self._run = FlowRun()
         self._variables: dict[str, Mapping[str, Any]] = {
             "start": inputs,
-            "conversation": {"turn_count": state.count},
+            "conversation": {"turn_count": state.turn},
         }
         # Chance depends only on what the person sends, so the same person meets the same bugs in every run.
         self._draw = partial(
             draw, flow.settings.seed, inputs.get("plan"), inputs.get("customer"), state.first_message
         )
-        self._turn = state.count
-        if state.count > 1 and self._meets("stuck"):
+        self._turn = state.turn
+        if state.turn > 1 and self._meets("stuck"):
             self._message, self._turn = state.first_message, 1
             self._variables["conversation"] = {"turn_count": 1}
 
     def run(self) -> FlowRun:
-        if self._state.count == 2 and self._meets("failed_requests"):
+        if self._state.turn == 2 and self._meets("failed_requests"):
             return self._run
         node_id: str | None = "start"
         while node_id:
@@ -120,7 +122,7 @@ class _Walk:
     def _step(self, node_id: str, node: Json) -> Step:
         settings, kind = self._flow.settings, node["type"]
         slow = node_id == "business_search" and self._meets("slow_node")
-        spread = math.exp(settings.jitter * NormalDist().inv_cdf(self._draw(node_id, self._state.count)))
+        spread = math.exp(settings.jitter * NormalDist().inv_cdf(self._draw(node_id, self._state.turn)))
         seconds = settings.latency * (_SLOW_TIME if slow else _TIME.get(kind, _OTHER_TIME)) * spread
         step = Step(node_id, kind, node["title"], seconds)
         if kind == "question-classifier":

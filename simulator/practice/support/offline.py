@@ -1,6 +1,7 @@
 """The support chatflow without sockets, and a customer who can give up. Both also work in virtual time."""
 
 import asyncio
+import dataclasses
 from collections import defaultdict
 
 from simulator.core.records import Node
@@ -8,9 +9,11 @@ from simulator.errors import BotError
 from simulator.personas.router import PersonaRouter
 from simulator.practice.settings import BotSettings
 from simulator.practice.support.flow import FlowState, SupportFlow
+from simulator.practice.support.people import support_scenario
 from simulator.practice.support.wording import WORDING
 from simulator.protocols import Message, Person, Reply, Transcript
 from simulator.protocols.reply import milliseconds
+from simulator.scenario.model import PersonaSpec
 
 _REFUSALS = frozenset(text for wording in WORDING.values() for text in wording.refusals)
 
@@ -54,7 +57,15 @@ class _Session:
 class ImpatientCustomer:
     """Follows the script, but gives up when the bot refuses to help. A script alone never gives up."""
 
+    def __init__(self, lang: str) -> None:
+        scripted = support_scenario(lang)["personas"]
+        self._specs = {persona["name"]: PersonaSpec.model_validate(persona) for persona in scripted}
+        # The scenario's `personas`. With their scripts they would speak for themselves.
+        self.personas = [{"name": persona["name"], "weight": persona["weight"]} for persona in scripted]
+
     async def speak(self, person: Person, transcript: Transcript) -> Message | str:
         if transcript.exchanges and transcript.exchanges[-1].bot in _REFUSALS:
             return Message("", "persona_gave_up")
-        return await PersonaRouter().speak(person, transcript)
+        return await PersonaRouter().speak(
+            dataclasses.replace(person, spec=self._specs[person.name]), transcript
+        )

@@ -63,7 +63,7 @@ _ENGLISH = Wording(
         "other": ("Anything else", ()),
     },
     prompts={
-        "delivery": "You work for an online shop. Tell the customer when the parcel comes, and how to track it.",
+        "delivery": "You work for an online shop. Say when the parcel comes, and how to track it.",
         "priority_returns": "Premium members return goods within 30 days, and we collect them for free.",
         "returns": "Explain returns. Goods are taken back within 30 days of delivery.",
         "cancel": "Explain how to cancel the plan on the account page.",
