@@ -16,6 +16,7 @@ from simulator.core import clock
 from simulator.core.budget import Budget
 from simulator.core.network import proxy_for, raise_if_local, retry_after, tls_context
 from simulator.core.pacing import Pacer
+from simulator.core.reasoning import without_reasoning
 from simulator.core.records import Spend
 from simulator.core.redaction import Redactor
 from simulator.errors import ModelError, RunError
@@ -28,8 +29,6 @@ _EXPECTED_COMPLETION_TOKENS = 50
 _NO_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|credit[ _]balance", re.IGNORECASE)
 _NO_MODEL = re.compile(r"model_not_found|DeploymentNotFound|(invalid|unknown) model", re.IGNORECASE)
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
-_THINK_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
-_THINK_START = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
 
 ChatMessage = dict[str, str]
 
@@ -235,9 +234,7 @@ class ChatModel:
         return Spend(prompt + completion, usd, calls=1, unreported_calls=int(not usage.prompt_tokens))
 
 
-def without_reasoning(raw: str) -> str:
-    """Some templates open the block themselves, so a closing tag may stand alone."""
-    return _THINK_START.split(_THINK_END.split(raw)[-1], maxsplit=1)[0]
+__all__ = ["ChatMessage", "ChatModel", "RequestRefused", "without_reasoning"]
 
 
 def _estimate(text: str) -> int:

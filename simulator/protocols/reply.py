@@ -1,33 +1,15 @@
 """A reply as it arrives. Pieces are only stamped and kept; text and timings are worked out afterwards."""
 
-import re
 from collections.abc import Callable
-from itertools import pairwise
 from operator import sub
-from typing import NamedTuple
 
 from simulator.core import clock
+from simulator.core.reasoning import Separated, separate
 from simulator.core.records import Node, Tag, Turn
 from simulator.errors import BotError
 
 MAX_BYTES = 16 * 2**20
 MAX_PIECES = 500_000
-
-# Dify 0.15 rewrites <think> to a <details> block, and misses the closing tag when it arrives split.
-_OPENING = re.compile(
-    r"<think>|<thinking>|<details\b[^<>]{0,300}>\s{0,9}<summary>\s{0,9}Thinking\.{0,3}\s{0,9}</summary>"
-)
-_CLOSING = re.compile(r"</think>|</thinking>")
-# Some chat templates open the block themselves. After a space or a quote, the tag is only being mentioned.
-_CLOSING_ALONE = re.compile(r"(?<![ `'\"「])</think>")
-_CLOSING_DETAILS = re.compile(r"</think>|</details>")
-
-
-class _Assembled(NamedTuple):
-    answer: str
-    reasoning: str
-    shown_at: list[float]  # for each piece of the answer
-    first_reasoning_at: float | None
 
 
 class Reply:
@@ -145,12 +127,12 @@ class Reply:
         """The answer so far, as a person sees it."""
         return _whole_characters(self._assemble().answer)
 
-    def _assemble(self) -> _Assembled:
-        streamed = _separate(self._pieces, self._times)
+    def _assemble(self) -> Separated:
+        streamed = separate(self._pieces, self._times)
         if self._replacement is None:
             return streamed
         text, at, later = self._replacement
-        final = _separate([text, *self._pieces[later:]], [at, *self._times[later:]])
+        final = separate([text, *self._pieces[later:]], [at, *self._times[later:]])
         return streamed._replace(
             answer=final.answer,
             reasoning=streamed.reasoning or final.reasoning,
@@ -177,58 +159,3 @@ def _whole_characters(text: str) -> str:
     except UnicodeEncodeError:
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text
-
-
-def _separate(pieces: list[str], times: list[float]) -> _Assembled:
-    """Tells the answer from the reasoning that came inside it."""
-    whole = "".join(pieces)
-    spans = _reasoning_spans(whole) if "<" in whole else []
-    if not spans:
-        first = 0
-        while first < len(pieces) and pieces[first].isspace():
-            first += 1
-        return _Assembled(whole, "", times[first:], None)
-    edges = [0, *(edge for span in spans for edge in (span[0], span[3])), len(whole)]
-    outside = list(pairwise(edges))[::2]
-    inside = [(span[1], span[2]) for span in spans]
-    answer = "".join(whole[start:end] for start, end in outside).strip()
-    reasoning = "\n\n".join(whole[start:end].strip() for start, end in inside)
-    thinking = _arrivals(pieces, times, inside)
-    return _Assembled(answer, reasoning, _arrivals(pieces, times, outside), thinking[0] if thinking else None)
-
-
-def _reasoning_spans(text: str) -> list[tuple[int, int, int, int]]:
-    """Each block as the start and end of its opening tag, then of its closing tag."""
-    spans: list[tuple[int, int, int, int]] = []
-    position, answered = 0, False
-    if (alone := _CLOSING_ALONE.search(text)) and not _OPENING.search(text, 0, alone.start()):
-        spans.append((0, 0, *alone.span()))
-        position = alone.end()
-    while opening := _OPENING.search(text, position):
-        answered = answered or bool(text[position : opening.start()].strip())
-        closing = (_CLOSING_DETAILS if opening[0].startswith("<d") else _CLOSING).search(text, opening.end())
-        if not closing:
-            # Unclosed, it is reasoning that was cut off, unless the answer merely mentions the tag.
-            return spans if answered else [*spans, (*opening.span(), len(text), len(text))]
-        spans.append((*opening.span(), *closing.span()))
-        position = closing.end()
-    return spans
-
-
-def _arrivals(pieces: list[str], times: list[float], ranges: list[tuple[int, int]]) -> list[float]:
-    """When each piece with text in the ranges arrived, from the first that is not blank."""
-    arrivals: list[float] = []
-    offset, first_range = 0, 0
-    for piece, at in zip(pieces, times, strict=True):
-        end, parts = offset + len(piece), []
-        while first_range < len(ranges) and ranges[first_range][0] < end:
-            low, high = ranges[first_range]
-            parts.append(piece[max(low - offset, 0) : max(high - offset, 0)])
-            if high > end:
-                break
-            first_range += 1
-        text = "".join(parts)
-        if text.strip() or (text and arrivals):
-            arrivals.append(at)
-        offset = end
-    return arrivals
