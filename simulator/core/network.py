@@ -1,6 +1,7 @@
 """What the clients for the bot and for the model share: proxies, certificates, `Retry-After`."""
 
 import errno
+import re
 import ssl
 import time
 from collections.abc import Mapping
@@ -21,6 +22,20 @@ _LOCAL_SHORTAGES = {
     errno.ENOMEM: "memory",
 }
 _LONGEST_RETRY_AFTER = 300.0
+# Servers that stand in front of an application, and headers that only such a server adds.
+_PROXY_SERVER = re.compile(
+    r"nginx|openresty|tengine|cloudflare|cloudfront|envoy|caddy|traefik|haproxy|varnish|squid|kong|apisix"
+    r"|awselb|akamai|apache(?!-coyote)|gateway|frontend|proxy",
+    re.IGNORECASE,
+)
+_PROXY_HEADERS = (
+    "Via",
+    "X-Cache",
+    "X-Cache-Status",
+    "CF-Ray",
+    "X-Envoy-Upstream-Service-Time",
+    "X-Azure-Ref",
+)
 
 
 def proxy_for(url: str) -> str | None:
@@ -30,6 +45,33 @@ def proxy_for(url: str) -> str | None:
     if not proxy or proxy_bypass(parts.netloc.rpartition("@")[2]):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def own_proxy(proxy: str) -> str:
+    """The proxy's address without its user name and password."""
+    address = proxy.partition("://")[2].rpartition("@")[2].partition("/")[0]
+    return f"HTTP(S)_PROXY: {address}"
+
+
+def proxy_in(headers: Mapping[str, str]) -> str | None:
+    """The response header that shows a proxy, if one does."""
+    names = ("Server",) if _PROXY_SERVER.search(headers.get("Server", "")) else _PROXY_HEADERS
+    for name in names:
+        if name in headers:
+            # Only the server's name is quoted: other values hold inner hosts and ids of requests.
+            product = (
+                re.search(r"[A-Za-z][\w -]{0,39}", headers[name], re.ASCII) if name == "Server" else None
+            )
+            return f"Server: {product[0].strip()}" if product else name
+    return None
+
+
+def announced_idle_limit(headers: Mapping[str, str]) -> float | None:
+    """The seconds in `Keep-Alive: timeout=5`."""
+    match = re.search(
+        r"timeout\s*=\s*([0-9]{1,9}(?:\.[0-9]+)?)", headers.get("Keep-Alive", ""), re.IGNORECASE
+    )
+    return float(match[1]) if match else None
 
 
 def tls_context(ca_file: str | None) -> ssl.SSLContext:

@@ -9,6 +9,7 @@ import msgspec
 from simulator.core import clock
 from simulator.core.endings import BOT_FAILURES, FAULT_OF, NATURAL_ENDINGS
 from simulator.core.events import ConversationEnded, ConversationStarted, TurnFinished, without_contents
+from simulator.core.plain import plain_usage
 from simulator.core.records import Conversation, Spend, Turn
 from simulator.engine.state import WorkerState
 from simulator.engine.uploads import upload
@@ -110,6 +111,9 @@ class ConversationRunner:
         try:
             said = await self._state.persona.speak(self._person, self._transcript)
             message = Message(said) if isinstance(said, str) else said
+            if type(message.text) is not str:
+                # JSON cannot hold a subclass, such as numpy's.
+                message = Message(str.__str__(message.text), message.leaving, message.files)
             if message.leaving not in (None, *NATURAL_ENDINGS):
                 raise ModelError(f"The persona left with the unknown reason `{message.leaving}`.")
             if message.text.strip() or message.files:
@@ -227,6 +231,9 @@ class ConversationRunner:
         if turn.error is None:
             if reply.paused:
                 turn.detail = redactor.detail(f"The bot waits for a human's input. {text}")
+            elif self._target.rules.is_error(text):
+                turn.error = "bot_error"
+                turn.detail = redactor.detail(f"The reply holds an error phrase: {text}")
             elif text.strip():
                 turn.bot_message = text
             else:
@@ -247,7 +254,8 @@ class ConversationRunner:
         row.fault = FAULT_OF[row.termination]
         # Estimated usage counts toward the budget, but the row holds only what the model reported.
         if spent.calls and not spent.unreported_calls:
-            row.persona_tokens, row.persona_cost_usd = spent.tokens, spent.usd if state.priced else None
+            tokens, usd = plain_usage(spent)
+            row.persona_tokens, row.persona_cost_usd = tokens, usd if state.priced else None
         if ConversationEnded in state.subscription.events:
             state.events.append(ConversationEnded(msgspec.structs.replace(row, requests=[])))
         try:

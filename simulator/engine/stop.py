@@ -1,4 +1,4 @@
-"""Whether a good reply ends its conversation."""
+"""Whether a reply is an error in words, and whether a good one ends its conversation."""
 
 import re
 import unicodedata
@@ -13,11 +13,20 @@ def _folded(text: str) -> str:
 
 
 class StopRules:
-    def __init__(self, settings: StopSettings, *, single_turn: bool = False) -> None:
+    def __init__(
+        self, settings: StopSettings, *, single_turn: bool = False, error_phrases: Sequence[str] = ()
+    ) -> None:
+        self._error_phrases = [_folded(phrase) for phrase in error_phrases]
         self._phrases = [_folded(phrase) for phrase in settings.phrases]
         self._patterns = [re.compile(pattern) for pattern in settings.patterns]
         self._repeats = settings.repeats
         self._max_turns = 1 if single_turn else settings.max_turns
+
+    def is_error(self, reply: str) -> bool:
+        if not self._error_phrases:
+            return False
+        folded = _folded(reply)
+        return any(phrase in folded for phrase in self._error_phrases)
 
     def ending(self, exchanges: Sequence[Exchange], leaving: str | None) -> str | None:
         """The first reason that applies. Only the bot's words count, since personas echo closing phrases."""

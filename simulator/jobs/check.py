@@ -52,11 +52,11 @@ async def check_scenario(
     trial = replace(setup, scenario=setup.scenario.model_copy(update={"load": brief}), personas=[person.spec])
     journal, prefix = _MemoryJournal(), f"check-{secrets.token_hex(4)}"
     async with EventStream(outputs) as stream:
-        for text in setup_warnings(setup):
+        facts, monitor = await preflight(setup), Monitor(brief, stream)
+        for text in setup_warnings(setup, facts):
             stream.warn(text)
-        greetings, monitor = await preflight(setup), Monitor(brief, stream)
         task = WorkerTask(
-            trial, Shard(first_number=person.number), greetings, prefix, Spend(), monitor.subscription
+            trial, Shard(first_number=person.number), facts, prefix, Spend(), monitor.subscription
         )
         await run_worker(task, journal, monitor.receive)
     if failed := next((row for row in journal.rows if row.fault), None):

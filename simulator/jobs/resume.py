@@ -78,13 +78,13 @@ async def _resume(
     if scenario.load != stored.load:
         stream.warn("The load has changed, so the figures mix two loads; `segment` tells them apart.")
     check_judge_key(setup)
-    async with after_preflight(setup, options, stream) as (greetings, executor):
+    async with after_preflight(setup, options, stream) as (facts, executor):
         read_checkpoints(folder, manifest)
         # An open loop finds its place by skipping the arrivals that are completed.
         timed = scenario.load.total_duration and not scenario.load.open_loop
         position = max((segment.position for segment in manifest.segments), default=0.0) if timed else 0.0
         completed = bytes(JournalIndex(folder.journal, manifest.targets).completed)
-        runner = SegmentRunner(folder, manifest, greetings, executor, stream)
+        runner = SegmentRunner(folder, manifest, facts, executor, stream)
         return await run_and_finish(runner, setup, Shard(completed=completed, position=position))
 
 

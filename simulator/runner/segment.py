@@ -26,6 +26,7 @@ from simulator.scenario.secrets import without_secrets
 from simulator.store.copies import keep_copies
 from simulator.store.folder import Manifest, RunFolder, Segment, write_json
 from simulator.store.journal import read_checkpoints
+from simulator.targets.facts import TargetFacts
 from simulator.version import __version__
 
 
@@ -35,7 +36,7 @@ class SegmentRunner:
 
     folder: RunFolder
     manifest: Manifest
-    greetings: dict[str, str | None]
+    facts: dict[str, TargetFacts]
     executor: Executor
     stream: EventStream
     _monitor: Monitor | None = None
@@ -56,8 +57,9 @@ class SegmentRunner:
         monitor = self._monitor = Monitor(load, self.stream)
         prefix = f"sim-{secrets.token_hex(4)}"
         shard = replace(shard, workers=workers, segment=len(manifest.segments))
-        task = WorkerTask(setup, shard, self.greetings, prefix, manifest.spent, monitor.subscription)
-        manifest.segments.append(Segment(datetime.now(UTC), workers, shard.position))
+        task = WorkerTask(setup, shard, self.facts, prefix, manifest.spent, monitor.subscription)
+        proxies = {name: found.proxy for name, found in self.facts.items() if found.proxy}
+        manifest.segments.append(Segment(datetime.now(UTC), workers, shard.position, proxies=proxies))
         manifest.status, manifest.detail = "running", None
         self.folder.write_manifest(manifest)
         total, done = planned and planned * len(manifest.targets), shard.completed.count(1)
@@ -91,13 +93,13 @@ def _halt_of(monitor: Monitor, budget: Budget, shard: Shard) -> Halt | None:
 @asynccontextmanager
 async def after_preflight(
     setup: Setup, options: RunOptions, stream: EventStream
-) -> AsyncIterator[tuple[dict[str, str | None], Executor]]:
-    """The targets' opening statements and an executor, once both are known to work."""
-    greetings = await preflight(setup)
-    for text in setup_warnings(setup):
+) -> AsyncIterator[tuple[dict[str, TargetFacts], Executor]]:
+    """The facts about the targets and an executor, once both are known to work."""
+    facts = await preflight(setup)
+    for text in setup_warnings(setup, facts):
         stream.warn(text)
     async with open_executor(options) as executor:
-        yield greetings, executor
+        yield facts, executor
 
 
 @asynccontextmanager
@@ -107,7 +109,7 @@ async def new_run(setup: Setup, out: Path | None, options: RunOptions) -> AsyncI
         RunFolder(out).refuse_if_used()
     async with (
         EventStream(options.outputs) as stream,
-        after_preflight(setup, options, stream) as (greetings, executor),
+        after_preflight(setup, options, stream) as (facts, executor),
     ):
         folder = RunFolder(out or _default_folder(setup.scenario.name))
         hosts = [urlsplit(target.url).hostname for target in setup.targets.values() if target.url]
@@ -126,7 +128,7 @@ async def new_run(setup: Setup, out: Path | None, options: RunOptions) -> AsyncI
             if persona_file_of(setup.scenario):
                 write_json(folder.persona_file, setup.persona_data)
             keep_copies(folder.path, setup.attachments.loaded)
-            yield SegmentRunner(folder, manifest, greetings, executor, stream)
+            yield SegmentRunner(folder, manifest, facts, executor, stream)
 
 
 def _default_folder(name: str | None) -> Path:

@@ -121,14 +121,14 @@ def load_personas(scenario: Scenario) -> list[PersonaSpec]:
 
 
 def _with_custom_targets(custom: CustomObjects, data: dict[str, Any]) -> dict[str, Any]:
-    """The user's objects take the place of the target of their name, and keep its timeout and retries."""
+    """The user's objects take the place of the target of their name, and keep the keys that apply to them."""
     for name, target in custom.targets.items():
         if not callable(getattr(target, "open", None)):
             raise InputError(
                 f"target: {type(target).__name__} has no `open(person, user)`. See simulator.Target."
             )
         holder, key = (data, "target") if name == DEFAULT_TARGET else (data.setdefault("targets", {}), name)
-        kept = {k: v for k, v in holder.get(key, {}).items() if k in ("timeout", "retries")}
+        kept = {k: v for k, v in holder.get(key, {}).items() if k in ("timeout", "retries", "error_phrases")}
         holder[key] = {"type": "python", **kept}
     if custom.persona and not (data.get("personas") or data.get("replay")):
         data["personas"] = [{"name": type(custom.persona).__name__}]

@@ -1,7 +1,8 @@
 """From the scenario's targets to objects that talk to them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 from simulator.errors import DoppelsimError
 from simulator.plan.people import Plan
@@ -9,24 +10,35 @@ from simulator.protocols import Person, Target
 from simulator.runner.setup import Setup
 from simulator.targets.base import WebTarget
 from simulator.targets.dify import DifyTarget
+from simulator.targets.facts import TargetFacts
 from simulator.targets.generic_http import HttpTarget
 from simulator.targets.openai_chat import OpenAITarget
 from simulator.targets.python import PythonTarget
 
 _SAMPLE = 1000
 _SHORTEST_SAFE_THINK_TIME = 1.0
+_ON_BARE_GUNICORN = {
+    "auto": "`{key}.connections: auto` means `per_request` here: each request opens its own connection. "
+    "This Dify runs on gunicorn with no nginx in front, where a reused connection skips the queue.",
+    "shared": "This Dify runs on gunicorn with no nginx in front, where a reused connection skips the queue. "
+    "`{key}.connections: shared` may distort the timings; `per_request` does not.",
+}
 
 
-async def open_targets(setup: Setup, stack: AsyncExitStack) -> dict[str, Target]:
+async def open_targets(
+    setup: Setup, stack: AsyncExitStack, facts: Mapping[str, TargetFacts] | None = None
+) -> dict[str, Target]:
+    """`facts` are those of the preflight, once it has run."""
     targets: dict[str, Target] = {}
     for name, settings in setup.targets.items():
         if name in setup.custom.targets:
             targets[name] = PythonTarget(setup.custom.targets[name], settings.timeout)
         else:
             kind = {"openai": OpenAITarget, "http": HttpTarget}.get(settings.type, DifyTarget)
-            targets[name] = await stack.enter_async_context(
-                kind(settings, setup.scenario.key_of_target(name))
-            )
+            target = kind(settings, setup.scenario.key_of_target(name))
+            targets[name] = await stack.enter_async_context(target)
+            if facts and name in facts:
+                target.use(facts[name])
     return targets
 
 
@@ -34,22 +46,27 @@ def plan_sample(plan: Plan) -> list[Person]:
     return [plan.person(number) for number in range(min(plan.conversations or _SAMPLE, _SAMPLE))]
 
 
-async def preflight(setup: Setup) -> dict[str, str | None]:
-    """Checks every target without calling a model, and returns each one's opening statement."""
+async def preflight(setup: Setup) -> dict[str, TargetFacts]:
+    """Checks every target without calling a model, and returns what it found out about each."""
     people = plan_sample(setup.plan())
-    greetings = {}
+    facts = {}
     async with AsyncExitStack() as stack:
         for name, target in (await open_targets(setup, stack)).items():
             try:
-                greeting = await target.preflight(people) if isinstance(target, WebTarget) else None
+                found = await target.examine(people) if isinstance(target, WebTarget) else TargetFacts()
             except DoppelsimError as error:
                 where = f"{setup.source}: " if setup.source else ""
                 raise type(error)(where + setup.redactor.detail(str(error))) from None
-            greetings[name] = greeting and setup.redactor.text(greeting)
-    return greetings
+            mask = setup.redactor.text
+            facts[name] = replace(
+                found,
+                greeting=found.greeting and mask(found.greeting),
+                proxy=found.proxy and mask(found.proxy),
+            )
+    return facts
 
 
-def setup_warnings(setup: Setup) -> Iterator[str]:
+def setup_warnings(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[str]:
     """What is allowed, but probably not meant."""
     load, stop = setup.scenario.load, setup.scenario.stop
     shortest = getattr(load.think_time, "min", load.typical_think_time)
@@ -59,3 +76,6 @@ def setup_warnings(setup: Setup) -> Iterator[str]:
             "`load.think_time` is under 1 s. Dify sorts its history by whole seconds, "
             "so its model may see these messages doubled or out of order."
         )
+    for name, found in facts.items():
+        if found.bare_gunicorn and (text := _ON_BARE_GUNICORN.get(setup.targets[name].connections)):
+            yield text.format(key=setup.scenario.key_of_target(name))

@@ -22,6 +22,7 @@ from simulator.protocols import Persona
 from simulator.runner.setup import Setup
 from simulator.runner.targets import open_targets
 from simulator.store.log import encode_line
+from simulator.targets.facts import TargetFacts
 
 UPDATE_INTERVAL = 0.1
 
@@ -30,7 +31,7 @@ UPDATE_INTERVAL = 0.1
 class WorkerTask:
     setup: Setup
     shard: Shard
-    greetings: dict[str, str | None]
+    facts: dict[str, TargetFacts]
     user_prefix: str
     spent_earlier: Spend
     subscription: Subscription
@@ -62,10 +63,13 @@ async def run_worker(
     budget = Budget(scenario.budget, task.spent_earlier, schedule.share)
     async with AsyncExitStack() as stack:
         targets = {}
-        for name, target in (await open_targets(setup, stack)).items():
+        for name, target in (await open_targets(setup, stack, task.facts)).items():
             settings = setup.targets[name]
-            rules = StopRules(scenario.stop, single_turn=settings.single_turn)
-            targets[name] = TargetContext(target, rules, settings.retries, task.greetings.get(name))
+            rules = StopRules(
+                scenario.stop, single_turn=settings.single_turn, error_phrases=settings.error_phrases
+            )
+            greeting = task.facts.get(name, TargetFacts()).greeting
+            targets[name] = TargetContext(target, rules, settings.retries, greeting)
         unscripted = setup.custom.persona or await _played(task, budget, schedule.share, stack)
         stack.enter_context(tuned_for_load(load.peak_concurrency))
         if ready and (await ready()).halt:

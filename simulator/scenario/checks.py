@@ -25,7 +25,15 @@ ABORT_FIGURES = (
     "latency_ms",
 )
 _MOST_PERSONA_PROBLEMS = 20
-_SHARED_KEYS = {*Endpoint.model_fields, "type", "stream", "timeout", "retries"}
+_SHARED_KEYS = {
+    *Endpoint.model_fields,
+    "type",
+    "stream",
+    "timeout",
+    "retries",
+    "error_phrases",
+    "connections",
+}
 _OWN_KEYS = {
     "dify": (
         "inputs",

@@ -74,6 +74,10 @@ class TargetSettings(Endpoint):
     """For the whole reply."""
     retries: Count = 0
     """Resends, only where the bot cannot have taken the message."""
+    error_phrases: WordsList = []
+    """A reply that holds one of these, after NFKC and case folding, is a `bot_error`."""
+    connections: Literal["auto", "shared", "per_request"] = "auto"
+    """Whether requests reuse connections. `auto` is `shared`, except for Dify on bare gunicorn."""
     inputs: dict[str, Json] = {}
     """dify, dify-workflow: the app's input variables; {{ x }} is the persona's name or an attribute.
     A file input takes a path or a URL, and a file list takes a list of them."""

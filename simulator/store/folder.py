@@ -31,6 +31,8 @@ class Segment(msgspec.Struct):
     position: float = 0.0
     model: Spend = Spend()
     bot: Spend = Spend()
+    # By target: the proxy that the preflight found in the path.
+    proxies: dict[str, str] = {}
 
 
 class Manifest(msgspec.Struct, kw_only=True):

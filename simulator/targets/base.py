@@ -4,6 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Self
 
 import aiohttp
@@ -14,6 +15,7 @@ from simulator.errors import BotError, InputError, RunError
 from simulator.protocols import Person, Session
 from simulator.scenario.model import TargetSettings
 from simulator.targets.client import BotClient, describe, error_body_text
+from simulator.targets.facts import TargetFacts
 
 # Generous, since stock Dify queues even these requests when it is busy.
 _PREFLIGHT_TIMEOUT = 30.0
@@ -31,6 +33,7 @@ class WebTarget(ABC):
         if settings.api_key and URL(settings.url or "").user:
             raise InputError(f"{key}.url: a user name and `api_key` need the same header. Remove one.")
         self.client = BotClient(settings)
+        self.facts = TargetFacts()
         self.preflight_timeout = min(max(settings.timeout, 5.0), _PREFLIGHT_TIMEOUT)
         self._background: set[asyncio.Task[None]] = set()
 
@@ -45,8 +48,17 @@ class WebTarget(ABC):
     def open(self, person: Person, user: str) -> Session: ...
 
     @abstractmethod
-    async def preflight(self, people: Sequence[Person]) -> str | None:
-        """Raises if the run could not work; returns the bot's opening statement, if it has one."""
+    async def preflight(self, people: Sequence[Person]) -> TargetFacts | None:
+        """Raises if the run could not work; returns what only this kind of target can know."""
+
+    async def examine(self, people: Sequence[Person]) -> TargetFacts:
+        """The preflight's facts, with what its requests showed of the path to the bot."""
+        facts = await self.preflight(people) or TargetFacts()
+        return replace(facts, proxy=self.client.proxy_seen, idle_limit=self.client.idle_limit)
+
+    def use(self, facts: TargetFacts) -> None:
+        """A worker calls this before its first conversation."""
+        self.facts = facts
 
     def post_in_background(self, url: URL, body: bytes) -> None:
         """Posts in the background, for a request whose answer does not matter."""

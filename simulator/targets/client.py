@@ -15,7 +15,15 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from simulator.core import clock
-from simulator.core.network import proxy_for, raise_if_local, retry_after, tls_context
+from simulator.core.network import (
+    announced_idle_limit,
+    own_proxy,
+    proxy_for,
+    proxy_in,
+    raise_if_local,
+    retry_after,
+    tls_context,
+)
 from simulator.errors import BotError
 from simulator.protocols.reply import MAX_BYTES, Reply, too_large
 from simulator.scenario.model import TargetSettings
@@ -119,6 +127,10 @@ class BotClient:
         self.url = URL(settings.url or "")
         self.tls = tls_context(settings.ca_file) if self.url.scheme == "https" else None
         self.proxy = proxy_for(settings.url or "")
+        # What side requests, such as the preflight's, have shown of the server and the path to it.
+        self.proxy_seen = self.proxy and own_proxy(self.proxy)
+        self.server = ""
+        self.idle_limit: float | None = None
         self._timeout = settings.timeout
         headers = CIMultiDict({"User-Agent": f"doppelsim/{__version__}", "Content-Type": "application/json"})
         if settings.api_key:
@@ -172,6 +184,9 @@ class BotClient:
             asyncio.timeout(timeout),
             self._session.request(method, url, data=body, allow_redirects=False) as response,
         ):
+            self.proxy_seen = self.proxy_seen or proxy_in(response.headers)
+            self.server = response.headers.get("Server", "").lower()
+            self.idle_limit = announced_idle_limit(response.headers)
             return response.status, await _read_whole(response.content), response.headers.get("Location", "")
 
     def _classify(self, error: Exception, reply: Reply, expired: bool) -> Exception:

@@ -12,6 +12,7 @@ from simulator.scenario.template import fill_structure
 from simulator.targets.base import WebTarget, as_messages, encode_json
 from simulator.targets.dify_app import App, input_problems, read_app
 from simulator.targets.dify_events import ChatReader, DifyReader, WorkflowReader
+from simulator.targets.facts import TargetFacts
 
 # Each new user leaves a record in Dify, so every preflight is the same one.
 _PREFLIGHT_USER = "doppelsim-preflight"
@@ -40,14 +41,17 @@ class DifyTarget(WebTarget):
                 )
             raise
 
-    async def preflight(self, people: Sequence[Person]) -> str | None:
+    async def preflight(self, people: Sequence[Person]) -> TargetFacts:
         app = await read_app(self)
         await self._check_mode(app)
         own = self._turn_inputs(app)
         for person in people:
             for problem in input_problems(app, self._inputs(person), own):
                 raise InputError(f"{self.key}.inputs.{problem}")
-        return None if self._is_workflow else app.opening_statement or None
+        return TargetFacts(
+            greeting=None if self._is_workflow else app.opening_statement or None,
+            bare_gunicorn=self.client.server.startswith("gunicorn") and not self.client.proxy_seen,
+        )
 
     async def is_wrong_kind(self, app: App) -> bool:
         if app.mode:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from simulator.core.network import raise_if_local
+from simulator.core.plain import plain_amount, plain_count, plain_text
+from simulator.core.records import Node, Tag
 from simulator.errors import BotError
 from simulator.protocols import Attachment, Person, Reply, Session, Target
 
@@ -32,3 +34,35 @@ class _Session:
         except ConnectionError as error:
             raise_if_local(error)
             raise BotError(str(error) or type(error).__name__, "connection_error") from None
+        except BotError as error:
+            error.retry_after = plain_amount(error.retry_after)
+            raise
+        finally:
+            _make_plain(reply)
+
+
+def _make_plain(reply: Reply) -> None:
+    """The user's code may have set any value, and one that a table cannot hold would cost the whole run."""
+    for name in ("http_status", "prompt_tokens", "completion_tokens", "total_tokens"):
+        setattr(reply, name, plain_count(getattr(reply, name)))
+    for name in ("message_id", "remote_id", "currency"):
+        setattr(reply, name, plain_text(getattr(reply, name)))
+    reply.cost = plain_amount(reply.cost)
+    reply.nodes = [
+        Node(
+            plain_text(node.node_id),
+            plain_text(node.title),
+            plain_text(node.type),
+            plain_text(node.status),
+            plain_amount(node.elapsed_ms),
+        )
+        for node in reply.nodes
+    ]
+    reply.tags = [
+        Tag(
+            node_id=plain_text(tag.node_id),
+            name=plain_text(tag.name) or "",
+            value=plain_text(tag.value) or "",
+        )
+        for tag in reply.tags
+    ]

@@ -41,7 +41,7 @@ async def test_the_bot_serves_until_it_is_interrupted():
     async with started("bot", "--port", 0, "--lang", "ja") as process:
         url = re.search(r"http://\S+", (await process.stdout.readline()).decode())[0]
         scenario = {"target": {"url": url, "api_key": "any"}, "personas": [{"script": ["hi"]}]}
-        assert "まいど" in (await preflight(prepare(scenario)))["default"]
+        assert "まいど" in (await preflight(prepare(scenario)))["default"].greeting
         process.send_signal(signal.SIGINT)
         assert (await ended(process)).code == 130
 

@@ -162,7 +162,7 @@ def recorded_app(version, app):
 
 async def check(url, **target):
     scenario = {"target": {"url": url, "api_key": KEY, **target}, "personas": [{"script": ["hi"]}]}
-    return (await preflight(prepare(scenario)))["default"]
+    return (await preflight(prepare(scenario)))["default"].greeting
 
 
 @pytest.mark.parametrize("version", ["0.15.4", "1.15.0"])
