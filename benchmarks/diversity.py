@@ -40,11 +40,11 @@ def measure(llm: dict[str, Any], bot: str, population: dict[str, Any], count: in
     with TemporaryDirectory() as folder:
         run = simulator.run(scenario, out=Path(folder, "run"))
         figures = diversity_figures(run.scan("conversations"), run.scan("turns"), "default")
-    length = figures["message_length"]
+    length = figures.message_length
     return [
-        number(length["n"]),
-        *_cells(figures["distinct_2"], figures["compression"], length["p50"], length["p90"]),
-        percent(figures["duplicate_rate"]),
+        number(length.n),
+        *_cells(figures.distinct_2, figures.compression, length.p50, length.p90),
+        percent(figures.duplicate_rate),
     ]
 
 

@@ -1,4 +1,4 @@
-"""How varied the users' messages are, in terms that can stand beside those of people's."""
+"""How varied the users' messages are, by measures that are also known for real people's messages."""
 
 import gzip
 from collections import Counter, defaultdict
@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
-from simulator.analysis.figures import Figures, distribution
+from simulator.analysis.figures import distribution
+from simulator.analysis.model import AttributeCoverage, Diversity, MessageLength
 
 BIGRAMS, COMPRESSED_BYTES, SHUFFLES = 2_000, 10_000, 20
 # Enough for both measures, unless fewer than one message in five has a second word.
@@ -31,17 +32,21 @@ class HumanFigures(NamedTuple):
     length_p90: int | None = None
 
 
-# The user messages of public human-to-bot corpora, by the same two measures.
+# The user messages of public corpora, by the same measures.
 HUMAN_FIGURES = (
     HumanFigures("SimulatorArena, writing", "words", 0.856, 2.17, 18, 50),
     HumanFigures("SimulatorArena, maths", "words", 0.783, 2.20),
     HumanFigures("DBDC3, English", "words", 0.697, 2.23),
     HumanFigures("DBDC3, Japanese", "characters", 0.537, 2.61, 14, 27),
-    HumanFigures("Accommodation Search Dialog Corpus, Japanese", "characters", 0.512, 2.80),
+    HumanFigures(
+        "Accommodation Search Dialog Corpus, Japanese (two people, no bot)", "characters", 0.512, 2.80
+    ),
 )
+# The median is 4 to 5 words in DBDC3 and 7 in SimulatorArena's maths; its writing task's 18 is an outlier.
+USUAL_MEDIAN_LENGTH = {"words": "4-7", "characters": "14"}
 
 
-def diversity_figures(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -> Figures:
+def diversity_figures(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -> Diversity:
     ours = (pl.col("target") == target) & pl.col("measured")
     # A later attempt is the same message again.
     messages = turns.filter(ours, pl.col("attempt") == 1).select("conversation", "turn", "user_message")
@@ -51,18 +56,18 @@ def diversity_figures(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: 
     unspaced = sample.str.contains(_UNSPACED).sum() * 2 > sample.str.contains(r"\p{L}").sum()
     length = _MESSAGE.str.len_chars() if unspaced else _MESSAGE.str.count_matches(r"\S+")
     lengths = distribution(messages.select(length).collect().to_series())
-    return {
-        "distinct_2": distinct_2(texts, by_character=unspaced),
-        "compression": compression(texts),
-        "unit": "characters" if unspaced else "words",
-        "message_length": {name: lengths[name] for name in ("n", "p50", "p90", "mean")},
-        "duplicate_rate": _duplicate_rate(messages),
-        "attribute_coverage": _attribute_coverage(conversations.filter(ours)),
-    }
+    return Diversity(
+        distinct_2=distinct_2(texts, by_character=unspaced),
+        compression=compression(texts),
+        unit="characters" if unspaced else "words",
+        message_length=MessageLength(lengths.n, lengths.p50, lengths.p90, lengths.mean),
+        duplicate_rate=_duplicate_rate(messages),
+        attribute_coverage=_attribute_coverage(conversations.filter(ours)),
+    )
 
 
 def distinct_2(messages: Sequence[str], *, by_character: bool) -> float | None:
-    """The share of distinct bigrams among 2,000. None spans two messages; case is ignored."""
+    """The share of distinct bigrams among 2,000. No bigram spans two messages; case is ignored."""
     shares = []
     for shuffle in range(SHUFFLES):
         bigrams: list[tuple[str, str]] = []
@@ -104,9 +109,9 @@ def _shuffled(messages: Sequence[str], seed: int) -> Iterator[str]:
 def _sample(messages: pl.LazyFrame) -> pl.Series:
     total = messages.select(pl.len()).collect().item()
     if total > _SAMPLE:
-        # Not every nth row, which would keep step with the turns of a script.
-        lot = pl.struct("conversation", "turn").hash(seed=0)
-        messages = messages.filter(lot % total < _SAMPLE)
+        # By hash, because every nth row could always be the same line of a script.
+        hashed = pl.struct("conversation", "turn").hash(seed=0)
+        messages = messages.filter(hashed % total < _SAMPLE)
     # Neither measure reads further into a message than this.
     cut = messages.with_columns(_MESSAGE.str.head(10 * BIGRAMS))
     return cut.collect().sort("conversation", "turn")["user_message"]
@@ -114,12 +119,12 @@ def _sample(messages: pl.LazyFrame) -> pl.Series:
 
 def _duplicate_rate(messages: pl.LazyFrame) -> float | None:
     """The share of conversations whose user side repeats another's word for word; the first is no repeat."""
-    prints = messages.group_by("conversation").agg(print=pl.struct("turn", "user_message").hash().sum())
-    total, distinct = prints.select(pl.len(), pl.col("print").n_unique()).collect().row(0)
+    hashes = messages.group_by("conversation").agg(hash=pl.struct("turn", "user_message").hash().sum())
+    total, distinct = hashes.select(pl.len(), pl.col("hash").n_unique()).collect().row(0)
     return (total - distinct) / total if total else None
 
 
-def _attribute_coverage(conversations: pl.LazyFrame) -> Figures:
+def _attribute_coverage(conversations: pl.LazyFrame) -> dict[str, AttributeCoverage]:
     """Shares are of the conversations that have the attribute."""
     decode = msgspec.json.Decoder(dict[str, Any]).decode
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -132,11 +137,7 @@ def _attribute_coverage(conversations: pl.LazyFrame) -> Figures:
     return {name: _coverage(counts[name]) for name in sorted(counts)}
 
 
-def _coverage(values: Counter[str]) -> Figures:
+def _coverage(values: Counter[str]) -> AttributeCoverage:
     total = values.total()
     commonest = nsmallest(_COMMONEST_VALUES, values, key=lambda value: (-values[value], value))
-    return {
-        "n": total,
-        "distinct": len(values),
-        "shares": {value: values[value] / total for value in commonest},
-    }
+    return AttributeCoverage(total, len(values), {value: values[value] / total for value in commonest})

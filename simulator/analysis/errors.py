@@ -4,7 +4,8 @@ import re
 
 import polars as pl
 
-from simulator.analysis.figures import FAILED, Figures
+from simulator.analysis.figures import FAILED
+from simulator.analysis.model import ErrorGroup
 
 _MOST_ERRORS = 10
 # Ids, ports and counts differ between otherwise equal errors.
@@ -19,7 +20,7 @@ _ADVICE = (
     ("http_error", "completion_request_error|provider_", "The bot's model failed: check its provider."),
     ("http_error", "Run failed", "A node of the flow failed: see the app's logs in Dify."),
     ("http_error", "invalid_param", "Compare `inputs` with the app's input form."),
-    ("http_error", r"^HTTP 500", "Read the server's log. Dify does this when its database pool runs dry."),
+    ("http_error", r"^HTTP 500", "Read the server's log. Dify does this when its database pool is used up."),
     (
         "http_error",
         r"^HTTP 50[2-4]",
@@ -36,14 +37,14 @@ _ADVICE = (
     ("empty_reply", "", "A branch of the bot ends without an answer: read these with `show --cause`."),
     ("conversation_lost", "", "The bot began a new conversation: check that its servers share one database."),
     ("persona_error", "overflow", "Use a model with a longer context, or lower `stop.max_turns`."),
-    ("persona_error", "", "Check the `llm` settings; `resume` holds these again."),
-    ("simulator_error", "", "Not the bot's fault; `resume` holds these again."),
+    ("persona_error", "", "Check the `llm` settings; `resume` runs these again."),
+    ("simulator_error", "", "Not the bot's fault; `resume` runs these again."),
     ("dropped", "", "Arrivals found the cap full: raise `load.concurrency`, or the bot is too slow."),
 )
 
 
-def commonest_errors(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -> list[Figures]:
-    """Failed requests, and the conversations that failed with no request to blame."""
+def commonest_errors(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -> list[ErrorGroup]:
+    """Failed requests, and the conversations that failed through no fault of the bot."""
     ours = (pl.col("target") == target) & pl.col("measured")
     of_bot = turns.filter(ours, FAILED).select("http_status", "detail", cause="error")
     of_others = conversations.filter(
@@ -58,7 +59,9 @@ def commonest_errors(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: s
         .drop("kind")
         .collect()
     )
-    return [error | {"advice": advice_for(error["cause"], error["detail"])} for error in groups.to_dicts()]
+    return [
+        ErrorGroup(**error, advice=advice_for(error["cause"], error["detail"])) for error in groups.to_dicts()
+    ]
 
 
 def advice_for(cause: str, detail: str | None) -> str | None:

@@ -3,12 +3,22 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import msgspec
 import polars as pl
 
+from simulator.analysis.model import (
+    Distribution,
+    HeadlineFigures,
+    NodeFigures,
+    PersonaFigures,
+    StageFigures,
+    TurnFigures,
+)
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES, CAUSES
+from simulator.core.metrics import QUANTILES, TIMINGS
 from simulator.scenario.model import MAX_CONVERSATIONS
-from simulator.scenario.rules import QUANTILES, TIMINGS
 
+# A row of a table, or data for a chart.
 Figures = dict[str, Any]
 
 SUCCEEDED = pl.col("error").is_null()
@@ -21,7 +31,7 @@ _CONVERSATION_TEXTS = ("run", "target", "attributes", "greeting", "remote_id", "
 
 @dataclass(frozen=True)
 class Rows:
-    """One target's measured rows without their texts, which is little enough to hold for any run."""
+    """One target's measured rows without their texts, so that any run fits in memory."""
 
     conversations: pl.DataFrame
     turns: pl.DataFrame
@@ -46,45 +56,43 @@ class Rows:
         )
 
 
-def distribution(values: pl.Series) -> Figures:
+def distribution(values: pl.Series) -> Distribution:
     values = values.drop_nulls().cast(pl.Float64).sort()
-    return {
-        "n": len(values),
-        **{name: values.quantile(quantile, "linear") for name, quantile in QUANTILES.items()},
-        "mean": values.mean(),
-        "min": values.min(),
-        "max": values.max(),
-    }
+    quantiles = {name: values.quantile(quantile, "linear") for name, quantile in QUANTILES.items()}
+    others = {"n": len(values), "mean": values.mean(), "min": values.min(), "max": values.max()}
+    return msgspec.convert(quantiles | others, Distribution)
 
 
-def figure_at(figures: Figures, metric: str) -> float | None:
-    """By dotted name, such as `ttft_ms.p95` or `judge.polite`."""
-    name, _, part = metric.partition(".")
-    value = figures.get(name)
-    return (value or {}).get(part) if part else value
+def figure_at(figures: HeadlineFigures, metric: str) -> float | None:
+    """By dotted name, such as `ttft_ms.p95` or `judge.polite`. None where it was not measured."""
+    value: Any = figures
+    for name in metric.split(".", 1):
+        value = value.get(name) if isinstance(value, dict) else getattr(value, name, None)
+    found: float | None = value
+    return found
 
 
-def headline_figures(rows: Rows, block: int | None = None) -> Figures:
+def headline_figures(rows: Rows, block: int | None = None) -> HeadlineFigures:
     """`block` is set where targets took turns in blocks of that many conversations."""
     conversations, turns = rows.conversations, rows.turns
     succeeded = turns.select(SUCCEEDED).to_series()
     failed, replies = turns.select(failed=FAILED.sum(), replies=SUCCEEDED.sum()).row(0)
     counts = dict.fromkeys(CAUSES, 0) | dict(conversations["termination"].value_counts().iter_rows())
-    judged = conversations.filter(HAS_BOT_OUTCOME)
+    with_outcome = conversations.filter(HAS_BOT_OUTCOME)
     seconds = busy_seconds(turns, block)
     currencies = turns["bot_currency"].drop_nulls().unique()
-    return {
+    figures: dict[str, Any] = {
         "conversations": len(conversations),
         "warm_up_conversations": len(rows.warm_up),
         "requests": len(turns),
         "failed_requests": failed,
         "error_rate": ratio(failed, failed + replies),
-        "conversation_error_rate": ratio(sum(counts[cause] for cause in BOT_FAILURES), len(judged)),
+        "conversation_error_rate": ratio(sum(counts[cause] for cause in BOT_FAILURES), len(with_outcome)),
         "dropped_rate": ratio(counts["dropped"], len(conversations)),
         **{name: distribution(turns[name].filter(succeeded)) for name in (*TIMINGS, "reply_chars")},
-        "turns": distribution(judged["turns"]),
+        "turns": distribution(with_outcome["turns"]),
         "termination": {
-            cause: ratio(count if cause in BOT_OUTCOMES else 0, len(judged))
+            cause: ratio(count if cause in BOT_OUTCOMES else 0, len(with_outcome))
             for cause, count in counts.items()
         },
         "termination_counts": counts,
@@ -100,6 +108,7 @@ def headline_figures(rows: Rows, block: int | None = None) -> Figures:
         "persona_tokens": _total(conversations["persona_tokens"]),
         "persona_cost_usd": _total(conversations["persona_cost_usd"]),
     }
+    return HeadlineFigures(**figures)
 
 
 def busy_seconds(turns: pl.DataFrame, block: int | None = None) -> float:
@@ -117,11 +126,12 @@ def busy_seconds(turns: pl.DataFrame, block: int | None = None) -> float:
     return float(stretches.select(new_time.clip(0).sum()).collect().item() / 1e6)
 
 
-def by_turn(rows: Rows) -> list[Figures]:
-    return _request_figures(rows.turns.lazy(), "turn").sort("turn").head(_MOST_GROUPS).collect().to_dicts()
+def by_turn(rows: Rows) -> list[TurnFigures]:
+    turns = _request_figures(rows.turns.lazy(), "turn").sort("turn").head(_MOST_GROUPS)
+    return msgspec.convert(turns.collect().to_dicts(), list[TurnFigures])
 
 
-def by_stage(rows: Rows) -> list[Figures]:
+def by_stage(rows: Rows) -> list[StageFigures]:
     staged = rows.turns.lazy().drop_nulls("stage")
     sending = (pl.col("sent_at").max() - pl.col("sent_at").min()).dt.total_microseconds() / 1e6
     rates = (
@@ -133,10 +143,11 @@ def by_stage(rows: Rows) -> list[Figures]:
             peak_in_flight=pl.col("in_flight").max(),
         )
     )
-    return _request_figures(staged, "stage").join(rates, on="stage").sort("stage").collect().to_dicts()
+    stages = _request_figures(staged, "stage").join(rates, on="stage").sort("stage")
+    return msgspec.convert(stages.collect().to_dicts(), list[StageFigures])
 
 
-def by_persona(rows: Rows) -> list[Figures]:
+def by_persona(rows: Rows) -> list[PersonaFigures]:
     """The personas with the most conversations first, and in the order of the plan among equals."""
     ending = pl.col("termination")
     people = (
@@ -155,13 +166,14 @@ def by_persona(rows: Rows) -> list[Figures]:
         .drop("first")
     )
     requests = _request_figures(rows.turns.lazy(), "persona")
-    return people.join(requests, on="persona", how="left", maintain_order="left").collect().to_dicts()
+    personas = people.join(requests, on="persona", how="left", maintain_order="left")
+    return msgspec.convert(personas.collect().to_dicts(), list[PersonaFigures])
 
 
-def slowest_nodes(nodes: pl.LazyFrame, rows: Rows, target: str) -> list[Figures]:
+def slowest_nodes(nodes: pl.LazyFrame, rows: Rows, target: str) -> list[NodeFigures]:
     """Over measured requests, by the time that each node took in all."""
     elapsed = pl.col("elapsed_ms")
-    return (
+    slowest = (
         nodes.filter(pl.col("target") == target)
         .join(rows.turns.lazy(), on=["conversation", "turn", "attempt"], how="semi")
         .group_by("node_id", "title", "type")
@@ -173,9 +185,8 @@ def slowest_nodes(nodes: pl.LazyFrame, rows: Rows, target: str) -> list[Figures]
         )
         .sort("total_ms", "node_id", descending=[True, False])
         .head(_MOST_GROUPS)
-        .collect()
-        .to_dicts()
     )
+    return msgspec.convert(slowest.collect().to_dicts(), list[NodeFigures])
 
 
 def ratio(part: float | None, whole: float) -> float | None:

@@ -1,12 +1,21 @@
 """Pass rates of the judge's criteria. A failed judgment counts neither way."""
 
+from typing import NamedTuple
+
 import polars as pl
 
-from simulator.analysis.figures import HAS_BOT_OUTCOME, Figures, Rows
+from simulator.analysis.figures import HAS_BOT_OUTCOME, Rows
+from simulator.analysis.model import JudgeCounts
 
 
-def judged_figures(judgments: pl.LazyFrame, rows: Rows, target: str) -> Figures:
-    """`judge` and `judge_counts` by criterion, and `judge_by_persona` by persona and criterion."""
+class JudgedFigures(NamedTuple):
+    rates: dict[str, float | None]
+    counts: dict[str, JudgeCounts]
+    rates_by_persona: dict[str, dict[str, float | None]]
+
+
+def judged_figures(judgments: pl.LazyFrame, rows: Rows, target: str) -> JudgedFigures:
+    """Each is by criterion."""
     ours = (
         judgments.filter(pl.col("target") == target)
         .select("conversation", "criterion", "passed")
@@ -18,19 +27,19 @@ def judged_figures(judgments: pl.LazyFrame, rows: Rows, target: str) -> Figures:
         .collect()
     )
     passed = pl.col("passed")
-    # Not the null rows: a resume adds conversations that the judge has never seen.
+    # Counted from the conversations, because those that a resume added have no row in `judgments`.
     eligible = len(rows.conversations.filter(HAS_BOT_OUTCOME, pl.col("turns") > 0))
     overall = ours.group_by("criterion", maintain_order=True).agg(
         rate=passed.mean(),
         counts=pl.struct(n=passed.count(), passed=passed.sum(), unjudged=eligible - passed.count()),
     )
-    by_persona: dict[str, Figures] = {}
+    by_persona: dict[str, dict[str, float | None]] = {}
     for persona, criterion, rate in (
         ours.group_by("persona", "criterion", maintain_order=True).agg(passed.mean()).iter_rows()
     ):
         by_persona.setdefault(persona, {})[criterion] = rate
-    return {
-        "judge": dict(overall.select("criterion", "rate").iter_rows()),
-        "judge_counts": dict(overall.select("criterion", "counts").iter_rows()),
-        "judge_by_persona": by_persona,
-    }
+    return JudgedFigures(
+        dict(overall.select("criterion", "rate").iter_rows()),
+        {name: JudgeCounts(**counts) for name, counts in overall.select("criterion", "counts").iter_rows()},
+        by_persona,
+    )

@@ -1,4 +1,4 @@
-"""The transcripts that a report carries: all of a small run, and the telling ones of a large run."""
+"""The transcripts that a report carries: all of a small run, and the most useful ones of a large run."""
 
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
@@ -19,10 +19,10 @@ _FAILED = pl.col("fault").is_not_null() & ~pl.col("termination").is_in(["cancell
 
 
 def chosen_conversations(run: Run, cited: Iterable[int] = ()) -> dict[int, int]:
-    """Conversation numbers with their counts of requests, the most telling first.
+    """Conversation numbers with their counts of requests, the most useful first.
 
-    A number stands for its conversation with every target, so pairs stay whole. The `cited` ones lead.
-    The rest are dealt in rounds: two failures, one slow, one whose endings differ, and two of any kind.
+    A number stands for its conversation with every target, so pairs stay whole. The `cited` ones come first.
+    The rest are picked in rounds: two failures, one slow, one whose endings differ, and two of any kind.
     """
     most = max(MOST_TRANSCRIPTS // len(run.manifest.targets), 1)
     people = run.scan("conversations")
@@ -30,8 +30,8 @@ def chosen_conversations(run: Run, cited: Iterable[int] = ()) -> dict[int, int]:
     typical = _one_of_each(people, ("termination",), most)
     slow, differing = _slowest(run.scan("turns"), most), _differing(people, run.manifest.targets, most)
     rounds = zip_longest(failures[::2], failures[1::2], slow, differing, typical[::2], typical[1::2])
-    dealt = (number for numbers in rounds for number in numbers if number is not None)
-    ranked = list(dict.fromkeys([*cited, *dealt]))[:most]
+    picked = (number for numbers in rounds for number in numbers if number is not None)
+    ranked = list(dict.fromkeys([*cited, *picked]))[:most]
     sizes = dict(_shown_turns(run, ranked).group_by("conversation").len().collect().iter_rows())
     chosen, requests = {}, 0
     for number in ranked:
@@ -89,8 +89,8 @@ def _one_of_each(people: pl.LazyFrame, kind: Sequence[str], most: int) -> list[i
     shuffled = people.with_columns(order=_shuffle(pl.col("conversation")))
     firsts = shuffled.group_by(kind).agg(pl.col("order").min()).select("order")
     others = shuffled.select("order").unique().bottom_k(most, by="order")
-    commands = [*firsts.collect()["order"].sort(), *others.collect()["order"].sort()]
-    return list(dict.fromkeys(order % 2**31 for order in commands))
+    keys = [*firsts.collect()["order"].sort(), *others.collect()["order"].sort()]
+    return list(dict.fromkeys(order % 2**31 for order in keys))
 
 
 def _shuffle(number: pl.Expr) -> pl.Expr:

@@ -7,13 +7,14 @@ from simulator.analysis.diversity import diversity_figures
 from simulator.analysis.errors import commonest_errors
 from simulator.analysis.figures import Figures, Rows
 from simulator.analysis.judged import judged_figures
+from simulator.analysis.model import CapacityResult, RunWarning, Summary, TargetFigures
 from simulator.analysis.thresholds import verdict
-from simulator.analysis.warnings import run_warnings, target_warnings, warning
+from simulator.analysis.warnings import run_warnings, target_warnings
 from simulator.scenario.checks import thresholds_of
 from simulator.store.run import Run
 
 
-def summarise(run: Run) -> Figures:
+def summarise(run: Run) -> Summary:
     manifest, scenario = run.manifest, run.scenario
     conversations, turns = run.scan("conversations"), run.scan("turns")
     # A capacity search passes its thresholds on some steps and misses them on others by design.
@@ -23,27 +24,28 @@ def summarise(run: Run) -> Figures:
         rows = Rows.measured(conversations, turns, name)
         targets[name] = _target_figures(run, rows, name)
         found = target_warnings(rows, targets[name], scenario.load, rules)
-        codes = {item["code"] for item in found}
+        codes = {item.code for item in found}
         thresholds += [verdict(rule, name, rows, targets[name], codes) for rule in rules]
-        prefix = f"{name}: " if len(manifest.targets) > 1 else ""
-        warnings += [warning(item["code"], prefix + item["message"]) for item in found]
+        warnings += [item.prefixed(name) for item in found] if len(manifest.targets) > 1 else found
     warnings += run_warnings(manifest, scenario, turns)
     comparison = _comparison(run) if len(manifest.targets) > 1 else None
-    warnings += [item for item in comparison["warnings"] if item not in warnings] if comparison else []
-    return {
-        "run": manifest.run,
-        "name": scenario.name,
-        "status": manifest.status,
-        "detail": manifest.detail,
-        "started_at": manifest.segments[0].started_at.isoformat() if manifest.segments else None,
-        "planned": manifest.planned,
-        "targets": targets,
-        "thresholds": thresholds,
-        "warnings": warnings,
-        "spent": msgspec.to_builtins(manifest.spent),
-        "capacity": manifest.capacity,
-        "comparison": comparison,
-    }
+    if comparison:
+        of_comparison = msgspec.convert(comparison["warnings"], list[RunWarning])
+        warnings += [item for item in of_comparison if item not in warnings]
+    return Summary(
+        run=manifest.run,
+        name=scenario.name,
+        status=manifest.status,
+        detail=manifest.detail,
+        started_at=manifest.segments[0].started_at.isoformat() if manifest.segments else None,
+        planned=manifest.planned,
+        targets=targets,
+        thresholds=thresholds,
+        warnings=warnings,
+        spent=manifest.spent,
+        capacity=msgspec.convert(manifest.capacity, CapacityResult) if manifest.capacity else None,
+        comparison=comparison,
+    )
 
 
 def _comparison(run: Run) -> Figures:
@@ -53,22 +55,22 @@ def _comparison(run: Run) -> Figures:
     return compare_runs(run)
 
 
-def _target_figures(run: Run, rows: Rows, target: str) -> Figures:
+def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
     load = run.scenario.load
     alternated = load.order == "alternate" and len(run.manifest.targets) > 1
     judged = judged_figures(run.scan("judgments"), rows, target)
-    judged_personas = judged.pop("judge_by_persona")
-    return {
-        **figures.headline_figures(rows, load.block if alternated else None),
-        **judged,
-        "diversity": diversity_figures(run.scan("conversations"), run.scan("turns"), target),
-        "personas": rows.conversations["persona"].n_unique(),
-        "by_persona": [
-            persona | {"judge": judged_personas.get(persona["persona"], {})}
-            for persona in figures.by_persona(rows)
-        ],
-        "by_stage": figures.by_stage(rows),
-        "by_turn": figures.by_turn(rows),
-        "nodes": figures.slowest_nodes(run.scan("nodes"), rows, target),
-        "errors": commonest_errors(run.scan("conversations"), run.scan("turns"), target),
-    }
+    headline = figures.headline_figures(rows, load.block if alternated else None)
+    headline.judge, headline.judge_counts = judged.rates, judged.counts
+    personas = figures.by_persona(rows)
+    for persona in personas:
+        persona.judge = judged.rates_by_persona.get(persona.persona, {})
+    return TargetFigures(
+        **msgspec.structs.asdict(headline),
+        diversity=diversity_figures(run.scan("conversations"), run.scan("turns"), target),
+        personas=rows.conversations["persona"].n_unique(),
+        by_persona=personas,
+        by_stage=figures.by_stage(rows),
+        by_turn=figures.by_turn(rows),
+        nodes=figures.slowest_nodes(run.scan("nodes"), rows, target),
+        errors=commonest_errors(run.scan("conversations"), run.scan("turns"), target),
+    )

@@ -4,18 +4,19 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from simulator.analysis.figures import SUCCEEDED, Figures, Rows, figure_at
+from simulator.analysis.figures import SUCCEEDED, Rows, figure_at
+from simulator.analysis.model import HeadlineFigures
+from simulator.analysis.model import RunWarning as RunWarning
+from simulator.core.metrics import QUANTILES
 from simulator.core.records import Spend
 from simulator.scenario.model import LoadSettings, Scenario
-from simulator.scenario.rules import QUANTILES, Rule
+from simulator.scenario.rules import Rule
 from simulator.store.folder import Manifest
 
-RunWarning = dict[str, str]
-
-# A timing is in doubt when the event loop was this far behind, both outright and as a part of the timing.
+# A timing is unreliable when the event loop was this far behind, in ms and as a share of the timing.
 _LAG_MS, _LAG_SHARE = 25.0, 0.1
-# Enough of them to move a p95; or a stall long enough to be no noise, over enough to move a p99.
-_DOUBTFUL_SHARE, _DOUBTFUL_COUNT = 0.05, 10
+# The warning needs enough such timings to move a p95, or enough long stalls to move a p99.
+_LAGGED_SHARE, _LAGGED_COUNT = 0.05, 10
 _STALL_MS, _STALLED_SHARE = 250.0, 0.01
 _LOST_SHARE, _LOST_MS = 0.1, 10.0
 _FEWEST_REPLIES, _FEWEST_IN_TAIL = 20, 5
@@ -28,11 +29,11 @@ _REMEDIES = {
 
 
 def warning(code: str, message: str) -> RunWarning:
-    return {"code": code, "message": message}
+    return RunWarning(code, message)
 
 
 def target_warnings(
-    rows: Rows, figures: Figures, load: LoadSettings, rules: Sequence[Rule]
+    rows: Rows, figures: HeadlineFigures, load: LoadSettings, rules: Sequence[Rule]
 ) -> list[RunWarning]:
     saturation = list(_saturation(rows))
     return [
@@ -52,42 +53,42 @@ def run_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) ->
         load.order == "alternate" and not load.open_loop and all(s.workers == 1 for s in manifest.segments)
     )
     if manifest.shared_host and not apart:
-        yield warning(
+        yield RunWarning(
             "shared_server",
             "The targets share a host and ran at the same time, so each may have slowed the other. "
             "`load.order: alternate` in a closed loop with one worker keeps them apart.",
         )
     if gaps := list(_cost_gaps(manifest, scenario, turns)):
-        yield warning("cost_incomplete", f"Tokens and cost are incomplete: {'; '.join(gaps)}.")
+        yield RunWarning("cost_incomplete", f"Tokens and cost are incomplete: {'; '.join(gaps)}.")
 
 
 def _saturation(rows: Rows) -> Iterator[RunWarning]:
     timing = pl.coalesce("ttft_ms", "latency_ms")
     timed = rows.turns.select(timing.alias("timing"), "lag_ms", "error").filter(SUCCEEDED)
-    doubtful = timed.filter(pl.col("lag_ms") > _LAG_MS, pl.col("lag_ms") > _LAG_SHARE * pl.col("timing"))
-    stalled = len(doubtful.filter(pl.col("lag_ms") > _STALL_MS)) > _STALLED_SHARE * len(timed)
-    if stalled or len(doubtful) >= max(_DOUBTFUL_COUNT, _DOUBTFUL_SHARE * len(timed)):
-        worst = doubtful.select(pl.col("lag_ms").max()).item()
-        yield warning(
+    lagged = timed.filter(pl.col("lag_ms") > _LAG_MS, pl.col("lag_ms") > _LAG_SHARE * pl.col("timing"))
+    stalled = len(lagged.filter(pl.col("lag_ms") > _STALL_MS)) > _STALLED_SHARE * len(timed)
+    if stalled or len(lagged) >= max(_LAGGED_COUNT, _LAGGED_SHARE * len(timed)):
+        worst = lagged.select(pl.col("lag_ms").max()).item()
+        yield RunWarning(
             "generator_saturated",
-            f"The simulator was too busy to time {len(doubtful) / len(timed):.0%} of the replies truthfully: "
+            f"The simulator was too busy to time {len(lagged) / len(timed):.0%} of the replies truthfully: "
             f"its event loop ran up to {worst:,.0f} ms behind, so the bot may be faster than shown. "
             "Use --workers, lower the load, or give the simulator a core of its own.",
         )
 
 
-def _load_not_reached(rows: Rows, figures: Figures, load: LoadSettings) -> Iterator[RunWarning]:
-    if dropped := figures["termination_counts"]["dropped"]:
-        yield warning(
+def _load_not_reached(rows: Rows, figures: HeadlineFigures, load: LoadSettings) -> Iterator[RunWarning]:
+    if dropped := figures.termination_counts["dropped"]:
+        yield RunWarning(
             "load_not_reached",
-            f"{dropped:,} arrivals ({figures['dropped_rate']:.0%}) were dropped at the concurrency cap "
+            f"{dropped:,} arrivals ({figures.dropped_rate:.0%}) were dropped at the concurrency cap "
             "(`load.concurrency`), so the bot got less than the arrival rate.",
         )
     unthrottled = (pl.col("late_ms") - pl.col("throttled_ms")).clip(0)
     allowance = load.typical_think_time * 1000
     opening = pl.col("turn") == 1
     writing = pl.min_horizontal(unthrottled, pl.col("persona_ms").fill_null(0))
-    # Writing the first message is a wait by nature; it gets the think time that later ones have.
+    # No think time comes before the first message, so writing it is allowed one think time.
     too_slow = pl.when(opening).then((writing - allowance).clip(0)).otherwise(writing)
     waits = {
         "persona model": too_slow,
@@ -99,28 +100,28 @@ def _load_not_reached(rows: Rows, figures: Figures, load: LoadSettings) -> Itera
     total = sum(lost.values())
     if total > _LOST_SHARE * (total + intended) and total > _LOST_MS * len(rows.turns):
         cause = max(lost, key=lost.__getitem__)
-        yield warning(
+        yield RunWarning(
             "load_not_reached",
             f"The {cause} held the load back: requests left {total / len(rows.turns):,.0f} ms late "
             f"on average, {total / (total + intended):.0%} of the conversations' time. {_REMEDIES[cause]}",
         )
 
 
-def _few_samples(figures: Figures, rules: Sequence[Rule]) -> Iterator[RunWarning]:
+def _few_samples(figures: HeadlineFigures, rules: Sequence[Rule]) -> Iterator[RunWarning]:
     for rule in rules:
         samples = figure_at(figures, f"{rule.figure}.n") if rule.statistic in QUANTILES else None
         if samples and samples < (needed := round(_FEWEST_IN_TAIL / (1 - QUANTILES[rule.statistic]))):
-            yield warning(
+            yield RunWarning(
                 "few_samples",
                 f"`{rule.metric}` rests on {samples} samples; it takes about {needed} to trust it.",
             )
             return
-    if figures["warm_up_conversations"] and not figures["requests"]:
-        yield warning(
+    if figures.warm_up_conversations and not figures.requests:
+        yield RunWarning(
             "few_samples", "The run ended within `load.warm_up`, so nothing was measured. Shorten it."
         )
-    if 0 < (replies := figures["latency_ms"]["n"]) < _FEWEST_REPLIES:
-        yield warning("few_samples", f"Too few replies ({replies}) for the percentiles to mean much.")
+    if 0 < (replies := figures.latency_ms.n) < _FEWEST_REPLIES:
+        yield RunWarning("few_samples", f"Too few replies ({replies}) for the percentiles to mean much.")
 
 
 def _buffering(rows: Rows) -> Iterator[RunWarning]:
@@ -132,25 +133,25 @@ def _buffering(rows: Rows) -> Iterator[RunWarning]:
         ((spread < 0.5 * pl.col("chunks")) & (spread < 0.05 * pl.col("latency_ms"))).sum()
     )
     if at_once.item() >= max(3, 0.8 * len(long_replies), 0.2 * len(rows.turns)):
-        yield warning(
+        yield RunWarning(
             "buffered_stream",
             "Streamed replies arrived in one burst, so the first token is no earlier than the last. "
             "A proxy is probably buffering them (in nginx: `proxy_buffering off`).",
         )
 
 
-def _slow_connections(figures: Figures) -> Iterator[RunWarning]:
-    if (slow := figures["connect_ms"]["p95"] or 0) > _SLOW_CONNECT_MS:
-        yield warning(
+def _slow_connections(figures: HeadlineFigures) -> Iterator[RunWarning]:
+    if (slow := figures.connect_ms.p95 or 0) > _SLOW_CONNECT_MS:
+        yield RunWarning(
             "slow_connections",
             f"Connecting took {slow:,.0f} ms at p95, which users wait on top of the timings shown. "
             "The server's listen backlog may be full.",
         )
 
 
-def _unjudged(figures: Figures) -> Iterator[RunWarning]:
-    if missing := sum(counts["unjudged"] for counts in figures.get("judge_counts", {}).values()):
-        yield warning("unjudged", f"The pass rates lack {missing:,} judgments. Run `judge` again.")
+def _unjudged(figures: HeadlineFigures) -> Iterator[RunWarning]:
+    if missing := sum(counts.unjudged for counts in figures.judge_counts.values()):
+        yield RunWarning("unjudged", f"The pass rates lack {missing:,} judgments. Run `judge` again.")
 
 
 def _cost_gaps(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) -> Iterator[str]:

@@ -56,4 +56,4 @@ def capacity(
         print(json.dumps(result.summary["capacity"], indent=2))
     else:
         print_run(result)
-    raise typer.Exit(code if code != ExitCode.DONE else exit_code_of(result.summary["capacity"]))
+    raise typer.Exit(code if code != ExitCode.DONE else exit_code_of(result))

@@ -25,6 +25,7 @@ def judge(
 
     Example: doppelsim judge reports/survey --set "judge.criteria.polite=The bot stays polite."
     """
+    from simulator.analysis.model import Summary
     from simulator.core.eventloop import run_sync
     from simulator.errors import RunError
     from simulator.jobs.judge import judge_folder
@@ -41,7 +42,7 @@ def judge(
             "Interrupted. What was judged is kept: the same command goes on from there."
         )
         raise typer.Exit(130) from None
-    console().print(judged_view(judged.run.summary))
+    console().print(judged_view(Summary.of(judged.run)))
     for warning in judged.warnings:
         console(stderr=True).print(safe(warning, "yellow"), soft_wrap=True)
     if judged.failure:

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import typer
 
+from simulator.analysis.model import Summary
 from simulator.core.budget import Budget
 from simulator.core.endings import RESUMED_CAUSES
 from simulator.core.eventloop import run_sync
@@ -63,19 +64,19 @@ def print_and_exit(run: Run, code: ExitCode, *, resumable: bool = True) -> NoRet
 
 
 def print_run(run: Run, *, resumable: bool = True) -> None:
-    screen, summary = console(), run.summary
-    if summary["capacity"]:
-        print_capacity(summary["capacity"], screen)
-        if summary["detail"]:
-            screen.print(safe(summary["detail"], "bold red"), soft_wrap=True)
+    screen, summary = console(), Summary.of(run)
+    if summary.capacity:
+        print_capacity(summary.capacity, screen)
+        if summary.detail:
+            screen.print(safe(summary.detail, "bold red"), soft_wrap=True)
     else:
         print_summary(summary, screen)
         print_warnings(summary, console(stderr=True))
-        if _phrase_never_came(run):
+        if _phrase_never_came(run, summary):
             hint = "The bot never said a stop phrase. See its last words with `doppelsim show`."
             console(stderr=True).print(hint, style="yellow")
     screen.print(safe(f"Report: {run.paths.report_file}"), soft_wrap=True)
-    if resumable and not summary["capacity"] and _can_go_on(run):
+    if resumable and not summary.capacity and _can_go_on(run, summary):
         screen.print(
             safe(f"To go on: {run.paths.resume_command}{_resume_flags(run)}", "bold"), soft_wrap=True
         )
@@ -90,14 +91,14 @@ def _interrupted(folder: RunFolder, view: ProgressView) -> Run:
     raise KeyboardInterrupt
 
 
-def _phrase_never_came(run: Run) -> bool:
-    counts = [target["termination_counts"] for target in run.summary["targets"].values()]
+def _phrase_never_came(run: Run, summary: Summary) -> bool:
+    counts = [target.termination_counts for target in summary.targets.values()]
     ran_on = any(count["max_turns"] or count["loop"] for count in counts)
     return bool(run.scenario.stop.phrases) and ran_on and not any(count["stop_phrase"] for count in counts)
 
 
-def _can_go_on(run: Run) -> bool:
-    counts = [target["termination_counts"] for target in run.summary["targets"].values()]
+def _can_go_on(run: Run, summary: Summary) -> bool:
+    counts = [target.termination_counts for target in summary.targets.values()]
     unfinished = any(count[cause] for count in counts for cause in RESUMED_CAUSES)
     return unfinished or (run.status != "finished" and run.manifest.detail != NO_REPLY)
 

@@ -5,12 +5,22 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from simulator.analysis.figures import Figures, Rows, headline_figures
+import msgspec
+import polars as pl
+
+from simulator.analysis.figures import Rows, headline_figures
+from simulator.analysis.model import (
+    CapacityResult,
+    CapacityStep,
+    HeadlineFigures,
+    RunWarning,
+    ThresholdResult,
+)
 from simulator.analysis.thresholds import verdict
 from simulator.analysis.warnings import target_warnings
 from simulator.core.eventloop import finish_before_cancelling
+from simulator.core.metrics import Use, metric_named
 from simulator.engine.state import Halt
 from simulator.errors import DoppelsimError, ExitCode, InputError
 from simulator.jobs.run import write_results
@@ -48,10 +58,12 @@ def next_concurrency(tried: Mapping[int, bool], lowest: int, highest: int) -> in
     return None if bad - good <= max(1, _PRECISION * good) else (good + bad) // 2
 
 
-def exit_code_of(result: Figures) -> ExitCode:
-    if result["capacity"] is not None:
+def exit_code_of(run: Run) -> ExitCode:
+    """Of a search that finished."""
+    result = msgspec.convert(run.manifest.capacity, CapacityResult)
+    if result.capacity is not None:
         return ExitCode.DONE
-    return ExitCode.MISSED if result["steps"][0]["passed"] is False else ExitCode.COULD_NOT_RUN
+    return ExitCode.MISSED if result.steps[0].passed is False else ExitCode.COULD_NOT_RUN
 
 
 async def find_capacity(
@@ -61,7 +73,7 @@ async def find_capacity(
     out: Path | None = None,
     overrides: Overrides | None = None,
     options: RunOptions | None = None,
-    on_step: Callable[[Figures], None] = lambda step: None,
+    on_step: Callable[[CapacityStep], None] = lambda step: None,
 ) -> Run:
     """The result is in the run's summary under `capacity`; each step is a `stage` of its rows."""
     setup = prepare(source, overrides)
@@ -78,39 +90,37 @@ class _Search:
         runner: SegmentRunner,
         bounds: tuple[int, int],
         seconds: float,
-        on_step: Callable[[Figures], None],
+        on_step: Callable[[CapacityStep], None],
     ) -> None:
-        self._setup, self._sitting, self._bounds, self._seconds, self._on_step = (
+        self._setup, self._runner, self._bounds, self._seconds, self._on_step = (
             setup,
             runner,
             bounds,
             seconds,
             on_step,
         )
-        self._steps: list[Figures] = []
+        self._steps: list[CapacityStep] = []
         self._next_number = 0
 
     async def run(self) -> Run:
-        runner, halt = self._sitting, None
-        runner.manifest.capacity = self._result(complete=False)
-        while level := next_concurrency(
-            {s["concurrency"]: bool(s["passed"]) for s in self._steps}, *self._bounds
-        ):
+        runner, halt = self._runner, None
+        self._store_result(complete=False)
+        while level := next_concurrency({s.concurrency: bool(s.passed) for s in self._steps}, *self._bounds):
             setup = _at(self._setup, level, self._seconds)
             halt = await runner.run(setup, Shard(step=len(self._steps) + 1, first_number=self._next_number))
             if halt and halt.status != "aborted":
                 break
             self._steps.append(await asyncio.to_thread(self._judge_step, setup, level, halt))
             self._on_step(self._steps[-1])
-            runner.manifest.capacity = self._result(complete=False)
+            self._store_result(complete=False)
             if halt := await self._bot_is_down(self._steps[-1]):
                 break
-        runner.manifest.capacity = self._result(complete=halt is None)
+        self._store_result(complete=halt is None)
         return await write_results(runner, halt)
 
-    async def _bot_is_down(self, step: Figures) -> Halt | None:
+    async def _bot_is_down(self, step: CapacityStep) -> Halt | None:
         """Against a bot that a step has killed, every lower step would fail too, and pass for its limit."""
-        if step["passed"] or step["error_rate"] == 0:
+        if step.passed or step.error_rate == 0:
             return None
         for pause in (0, min(self._seconds, _LONGEST_RECOVERY)):
             await asyncio.sleep(pause)
@@ -119,32 +129,34 @@ class _Search:
                 return None
             except DoppelsimError as error:
                 why = error
-        return Halt("failed", f"The bot went down at {step['concurrency']:,} and did not come back. {why}")
+        return Halt("failed", f"The bot went down at {step.concurrency:,} and did not come back. {why}")
 
-    def _judge_step(self, setup: Setup, level: int, aborted: Halt | None) -> Figures:
-        rows, (target,) = self._rows_of_last_step(), self._sitting.manifest.targets
+    def _judge_step(self, setup: Setup, level: int, aborted: Halt | None) -> CapacityStep:
+        rows, (target,) = self._rows_of_last_step(), self._runner.manifest.targets
         figures, rules = headline_figures(rows), thresholds_of(setup.scenario)
-        warnings = {
-            w["code"]: w["message"] for w in target_warnings(rows, figures, setup.scenario.load, rules)
-        }
+        warnings = {w.code: w.message for w in target_warnings(rows, figures, setup.scenario.load, rules)}
         verdicts = [verdict(rule, target, rows, figures, warnings) for rule in rules]
         passed, limited_by, detail = _outcome(verdicts, warnings, figures, aborted)
-        seconds = figures["seconds"] if aborted else self._seconds
-        return {
-            "stage": len(self._steps) + 1,
-            "concurrency": level,
-            "passed": passed,
-            "limited_by": limited_by,
-            "detail": detail,
-            "requests_per_second": figures["requests"] / seconds if seconds else None,
-            "in_flight": rows.turns["in_flight"].mean(),
-            **{name: figures[name] for name in ("requests", "error_rate", "ttft_ms", "latency_ms")},
-            "thresholds": verdicts,
-            "warnings": [{"code": code, "message": message} for code, message in warnings.items()],
-        }
+        seconds = figures.seconds if aborted else self._seconds
+        return CapacityStep(
+            stage=len(self._steps) + 1,
+            concurrency=level,
+            passed=passed,
+            limited_by=limited_by,
+            detail=detail,
+            requests_per_second=figures.requests / seconds if seconds else None,
+            in_flight=rows.turns.select(pl.col("in_flight").mean()).item(),
+            requests=figures.requests,
+            error_rate=figures.error_rate,
+            ttft_ms=figures.ttft_ms,
+            latency_ms=figures.latency_ms,
+            thresholds=verdicts,
+            warnings=[RunWarning(code, message) for code, message in warnings.items()],
+            termination_counts=figures.termination_counts,
+        )
 
     def _rows_of_last_step(self) -> Rows:
-        folder, manifest = self._sitting.folder, self._sitting.manifest
+        folder, manifest = self._runner.folder, self._runner.manifest
         index = JournalIndex(folder.journal, manifest.targets, len(manifest.segments) - 1)
         self._next_number = max(self._next_number, len(index.completed))
         with TemporaryDirectory(dir=folder.path, prefix=".parts-") as scratch:
@@ -152,45 +164,44 @@ class _Search:
             write_tables(step.paths, manifest.run, index.lines())
             return Rows.measured(step.scan("conversations"), step.scan("turns"), manifest.targets[0])
 
-    def _result(self, *, complete: bool) -> dict[str, Any]:
-        good = max((step["concurrency"] for step in self._steps if step["passed"]), default=None)
-        failed = [step for step in self._steps if not step["passed"]]
-        limit = min(
-            failed, key=lambda step: step["concurrency"], default={"limited_by": "max", "detail": None}
-        )
+    def _store_result(self, *, complete: bool) -> None:
+        failed = (step for step in self._steps if not step.passed)
+        limit = min(failed, key=lambda step: step.concurrency, default=None)
+        limited_by, detail = (limit.limited_by, limit.detail) if limit else ("max", None)
         if not complete:
-            cause = limit["limited_by"] if failed else "simulator"
-            limit = {"limited_by": cause, "detail": "The search stopped early, so this is only a floor."}
-        return {
-            "capacity": good,
+            limited_by = limited_by if limit else "simulator"
+            detail = "The search stopped early, so this is only a floor."
+        result = CapacityResult(
+            capacity=max((step.concurrency for step in self._steps if step.passed), default=None),
             # Only a step that really failed shows where the limit is.
-            "is_floor": not (complete and failed and limit["passed"] is False),
-            "limited_by": limit["limited_by"],
-            "detail": limit["detail"],
-            "think_time": self._setup.scenario.load.typical_think_time,
-            "steps": list(self._steps),
-        }
+            is_floor=not (complete and limit and limit.passed is False),
+            limited_by=limited_by,
+            detail=detail,
+            think_time=self._setup.scenario.load.typical_think_time,
+            steps=self._steps,
+        )
+        self._runner.manifest.capacity = msgspec.to_builtins(result)
 
 
 def _outcome(
-    verdicts: list[Figures], warnings: dict[str, str], figures: Figures, aborted: Halt | None
+    verdicts: list[ThresholdResult], warnings: dict[str, str], figures: HeadlineFigures, aborted: Halt | None
 ) -> tuple[bool | None, str | None, str | None]:
     """Whether a step held; if not, what limited it and why. A load that was not reached proves nothing."""
-    if missed := next((item for item in verdicts if item["passed"] is False), None):
-        return False, missed["rule"], None
+    if missed := next((item for item in verdicts if item.passed is False), None):
+        return False, missed.rule, None
     if aborted:
         return False, "abort_when", aborted.detail
-    errors = figures["error_rate"] or 0
-    has_own_limit = any(item["metric"].endswith("error_rate") for item in verdicts)
+    errors = figures.error_rate or 0
+    has_own_limit = any(item.metric.endswith("error_rate") for item in verdicts)
     if errors == 1 or (errors >= _MOST_ERRORS and not has_own_limit):
         detail = f"{errors:.0%} of the requests failed, and timings cover only the rest."
         return False, f"error_rate < {_MOST_ERRORS:.0%}", detail
     if ours := next((warnings[code] for code in _SIMULATOR_WARNINGS if code in warnings), None):
         return None, "simulator", ours
-    if lost := sum(figures["termination_counts"][cause] for cause in ("dropped", "persona_error")):
+    if lost := sum(figures.termination_counts[cause] for cause in ("dropped", "persona_error")):
         return None, "simulator", f"{lost} conversations were dropped or lost their persona model."
-    if unsure := next((item for item in verdicts if item["passed"] is None), None):
-        return None, unsure["rule"], f"It cannot be judged: {unsure['reason']}. Try a longer --step-duration."
+    if unsure := next((item for item in verdicts if item.passed is None), None):
+        return None, unsure.rule, f"It cannot be judged: {unsure.reason}. Try a longer --step-duration."
     return True, None, None
 
 
@@ -212,7 +223,7 @@ def _check_arguments(setup: Setup, lowest: int, highest: int, step_seconds: floa
         raise InputError(f"{where}: targets: `capacity` takes one target. Keep one.")
     if not rules:
         raise InputError(f"{where}: thresholds: `capacity` needs some: [ttft_ms.p95 < 2s, error_rate < 1%].")
-    if unfit := next((rule for rule in rules if rule.figure in ("judge", "diversity")), None):
+    if unfit := next((rule for rule in rules if Use.CAPACITY not in metric_named(rule.metric).uses), None):
         raise InputError(
             f"{where}: thresholds: `{unfit.text}` does not depend on load. Remove it for `capacity`."
         )

@@ -1,26 +1,24 @@
 """The summary's line on diversity."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from simulator.analysis.diversity import HUMAN_FIGURES
+from simulator.analysis.diversity import HUMAN_FIGURES, USUAL_MEDIAN_LENGTH
+from simulator.analysis.model import Diversity
+from simulator.core.metrics import FIGURES
 from simulator.views.text import number, percent
 
 
-def diversity_line(figures: Mapping[str, Any]) -> str | None:
-    """`figures` is what `diversity_figures` returns. None if no message was sent."""
-    length, unit = figures["message_length"], figures["unit"]
-    if not length["n"]:
+def diversity_line(diversity: Diversity) -> str | None:
+    """Each figure with its range in the corpora of real people. None if no message was sent."""
+    if not diversity.message_length.n:
         return None
-    people = [corpus for corpus in HUMAN_FIGURES if corpus.unit == unit]
+    people = [corpus for corpus in HUMAN_FIGURES if corpus.unit == diversity.unit]
     parts = []
-    for name, label in (("distinct_2", "distinct-2"), ("compression", "compression")):
-        if figures[name] is not None:
-            theirs = [getattr(corpus, name) for corpus in people]
-            parts.append(f"{label} {figures[name]:.2f} (people {min(theirs):.2f}-{max(theirs):.2f})")
-    median = next(corpus.length_p50 for corpus in people if corpus.length_p50)
-    parts.append(f"median {number(length['p50'])} {'words' if unit == 'words' else 'chars'} ({median})")
-    if len(parts) == 1:
-        parts[0] = parts[0].replace("(", "(people ")
-    parts.append(f"{percent(figures['duplicate_rate'])} duplicates")
+    for name in ("distinct_2", "compression"):
+        if (value := getattr(diversity, name)) is not None:
+            label, theirs = FIGURES[f"diversity.{name}"].label, [getattr(corpus, name) for corpus in people]
+            parts.append(f"{label.lower()} {value:.2f} (people {min(theirs):.2f}-{max(theirs):.2f})")
+    unit = "words" if diversity.unit == "words" else "chars"
+    parts.append(
+        f"median {number(diversity.message_length.p50)} {unit} (people {USUAL_MEDIAN_LENGTH[diversity.unit]})"
+    )
+    parts.append(f"{percent(diversity.duplicate_rate)} duplicates")
     return ", ".join(parts)

@@ -1,19 +1,18 @@
 """The closing summary. It fits a screen; summary.json and report.html hold the rest."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from simulator.analysis.model import ErrorGroup, StageFigures, Summary, TargetFigures, ThresholdResult
 from simulator.core.endings import BOT_OUTCOMES, FAULT_OF
-from simulator.scenario.rules import QUANTILES, metric_kinds
+from simulator.core.metrics import FIGURES, QUANTILES, metric_named
 from simulator.views.compare import print_comparison
 from simulator.views.diversity import diversity_line
 from simulator.views.text import NOT_MEASURED, money, number, one_line, percent, plain_table, safe, timespan
 
-Figures = Mapping[str, Any]
 _PERSONAS, _STAGES, _TURNS, _NODES, _ERRORS = 7, 8, 6, 3, 3
 _STATUS_WORDS = {
     "interrupted": "Interrupted",
@@ -21,68 +20,62 @@ _STATUS_WORDS = {
     "budget": "Stopped at the budget",
     "failed": "Could not finish",
 }
-_TIMINGS = {
-    "ttft_ms": "First token (TTFT)",
-    "latency_ms": "Whole reply (latency)",
-    "queue_ms": "Queue before workflow",
-    "first_reasoning_ms": "First reasoning",
-}
+# The timings shown, each with the short name that tables use for it.
+_TIMINGS = {"ttft_ms": " (TTFT)", "latency_ms": " (latency)", "queue_ms": "", "first_reasoning_ms": ""}
 
 
-def print_summary(summary: Figures, screen: Console) -> None:
-    several = len(summary["targets"]) > 1
+def print_summary(summary: Summary, screen: Console) -> None:
+    several = len(summary.targets) > 1
     if several:
-        parts = _side_by_side(summary["targets"], screen.width)
+        parts = _side_by_side(summary.targets, screen.width)
     else:
-        (figures,) = summary["targets"].values()
-        parts = _target(summary["name"] or summary["run"], figures, screen.width)
+        (figures,) = summary.targets.values()
+        parts = _target(summary.name or summary.run, figures, screen.width)
     for part in parts:
         screen.print(part)
     screen.print()
-    if summary["comparison"]:
-        print_comparison(summary["comparison"], screen, brief=True)
-    for item in summary["thresholds"]:
+    if summary.comparison:
+        print_comparison(summary.comparison, screen, brief=True)
+    for item in summary.thresholds:
         screen.print(_threshold(item, several))
-    if summary["status"] in _STATUS_WORDS:
-        said = f"{_STATUS_WORDS[summary['status']]}. {summary['detail'] or ''}"
+    if summary.status in _STATUS_WORDS:
+        said = f"{_STATUS_WORDS[summary.status]}. {summary.detail or ''}"
         screen.print(safe(said.strip(), "bold red"), soft_wrap=True)
 
 
-def print_warnings(summary: Figures, screen: Console) -> None:
-    for item in summary["warnings"]:
+def print_warnings(summary: Summary, screen: Console) -> None:
+    for item in summary.warnings:
         screen.print(
-            safe(f"Warning ({item['code']}): {item['message']}", "yellow"), soft_wrap=not screen.is_terminal
+            safe(f"Warning ({item.code}): {item.message}", "yellow"), soft_wrap=not screen.is_terminal
         )
 
 
-def _side_by_side(targets: Mapping[str, Figures], width: int) -> Iterator[RenderableType]:
+def _side_by_side(targets: Mapping[str, TargetFigures], width: int) -> Iterator[RenderableType]:
     table = plain_table(
         "(ms)", "conversations", "requests", "failed", "TTFT p50", "p95", "latency p50", "p95"
     )
     for name, figures in targets.items():
-        timings = (figures[timing][p] for timing in ("ttft_ms", "latency_ms") for p in ("p50", "p95"))
-        counts = map(number, (figures["conversations"], figures["requests"]))
-        table.add_row(
-            one_line(name, 12, "bold"), *counts, percent(figures["error_rate"]), *map(number, timings)
-        )
+        timings = (figures.ttft_ms.p50, figures.ttft_ms.p95, figures.latency_ms.p50, figures.latency_ms.p95)
+        counts = map(number, (figures.conversations, figures.requests))
+        table.add_row(one_line(name, 12, "bold"), *counts, percent(figures.error_rate), *map(number, timings))
     yield table
     yield _labelled((name, _endings(figures)) for name, figures in targets.items())
     for name, figures in targets.items():
-        yield from _errors(figures["errors"][:1], width, f"{name}: ")
+        yield from _errors(figures.errors[:1], width, f"{name}: ")
 
 
-def _target(title: str, figures: Figures, width: int) -> Iterator[RenderableType]:
-    took = f" in {timespan(figures['seconds'])}" if figures["seconds"] else ""
-    counts = f": {figures['conversations']:,} conversations, {figures['requests']:,} requests{took}"
-    failed = "" if figures["error_rate"] is None else f", {percent(figures['error_rate'])} failed"
-    yield Text.assemble(one_line(title, 40, "bold"), counts, (failed, "red" if figures["error_rate"] else ""))
+def _target(title: str, figures: TargetFigures, width: int) -> Iterator[RenderableType]:
+    took = f" in {timespan(figures.seconds)}" if figures.seconds else ""
+    counts = f": {figures.conversations:,} conversations, {figures.requests:,} requests{took}"
+    failed = "" if figures.error_rate is None else f", {percent(figures.error_rate)} failed"
+    yield Text.assemble(one_line(title, 40, "bold"), counts, (failed, "red" if figures.error_rate else ""))
     yield _timings(figures)
     yield _labelled(_facts(figures))
-    if figures["by_stage"]:
-        yield _stages(figures["by_stage"])
-    if figures["by_persona"]:
+    if figures.by_stage:
+        yield _stages(figures.by_stage)
+    if figures.by_persona:
         yield _personas(figures)
-    yield from _errors(figures["errors"][:_ERRORS], width)
+    yield from _errors(figures.errors[:_ERRORS], width)
 
 
 def _labelled(facts: Iterable[tuple[str, str]]) -> Table:
@@ -94,105 +87,104 @@ def _labelled(facts: Iterable[tuple[str, str]]) -> Table:
     return table
 
 
-def _errors(errors: list[Figures], width: int, prefix: str = "") -> Iterator[Text]:
+def _errors(errors: list[ErrorGroup], width: int, prefix: str = "") -> Iterator[Text]:
     for error in errors:
-        yield one_line(f"{prefix}{error['count']:,} × {error['cause']}: {error['detail']}", width, "red")
-        if error["advice"]:
-            yield safe(f"  {error['advice']}")
+        yield one_line(f"{prefix}{error.count:,} × {error.cause}: {error.detail}", width, "red")
+        if error.advice:
+            yield safe(f"  {error.advice}")
 
 
-def _timings(figures: Figures) -> Table:
+def _timings(figures: TargetFigures) -> Table:
     table = plain_table("ms", *QUANTILES, "max")
-    for name, label in _TIMINGS.items():
-        if name in ("ttft_ms", "latency_ms") or figures[name]["n"]:
-            values = [number(figures[name][statistic]) for statistic in (*QUANTILES, "max")]
-            table.add_row(label, *(values if figures[name]["n"] else [NOT_MEASURED]))
+    for name, short_name in _TIMINGS.items():
+        timing = figures.distribution(name)
+        if name in ("ttft_ms", "latency_ms") or timing.n:
+            values = [number(getattr(timing, statistic)) for statistic in (*QUANTILES, "max")]
+            table.add_row(FIGURES[name].label + short_name, *(values if timing.n else [NOT_MEASURED]))
     return table
 
 
-def _facts(figures: Figures) -> Iterator[tuple[str, str]]:
-    if figures["conversations"]:
+def _facts(figures: TargetFigures) -> Iterator[tuple[str, str]]:
+    if figures.conversations:
         yield "Endings", _endings(figures)
-    if left_out := figures["warm_up_conversations"]:
+    if left_out := figures.warm_up_conversations:
         yield "Warm-up", f"{left_out:,} more conversations, left out"
-    if (turns := figures["turns"])["n"]:
-        mean, median, most = (number(turns[name]) for name in ("mean", "p50", "max"))
+    if (turns := figures.turns).n:
+        mean, median, most = map(number, (turns.mean, turns.p50, turns.max))
         yield "Turns", f"mean {mean}, median {median}, most {most}"
-    if figures["judge"]:
-        rates = (f"{name} {percent(rate, NOT_MEASURED)}" for name, rate in figures["judge"].items())
+    if figures.judge:
+        rates = (f"{name} {percent(rate, NOT_MEASURED)}" for name, rate in figures.judge.items())
         yield "Judge", f"{', '.join(rates)} (model-judged)"
-    if figures["requests_per_second"]:
-        tokens = f", {number(figures['tokens_per_second'])} tokens/s" if figures["tokens_per_second"] else ""
-        rate = number(figures["requests_per_second"])
-        yield "Throughput", f"{rate} requests/s{tokens}, up to {figures['peak_in_flight']:,} in flight"
-    if len(timed := [turn for turn in figures["by_turn"] if turn["latency_ms"]["n"]]) > 1:
+    if figures.requests_per_second:
+        tokens = f", {number(figures.tokens_per_second)} tokens/s" if figures.tokens_per_second else ""
+        rate = number(figures.requests_per_second)
+        yield "Throughput", f"{rate} requests/s{tokens}, up to {figures.peak_in_flight:,} in flight"
+    if len(timed := [turn for turn in figures.by_turn if turn.latency_ms.n]) > 1:
         shown = sorted({round(place * (len(timed) - 1) / (_TURNS - 1)) for place in range(_TURNS)})
-        medians = (f"#{timed[index]['turn']} {number(timed[index]['latency_ms']['p50'])}" for index in shown)
+        medians = (f"#{timed[index].turn} {number(timed[index].latency_ms.p50)}" for index in shown)
         yield "By turn", f"median ms {', '.join(medians)}"
-    if nodes := [node for node in figures["nodes"] if node["elapsed_ms"]["n"]][:_NODES]:
-        times = (
-            f"{one_line(n['title'] or n['node_id'], 16)} {number(n['elapsed_ms']['p95'])}" for n in nodes
-        )
+    if nodes := [node for node in figures.nodes if node.elapsed_ms.n][:_NODES]:
+        times = (f"{one_line(n.title or n.node_id, 16)} {number(n.elapsed_ms.p95)}" for n in nodes)
         yield "Slow nodes", f"p95 ms {', '.join(times)}"
     if usage := ", ".join(_usage(figures)):
         yield "Tokens", usage
-    if not figures["by_stage"] and (line := diversity_line(figures["diversity"])):
+    if not figures.by_stage and (line := diversity_line(figures.diversity)):
         yield "Diversity", line
 
 
-def _endings(figures: Figures) -> str:
-    """An ending that is no verdict on the bot has no share; its owner stands in that place."""
-    counts = sorted(figures["termination_counts"].items(), key=lambda item: -item[1])
-    notes = FAULT_OF | {cause: percent(figures["termination"][cause]) for cause in BOT_OUTCOMES}
+def _endings(figures: TargetFigures) -> str:
+    """An ending that says nothing about the bot has no share, so whose fault it is stands there instead."""
+    counts = sorted(figures.termination_counts.items(), key=lambda item: -item[1])
+    notes = FAULT_OF | {cause: percent(figures.termination[cause]) for cause in BOT_OUTCOMES}
     return ", ".join(f"{cause} {count:,} ({notes[cause]})" for cause, count in counts if count)
 
 
-def _usage(figures: Figures) -> Iterator[str]:
+def _usage(figures: TargetFigures) -> Iterator[str]:
     sides = (
-        ("bot", figures["bot_tokens"], figures["bot_cost"], figures["bot_currency"]),
-        ("personas", figures["persona_tokens"], figures["persona_cost_usd"], "USD"),
+        ("bot", figures.bot_tokens, figures.bot_cost, figures.bot_currency),
+        ("personas", figures.persona_tokens, figures.persona_cost_usd, "USD"),
     )
     for side, tokens, cost, currency in sides:
         if tokens is not None:
             yield f"{side} {tokens:,}" + (f" ({money(cost, currency)})" if cost else "")
 
 
-def _stages(stages: list[Figures]) -> Table:
+def _stages(stages: list[StageFigures]) -> Table:
     table = plain_table("Stage", "requests", "req/s", "in flight", "TTFT p95", "latency p95", "failed")
     for stage in stages[:_STAGES]:
-        counts = (stage[name] for name in ("stage", "requests", "requests_per_second", "peak_in_flight"))
-        timings = (stage[name]["p95"] for name in ("ttft_ms", "latency_ms"))
-        table.add_row(*map(number, (*counts, *timings)), percent(stage["error_rate"]))
+        counts = (stage.stage, stage.requests, stage.requests_per_second, stage.peak_in_flight)
+        timings = (stage.ttft_ms.p95, stage.latency_ms.p95)
+        table.add_row(*map(number, (*counts, *timings)), percent(stage.error_rate))
     if len(stages) > _STAGES:
         table.add_row(f"+{len(stages) - _STAGES} more", style="dim")
     return table
 
 
-def _personas(figures: Figures) -> Table:
+def _personas(figures: TargetFigures) -> Table:
     table = plain_table("Persona", "Commonest ending", "count", "turns", "latency p95", "failed", left=2)
-    for persona in figures["by_persona"][:_PERSONAS]:
-        cause, share = max(persona["termination"].items(), key=lambda item: item[1] or 0)
+    for persona in figures.by_persona[:_PERSONAS]:
+        cause, share = max(persona.termination.items(), key=lambda item: item[1] or 0)
         table.add_row(
-            one_line(persona["persona"], 20),
+            one_line(persona.persona, 20),
             f"{cause} {percent(share)}" if share else "-",
-            number(persona["conversations"]),
-            number(persona["turns"]["mean"]),
-            number((persona["latency_ms"] or {}).get("p95")),
-            percent(persona["error_rate"]),
+            number(persona.conversations),
+            number(persona.turns.mean),
+            number(persona.latency_ms.p95 if persona.latency_ms else None),
+            percent(persona.error_rate),
         )
-    if figures["personas"] > _PERSONAS:
-        table.add_row(f"+{figures['personas'] - _PERSONAS:,} more", style="dim")
+    if figures.personas > _PERSONAS:
+        table.add_row(f"+{figures.personas - _PERSONAS:,} more", style="dim")
     return table
 
 
-def _threshold(item: Figures, several: bool) -> Text:
+def _threshold(item: ThresholdResult, several: bool) -> Text:
     word, style = {True: ("PASS", "green"), False: ("FAIL", "bold red"), None: ("UNSURE", "yellow")}[
-        item["passed"]
+        item.passed
     ]
-    kind = metric_kinds().get(item["metric"], "share")
-    value = (percent if kind == "share" else number)(item["value"], NOT_MEASURED)
-    unit = " ms" if kind == "ms" and item["value"] is not None else ""
-    why = f"; {item['reason']}" if item["reason"] and item["value"] is not None else ""
+    kind = metric_named(item.metric).kind
+    value = (percent if kind == "share" else number)(item.value, NOT_MEASURED)
+    unit = " ms" if kind == "ms" and item.value is not None else ""
+    why = f"; {item.reason}" if item.reason and item.value is not None else ""
     return Text.assemble(
-        (word, style), safe(f" {item['target'] + ': ' if several else ''}{item['rule']} ({value}{unit}{why})")
+        (word, style), safe(f" {item.target + ': ' if several else ''}{item.rule} ({value}{unit}{why})")
     )

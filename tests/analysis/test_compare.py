@@ -79,7 +79,7 @@ def test_values_are_the_summarys(tmp_path):
     run = stored_run(tmp_path, rows)
     judge(run, lambda *_: dice.choice([True, True, False, None]))
     names = [name for name in known_metrics(["polite"]) if not name.endswith("_per_conversation")]
-    summary = summarise(run)["targets"]
+    summary = summarise(run).targets
     for row in compare_runs(run, metrics=names)["comparisons"]:
         expected = [figure_at(summary[target], row["metric"]) for target in ("v1", "v2")]
         assert [row["baseline_value"], row["candidate_value"]] == pytest.approx(expected), row["metric"]

@@ -2,6 +2,7 @@ import gzip
 import json
 from random import Random
 
+import msgspec
 import pytest
 
 from simulator.analysis import diversity
@@ -48,7 +49,7 @@ def test_only_measured_messages_of_the_target_count_and_each_once(tmp_path):
         talk(0, "other " * 50, target="other"),
     ]
     figures = figures_of(tmp_path, rows)
-    assert figures == {
+    assert msgspec.to_builtins(figures) == {
         "distinct_2": None,
         "compression": None,
         "unit": "words",
@@ -59,14 +60,14 @@ def test_only_measured_messages_of_the_target_count_and_each_once(tmp_path):
             "region": {"n": 4, "distinct": 2, "shares": {"関西": 0.75, "九州": 0.25}},
         },
     }
-    assert diversity_line(figures) == "median 2 words (people 18), 25% duplicates"
+    assert diversity_line(figures) == "median 2 words (people 4-7), 25% duplicates"
 
 
 def test_japanese_is_counted_in_characters(tmp_path):
     """Bare numbers are most of these answers, and say nothing about the language."""
     figures = figures_of(tmp_path, [talk(n, "週に二回くらい行きます", "3", "4") for n in range(400)])
-    assert (figures["unit"], figures["message_length"]["p90"]) == ("characters", 11)
-    assert figures["distinct_2"] == pytest.approx(10 / 2000)
+    assert (figures.unit, figures.message_length.p90) == ("characters", 11)
+    assert figures.distinct_2 == pytest.approx(10 / 2000)
     assert "distinct-2 0.01 (people 0.51-0.54)" in diversity_line(figures)
 
 
@@ -80,16 +81,16 @@ def test_a_sample_gives_the_figures_of_the_whole_and_the_same_each_time(tmp_path
     monkeypatch.setattr(diversity, "_SAMPLE", 2000)
     sampled = figures_of(tmp_path, rows)
     assert sampled == figures_of(tmp_path, rows)
-    assert sampled["distinct_2"] == pytest.approx(whole["distinct_2"], abs=0.02)
-    assert sampled["compression"] == pytest.approx(whole["compression"], rel=0.03)
-    assert sampled["message_length"] == whole["message_length"]
+    assert sampled.distinct_2 == pytest.approx(whole.distinct_2, abs=0.02)
+    assert sampled.compression == pytest.approx(whole.compression, rel=0.03)
+    assert sampled.message_length == whole.message_length
     assert (
-        sampled["attribute_coverage"]["n"]["distinct"],
-        len(sampled["attribute_coverage"]["n"]["shares"]),
+        sampled.attribute_coverage["n"].distinct,
+        len(sampled.attribute_coverage["n"].shares),
     ) == (4000, 10)
 
 
 def test_no_messages_is_not_measured(tmp_path):
     figures = figures_of(tmp_path, [])
-    assert (figures["duplicate_rate"], figures["message_length"]["p50"]) == (None, None)
+    assert (figures.duplicate_rate, figures.message_length.p50) == (None, None)
     assert diversity_line(figures) is None

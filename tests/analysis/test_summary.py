@@ -1,8 +1,13 @@
 import io
+import json
+from pathlib import Path
 
+import msgspec
 import pytest
 from rich.console import Console
 
+import simulator
+from simulator.analysis.model import Summary
 from simulator.analysis.summary import summarise
 from simulator.core.endings import CAUSES
 from simulator.core.records import Node
@@ -12,7 +17,10 @@ from tests.support.runs import conversation, stored_run, turn
 
 @pytest.fixture
 def summary_of(tmp_path):
-    return lambda rows, **scenario: summarise(stored_run(tmp_path / "run", rows, scenario))
+    """As summary.json holds it."""
+    return lambda rows, **scenario: msgspec.to_builtins(
+        summarise(stored_run(tmp_path / "run", rows, scenario))
+    )
 
 
 def single(count, start=0, **fields):
@@ -129,7 +137,20 @@ def test_the_summary_fits_a_screen_and_says_what_was_not_measured(summary_of):
     rows = [conversation(n, [turn(ttft_ms=None)], persona=f"[bold]人{n}\x1b[2J") for n in range(500)]
     rows += single(1, 500, error="http_error", detail="HTTP 500: " + "long " * 99)
     screen = Console(file=io.StringIO(), width=80, markup=False)
-    print_summary(summary_of(rows), screen)
+    print_summary(msgspec.convert(summary_of(rows), Summary), screen)
     text = screen.file.getvalue()
     assert len(text.splitlines()) <= 23
     assert "not measured" in text and r"[bold]人0\x1b[2J" in text and "+494 more" in text
+
+
+def test_the_summary_of_the_first_release_loads_and_loses_nothing():
+    def kept(old, new):
+        if isinstance(old, dict):
+            return all(kept(value, new[key]) for key, value in old.items())
+        if isinstance(old, list):
+            return all(kept(*pair) for pair in zip(old, new, strict=True))
+        return old == new
+
+    folder = Path(__file__).parents[1] / "data" / "format-1"
+    loaded = Summary.of(simulator.load(folder))
+    assert kept(json.loads((folder / "summary.json").read_bytes()), msgspec.to_builtins(loaded))

@@ -6,6 +6,7 @@ from html import unescape
 
 import pytest
 
+from simulator.analysis.model import CapacityResult
 from simulator.analysis.summary import summarise
 from simulator.views.html import embedding, render_report, wording
 from tests.support.runs import conversation, stored_run, turn
@@ -74,7 +75,10 @@ def test_a_value_beside_its_threshold_keeps_its_digits(value, metric, shown):
     ],
 )
 def test_a_capacity_that_is_a_floor_says_so(found, is_floor, headline):
-    assert wording.capacity_headline({"capacity": found, "is_floor": is_floor}) == headline
+    result = CapacityResult(
+        capacity=found, is_floor=is_floor, limited_by="max", detail=None, think_time=1, steps=[]
+    )
+    assert wording.capacity_headline(result) == headline
 
 
 def test_a_message_may_mark_code_and_nothing_else():

@@ -194,7 +194,12 @@ async def test_a_capacity_run_leads_with_its_curve_even_with_no_reply(browser, t
         timings = {"ttft_ms": {"p50": None, "p95": None}, "latency_ms": {"p50": 90, "p95": p95}}
         rule = {"rule": "latency_ms.p95 < 1s", "metric": "latency_ms.p95", "value": p95, "reason": None}
         rates = {"requests_per_second": concurrency / 2, "in_flight": 1.5, "error_rate": 0.0}
-        outcome = {"passed": passed, "limited_by": None, "thresholds": [rule | {"passed": passed}]}
+        outcome = {
+            "passed": passed,
+            "limited_by": None,
+            "thresholds": [rule | {"passed": passed, "target": "default"}],
+        }
+        outcome |= {"stage": 1, "detail": None, "requests": 9, "warnings": []}
         return {"concurrency": concurrency, **timings, **rates, **outcome}
 
     steps = [step(4, True, 200), step(8, False, 1500), step(6, True, 800)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
 import polars as pl
 
 from simulator.analysis.compare.breakdown import differing_endings, moved_nodes, moved_personas
@@ -13,7 +14,8 @@ from simulator.analysis.compare.sides import Side
 from simulator.analysis.compare.verdicts import comparison_rows, criteria_of
 from simulator.analysis.compare.warnings import pair_warnings, two_run_warnings
 from simulator.analysis.figures import Figures, Rows, headline_figures
-from simulator.analysis.warnings import RunWarning, run_warnings, target_warnings, warning
+from simulator.analysis.model import RunWarning
+from simulator.analysis.warnings import run_warnings, target_warnings
 from simulator.core.records import CHANGE_VERDICTS
 from simulator.errors import InputError
 from simulator.store.run import Run
@@ -44,7 +46,7 @@ def compare_runs(
     return {
         "headline": headline(rows),
         "comparisons": rows,
-        "warnings": warnings,
+        "warnings": msgspec.to_builtins(warnings),
         "moved_personas": [row for pair in pairs for row in moved_personas(pair, _moved(pair, rows), margin)],
         "moved_nodes": [row for pair in pairs for row in moved_nodes(pair, margin)],
         "differing_endings": {
@@ -60,7 +62,7 @@ def _read(version: Version, figures: set[str]) -> tuple[Side, list[RunWarning]]:
     found = target_warnings(rows, headline_figures(rows), run.scenario.load, [])
     judgments = run.scan("judgments").filter(ours).select("conversation", "criterion", "passed").collect()
     side = Side.of(version.name, rows, judgments, run.scan("nodes").filter(ours), figures)
-    return side, [warning(item["code"], f"{version.name}: {item['message']}") for item in found]
+    return side, [item.prefixed(version.name) for item in found]
 
 
 def _pair(before: Side, after: Side, baseline: Run, candidate: Run | None) -> Pair:
@@ -73,9 +75,8 @@ def _pair(before: Side, after: Side, baseline: Run, candidate: Run | None) -> Pa
 
 def _whole_run_warnings(runs: Sequence[Run]) -> Iterator[RunWarning]:
     for run in runs:
-        prefix = f"{run.folder}: " if len(runs) > 1 else ""
         for item in run_warnings(run.manifest, run.scenario, run.scan("turns")):
-            yield warning(item["code"], prefix + item["message"])
+            yield item.prefixed(run.folder) if len(runs) > 1 else item
 
 
 def _moved(pair: Pair, rows: Sequence[Figures]) -> set[str]:

@@ -33,7 +33,7 @@ def script_json(value: object) -> bytes:
 
 
 def fitted_transcripts(run: Run, cited: Iterable[int] = ()) -> Transcripts:
-    """Over the budget, long texts are clipped first, and then the least telling conversations go."""
+    """Over the budget, long texts are clipped first, and then the least useful conversations go."""
     chosen = sample.chosen_conversations(run, cited)
     rows = sum(chosen.values()) + len(chosen)
     longest = min(max(_LOADED_CHARACTERS // max(rows, 1), SHORTEST_CLIP), LONGEST_TEXT)

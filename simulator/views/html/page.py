@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from simulator.analysis.figures import Figures
+from simulator.analysis.model import Summary
 from simulator.core.endings import FAULT_OF
 from simulator.errors import RunError
 from simulator.store.run import Run
@@ -23,8 +23,8 @@ _SCRIPTS = ("shared.js", "plotting.js", "charts.js", "transcripts.js")
 _STYLES = ("page.css", "transcripts.css")
 
 
-def render_report(run: Run, summary: Figures) -> bytes:
-    comparison = summary["comparison"]
+def render_report(run: Run, summary: Summary) -> bytes:
+    comparison = summary.comparison
     charts = chart_data(run, summary)
     cited = [pair["conversation"] for pair in comparison["differing_endings"]["pairs"]] if comparison else []
     transcripts = fitted_transcripts(run, cited)
@@ -35,10 +35,10 @@ def render_report(run: Run, summary: Figures) -> bytes:
         .get_template("report.html")
         .generate(
             summary=summary,
-            targets=summary["targets"],
-            several=len(summary["targets"]) > 1,
+            targets=summary.targets,
+            several=len(summary.targets) > 1,
             comparison=comparison,
-            capacity=summary["capacity"],
+            capacity=summary.capacity,
             manifest=run.manifest,
             load=run.scenario.load,
             charts=charts,

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from markupsafe import Markup, escape
 
 from simulator.analysis.figures import Figures
+from simulator.analysis.model import CapacityResult
+from simulator.core.metrics import metric_named
 from simulator.scenario.model import LoadSettings
-from simulator.scenario.rules import metric_kinds
 from simulator.views import text
 from simulator.views.compare import value_text
 from simulator.views.text import NOT_MEASURED
@@ -19,16 +20,6 @@ STATUSES = {
     "aborted": "This run was aborted",
     "budget": "This run stopped because its budget was spent",
     "failed": "This run failed",
-}
-_FIGURE_NAMES = {
-    "ttft_ms": "First token",
-    "latency_ms": "Whole reply",
-    "error_rate": "Error rate",
-    "conversation_error_rate": "Failed conversations",
-    "turns": "Turns",
-    "reply_chars": "Characters in a reply",
-    "bot_tokens_per_conversation": "Tokens per conversation",
-    "bot_cost_per_conversation": "Cost per conversation",
 }
 
 
@@ -64,7 +55,7 @@ def of_metric(value: float | None, metric: str) -> str:
     """Beside a threshold, with more digits: 1.04% shown as 1% would seem to meet `<= 1%`."""
     if value is None:
         return NOT_MEASURED
-    kind = "share" if metric.startswith("judge.") else metric_kinds().get(metric, "number")
+    kind = metric_named(metric).kind
     scaled, unit = {"ms": (value, " ms"), "share": (value * 100, "%")}.get(kind, (value, ""))
     decimals = max(2 - math.floor(math.log10(abs(scaled) or 1)), 1)
     return f"{scaled:,.{decimals}f}".rstrip("0").removesuffix(".") + unit
@@ -97,21 +88,21 @@ def interval_marks(row: Figures) -> dict[str, float] | None:
     return {name: round(50 + 46 * value / reach, 2) for name, value in marks.items()}
 
 
-def capacity_headline(capacity: Figures) -> str:
-    found = capacity["capacity"]
+def capacity_headline(capacity: CapacityResult) -> str:
+    found = capacity.capacity
     if found is None:
         return "No step passed, so no capacity was found."
-    at_least = "at least " if capacity["is_floor"] else ""
+    at_least = "at least " if capacity.is_floor else ""
     return f"The bot holds {at_least}{counted(found, 'conversation')} at once."
 
 
-def capacity_context(capacity: Figures) -> str:
-    found, limit = capacity["capacity"], capacity["limited_by"]
+def capacity_context(capacity: CapacityResult) -> str:
+    limit = capacity.limited_by
     sentences = []
-    if best := next((s for s in capacity["steps"] if s["concurrency"] == found and s["passed"]), None):
+    if best := capacity.best_step:
         sentences.append(
-            f"That is {number(best['requests_per_second'])} requests a second, with "
-            f"{number(best['in_flight'])} in flight and {number(capacity['think_time'])} s of think time."
+            f"That is {number(best.requests_per_second)} requests a second, with "
+            f"{number(best.in_flight)} in flight and {number(capacity.think_time)} s of think time."
         )
     reasons = {
         "max": "The search reached its highest step, so the bot may hold more.",
@@ -119,7 +110,7 @@ def capacity_context(capacity: Figures) -> str:
     }
     if limit:
         sentences.append(reasons.get(limit, f"Limited by: {limit}."))
-    return " ".join([*sentences, capacity.get("detail") or ""]).strip()
+    return " ".join([*sentences, capacity.detail or ""]).strip()
 
 
 def timeline_note(timeline: Figures | None) -> str:
@@ -134,13 +125,7 @@ def timeline_note(timeline: Figures | None) -> str:
 
 
 def metric_name(metric: str) -> str:
-    figure, _, part = metric.partition(".")
-    if figure == "judge":
-        return f"{clip(part)} (model-judged)"
-    if figure == "termination":
-        return f"Ends in {part}"
-    name = _FIGURE_NAMES.get(figure, figure)
-    return f"{name}, {part}" if part else name
+    return clip(metric_named(metric).label, 140)
 
 
 def compared_value(row: Figures, key: str, missing: str = NOT_MEASURED) -> str:

@@ -1,0 +1,239 @@
+"""The typed form of summary.json. docs/data.md defines each figure.
+
+To add a section, give `Summary` or `TargetFigures` a field, and fill it in `analysis/summary.py`. A new field
+needs a default, so that the summary of an older run still loads.
+"""
+
+from typing import Any, Self
+
+import msgspec
+from msgspec import Struct
+
+from simulator.core.records import Spend
+from simulator.errors import InputError
+from simulator.store.run import Run
+
+
+class Distribution(Struct):
+    n: int = 0
+    p50: float | None = None
+    p90: float | None = None
+    p95: float | None = None
+    p99: float | None = None
+    mean: float | None = None
+    min: float | None = None
+    max: float | None = None
+
+
+class BriefDistribution(Struct):
+    n: int = 0
+    p50: float | None = None
+    p95: float | None = None
+    mean: float | None = None
+
+
+class RunWarning(Struct, frozen=True):
+    code: str
+    message: str
+
+    def prefixed(self, subject: object) -> "RunWarning":
+        return RunWarning(self.code, f"{subject}: {self.message}")
+
+
+class ThresholdResult(Struct):
+    rule: str
+    target: str
+    metric: str
+    value: int | float | None
+    passed: bool | None  # None where the run cannot decide it
+    reason: str | None  # why it is undecided, or why it missed although `value` meets the rule
+
+
+class ErrorGroup(Struct):
+    cause: str
+    http_status: int | None
+    count: int
+    detail: str | None
+    advice: str | None
+
+
+class MessageLength(Struct):
+    n: int
+    p50: float | None
+    p90: float | None
+    mean: float | None
+
+
+class AttributeCoverage(Struct):
+    n: int
+    distinct: int
+    shares: dict[str, float]
+
+
+class Diversity(Struct):
+    distinct_2: float | None
+    compression: float | None
+    unit: str
+    message_length: MessageLength
+    duplicate_rate: float | None
+    attribute_coverage: dict[str, AttributeCoverage]
+
+
+class JudgeCounts(Struct):
+    n: int
+    passed: int
+    unjudged: int
+
+
+class RequestFigures(Struct, kw_only=True):
+    """Of a group of requests."""
+
+    requests: int
+    error_rate: float | None
+    ttft_ms: BriefDistribution
+    latency_ms: BriefDistribution
+    queue_ms: BriefDistribution
+
+
+class TurnFigures(RequestFigures):
+    turn: int
+
+
+class StageFigures(RequestFigures):
+    stage: int
+    requests_per_second: float | None
+    peak_in_flight: int
+
+
+class Mean(Struct):
+    mean: float | None
+
+
+class PersonaFigures(Struct):
+    persona: str
+    conversations: int
+    turns: Mean
+    termination: dict[str, float | None]
+    # These are None for a persona that sent no request.
+    requests: int | None
+    error_rate: float | None
+    ttft_ms: BriefDistribution | None
+    latency_ms: BriefDistribution | None
+    queue_ms: BriefDistribution | None
+    judge: dict[str, float | None] = {}
+
+
+class NodeFigures(Struct):
+    node_id: str | None
+    title: str | None
+    type: str | None
+    runs: int
+    failed: int
+    total_ms: float
+    elapsed_ms: BriefDistribution
+
+
+class HeadlineFigures(Struct, kw_only=True):
+    """What a target's measured rows give without their texts."""
+
+    conversations: int
+    warm_up_conversations: int = 0
+    requests: int
+    failed_requests: int
+    cancelled_requests: int = 0
+    error_rate: float | None
+    conversation_error_rate: float | None
+    dropped_rate: float | None
+    ttft_ms: Distribution
+    latency_ms: Distribution
+    queue_ms: Distribution
+    first_reasoning_ms: Distribution
+    max_gap_ms: Distribution
+    connect_ms: Distribution
+    persona_ms: Distribution
+    late_ms: Distribution
+    reply_chars: Distribution
+    turns: Distribution
+    termination: dict[str, float | None]
+    termination_counts: dict[str, int]
+    seconds: float | None
+    requests_per_second: float | None
+    replies_per_second: float | None
+    tokens_per_second: float | None
+    peak_in_flight: int | None
+    bot_tokens: int | None
+    bot_cost: float | None
+    bot_currency: str | None
+    persona_tokens: int | None
+    persona_cost_usd: float | None
+    judge: dict[str, float | None] = {}
+    judge_counts: dict[str, JudgeCounts] = {}
+
+    def distribution(self, name: str) -> Distribution:
+        found: Distribution = getattr(self, name)
+        return found
+
+
+class TargetFigures(HeadlineFigures, kw_only=True):
+    diversity: Diversity
+    personas: int
+    by_persona: list[PersonaFigures]
+    by_stage: list[StageFigures]
+    by_turn: list[TurnFigures]
+    nodes: list[NodeFigures]
+    errors: list[ErrorGroup]
+
+
+class CapacityStep(Struct, kw_only=True):
+    stage: int
+    concurrency: int
+    passed: bool | None
+    limited_by: str | None
+    detail: str | None
+    requests_per_second: float | None
+    in_flight: float | None
+    requests: int
+    error_rate: float | None
+    ttft_ms: Distribution
+    latency_ms: Distribution
+    thresholds: list[ThresholdResult]
+    warnings: list[RunWarning]
+    termination_counts: dict[str, int] = {}
+
+
+class CapacityResult(Struct, kw_only=True):
+    capacity: int | None
+    is_floor: bool
+    limited_by: str | None
+    detail: str | None
+    think_time: float
+    steps: list[CapacityStep]
+
+    @property
+    def best_step(self) -> CapacityStep | None:
+        return next((step for step in self.steps if step.concurrency == self.capacity), None)
+
+
+class Summary(Struct, kw_only=True):
+    run: str
+    name: str | None
+    status: str
+    detail: str | None
+    started_at: str | None
+    planned: int | None
+    targets: dict[str, TargetFigures]
+    thresholds: list[ThresholdResult]
+    warnings: list[RunWarning]
+    spent: Spend
+    capacity: CapacityResult | None
+    comparison: dict[str, Any] | None
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        """The run's stored summary. `Run.summary` is the same as a plain dict."""
+        try:
+            return msgspec.convert(run.summary, cls)
+        except (ValueError, msgspec.ValidationError) as error:
+            raise InputError(
+                f"{run.paths.summary_file} is damaged ({error}). Write it again with `doppelsim report`."
+            ) from None
