@@ -1,4 +1,4 @@
-"""Changes to single keys of a scenario, and the KEY=VALUE texts of `--set` that stand for them."""
+"""Changes to single keys of a scenario, and the KEY=VALUE texts of `--set` that describe them."""
 
 import json
 from collections.abc import Iterable, Mapping

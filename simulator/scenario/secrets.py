@@ -1,34 +1,47 @@
-"""`${VAR}` references, and telling the values that must never be stored from those that may."""
+"""Fills `${VAR}` references, and keeps keys out of the scenario that a run stores."""
 
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies
 
 from dotenv import dotenv_values
 
 from simulator.core.redaction import Redactor
 from simulator.errors import InputError, did_you_mean
-from simulator.scenario.files.documents import MIB, read_text
-from simulator.scenario.model import Endpoint, LlmSettings, Scenario
+from simulator.scenario.files.text import MIB, read_text
+from simulator.scenario.key_detection import (
+    FILLED_LATER,
+    SECRET_NAME,
+    is_secret_field,
+    is_secret_header,
+    keys_around_path,
+    keys_in_path,
+    keys_written_in,
+    looks_like_a_key,
+)
+from simulator.scenario.model import Endpoint, LlmSettings, Scenario, TargetSettings
+from simulator.scenario.template import expanded
 
 WITHHELD = "<not stored>"
 REFERENCE = re.compile(r"\$\{(\w+)\}")
-_SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|passw|credential|sig|^code$", re.IGNORECASE)
-_TOKEN_LIKE = re.compile(r"(?:Bearer|Basic) |(?=\S*[0-9])\S{16}")
+JSON_FIELDS = ("body", "inputs", "params")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _NOT_FOR_HEADERS = re.compile(r"[^\t\x20-\x7e]")
-_FILLED_LATER = re.compile(r"\$\{\w+\}|\{\{[^{}]*\}\}")
+_UP_TO_PATH = re.compile(r"\w+://[^/]*/")
+# Masking a shorter value, such as `v1` or `400`, would damage error messages.
+_SHORTEST_MASKED = 4
 
 AnyEndpoint = TypeVar("AnyEndpoint", bound=Endpoint)
+JsonPath = tuple[str | int, ...]
 
 
 class Secrets:
-    """Resolves endpoints from the environment and .env, and remembers what it must keep from sight."""
+    """Resolves endpoints from the environment and .env, and remembers which values to mask."""
 
     def __init__(self, source: Path | None = None) -> None:
         """`source` is the scenario file. A .env beside it wins over one in the working folder."""
@@ -38,14 +51,15 @@ class Secrets:
             if (folder / ".env").is_file():
                 self._read_dotenv(folder / ".env")
         self._variables |= {name: value for name, value in os.environ.items() if value}
-        self._seen = [secret for proxy in getproxies().values() for secret in _url_secrets(proxy)]
+        self._seen = [secret for proxy in getproxies().values() for secret in keys_around_path(proxy)]
+        self._possible_keys: list[str] = []
 
     @property
     def redactor(self) -> Redactor:
-        return Redactor(self._seen)
+        return Redactor(self._seen, (value for value in self._possible_keys if len(value) >= _SHORTEST_MASKED))
 
     def resolve(self, endpoint: AnyEndpoint, key: str) -> AnyEndpoint:
-        """`endpoint` with its variables filled in. `key` is where it stands in the scenario."""
+        """`endpoint` with its variables filled in. `key` is its dotted name in the scenario."""
         url = self._expand(endpoint.url, f"{key}.url")
         api_key = self._expand(endpoint.api_key, f"{key}.api_key")
         headers = {
@@ -54,12 +68,19 @@ class Secrets:
         }
         self._check_url(url, f"{key}.url")
         self._check_header("Authorization", api_key or "", f"{key}.api_key")
-        self._seen += [api_key or "", *_url_secrets(url or "")]
+        self._seen += [api_key or ""]
+        self._remember_url(url or "")
+        self._remember_path_variables(endpoint.url or "", f"{key}.url")
         for name, value in headers.items():
             self._check_header(name, value, f"{key}.headers.{name}")
-            if _is_secret_header(name, value):
+            if is_secret_header(name, value):
                 self._seen += [value, value.rpartition(" ")[2]]
-        return endpoint.model_copy(update={"url": url, "api_key": api_key, "headers": headers})
+        fields = {
+            field: self._resolve_json(endpoint, field, key)
+            for field in JSON_FIELDS
+            if getattr(endpoint, field, None)
+        }
+        return endpoint.model_copy(update={"url": url, "api_key": api_key, "headers": headers, **fields})
 
     def resolve_llm(self, settings: LlmSettings, key: str = "llm") -> LlmSettings:
         url = settings.url or self._variables.get("OPENAI_BASE_URL")
@@ -79,38 +100,73 @@ class Secrets:
             if value:
                 self._variables[name] = REFERENCE.sub(known_or_as_written, value)[:MIB]
 
+    def _variable(self, name: str, key: str) -> str:
+        if name not in self._variables:
+            near = did_you_mean(name, (known for known in self._variables if known[:3] == name[:3]))
+            raise InputError(
+                f"{self._where}{key}: the variable {name} is not set.{near} "
+                f"Export it, or put {name}=... in a .env file beside the scenario."
+            )
+        return self._variables[name].strip()
+
     def _expand(self, text: str | None, key: str) -> str | None:
         def lookup(match: re.Match[str]) -> str:
-            name = match[1]
-            if name not in self._variables:
-                near = did_you_mean(name, (known for known in self._variables if known[:3] == name[:3]))
-                raise InputError(
-                    f"{self._where}{key}: the variable {name} is not set.{near} "
-                    f"Export it, or put {name}=... in a .env file beside the scenario."
-                )
-            if _SECRET_NAME.search(name):
-                self._seen.append(self._variables[name].strip())
-            return self._variables[name].strip()
+            value = self._variable(match[1], key)
+            if SECRET_NAME.search(match[1]):
+                self._seen.append(value)
+            return value
 
-        if text == WITHHELD:
-            raise InputError(
-                f"{key} was written out in the scenario, so the run did not store it. "
-                f"Give it again with --set {key}=..."
-            )
+        _refuse_withheld(text, key)
         return text and REFERENCE.sub(lookup, text).strip()
+
+    def _resolve_json(self, endpoint: Endpoint, field: str, key: str) -> Any:
+        def resolved(path: JsonPath, value: Any) -> Any:
+            _refuse_withheld(value, _dotted(key, *path))
+            for written in keys_written_in(path, value):
+                self._seen += [written, re.sub("^(Bearer|Basic) ", "", written)]
+            # The `params` of `llm` are sent as written, `${x}` included.
+            if not isinstance(value, str) or not isinstance(endpoint, TargetSettings):
+                return value
+            parts = REFERENCE.split(value)
+            for place in range(1, len(parts), 2):
+                name, parts[place] = parts[place], self._variable(parts[place], _dotted(key, *path))
+                self._remember_variable(parts[place], name, [s for s in path if isinstance(s, str)][-1])
+            return "".join(parts) if field == "params" else expanded(parts)
+
+        return _map_values(getattr(endpoint, field), (field,), resolved)
+
+    def _remember_variable(self, value: str, *names: str) -> None:
+        """A key is masked everywhere. Another value, such as a plan's name, is masked in errors only."""
+        if looks_like_a_key(value) or any(is_secret_field(name, value) for name in names):
+            self._seen += [value, re.sub("^(Bearer|Basic) ", "", value)]
+        else:
+            self._possible_keys.append(value)
+        if "://" in value:
+            self._remember_url(value)
+
+    def _remember_url(self, url: str) -> None:
+        in_path = list(keys_in_path(url))
+        self._seen += [*keys_around_path(url), *in_path, *map(unquote, in_path)]
+
+    def _remember_path_variables(self, url: str, key: str) -> None:
+        for match in REFERENCE.finditer(url):
+            value = self._variable(match[1], key)
+            if _UP_TO_PATH.match(f"{self._expand(url[: match.start()], key)}{value[:1]}"):
+                self._remember_variable(value, match[1])
+                self._remember_variable(unquote(value), match[1])
 
     def _check_url(self, url: str | None, key: str) -> None:
         try:
             parts = urlsplit(url or "http://unset")
-            sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-            sound = sound and " " not in parts.netloc
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            valid = valid and " " not in parts.netloc
         except ValueError:
-            sound = False
-        if not sound:
+            valid = False
+        if not valid:
             raise InputError(f"{self._where}{key}: is not an HTTP URL. Write it like http://localhost/v1.")
 
     def _check_header(self, name: str, value: str, key: str) -> None:
-        if not _HEADER_NAME.fullmatch(name) or _NOT_FOR_HEADERS.search(_FILLED_LATER.sub("", value)):
+        if not _HEADER_NAME.fullmatch(name) or _NOT_FOR_HEADERS.search(FILLED_LATER.sub("", value)):
             raise InputError(
                 f"{self._where}{key}: holds a character that a header cannot carry, "
                 "such as a line break or a full-width letter. Type it again in ASCII."
@@ -123,12 +179,44 @@ def without_secrets(scenario: Scenario) -> dict[str, Any]:
     for _, endpoint in endpoints_in(data):
         if _written_out(endpoint.get("api_key") or ""):
             endpoint["api_key"] = WITHHELD
-        if any(map(_written_out, _url_secrets(endpoint.get("url") or ""))):
+        if any(map(_written_out, keys_around_path(endpoint.get("url") or ""))):
             endpoint["url"] = WITHHELD
+        # The host stays, because a warning compares the hosts of targets.
+        for written in sorted(keys_in_path(endpoint.get("url") or ""), key=len, reverse=True):
+            endpoint["url"] = endpoint["url"].replace(written, WITHHELD)
+        for field in endpoint.keys() & JSON_FIELDS:
+            endpoint[field] = _map_values(
+                endpoint[field], (field,), lambda path, value: WITHHELD if keys_written_in(path, value) else value
+            )
         for name, value in endpoint.get("headers", {}).items():
-            if _is_secret_header(name, value) and _written_out(value):
+            if is_secret_header(name, value) and _written_out(value):
                 endpoint["headers"][name] = WITHHELD
     return data
+
+
+def withheld_keys(data: dict[str, Any]) -> list[str]:
+    """The dotted names of what a stored scenario lacks, as `--set` takes them."""
+    names = []
+
+    def note(path: JsonPath, value: Any) -> None:
+        if is_withheld(value):
+            names.append(_dotted(*path))
+
+    for key, endpoint in endpoints_in(data):
+        _map_values(endpoint, (key,), note)
+    return names
+
+
+def is_withheld(value: Any) -> bool:
+    return isinstance(value, str) and WITHHELD in value
+
+
+def _refuse_withheld(value: Any, key: str) -> None:
+    if is_withheld(value):
+        raise InputError(
+            f"{key} was written out in the scenario, so the run did not store it. "
+            f"Give it again with --set {key}=..."
+        )
 
 
 def endpoints_in(data: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -140,17 +228,19 @@ def endpoints_in(data: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _written_out(value: str) -> bool:
-    """False where nothing but a scheme word or a short prefix stands beside the references."""
-    rest, references = _FILLED_LATER.subn("", value)
+    """False where nothing but a scheme word or a short prefix is written beside the references."""
+    rest, references = FILLED_LATER.subn("", value)
     return not re.fullmatch(r"[A-Za-z_ =-]{0,12}", rest) if references else bool(rest)
 
 
-def _is_secret_header(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(name) or _TOKEN_LIKE.match(value))
+def _map_values(data: Any, path: JsonPath, change: Callable[[JsonPath, Any], Any]) -> Any:
+    """A copy of JSON data with `change` applied to each value that is not a list or a mapping."""
+    if isinstance(data, dict):
+        return {name: _map_values(item, (*path, name), change) for name, item in data.items()}
+    if isinstance(data, list):
+        return [_map_values(item, (*path, index), change) for index, item in enumerate(data)]
+    return change(path, data)
 
 
-def _url_secrets(url: str) -> list[str]:
-    userinfo = re.match(r"(?:\w+://)?([^/@]*)@", url)
-    secret = userinfo[1].split(":", 1)[-1] if userinfo else ""
-    query = [value for name, value in parse_qsl(url.partition("?")[2]) if _SECRET_NAME.search(name)]
-    return [value for value in (unquote(secret), *query) if value]
+def _dotted(*path: str | int) -> str:
+    return ".".join(map(str, path))

@@ -11,6 +11,22 @@ from simulator.scenario.values import as_text
 _PLACEHOLDER = re.compile(r"\{\{([^{}\n]{1,100})\}\}")
 
 
+class Expanded(str):
+    """A template whose ${VAR} references are replaced. Braces in a variable's value stay text."""
+
+    # Template text and variables' values in turn, starting with template text.
+    parts: list[str]
+
+
+def expanded(parts: list[str]) -> str:
+    text = "".join(parts)
+    if len(parts) == 1 or "{{" not in text:
+        return text
+    template = Expanded(text)
+    template.parts = parts
+    return template
+
+
 def fold(name: str) -> str:
     """Placeholders match attributes whatever their case and spacing, as sheet headers vary."""
     return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
@@ -18,7 +34,9 @@ def fold(name: str) -> str:
 
 def placeholders(template: Any) -> Iterator[str]:
     """The folded names used anywhere in a text or a JSON structure."""
-    if isinstance(template, str):
+    if isinstance(template, Expanded):
+        yield from placeholders(template.parts[::2])
+    elif isinstance(template, str):
         yield from (fold(name) for name in _PLACEHOLDER.findall(template))
     elif isinstance(template, dict | list):
         for item in template.values() if isinstance(template, dict) else template:
@@ -37,6 +55,8 @@ def fill_text(template: str, values: Mapping[str, Any], escape: Callable[[str], 
 
 def fill_structure(template: Any, values: Mapping[str, Any], *, keep_types: bool = False) -> Any:
     """With `keep_types`, a text that is one placeholder and nothing else becomes the value itself."""
+    if isinstance(template, Expanded):
+        return "".join(part if n % 2 else fill_text(part, values) for n, part in enumerate(template.parts))
     if isinstance(template, str):
         whole = _PLACEHOLDER.fullmatch(template) if keep_types else None
         return values[fold(whole[1])] if whole else fill_text(template, values)

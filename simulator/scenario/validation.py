@@ -1,4 +1,4 @@
-"""Validates plain data against a model, and words each mistake with its key and its fix."""
+"""Validates plain data against a model, and describes each mistake with its key and its fix."""
 
 import re
 from functools import cache
@@ -67,13 +67,13 @@ def _hint(model: type[BaseModel], path: list[Any]) -> str:
     schema = _schema(model)
     *parents, name = path
     known = _keys_at(schema, schema, parents)
-    homes = [f"`{key}.{name}`" for key in schema["properties"] if name in _keys_at(schema, schema, [key])]
+    sections = [f"`{key}.{name}`" for key in schema["properties"] if name in _keys_at(schema, schema, [key])]
     if str(name) != str(name).strip():
         return " It has a full-width or no-break space. Indent with ordinary spaces."
     if parents and name in schema["properties"]:
         return f" `{name}` belongs at the top level: remove its indent."
-    if homes and not parents:
-        return f" Did you mean {' or '.join(homes)}?"
+    if sections and not parents:
+        return f" Did you mean {' or '.join(sections)}?"
     own_facts = " Facts of your own go under `attributes`." if "attributes" in known else ""
     return (did_you_mean(str(name), known) or f" The keys here are: {', '.join(known)}.") + own_facts
 

@@ -1,8 +1,10 @@
 """The kinds of value that a scenario holds, and how each is written."""
 
+import codecs
 import math
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainSerializer, WithJsonSchema
@@ -29,6 +31,18 @@ class WrittenFloat(float):
 
     def __str__(self) -> str:
         return self.spelling
+
+
+class NumberOrText(str):
+    """`.9`, `1e3` or `+81` without quotes. It is text, except in a key that wants a number."""
+
+    @property
+    def number(self) -> int | float:
+        return int(self) if self.lstrip("+-").isdecimal() else float(self)
+
+
+def _as_number(value: Any) -> Any:
+    return value.number if isinstance(value, NumberOrText) else value
 
 
 def plain(value: object) -> str:
@@ -76,7 +90,7 @@ def as_text(value: Any) -> Any:
     """A scalar as the text it was written as; anything else is left for the type check to refuse."""
     if isinstance(value, bool):
         return "true" if value else "false"
-    return str(value) if isinstance(value, int | float) else value
+    return str(value) if isinstance(value, int | float | NumberOrText) else value
 
 
 def _not_blank(text: str) -> str:
@@ -86,6 +100,8 @@ def _not_blank(text: str) -> str:
 
 
 def _keep_spelling(value: Any) -> Any:
+    if isinstance(value, NumberOrText):
+        return str(value)
     if isinstance(value, WrittenFloat):
         return float(value) if repr(float(value)) == str(value) else str(value)
     if not isinstance(value, str | int | float):
@@ -96,6 +112,7 @@ def _keep_spelling(value: Any) -> Any:
 
 
 def _range_end(value: Any) -> Any:
+    value = _as_number(value)
     if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", text := plain(value)):
         return float(text) if "." in text else int(text)
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= _FURTHEST:
@@ -104,20 +121,38 @@ def _range_end(value: Any) -> Any:
     return float(value) if isinstance(value, float) else value
 
 
-def _plain_json(value: Any) -> Any:
+def _plain_json(value: Any, read: Callable[[NumberOrText], Any] = str) -> Any:
     if isinstance(value, dict):
-        return {key: _plain_json(item) for key, item in value.items()}
+        return {key: _plain_json(item, read) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_plain_json, value))
+        return [_plain_json(item, read) for item in value]
+    if isinstance(value, NumberOrText):
+        return read(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("holds a number that JSON cannot carry. Write a finite one")
     return float(value) if isinstance(value, float) else value
 
 
-def _no_boolean(value: Any) -> Any:
+def _number_not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number")
-    return value
+    return _as_number(value)
+
+
+def _in_body(value: NumberOrText) -> Any:
+    """`+819012345678` and a 20-digit id are probably not amounts, so they stay text."""
+    return value.number if isinstance(value.number, float) else str(value)
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(
+            f"{_shown(name)} is not an encoding. Write utf-8, cp932 (Shift_JIS) or cp1252 (Western)"
+        ) from None
+    # What Windows and Excel call Shift_JIS is cp932, which also has characters such as ① and 髙.
+    return "cp932" if codecs.lookup(name).name == "shift_jis" else name
 
 
 def _written_like(*examples: str) -> WithJsonSchema:
@@ -132,10 +167,13 @@ Text = Annotated[str, BeforeValidator(as_text), _SCALAR]
 Words = Annotated[Text, AfterValidator(_not_blank)]
 Attribute = Annotated[bool | int | float | str, BeforeValidator(_keep_spelling)]
 RangeEnd = Annotated[int | float, BeforeValidator(_range_end)]
-Json = Annotated[JsonValue, BeforeValidator(_plain_json)]
-Count = Annotated[int, Field(ge=0, le=_FURTHEST), BeforeValidator(_no_boolean)]
-PositiveCount = Annotated[int, Field(ge=1, le=_FURTHEST), BeforeValidator(_no_boolean)]
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_no_boolean)]
+Json = Annotated[JsonValue, BeforeValidator(lambda value: _plain_json(value))]
+Parameter = Annotated[JsonValue, BeforeValidator(lambda value: _plain_json(value, _as_number))]
+Body = Annotated[JsonValue, BeforeValidator(lambda value: _plain_json(value, _in_body))]
+Encoding = Annotated[Words, AfterValidator(_known_encoding)]
+Count = Annotated[int, Field(ge=0, le=_FURTHEST), BeforeValidator(_number_not_boolean)]
+PositiveCount = Annotated[int, Field(ge=1, le=_FURTHEST), BeforeValidator(_number_not_boolean)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number_not_boolean)]
 Duration = Annotated[float, BeforeValidator(parse_duration), _written_like("250ms", "5s", "10m")]
 PositiveDuration = Annotated[Duration, Field(gt=0)]
 Rate = Annotated[float, BeforeValidator(_parse_rate), _PER_SECOND, _written_like("50/s", "600/m")]

@@ -8,7 +8,7 @@ from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from simulator.errors import InputError
-from simulator.scenario.files.documents import MIB
+from simulator.scenario.files.text import MIB
 from simulator.scenario.template import fold
 from simulator.scenario.values import NUMBER, plain
 
@@ -102,14 +102,14 @@ class Columns:
 
     def __init__(self, headers: Sequence[str], where: str, *, decimal_comma: bool = False) -> None:
         self._decimal_comma = decimal_comma
-        self._doubt: InputError | None = None
+        self._ambiguity: InputError | None = None
         self._keys: list[str | int] = []
         last = max((place for place, header in enumerate(headers, 1) if header), default=0)
         if last > MAX_COLUMNS:
             raise InputError(f"{where}: has more than the limit of {MAX_COLUMNS:,} columns. Delete some.")
         fields = [_field(header) for header in headers[:last]]
         for header, field in zip(headers, fields, strict=False):
-            if field is None and (meant := _near_miss(header, fields)):
+            if field is None and (meant := _intended_header(header, fields)):
                 raise InputError(
                     f"{where}: unknown header `{header}`. Did you mean `{meant}`? "
                     f"To keep it as an attribute, write `{_ATTRIBUTE_PREFIX}{header}`."
@@ -160,12 +160,12 @@ class Columns:
         self._decimal_comma |= "," in text
         if grouped := re.fullmatch(r"([1-9][0-9]{0,2})[.,]([0-9]{3})", text):
             whole, rest = grouped.groups()
-            self._doubt = InputError(
+            self._ambiguity = InputError(
                 f"{where}: weight: `{cell}` can be read in two ways. Write {whole}{rest} or {whole}.{rest}0."
             )
-        # 1.200 is plain enough, until any weight of the table turns out to have a comma.
-        if self._doubt and self._decimal_comma:
-            raise self._doubt
+        # 1.200 is read as 1.2, unless another weight of the table has a comma.
+        if self._ambiguity and self._decimal_comma:
+            raise self._ambiguity
         match = _WEIGHT.fullmatch(text.replace(",", "."))
         if not match:
             raise InputError(
@@ -191,8 +191,8 @@ def _field(header: str) -> str | int | None:
     return int(script[1]) if script else _FIELDS.get(name)
 
 
-def _near_miss(header: str, present: Sequence[str | int | None]) -> str | None:
-    """The header that was probably meant. `height` and `surname` are far enough to be attributes."""
+def _intended_header(header: str, present: Sequence[str | int | None]) -> str | None:
+    """The header that was probably meant. `height` and `surname` differ enough to be attributes."""
     name = fold(plain(header[:40]))
     stem, number = re.sub(r"[ _-]?[0-9]*$", "", name), re.sub(r".*[^0-9]", "", name)
     if _resembles(stem, "script"):

@@ -10,15 +10,15 @@ from pathlib import Path
 
 from simulator.errors import InputError
 from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, Row, Table, known_headers, tidy
-from simulator.scenario.files.documents import read_text
+from simulator.scenario.files.text import read_text
 
 _SEPARATORS = ",\t;|"
 _DECLARATION = re.compile(r'"?sep=([^\w"\n])"?[,;\t]*\n', re.IGNORECASE)
 _SAMPLE_CHARS = 200_000
 
 
-def read_delimited(path: Path) -> Table:
-    text = read_text(path)
+def read_delimited(path: Path, encoding: str | None = None) -> Table:
+    text = read_text(path, encoding=encoding)
     if declared := _DECLARATION.match(text):
         separator, text = declared[1], text[declared.end() - 1 :]
     else:

@@ -1,33 +1,27 @@
-"""Text, YAML and JSON files as plain data, within stated limits."""
+"""YAML and JSON files as plain data, within stated limits."""
 
 import io
 import json
-import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.nodes import ScalarNode
 
 from simulator.errors import InputError
-from simulator.scenario.values import WrittenFloat
+from simulator.scenario.files.text import MAX_YAML_BYTES, read_text
+from simulator.scenario.files.yaml_types import Constructor, RefusedYaml, Resolver, TooManyMerges
 
-MIB = 2**20
-MAX_FILE_BYTES = 64 * MIB
-MAX_YAML_BYTES = 2 * MIB
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 50
 # A long text counts as several values, or aliases of it could expand without limit.
 _CHARS_PER_VALUE = 256
 
-# Narrower than YAML's own: a leading zero marks a postcode or an id, not a number.
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_FLOAT = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+(?:[eE][+-]?[0-9]{1,2})?")
-_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+# JSON up to the next comma or opening bracket outside a text. One more value follows each match.
+_UP_TO_A_VALUE = re.compile(r'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+"|[\[{]\s*+[\]}])*+[,\[{]')
 _ODD_SPACE = re.compile(r"^ *+(?:- ?)?(?:[a-z_]++:)?[\xa0\u3000]", re.MULTILINE)
 _HALF_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _TOO_MANY = (
@@ -37,52 +31,24 @@ _TOO_MANY = (
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, or refers to itself. Flatten it."
 
 
-def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except (FileNotFoundError, ValueError):
-        raise InputError(f"{path}: no such file. Check the path.") from None
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Give a readable file.") from None
-    if len(data) > limit:
-        fix = "Move the personas to a CSV or JSONL file" if limit == MAX_YAML_BYTES else "Use a smaller one"
-        raise InputError(f"{path}: is larger than the limit of {limit // MIB} MiB for this format. {fix}.")
-    return data
-
-
-def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
-    """The text, with every kind of line ending as a line feed."""
-    # Judged by how it looks, short UTF-8 such as "€5" passes for Shift_JIS. With a sample of one byte and
-    # no threshold looks play no part: the first of these encodings that decodes the whole file is taken.
-    match = from_bytes(
-        read_bytes(path, limit),
-        cp_isolation=["utf_8", "utf_16", "cp932", "cp1252"],
-        steps=1,
-        chunk_size=1,
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None or "\0" in str(match):
-        raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Shift_JIS. Save it as UTF-8.")
-    return io.StringIO(str(match), newline=None).read()
-
-
-def read_document(path: Path) -> Any:
+def read_document(path: Path, encoding: str | None = None) -> Any:
     if path.suffix.lower() == ".json":
-        return parse_json(read_text(path), str(path))
-    return parse_yaml(read_text(path, MAX_YAML_BYTES), str(path))
+        return parse_json(read_text(path, encoding=encoding), str(path))
+    return parse_yaml(read_text(path, MAX_YAML_BYTES, encoding), str(path))
 
 
-def json_lines(path: Path) -> Iterator[tuple[str, Any]]:
+def json_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[str, Any]]:
     """Each value of a JSONL file, after the words that locate it."""
     # Not splitlines(), which also cuts at separators that JSON allows inside a text.
-    for number, line in enumerate(io.StringIO(read_text(path)), 1):
+    for number, line in enumerate(io.StringIO(read_text(path, encoding=encoding)), 1):
         if line.strip():
             yield f"{path}, line {number}", parse_json(line.rstrip(), f"{path}, line {number}")
 
 
 def parse_json(text: str, where: str) -> Any:
+    # Counted before parsing, because parsed values take up to 25 times the memory of their text.
+    if len(text) > MAX_VALUES and _has_too_many_values(text):
+        raise InputError(f"{where}: {_TOO_MANY}")
     try:
         data = _JSON.decode(text)
         if _HALF_ESCAPE.search(text):
@@ -103,20 +69,37 @@ def parse_json(text: str, where: str) -> Any:
     return data
 
 
-def parse_yaml(text: str, where: str) -> Any:
-    """Only `true`, `false`, `null` and ordinary numbers are converted; `no`, `08` and dates stay text."""
-    reader = YAML(typ="base", pure=True)
+def _has_too_many_values(json_text: str) -> bool:
+    position = 0
+    for _ in range(MAX_VALUES):
+        match = _UP_TO_A_VALUE.match(json_text, position)
+        if not match:
+            return False
+        position = match.end()
+    return True
+
+
+def _yaml_reader() -> YAML:
+    reader = YAML(typ="safe", pure=True)
+    reader.Resolver, reader.Constructor = Resolver, Constructor
     reader.max_depth = MAX_DEPTH + 1
-    # The warning would print the line, and a key may stand in it.
+    reader.constructor.merges_left = MAX_VALUES
+    # The warning would print the line, which may contain a key.
     reader.composer.warn_double_anchors = False
+    return reader
+
+
+def parse_yaml(text: str, where: str) -> Any:
+    """Only `true`, `false`, `null` and numbers are converted; `no`, `08` and dates stay text."""
     try:
-        root = reader.compose(text)
-        data = None if root is None else _Builder(where).build(root)
+        data = _yaml_reader().load(text)
+    except TooManyMerges:
+        raise InputError(f"{where}: {_TOO_MANY}") from None
     except RecursionError:
         raise InputError(f"{where}: {_TOO_DEEP}") from None
     except MarkedYAMLError as error:
         raise InputError(_yaml_problem(error, text, where)) from None
-    except (YAMLError, ValueError, OverflowError, AssertionError):
+    except (YAMLError, ValueError, KeyError, OverflowError, AssertionError):
         raise InputError(
             f"{where}: holds a character or escape that YAML does not allow. Remove it."
         ) from None
@@ -125,7 +108,11 @@ def parse_yaml(text: str, where: str) -> Any:
 
 
 def _yaml_problem(error: MarkedYAMLError, text: str, where: str) -> str:
-    """Not str(error), which quotes the line: a key may stand in it."""
+    """Not str(error), which quotes the line: that may contain a key."""
+    if isinstance(error, RefusedYaml):
+        return f"{where}, line {error.problem_mark.line + 1}: {error.problem}"
+    if "for merging" in (error.problem or ""):
+        return f"{where}, line {error.context_mark.line + 1}: `<<` takes a mapping."
     problem = re.sub(r" '[^']{9,}'|(?<=alias) .*|(?<=handle) .*", "", error.problem or "")
     if "depth" in problem:
         return f"{where}: {_TOO_DEEP}"
@@ -144,10 +131,11 @@ def _yaml_problem(error: MarkedYAMLError, text: str, where: str) -> str:
 
 
 def parse_scalar(text: str) -> Any:
-    """What text without quotes stands for."""
-    if _INTEGER.fullmatch(text):
-        return int(text)
-    return WrittenFloat(text) if _FLOAT.fullmatch(text) else _WORDS.get(text.lower(), text)
+    """The value of a text that has no quotes around it."""
+    reader = _yaml_reader()
+    tag = reader.resolver.resolve(ScalarNode, text, (True, False))
+    is_text = tag == Resolver.DEFAULT_SCALAR_TAG
+    return text if is_text else reader.constructor.construct_object(ScalarNode(tag, text))
 
 
 def check_size(data: Any, where: str) -> None:
@@ -178,49 +166,3 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _JSON = json.JSONDecoder(object_pairs_hook=_unique_keys)
-
-
-class _Builder:
-    def __init__(self, where: str) -> None:
-        self._where = where
-        self._built: dict[int, Any] = {}
-        self._merged_values = 0
-
-    def build(self, node: Node) -> Any:
-        if id(node) not in self._built:
-            self._built[id(node)] = self._value(node)
-        return self._built[id(node)]
-
-    def _value(self, node: Node) -> Any:
-        if not str(node.tag).startswith("tag:yaml.org,2002:") or "python" in str(node.tag):
-            raise InputError(
-                f"{self._where}, line {node.start_mark.line + 1}: YAML tags are not read. "
-                "Put quotes around text that starts with `!`."
-            )
-        if isinstance(node, ScalarNode):
-            return _text(node) if node.style else parse_scalar(_text(node))
-        return self._mapping(node) if isinstance(node, MappingNode) else list(map(self.build, node.value))
-
-    def _mapping(self, node: Node) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        for key, value in node.value:
-            at = f"{self._where}, line {key.start_mark.line + 1}"
-            if not isinstance(key, ScalarNode):
-                raise InputError(f'{at}: text that starts with `{{{{` needs quotes, as in "{{{{ name }}}}".')
-            if _text(key) in own:
-                raise InputError(f"{at}: the key `{key.value}` appears twice. Keep one.")
-            own[_text(key)] = self.build(value)
-        merged = own.pop("<<", [])
-        for base in merged if isinstance(merged, list) else [merged]:
-            if not isinstance(base, dict):
-                raise InputError(f"{self._where}, line {node.start_mark.line + 1}: `<<` takes a mapping.")
-            self._merged_values += len(base) + len(own)
-            if self._merged_values > MAX_VALUES:
-                raise InputError(f"{self._where}: {_TOO_MANY}")
-            own = base | own
-        return own
-
-
-def _text(node: ScalarNode) -> str:
-    # JSON writes an emoji as two escapes, which YAML readers leave apart.
-    return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")

@@ -17,7 +17,7 @@ from simulator.scenario.files.columns import (
     too_large_unpacked,
     too_many_cells,
 )
-from simulator.scenario.files.documents import read_bytes
+from simulator.scenario.files.text import read_bytes
 from simulator.scenario.model import MAX_PERSONAS
 from simulator.scenario.values import as_text
 

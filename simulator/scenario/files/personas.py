@@ -8,6 +8,7 @@ from simulator.errors import InputError
 from simulator.scenario.files.columns import personas_in
 from simulator.scenario.files.delimited import read_delimited
 from simulator.scenario.files.documents import json_lines, read_document
+from simulator.scenario.files.text import TEXT_SUFFIXES, encoding_notice
 from simulator.scenario.model import MAX_PERSONAS, PersonaSpec
 from simulator.scenario.validation import validate
 
@@ -15,20 +16,31 @@ from simulator.scenario.validation import validate
 Entries = Iterator[tuple[str, Any]]
 
 
-def read_personas(path: Path) -> list[PersonaSpec]:
+def read_personas(path: Path, encoding: str | None = None) -> list[PersonaSpec]:
     suffix = path.suffix.lower()
     if suffix not in _READERS:
         is_sheet = suffix in (".xls", ".xlsb", ".xlsm", ".ods", ".numbers")
         fix = "Save it as .xlsx or CSV" if is_sheet else f"Use {' '.join(_READERS)}, or a list of personas"
         raise InputError(f"{path}: is not a kind of persona file that can be read. {fix}.")
-    entries = []
-    for entry in _READERS[suffix](path):
-        entries.append(entry)
-        if len(entries) > MAX_PERSONAS:
+    try:
+        return _validated(_READERS[suffix](path, encoding), path)
+    except InputError as error:
+        # A wrong encoding can be the cause, for example of headers that are not recognised.
+        if suffix in TEXT_SUFFIXES and not encoding and (notice := encoding_notice(path)):
+            raise InputError(f"{error}\n{notice}") from None
+        raise
+
+
+def _validated(entries: Entries, path: Path) -> list[PersonaSpec]:
+    personas: list[PersonaSpec] = []
+    # One at a time, so that a large file of wrong entries is refused before it fills the memory.
+    for where, data in entries:
+        if len(personas) == MAX_PERSONAS:
             raise InputError(f"{path}: holds more than the limit of {MAX_PERSONAS:,} personas. Use fewer.")
-    if not entries:
+        personas.append(validate(PersonaSpec, _without_gaps(data), where))
+    if not personas:
         raise InputError(f"{path}: holds no personas. Add at least one.")
-    return [validate(PersonaSpec, _without_gaps(data), where) for where, data in entries]
+    return personas
 
 
 def _without_gaps(data: Any) -> Any:
@@ -38,31 +50,31 @@ def _without_gaps(data: Any) -> Any:
     return {key: _without_gaps(value) for key, value in data.items() if value not in (None, "")}
 
 
-def _document(path: Path) -> Entries:
-    data = read_document(path)
+def _document(path: Path, encoding: str | None) -> Entries:
+    data = read_document(path, encoding)
     listed = data.get("personas") if isinstance(data, dict) else data or []
     if not isinstance(listed, list):
         raise InputError(f"{path}: should be a list of personas, or have one under the key `personas`.")
     return ((f"{path}, persona {number}", entry) for number, entry in enumerate(listed, 1))
 
 
-def _delimited(path: Path) -> Entries:
-    return personas_in(read_delimited(path))
+def _delimited(path: Path, encoding: str | None) -> Entries:
+    return personas_in(read_delimited(path, encoding))
 
 
-def _workbook(path: Path) -> Entries:
+def _workbook(path: Path, _encoding: str | None) -> Entries:
     from simulator.scenario.files.workbook import read_workbook
 
     return personas_in(read_workbook(path))
 
 
-def _parquet(path: Path) -> Entries:
+def _parquet(path: Path, _encoding: str | None) -> Entries:
     from simulator.scenario.files.parquet import parquet_personas
 
     return parquet_personas(path)
 
 
-_READERS: dict[str, Callable[[Path], Entries]] = {
+_READERS: dict[str, Callable[[Path, str | None], Entries]] = {
     **dict.fromkeys((".yaml", ".yml", ".json"), _document),
     ".jsonl": json_lines,
     **dict.fromkeys((".csv", ".tsv"), _delimited),

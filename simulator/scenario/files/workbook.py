@@ -23,7 +23,7 @@ from simulator.scenario.files.columns import (
     too_large_unpacked,
     too_many_cells,
 )
-from simulator.scenario.files.documents import read_bytes
+from simulator.scenario.files.text import read_bytes
 
 # Not a cell that closes itself, which has a style and no value.
 _FILLED_CELL = re.compile(rb'[<:]c (?:[^<>]{0,200} )?r="([A-Z]{1,3})([0-9]{1,9})"[^<>]*(?<!/)>')
@@ -55,7 +55,7 @@ def read_workbook(path: Path) -> Table:
 
 
 def _persona_sheet(frames: dict[str, pl.DataFrame], path: Path) -> Table:
-    """Sheets of notes may stand beside the personas, but two sheets of personas leave it unclear."""
+    """Other sheets may contain notes. Two sheets of personas are refused."""
     tables: dict[str, Table] = {}
     headed = []
     for name, frame in frames.items():
@@ -80,7 +80,11 @@ def _rows(frame: pl.DataFrame) -> Iterator[Row]:
 
 
 def _with_errors_as_text(parts: dict[str, bytes]) -> bytes:
-    """The reader takes a failed or never calculated formula for an empty cell. A CSV would say #N/A."""
+    """fastexcel reads a failed or never calculated formula as an empty cell. A CSV would say #N/A.
+
+    Its `to_arrow_with_errors` needs pyarrow. openpyxl finds both kinds only by reading the file twice,
+    which takes six times as long.
+    """
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, xml in parts.items():

@@ -5,13 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simulator.errors import InputError
-from simulator.scenario.files.documents import (
-    MAX_YAML_BYTES,
-    parse_json,
-    parse_yaml,
-    read_document,
-    read_text,
-)
+from simulator.scenario.files.documents import parse_json, parse_yaml, read_document
+from simulator.scenario.files.text import MAX_YAML_BYTES, read_text
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
