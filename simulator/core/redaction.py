@@ -16,7 +16,14 @@ def _spellings(secret: str) -> tuple[str, ...]:
     """As it is, and as a URL, a JSON text or an HTML error page would echo it."""
     in_json = json.dumps(secret)[1:-1]
     in_url = (quote(secret), quote(secret, safe=""), quote_plus(secret))
-    return (secret, *in_url, in_json, json.dumps(secret, ensure_ascii=False)[1:-1], in_json.replace("/", "\\/"), html.escape(secret))
+    return (
+        secret,
+        *in_url,
+        in_json,
+        json.dumps(secret, ensure_ascii=False)[1:-1],
+        in_json.replace("/", "\\/"),
+        html.escape(secret),
+    )
 
 
 def _longest_first(secrets: Iterable[str]) -> list[str]:

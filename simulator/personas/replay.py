@@ -19,19 +19,20 @@ _INSTRUCTIONS = ("system", "developer")
 _EXAMPLE = '{"messages": [{"role": "user", "content": "hello"}]}'
 
 
-def read_replay(path: Path) -> list[PersonaSpec]:
+def read_replay(path: Path, encoding: str | None = None) -> list[PersonaSpec]:
     """One persona for each conversation of a run folder or of an OpenAI-style JSONL file."""
     if path.is_file() and path.with_name("run.json").exists() and path.suffix.lower() != ".jsonl":
         raise InputError(f"{path}: is one file of a run. Give its folder: `replay: {path.parent}`.")
-    entries = list(islice(_from_run(path) if path.is_dir() else _from_jsonl(path), MAX_PERSONAS + 1))
-    if len(entries) > MAX_PERSONAS:
+    entries = _from_run(path) if path.is_dir() else _from_jsonl(path, encoding)
+    personas = [validate(PersonaSpec, data, where) for where, data in islice(entries, MAX_PERSONAS + 1)]
+    if len(personas) > MAX_PERSONAS:
         raise InputError(
             f"{path}: holds more than the limit of {MAX_PERSONAS:,} conversations. "
             "Replay a JSONL file with fewer; `doppelsim export` writes one from a run."
         )
-    if not entries:
+    if not personas:
         raise InputError(f"{path}: holds no conversation with a user message to replay. Choose another.")
-    return [validate(PersonaSpec, data, where) for where, data in entries]
+    return personas
 
 
 def _from_run(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -41,7 +42,7 @@ def _from_run(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
     folder = RunFolder(path)
     manifest = folder.read_manifest()
-    # The tables of a run that is marked as running are those of an earlier sitting, if any.
+    # The tables of a run that is marked as running are those of an earlier segment, if any.
     if manifest.status == "running" or not folder.table_file("turns").exists():
         raise InputError(
             f"{path}: the run was killed or is still going, so its tables are not built. "
@@ -65,8 +66,8 @@ def _from_run(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         yield f"{path}, conversation {number}", persona
 
 
-def _from_jsonl(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    for where, record in json_lines(path):
+def _from_jsonl(path: Path, encoding: str | None) -> Iterator[tuple[str, dict[str, Any]]]:
+    for where, record in json_lines(path, encoding):
         if not isinstance(record, dict) or not isinstance(record.get("messages"), list):
             raise InputError(f"{where}: has no `messages` list. Write each line like {_EXAMPLE}.")
         said = [_said(message, f"{where}: messages[{n}]") for n, message in enumerate(record["messages"])]

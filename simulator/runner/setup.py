@@ -112,11 +112,11 @@ def load_personas(scenario: Scenario) -> list[PersonaSpec]:
     if scenario.replay:
         from simulator.personas.replay import read_replay
 
-        return read_replay(Path(scenario.replay))
+        return read_replay(Path(scenario.replay), scenario.encoding)
     if isinstance(scenario.personas, str):
         from simulator.scenario.files.personas import read_personas
 
-        return read_personas(Path(scenario.personas))
+        return read_personas(Path(scenario.personas), scenario.encoding)
     return scenario.personas or []
 
 

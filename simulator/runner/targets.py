@@ -7,7 +7,8 @@ from dataclasses import replace
 from simulator.errors import DoppelsimError
 from simulator.plan.people import Plan
 from simulator.protocols import Person, Target
-from simulator.runner.setup import Setup
+from simulator.runner.setup import Setup, persona_file_of
+from simulator.scenario.files.text import TEXT_SUFFIXES, encoding_notice
 from simulator.targets.base import WebTarget
 from simulator.targets.dify import DifyTarget
 from simulator.targets.facts import TargetFacts
@@ -66,8 +67,17 @@ async def preflight(setup: Setup) -> dict[str, TargetFacts]:
     return facts
 
 
+def _encoding_notices(setup: Setup) -> Iterator[str | None]:
+    if setup.source:
+        yield encoding_notice(setup.source, is_scenario=True)
+    file = persona_file_of(setup.scenario)
+    if file and (setup.scenario.replay or file.suffix.lower() in TEXT_SUFFIXES):
+        yield encoding_notice(file, setup.scenario.encoding)
+
+
 def setup_warnings(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[str]:
     """What is allowed, but probably not meant."""
+    yield from filter(None, _encoding_notices(setup))
     load, stop = setup.scenario.load, setup.scenario.stop
     shortest = getattr(load.think_time, "min", load.typical_think_time)
     chats = any(target.type == "dify" for target in setup.targets.values())

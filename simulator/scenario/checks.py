@@ -10,7 +10,7 @@ import jmespath
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.model import Endpoint, LoadSettings, PersonaSpec, Scenario, TargetSettings
 from simulator.scenario.rules import Rule, parse_rule
-from simulator.scenario.secrets import REFERENCE, endpoints_in
+from simulator.scenario.secrets import JSON_FIELDS, REFERENCE, endpoints_in
 from simulator.scenario.steps import files_of, texts_of
 from simulator.scenario.template import fold, placeholders
 
@@ -51,7 +51,7 @@ _REQUIRED_KEYS = {
     "http": ("url", "answer"),
     "python": (),
 }
-# Other ways of writing a variable, which would be sent as they stand.
+# Other ways of writing a variable, which would be sent as text.
 _FOREIGN_REFERENCE = re.compile(r"\$\{|(?:^| )(?:\$[A-Z_][A-Z0-9_]*|%[A-Z_][A-Z0-9_]*%)(?:$|/)")
 _EXAMPLES = {
     "url": "http://localhost/v1",
@@ -161,15 +161,25 @@ def _target_problems(target: TargetSettings, key: str) -> Iterator[str]:
     for field in _REQUIRED_KEYS[target.type]:
         if not getattr(target, field):
             yield f"{key}.{field}: is required for `type: {target.type}`. Add `{field}: {_EXAMPLES[field]}`."
-    for field in ("inputs", "body", "params", "model"):
-        if REFERENCE.search(str(getattr(target, field))):
-            yield f"{key}.{field}: ${{VAR}} works only in url, api_key and headers. Use --set for other keys."
+    if REFERENCE.search(target.model or ""):
+        yield f"{key}.model: ${{VAR}} does not work here. Use --set {key}.model=NAME."
+    for field in JSON_FIELDS:
+        if any(map(REFERENCE.search, _field_names(getattr(target, field)))):
+            yield f"{key}.{field}: ${{VAR}} works in a value, not in the name of a field. Write the name out."
     if taken := {"model", "messages", "stream"} & target.params.keys():
         yield f"{key}.params.{min(taken)}: is set by doppelsim. Remove it."
     if target.type == "http":
         yield from _http_problems(target, key)
     elif any(placeholders([target.url, target.headers])):
         yield f"{key}: {{{{ x }}}} in `url` or `headers` works only for `type: http`. Use `inputs`."
+
+
+def _field_names(data: Any) -> Iterator[str]:
+    if isinstance(data, dict):
+        yield from data
+    if isinstance(data, dict | list):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from _field_names(item)
 
 
 def _http_problems(target: TargetSettings, key: str) -> Iterator[str]:

@@ -22,9 +22,12 @@ from simulator.scenario.steps import ScriptLine
 from simulator.scenario.values import (
     Amount,
     Attribute,
+    Body,
     Count,
     Duration,
+    Encoding,
     Json,
+    Parameter,
     PositiveCount,
     PositiveDuration,
     PositiveRate,
@@ -75,7 +78,7 @@ class TargetSettings(Endpoint):
     retries: Count = 0
     """Resends, only where the bot cannot have taken the message."""
     error_phrases: WordsList = []
-    """A reply that holds one of these, after NFKC and case folding, is a `bot_error`."""
+    """A reply that contains one of these, after NFKC and case folding, is a `bot_error`."""
     connections: Literal["auto", "shared", "per_request"] = "auto"
     """Whether requests reuse connections. `auto` is `shared`, except for Dify on bare gunicorn."""
     inputs: dict[str, Json] = {}
@@ -86,14 +89,14 @@ class TargetSettings(Endpoint):
     query_input: Words = "query"
     """dify-workflow: the input that takes the message."""
     answer_output: Words | None = None
-    """dify-workflow: the output that holds the reply."""
+    """dify-workflow: the output that contains the reply."""
     history_input: Words | None = None
     """dify-workflow: the input that takes earlier turns as JSON; without it a conversation is one turn."""
     model: Words | None = None
     """openai: the model's name."""
     system: Words | None = None
     """openai: the system prompt."""
-    params: dict[str, Json] = {}
+    params: dict[str, Parameter] = {}
     """openai: further fields of the request body."""
     price: Price | None = None
     method: Annotated[
@@ -104,7 +107,7 @@ class TargetSettings(Endpoint):
         ),
     ] = "POST"
     """http: the request method."""
-    body: Json = None
+    body: Body = None
     """http: the JSON body, with {{ message }}, {{ session_id }}, {{ user }}, {{ history }} or attributes."""
     answer: Words | None = None
     """http: JMESPath to the reply's text, in the JSON body or in each SSE event."""
@@ -130,7 +133,7 @@ class LlmSettings(Endpoint):
     rate_limit: ProviderRate | None = None
     tokens_per_minute: PositiveCount | None = None
     price: Price | None = None
-    params: dict[str, Json] = {}
+    params: dict[str, Parameter] = {}
     """Further fields of the request body, such as temperature."""
     prompt: Words | None = None
     """Replaces the built-in system prompt of personas."""
@@ -151,9 +154,9 @@ class PersonaSpec(Section):
     weight: Amount = 1.0
     attributes: dict[str, Attribute] = {}
     script: Annotated[list[ScriptLine], Field(min_length=1)] | None = None
-    """Fixed messages in order; of an inner list, one is drawn. A step with `say` may have `files`."""
+    """Fixed messages in order; of an inner list, one is chosen. A step with `say` may have `files`."""
     files: WordsList = []
-    """Paths or URLs. A model-played persona attaches one when the talk calls for it."""
+    """Paths or URLs. A model-played persona attaches one when it is needed."""
 
     @model_validator(mode="before")
     @classmethod
@@ -339,8 +342,10 @@ class Scenario(Section):
     """A list, or the path of a .yaml .json .jsonl .csv .tsv .xlsx or .parquet file."""
     replay: Words | None = None
     """Instead of personas: the user side of a run folder, or of OpenAI-style JSONL."""
+    encoding: Encoding | None = None
+    """Of the persona, replay and reference files, such as cp932 or cp1252, if they are not read right."""
     population: dict[str, PopulationEntry] = {}
-    """Attributes dealt to each conversation; a persona's own attribute wins."""
+    """Attributes given to each conversation; a persona's own attribute wins."""
     stop: StopSettings = Field(default_factory=StopSettings)
     load: LoadSettings = Field(default_factory=LoadSettings)
     budget: BudgetSettings = Field(default_factory=BudgetSettings)

@@ -56,7 +56,9 @@ class Secrets:
 
     @property
     def redactor(self) -> Redactor:
-        return Redactor(self._seen, (value for value in self._possible_keys if len(value) >= _SHORTEST_MASKED))
+        return Redactor(
+            self._seen, (value for value in self._possible_keys if len(value) >= _SHORTEST_MASKED)
+        )
 
     def resolve(self, endpoint: AnyEndpoint, key: str) -> AnyEndpoint:
         """`endpoint` with its variables filled in. `key` is its dotted name in the scenario."""
@@ -181,12 +183,13 @@ def without_secrets(scenario: Scenario) -> dict[str, Any]:
             endpoint["api_key"] = WITHHELD
         if any(map(_written_out, keys_around_path(endpoint.get("url") or ""))):
             endpoint["url"] = WITHHELD
-        # The host stays, because a warning compares the hosts of targets.
-        for written in sorted(keys_in_path(endpoint.get("url") or ""), key=len, reverse=True):
-            endpoint["url"] = endpoint["url"].replace(written, WITHHELD)
+        if any(keys_in_path(endpoint.get("url") or "")):
+            endpoint["url"] = WITHHELD
         for field in endpoint.keys() & JSON_FIELDS:
             endpoint[field] = _map_values(
-                endpoint[field], (field,), lambda path, value: WITHHELD if keys_written_in(path, value) else value
+                endpoint[field],
+                (field,),
+                lambda path, value: WITHHELD if keys_written_in(path, value) else value,
             )
         for name, value in endpoint.get("headers", {}).items():
             if is_secret_header(name, value) and _written_out(value):
