@@ -1,0 +1,84 @@
+"""Finds the secrets of a DSL export, to mask them in the few texts that are taken from it."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from simulator.core.redaction import MASK
+
+SECRET_NAME = re.compile(
+    r"authorization|(?:api|access|app|private)[_ -]?key|token(?!s)|secret|passw|passcode|pwd|credential|"
+    r"cookie|(?<![a-z])pin(?![a-z])|パスワード|合言葉|暗証|密码|密钥",
+    re.IGNORECASE,
+)
+# In code, a body or a prompt: `api_key = "abc"`, or with a digit and no quotes `password: abc1`.
+_ASSIGNED = re.compile(
+    rf"(?:{SECRET_NAME.pattern}|\bkey\b)\w{{0,20}}+[\"']? {{0,3}}+[:=：] {{0,3}}+"
+    r"(?:[\"'](?:Bearer |Basic )?([^\"'\s{}]{4,500}+)[\"']"
+    r"|(?:Bearer |Basic )?((?=[\w.+/=-]{0,99}\d)[\w.+/=-]{4,500}+))",
+    re.IGNORECASE | re.ASCII,
+)
+_URL = re.compile(r"\b[a-z]{2,12}+://[!#-&*-;=?-~]++", re.ASCII)
+_URL_PASSWORD = re.compile(r"://[^/@:\s]{0,200}+:([^/@\s]{1,200}+)@")
+_WORD = re.compile(r"[A-Za-z0-9_+=-]{8,}+")
+_USUAL_HEADERS = ("content-type", "accept", "accept-language", "user-agent")
+# The settings of HTTP, tool and code nodes. A long word in them may be a key, whatever it is called.
+_SETTINGS = ("url", "body", "code", "tool_configurations", "tool_parameters", "settings")
+_KEY_CHARS, _DISTINCTIVE_CHARS, _FEWEST_CHARS = 20, 8, 4
+MAX_SECRETS = 2000
+
+
+class ExportSecrets:
+    def __init__(self, export: dict[str, Any], public: Collection[str]) -> None:
+        """`public` are texts that every user of the app sees, such as the options of its form."""
+        found = [(text.strip(), is_key) for text, is_key in _search(export, "") if "{{#" not in text]
+        self.values = {text for text, _ in found if text} - set(public)
+        # Sure enough to be keys that masking them in the bot's replies cannot damage a transcript.
+        self.keys = sorted({text for text, is_key in found if is_key and _is_key(text, 0)} & self.values)
+        in_texts = (text for text in self.values if len(text) >= _FEWEST_CHARS)
+        self._longest_first = sorted(in_texts, key=len, reverse=True)
+
+    def mask(self, text: str) -> str:
+        for secret in self._longest_first:
+            if len(secret) >= _DISTINCTIVE_CHARS:
+                text = text.replace(secret, MASK)
+            elif secret in text:
+                text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", MASK, text)
+        return _WORD.sub(lambda word: MASK if _is_key(word[0], _KEY_CHARS) else word[0], _URL.sub(MASK, text))
+
+
+def _is_key(word: str, fewest_chars: int) -> bool:
+    is_mixed = re.search("[0-9]", word) and re.search("[A-Za-z]", word)
+    return len(word) >= fewest_chars and bool(is_mixed) and word.isascii()
+
+
+def _search(value: Any, name: str, *, is_setting: bool = False) -> Iterator[tuple[str, bool]]:
+    """Each secret under the key `name`, and whether it is said to be a credential."""
+    if isinstance(value, list):
+        for item in value:
+            if name == "environment_variables" and isinstance(item, dict) and item.get("value") is not None:
+                yield str(item["value"]), item.get("value_type") == "secret"
+            yield from _search(item, name, is_setting=is_setting)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            # Dify also writes a setting as {name: token, value: ...}, or as token: {value: ...}.
+            own = str(value.get("key") or value.get("name") or name) if key == "value" else key
+            yield from _search(item, own[:200], is_setting=is_setting or key in _SETTINGS)
+    elif isinstance(value, str):
+        yield from _in_text(value, name, is_setting)
+
+
+def _in_text(text: str, name: str, is_setting: bool) -> Iterator[tuple[str, bool]]:
+    if SECRET_NAME.search(name):
+        yield from ((text, True), (text.rpartition(" ")[2], True))
+    yield from ((match[1] or match[2], True) for match in _ASSIGNED.finditer(text))
+    yield from ((password, True) for password in _URL_PASSWORD.findall(text))
+    if name in ("headers", "params"):
+        for header, _, value in (line.partition(":") for line in text.splitlines()):
+            if header.strip().lower() not in _USUAL_HEADERS and (
+                SECRET_NAME.search(header) or len(value) >= _DISTINCTIVE_CHARS
+            ):
+                yield from _in_text(value, header.replace("headers", "").replace("params", ""), True)
+                yield value, False
+    if is_setting:
+        yield from ((word, False) for word in _WORD.findall(text) if _is_key(word, 0))
