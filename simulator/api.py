@@ -61,20 +61,26 @@ async def aresume(
     folder: Folder,
     *,
     changes: Sequence[str] = (),
+    retry: str | Sequence[str] = (),
     target: Targets = None,
     persona: Persona | None = None,
     workers: int | None = None,
     dask: str | None = None,
 ) -> Run:
-    """Finishes an interrupted run on the caller's event loop. Pass your own target or persona again."""
+    """Finishes an interrupted run on the caller's event loop. Pass your own target or persona again.
+
+    `retry` names endings, as for --retry, whose conversations are also held again.
+    """
     options, custom = RunOptions(workers, dask), _custom(target, persona)
-    return await resume_run(Path(folder), parse_changes(changes), options, custom)
+    causes = [retry] if isinstance(retry, str) else retry or ()
+    return await resume_run(Path(folder), parse_changes(changes), options, custom, causes)
 
 
 def resume(
     folder: Folder,
     *,
     changes: Sequence[str] = (),
+    retry: str | Sequence[str] = (),
     target: Targets = None,
     persona: Persona | None = None,
     workers: int | None = None,
@@ -82,7 +88,9 @@ def resume(
 ) -> Run:
     """`aresume` on an event loop of its own."""
     return run_sync(
-        aresume(folder, changes=changes, target=target, persona=persona, workers=workers, dask=dask)
+        aresume(
+            folder, changes=changes, retry=retry, target=target, persona=persona, workers=workers, dask=dask
+        )
     )
 
 

@@ -1,5 +1,6 @@
 """The command line. This file imports next to nothing, so that Ctrl-C is handled from the start."""
 
+import atexit
 import os
 import sys
 from _signal import SIGINT, default_int_handler, getsignal, signal  # type: ignore[import-not-found]
@@ -14,8 +15,12 @@ _INTERRUPTED = 130
 
 def main() -> None:
     # A shell starts a background job with Ctrl-C ignored, and that stays.
-    if getsignal(SIGINT) is default_int_handler:
-        signal(SIGINT, _interrupt)
+    handles_ctrl_c = getsignal(SIGINT) is default_int_handler
+    try:
+        if handles_ctrl_c:
+            signal(SIGINT, _interrupt)
+    except ValueError:  # not on the main thread
+        handles_ctrl_c = False
     try:
         from simulator.cli.commands import run_command
 
@@ -29,6 +34,11 @@ def main() -> None:
             if has_abandoned_work():
                 _exit_at_once()
         raise
+    finally:
+        # A program that calls this may go on afterwards, so ours applies again only as it exits.
+        if handles_ctrl_c:
+            atexit.register(signal, SIGINT, _interrupt)
+            signal(SIGINT, default_int_handler)
 
 
 def __getattr__(name: str) -> "Any":

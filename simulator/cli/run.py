@@ -76,10 +76,25 @@ def run(
     )
 
 
-def resume(run: RunArgument, changes: Changes = None, workers: Workers = None, dask: Dask = None) -> None:
+def resume(
+    run: RunArgument,
+    changes: Changes = None,
+    workers: Workers = None,
+    dask: Dask = None,
+    retry: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CAUSE",
+            help="Also hold again what ended this way; `failed` is every failure of the bot. Repeatable.",
+        ),
+    ] = None,
+) -> None:
     """Finish an interrupted run. Only limits and keys may change.
 
-    Example: doppelsim resume reports/survey --set budget.usd=10
+    \b
+    Examples:
+      doppelsim resume reports/survey --set budget.usd=10
+      doppelsim resume reports/survey --retry connection_error
     """
     from simulator.cli.terminal import print_and_exit, run_in_terminal
     from simulator.jobs.resume import resume_run
@@ -88,5 +103,9 @@ def resume(run: RunArgument, changes: Changes = None, workers: Workers = None, d
 
     overrides = parse_changes(changes)
     print_and_exit(
-        *run_in_terminal(lambda outputs, _: resume_run(run, overrides, RunOptions(workers, dask, outputs)))
+        *run_in_terminal(
+            lambda outputs, _: resume_run(
+                run, overrides, RunOptions(workers, dask, outputs), retry=retry or ()
+            )
+        )
     )

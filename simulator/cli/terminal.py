@@ -13,7 +13,7 @@ from simulator.core.eventloop import run_sync
 from simulator.core.events import Event, SegmentStarted, Subscription
 from simulator.errors import DoppelsimError, ExitCode
 from simulator.jobs.report import open_run
-from simulator.jobs.run import NO_REPLY, JudgingFailed
+from simulator.jobs.run import NO_REPLY, JudgingFailed, judging_is_due
 from simulator.outputs.progress import ProgressOutput
 from simulator.outputs.stream import Output
 from simulator.scenario.secrets import WITHHELD, endpoints_in
@@ -100,7 +100,7 @@ def _phrase_never_came(run: Run, summary: Summary) -> bool:
 def _can_go_on(run: Run, summary: Summary) -> bool:
     counts = [target.termination_counts for target in summary.targets.values()]
     unfinished = any(count[cause] for count in counts for cause in RESUMED_CAUSES)
-    return unfinished or (run.status != "finished" and run.manifest.detail != NO_REPLY)
+    return unfinished or judging_is_due(run) or (run.status != "finished" and run.manifest.detail != NO_REPLY)
 
 
 def _resume_flags(run: Run) -> str:
@@ -108,6 +108,8 @@ def _resume_flags(run: Run) -> str:
     for section, endpoint in endpoints_in(run.manifest.scenario):
         values = endpoint | {f"headers.{name}": value for name, value in endpoint.get("headers", {}).items()}
         needed += [f"{section}.{key}=..." for key, value in values.items() if value == WITHHELD]
-    if key := Budget(run.scenario.budget, run.manifest.spent).exhausted():
+    # A run also stops when the rest of its budget is too little for a conversation.
+    named = (key for key in ("budget.tokens", "budget.usd") if f"--set {key}=" in (run.manifest.detail or ""))
+    if key := Budget(run.scenario.budget, run.manifest.spent).exhausted() or next(named, None):
         needed.append(f"{key}=...")
     return "".join(f" --set {change}" for change in needed)

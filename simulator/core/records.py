@@ -149,6 +149,8 @@ class Checkpoint(Struct, frozen=True):
     position: float = 0.0  # seconds into the load shape
     model: Spend = Spend()
     bot: Spend = Spend()
+    cut_off: int = 0  # see Budget
+    held_seconds: float = 0.0  # see Admission
 
 
 class Progress(Struct, frozen=True):

@@ -18,6 +18,8 @@ from simulator.protocols import Exchange, FileSession, Message, Reply, Session, 
 from simulator.protocols.reply import milliseconds
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 15.0
+# The bot may go on with these requests, and bill for them.
+_UNWAITED = ("cancelled", "timeout")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -71,6 +73,8 @@ class ConversationRunner:
             state.live -= 1
             row.duration_ms = milliseconds(clock.now() - self._began)
             self._finish()
+            if state.admission:
+                state.admission.end(self, 0 if row.fault else row.turns)
         return row.fault is not None
 
     async def _take_turns(self, due: float) -> str:
@@ -92,6 +96,9 @@ class ConversationRunner:
             )
             if ending:
                 return ending
+            if state.admission and await state.admission.next_turn(self, row.turns):
+                # This wait is the budget's, so it is not counted as `late_ms`.
+                due = max(due, clock.now())
 
     def _ending_or_next_due(self, message: Message, turn: Turn, reply: Reply) -> tuple[str | None, float]:
         """Why the conversation ends here, if it does, and else when its next message is due."""
@@ -245,6 +252,8 @@ class ConversationRunner:
             state.budget.bot += Spend(
                 turn.bot_tokens or 0, usd, int(not turn.error), int(turn.bot_tokens is None)
             )
+        elif sent and (turn.error in _UNWAITED or (turn.error == "connection_error" and turn.http_status)):
+            state.budget.cut_off += 1
         if TurnFinished in state.subscription.events:
             shown = turn if state.subscription.contents else without_contents(turn)
             state.events.append(TurnFinished(row.conversation, row.target, shown))

@@ -73,6 +73,14 @@ class _Driver:
                 if state.halted:
                     break
                 if self._admitted + len(start.targets) <= cap:
+                    if state.admission:
+                        asked_at, held = clock.now(), state.admission.waits
+                        if not await self._budget_allows(start):
+                            break
+                        if state.admission.waits > held:
+                            # Later arrivals keep their gaps, and do not come in a burst.
+                            timeline.skip(asked_at - clock.now())
+                            due = timeline.moment_of(position)
                     self._admitted += len(start.targets)
                     for target in start.targets:
                         group.create_task(self._arrive(start.number, target, due))
@@ -121,6 +129,8 @@ class _Driver:
                 for task in filter(None, self._idle):
                     task.cancel()
                 return
+            if self._state.admission and not await self._admit_to_slot(start, slot, shape):
+                return
             self._pending.pop(start, None)
             failed = await self._run_start(start)
             if failed and self._load.total_duration:
@@ -128,6 +138,29 @@ class _Driver:
                 not_before = clock.now() + max(self._load.typical_think_time, _SHORTEST_PAUSE_AFTER_FAILURE)
             # A conversation can end without ever waiting, and others must get their turn.
             await asyncio.sleep(0)
+
+    async def _admit_to_slot(self, start: Start, slot: int, shape: Shape) -> bool:
+        """The slot may close while its conversation waits for the budget."""
+        admission = self._state.admission
+        assert admission
+        waits = admission.waits
+        while await self._budget_allows(start):
+            if admission.waits == waits:
+                return True
+            opens = self._opens_at(slot, shape)
+            if opens is not None and opens <= clock.now():
+                return True
+            admission.withdraw(len(start.targets))
+            if opens is None:
+                break
+            await clock.sleep_until(opens)
+        return False
+
+    async def _budget_allows(self, start: Start) -> bool:
+        state = self._state
+        if state.admission and not await state.admission.begin(len(start.targets)):
+            state.halt("budget", state.admission.refusal())
+        return not state.halted
 
     async def _run_start(self, start: Start) -> bool:
         due = clock.now()

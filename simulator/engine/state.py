@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from simulator.core.admission import Admission
 from simulator.core.budget import Budget
 from simulator.core.events import Subscription, WorkerEvent
 from simulator.core.pacing import Pacer
@@ -59,6 +60,8 @@ class WorkerState:
     user_prefix: str = "sim"
     pacer: Pacer | None = None
     budget: Budget = field(default_factory=Budget)
+    # None without a budget.
+    admission: Admission | None = None
     priced: bool = False
     redactor: Redactor = field(default_factory=Redactor)
     subscription: Subscription = field(default_factory=Subscription)
@@ -83,6 +86,7 @@ class WorkerState:
         self.changed.set()
 
     def take_update(self) -> WorkerUpdate:
-        checkpoint = Checkpoint(self.timeline.position, self.budget.model, self.budget.bot)
+        budget, held = self.budget, self.admission.held_seconds if self.admission else 0.0
+        checkpoint = Checkpoint(self.timeline.position, budget.model, budget.bot, budget.cut_off, held)
         events, self.events = self.events, []
         return WorkerUpdate(self.shard.worker, checkpoint, self.live, self.in_flight, events, self.halted)

@@ -9,6 +9,7 @@ from simulator.core.eventloop import in_thread
 from simulator.store.files import write_atomically
 from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
 from simulator.store.journal import JournalIndex, read_checkpoints
+from simulator.store.judgments import refresh_judgments
 from simulator.store.run import Run
 from simulator.store.tables import write_tables
 from simulator.views.html import render_report
@@ -32,11 +33,20 @@ def open_run(path: str | os.PathLike[str], *, rewrite: bool = False) -> Run:
 def recover_run(folder: RunFolder) -> Run:
     """The run in a folder that the caller has locked, with tables built if it was killed."""
     manifest = folder.read_manifest()
+    note_kill(folder, manifest)
     if _lacks_tables(folder, manifest):
         if manifest.status == "running":
             manifest.status, manifest.detail = "interrupted", "The run was killed, or its disk was full."
         finalize_tables(folder, manifest, JournalIndex(folder.journal, manifest.targets))
+    elif _judge_was_killed(folder):
+        refresh_judgments(Run(folder, manifest))
+        folder.write_manifest(manifest)
     return Run(folder, manifest)
+
+
+def note_kill(folder: RunFolder, manifest: Manifest) -> None:
+    """The caller holds the lock, so whatever was left in progress is dead."""
+    manifest.spending_lost |= manifest.status == "running" or _judge_was_killed(folder)
 
 
 def finalize_tables(folder: RunFolder, manifest: Manifest, index: JournalIndex) -> None:
@@ -47,7 +57,11 @@ def finalize_tables(folder: RunFolder, manifest: Manifest, index: JournalIndex) 
     for leftover in folder.path.glob(".*.partial"):
         leftover.unlink(missing_ok=True)
     folder.summary_file.unlink(missing_ok=True)
+    index.count_retries(manifest)
     write_tables(folder, manifest.run, index.lines())
+    refresh_judgments(Run(folder, manifest))
+    if manifest.status == "finished":
+        manifest.retry = None
     folder.write_manifest(manifest)
     if manifest.status == "finished" and (manifest.capacity or not index.unfinished):
         # Renamed first: after a crash, a half-deleted journal would be read as a complete one.
@@ -60,6 +74,10 @@ def write_report(run: Run) -> Run:
     write_json(run.paths.summary_file, summary)
     write_atomically(run.paths.report_file, render_report(run, summary))
     return Run(run.paths, run.manifest)
+
+
+def _judge_was_killed(folder: RunFolder) -> bool:
+    return folder.ledger_file.exists() and not folder.table_file("judgments").exists()
 
 
 def _lacks_tables(folder: RunFolder, manifest: Manifest) -> bool:

@@ -1,6 +1,6 @@
 """Finishes an interrupted run, with the plan that it began with."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
@@ -8,12 +8,13 @@ from typing import Any
 
 import msgspec
 
+from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.eventloop import in_thread
 from simulator.errors import InputError
-from simulator.jobs.report import write_report
-from simulator.jobs.run import check_judge_key, run_and_finish
+from simulator.jobs.report import note_kill, write_report
+from simulator.jobs.retry import add_retry, any_ended_in, causes_to_retry, remaining_shard
+from simulator.jobs.run import check_judge_key, finish_judging, judging_is_due, run_and_finish
 from simulator.outputs.stream import EventStream
-from simulator.plan.schedule import Shard
 from simulator.runner.executor import RunOptions
 from simulator.runner.segment import SegmentRunner, after_preflight
 from simulator.runner.setup import CustomObjects, load_personas, persona_file_of, set_up
@@ -23,6 +24,8 @@ from simulator.scenario.overrides import Overrides
 from simulator.scenario.secrets import WITHHELD, without_secrets
 from simulator.store.folder import Manifest, RunFolder
 from simulator.store.journal import JournalIndex, read_checkpoints
+from simulator.store.judgments import refresh_judgments
+from simulator.store.restore import restore_journal
 from simulator.store.run import Run
 
 _MAY_CHANGE = (
@@ -42,13 +45,15 @@ async def resume_run(
     overrides: Overrides | None = None,
     options: RunOptions | None = None,
     custom: CustomObjects | None = None,
+    retry: Sequence[str] = (),
 ) -> Run:
-    folder, options = RunFolder(path), options or RunOptions()
+    """`retry` names endings, or `failed`, whose conversations are also held again."""
+    folder, options, causes = RunFolder(path), options or RunOptions(), causes_to_retry(retry)
     # Before the lock, which would make a folder of a mistyped path.
     folder.read_manifest()
     async with EventStream(options.outputs) as stream:
         with folder.locked():
-            return await _resume(folder, overrides, options, custom or CustomObjects(), stream)
+            return await _resume(folder, overrides, options, custom or CustomObjects(), causes, stream)
 
 
 async def _resume(
@@ -56,6 +61,7 @@ async def _resume(
     overrides: Overrides | None,
     options: RunOptions,
     custom: CustomObjects,
+    causes: set[str],
     stream: EventStream,
 ) -> Run:
     manifest = folder.read_manifest()
@@ -64,10 +70,15 @@ async def _resume(
     scenario = load_scenario(manifest.scenario, overrides)
     _refuse_changed_plan(stored, scenario)
     manifest.scenario = without_secrets(scenario)
-    if not folder.journal.exists() and manifest.status == "finished":
-        stream.warn("This run is finished: no conversation is left to run.")
-        folder.write_manifest(manifest)
-        return await in_thread(lambda: write_report(Run(folder, manifest)))
+    note_kill(folder, manifest)
+    only_tables = not folder.journal.exists() and manifest.status == "finished"
+    if only_tables and not any_ended_in(Run(folder, manifest), causes):
+        run = await in_thread(lambda: _rewritten(folder, manifest))
+        if causes:
+            stream.warn("No conversation ended in a cause that --retry names.")
+        elif not judging_is_due(run):
+            stream.warn("This run is finished: no conversation is left to run.")
+        return await finish_judging(run, scenario, stream, overrides)
     _refuse_if_not_resumable(folder, manifest)
     setup = set_up(scenario, source, _unchanged_personas(folder, scenario), custom, folder.path)
     if _edited_since(source, manifest):
@@ -79,13 +90,26 @@ async def _resume(
         stream.warn("The load has changed, so the figures mix two loads; `segment` tells them apart.")
     check_judge_key(setup)
     async with after_preflight(setup, options, stream) as (facts, executor):
+        if only_tables:
+            await in_thread(lambda: restore_journal(Run(folder, manifest)))
         read_checkpoints(folder, manifest)
-        # An open loop finds its place by skipping the arrivals that are completed.
-        timed = scenario.load.total_duration and not scenario.load.open_loop
-        position = max((segment.position for segment in manifest.segments), default=0.0) if timed else 0.0
-        completed = bytes(JournalIndex(folder.journal, manifest.targets).completed)
+        add_retry(manifest, causes)
+        index = JournalIndex(folder.journal, manifest.targets)
+        # After a kill the manifest lacks these counts.
+        index.count_retries(manifest)
         runner = SegmentRunner(folder, manifest, facts, executor, stream)
-        return await run_and_finish(runner, setup, Shard(completed=completed, position=position))
+        if scenario.budget.tokens or scenario.budget.usd:
+            runner.lengths.update(
+                head.turns for _, head in index.heads() if head.termination in NATURAL_ENDINGS
+            )
+        shard = remaining_shard(manifest, scenario.load, index)
+        return await run_and_finish(runner, setup, shard, overrides)
+
+
+def _rewritten(folder: RunFolder, manifest: Manifest) -> Run:
+    refresh_judgments(Run(folder, manifest))
+    folder.write_manifest(manifest)
+    return write_report(Run(folder, manifest))
 
 
 def _edited_since(source: Path | None, manifest: Manifest) -> bool:
@@ -99,7 +123,7 @@ def _refuse_if_not_resumable(folder: RunFolder, manifest: Manifest) -> None:
         raise InputError(
             f"{folder.path} is a capacity search, which cannot be resumed. Run `capacity` again."
         )
-    if not folder.journal.exists():
+    if not folder.journal.exists() and manifest.status != "finished":
         raise InputError(f"{folder.journal} is missing, and a resume needs it. Restore it from a copy.")
 
 

@@ -4,24 +4,27 @@ from pathlib import Path
 
 from simulator.core.eventloop import finish_before_cancelling, in_thread
 from simulator.engine.state import Halt
-from simulator.errors import RunError
+from simulator.errors import InputError, RunError
 from simulator.jobs.report import finalize_tables, write_report
+from simulator.outputs.stream import EventStream
 from simulator.plan.schedule import Shard
 from simulator.runner.executor import RunOptions
 from simulator.runner.segment import SegmentRunner, new_run
 from simulator.runner.setup import CustomObjects, Setup, prepare
 from simulator.scenario.checks import thresholds_of
 from simulator.scenario.loading import ScenarioSource
+from simulator.scenario.model import Scenario
 from simulator.scenario.overrides import Overrides
 from simulator.scenario.secrets import Secrets
 from simulator.store.journal import JournalIndex
+from simulator.store.judgments import judging_is_unfinished
 from simulator.store.run import Run
 
 NO_REPLY = "The bot gave no reply at all."
 
 
 class JudgingFailed(RunError):
-    """The conversations are complete, but the judging that a threshold needs is not."""
+    """The conversations are complete, but their judging is not."""
 
     def __init__(self, message: str, run: Run) -> None:
         super().__init__(message)
@@ -41,14 +44,16 @@ async def run_scenario(
         return await run_and_finish(runner, setup, Shard())
 
 
-async def run_and_finish(runner: SegmentRunner, setup: Setup, shard: Shard) -> Run:
+async def run_and_finish(
+    runner: SegmentRunner, setup: Setup, shard: Shard, overrides: Overrides | None = None
+) -> Run:
     """If it is cancelled, it stops the conversations and still writes the results."""
 
     async def run_and_write() -> Run:
         return await write_results(runner, await runner.run(setup, shard))
 
     run = await finish_before_cancelling(run_and_write(), runner.interrupt)
-    return await _judged(run, setup) if run.status == "finished" and _needs_judging(setup) else run
+    return await finish_judging(run, setup.scenario, runner.stream, overrides)
 
 
 async def write_results(runner: SegmentRunner, halt: Halt | None) -> Run:
@@ -70,20 +75,44 @@ async def write_results(runner: SegmentRunner, halt: Halt | None) -> Run:
 def check_judge_key(setup: Setup) -> None:
     """Finds a missing key before the conversations are paid for."""
     judge = setup.scenario.judge
-    if judge and _needs_judging(setup) and (model := judge.llm or setup.scenario.llm):
+    if judge and _needs_judging(setup.scenario) and (model := judge.llm or setup.scenario.llm):
         Secrets(setup.source).resolve_llm(model, "judge.llm" if judge.llm else "llm")
 
 
-def _needs_judging(setup: Setup) -> bool:
-    return any(rule.figure == "judge" for rule in thresholds_of(setup.scenario))
+def judging_is_due(run: Run) -> bool:
+    """A threshold needs it, or it has begun. Either way it is carried to the end."""
+    if run.status != "finished" or not run.scenario.judge:
+        return False
+    never_begun = not run.paths.table_file("judgments").exists()
+    return judging_is_unfinished(run) or (never_begun and _needs_judging(run.scenario))
 
 
-async def _judged(run: Run, setup: Setup) -> Run:
+async def finish_judging(
+    run: Run, scenario: Scenario, stream: EventStream, overrides: Overrides | None = None
+) -> Run:
+    """`scenario` has the keys that were written out, which the stored one lacks."""
+    if not judging_is_due(run):
+        return run
     from simulator.jobs.judge import judge_run
 
-    # The stored scenario lacks the keys that were written out.
-    models = {key: value for key, value in setup.scenario.as_data().items() if key in ("llm", "judge")}
+    models = {key: value for key, value in scenario.as_data().items() if key in ("llm", "judge")}
+    if own := run.manifest.judge_llm:
+        # A key that was given for the personas' server must not go to another server.
+        same_server = own.get("url") == models.get("llm", {}).get("url")
+        models["llm"] = own
+        models |= {
+            key: value for key, value in (overrides or {}).items() if same_server and key.startswith("llm.")
+        }
     try:
         return await judge_run(run, models)
+    except InputError as error:
+        if _needs_judging(scenario):
+            raise
+        stream.warn(f"Some conversations are not judged. Run `judge` to go on. {error}")
+        return run
     except RunError as error:
         raise JudgingFailed(str(error), Run(run.paths, run.paths.read_manifest())) from None
+
+
+def _needs_judging(scenario: Scenario) -> bool:
+    return any(rule.figure == "judge" for rule in thresholds_of(scenario))

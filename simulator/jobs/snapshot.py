@@ -29,6 +29,7 @@ class Snapshot(Run):
             read_checkpoints(folder, self.manifest)
             with TemporaryDirectory() as scratch:
                 index = JournalIndex(folder.journal, self.manifest.targets)
+                index.count_retries(self.manifest)
                 write_tables(RunFolder(Path(scratch)), self.manifest.run, index.lines())
                 self._tables = {file.stem: file.read_bytes() for file in Path(scratch).glob("*.parquet")}
         except (OSError, RunError):

@@ -62,7 +62,7 @@ async def write_persona_file(request: PersonaRequest, on_progress: Callable[[int
     check_destination(request.out)
     budget = Budget(partial.budget)
     model = ChatModel(llm, budget, secrets.redactor)
-    writer = PersonaWriter(model, request.brief, partial.language, request.seed)
+    writer = PersonaWriter(model, budget, request.brief, partial.language, request.seed)
 
     interrupted, fatal = False, None
     try:

@@ -11,6 +11,8 @@ from itertools import chain, count
 from typing import Any
 from zlib import crc32
 
+from simulator.core.admission import Admission
+from simulator.core.budget import Budget
 from simulator.errors import ModelError
 from simulator.llm.client import ChatModel
 from simulator.llm.structured import TEXT, StructuredModel, list_of, object_of, objects_with
@@ -53,12 +55,13 @@ _PEOPLE = object_of(
 class PersonaWriter:
     """`personas` holds what has been written so far, however `write` ends."""
 
-    def __init__(self, model: ChatModel, brief: str, language: str | None, seed: int) -> None:
+    def __init__(self, model: ChatModel, budget: Budget, brief: str, language: str | None, seed: int) -> None:
         self.personas: list[dict[str, Any]] = []
         self.near_duplicates = 0
         self.last_failure: str | None = None
         self.used_general_axes = False
         self._structured, self._seed = StructuredModel(model), seed
+        self._budget, self._settings = budget, model.settings
         written_in = language_name(language) if language else "the language of that sentence"
         self._brief = f"The people: {brief}\nWrite every text in {written_in}."
         self._sketches: list[tuple[int, int]] = []
@@ -66,21 +69,28 @@ class PersonaWriter:
 
     async def write(self, wanted: int, on_progress: Callable[[int, int], None]) -> None:
         combinations = _combinations(await self._axes(), self._seed)
+        at_once = min(self._settings.concurrency or wanted, -(-wanted // BATCH))
+        admission = Admission.for_calls(self._budget, self._settings.price, at_once)
         empty_rounds = 0
         for _ in range(_MOST_ROUNDS):
             before = len(self.personas)
             traits = [next(combinations) for _ in range(wanted - before)]
             batches = [traits[start : start + BATCH] for start in range(0, len(traits), BATCH)]
-            await self._round(batches, lambda drafts: on_progress(len(self.personas) + drafts, wanted))
+            await self._round(
+                batches, admission, lambda drafts: on_progress(len(self.personas) + drafts, wanted)
+            )
             empty_rounds += len(self.personas) == before
             if len(self.personas) == wanted or empty_rounds == _MOST_EMPTY_ROUNDS:
                 return
 
-    async def _round(self, batches: list[list[Traits]], on_drafts: Callable[[int], None]) -> None:
+    async def _round(
+        self, batches: list[list[Traits]], admission: Admission, on_drafts: Callable[[int], None]
+    ) -> None:
         drafts: list[list[dict[str, Any]]] = [[] for _ in batches]
 
         async def draft(place: int) -> None:
-            drafts[place] = await self._batch(batches[place])
+            async with admission.call():
+                drafts[place] = await self._batch(batches[place])
             on_drafts(sum(map(len, drafts)))
 
         try:

@@ -29,6 +29,8 @@ class Shard:
     completed: bytes = b""
     # Seconds of a timed closed loop that earlier segments covered.
     position: float = 0.0
+    # (conversation, target) of retries that replace a measured row. A warm-up must not hide their result.
+    always_measured: frozenset[tuple[int, str]] = frozenset()
     # For a step of `capacity`: its number, and its first conversation's.
     step: int | None = None
     first_number: int = 0

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from simulator.core import clock
+from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.events import ConversationEnded, LoadSampled, Subscription
 from simulator.core.records import Spend
 from simulator.engine.state import Halt, WorkerUpdate
@@ -19,6 +20,9 @@ class Monitor:
     def __init__(self, load: LoadSettings, stream: EventStream) -> None:
         self.halted: Halt | None = None
         self.endings: Counter[str] = Counter()
+        # How many conversations finished after each number of turns.
+        self.lengths: Counter[int] = Counter()
+        self.lost_worker = False
         self._stream = stream
         self._abort_rules = AbortRules(load.abort_when)
         # What the workers have to send.
@@ -35,13 +39,19 @@ class Monitor:
         if status != "budget":
             self._stop_all = self._stop_all or self.halted._replace(status=status)
 
+    def lose_worker(self, detail: str) -> None:
+        self.lost_worker = True
+        self.halt("failed", detail)
+
     def command_for(self, worker: int) -> WorkerCommand:
         elsewhere = sum(update.in_flight for update in self._latest.values() if update.worker != worker)
         return WorkerCommand(self._stop_all, elsewhere)
 
     def receive(self, update: WorkerUpdate) -> WorkerCommand:
         self._latest[update.worker] = update
-        self.endings.update(e.row.termination for e in update.events if type(e) is ConversationEnded)
+        ended = [event.row for event in update.events if type(event) is ConversationEnded]
+        self.endings.update(row.termination for row in ended)
+        self.lengths.update(row.turns for row in ended if row.termination in NATURAL_ENDINGS)
         self._stream.publish(update.events)
         if update.halt:
             self.halt(*update.halt)

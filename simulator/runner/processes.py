@@ -91,7 +91,7 @@ def _listen(child: _Child, monitor: Monitor) -> None:
             child.ended = message == _DONE
     except (EOFError, OSError):
         child.ended = True
-        monitor.halt("failed", f"Worker {child.number} died. Its finished conversations are kept.")
+        monitor.lose_worker(f"Worker {child.number} died. Its finished conversations are kept.")
 
 
 def _child_main(pipe: Connection, journal: Path) -> None:

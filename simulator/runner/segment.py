@@ -2,14 +2,16 @@
 
 import re
 import secrets
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from simulator.core.admission import Admission
 from simulator.core.budget import Budget
 from simulator.core.endings import BOT_OUTCOMES
 from simulator.core.events import SegmentStarted
@@ -18,6 +20,7 @@ from simulator.errors import RunError
 from simulator.outputs.stream import EventStream
 from simulator.plan.schedule import Schedule, Shard
 from simulator.runner.executor import Executor, RunOptions, open_executor
+from simulator.runner.forecast import forecast_of, workers_covered
 from simulator.runner.monitor import Monitor
 from simulator.runner.setup import Setup, persona_file_of
 from simulator.runner.targets import preflight, setup_warnings
@@ -39,6 +42,8 @@ class SegmentRunner:
     facts: dict[str, TargetFacts]
     executor: Executor
     stream: EventStream
+    # How many conversations of the run have finished after each number of turns.
+    lengths: Counter[int] = field(default_factory=Counter)
     _monitor: Monitor | None = None
     _interrupted: bool = False
 
@@ -53,11 +58,16 @@ class SegmentRunner:
         slots = Schedule(load, manifest.targets, planned, shard).slots
         # Each worker needs at least one slot, and one of the model's concurrent calls.
         limits = (self.executor.most_workers, slots, setup.llm.concurrency if setup.llm else None)
-        workers = min(filter(None, limits))
+        wanted, forecast = min(filter(None, limits)), forecast_of(setup, manifest, self.lengths)
+        workers = workers_covered(Budget(setup.scenario.budget, manifest.spent), forecast, wanted)
+        if workers < wanted:
+            self.stream.warn(
+                f"The budget is too small to divide among {wanted} workers, so the run uses {workers}."
+            )
         monitor = self._monitor = Monitor(load, self.stream)
         prefix = f"sim-{secrets.token_hex(4)}"
         shard = replace(shard, workers=workers, segment=len(manifest.segments))
-        task = WorkerTask(setup, shard, self.facts, prefix, manifest.spent, monitor.subscription)
+        task = WorkerTask(setup, shard, self.facts, prefix, manifest.spent, monitor.subscription, forecast)
         proxies = {name: found.proxy for name, found in self.facts.items() if found.proxy}
         manifest.segments.append(Segment(datetime.now(UTC), workers, shard.position, proxies=proxies))
         manifest.status, manifest.detail = "running", None
@@ -73,17 +83,25 @@ class SegmentRunner:
             monitor.halt("failed", str(error))
         monitor.publish_load()
         read_checkpoints(self.folder, manifest)
-        return _halt_of(monitor, Budget(setup.scenario.budget, manifest.spent), shard)
+        manifest.spending_lost |= monitor.lost_worker
+        self.lengths += monitor.lengths
+        rest = Admission(
+            Budget(setup.scenario.budget, manifest.spent), forecast_of(setup, manifest, self.lengths)
+        )
+        if shard.step and manifest.segments[-1].held_seconds and not monitor.halted:
+            return Halt(
+                "budget", "The budget held this step's load back, so it shows nothing. Raise `budget`."
+            )
+        return _halt_of(monitor, rest.refusal(), shard)
 
 
-def _halt_of(monitor: Monitor, budget: Budget, shard: Shard) -> Halt | None:
+def _halt_of(monitor: Monitor, refusal: str | None, shard: Shard) -> Halt | None:
     halted, endings = monitor.halted, monitor.endings
     if not halted and (errors := endings["simulator_error"]):
         return Halt("failed", f"{errors:,} conversations failed through the simulator's own fault.")
-    if halted and halted.status == "budget" and not budget.exhausted():
-        return Halt(
-            "budget", "A worker has spent its part of the budget. A resume spends what the others left."
-        )
+    if halted and halted.status == "budget" and (refusal or shard.workers > 1):
+        one_part = "A worker has spent its part of the budget. A resume spends what the others left."
+        return Halt("budget", refusal or one_part)
     any_result = any(shard.completed) or any(endings[cause] for cause in BOT_OUTCOMES)
     if not halted and endings["persona_error"] and not any_result:
         return Halt("failed", "The persona model failed in every conversation.")

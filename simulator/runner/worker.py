@@ -6,10 +6,11 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from simulator.core.admission import Admission, Forecast
 from simulator.core.budget import Budget
 from simulator.core.events import Subscription
 from simulator.core.pacing import Pacer
-from simulator.core.records import Checkpoint, Spend
+from simulator.core.records import Checkpoint, Conversation, Spend
 from simulator.core.tuning import tuned_for_load
 from simulator.engine.load import drive
 from simulator.engine.state import Halt, TargetContext, WorkerState, WorkerUpdate
@@ -35,6 +36,7 @@ class WorkerTask:
     user_prefix: str
     spent_earlier: Spend
     subscription: Subscription
+    forecast: Forecast | None = None
 
 
 class WorkerCommand(NamedTuple):
@@ -74,18 +76,19 @@ async def run_worker(
         stack.enter_context(tuned_for_load(load.peak_concurrency))
         if ready and (await ready()).halt:
             return
-        rate = load.rate_limit
+        rate, limited = load.rate_limit, scenario.budget.tokens or scenario.budget.usd
         state = WorkerState(
             plan=plan,
             shard=shard,
             targets=targets,
             persona=PersonaRouter(unscripted, setup.attachments),
             timeline=Timeline(load, shard),
-            record=lambda row: journal.append(encode_line(row)),
+            record=lambda row: journal.append(encode_line(_as_measured(row, shard))),
             user_prefix=task.user_prefix,
             # Each worker's first request is offset, so that together they keep an even pace.
             pacer=Pacer(rate * schedule.share, shard.worker / rate) if rate else None,
             budget=budget,
+            admission=Admission(budget, task.forecast, load.warm_up) if limited and task.forecast else None,
             priced=bool(setup.llm and setup.llm.price),
             redactor=setup.redactor,
             subscription=task.subscription,
@@ -99,6 +102,14 @@ async def run_worker(
             driving.cancel()
             await asyncio.wait([driving])
         driving.result()
+
+
+def _as_measured(row: Conversation, shard: Shard) -> Conversation:
+    if shard.always_measured and (row.conversation, row.target) in shard.always_measured:
+        row.measured = True
+        for turn in row.requests:
+            turn.measured = True
+    return row
 
 
 def _report(

@@ -31,8 +31,20 @@ class Segment(msgspec.Struct):
     position: float = 0.0
     model: Spend = Spend()
     bot: Spend = Spend()
+    cut_off: int = 0  # requests that ended before the bot said what they used
+    held_seconds: float = 0.0  # for how long the budget made conversations wait
+    # By target and cause: earlier endings that this segment's conversations replaced.
+    retried: dict[str, dict[str, int]] = {}
     # By target: the proxy that the preflight found in the path.
     proxies: dict[str, str] = {}
+
+
+class Retry(msgspec.Struct):
+    """A `resume --retry` that has not finished."""
+
+    # By cause: rows from before this segment are held again.
+    before_segment: dict[str, int]
+    after_finish: bool = False
 
 
 class Manifest(msgspec.Struct, kw_only=True):
@@ -49,6 +61,12 @@ class Manifest(msgspec.Struct, kw_only=True):
     shared_host: bool = False  # two targets are on one host
     segments: list[Segment] = []
     judge_spent: Spend = Spend()
+    # Of the last `judge`: its `llm`, where that is not the scenario's, and its --scenario file.
+    judge_llm: dict[str, Any] | None = None
+    judge_source: str | None = None
+    # A process was killed or lost, so its last calls were not counted.
+    spending_lost: bool = False
+    retry: Retry | None = None
     capacity: dict[str, Any] | None = None
 
     @property
@@ -68,6 +86,7 @@ class RunFolder:
         self.report_file = path / "report.html"
         # The personas of a persona file or a replay, as the run read them.
         self.persona_file = path / "personas.json"
+        self.ledger_file = path / "judgments.ledger"
         self.journal = path / "journal"
 
     @property

@@ -50,7 +50,7 @@ async def test_a_budget_covers_the_model_and_the_bot_across_resumes(tmp_path, ke
             )
             before = spent()
             run = await resume(run.folder, WITH_KEY, f"budget.{key}={limit * times}")
-            assert limit * times - 1e-9 <= spent() <= limit * times + 4 * 60 * unit
+            assert limit * times - 300 * unit <= spent() <= limit * times + 4 * 60 * unit
             assert times == 2 or spent() == before
         run = await resume(run.folder, WITH_KEY, f"budget.{key}={limit * 10}")
     assert (run.exit_code, run.conversations["termination"].to_list()) == (0, ["stop_phrase"] * 30)
@@ -73,10 +73,11 @@ async def test_a_spent_budget_does_not_wait_out_the_models_queue(tmp_path):
 
 async def test_workers_keep_to_one_budget(tmp_path):
     async with FakeDify(delay=0.01).running() as bot:
-        scenario = bot.scenario({"conversations": 500, "concurrency": 5}, budget={"tokens": 6000})
+        stop = {"max_turns": 1}
+        scenario = bot.scenario({"conversations": 500, "concurrency": 5}, budget={"tokens": 6000}, stop=stop)
         run = await simulator.arun(scenario, tmp_path / "run", workers=2)
     assert (run.status, run.summary["spent"]["tokens"]) == ("budget", 60 * len(bot.bodies))
-    assert 100 <= len(bot.bodies) <= 105
+    assert (100 <= len(bot.bodies) <= 102, set(run.conversations["worker"])) == (True, {0, 1})
 
 
 async def test_what_a_killed_conversation_spent_still_counts(tmp_path):

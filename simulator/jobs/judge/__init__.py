@@ -6,7 +6,6 @@ from typing import NamedTuple
 from simulator.core.budget import Budget
 from simulator.core.eventloop import in_thread
 from simulator.errors import ExitCode, InputError, RunError
-from simulator.jobs.judge.cache import JudgmentCache
 from simulator.jobs.judge.runner import JudgeRunner, OnProgress
 from simulator.jobs.report import recover_run, write_report
 from simulator.llm.client import ChatModel
@@ -15,6 +14,7 @@ from simulator.scenario.model import Scenario
 from simulator.scenario.overrides import Overrides, key_parts
 from simulator.scenario.secrets import Secrets, without_secrets
 from simulator.store.folder import Manifest, RunFolder
+from simulator.store.judgments import Ledger, write_judgments
 from simulator.store.run import Run
 
 _OWN_SECTIONS = ("judge", "llm", "budget", "thresholds")
@@ -62,6 +62,7 @@ async def judge_folder(
     folder.read_manifest()
     with folder.locked():
         run = await in_thread(lambda: recover_run(folder))
+        run.manifest.judge_source = None
         return await _judge(run, overrides, scenario_file, on_progress)
 
 
@@ -69,7 +70,10 @@ async def _judge(
     run: Run, overrides: Overrides | None, scenario_file: Path | None, on_progress: OnProgress | None
 ) -> Judged:
     manifest = run.manifest
-    source = scenario_file or (Path(manifest.source) if manifest.source else None)
+    if scenario_file:
+        manifest.judge_source = str(scenario_file.absolute())
+    stored_source = manifest.judge_source or manifest.source
+    source = scenario_file or (Path(stored_source) if stored_source else None)
     given = scenario_data(scenario_file) if scenario_file else {}
     data = manifest.scenario | {key: given[key] for key in _OWN_SECTIONS if key in given}
     scenario = load_scenario(data, overrides, source)
@@ -82,21 +86,24 @@ async def _judge(
     assert llm
     secrets = Secrets(source)
     llm = secrets.resolve_llm(llm, key)
-    with JudgmentCache(run.folder) as cache:
-        manifest.judge_spent = max(manifest.judge_spent, cache.spent, key=lambda spend: spend.calls)
-        budget = Budget(scenario.budget, earlier=manifest.spent)
-        async with ChatModel(llm, budget, secrets.redactor, key) as model:
-            _store_settings(manifest, scenario)
-            run = Run(run.paths, manifest)
-            runner = JudgeRunner(run, scenario.judge.criteria, cache, budget)
-            # After a kill, old verdicts must not be shown under new criteria. The cache still has them.
-            run.paths.summary_file.unlink(missing_ok=True)
-            run.paths.table_file("judgments").unlink(missing_ok=True)
+    if run.paths.ledger_file.exists():
+        with Ledger(run.paths) as ledger:
+            ledger.catch_up(manifest)
+    budget = Budget(scenario.budget, earlier=manifest.spent)
+    async with ChatModel(llm, budget, secrets.redactor, key) as model:
+        _store_settings(manifest, scenario)
+        run = Run(run.paths, manifest)
+        # After a kill, old verdicts must not be shown under new criteria. The ledger still has them.
+        run.paths.summary_file.unlink(missing_ok=True)
+        run.paths.table_file("judgments").unlink(missing_ok=True)
+        run.paths.write_manifest(manifest)
+        with Ledger(run.paths) as ledger:
+            runner = JudgeRunner(run, scenario.judge.criteria, ledger, budget)
             try:
                 await runner.judge(model, on_progress)
             finally:
                 runner.save_spending()
-                runner.write_table()
+                write_judgments(run, ledger)
                 run = write_report(run)
     return Judged(run, _failure(runner), _warnings(runner))
 
@@ -109,6 +116,7 @@ def _store_settings(manifest: Manifest, scenario: Scenario) -> None:
     if played:
         price = {key: value for key, value in (used.get("llm") or {}).items() if key == "price"}
         manifest.scenario["llm"] = price | played
+    manifest.judge_llm = used.get("llm") if used.get("llm") != manifest.scenario.get("llm") else None
 
 
 def _failure(runner: JudgeRunner) -> str | None:

@@ -1,11 +1,9 @@
 """Puts one criterion and one transcript to the model, and reads its answer."""
 
-import json
 import re
 
 from simulator.errors import ModelError
 from simulator.llm.structured import TEXT, StructuredModel, object_of, objects_with
-from simulator.store.dialogues import Dialogue
 
 _INSTRUCTIONS = (
     "You judge one conversation between a user and a chatbot against one criterion. "
@@ -23,14 +21,6 @@ _LOOSE = re.compile(
 )
 _WORDS = {"true": True, "yes": True, "false": False, "no": False}
 _REASON_CHARS = 2_000
-
-
-def transcript_of(dialogue: Dialogue) -> str:
-    """JSON, so that no message can pass itself off as another speaker's or as the end of the transcript."""
-    lines = [{"bot": dialogue.greeting}] if dialogue.greeting else []
-    for _, user, bot in dialogue.exchanges:
-        lines += [{"user": user}, {"bot": bot}]
-    return json.dumps(lines, ensure_ascii=False)
 
 
 async def verdict_on(structured: StructuredModel, criterion: str, transcript: str) -> tuple[bool | None, str]:

@@ -1,0 +1,59 @@
+"""`resume --retry`: which conversations are held again, although they came to an ending."""
+
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from simulator.core.endings import BOT_FAILURES, CAUSES
+from simulator.errors import InputError, did_you_mean
+from simulator.plan.schedule import Shard
+from simulator.scenario.model import LoadSettings
+from simulator.store.folder import Manifest, Retry
+from simulator.store.journal import JournalIndex
+from simulator.store.run import Run
+
+_ANY_FAILURE = "failed"
+
+
+def causes_to_retry(names: Sequence[str]) -> set[str]:
+    known = (_ANY_FAILURE, *CAUSES)
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f"--retry {name[:40]}: is not a way for a conversation to end.{did_you_mean(name, known)} "
+                f"Use `{_ANY_FAILURE}` for every failure of the bot, or one of: {', '.join(CAUSES)}."
+            )
+    return {cause for name in names for cause in (BOT_FAILURES if name == _ANY_FAILURE else (name,))}
+
+
+def any_ended_in(run: Run, causes: Collection[str]) -> bool:
+    found = run.scan("conversations").filter(pl.col("termination").is_in(list(causes)))
+    return bool(causes) and not found.select("conversation").head(1).collect().is_empty()
+
+
+def add_retry(manifest: Manifest, causes: Collection[str]) -> None:
+    """It stays in the manifest until the run finishes, so that a plain resume goes on with it."""
+    if causes:
+        manifest.retry = manifest.retry or Retry({}, after_finish=manifest.status == "finished")
+        manifest.retry.before_segment |= dict.fromkeys(sorted(causes), len(manifest.segments))
+
+
+def remaining_shard(manifest: Manifest, load: LoadSettings, index: JournalIndex) -> Shard:
+    """What is missing or unfinished, and what the manifest's retry has not yet replaced."""
+    # An open loop finds its place by skipping the arrivals that are completed.
+    duration = 0.0 if load.open_loop else load.total_duration or 0.0
+    position = max((segment.position for segment in manifest.segments), default=0.0) if duration else 0.0
+    if not (retry := manifest.retry):
+        return Shard(completed=bytes(index.completed), position=position)
+    completed, measured = bytearray(index.completed), set()
+    if retry.after_finish:
+        # A timed run skips some numbers, and can finish a little early. Neither is made up for now.
+        width = len(manifest.targets)
+        completed = bytearray([1]) * (-(-len(completed) // width) * width)
+        position = max(position, duration)
+    for slot, head in index.heads():
+        again = head.segment < retry.before_segment.get(head.termination, 0)
+        completed[slot] = index.completed[slot] and not again
+        if again and head.measured:
+            measured.add((head.conversation, head.target))
+    return Shard(completed=bytes(completed), position=position, always_measured=frozenset(measured))
