@@ -37,6 +37,8 @@ class Metric:
     explanation: str
     # What follows the dot in the names of its values.
     parts: Literal["statistics", "outcomes", "causes", "criteria"] | None = None
+    # Its name inside a sentence, as in "worse in latency".
+    topic: str = ""
 
     @property
     def figure(self) -> str:
@@ -55,6 +57,7 @@ class Metric:
 class Ending:
     label: str
     good: int = NEITHER
+    topic: str = ""
 
 
 _RUN = Use.THRESHOLDS | Use.CAPACITY
@@ -64,9 +67,9 @@ _ALL = _COMPARED | Use.ABORT_WHEN
 # fmt: off
 FIGURES = {figure.name: figure for figure in (
     Metric("ttft_ms", "ms", LOWER, _ALL, "First token",
-           "The time until the first text of a reply appears.", "statistics"),
+           "The time until the first text of a reply appears.", "statistics", "time to first token"),
     Metric("latency_ms", "ms", LOWER, _ALL, "Whole reply",
-           "The time until a reply is complete.", "statistics"),
+           "The time until a reply is complete.", "statistics", "latency"),
     Metric("queue_ms", "ms", LOWER, _COMPARED, "Queue before workflow",
            "The time until Dify starts to work on a message.", "statistics"),
     Metric("first_reasoning_ms", "ms", LOWER, _COMPARED, "First reasoning",
@@ -80,15 +83,15 @@ FIGURES = {figure.name: figure for figure in (
     Metric("late_ms", "ms", NEITHER, _COMPARED, "Sent late by (not the bot)",
            "How long after its planned time a message was sent.", "statistics"),
     Metric("error_rate", "share", LOWER, _ALL, "Error rate",
-           "The share of requests that failed."),
+           "The share of requests that failed.", topic="errors"),
     Metric("conversation_error_rate", "share", LOWER, _ALL, "Failed conversations",
-           "The share of conversations that ended in a failure of the bot."),
+           "The share of conversations that ended in a failure of the bot.", topic="errors"),
     Metric("dropped_rate", "share", LOWER, _ALL, "Dropped arrivals",
            "The share of people who arrived when the concurrency cap was full."),
     Metric("turns", "number", NEITHER, _COMPARED, "Turns",
            "The number of replies in a conversation.", "statistics"),
     Metric("reply_chars", "number", NEITHER, _COMPARED, "Characters in a reply",
-           "The length of a reply.", "statistics"),
+           "The length of a reply.", "statistics", "reply length"),
     Metric("termination", "share", NEITHER, _ALL, "Ending",
            "The share of conversations that ended in this way.", "outcomes"),
     Metric("termination_counts", "number", NEITHER, _RUN, "Count of an ending",
@@ -106,9 +109,9 @@ FIGURES = {figure.name: figure for figure in (
     Metric("bot_cost", "money", LOWER, _RUN, "Bot cost",
            "The cost of the bot's replies, in all."),
     Metric("bot_tokens_per_conversation", "number", LOWER, Use.COMPARE, "Tokens per conversation",
-           "The tokens that the bot reported for one conversation, on average."),
+           "The tokens that the bot reported for one conversation, on average.", topic="tokens"),
     Metric("bot_cost_per_conversation", "money", LOWER, Use.COMPARE, "Cost per conversation",
-           "The cost of the bot's replies in one conversation, on average."),
+           "The cost of the bot's replies in one conversation, on average.", topic="cost"),
     Metric("persona_tokens", "number", NEITHER, _RUN, "Persona tokens",
            "The tokens that the persona model used, in all."),
     Metric("persona_cost_usd", "money", NEITHER, _RUN, "Persona cost",
@@ -122,16 +125,22 @@ FIGURES = {figure.name: figure for figure in (
     Metric("diversity.duplicate_rate", "share", LOWER, Use.THRESHOLDS, "Duplicates",
            "The share of conversations in which the user repeats another user word for word."),
 )}
+# What `compare` measures for each Dify node.
+NODE_TIME = Metric("elapsed_ms.mean", "ms", LOWER, Use.COMPARE, "Mean time",
+                   "The time that one run of a node took, on average.")
+NODE_FAILURES = Metric("node_error_rate", "share", LOWER, Use.COMPARE, "Failed runs",
+                       "The share of a node's runs that failed, also where a fallback took over.")
 # fmt: on
+NODE_METRICS = {metric.name: metric for metric in (NODE_TIME, NODE_FAILURES)}
 
 ENDINGS = {
-    "stop_phrase": Ending("Reached the closing phrase", HIGHER),
-    "persona_done": Ending("The person finished"),
-    "persona_gave_up": Ending("The person gave up", LOWER),
-    "script_end": Ending("The script ended"),
-    "max_turns": Ending("Reached the turn limit", LOWER),
-    "loop": Ending("The bot repeated itself", LOWER),
-    "paused": Ending("The bot waits for a human's input"),
+    "stop_phrase": Ending("Reached the closing phrase", HIGHER, "reaching the stop phrase"),
+    "persona_done": Ending("The person finished", topic="people finishing"),
+    "persona_gave_up": Ending("The person gave up", LOWER, "people giving up"),
+    "script_end": Ending("The script ended", topic="scripts running out"),
+    "max_turns": Ending("Reached the turn limit", LOWER, "hitting the turn limit"),
+    "loop": Ending("The bot repeated itself", LOWER, "loops"),
+    "paused": Ending("The bot waits for a human's input", topic="pauses for input"),
     "http_error": Ending("HTTP error", LOWER),
     "rate_limited": Ending("Refused by a rate limit", LOWER),
     "bot_error": Ending("The bot reported an error", LOWER),
@@ -180,6 +189,9 @@ def _values_of(figure: Metric, criteria: Iterable[str]) -> Iterator[Metric]:
         yield from (value(criterion, f"{criterion} (model-judged)") for criterion in criteria)
     elif figure.parts:
         for cause in BOT_OUTCOMES if figure.parts == "outcomes" else CAUSES:
-            yield replace(value(cause, ENDINGS[cause].label), good=ENDINGS[cause].good)
+            ending = ENDINGS[cause]
+            yield replace(
+                value(cause, ending.label), good=ending.good, topic=ending.topic or f"{cause} endings"
+            )
     else:
         yield figure
