@@ -2,6 +2,9 @@ import json
 import re
 from pathlib import Path
 
+import re
+import time
+
 import pytest
 
 from simulator.personas.cleaning import clean, discusses_instructions
@@ -165,11 +168,33 @@ def test_talk_of_its_own_instructions(text, discusses):
     assert discusses_instructions(text) is discusses
 
 
+def is_linear(read, make_text):
+    """Compares one long text with 32 short ones of the same total length, in this thread's CPU time.
+
+    Linear work takes the same time for both, and quadratic work 32 times as long, on any machine.
+    """
+
+    def seconds(text, times):
+        start = time.thread_time()
+        for _ in range(times):
+            read(text)
+        return time.thread_time() - start
+
+    # The 20 ms allow for a coarse clock, and the second try for a garbage collection.
+    return any(seconds(make_text(32_000), 1) < 8 * seconds(make_text(1000), 32) + 0.02 for _ in range(2))
+
+
+def test_the_linearity_check_finds_a_quadratic_pattern():
+    assert not is_linear(re.compile(r" *+x").search, lambda length: " " * length)
+
+
+@pytest.mark.parametrize(("start", "end"), [("", ""), ("{", "x")])
 @pytest.mark.parametrize(
     "piece", ["(", "*", " ", "\n", "User: ", '{"message": "', "\\", "<think>", "[", "「", ".(a) ", "#", '{"']
 )
-def test_long_repetition_ends(piece):
-    """Quadratic time would run into the suite's timeout."""
-    for text in (piece * 30_000, "{" + piece * 30_000 + "x"):
-        assert len(clean(text, NAMES, truncated=True)[0]) <= len(text)
-        assert not discusses_instructions(text)
+def test_cleaning_takes_linear_time(piece, start, end):
+    def read(text):
+        clean(text, NAMES, truncated=True)
+        discusses_instructions(text)
+
+    assert is_linear(read, lambda length: start + piece * (length // len(piece)) + end)

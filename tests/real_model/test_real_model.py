@@ -1,6 +1,6 @@
-"""Personas, `personas` and `judge` on a real model. It is tiny: this proves the plumbing, not realism.
+"""Personas, `personas` and `judge` on a real model. It is too small to be realistic.
 
-`pytest tests/llm -s` prints what the model wrote.
+`pytest tests/real_model -s` prints what the model wrote.
 """
 
 import json
@@ -23,6 +23,7 @@ from tests.real_model.local_model import SLOTS, local_model
 
 pytestmark = pytest.mark.timeout(900)
 SETS = Path(__file__).parents[2] / "scenarios/personas"
+JAPANESE = re.compile("[ぁ-んァ-ヶ一-龥]{2}")
 LEFTOVER = re.compile(r"^(User|Customer|Bot|Assistant):|\[(DONE|GAVE_UP)\]|</?think>", re.MULTILINE)
 
 
@@ -63,7 +64,7 @@ def english(llm, tmp_path_factory):
     return survey(llm, tmp_path_factory.mktemp("english") / "run", "en", str(SETS / "en.yaml"), 4)
 
 
-def test_personas_hold_whole_conversations(english):
+def test_personas_have_whole_conversations(english):
     messages = english.turns["user_message"].to_list()
     assert english.status == "finished" and len(english.conversations) == 4
     assert (english.conversations["termination"] == "stop_phrase").sum() >= 1
@@ -75,14 +76,18 @@ def test_personas_hold_whole_conversations(english):
     )
 
 
-def test_japanese_goes_through(llm, tmp_path):
-    run = survey(llm, tmp_path / "run", "ja", str(SETS / "ja.yaml"), 2)
+def test_japanese_reaches_the_model_and_the_bot(llm, tmp_path):
+    """This model often answers in English, and its Japanese makes no sense. So some must be Japanese."""
+    run = survey(llm, tmp_path / "run", "ja", str(SETS / "ja.yaml"), 4)
     assert run.status == "finished" and set(run.conversations["fault"]) <= {None, "persona"}
+    openings = {spec.opening for spec in read_personas(SETS / "ja.yaml")}
+    written = [text for text in run.turns["user_message"] if text not in openings]
+    assert any(JAPANESE.search(text) for text in written), written
 
 
 def test_a_context_overflow_is_a_persona_error_that_says_so(llm, tmp_path):
-    cast = [{"description": "Talks on and on. " * 1000}, {"script": ["hello"]}]
-    cause, detail = survey(llm, tmp_path / "run", "en", cast, 2).conversations["termination", "detail"].row(0)
+    personas = [{"description": "Talks on and on. " * 1000}, {"script": ["hello"]}]
+    cause, detail = survey(llm, tmp_path / "run", "en", personas, 2).conversations["termination", "detail"].row(0)
     assert cause == "persona_error" and "Context overflow" in detail
 
 
@@ -105,9 +110,9 @@ def test_personas_writes_a_file_that_run_reads(llm, tmp_path):
         "personas", "Shoppers at a corner store", "--count", 2, "--out", out, "--scenario", scenario
     )
     print(out.read_text("utf-8"))
-    cast = read_personas(out)
-    assert done.returncode == (0 if len(cast) == 2 else 3)
-    assert len({spec.description for spec in cast}) == len(cast) > 0
+    personas = read_personas(out)
+    assert done.returncode == (0 if len(personas) == 2 else 3)
+    assert len({spec.description for spec in personas}) == len(personas) > 0
 
 
 def test_judge_gives_verdicts_with_reasons(english):

@@ -16,12 +16,14 @@ from simulator.scenario.files.text import MAX_YAML_BYTES, read_text
 from simulator.scenario.files.yaml_types import Constructor, RefusedYaml, Resolver, TooManyMerges
 
 MAX_VALUES = 1_000_000
+MAX_JSONL_VALUES = 10_000_000
 MAX_DEPTH = 50
 # A long text counts as several values, or aliases of it could expand without limit.
 _CHARS_PER_VALUE = 256
 
 # JSON up to the next comma or opening bracket outside a text. One more value follows each match.
-_UP_TO_A_VALUE = re.compile(r'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+"|[\[{]\s*+[\]}])*+[,\[{]')
+_UP_TO_A_VALUE = r'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+"|[\[{]\s*+[\]}])*+[,\[{]'
+_THOUSAND_VALUES = re.compile(f"(?:{_UP_TO_A_VALUE}){{1000}}")
 _ODD_SPACE = re.compile(r"^ *+(?:- ?)?(?:[a-z_]++:)?[\xa0\u3000]", re.MULTILINE)
 _HALF_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _TOO_MANY = (
@@ -39,15 +41,18 @@ def read_document(path: Path, encoding: str | None = None) -> Any:
 
 def json_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[str, Any]]:
     """Each value of a JSONL file, after the words that locate it."""
+    text = read_text(path, encoding=encoding)
+    if _has_more_values(text, MAX_JSONL_VALUES):
+        raise InputError(f"{path}: holds more than {MAX_JSONL_VALUES:,} values. Use a smaller file.")
     # Not splitlines(), which also cuts at separators that JSON allows inside a text.
-    for number, line in enumerate(io.StringIO(read_text(path, encoding=encoding)), 1):
+    for number, line in enumerate(io.StringIO(text), 1):
         if line.strip():
             yield f"{path}, line {number}", parse_json(line.rstrip(), f"{path}, line {number}")
 
 
 def parse_json(text: str, where: str) -> Any:
     # Counted before parsing, because parsed values take up to 25 times the memory of their text.
-    if len(text) > MAX_VALUES and _has_too_many_values(text):
+    if _has_more_values(text, MAX_VALUES):
         raise InputError(f"{where}: {_TOO_MANY}")
     try:
         data = _JSON.decode(text)
@@ -69,10 +74,12 @@ def parse_json(text: str, where: str) -> Any:
     return data
 
 
-def _has_too_many_values(json_text: str) -> bool:
+def _has_more_values(json_text: str, limit: int) -> bool:
+    if len(json_text) < limit or sum(map(json_text.count, ",[{")) < limit:
+        return False
     position = 0
-    for _ in range(MAX_VALUES):
-        match = _UP_TO_A_VALUE.match(json_text, position)
+    for _ in range(limit // 1000):
+        match = _THOUSAND_VALUES.match(json_text, position)
         if not match:
             return False
         position = match.end()

@@ -1,3 +1,4 @@
+import tracemalloc
 from contextlib import suppress
 
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simulator.errors import InputError
-from simulator.scenario.files.documents import parse_json, parse_yaml, read_document
+from simulator.scenario.files.documents import json_lines, parse_json, parse_yaml, read_document
 from simulator.scenario.files.text import MAX_YAML_BYTES, read_text
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -95,6 +96,28 @@ def test_merges_of_merges_do_not_multiply():
 def test_json_limits(text, expected):
     with pytest.raises(InputError, match=expected):
         parse_json(text, "f")
+
+
+def test_too_many_json_values_are_refused_before_they_are_built():
+    text = "[" + "{}," * 1_000_000 + "{}]"
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="1,000,000 values"):
+            parse_json(text, "f")
+        assert tracemalloc.get_traced_memory()[1] < len(text)
+    finally:
+        tracemalloc.stop()
+
+
+def test_json_at_the_value_limit_is_read_and_commas_in_text_do_not_count():
+    assert len(parse_json('[[ ], "\\",[{",' + "0," * 999_996 + "0]", "f")) == 999_999
+
+
+def test_the_values_of_all_jsonl_lines_have_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("simulator.scenario.files.documents.MAX_JSONL_VALUES", 2000)
+    (tmp_path / "p.jsonl").write_text("[1, 2]\n" * 1001)
+    with pytest.raises(InputError, match="more than 2,000 values"):
+        next(json_lines(tmp_path / "p.jsonl"))
 
 
 def test_a_huge_yaml_file_is_refused_unread(tmp_path):
