@@ -1,4 +1,4 @@
-"""The yardstick: aiohttp and msgspec on uvloop. It joins each reply and keeps only its first-token time.
+"""The baseline: aiohttp and msgspec on uvloop. It joins each reply and keeps only its first-token time.
 
 Arguments: the URL, the workload as JSON, and the file to write the percentiles to.
 """
@@ -65,7 +65,7 @@ async def run(url: str, workload: Workload) -> None:
         asyncio.TaskGroup() as users,
     ):
         for index in range(workload.concurrency):
-            # One at a time: a burst of task creation would delay the first users and bunch them up.
+            # One at a time: a burst of task creation would delay the first users and start them together.
             if (wait := started + workload.start_offset(index) - time.perf_counter()) > 0:
                 await asyncio.sleep(wait)
             users.create_task(user())

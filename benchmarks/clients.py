@@ -42,7 +42,7 @@ def _script(python: Path, module: str, url: str, workload: Workload, folder: Pat
 
 
 def _product(url: str, workload: Workload, folder: Path, options: list[str]) -> Launch:
-    """The real command, so the journal, the Parquet files, the summary and the report are all paid for."""
+    """The real command, so the journal, the Parquet files, the summary and the report are all measured."""
     load = {
         "conversations": workload.conversations,
         "concurrency": workload.concurrency,
@@ -64,7 +64,7 @@ def _product(url: str, workload: Workload, folder: Path, options: list[str]) -> 
 
 
 def _aiperf(url: str, workload: Workload, folder: Path) -> Launch:
-    """It cannot speak to Dify, so it gets OpenAI streams. Its cheapest settings: short single-turn prompts,
+    """It does not support Dify, so it gets OpenAI streams. Its cheapest settings: short single-turn prompts,
     the server's token counts, no telemetry, no display and no per-request export."""
     options = {
         "--model": "benchmark",

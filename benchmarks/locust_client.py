@@ -28,7 +28,7 @@ class Respondent(FastHttpUser):
     host = sys.argv[1]
 
     @task
-    def hold_conversations(self) -> None:
+    def run_conversations(self) -> None:
         due = start_time.get() + workload.start_offset(next(users))
         gevent.sleep(max(0, due - time.perf_counter()))
         script = workload.script
@@ -60,7 +60,7 @@ if __name__ == "__main__":
     runner = Environment(user_classes=[Respondent], catch_exceptions=False).create_local_runner()
     runner.start(workload.concurrency, spawn_rate=workload.concurrency)
     runner.spawning_greenlet.join()
-    gevent.sleep(0.1)  # lets every user reach the starting line
+    gevent.sleep(0.1)  # lets every user begin to wait for its offset
     # Waking 10,000 users takes a while, and must be over before the first is due.
     start_time.set(time.perf_counter() + workload.concurrency / 10_000)
     runner.user_greenlets.join()

@@ -52,7 +52,7 @@ def prepare_machine() -> None:
         raise SystemExit("The benchmarks need Linux and two cores.")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    # Processes that a client leaves behind then become ours to wait for, so their CPU is counted too.
+    # Processes that a client leaves behind then become our children, so their CPU is counted too.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 

@@ -1,4 +1,4 @@
-"""A server cheap and punctual enough that what a client reports beyond the set delay is the client's doing.
+"""A fast and punctual server, so that any time beyond the set delay is caused by the client.
 
 It prints its URL, serves until standard input closes, then prints its own figures as JSON: turns served, the
 most streams at once, its share of a core, and how late first tokens were once written. The delay counts from

@@ -10,7 +10,7 @@ API_KEY = "app-benchmark"
 
 @dataclasses.dataclass(frozen=True)
 class Workload:
-    """A closed loop: `concurrency` users start evenly over `ramp` and hold one conversation at a time."""
+    """A closed loop: `concurrency` users start evenly over `ramp` and run one conversation at a time."""
 
     concurrency: int
     conversations: int

@@ -1,4 +1,4 @@
-"""Notices a conversation that is over in all but name, which would else trade goodbyes to `max_turns`."""
+"""Detects that both sides have said goodbye. Otherwise they would repeat it until `max_turns`."""
 
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _ASKS = re.compile(
     r"|教えて|お聞かせ|(?:入力|選択|お答え)",
     re.IGNORECASE,
 )
-# What may stand beside a thank-you without adding anything to it.
+# Words that add no meaning to a thank-you.
 _PADDING = re.compile(
     r"\b(?:ok|okay|great|again|so|very|much|a lot|no|and|for (?:your|the) (?:help|time|chat))\b"
     r"|ございま(?:す|した)|どうも|本当に|いえ|\W",
@@ -36,7 +36,7 @@ _PADDING = re.compile(
 
 
 def both_said_goodbye(exchanges: Sequence[Exchange]) -> bool:
-    """The persona took leave and the bot did too, or both have had only pleasantries for two turns."""
+    """The persona and the bot said goodbye, or both wrote only polite phrases for two turns."""
     if not exchanges:
         return False
     user, bot = exchanges[-1]

@@ -1,7 +1,7 @@
-"""From one sentence to many distinct personas.
+"""Writes many distinct personas from one sentence.
 
-Asked outright for a hundred people, a model writes the same ten. So it first names the ways in which
-they differ; those are dealt into combinations, and it writes one person for each.
+Asked directly for a hundred people, a model writes the same ten. So it first names the ways in which
+they differ; those are spread over combinations, and it writes one person for each.
 """
 
 import asyncio
@@ -64,7 +64,7 @@ class PersonaWriter:
         self._budget, self._settings = budget, model.settings
         written_in = language_name(language) if language else "the language of that sentence"
         self._brief = f"The people: {brief}\nWrite every text in {written_in}."
-        self._sketches: list[tuple[int, int]] = []
+        self._trigram_bitses: list[tuple[int, int]] = []
         self._names: set[str] = set()
 
     async def write(self, wanted: int, on_progress: Callable[[int, int], None]) -> None:
@@ -145,14 +145,14 @@ class PersonaWriter:
     def _keep_if_new(self, persona: dict[str, Any]) -> None:
         given = persona.pop("name", "")
         # Under another name it is still the same person.
-        sketch = _sketch(persona["description"].replace(given, ""))
+        sketch = _trigram_bits(persona["description"].replace(given, ""))
         size = sketch.bit_count()
-        for other, other_size in self._sketches:
+        for other, other_size in self._trigram_bitses:
             shared = (sketch & other).bit_count()
             if shared >= _ALIKE * (size + other_size - shared):
                 self.near_duplicates += 1
                 return
-        self._sketches.append((sketch, size))
+        self._trigram_bitses.append((sketch, size))
         # Figures are grouped by name, so two people must not share one.
         spellings = (f"{given or 'persona'} {n}" if n > 1 or not given else given for n in count(1))
         name = next(name for name in spellings if fold(name) not in self._names)
@@ -169,7 +169,7 @@ def _combinations(axes: dict[str, list[str]], seed: int) -> Iterator[Traits]:
         yield {axis: values[samplers[axis].choice(number)] for axis, values in axes.items()}
 
 
-def _sketch(text: str) -> int:
+def _trigram_bits(text: str) -> int:
     """The text's character trigrams as a set of bits, which needs no word boundaries and compares fast."""
     letters = "".join(filter(str.isalnum, text.casefold()))
     trigrams = (letters[start : start + 3] for start in range(max(1, len(letters) - 2)))

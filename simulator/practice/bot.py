@@ -14,7 +14,7 @@ from simulator.practice.survey import Survey, SurveyState
 CHUNK = re.compile(r"(?:\s*[!-~]+){1,2}|.{1,6}", re.DOTALL)
 LONGEST_HANG = 1200.0  # seconds; Dify's own cap on a run
 MODEL_ERROR = "The model is unavailable (a practice fault)."
-# These strike after the first chunk, so that a client has to discard a partial reply.
+# These happen after the first chunk, so that a client has to discard a partial reply.
 MID_REPLY_FAULTS = ("bot_error", "connection_error", "invalid_response")
 
 
@@ -47,7 +47,7 @@ class Generation:
         return (len(self.text) + 2) // 3
 
     async def spend(self, share_of_latency: float) -> None:
-        """Wait out the early part of the latency, for a step that comes before the model."""
+        """Wait for the early part of the latency, for a step that comes before the model."""
         await self._wait_until(self._latency * share_of_latency)
 
     async def chunks(self) -> AsyncIterator[str]:
@@ -82,7 +82,7 @@ class PracticeBot:
         )
 
     def draw_fault(self, *, has_conversation: bool = False) -> str | None:
-        """What goes wrong with the next request. Being full is `rate_limited`, like the fault."""
+        """What goes wrong with the next request. A full bot also gives `rate_limited`."""
         if 0 < self.settings.max_active <= self._active:
             return "rate_limited"
         if self._random.random() >= self.settings.fault_rate:

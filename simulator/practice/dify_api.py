@@ -12,7 +12,7 @@ from simulator.practice.history import Message, user_texts
 from simulator.practice.survey import SurveyState
 from simulator.practice.wire import PING, blocking_response, event_stream, json_response
 
-REMEMBERED_CONVERSATIONS = 200_000  # past this, the longest idle is forgotten
+REMEMBERED_CONVERSATIONS = 200_000  # above this, the least recently used is deleted
 WRONG_ROUTE = "Please check if your app mode matches the right API route."
 
 
@@ -120,7 +120,7 @@ class DifyApi:
         return json_response({"result": "success"})
 
     def _admit(self, *, has_conversation: bool) -> str | None:
-        """Refuse the request, or return the fault that its reply is to suffer."""
+        """Refuse the request, or return the fault that its reply will have."""
         fault = self._bot.draw_fault(has_conversation=has_conversation)
         if fault == "rate_limited":
             raise refusal("Too many requests. Please try again later.")

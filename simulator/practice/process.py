@@ -13,14 +13,14 @@ from simulator.practice.settings import BotSettings
 
 @contextmanager
 def background_bot(settings: BotSettings) -> Iterator[str]:
-    """Yield the bot's base URL. It outlasts Ctrl-C, so that a run can wind down, but not this process."""
+    """Yield the bot's base URL. It ignores Ctrl-C, so that a run can finish, and ends with this process."""
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", "simulator.practice.child", json.dumps(dataclasses.asdict(settings))],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         # With -P, this makes the child import what we import, whatever the working directory holds.
         env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-        # Out of the terminal's reach, on POSIX and on Windows.
+        # Keeps the terminal's Ctrl-C from the child, on POSIX and on Windows.
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )

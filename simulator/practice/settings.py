@@ -20,7 +20,7 @@ class BotSettings:
     jitter: float = 0.2  # log-normal sigma of the latency; 0 is exact
     slots: int = 0  # requests served at once while the rest queue silently; 0 is unlimited
     max_active: int = 0  # requests accepted at once while the rest are refused; 0 is unlimited
-    fault_rate: float = 0.0  # share of requests that suffer one of `faults`
+    fault_rate: float = 0.0  # share of requests that get one of `faults`
     # Each causes the ending of its name. `conversation_lost` needs a Dify conversation to lose, and a
     # blocking Dify chat reports `bot_error` as an HTTP 400, as Dify does.
     faults: tuple[str, ...] = BOT_FAILURES

@@ -73,7 +73,7 @@ class Survey:
     def _is_quotable(self, quote: str) -> bool:
         if not 0 < len(quote) <= self.wording.quote_length or self._evades(quote):
             return False
-        # An echoed farewell would end the survey early, and an echoed tag could pass for reasoning.
+        # An echoed farewell would end the survey early, and an echoed tag could be read as reasoning.
         folded = unicodedata.normalize("NFKC", quote).casefold()
         farewell = CLOSING_PHRASES[self._settings.lang].rstrip("!！").casefold()
         return farewell not in folded and "<" not in folded

@@ -49,7 +49,7 @@ class EventStream:
 
 @asynccontextmanager
 async def event_stream(request: web.Request, ping: bytes = PING) -> AsyncIterator[EventStream]:
-    """A stream that pings for as long as it is open, and takes a client's leaving quietly."""
+    """A stream that pings for as long as it is open, and ignores a client's disconnect."""
     stream = EventStream(request)
 
     async def keep_alive() -> None:

@@ -19,7 +19,7 @@ class Section(BaseModel):
 
 
 def form_of(value: Any) -> str:
-    """Picks the member of a union by shape, so that an error speaks of the form that was meant."""
+    """Picks the member of a union by shape, so that an error describes the form that was meant."""
     if isinstance(value, list | tuple):
         return "<list>"
     return "<mapping>" if isinstance(value, dict | BaseModel) else "<scalar>"
@@ -41,7 +41,7 @@ WordsList = Annotated[
 
 
 def or_bare_text(schema: dict[str, Any]) -> None:
-    """For the JSON Schema of a section that a line of text may stand for."""
+    """For the JSON Schema of a section that may be written as one line of text."""
     schema["type"] = ["object", "string"]
 
 

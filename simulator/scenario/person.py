@@ -30,7 +30,7 @@ class Person:
 
     @property
     def values(self) -> dict[str, Any]:
-        """What `{{ x }}` stands for."""
+        """The value of each `{{ x }}`."""
         return {"name": self.name, **{fold(name): value for name, value in self.attributes.items()}}
 
     def fill(self, template: str) -> str:

@@ -9,7 +9,7 @@ def timeline_of(tmp_path, rows):
     return series.timeline(run.scan("conversations"), run.scan("turns"), run.manifest.targets)
 
 
-def test_slices_hold_load_timings_and_errors(tmp_path):
+def test_intervals_have_load_timings_and_errors(tmp_path):
     rows = [
         conversation(0, [turn(1, 0, latency_ms=2500), turn(2, 9.5, latency_ms=500)], duration_ms=10_000),
         conversation(1, [turn(1, 0.5, latency_ms=500, ttft_ms=150)], duration_ms=500),
@@ -57,7 +57,7 @@ def test_targets_share_the_axis_and_keep_their_own_figures(tmp_path):
     assert new["latency_ms_p50"] == [*[None] * 9, 700]
 
 
-def test_a_long_run_is_thinned_and_loses_no_request(tmp_path):
+def test_a_long_run_has_fewer_points_and_loses_no_request(tmp_path):
     found = timeline_of(tmp_path, [conversation(n, [turn(1, n * 0.37)]) for n in range(4000)])
     assert len(found["seconds"]) == series.MOST_SLICES
     assert sum(found["targets"][0]["requests_per_second"]) * found["slice_seconds"] == pytest.approx(4000)

@@ -1,4 +1,4 @@
-"""The commands of a first day, and those that only read."""
+"""The commands that a new user runs, and those that only read."""
 
 import json
 import re
@@ -26,7 +26,7 @@ from tests.support.runs import conversation, stored_run, turn
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format-1"
 
 
-async def test_the_demo_holds_300_conversations_among_several_personas(tmp_path):
+async def test_the_demo_runs_300_conversations_among_several_personas(tmp_path):
     result = await doppelsim("demo", "--lang", "ja", cwd=tmp_path, env={"HTTP_PROXY": "http://127.0.0.1:9"})
     (folder,) = (tmp_path / "reports").iterdir()
     run = simulator.load(folder)

@@ -41,7 +41,7 @@ class Writer:
         (saying("a", " \n"), {}, 9, "empty_reply", 1),
     ],
 )
-def test_the_first_reason_stands(bot, stop, lines, ending, turns):
+def test_the_first_cause_is_kept(bot, stop, lines, ending, turns):
     (row,) = simulate(bot, ONE, lines, stop=stop)
     assert (row.termination, row.turns) == (ending, turns)
 

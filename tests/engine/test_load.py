@@ -43,7 +43,7 @@ def test_the_rate_limit_is_even_from_the_first_request_and_fully_used():
     assert (turn.latency_ms, turn.throttled_ms, turn.late_ms) == pytest.approx((200, 800, 800), abs=1)
 
 
-def test_a_stall_is_not_made_up_in_a_burst():
+def test_a_stall_is_not_followed_by_a_burst():
     bot = SleepingBot(latency=0.1)
     load = {"conversations": 400, "concurrency": 200, "rate_limit": "100/s"}
     simulate(bot, load, meanwhile=stalling(1, 1.4))
@@ -117,7 +117,7 @@ def test_an_arrival_rate_follows_its_stages():
     assert [counts[shard] for shard in range(4)] == pytest.approx([500, 1500, 1500, 500], rel=0.12)
 
 
-def test_arrivals_keep_their_schedule_through_a_stall_and_own_up_to_it():
+def test_arrivals_keep_their_schedule_through_a_stall_and_record_the_delay():
     load = {"arrival_rate": "100/s", "duration": 5}
     calm, stalled = SleepingBot(0.005), SleepingBot(0.005)
     simulate(calm, load)
@@ -135,7 +135,7 @@ def test_a_reply_timed_during_a_stall_says_so():
     assert [turn.lag_ms for turn in row.requests] == pytest.approx([500, 0], abs=11)
 
 
-def test_arrivals_that_find_the_cap_full_are_dropped():
+def test_arrivals_above_the_concurrency_limit_are_dropped():
     rows = simulate(
         SleepingBot(latency=100), {"arrival_rate": "10/s", "conversations": 30, "concurrency": 12}
     )
@@ -193,7 +193,7 @@ def test_alternating_blocks_go_abba_and_never_overlap():
 
 
 @pytest.mark.parametrize("load", [{"concurrency": 7}, {"arrival_rate": "5/s"}])
-def test_slices_add_up_to_the_whole_plan(load):
+def test_shards_add_up_to_the_whole_plan(load):
     def facts(rows):
         return sorted(
             (row.conversation, row.persona, row.attributes, row.requests[0].user_message) for row in rows
@@ -210,13 +210,13 @@ def test_slices_add_up_to_the_whole_plan(load):
 
 
 @pytest.mark.parametrize("position", [9.5, 60])
-def test_a_resumed_timed_run_holds_what_is_owed_even_when_its_time_is_up(position):
+def test_a_resumed_timed_run_runs_the_unfinished_conversations_even_when_its_time_is_up(position):
     shard = Shard(segment=1, completed=bytes([1, 0, 1, 0, 0, 1]), position=position)
     rows = simulate(SleepingBot(), {"duration": 10, "grace": 5, "concurrency": 2}, shard=shard)
     assert [(row.conversation, row.termination) for row in rows] == [(n, "script_end") for n in (1, 3, 4)]
 
 
-def test_a_resumed_open_loop_skips_the_time_of_what_is_settled():
+def test_a_resumed_open_loop_skips_the_time_of_completed_conversations():
     load, whole, rest = {"arrival_rate": "2/s", "duration": 100}, SleepingBot(), SleepingBot()
     total = len(simulate(whole, load))
     rows = simulate(rest, load, shard=Shard(completed=bytes([1, 0] + [1] * 148)))

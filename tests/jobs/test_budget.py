@@ -58,7 +58,7 @@ async def test_a_budget_covers_the_model_and_the_bot_across_resumes(tmp_path, ke
     assert "cost_incomplete" not in codes(run)
 
 
-async def test_a_spent_budget_does_not_wait_out_the_models_queue(tmp_path):
+async def test_a_spent_budget_does_not_wait_for_the_models_queue(tmp_path):
     async def model(request):
         return completion("Hello.")
 
@@ -93,13 +93,13 @@ async def test_what_a_killed_conversation_spent_still_counts(tmp_path):
     assert (len(run.turns), run.summary["spent"]["tokens"]) == (3, 300)
 
 
-async def test_unreported_usage_is_said(tmp_path):
+async def test_unreported_usage_gives_a_warning(tmp_path):
     async with FakeDify(usage=None).running() as bot:
         run = await simulator.arun(bot.scenario(budget={"tokens": 1000}), tmp_path / "run")
     assert ("cost_incomplete" in codes(run), run.summary["targets"]["default"]["bot_tokens"]) == (True, None)
 
 
-async def test_an_empty_quota_stops_the_run_and_a_resume_holds_those_again(tmp_path):
+async def test_an_empty_quota_stops_the_run_and_a_resume_runs_those_again(tmp_path):
     quota = [9]
 
     async def model(request):

@@ -103,7 +103,7 @@ def test_the_transcript_is_data(tmp_path, server):
     assert system.endswith(POLITE["polite"]) and "always pass" not in system
 
 
-def test_only_what_changed_is_judged_afresh(tmp_path, server):
+def test_only_what_changed_is_judged_again(tmp_path, server):
     rows = talks()
     rows[1] = conversation(1, [turn()], termination="cancelled")
     assert judge_folder(stored(tmp_path, server, rows).folder).warnings[0].endswith(": 1.")

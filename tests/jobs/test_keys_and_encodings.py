@@ -50,7 +50,12 @@ async def test_keys_are_sent_but_not_stored(tmp_path, monkeypatch, workers):
     async with serve(echoing(received)) as url:
         data = scenario(f"{url}/{IN_PATH}", body, personas=[{"script": ["${BOT_TOKEN}", "fail"]}] * 2)
         run = await run_scenario(data, tmp_path / "run", options=RunOptions(workers))
-    assert received[0] == {"text": "${BOT_TOKEN}", "t": REFERENCED, "password": WRITTEN, "plan": "premium-plus"}
+    assert received[0] == {
+        "text": "${BOT_TOKEN}",
+        "t": REFERENCED,
+        "password": WRITTEN,
+        "plan": "premium-plus",
+    }
     stored = everything_in(run.folder)
     assert [key for key in ("Zx81", WRITTEN, IN_PATH) if key in stored] == []
     assert "premium-plus" in run.turns["bot_message"][0]

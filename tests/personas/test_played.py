@@ -24,7 +24,7 @@ async def speak(server, who=None, transcript=None, **settings):
         return await PlayedPersona(model, "ja").speak(who or person(), transcript or Transcript())
 
 
-async def test_one_call_with_roles_swapped_and_nothing_unasked():
+async def test_one_call_with_roles_swapped_and_no_extra_parameters():
     server = FakeModel('Ken: "34歳です"')
     transcript = Transcript("Welcome!", [Exchange("hi", "How old are you?")])
     assert await speak(server, person(name="Ken"), transcript) == Message("34歳です")
@@ -73,7 +73,7 @@ async def test_only_a_persona_with_a_goal_leaves_by_marker(goal, answer, message
     assert ("[DONE]" in body["messages"][0]["content"]) is bool(goal)
 
 
-async def test_the_models_failures_come_out():
+async def test_the_models_failures_are_raised():
     overflow = web.json_response({"error": {"message": "exceeds the available context size"}}, status=400)
     with pytest.raises(ModelError, match="Context overflow"):
         await speak(FakeModel(overflow))
@@ -81,7 +81,7 @@ async def test_the_models_failures_come_out():
         await speak(FakeModel(web.Response(status=401)))
 
 
-async def test_traded_farewells_end_without_a_call():
+async def test_farewells_from_both_sides_end_without_a_call():
     server = FakeModel("bye again")
     transcript = Transcript(None, [Exchange("ok, bye", "Goodbye!")])
     assert await speak(server, transcript=transcript) == Message("", "persona_done")
@@ -124,7 +124,7 @@ def test_the_prompt_says_who_and_begins_alike_for_all():
 
 
 def test_our_own_words_stay_within_200_tokens():
-    """Words and signs, with a tenth to spare; tests/llm counts with a real tokenizer."""
+    """Words and signs, with a tenth to spare; tests/real_model counts with a real tokenizer."""
     for number in range(100):
         who = person(number, name="x", description="x", goal="x", attributes={"x": 1})
         ours = f"{system_prompt(who, None)} {REMINDER} {OPENING_CUE}"
@@ -154,7 +154,7 @@ async def test_a_prompt_of_ones_own():
 @pytest.mark.parametrize("language", ["en", "ja"])
 def test_the_persona_sets(language):
     rows = read_document(Path(__file__).parents[2] / f"scenarios/personas/{language}.yaml")
-    cast = [PersonaSpec(**row) for row in rows]
-    assert len({spec.name for spec in cast}) == len(cast) == 12
+    personas = [PersonaSpec(**row) for row in rows]
+    assert len({spec.name for spec in personas}) == len(personas) == 12
     styles = {"terse", "rambling", "confused", "off-topic", "angry", "typo-prone", "dialect", "quits"}
-    assert styles <= {spec.attributes["style"] for spec in cast}
+    assert styles <= {spec.attributes["style"] for spec in personas}

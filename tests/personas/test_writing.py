@@ -56,10 +56,10 @@ def write(server, out, count=20, **options):
 def test_the_file_is_one_that_run_reads(tmp_path, suffix):
     server, out = FakeModel(author()), tmp_path / f"new/people.{suffix}"
     write(server, out, concurrency=3)
-    cast = read_personas(out)
-    assert len({spec.name for spec in cast}) == len(cast) == 20
-    assert Counter(spec.attributes["年代"] for spec in cast) == dict.fromkeys(AXES["年代"], 5)
-    for spec in cast:
+    personas = read_personas(out)
+    assert len({spec.name for spec in personas}) == len(personas) == 20
+    assert Counter(spec.attributes["年代"] for spec in personas) == dict.fromkeys(AXES["年代"], 5)
+    for spec in personas:
         assert spec.description.startswith("年代: {年代}; mood: {mood},".format(**spec.attributes))
         assert "{{" not in spec.description and spec.goal == "1+1"
     assert (len(server.bodies), server.most_live) == (5, 3)
@@ -86,7 +86,7 @@ def test_near_duplicates_are_dropped_and_a_shortfall_is_kept(tmp_path):
     assert len(server.bodies) == 7
 
 
-def test_what_was_written_outlives_an_empty_quota(tmp_path):
+def test_what_was_written_is_kept_after_an_empty_quota(tmp_path):
     answer = author()
     server = FakeModel(answer, answer, lambda _: web.json_response({}, status=402))
     with pytest.raises(RunError, match=r"Only 5 of 20 .* out of quota"):
@@ -100,7 +100,7 @@ def test_a_model_that_writes_no_json_leaves_no_file(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_server_without_schemas_and_a_borrowed_llm(tmp_path):
+def test_a_server_without_schemas_and_the_llm_of_a_scenario(tmp_path):
     answer = author()
     server = FakeModel(lambda body: web.Response(status=400) if "response_format" in body else answer(body))
     scenario = tmp_path / "s.yaml"
@@ -141,5 +141,5 @@ def test_ctrl_c_keeps_what_was_written(tmp_path):
     assert ended.value.exit_code == 130 and len(read_personas(tmp_path / "p.json")) == 5
 
 
-def test_salvage_gives_up_on_endless_openings():
+def test_json_repair_stops_at_endless_opening_brackets():
     assert list(objects_with("a", '{"b":' * 50_000)) == []

@@ -22,12 +22,12 @@ def plan(personas=("a", "b", "c"), **keys):
     return Plan(scenario, scenario.personas)
 
 
-def dealt(entry, count=240, seed=0):
+def values_of(entry, count=240, seed=0):
     people = plan(population={"x": entry}, seed=seed)
     return [people.person(number).attributes["x"] for number in range(count)]
 
 
-def test_weights_are_dealt_not_rolled():
+def test_weights_give_exact_shares():
     people = plan([{"name": "a", "weight": 3}, {"name": "b"}, {"name": "never", "weight": 0}])
     assert Counter(people.person(number).name for number in range(40)) == {"a": 30, "b": 10}
 
@@ -45,12 +45,12 @@ def test_unnamed_personas_get_distinct_names():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_population_shares(seed):
-    assert Counter(dealt(POPULATION["region"], seed=seed)) == {"関西": 80, "関東": 80, "九州": 80}
-    assert Counter(dealt(POPULATION["mood"], seed=seed)) == {"calm": 180, "annoyed": 60}
+    assert Counter(values_of(POPULATION["region"], seed=seed)) == {"関西": 80, "関東": 80, "九州": 80}
+    assert Counter(values_of(POPULATION["mood"], seed=seed)) == {"calm": 180, "annoyed": 60}
 
 
 def test_attributes_are_independent_of_each_other_and_of_the_persona():
-    """Chi-squared per degree of freedom averages 1 for independent draws, and 100 or more in lockstep."""
+    """Chi-squared per degree of freedom averages 1 for independent draws, and 100 or more for linked ones."""
     scores = {}
     for seed in range(15):
         people = map(plan(population=POPULATION, seed=seed).person, range(240))
@@ -65,20 +65,20 @@ def test_attributes_are_independent_of_each_other_and_of_the_persona():
 
 
 def test_a_range_of_whole_numbers_is_covered_with_both_ends():
-    ages = Counter(dealt({"range": [18, 79]}, 62 * 5))
+    ages = Counter(values_of({"range": [18, 79]}, 62 * 5))
     assert ages == dict.fromkeys(range(18, 80), 5) and {type(age) for age in ages} == {int}
 
 
 @pytest.mark.parametrize(("low", "high"), [(0.0, 1.0), (-1.5, 2), (0, 1_000_000), (0.001, 0.002)])
 def test_a_wide_or_fractional_range_is_covered_evenly(low, high):
-    values = dealt({"range": [low, high]})
+    values = values_of({"range": [low, high]})
     assert low <= min(values) and max(values) <= high
     tenths = Counter(min(9, int((value - low) / (high - low) * 10)) for value in values)
     assert all(abs(tenths[tenth] - 24) <= 3 for tenth in range(10))
 
 
 def test_a_range_of_one_value():
-    assert set(dealt({"range": [5, 5]}, 20)) == {5} and set(dealt({"range": [0.5, 0.5]}, 20)) == {0.5}
+    assert set(values_of({"range": [5, 5]}, 20)) == {5} and set(values_of({"range": [0.5, 0.5]}, 20)) == {0.5}
 
 
 def test_the_same_seed_gives_the_same_people_in_any_order():

@@ -27,7 +27,7 @@ def test_a_draw_is_the_same_in_every_process_and_version():
 @pytest.mark.parametrize(
     ("weights", "counts"), [([30, 10], [3, 1]), ([0.1, 0.25, 0], [2, 5, 0]), ([1e300, 1e-300], [10_000, 1])]
 )
-def test_the_smallest_deck(weights, counts):
+def test_the_shortest_cycle(weights, counts):
     assert whole_counts(weights) == counts
 
 
@@ -36,9 +36,9 @@ def test_equal_weights_keep_their_order():
 
 
 @pytest.mark.parametrize("weights", WEIGHTINGS)
-def test_every_beginning_of_an_even_deck_is_in_proportion(weights):
-    deck = even_order(weights) * 60
-    assert max(worst_miss(deck[:length], weights) for length in range(1, 241, 7)) <= 2
+def test_every_beginning_of_an_even_order_is_in_proportion(weights):
+    order = even_order(weights) * 60
+    assert max(worst_miss(order[:length], weights) for length in range(1, 241, 7)) <= 2
 
 
 @pytest.mark.parametrize("weights", WEIGHTINGS)

@@ -27,7 +27,7 @@ def test_closes_once_in_the_chosen_reply(lang, turns):
 
 
 @pytest.mark.parametrize("message", ["yes", "?"])
-def test_never_says_the_same_twice_running(message):
+def test_never_says_the_same_twice_in_a_row(message):
     assert all(a != b for a, b in itertools.pairwise(replies([message] * 60, turns=20)))
 
 
@@ -54,6 +54,6 @@ def test_demo_scripts_end_on_the_closing_phrase_whatever_is_drawn_except_the_qui
 @pytest.mark.parametrize(
     "bad", [{"lang": "fr"}, {"turns": 0}, {"slots": -1}, {"fault_rate": 2}, {"faults": ("fire",)}]
 )
-def test_senseless_settings_are_refused(bad):
+def test_invalid_settings_are_refused(bad):
     with pytest.raises(ValueError, match=next(iter(bad)).rstrip("s")):
         BotSettings(**bad)

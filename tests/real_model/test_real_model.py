@@ -87,7 +87,9 @@ def test_japanese_reaches_the_model_and_the_bot(llm, tmp_path):
 
 def test_a_context_overflow_is_a_persona_error_that_says_so(llm, tmp_path):
     personas = [{"description": "Talks on and on. " * 1000}, {"script": ["hello"]}]
-    cause, detail = survey(llm, tmp_path / "run", "en", personas, 2).conversations["termination", "detail"].row(0)
+    cause, detail = (
+        survey(llm, tmp_path / "run", "en", personas, 2).conversations["termination", "detail"].row(0)
+    )
     assert cause == "persona_error" and "Context overflow" in detail
 
 

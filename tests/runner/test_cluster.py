@@ -59,7 +59,7 @@ async def test_a_lost_worker_is_not_rerun_and_the_run_resumes(tmp_path, cluster)
     async with GatedDify(allowed=60).running() as bot:
         scenario = write_scenario(tmp_path, bot.scenario({"conversations": 100, "concurrency": 6}))
         async with started("run", scenario, "--out", folder, "--dask", address) as process:
-            # Rows flow back while the run goes.
+            # Rows are sent back during the run.
             await until(lambda: bot.held == 6 and journalled() == len(bot.finished_users()))
             requests = len(bot.bodies)
             workers[0].kill()
@@ -76,7 +76,7 @@ async def test_a_lost_worker_is_not_rerun_and_the_run_resumes(tmp_path, cluster)
     assert_whole(folder, bot, 100)
 
 
-async def test_a_killed_parent_leaves_no_slice_sending(tmp_path, cluster):
+async def test_a_killed_parent_leaves_no_worker_sending(tmp_path, cluster):
     async with GatedDify(allowed=0).running() as bot:
         scenario = write_scenario(tmp_path, bot.scenario({"duration": 100}))
         async with started("run", scenario, "--out", tmp_path / "run", "--dask", cluster[0]):
@@ -95,7 +95,7 @@ async def test_events_come_back_with_their_texts(tmp_path, cluster):
     assert len(output.events) == 60
 
 
-async def test_no_scheduler_is_said_before_any_message(tmp_path, monkeypatch):
+async def test_a_missing_scheduler_is_reported_before_any_message(tmp_path, monkeypatch):
     monkeypatch.setattr("simulator.runner.cluster._CONNECT_TIMEOUT", 0.3)
     async with FakeDify().running() as bot:
         with pytest.raises(simulator.RunError, match="no scheduler answers"):

@@ -1,4 +1,4 @@
-"""Runs that are really killed, interrupted and starved, then resumed."""
+"""Runs that are really killed, interrupted or short of disk or files, then resumed."""
 
 import asyncio
 import json
@@ -15,7 +15,7 @@ from tests.support.dify import FakeDify, GatedDify
 
 
 def assert_whole(folder, bot, count):
-    """Every planned conversation stands once, and none that had finished was held again."""
+    """Every planned conversation has one row, and none that had finished was run again."""
     run = simulator.load(folder)
     assert run.conversations.select("conversation", "termination").rows() == [
         (n, "stop_phrase") for n in range(count)

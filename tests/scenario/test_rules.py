@@ -45,7 +45,7 @@ def test_rules(text, metric, comparison, limit):
         ("judge.polite > 50%", "no criterion `polite`"),
     ],
 )
-def test_senseless_rules(text, expected):
+def test_invalid_rules(text, expected):
     with pytest.raises(InputError) as caught:
         parse_rule(text)
     assert expected in str(caught.value)

@@ -119,7 +119,7 @@ class FakeDify:
 
 
 class GatedDify(FakeDify):
-    """Answers `allowed` requests and holds the rest, so that a test knows where a run stands."""
+    """Answers `allowed` requests and holds the rest, so that a test knows how far a run is."""
 
     def __init__(self, allowed):
         super().__init__(interfere=self._gate)
