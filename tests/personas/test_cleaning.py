@@ -1,9 +1,7 @@
 import json
 import re
-from pathlib import Path
-
-import re
 import time
+from pathlib import Path
 
 import pytest
 
