@@ -24,6 +24,11 @@ EXTENSIONS = {
 }
 _TYPE_OF = {extension: kind for kind, extensions in EXTENSIONS.items() for extension in extensions}
 _NOT_IN_A_FILE_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*]')
+_COPY = re.compile(rf"{COPIES}/[0-9a-f]{{16}}/[^/\\]+")
+
+
+def is_copy(location: str) -> bool:
+    return _COPY.fullmatch(location) is not None
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """The system prompt of a played persona."""
 
+import json
 import re
 from collections.abc import Sequence
 
-from simulator.protocols import Person
+from simulator.personas import attaching
+from simulator.protocols import Person, Transcript
 from simulator.scenario.template import fill_text, placeholders
 from simulator.scenario.values import as_text
 
@@ -20,6 +22,7 @@ MARKERS = "Once your goal is met, end your message with [DONE]. If you give up o
 OPENING_CUE = "(The chat is open. Type your first message.)"
 REMINDER = "Reply with nothing but what this person types next."
 
+_LONGER_THAN_ANY_MESSAGE = 1000
 _LENGTHS = (
     *["a few words"] * 3,
     *["one short sentence"] * 4,
@@ -85,6 +88,20 @@ def system_prompt(person: Person, language: str | None, template: str | None = N
     own = fill_text(template, person.values | parts)
     says_who = {"description", "goal", "attributes"} & set(placeholders(template))
     return own if says_who else f"{own}\n\n{_details(person, parts)}"
+
+
+def situation(transcript: Transcript, *, picks_starter: bool) -> str:
+    """What this chat offers and limits. Each line starts with a line break, to follow the system prompt."""
+    lines = []
+    if transcript.starters and not transcript.exchanges:
+        questions = json.dumps(list(transcript.starters), ensure_ascii=False)
+        choice = "If one fits your goal, send it word for word." if picks_starter else "You need not use them."
+        lines.append(f"The chat shows these questions to begin with: {questions} {choice}")
+    if transcript.files:
+        lines.append(attaching.instruction(transcript))
+    if transcript.longest_message and transcript.longest_message < _LONGER_THAN_ANY_MESSAGE:
+        lines.append(f"Your message can have at most {transcript.longest_message} characters.")
+    return "".join(f"\n{line}" for line in lines)
 
 
 def _details(person: Person, parts: dict[str, str]) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from simulator.core.attachment import COPIES, Attachment
+from simulator.core.attachment import COPIES, Attachment, is_copy
 from simulator.errors import InputError
 from simulator.store.files import cannot_write, write_atomically
 from simulator.store.folder import write_json
@@ -36,4 +36,4 @@ def copies_in(folder: Path) -> dict[str, Path]:
         return {}
     except msgspec.DecodeError as error:
         raise InputError(f"{folder / INDEX} is damaged ({error}). Restore it from a copy.") from None
-    return {key: folder / location for key, location in index.items()}
+    return {key: folder / location for key, location in index.items() if is_copy(location)}

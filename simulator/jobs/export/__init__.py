@@ -10,6 +10,7 @@ import polars as pl
 
 from simulator.core.eventloop import finish_before_cancelling, in_thread
 from simulator.errors import InputError, RunError, did_you_mean
+from simulator.jobs.export.files import with_copies_beside
 from simulator.jobs.export.formats import SHEET_ROWS, WRITERS
 from simulator.jobs.report import open_run
 from simulator.store.destination import check_destination
@@ -81,8 +82,11 @@ def export_run(
             f"--format xlsx: a sheet holds {SHEET_ROWS - 1:,} turns, and this export has {rows:,}. "
             "Use --format csv, or one --target at a time."
         )
+    talks = _until(cancelled, dialogues(run, chosen))
+    if file_format != "openai":
+        talks = with_copies_beside(talks, out)
     with atomic_path(out) as scratch:
-        warnings = WRITERS[file_format](_until(cancelled, dialogues(run, chosen)), scratch)
+        warnings = WRITERS[file_format](talks, scratch, not run.scan("files").head(1).collect().is_empty())
     return Exported(out, len(chosen), left_out, warnings)
 
 
@@ -103,12 +107,15 @@ def _choose(run: Run, target: str | None, *, everything: bool) -> tuple[pl.DataF
     # One number for all that both sides said, so that no text is held.
     said = pl.struct("turn", "user_message", "bot_message").hash().sum()
     prints = answered_turns(run).group_by(KEY).agg(said=said)
-    left = rows.join(prints, on=KEY, how="left", maintain_order="left").collect()
+    files = run.scan("files").unique([*KEY, "turn", "url"]).group_by(KEY)
+    attached = files.agg(attached=pl.struct("turn", "url").hash().sum())
+    rows = rows.join(prints, on=KEY, how="left", maintain_order="left")
+    left = rows.join(attached, on=KEY, how="left", maintain_order="left").collect()
     tests = (
         pl.col("fault").is_null(),
         pl.col("termination") != "loop",
         pl.col("turns") > 0,
-        pl.col("said").is_first_distinct(),
+        pl.struct("said", "attached").is_first_distinct(),
     )
     left_out = {}
     for reason, keeps in zip(_REASONS, tests, strict=True):

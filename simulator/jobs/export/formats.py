@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import msgspec
 
+from simulator.jobs.export.files import openai_record, sharegpt_record
+from simulator.scenario.files.documents import MAX_FILE_BYTES, MIB
 from simulator.store.dialogues import Dialogue
 
 SHEET_ROWS, CELL_CHARS = 1_048_576, 32_767
@@ -23,6 +26,8 @@ _WIDTHS = {
     "attributes": 40,
 }
 COLUMNS = tuple(_WIDTHS)
+# Only for a run that has files, and last, so that the other columns keep their places.
+_FILE_WIDTHS = {"user_files": 40, "bot_files": 40}
 _NO_EXCHANGE = ((None, None, None),)
 # Japanese Excel takes the full-width signs for formulas too.
 _FORMULA = re.compile(r"[\t\r]|\s*+[=+\-@＝＋－＠]")
@@ -30,27 +35,25 @@ _NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 
 
 def _write_jsonl(
-    dialogues: Iterable[Dialogue], path: Path, *, key: str, role: str, text: str, sides: tuple[str, str]
+    dialogues: Iterable[Dialogue], path: Path, with_files: bool, record: Callable[[Dialogue], dict[str, Any]]
 ) -> list[str]:
     with path.open("wb") as file:
         for dialogue in dialogues:
-            messages = [
-                {role: side, text: said}
-                for exchange in dialogue.exchanges
-                for side, said in zip(sides, exchange[1:], strict=True)
-            ]
-            file.write(msgspec.json.encode({key: messages}) + b"\n")
+            file.write(msgspec.json.encode(record(dialogue)) + b"\n")
+        size = file.tell()
+    if with_files and record is openai_record and size > MAX_FILE_BYTES:
+        return [f"With its attachments the file has {size // MIB:,} MiB, too much for `replay`. Replay the run."]
     return []
 
 
-def _write_csv(dialogues: Iterable[Dialogue], path: Path) -> list[str]:
+def _write_csv(dialogues: Iterable[Dialogue], path: Path, with_files: bool) -> list[str]:
     guarded = overlong = 0
     # Without the BOM, Japanese Excel reads the file as Shift_JIS.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         # Quoted throughout, so that an Excel which splits on semicolons starts no cell inside a message.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        csv.writer(file).writerow(COLUMNS)
-        for row in _rows(dialogues):
+        csv.writer(file).writerow(_columns(with_files))
+        for row in _rows(dialogues, with_files):
             for column, cell in enumerate(row):
                 if isinstance(cell, str):
                     overlong += len(cell) > CELL_CHARS
@@ -65,7 +68,7 @@ def _write_csv(dialogues: Iterable[Dialogue], path: Path) -> list[str]:
     return [warning for warning, count in warnings.items() if count]
 
 
-def _write_xlsx(dialogues: Iterable[Dialogue], path: Path) -> list[str]:
+def _write_xlsx(dialogues: Iterable[Dialogue], path: Path, with_files: bool) -> list[str]:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
@@ -73,11 +76,11 @@ def _write_xlsx(dialogues: Iterable[Dialogue], path: Path) -> list[str]:
     with TemporaryDirectory(dir=path.parent, prefix=".parts-") as scratch:
         book = Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         sheet = book.add_worksheet("turns")
-        for column, width in enumerate(_WIDTHS.values()):
+        for column, width in enumerate(_columns(with_files).values()):
             sheet.set_column(column, column, width)
         sheet.freeze_panes(1, 0)
-        sheet.write_row(0, 0, COLUMNS, book.add_format({"bold": True}))
-        for number, row in enumerate(_rows(dialogues), 1):
+        sheet.write_row(0, 0, list(_columns(with_files)), book.add_format({"bold": True}))
+        for number, row in enumerate(_rows(dialogues, with_files), 1):
             for column, cell in enumerate(row):
                 if isinstance(cell, int):
                     sheet.write_number(number, column, cell)
@@ -104,17 +107,25 @@ def _fitted(text: str) -> str:
     return text.encode("utf-16-le")[: 2 * CELL_CHARS].decode("utf-16-le", errors="ignore")
 
 
-def _rows(dialogues: Iterable[Dialogue]) -> Iterator[list[str | int | None]]:
+def _columns(with_files: bool) -> dict[str, int]:
+    """Each column's width, by its header."""
+    return _WIDTHS | _FILE_WIDTHS if with_files else _WIDTHS
+
+
+def _rows(dialogues: Iterable[Dialogue], with_files: bool) -> Iterator[list[str | int | None]]:
     """One for each turn. A conversation without a reply gets one with no turn."""
     for dialogue in dialogues:
         who = (dialogue.conversation, dialogue.target, dialogue.persona)
         for exchange in dialogue.exchanges or _NO_EXCHANGE:
-            yield [*who, *exchange, dialogue.termination, dialogue.attributes]
+            sides = (dialogue.files_of(exchange[0], side) for side in ("sent", "received") if with_files)
+            files = ("\n".join(file.url for file in side) or None for side in sides)
+            yield [*who, *exchange, dialogue.termination, dialogue.attributes, *files]
 
 
-WRITERS: dict[str, Callable[[Iterable[Dialogue], Path], list[str]]] = {
-    "openai": partial(_write_jsonl, key="messages", role="role", text="content", sides=("user", "assistant")),
-    "sharegpt": partial(_write_jsonl, key="conversations", role="from", text="value", sides=("human", "gpt")),
+# The third argument says whether the run has any file.
+WRITERS: dict[str, Callable[[Iterable[Dialogue], Path, bool], list[str]]] = {
+    "openai": partial(_write_jsonl, record=openai_record),
+    "sharegpt": partial(_write_jsonl, record=sharegpt_record),
     "csv": _write_csv,
     "xlsx": _write_xlsx,
 }

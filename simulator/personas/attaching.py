@@ -1,0 +1,45 @@
+"""How a played persona attaches a file: its model writes a marker, which never reaches the bot."""
+
+import re
+from difflib import SequenceMatcher
+
+from simulator.protocols import Attachment, Transcript
+
+_MARKER = re.compile(
+    r"[*`]{0,2}(?:[\[【［<{]{1,2} ?(?i:attach(?:ed|ment|ing)?(?: file)?\b|添付(?:ファイル)?)[ :：=]{0,3}"
+    r"(?P<square>[^\n\]】］>}]{0,300})(?:[\]】］>}]{1,2}|$)"
+    r"|[(（] ?(?i:attach(?:ed|ment|ing)?|添付(?:ファイル)?) ?[:：](?P<round>[^\n]{0,300}?)(?:[)）](?![^ \n]*\.\w)|$)"
+    r"|\bATTACH ?[:：] ?(?P<bare>\S{0,300}))[*`]{0,2}",
+    re.MULTILINE,
+)
+
+
+def marker_for(file: Attachment) -> str:
+    return f"[ATTACH: {_label(file)}]"
+
+
+def instruction(transcript: Transcript) -> str:
+    markers = " ".join(map(marker_for, transcript.files))
+    return (
+        "You have files that you can send. When the chatbot asks for one, or when it would show what you "
+        f"mean, add its marker to your message. Otherwise write no marker. The markers: {markers}"
+    )
+
+
+def take_marker(text: str, transcript: Transcript) -> tuple[str, tuple[Attachment, ...]]:
+    """The text without markers, and the file that the first one names. Of equals, an unsent one wins."""
+    marker = _MARKER.search(text) if transcript.files else None
+    if not marker:
+        return text, ()
+    named = (marker["square"] or marker["round"] or marker["bare"] or "").strip().casefold()
+    sent = [file for files in transcript.attached.values() for file in files]
+
+    def fit(file: Attachment) -> tuple[float, bool]:
+        return SequenceMatcher(None, named, _label(file).casefold()).ratio(), file not in sent
+
+    return _MARKER.sub("", text), (max(transcript.files, key=fit),)
+
+
+def _label(file: Attachment) -> str:
+    """A bracket in a name would end the marker early."""
+    return re.sub(r"[\[\]【】［］<>{}\n]", "_", file.name)
