@@ -28,13 +28,18 @@ class StopRules:
         folded = _folded(reply)
         return any(phrase in folded for phrase in self._error_phrases)
 
-    def ending(self, exchanges: Sequence[Exchange], leaving: str | None) -> str | None:
+    def ending(
+        self, exchanges: Sequence[Exchange], leaving: str | None, *, with_file: bool = False
+    ) -> str | None:
         """The first reason that applies. Only the bot's words count, since personas echo closing phrases."""
         reply = exchanges[-1].bot
         if self._closes(reply):
             return "stop_phrase"
-        if 0 < self._repeats <= len(exchanges) and all(
-            earlier.bot.strip() == reply.strip() for earlier in exchanges[-self._repeats : -1]
+        # The same words may come with a new file each time.
+        if (
+            0 < self._repeats <= len(exchanges)
+            and not with_file
+            and all(earlier.bot.strip() == reply.strip() for earlier in exchanges[-self._repeats : -1])
         ):
             return "loop"
         return leaving or ("max_turns" if len(exchanges) >= self._max_turns else None)

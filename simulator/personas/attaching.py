@@ -8,7 +8,8 @@ from simulator.protocols import Attachment, Transcript
 _MARKER = re.compile(
     r"[*`]{0,2}(?:[\[【［<{]{1,2} ?(?i:attach(?:ed|ment|ing)?(?: file)?\b|添付(?:ファイル)?)[ :：=]{0,3}"
     r"(?P<square>[^\n\]】］>}]{0,300})(?:[\]】］>}]{1,2}|$)"
-    r"|[(（] ?(?i:attach(?:ed|ment|ing)?|添付(?:ファイル)?) ?[:：](?P<round>[^\n]{0,300}?)(?:[)）](?![^ \n]*\.\w)|$)"
+    r"|[(（] ?(?i:attach(?:ed|ment|ing)?|添付(?:ファイル)?) ?[:：]"
+    r"(?P<round>[^\n]{0,300}?)(?:[)）](?![^ \n]*\.\w)|$)"
     r"|\bATTACH ?[:：] ?(?P<bare>\S{0,300}))[*`]{0,2}",
     re.MULTILINE,
 )

@@ -2,9 +2,10 @@
 
 import re
 
+from simulator.core.reasoning import without_reasoning
 from simulator.core.records import Spend
 from simulator.errors import ModelError
-from simulator.llm.client import ChatMessage, ChatModel, without_reasoning
+from simulator.llm.client import ChatMessage, ChatModel
 from simulator.personas import attaching
 from simulator.personas.cleaning import clean, discusses_instructions
 from simulator.personas.farewells import both_said_goodbye
@@ -29,7 +30,9 @@ class PlayedPersona:
     async def speak(self, person: Person, transcript: Transcript) -> Message:
         if both_said_goodbye(transcript.exchanges):
             return Message("", "persona_done")
-        picks = bool(transcript.starters) and not transcript.exchanges and person.draw("starter") < _STARTER_SHARE
+        picks = (
+            bool(transcript.starters) and not transcript.exchanges and person.draw("starter") < _STARTER_SHARE
+        )
         # Only a model can tell which question serves a goal.
         if picks and not person.goal:
             return Message(transcript.starters[int(person.draw("which starter") * len(transcript.starters))])

@@ -95,7 +95,9 @@ def situation(transcript: Transcript, *, picks_starter: bool) -> str:
     lines = []
     if transcript.starters and not transcript.exchanges:
         questions = json.dumps(list(transcript.starters), ensure_ascii=False)
-        choice = "If one fits your goal, send it word for word." if picks_starter else "You need not use them."
+        choice = (
+            "If one fits your goal, send it word for word." if picks_starter else "You need not use them."
+        )
         lines.append(f"The chat shows these questions to begin with: {questions} {choice}")
     if transcript.files:
         lines.append(attaching.instruction(transcript))

@@ -24,11 +24,18 @@ class Variants:
 
     def using(self, templates: Callable[[PersonaSpec], Any]) -> Iterator[Person]:
         """Each persona that has such templates, with each mix of the `population` values that they use."""
-        scenario = self._scenario
+        scenario, seen = self._scenario, set()
         for name, spec in self._personas:
             if (used := templates(spec)) is None:
                 continue
-            own = set(map(fold, spec.attributes))
+            own = {fold(key): value for key, value in spec.attributes.items()}
+            # Personas that agree in all that the templates use are tried once.
+            likeness = repr(
+                (used, [own.get(key, name if key == "name" else None) for key in placeholders(used)])
+            )
+            if likeness in seen:
+                continue
+            seen.add(likeness)
             drawn = {key: values for key, values in self._population.items() if key not in own}
             varied = {key: drawn[key] for key in placeholders(used) if key in drawn}
             fixed = {key: values[0] for key, values in drawn.items()} | spec.attributes

@@ -44,6 +44,10 @@ class Transcript:
     files: tuple[Attachment, ...] = ()
     # The files that were sent, by the index of their exchange.
     attached: dict[int, tuple[Attachment, ...]] = field(default_factory=dict)
+    # The names of the files that the bot sent, by the index of their exchange.
+    received: dict[int, list[str]] = field(default_factory=dict)
+    # The most characters that the bot takes in a message, if it has a limit.
+    longest_message: int | None = None
     # The questions that the bot offers to begin with.
     starters: Sequence[str] = ()
 

@@ -5,7 +5,7 @@ from operator import sub
 
 from simulator.core import clock
 from simulator.core.reasoning import Separated, separate
-from simulator.core.records import Node, Tag, Turn
+from simulator.core.records import File, Node, Tag, Turn
 from simulator.errors import BotError
 
 MAX_BYTES = 16 * 2**20
@@ -31,6 +31,8 @@ class Reply:
     queued_until: float | None = None
     completed_at: float | None = None
     closed_at = 0.0
+    # When the first file of the answer arrived, if it has one.
+    file_at: float | None = None
 
     def __init__(self, loop_lag: Callable[[], float] = float) -> None:
         self.started_at = self.sent_at = clock.now()
@@ -44,6 +46,7 @@ class Reply:
         self._replacement: tuple[str, float, int] | None = None
         self.nodes: list[Node] = []
         self.tags: list[Tag] = []
+        self.files: list[File] = []
 
     def add(self, text: str, at: float | None = None) -> None:
         """A piece of the answer, which arrived now or at the `clock.now()` time `at`."""
@@ -77,6 +80,21 @@ class Reply:
         self._size += 50 + len(value)
         self._check_size()
 
+    def add_file(
+        self,
+        name: str,
+        *,
+        url: str | None = None,
+        type: str | None = None,
+        size: int | None = None,
+        at: float | None = None,
+    ) -> None:
+        """A file in the answer, for the `files` table. A reply that has one needs no text."""
+        self.file_at = self.file_at or at or clock.now()
+        self.files.append(File(direction="received", name=name, type=type, bytes=size, url=url))
+        self._size += 2000 + len(name) + len(url or "")
+        self._check_size()
+
     def replace(self, text: str, at: float | None = None) -> None:
         """Replaces the answer so far. The first token stays the first that a person saw."""
         self._replacement = (text, at or clock.now(), len(self._pieces))
@@ -108,6 +126,8 @@ class Reply:
             if shown:
                 turn.ttft_ms = since_sent(shown[0])
                 turn.chunks = len(shown)
+            elif self.file_at:
+                turn.ttft_ms = since_sent(self.file_at)
             if len(shown) > 1:
                 turn.max_gap_ms = milliseconds(max(map(sub, shown[1:], shown)))
         turn.http_status = self.http_status
@@ -121,6 +141,8 @@ class Reply:
         turn.bot_currency = self.currency
         turn.nodes = self.nodes or None
         turn.tags = self.tags or None
+        if self.files:
+            turn.files = [*(turn.files or ()), *self.files]
 
     @property
     def text(self) -> str:

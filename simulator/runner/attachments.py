@@ -5,9 +5,8 @@ from pathlib import Path
 
 from simulator.errors import InputError
 from simulator.plan.variants import Variants
-from simulator.scenario.attachments import Attachments
+from simulator.scenario.attachments import Attachments, message_files
 from simulator.scenario.model import PersonaSpec, Scenario
-from simulator.scenario.steps import files_of
 from simulator.store.copies import copies_in
 
 _NO_FILES = {
@@ -18,11 +17,6 @@ _NO_FILES = {
     "python": "{key}: this Python target takes no files, and the persona `{persona}` has some. "
     "Give the target `takes_files = True`, and its sessions `send(message, reply, files=())`.",
 }
-
-
-def message_files(spec: PersonaSpec) -> list[str] | None:
-    """Every path that the persona names for its messages, or None if it names none."""
-    return [*spec.files, *(path for line in spec.script or () for path in files_of(line))] or None
 
 
 def attachments_for(scenario: Scenario, source: Path | None, resumed: Path | None = None) -> Attachments:

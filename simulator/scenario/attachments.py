@@ -12,9 +12,10 @@ from urllib.parse import unquote, urlsplit
 
 from simulator.core.attachment import Attachment
 from simulator.errors import InputError, did_you_mean
+from simulator.scenario.model import PersonaSpec
 from simulator.scenario.person import Person
 from simulator.scenario.steps import files_of
-from simulator.scenario.template import fill_text, fold, placeholders
+from simulator.scenario.template import fill_structure, fold, placeholders
 
 _MIB = 2**20
 MAX_FILE_BYTES = 100 * _MIB
@@ -49,7 +50,7 @@ class Attachments:
         )
 
     def of_input(self, person: Person, template: str) -> Attachment:
-        return self._get(_origin(person, template, "scenario"), fill_text(template, person.values))
+        return self._get(_origin(person, template, "scenario"), fill_structure(template, person.values))
 
     def in_messages(self, person: Person) -> Iterator[tuple[Attachment, ...]]:
         """The files of each message that this person may send. A played persona sends one at a time."""
@@ -103,6 +104,11 @@ class Attachments:
                 f"{MAX_TOTAL_BYTES // _MIB:,} MiB for all. Use smaller files, or give URLs."
             )
         return path.read_bytes()
+
+
+def message_files(spec: PersonaSpec) -> list[str] | None:
+    """Every path that the persona names for its messages, or None if it names none."""
+    return [*spec.files, *(path for line in spec.script or () for path in files_of(line))] or None
 
 
 def _origin(person: Person, template: str, written_in: str) -> str:

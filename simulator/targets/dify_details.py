@@ -24,6 +24,7 @@ class Details:
     def __init__(self, reply: Reply, sent: Collection[str] = ()) -> None:
         self._reply, self._sent = reply, sent
         self._calls: dict[tuple[str, int], Tag] = {}
+        self._seen: set[str] = set()
 
     def read_event(self, kind: str, frame: bytes, at: float) -> None:
         event: Any = None
@@ -40,7 +41,9 @@ class Details:
 
     def read_citations(self, resources: Any) -> None:
         for resource in map(_mapping, resources if isinstance(resources, list) else ()):
-            if cited := {name: resource[key] for name, key in _CITED.items() if resource.get(key) is not None}:
+            if cited := {
+                name: resource[key] for name, key in _CITED.items() if resource.get(key) is not None
+            }:
                 self._reply.add_tag("citation", as_json(cited))
 
     def read_files(self, files: Any, at: float | None) -> None:
@@ -52,8 +55,8 @@ class Details:
                 continue
             # A file can come as an event and again at the end, with a new signature.
             address = url.partition("?")[0] if "sign=" in url else url
-            known = (other for other in self._reply.files if other.direction == "received")
-            if not any(address in (other.url, (other.url or "").partition("?")[0]) for other in known):
+            if address not in self._seen:
+                self._seen.add(address)
                 size = file.get("size")
                 self._reply.add_file(
                     name or unquote(url.partition("?")[0].rpartition("/")[2]),

@@ -2,7 +2,9 @@
 
 import json
 from abc import abstractmethod
+from collections.abc import Collection
 from contextlib import suppress
+from functools import cached_property
 from typing import Annotated, Any
 
 import msgspec
@@ -11,6 +13,7 @@ from simulator.core.records import Node
 from simulator.errors import BotError
 from simulator.protocols.reply import Reply, milliseconds
 from simulator.targets.client import Reader
+from simulator.targets.dify_details import DETAIL_EVENTS, Details
 from simulator.targets.dify_nodes import BRANCHING_NODES, FAILED_STATUSES, tag_node
 from simulator.targets.frames import decode, error_text, excerpt, field_of
 from simulator.targets.usage import add_usage, set_usage, usage_in
@@ -21,6 +24,7 @@ _KNOWN_EVENTS = frozenset(
     | {"text_chunk", "text_replace", "workflow_started", "workflow_finished", "workflow_paused"}
 )
 _MODEL_NODES = ("llm", "agent", "question-classifier", "parameter-extractor")
+_FILE_MARK = "dify_model_identity"
 _USUAL_OUTPUTS = ("answer", "text", "output", "result")
 
 
@@ -60,6 +64,7 @@ class _Data(msgspec.Struct, gc=False):
 
 class _Metadata(_HasUsage, gc=False):
     reasoning: Any = None
+    retriever_resources: Any = None
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -73,6 +78,7 @@ class _Event(msgspec.Struct, gc=False):
     data: _Data | None = None
     code: Any = None
     message: Any = None
+    files: Any = None
 
 
 _decode_head = msgspec.json.Decoder(_Head).decode
@@ -80,12 +86,17 @@ _NO_DATA = _Data()
 
 
 class DifyReader(Reader):
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: Reply, sent_files: Collection[str] = ()) -> None:
         super().__init__(reply)
+        self._sent_files = sent_files
         self.task_id: str | None = None
         self._failure: str | None = None
         # Text events that need no more than their head, once one of them has been read in full.
         self._plain_event = ""
+
+    @cached_property
+    def _details(self) -> Details:
+        return Details(self.reply, self._sent_files)
 
     def read_frames(self, frames: list[bytes], at: float) -> None:
         add = self.reply.add
@@ -105,6 +116,8 @@ class DifyReader(Reader):
                 self._read_node(data)
             elif type(kind) is str and kind in _KNOWN_EVENTS:
                 self._read(decode(data, _Event), at)
+            elif kind in DETAIL_EVENTS:
+                self._details.read_event(kind, data, at)
 
     def _read(self, event: _Event, at: float) -> None:
         reply, data = self.reply, event.data or _NO_DATA
@@ -172,8 +185,8 @@ class DifyReader(Reader):
 class ChatReader(DifyReader):
     """Chat, agent and chatflow apps."""
 
-    def __init__(self, reply: Reply, conversation_id: str | None) -> None:
-        super().__init__(reply)
+    def __init__(self, reply: Reply, conversation_id: str | None, sent_files: Collection[str] = ()) -> None:
+        super().__init__(reply, sent_files)
         self._asked_for = conversation_id
         self._other_conversation: str | None = None
         self._failed_workflow = False
@@ -208,6 +221,10 @@ class ChatReader(DifyReader):
     def _end_message(self, event: _Event, at: float | None) -> None:
         if usage := usage_in(event.metadata and event.metadata.usage):
             set_usage(self.reply, usage)
+        if event.metadata and event.metadata.retriever_resources:
+            self._details.read_citations(event.metadata.retriever_resources)
+        if event.files:
+            self._details.read_files(event.files, at)
         if self._failed_workflow:
             # Whichever of the two comes first, `message_end` says that the person got a reply.
             self.over, self.reply.completed_at = False, None
@@ -230,8 +247,8 @@ class ChatReader(DifyReader):
 
 
 class WorkflowReader(DifyReader):
-    def __init__(self, reply: Reply, answer_output: str | None) -> None:
-        super().__init__(reply)
+    def __init__(self, reply: Reply, answer_output: str | None, sent_files: Collection[str] = ()) -> None:
+        super().__init__(reply, sent_files)
         self._answer_output = answer_output
 
     def read_body(self, body: bytes) -> None:
@@ -254,11 +271,25 @@ class WorkflowReader(DifyReader):
         if data.status in ("failed", "stopped"):
             return self._end(at, f"The workflow {data.status}: {data.error}")
         self.reply.paused = data.status == "paused"
-        if not self.reply.paused and (answer := self._answer_in(data.outputs or {})) is not None:
+        outputs = self._without_files(data.outputs or {}, at)
+        if not self.reply.paused and (answer := self._answer_in(outputs)) is not None:
             self.reply.replace(
                 answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False), at
             )
         return self._end(at)
+
+    def _without_files(self, outputs: dict[str, Any], at: float | None) -> dict[str, Any]:
+        """An output that holds files is recorded as files, and is no text."""
+        rest = {}
+        for name, value in outputs.items():
+            items = value if isinstance(value, list) else [value]
+            if items and all(isinstance(item, dict) and _FILE_MARK in item for item in items):
+                self._details.read_files(items, at)
+                if name == self._answer_output:
+                    return {}
+            else:
+                rest[name] = value
+        return rest
 
     def _answer_in(self, outputs: dict[str, Any]) -> Any:
         """None leaves the streamed text as the answer."""

@@ -23,7 +23,7 @@ _IN_A_HEADER = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A", "\\": "_"})
 def type_for(file: Attachment, rules: FileRules) -> str | None:
     """The type under which the app takes the file, or None if it does not."""
     types = rules.allowed_file_types
-    if not types or file.type in types and file.type != "custom":
+    if not types or (file.type in types and file.type != "custom"):
         return file.type
     # Dify's page goes by the list of extensions only where the type `custom` is chosen.
     if "custom" in types and (file.extension in rules.extensions or not rules.extensions):
@@ -69,7 +69,10 @@ class Uploader:
 
     async def upload(self, files: Sequence[tuple[Attachment, FileRules]], uploads: Uploads) -> None:
         """Lists every file first, so that a replay has them all even if an upload fails."""
-        rows = [msgspec.structs.replace(file.as_sent(), type=type_for(file, rules) or file.type) for file, rules in files]
+        rows = [
+            msgspec.structs.replace(file.as_sent(), type=type_for(file, rules) or file.type)
+            for file, rules in files
+        ]
         uploads.files += rows
         for (file, _), row in zip(files, rows, strict=True):
             if file.url:

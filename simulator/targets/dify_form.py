@@ -1,11 +1,11 @@
 """The inputs of a Dify app: one person's values, and what Dify would say against them."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from simulator.errors import InputError, did_you_mean
+from simulator.errors import did_you_mean
 from simulator.protocols import Attachment, Person
 from simulator.scenario.attachments import Attachments
 from simulator.scenario.template import fill_structure
@@ -19,45 +19,29 @@ _CHECKED = {
 }
 
 
-class UnreadableInput(InputError):
-    def __init__(self, variable: str, error: InputError) -> None:
-        super().__init__(str(error))
-        self.variable = variable
-
-
-def inputs_of(person: Person, templates: Mapping[str, Any], app: App, files: Attachments) -> dict[str, Any]:
-    """A file input holds Attachments, which the session replaces with what Dify calls them."""
-    values, kinds = person.values, {field.variable: field.kind for field in app.form}
-    inputs = {}
-    for name, template in templates.items():
-        kind = kinds.get(name)
-        # Dify wants text for most kinds, so only a value inside a structure keeps its type.
-        value = fill_structure(template, values, keep_types=not isinstance(template, str))
-        if kind in FILE_KINDS:
-            try:
-                value = _files(person, template, files, many=kind == "file-list")
-            except InputError as error:
-                raise UnreadableInput(name, error) from None
-            if value is None:
-                continue
-        elif kind == "checkbox" and isinstance(value, str | int):
-            value = _CHECKED.get(plain(value).lower(), value)
-        elif kind == "json_object" and isinstance(value, str):
-            with suppress(ValueError, RecursionError):
-                value = json.loads(value)
-        inputs[name] = value
-    return inputs
+def input_value(person: Person, template: Any, kind: str | None, files: Attachments) -> Any:
+    """For a file input it holds Attachments, or is None if it names no file."""
+    if kind in FILE_KINDS:
+        return _files(person, template, files, many=kind == "file-list")
+    # Dify wants text for most kinds, so only a value inside a structure keeps its type.
+    value = fill_structure(template, person.values, keep_types=not isinstance(template, str))
+    if kind == "checkbox" and isinstance(value, str | int):
+        return _CHECKED.get(plain(value).lower(), value)
+    if kind == "json_object" and isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
 
 
 def _files(person: Person, template: Any, files: Attachments, *, many: bool) -> Any:
     """A mapping is Dify's own description of a file, and is sent as it is."""
-    found = []
+    found: list[Any] = []
     for item in template if isinstance(template, list) else [template]:
         filled = fill_structure(item, person.values)
         if isinstance(filled, dict):
             found.append(filled)
         elif filled is not None and str(filled).strip():
-            found.append(files.of_input(person, str(item)))
+            found.append(files.of_input(person, item if isinstance(item, str) else str(item)))
     return found if found and (many or len(found) > 1) else next(iter(found), None)
 
 
@@ -81,27 +65,23 @@ def fill_from_inputs(text: str, inputs: Mapping[str, Any], app: App) -> str:
     return first
 
 
-def input_problems(app: App, inputs: Mapping[str, Any], filled_later: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    """Each input's name, with its problem. `filled_later` are the inputs that a turn supplies."""
-    unknown = inputs.keys() - {field.variable for field in app.form}
-    for field in app.form:
-        name, value = field.variable, inputs.get(field.variable)
-        if name in filled_later:
-            continue
-        if field.required and (value is None or (value == "" and field.kind != "select")):
-            example = "files/example.png" if field.kind in FILE_KINDS else '"..."'
-            typo = next((f" (not `{given}`)" for given in unknown if did_you_mean(given, [name])), "")
-            if field.kind in FILE_KINDS:
-                yield name, f"the app requires a file here{typo}. Write its path or URL: `{name}: {example}`."
-            else:
-                yield name, f"the app requires this input{typo}. Add `inputs: {{{name}: {example}}}`."
-        elif value is not None and (problem := misfit(app, field, value)):
-            yield name, problem
+def missing(field: FormField, app: App, given: Collection[str] = ()) -> str:
+    """What to say of a required input that has no value. `given` are the names in the scenario."""
+    name = field.variable
+    meant = (other for other in given if not app.field(other) and did_you_mean(other, [name]))
+    typo = next((f" (not `{other}`)" for other in meant), "")
+    if field.kind in FILE_KINDS:
+        return f"the app requires a file here{typo}. Give a path or a URL: `inputs: {{{name}: PATH}}`."
+    return f'the app requires this input{typo}. Add `inputs: {{{name}: "..."}}`.'
 
 
 def misfit(app: App, field: FormField, value: Any) -> str | None:
     """Values come whole, since the message is cut only after keys are masked in it."""
     kind, limit = field.kind, field.limit
+    if field.required and (value is None or (value == "" and kind != "select")):
+        return missing(field, app)
+    if value is None:
+        return None
     if kind in FILE_KINDS:
         return _files_misfit(app, field, value if isinstance(value, list) else [value])
     shown = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from simulator.targets.dify_app import App
+
 
 @dataclass(frozen=True)
 class TargetFacts:
@@ -9,6 +11,8 @@ class TargetFacts:
 
     # The bot's opening statement.
     greeting: str | None = None
+    # What a Dify app says of itself: its form, its upload settings and its starter questions.
+    app: App | None = None
     # A short description of the proxy in the path, if there is one.
     proxy: str | None = None
     # The server is Dify with nothing in front of gunicorn, where a reused connection skips the queue.

@@ -1,4 +1,4 @@
-"""A request body that holds files. Every request shares the files' bytes, and copies only a piece at a time."""
+"""A request body that holds files. Requests share the files' bytes, and copy only a piece at a time."""
 
 import asyncio
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ class LargeBody(aiohttp.Payload):
 
     async def write(self, writer: AbstractStreamWriter) -> None:
         began = clock.now()
-        for part in map(memoryview, self._parts):
+        for part in (memoryview(part) for part in self._parts):
             for start in range(0, len(part), _PIECE):
                 if start:
                     # A fast socket takes megabytes without a wait, which would delay other replies' timing.

@@ -68,7 +68,10 @@ def sharegpt_record(dialogue: Dialogue) -> dict[str, Any]:
 def _part(file: Attached) -> dict[str, Any]:
     if file.type == "image":
         return {"type": "image_url", "image_url": {"url": _address(file)}}
-    return {"type": "file", "file": {"filename": file.name, "file_data" if file.copy else "file_url": _address(file)}}
+    return {
+        "type": "file",
+        "file": {"filename": file.name, "file_data" if file.copy else "file_url": _address(file)},
+    }
 
 
 def _link(file: Attached) -> str:

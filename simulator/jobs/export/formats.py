@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from simulator.jobs.export.files import openai_record, sharegpt_record
-from simulator.scenario.files.documents import MAX_FILE_BYTES, MIB
+from simulator.scenario.files.text import MAX_FILE_BYTES, MIB
 from simulator.store.dialogues import Dialogue
 
 SHEET_ROWS, CELL_CHARS = 1_048_576, 32_767
@@ -42,7 +42,9 @@ def _write_jsonl(
             file.write(msgspec.json.encode(record(dialogue)) + b"\n")
         size = file.tell()
     if with_files and record is openai_record and size > MAX_FILE_BYTES:
-        return [f"With its attachments the file has {size // MIB:,} MiB, too much for `replay`. Replay the run."]
+        return [
+            f"With its attachments the file has {size // MIB:,} MiB, too much for `replay`. Replay the run."
+        ]
     return []
 
 
