@@ -1,20 +1,21 @@
 """The one turn loop. Whatever goes wrong in it ends this conversation only, with a row that says why."""
 
 import asyncio
-from collections.abc import Callable
 from typing import cast
 
 import msgspec
 
 from simulator.core import clock
 from simulator.core.endings import BOT_FAILURES, FAULT_OF, NATURAL_ENDINGS
-from simulator.core.events import ConversationEnded, ConversationStarted, TurnFinished, without_contents
+from simulator.core.events import ConversationStarted, TurnFinished, without_contents
 from simulator.core.plain import plain_usage
 from simulator.core.records import Conversation, Spend, Turn
+from simulator.engine.closing import close
+from simulator.engine.masking import mask_keys
 from simulator.engine.state import WorkerState
 from simulator.engine.uploads import upload
 from simulator.errors import BotError, BudgetSpent, DoppelsimError, LocalShortage, ModelError, RunError
-from simulator.protocols import Exchange, FileSession, Message, Reply, Session, Transcript, Uploads
+from simulator.protocols import ClosingSession, Exchange, FileSession, Message, Reply, Session, Transcript, Uploads
 from simulator.protocols.reply import milliseconds
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 15.0
@@ -30,7 +31,9 @@ class ConversationRunner:
         self._state = state
         self._target = state.targets[target]
         self._person = person = state.plan.person(number)
-        self._transcript = Transcript(self._target.greeting)
+        self._transcript = transcript = self._target.welcome(person)
+        transcript.greeting = transcript.greeting and state.redactor.text(transcript.greeting)
+        self._session: Session | None = None
         self._began = began = clock.now()
         self._row = Conversation(
             conversation=number,
@@ -42,7 +45,7 @@ class ConversationRunner:
             stage=state.timeline.stage(began),
             measured=state.timeline.measured(began, target),
             started_at=state.timeline.microseconds(began),
-            greeting=self._target.greeting,
+            greeting=transcript.greeting,
         )
 
     def drop(self) -> None:
@@ -83,7 +86,7 @@ class ConversationRunner:
         row.remote_user = (
             user if len(state.targets) == 1 else f"{user}-{list(state.targets).index(row.target)}"
         )
-        session = self._target.target.open(self._person, row.remote_user)
+        session = self._session = self._target.target.open(self._person, row.remote_user)
         while True:
             # The persona writes during the think time, as a person does.
             writing_from = clock.now()
@@ -109,10 +112,14 @@ class ConversationRunner:
             return turn.error or "paused", 0.0
         if message.files:
             self._transcript.attached[len(exchanges)] = message.files
+        if reply.file_at:
+            received = (file.name or "" for file in reply.files)
+            self._transcript.received[len(exchanges)] = list(received)
         exchanges.append(Exchange(message.text, turn.bot_message or ""))
         after_thinking = (reply.completed_at or 0.0) + self._state.plan.think_time(self._person, row.turns)
+        ending = self._target.rules.ending(exchanges, message.leaving, with_file=bool(reply.file_at))
         # The next message cannot leave before the stream closes, so that wait is not counted as `late_ms`.
-        return self._target.rules.ending(exchanges, message.leaving), max(after_thinking, reply.closed_at)
+        return ending, max(after_thinking, reply.closed_at)
 
     async def _next_message(self) -> Message:
         try:
@@ -230,7 +237,7 @@ class ConversationRunner:
         if not sent:
             turn.latency_ms = None
         turn.sent_at = state.timeline.microseconds(reply.sent_at)
-        _mask_keys(turn, redactor.text)
+        mask_keys(turn, redactor.text)
         for tag in turn.tags or ():
             if tag.name == "node_error":
                 tag.value = redactor.detail(tag.value)
@@ -241,7 +248,7 @@ class ConversationRunner:
             elif self._target.rules.is_error(text):
                 turn.error = "bot_error"
                 turn.detail = redactor.detail(f"The reply holds an error phrase: {text}")
-            elif text.strip():
+            elif text.strip() or reply.file_at:
                 turn.bot_message = text
             else:
                 turn.error, turn.detail = "empty_reply", "The bot answered with no text."
@@ -265,12 +272,8 @@ class ConversationRunner:
         if spent.calls and not spent.unreported_calls:
             tokens, usd = plain_usage(spent)
             row.persona_tokens, row.persona_cost_usd = tokens, usd if state.priced else None
-        if ConversationEnded in state.subscription.events:
-            state.events.append(ConversationEnded(msgspec.structs.replace(row, requests=[])))
-        try:
-            state.record(row)
-        except RunError as error:
-            state.halt("failed", str(error))
+        has_tags = getattr(self._session, "has_closing_tags", False)
+        close(state, row, cast("ClosingSession", self._session) if has_tags else None)
         if state.halted and not state.live:
             state.changed.set()
 
@@ -279,17 +282,3 @@ class ConversationRunner:
         return self._state.redactor.detail(
             str(error) if has_own_message else f"{type(error).__name__}: {error}"
         )
-
-
-def _mask_keys(turn: Turn, mask: Callable[[str], str]) -> None:
-    """A server can echo a key in any text that it sends."""
-    parts = [(turn, ("bot_message", "reasoning", "message_id", "bot_currency"))]
-    for part, names in (
-        *parts,
-        *((node, ("node_id", "title", "type", "status")) for node in turn.nodes or ()),
-        *((tag, ("node_id", "value")) for tag in turn.tags or ()),
-        *((file, ("name", "type", "url")) for file in turn.files or ()),
-    ):
-        for name in names:
-            if text := getattr(part, name):
-                setattr(part, name, mask(text))

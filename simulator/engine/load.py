@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from itertools import groupby
 
 from simulator.core import clock
+from simulator.engine.closing import wait_for_closing
 from simulator.engine.conversation import ConversationRunner
 from simulator.engine.state import WorkerState
 from simulator.plan.schedule import Schedule, Start
@@ -34,6 +35,7 @@ async def drive(state: WorkerState, schedule: Schedule, load: LoadSettings, seed
         task.cancel()
         await asyncio.wait([task])
         state.lag.stop()
+        await wait_for_closing(state)
     if not task.cancelled():
         task.result()
 

@@ -11,13 +11,13 @@ from simulator.core.admission import Admission
 from simulator.core.budget import Budget
 from simulator.core.events import Subscription, WorkerEvent
 from simulator.core.pacing import Pacer
-from simulator.core.records import Checkpoint, Conversation
+from simulator.core.records import Checkpoint, Conversation, Tag
 from simulator.core.redaction import Redactor
 from simulator.engine.stop import StopRules
 from simulator.engine.timeline import LoopLag, Timeline
 from simulator.plan.people import Plan
 from simulator.plan.schedule import Shard
-from simulator.protocols import Persona, Target
+from simulator.protocols import Person, Persona, Target, Transcript
 from simulator.store.folder import Status
 
 
@@ -27,7 +27,8 @@ class TargetContext(NamedTuple):
     target: Target
     rules: StopRules
     retries: int = 0
-    greeting: str | None = None
+    # What a person sees before the first message.
+    welcome: Callable[[Person], Transcript] = lambda person: Transcript()
 
 
 class Halt(NamedTuple):
@@ -78,6 +79,8 @@ class WorkerState:
         # Conversations in their think time. Cancelling them wastes no paid call.
         self.waiting: set[asyncio.Task[object] | None] = set()
         self.calls_may_finish = False
+        # One for each ended conversation whose row still waits for its tags.
+        self.closing: set[asyncio.Task[list[Tag]]] = set()
 
     def halt(self, status: Status, detail: str | None = None) -> None:
         """The first reason is kept. Only a spent budget waits for the calls that are already paid for."""

@@ -11,6 +11,7 @@ from simulator.scenario.person import Person
 
 __all__ = [
     "Attachment",
+    "ClosingSession",
     "Exchange",
     "FileSession",
     "Leaving",
@@ -87,6 +88,16 @@ class FileSession(Protocol):
 
     async def send(self, message: str, reply: Reply, files: Sequence[Attachment] = ()) -> None:
         """As `Session.send`. `files` is passed only with a message that has some."""
+
+
+class ClosingSession(Protocol):
+    """A built-in session that can ask the bot for facts about its conversation, once that has ended."""
+
+    @property
+    def has_closing_tags(self) -> bool: ...
+
+    async def closing_tags(self) -> list[Tag]:
+        """It is not timed, and must have a deadline of its own."""
 
 
 @dataclass(slots=True)

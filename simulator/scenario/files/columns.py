@@ -8,6 +8,7 @@ from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from simulator.errors import InputError
+from simulator.scenario.files.file_columns import add_files, file_column, paths_in
 from simulator.scenario.files.text import MIB
 from simulator.scenario.template import fold
 from simulator.scenario.values import NUMBER, plain
@@ -122,12 +123,14 @@ class Columns:
                     "Rename or delete one."
                 )
             self._keys.append(key)
+        self._file_columns = [file_column(header) for header in headers[:last]]
         self._describes = any(field in ("description", "goal") or isinstance(field, int) for field in fields)
 
     def persona(self, cells: Sequence[str], where: str, lines: object = None) -> dict[str, Any]:
         """`lines` is a whole script, from a format that has lists."""
         data: dict[str, Any] = {"script": lines} if lines else {}
-        script: dict[int, str] = {}
+        script: dict[int, Any] = {}
+        files: dict[int, list[str]] = {}
         for place, (key, cell) in enumerate(zip_longest(self._keys, cells, fillvalue=""), 1):
             if not cell:
                 continue
@@ -142,10 +145,13 @@ class Columns:
                     f"{where}: column {place} has a value (`{cell[:40]}`) but no header. Give it a header, "
                     "or put quotes around text that holds the separator."
                 )
+            elif (line := self._file_columns[place - 1]) is not None and (paths := paths_in(cell)) is not None:
+                files[line] = paths
             elif key.startswith(_ATTRIBUTE_PREFIX):
                 data.setdefault("attributes", {})[key.removeprefix(_ATTRIBUTE_PREFIX)] = cell
             else:
                 data[key] = self._weight(cell, where) if key == "weight" else cell
+        add_files(data, script, files, where)
         if script:
             data["script"] = [script[number] for number in sorted(script)]
         if self._describes and data.keys() == {"name"}:
