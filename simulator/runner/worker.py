@@ -19,7 +19,7 @@ from simulator.engine.timeline import Timeline
 from simulator.errors import RunError
 from simulator.personas.router import PersonaRouter
 from simulator.plan.schedule import Schedule, Shard
-from simulator.protocols import Persona
+from simulator.protocols import Persona, Transcript
 from simulator.runner.setup import Setup
 from simulator.runner.targets import open_targets
 from simulator.store.log import encode_line
@@ -71,7 +71,8 @@ async def run_worker(
                 scenario.stop, single_turn=settings.single_turn, error_phrases=settings.error_phrases
             )
             greeting = task.facts.get(name, TargetFacts()).greeting
-            targets[name] = TargetContext(target, rules, settings.retries, greeting)
+            welcome = getattr(target, "welcome", lambda _, greeting=greeting: Transcript(greeting))
+            targets[name] = TargetContext(target, rules, settings.retries, welcome)
         unscripted = setup.custom.persona or await _played(task, budget, schedule.share, stack)
         stack.enter_context(tuned_for_load(load.peak_concurrency))
         if ready and (await ready()).halt:
