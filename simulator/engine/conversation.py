@@ -15,7 +15,15 @@ from simulator.engine.masking import mask_keys
 from simulator.engine.state import WorkerState
 from simulator.engine.uploads import upload
 from simulator.errors import BotError, BudgetSpent, DoppelsimError, LocalShortage, ModelError, RunError
-from simulator.protocols import ClosingSession, Exchange, FileSession, Message, Reply, Session, Transcript, Uploads
+from simulator.protocols import (
+    ClosingSession,
+    Exchange,
+    FileSession,
+    Message,
+    Reply,
+    Session,
+    Uploads,
+)
 from simulator.protocols.reply import milliseconds
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 15.0

@@ -145,7 +145,9 @@ class Columns:
                     f"{where}: column {place} has a value (`{cell[:40]}`) but no header. Give it a header, "
                     "or put quotes around text that holds the separator."
                 )
-            elif (line := self._file_columns[place - 1]) is not None and (paths := paths_in(cell)) is not None:
+            elif (line := self._file_columns[place - 1]) is not None and (
+                paths := paths_in(cell)
+            ) is not None:
                 files[line] = paths
             elif key.startswith(_ATTRIBUTE_PREFIX):
                 data.setdefault("attributes", {})[key.removeprefix(_ATTRIBUTE_PREFIX)] = cell
