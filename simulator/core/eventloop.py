@@ -101,3 +101,10 @@ async def in_thread(function: Callable[[], Result]) -> Result:
 def has_abandoned_work() -> bool:
     """Whether a cancelled `in_thread` is still running. A normal exit would wait for it."""
     return any(thread.name == _THREAD_NAME for thread in threading.enumerate())
+
+
+def cancel_at_next_wait() -> None:
+    """Puts off a cancellation that was just caught, so that finished work can still be recorded."""
+    if task := asyncio.current_task():
+        task.uncancel()
+        task.cancel()

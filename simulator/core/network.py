@@ -21,6 +21,13 @@ _LOCAL_SHORTAGES = {
     errno.ENOBUFS: "socket buffers",
     errno.ENOMEM: "memory",
 }
+# The tag of a request whose connection had to search for a free port.
+PORT_SHORTAGE = "port_shortage"
+OUT_OF_PORTS = "This machine ran out of ports."
+PORT_ADVICE = (
+    "Let the bot keep connections open and set `target.connections: shared`, widen "
+    "`net.ipv4.ip_local_port_range`, or use several machines with --dask. --workers does not add ports."
+)
 _LONGEST_RETRY_AFTER = 300.0
 # Servers that stand in front of an application, and headers that only such a server adds.
 _PROXY_SERVER = re.compile(
@@ -105,6 +112,8 @@ def raise_if_local(error: BaseException | None) -> None:
     """A connection that failed for want of files or ports is this machine's fault, not the server's."""
     while error is not None:
         if isinstance(error, OSError) and error.errno in _LOCAL_SHORTAGES:
+            if _LOCAL_SHORTAGES[error.errno] == "ports":
+                raise LocalShortage(f"{OUT_OF_PORTS} {PORT_ADVICE}") from None
             raise LocalShortage(
                 f"This machine ran out of {_LOCAL_SHORTAGES[error.errno]}. "
                 "Raise `ulimit -n`, lower the concurrency, or spread the load with --workers or --dask."

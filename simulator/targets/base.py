@@ -1,10 +1,9 @@
 """What the built-in targets share: a client, and a preflight that calls no model."""
 
-import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import aiohttp
@@ -14,6 +13,7 @@ from yarl import URL
 from simulator.errors import BotError, InputError, RunError
 from simulator.protocols import Person, Session
 from simulator.scenario.model import TargetSettings
+from simulator.targets.background import BackgroundPosts
 from simulator.targets.client import BotClient, describe, error_body_text
 from simulator.targets.facts import TargetFacts
 
@@ -35,14 +35,16 @@ class WebTarget(ABC):
         self.client = BotClient(settings)
         self.facts = TargetFacts()
         self.preflight_timeout = min(max(settings.timeout, 5.0), _PREFLIGHT_TIMEOUT)
-        self._background: set[asyncio.Task[None]] = set()
+        self._background = BackgroundPosts()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*self._background)
-        await self.client.close()
+        try:
+            await self._background.close()
+        finally:
+            await self.client.close()
 
     @abstractmethod
     def open(self, person: Person, user: str) -> Session: ...
@@ -59,17 +61,11 @@ class WebTarget(ABC):
     def use(self, facts: TargetFacts) -> None:
         """A worker calls this before its first conversation."""
         self.facts = facts
+        self.client.use(facts)
 
     def post_in_background(self, url: URL, body: bytes) -> None:
         """Posts in the background, for a request whose answer does not matter."""
-
-        async def post() -> None:
-            with suppress(aiohttp.ClientError, OSError, BotError):
-                await self.client.ask("POST", url, body, _BACKGROUND_TIMEOUT)
-
-        task = asyncio.create_task(post())
-        self._background.add(task)
-        task.add_done_callback(self._background.discard)
+        self._background.add(partial(self.client.ask, "POST", url, body, _BACKGROUND_TIMEOUT))
 
     async def probe(self, url: URL, body: bytes | None = None) -> tuple[int, bytes]:
         """A preflight request. No answer, or a redirect, ends the run."""

@@ -78,6 +78,11 @@ class ChunkedReader(asyncio.Protocol):
         else:
             self._hand_back(data)
 
+    def hang_up(self) -> None:
+        """Once the response has ended, the connection may carry another request, and is left alone."""
+        if self._transport.get_protocol() is self:
+            self._transport.close()
+
     def _hand_back(self, data: bytes) -> None:
         self._transport.set_protocol(self._aiohttp)
         self._aiohttp.data_received(data)

@@ -5,17 +5,18 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
-from contextvars import ContextVar
-from typing import Any
+from functools import partial
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
-from aiohttp.connector import Connection
 from multidict import CIMultiDict
 from yarl import URL
 
 from simulator.core import clock
+from simulator.core.connections import Attempt, Connections
+from simulator.core.eventloop import cancel_at_next_wait
 from simulator.core.network import (
+    PORT_SHORTAGE,
     announced_idle_limit,
     own_proxy,
     proxy_for,
@@ -27,15 +28,14 @@ from simulator.core.network import (
 from simulator.errors import BotError
 from simulator.protocols.reply import MAX_BYTES, Reply, too_large
 from simulator.scenario.model import TargetSettings
+from simulator.targets.background import HeldStreams
 from simulator.targets.chunked import ChunkedReader
+from simulator.targets.facts import TargetFacts
 from simulator.targets.frames import FrameSplitter, decode, error_text, excerpt
 from simulator.version import __version__
 
-# A server may close an idle connection just as we send on it. Nobody can then tell whether the bot took
-# the message, so only connections that were busy a moment ago are reused.
-_KEEP_ALIVE = 0.1
-# How long a stream may stay open after its closing event, for the node timings and usage that follow it.
-_READ_AFTER_CLOSING = 5.0
+# Dify 0.15 can follow a failed workflow with the reply that the person got instead.
+_WAIT_AFTER_FAILURE = 0.5
 
 
 class Reader(ABC):
@@ -64,20 +64,21 @@ class Reader(ABC):
 class _Request:
     """Hands a stream's bytes to its reader the moment that they arrive."""
 
-    transport: asyncio.Transport | None = None
     failure: Exception | None = None
+    _tap: ChunkedReader | None = None
 
-    def __init__(self, reader: Reader, deadline: asyncio.Timeout) -> None:
-        self.reader, self.deadline = reader, deadline
+    def __init__(self, reader: Reader, deadline: asyncio.Timeout, held: HeldStreams) -> None:
+        self.reader, self.deadline, self._held = reader, deadline, held
         self.splitter = FrameSplitter()
         self._closing_seen = False
 
-    def connected(self, transport: asyncio.Transport | None) -> None:
+    def connected(self, attempt: Attempt, transport: asyncio.Transport) -> None:
         reply = self.reader.reply
         reply.connected_at = reply.sent_at = clock.now()
-        if transport:
-            self.transport = transport
-            ChunkedReader(transport, self.feed)
+        reply.started_at += attempt.waited
+        if attempt.ports_are_short:
+            reply.add_tag(PORT_SHORTAGE, "true")
+        self._tap = ChunkedReader(transport, self.feed)
 
     def feed(self, data: bytes) -> None:
         at, reader = clock.now(), self.reader
@@ -86,15 +87,19 @@ class _Request:
         except Exception as error:
             # This may run in the event loop's own callback, where nobody would catch it.
             self.failure = self.failure or error
-            if self.transport:
-                self.transport.close()
+            if self._tap:
+                self._tap.hang_up()
         if reader.over and not self._closing_seen and not self.deadline.expired():
             self._closing_seen = True
-            soon = asyncio.get_running_loop().time() + _READ_AFTER_CLOSING
+            soon = asyncio.get_running_loop().time() + self._wait_for_end()
             self.deadline.reschedule(min(self.deadline.when() or soon, soon))
 
-
-_current_request: ContextVar[_Request | None] = ContextVar("current_exchange", default=None)
+    def _wait_for_end(self) -> float:
+        try:
+            self.reader.conclude()
+        except BotError:
+            return _WAIT_AFTER_FAILURE
+        return self._held.wait
 
 
 class _Body(aiohttp.BytesPayload):
@@ -107,18 +112,6 @@ class _Body(aiohttp.BytesPayload):
     async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
         self._reply.sent_at = clock.now()
         await super().write_with_length(writer, content_length)
-
-
-class _Connector(aiohttp.TCPConnector):
-    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        request = _current_request.get()
-        if request and request.reader.reply.connected_at:
-            # aiohttp would resend a GET or PUT on its own.
-            raise aiohttp.ServerDisconnectedError
-        connection = await super().connect(*args, **kwargs)
-        if request:
-            request.connected(connection.transport)
-        return connection
 
 
 class BotClient:
@@ -136,17 +129,19 @@ class BotClient:
         if settings.api_key:
             headers["Authorization"] = f"Bearer {settings.api_key.removeprefix('Bearer ')}"
         headers.update(settings.headers)
-        self._session = aiohttp.ClientSession(
-            # No limit: a request that waited for a pooled connection would look like a slow bot.
-            connector=_Connector(limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=self.tls or True),
-            headers=headers,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),
-            proxy=self.proxy,
-        )
+        self._connections = Connections(self.tls, headers=headers, proxy=self.proxy)
+        self._mode = settings.connections
+        self.use(TargetFacts())
+        self._held = HeldStreams()
+        self._in_flight = self._most_in_flight = 0
+
+    def use(self, facts: TargetFacts) -> None:
+        per_request = self._mode == "per_request" or (self._mode == "auto" and facts.bare_gunicorn)
+        self._connections.configure(per_request=per_request, idle_limit=facts.idle_limit)
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._held.close()
+        await self._connections.close()
 
     def endpoint(self, path: str) -> URL:
         return self.url.with_path(f"{self.url.path.rstrip('/')}/{path}").with_query(self.url.query)
@@ -159,30 +154,45 @@ class BotClient:
         method: str = "POST",
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        request = _Request(reader, asyncio.timeout(self._timeout))
+        request = _Request(reader, asyncio.timeout(self._timeout), self._held)
         payload = None if body is None else _Body(body, reader.reply)
-        current = _current_request.set(request)
+        response = reading = None
+        self._in_flight += 1
+        self._most_in_flight = max(self._most_in_flight, self._in_flight)
         try:
-            async with (
-                request.deadline,
-                self._session.request(
-                    method, url, data=payload, headers=headers, allow_redirects=False
-                ) as response,
-            ):
+            async with request.deadline:
+                response = await self._connections.request(
+                    method, url, request.connected, data=payload, headers=headers
+                )
                 await _read_response(response, request)
         except (aiohttp.ClientError, OSError, BotError) as error:
+            if response and reader.over and request.deadline.expired() and not request.failure:
+                rest = partial(_read_stream, response, request)
+                reading = self._held.read_on(rest, response, self._most_in_flight)
+                response = None
             request.failure = request.failure or error
+        except asyncio.CancelledError:
+            if not reader.over:
+                raise
+            cancel_at_next_wait()
         finally:
-            _current_request.reset(current)
+            self._in_flight -= 1
+            if response:
+                response.release()
+        if reading:
+            await asyncio.wait([reading])
         if request.failure and not reader.over:
             raise self._classify(request.failure, reader.reply, request.deadline.expired()) from None
         reader.conclude()
 
-    async def ask(self, method: str, url: URL, body: bytes | None, timeout: float) -> tuple[int, bytes, str]:
+    async def ask(
+        self, method: str, url: URL, body: bytes | aiohttp.Payload | None, timeout: float
+    ) -> tuple[int, bytes, str]:
         """A side request that is not timed: the status, the body and any redirect's destination."""
+        headers = {"Content-Type": body.content_type} if isinstance(body, aiohttp.Payload) else None
         async with (
             asyncio.timeout(timeout),
-            self._session.request(method, url, data=body, allow_redirects=False) as response,
+            await self._connections.request(method, url, data=body, headers=headers) as response,
         ):
             self.proxy_seen = self.proxy_seen or proxy_in(response.headers)
             self.server = response.headers.get("Server", "").lower()
@@ -234,12 +244,15 @@ async def _read_response(response: aiohttp.ClientResponse, request: _Request) ->
         body = await _read_whole(response.content)
         reply.complete()
         return reader.read_body(body)
+    return await _read_stream(response, request)
+
+
+async def _read_stream(response: aiohttp.ClientResponse, request: _Request) -> None:
     # Where the tap has taken the stream, this only waits for its end.
     while not request.failure and (data := await response.content.readany()):
         request.feed(data)
     if not request.failure and (rest := request.splitter.last()):
-        reader.read_frames(rest, clock.now())
-    return None
+        request.reader.read_frames(rest, clock.now())
 
 
 async def _read_whole(content: aiohttp.StreamReader) -> bytes:

@@ -1,5 +1,6 @@
 """Dify's chat apps (`dify`) and workflow apps (`dify-workflow`)."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -33,9 +34,10 @@ class DifyTarget(WebTarget):
         body["response_mode"] = self._response_mode
         try:
             await self.client.send(self._url, encode_json(body), reader)
-        except BotError as failure:
+        except (BotError, asyncio.CancelledError) as failure:
             # Hanging up does not stop the model.
-            if failure.cause == "timeout" and reader.task_id:
+            hung_up = not isinstance(failure, BotError) or failure.cause == "timeout"
+            if hung_up and reader.task_id:
                 self.post_in_background(
                     self.client.endpoint(self._stop_path(reader.task_id)), encode_json({"user": body["user"]})
                 )

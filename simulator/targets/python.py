@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from simulator.core.eventloop import cancel_at_next_wait
 from simulator.core.network import raise_if_local
 from simulator.core.plain import plain_amount, plain_count, plain_text
 from simulator.core.records import Node, Tag
@@ -34,6 +35,10 @@ class _Session:
         except ConnectionError as error:
             raise_if_local(error)
             raise BotError(str(error) or type(error).__name__, "connection_error") from None
+        except asyncio.CancelledError:
+            if reply.completed_at is None:
+                raise
+            cancel_at_next_wait()
         except BotError as error:
             error.retry_after = plain_amount(error.retry_after)
             raise

@@ -8,7 +8,6 @@ from aiohttp import web
 from simulator.errors import InputError, RunError
 from simulator.runner.setup import prepare
 from simulator.runner.targets import preflight
-from simulator.targets import client
 from tests.support.dify import KEY, FakeDify, frame, open_stream, streaming
 from tests.support.servers import serve
 from tests.support.turns import one_turn, rows_of, talk, talk_to
@@ -65,8 +64,7 @@ async def test_pings_do_not_put_off_the_deadline_and_dify_is_told_to_stop():
     assert bot.stops == [("/v1/chat-messages/t1/stop", {"user": row.remote_user})]
 
 
-async def test_a_stream_held_open_after_its_end_is_still_a_reply(monkeypatch):
-    monkeypatch.setattr(client, "_READ_AFTER_CLOSING", 1.0)
+async def test_a_stream_held_open_after_its_end_is_still_a_reply():
     late_node = frame("node_finished", data={"node_id": "after"})
     row = await talk(streaming(*GOOD, 0.05, late_node, 60), "ab")
     first, second = row.requests

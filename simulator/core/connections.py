@@ -1,0 +1,276 @@
+"""An aiohttp session that reuses connections by the rules of `core/pool`, for the bot and for the model."""
+
+import asyncio
+import re
+import ssl
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+import aiohttp
+from aiohttp.client_proto import ResponseHandler
+from aiohttp.client_reqrep import ConnectionKey
+from aiohttp.connector import Connection
+from yarl import URL
+
+from simulator.core import clock
+from simulator.core.network import announced_idle_limit
+from simulator.core.pool import LONGEST_IDLE, SETTLING, Pool
+from simulator.core.sockets import is_readable, ports_are_short, unacknowledged_bytes
+
+_SWEEP_INTERVAL = 0.1
+# More than TLS's closing message, and less than any request.
+_SHORTEST_REQUEST = 64
+# Above this share of new connections, a request waits for one to settle instead of opening another.
+_NEW_SHARE = 0.02
+_KEEP_ALIVE = re.compile(rb"\r\nkeep-alive:([^\r]*)", re.IGNORECASE)
+
+
+class _NeverReceived(aiohttp.ServerDisconnectedError):
+    """The server had closed the connection before the request reached it."""
+
+
+def _never_arrived(error: Exception) -> bool:
+    # aiohttp raises this in place of a write, so the request is not whole.
+    unwritten = "Cannot write to closing transport" in f"{error} {error.__cause__}"
+    return unwritten or isinstance(error, _NeverReceived)
+
+
+class Link(ResponseHandler):
+    """One connection. Like any empty queue it is false, so compare it with None."""
+
+    server: "_Server | None" = None
+    descriptor = -1
+    served = 0
+    idle_since = 0.0
+    is_idle = False
+    # When the request that has no byte of an answer yet was given this connection.
+    waiting_since: float | None = None
+    attempt: "Attempt | None" = None
+
+    def is_quiet(self) -> bool:
+        return self.is_connected() and not self.should_close and not is_readable(self.descriptor)
+
+    def data_received(self, data: bytes) -> None:
+        if self.waiting_since is not None and self.server:
+            self.server.answered(self, self.waiting_since, data)
+            self.waiting_since = None
+        super().data_received(data)
+
+    def eof_received(self) -> None:
+        # A server's close confirms all that it had received. A reset confirms nothing, and never gets here.
+        if (
+            self.served
+            and self.waiting_since is not None
+            and unacknowledged_bytes(self.descriptor) > _SHORTEST_REQUEST
+        ):
+            self.is_idle, self.waiting_since = True, None
+            self.set_exception(_NeverReceived())
+        self._note_close()
+        super().eof_received()
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        self._note_close()
+        self.descriptor = -1
+        super().connection_lost(exc)
+
+    def close(self) -> None:
+        self.is_idle, self.waiting_since = False, None
+        super().close()
+
+    def _note_close(self) -> None:
+        if self.server and self.is_idle:
+            self.server.pool.closed(self, clock.now())
+        elif self.server and self.served and self.waiting_since is not None:
+            self.server.pool.dropped(self.waiting_since - self.idle_since)
+        self.is_idle, self.waiting_since = False, None
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    """How one request got its connection."""
+
+    on_connect: "Callable[[Attempt, asyncio.Transport], None] | None"
+    needs_new: bool = False
+    reused: bool = False
+    # Seconds that it waited to see whether the server would close the connection.
+    waited: float = 0.0
+    ports_are_short: bool = False
+
+
+_attempt: ContextVar[Attempt] = ContextVar("attempt")
+
+
+class _Server:
+    """The connections to one address."""
+
+    def __init__(self, idle_limit: float | None) -> None:
+        self.pool: Pool[Link] = Pool(idle_limit)
+        self.requests = self.opened = 0
+        # Requests on new connections that have no answer yet, oldest first, with when they began.
+        self.unanswered: dict[Attempt | None, float] = {}
+        self._longest_wait = 0.0
+
+    def answered(self, link: Link, since: float, data: bytes) -> None:
+        if link.served or not self._longest_wait:
+            self._longest_wait = max(self._longest_wait, clock.now() - since)
+        if link.served:
+            self.pool.answered(since - link.idle_since)
+        else:
+            self.unanswered.pop(link.attempt, None)
+            if header := _KEEP_ALIVE.search(data.partition(b"\r\n\r\n")[0]):
+                self.pool.announced = announced_idle_limit({"Keep-Alive": header[1].decode("latin-1")})
+
+    def sweep(self, now: float, lag: float) -> None:
+        pool = self.pool
+        pool.lag = max(lag, pool.lag * 0.8)
+        pool.observe(now)
+        while pool.idle and now - pool.idle[0].idle_since > LONGEST_IDLE:
+            pool.idle.pop(0).close()
+        # A server with a thread for each connection cannot serve a new one while idle ones hold them all.
+        while pool.idle and self.unanswered:
+            attempt, began = next(iter(self.unanswered.items()))
+            if now - began < 2 * self._longest_wait + _SWEEP_INTERVAL:
+                break
+            del self.unanswered[attempt]
+            pool.idle.pop(0).close()
+
+
+class _Connector(aiohttp.TCPConnector):
+    """Replaces aiohttp's pool, whose only rule is one fixed idle time."""
+
+    def __init__(self, tls: ssl.SSLContext | None) -> None:
+        # No limit: a request that waited for a pooled connection would look like a slow server.
+        super().__init__(limit=0, ssl=tls or True)
+        self._factory = partial(cast("type[ResponseHandler]", Link), loop=self._loop)
+        self.idle_limit: float | None = None
+        self._servers: dict[ConnectionKey, _Server] = {}
+        self._sweeper: asyncio.TimerHandle | None = None
+
+    async def connect(self, req: aiohttp.ClientRequest, *args: Any, **kwargs: Any) -> Connection:
+        attempt, key, began = _attempt.get(), req.connection_key, clock.now()
+        server = self._servers.get(key) or self._servers.setdefault(key, _Server(self.idle_limit))
+        server.requests += 1
+        try:
+            connection = await super().connect(req, *args, **kwargs)
+        except BaseException:
+            server.unanswered.pop(attempt, None)
+            raise
+        link, transport = connection.protocol, connection.transport
+        if isinstance(link, Link) and transport:
+            link.waiting_since = now = clock.now()
+            if not link.server and (socket := transport.get_extra_info("socket")):
+                link.server, link.attempt, link.descriptor = server, attempt, socket.fileno()
+                attempt.ports_are_short = ports_are_short(socket)
+                took = now - began - attempt.waited
+                server.pool.round_trip = min(server.pool.round_trip or took, took)
+            if attempt.on_connect:
+                attempt.on_connect(attempt, transport)
+        else:
+            server.unanswered.pop(attempt, None)
+        return connection
+
+    async def _get(self, key: ConnectionKey, traces: Any) -> Connection | None:
+        attempt, server, now = _attempt.get(), self._servers[key], clock.now()
+        link = None
+        if not attempt.needs_new:
+            link = server.pool.take(now)
+            if link is None and server.opened > _NEW_SHARE * server.requests:
+                link = await self._settled(server.pool, now)
+                attempt.waited = clock.now() - now
+        if link is None:
+            server.opened += 1
+            server.unanswered[attempt] = now
+            return None
+        link.is_idle, attempt.reused = False, True
+        self._acquired.add(link)
+        return Connection(self, key, link, self._loop)
+
+    async def _settled(self, pool: Pool[Link], now: float) -> Link | None:
+        if (link := pool.reserve(now)) is None:
+            return None
+        try:
+            await asyncio.sleep(link.idle_since + SETTLING - now)
+        except BaseException:
+            link.close()
+            raise
+        if link.is_quiet():
+            pool.stayed_open(link)
+            return link
+        if link.is_idle:
+            pool.closed(link, clock.now())
+        link.close()
+        return None
+
+    def _release(self, key: ConnectionKey, protocol: ResponseHandler, *, should_close: bool = False) -> None:
+        if not (isinstance(protocol, Link) and (server := protocol.server)):
+            return super()._release(key, protocol, should_close=True)
+        if protocol.attempt:
+            server.unanswered.pop(protocol.attempt, None)
+            protocol.attempt = None
+        if should_close or self._force_close or self._closed or protocol.should_close:
+            return super()._release(key, protocol, should_close=True)
+        self._release_acquired(key, protocol)
+        protocol.is_idle = True
+        server.pool.put(protocol, now := clock.now())
+        if not self._sweeper:
+            self._sweeper = self._loop.call_later(_SWEEP_INTERVAL, self._sweep, now + _SWEEP_INTERVAL)
+        return None
+
+    def _sweep(self, due: float) -> None:
+        now, self._sweeper = clock.now(), None
+        for server in self._servers.values():
+            server.sweep(now, max(now - due, 0.0))
+        if any(server.pool.idle for server in self._servers.values()):
+            self._sweeper = self._loop.call_later(_SWEEP_INTERVAL, self._sweep, now + _SWEEP_INTERVAL)
+
+    def _close(self, *, abort_ssl: bool = False) -> Any:
+        if self._sweeper:
+            self._sweeper.cancel()
+        for server in self._servers.values():
+            self._acquired.update(server.pool.idle)
+        return super()._close(abort_ssl=abort_ssl)
+
+
+class Connections:
+    """Follows no redirect, keeps no cookie and sets no deadline. `options` go to `aiohttp.ClientSession`."""
+
+    def __init__(self, tls: ssl.SSLContext | None, **options: Any) -> None:
+        self._connector = _Connector(tls)
+        self._session = aiohttp.ClientSession(
+            connector=self._connector,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(),
+            **options,
+        )
+        # aiohttp would resend a GET or PUT on its own.
+        self._session._retry_connection = False
+
+    def configure(self, *, per_request: bool, idle_limit: float | None = None) -> None:
+        self._connector._force_close, self._connector.idle_limit = per_request, idle_limit
+
+    async def request(
+        self,
+        method: str,
+        url: URL | str,
+        on_connect: Callable[[Attempt, asyncio.Transport], None] | None = None,
+        **options: Any,
+    ) -> aiohttp.ClientResponse:
+        """The caller releases the response. A request is resent only if it provably never arrived."""
+        attempt = Attempt(on_connect)
+        current = _attempt.set(attempt)
+        try:
+            try:
+                return await self._session.request(method, url, allow_redirects=False, **options)
+            except aiohttp.ClientConnectionError as error:
+                if not (attempt.reused and _never_arrived(error)):
+                    raise
+                attempt.needs_new, attempt.waited = True, 0.0
+            return await self._session.request(method, url, allow_redirects=False, **options)
+        finally:
+            _attempt.reset(current)
+
+    async def close(self) -> None:
+        await self._session.close()

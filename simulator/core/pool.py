@@ -1,0 +1,119 @@
+"""Which idle connection to one server is safe to use again.
+
+A server may close an idle connection just as a request leaves on it, and then nobody may be able to tell
+whether it read the request. So a connection is reused only where the server is known to keep it: the server
+has said so, or another connection has stayed open for longer.
+"""
+
+import math
+from bisect import bisect_left
+from operator import attrgetter
+from typing import Generic, Protocol, TypeVar
+
+# A server that closes after a reply without saying so does it within this time.
+SETTLING = 0.01
+# Routers and load balancers forget idle connections silently, some after a minute.
+LONGEST_IDLE = 50.0
+# Until a close has been seen, every server is taken to keep a connection for this long.
+_SHORTEST_LIMIT = 0.02
+_USED_SHARE, _MARGIN = 0.95, 0.01
+_idle_since = attrgetter("idle_since")
+
+
+class Pooled(Protocol):
+    # The replies that it has carried.
+    served: int
+    idle_since: float
+
+    def is_quiet(self) -> bool:
+        """Still open, with nothing to read."""
+
+
+Item = TypeVar("Item", bound=Pooled)
+
+
+class Pool(Generic[Item]):
+    def __init__(self, announced: float | None = None) -> None:
+        # The idle limit in the server's Keep-Alive header.
+        self.announced = announced
+        # What ages a connection beyond our own count: the way to the server, and a busy event loop.
+        self.round_trip, self.lag = 0.0, 0.0
+        self.idle: list[Item] = []  # oldest first
+        self._open_for = 0.0
+        self._closed_after = math.inf
+        self._answered_after = 0.0
+        self._dead_after = LONGEST_IDLE
+        # A connection has stayed open after this many replies; one was closed after that many.
+        self._kept_count, self._closing_count = 0, 0
+
+    @property
+    def limit(self) -> float:
+        """The longest idle time at which a connection is reused."""
+        known = self._open_for if self.announced is None else self.announced
+        limit = min(known, self._closed_after, self._dead_after) * _USED_SHARE
+        limit -= _MARGIN + self.round_trip + self.lag
+        return max(limit, _SHORTEST_LIMIT) if self._closed_after == math.inf else limit
+
+    def put(self, item: Item, now: float) -> None:
+        item.served += 1
+        item.idle_since = now
+        self.idle.append(item)
+
+    def take(self, now: float) -> Item | None:
+        if not (idle := self.idle):
+            return None
+        self.observe(now)
+        limit = self.limit
+        # Taking them in turn keeps them all open; those near the limit are the last choice.
+        middle = bisect_left(idle, now - limit / 2, key=_idle_since)
+        for places in (range(middle, len(idle)), range(middle - 1, -1, -1)):
+            for place in places:
+                item = idle[place]
+                age = now - item.idle_since
+                if age > limit:
+                    break
+                if (age >= SETTLING or item.served <= self._kept_count) and item.is_quiet():
+                    self.stayed_open(item)
+                    return idle.pop(place)
+        return None
+
+    def reserve(self, now: float) -> Item | None:
+        """A connection that can be used if it is still open `SETTLING` after its reply."""
+        if self.idle and self.limit > SETTLING:
+            item = self.idle[-1]
+            if now - item.idle_since < SETTLING and item.served != self._closing_count:
+                return self.idle.pop()
+        return None
+
+    def stayed_open(self, item: Item) -> None:
+        if item.served > self._kept_count:
+            self._kept_count = item.served
+
+    def closed(self, item: Item, now: float) -> None:
+        """The server closed it while it was idle."""
+        place = bisect_left(self.idle, item.idle_since, key=_idle_since)
+        if item in self.idle:
+            del self.idle[self.idle.index(item, place)]
+        age = now - item.idle_since
+        if age < _SHORTEST_LIMIT:
+            self._kept_count, self._closing_count = min(self._kept_count, item.served - 1), item.served
+        else:
+            self._closed_after, self._open_for = min(self._closed_after, age), min(self._open_for, age)
+
+    def answered(self, after_idle: float) -> None:
+        if after_idle > self._answered_after:
+            self._answered_after = after_idle
+
+    def dropped(self, after_idle: float) -> None:
+        """A connection that looked open was cut when it was used, as one that a router has forgotten is."""
+        if after_idle > max(self._answered_after / _USED_SHARE, 10 * _SHORTEST_LIMIT):
+            self._dead_after = min(self._dead_after, max(self._answered_after, after_idle / 2))
+
+    def observe(self, now: float) -> None:
+        """The oldest connection shows how long the server keeps one, at the least."""
+        age = now - self.idle[0].idle_since if self.idle else 0.0
+        if age > self._open_for and self.idle[0].is_quiet():
+            self._open_for = age
+            # The earlier close had another reason, such as a restart.
+            if age > 1.5 * self._closed_after + 0.25:
+                self._closed_after = math.inf

@@ -1,0 +1,142 @@
+import asyncio
+import ssl
+import sys
+import time
+
+import pytest
+import trustme
+
+from simulator.core import pool as rules
+from simulator.core.connections import Connections, Link
+from simulator.core.pool import Pool
+from tests.support.raw_bot import RawBot
+from tests.support.turns import rows_of
+
+
+class Idle:
+    served, idle_since, is_open = 0, 0.0, True
+
+    def is_quiet(self):
+        return self.is_open
+
+
+def put(pool, now):
+    pool.put(item := Idle(), now)
+    return item
+
+
+def test_a_connection_is_reused_only_at_an_age_that_another_has_outlived():
+    pool = Pool()
+    put(pool, 0.0)
+    assert pool.take(1.0) is None
+    second = put(pool, 1.0)
+    assert pool.take(2.0) is second
+
+
+def test_an_announced_limit_needs_no_proof_and_an_observed_close_lowers_it():
+    pool = Pool(announced=5)
+    item = put(pool, 0.0)
+    assert pool.take(4.0) is item
+    pool.closed(put(pool, 4.0), 6.0)
+    item = put(pool, 6.0)
+    assert pool.take(7.95) is None
+    assert pool.take(7.8) is item
+
+
+def test_a_restart_is_not_taken_for_an_idle_limit():
+    pool = Pool()
+    pool.closed(put(pool, 0.0), 0.1)
+    put(pool, 1.0)
+    second = put(pool, 2.0)
+    assert pool.take(3.0) is second
+
+
+def test_a_connection_that_only_looked_open_lowers_the_limit_for_good():
+    pool = Pool()
+    pool.answered(1.0)
+    pool.dropped(0.9)
+    put(pool, 0.0)
+    second = put(pool, 10.0)
+    assert pool.take(13.0) is second
+    pool.dropped(3.0)
+    put(pool, 20.0)
+    assert pool.take(23.0) is None
+
+
+def test_a_connection_with_more_replies_than_any_before_must_settle_first():
+    pool = Pool()
+    first = put(pool, 0.0)
+    assert pool.take(0.001) is None
+    assert pool.take(rules.SETTLING * 1.1) is first
+    second = put(pool, 1.0)
+    assert pool.take(1.0) is second
+
+
+def errors(rows):
+    return [turn.detail for row in rows for turn in row.requests if turn.error]
+
+
+@pytest.mark.parametrize("secure", [False, True])
+async def test_connections_outlast_the_think_time(secure, tmp_path):
+    tls, target = None, {}
+    if secure:
+        authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority.issue_cert("127.0.0.1").configure_cert(tls)
+        authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+        target = {"ca_file": str(tmp_path / "ca.pem")}
+    with RawBot(tls=tls, headers="Keep-Alive: timeout=5\r\n") as bot:
+        rows = await rows_of(bot.scenario(5, target, think_time=0.2, conversations=4))
+    assert (errors(rows), len(bot.messages)) == ([], 20)
+    assert bot.connections <= 4
+
+
+@pytest.mark.parametrize(
+    ("closing", "think_time"),
+    [
+        ({"idle": 0.03}, 0.03),
+        ({"idle": 0.03}, {"min": 0.02, "max": 0.04}),
+        ({"most": 1}, 0),
+        ({"most": 3}, 0),
+    ],
+)
+async def test_a_server_that_closes_connections_is_not_blamed(closing, think_time):
+    with RawBot(**closing) as bot:
+        rows = await rows_of(bot.scenario(15, think_time=think_time, conversations=3))
+    assert errors(rows) == []
+    assert list(bot.messages.values()) == [1] * 45
+
+
+@pytest.mark.parametrize("drop", ["close", "reset"])
+async def test_a_bot_that_reads_a_message_and_drops_the_connection_is_blamed(drop):
+    with RawBot(drop=drop, headers="Keep-Alive: timeout=5\r\n") as bot:
+        (row,) = await rows_of(bot.scenario(2, {"retries": 2}, think_time=0.05))
+    assert (row.termination, row.fault) == ("connection_error", "bot")
+    assert list(bot.messages.values()) == [1, 1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells what the server has confirmed.")
+async def test_a_request_that_crossed_the_servers_close_is_resent(monkeypatch):
+    monkeypatch.setattr(Link, "is_quiet", lambda self: True)
+    with RawBot(idle=0.2, headers="Keep-Alive: timeout=5\r\n") as bot:
+        connections = Connections(None)
+        (await connections.request("POST", bot.url, data=b"first")).release()
+        await asyncio.sleep(0.02)
+        # The event loop does not see the close before the request is written.
+        time.sleep(0.5)
+        async with await connections.request("GET", bot.url) as response:
+            assert response.status == 200
+        await connections.close()
+    assert (bot.connections, bot.messages) == (2, {b"first": 1, b"": 1})
+
+
+async def test_per_request_opens_a_connection_for_each():
+    with RawBot() as bot:
+        await rows_of(bot.scenario(4, {"connections": "per_request"}, think_time=0.02))
+    assert bot.connections == 4
+    assert all(b"Connection: close" in head for head in bot.heads)
+
+
+async def test_idle_connections_do_not_shut_others_out_of_a_server_with_one_thread():
+    with RawBot(threads=1) as bot:
+        rows = await rows_of(bot.scenario(2, {"timeout": 10}, think_time=0.15, conversations=3))
+    assert [row.termination for row in rows] == ["script_end"] * 3
