@@ -1,0 +1,1 @@
+"""Which nodes and branches of a Dify app a run reached."""

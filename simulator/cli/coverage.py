@@ -1,0 +1,35 @@
+"""`doppelsim coverage`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simulator.cli.options import AsJson, RunArgument
+
+
+def coverage(
+    run: RunArgument,
+    dsl: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The app's DSL export. Default: the run's `target.dsl`.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print which nodes and branches of the Dify app a run reached.
+
+    Example: doppelsim coverage reports/support --dsl support.yml
+    """
+    import json
+
+    import msgspec
+
+    from simulator.core.eventloop import run_sync
+    from simulator.jobs.coverage import coverage_of
+    from simulator.views.coverage import print_coverage
+    from simulator.views.text import console
+
+    found = run_sync(coverage_of(run, dsl))
+    if as_json:
+        print(json.dumps(msgspec.to_builtins(found), indent=2))
+    else:
+        print_coverage(found, console())

@@ -1,0 +1,26 @@
+"""graphs.json: the shape of each target's Dify app, for the targets that have a DSL."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from simulator.errors import InputError
+from simulator.scenario.graph import Graph
+from simulator.store.folder import RunFolder, write_json
+
+_NAME = "graphs.json"
+
+
+def write_graphs(folder: RunFolder, graphs: Mapping[str, Graph]) -> None:
+    if graphs:
+        write_json(folder.path / _NAME, graphs)
+
+
+def read_graphs(folder: RunFolder) -> dict[str, Graph]:
+    file = folder.path / _NAME
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=dict[str, Graph])
+    except FileNotFoundError:
+        return {}
+    except (OSError, msgspec.DecodeError):
+        raise InputError(f"{file} is damaged. Write it again with `doppelsim report RUN --dsl FILE`.") from None

@@ -1,0 +1,106 @@
+"""Coverage in words, for the terminal and for the report."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from simulator.analysis.coverage.model import (
+    BranchName,
+    Coverage,
+    Impossible,
+    TargetCoverage,
+    UnreachedBranch,
+    UnreachedNode,
+)
+from simulator.views.text import one_line, percent, safe
+
+_IN_SUMMARY = 3
+_NOT_MEASURED = {
+    "no_dsl": "Coverage is not measured: this target has no `dsl`.",
+    "no_graph": "Coverage is not measured: this kind of app has no graph. Only chatflows and workflows have one.",
+    "no_node_events": "Coverage is not measured: the bot reported no node. Dify reports nodes only when it streams.",
+    "mismatch": "Coverage is not measured: the DSL does not match the app that ran. "
+    "Publish the app, and export its DSL again.",
+}
+_IMPOSSIBLE = {
+    "not_an_option": "{title}: `{label}` can never hold. The input's options are: {options}.",
+    "contradiction": "{title}: `{label}` can never hold, because its conditions contradict each other.",
+    "shadowed": "{title}: `{label}` is never taken, because an earlier case always holds first.",
+    "no_case_left": "{title}: the ELSE is never taken, because one of the cases always holds.",
+    "no_path": "{title}: no path leads to this node from the start.",
+}
+UNKNOWN_NOTE = "The run did not record which branch these nodes took, and the nodes that ran next do not prove it."
+
+
+def headline(found: TargetCoverage) -> str:
+    if found.not_measured:
+        return _NOT_MEASURED[found.not_measured]
+    nodes = found.node_count - len(found.unreached_nodes), found.node_count, percent(found.nodes)
+    branches = len(found.taken_branches), found.branch_count, percent(found.branches)
+    if not found.branch_count:
+        return "Reached {} of {} nodes ({}). The app has no branch.".format(*nodes)
+    if found.unknown_branches:
+        return "Reached {} of {} nodes ({}) and at least {} of {} branches ({}).".format(*nodes, *branches)
+    return "Reached {} of {} nodes ({}) and {} of {} branches ({}).".format(*nodes, *branches)
+
+
+def impossible_text(item: Impossible) -> str:
+    return _IMPOSSIBLE[item.kind].format(title=item.title, label=item.label, options=", ".join(item.options))
+
+
+def branch_text(branch: BranchName) -> str:
+    return f"{branch.title}: {branch.label or branch.branch}"
+
+
+def route_text(item: UnreachedNode | UnreachedBranch) -> str:
+    """The conditions that lead there."""
+    if item.route:
+        return " → ".join(map(branch_text, item.route))
+    return "No condition is on the way." if item.possible or isinstance(item, UnreachedBranch) else "No path."
+
+
+def coverage_lines(coverage: Coverage, width: int) -> Iterator[Text]:
+    """The few lines of the closing summary."""
+    for name, found in coverage.targets.items():
+        if found.not_measured == "no_dsl":
+            continue
+        prefix = f"{name}: " if len(coverage.targets) > 1 else ""
+        yield safe(prefix + headline(found), "yellow" if found.not_measured else "")
+        yield from (one_line(text, width, "yellow") for text in found.differences[:1])
+        yield from (safe(impossible_text(item), "red") for item in found.impossible[:_IN_SUMMARY])
+        if titles := [node.title or node.type for node in found.unreached_nodes]:
+            yield one_line(f"Never reached (see `doppelsim coverage`): {', '.join(titles)}", width)
+
+
+def print_coverage(coverage: Coverage, screen: Console) -> None:
+    def section(heading: str, lines: Sequence[Text]) -> None:
+        if lines:
+            screen.print(Text(f"\n{heading}", "bold"))
+        for line in lines:
+            if screen.is_terminal:
+                screen.print(Padding(line, (0, 0, 0, 2), expand=False))
+            else:
+                screen.print("  " + line.plain.replace("\n", "\n  "), soft_wrap=True)
+
+    def unreached(name: str, item: UnreachedNode | UnreachedBranch) -> Text:
+        mark = "" if item.possible else " (cannot be reached)"
+        return Text.assemble(safe(name), (mark, "red"), safe(f"\n  {route_text(item)}", "dim"))
+
+    for index, (name, found) in enumerate(coverage.targets.items()):
+        prefix = "\n" * bool(index) + f"{name}: " if len(coverage.targets) > 1 else ""
+        screen.print(safe(prefix + headline(found), "bold"), soft_wrap=True)
+        section("The DSL and the app differ", [safe(text, "yellow") for text in found.differences])
+        section("Can never happen", [safe(impossible_text(item), "red") for item in found.impossible])
+        section(
+            "Nodes never reached, and what leads there",
+            [unreached(f"{node.title} [{node.type}]", node) for node in found.unreached_nodes],
+        )
+        section(
+            "Branches never taken, and what leads there",
+            [unreached(branch_text(branch), branch) for branch in found.unreached_branches],
+        )
+        if found.unknown_branches:
+            lines = [safe(branch_text(branch)) for branch in found.unknown_branches]
+            section("Branches not known", [Text(UNKNOWN_NOTE, "dim"), *lines])
