@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from simulator.analysis.coverage.paths import paths_of
 from simulator.analysis.figures import Figures
 from simulator.core.endings import CAUSES
 from simulator.errors import InputError, did_you_mean
@@ -22,6 +23,7 @@ class Selection:
     numbers: Sequence[int] = ()
     slowest: bool = False
     limit: int | None = None
+    nodes: Sequence[str] = ()  # ids or titles
 
 
 def pick(run: Run, selection: Selection) -> tuple[list[Figures], int]:
@@ -39,6 +41,8 @@ def pick(run: Run, selection: Selection) -> tuple[list[Figures], int]:
         rows = rows.filter(pl.col(column).is_in(wanted)) if wanted else rows
     if selection.numbers:
         rows = rows.filter(pl.col("conversation").is_in(selection.numbers))
+    if selection.nodes:
+        rows = rows.join(_reaching(run, selection.nodes), on=KEY, how="semi", maintain_order="left")
     if selection.slowest:
         slowest = turns.group_by(KEY).agg(slowest=pl.col("latency_ms").max())
         rows = rows.join(slowest, on=KEY).sort(
@@ -47,7 +51,20 @@ def pick(run: Run, selection: Selection) -> tuple[list[Figures], int]:
     chosen = (rows.head(selection.limit) if selection.limit else rows).collect()
     wanted_turns = turns.filter(pl.col("conversation").is_in(chosen["conversation"].to_list()))
     requests = wanted_turns.collect().rows_by_key(KEY, named=True)
+    paths = paths_of(run, wanted_turns)
+    for (number, target), of_one in requests.items():
+        for turn in of_one:
+            turn["path"] = paths.get((number, target, turn["turn"], turn["attempt"]), [])
     transcripts = [
         row | {"requests": requests[row["conversation"], row["target"]]} for row in chosen.to_dicts()
     ]
     return transcripts, rows.select(pl.len()).collect().item()
+
+
+def _reaching(run: Run, names: Sequence[str]) -> pl.LazyFrame:
+    nodes = run.scan("nodes")
+    ran = nodes.select("node_id", "title").unique(maintain_order=True).collect()
+    known = [*ran["title"].drop_nulls(), *ran["node_id"].drop_nulls()]
+    if unknown := next((name for name in names if name not in known), None):
+        raise InputError(f"--node: no node `{unknown}` ran.{did_you_mean(unknown, known)}")
+    return nodes.filter(pl.col("node_id").is_in(names) | pl.col("title").is_in(names)).select(KEY)

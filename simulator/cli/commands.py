@@ -5,7 +5,20 @@ from typing import Annotated
 
 import typer
 
-from simulator.cli import capacity, check, compare, export, init, judge, personas, practice, report, run, show
+from simulator.cli import (
+    capacity,
+    check,
+    compare,
+    coverage,
+    export,
+    init,
+    judge,
+    personas,
+    practice,
+    report,
+    run,
+    show,
+)
 from simulator.cli.streams import protect_streams
 from simulator.errors import DoppelsimError, ExitCode, InputError
 from simulator.version import __version__
@@ -25,6 +38,7 @@ for command in (
     run.resume,
     report.report,
     show.show,
+    coverage.coverage,
     capacity.capacity,
     compare.compare,
     personas.personas,

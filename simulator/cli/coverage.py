@@ -11,7 +11,8 @@ from simulator.cli.options import AsJson, RunArgument
 def coverage(
     run: RunArgument,
     dsl: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The app's DSL export. Default: the run's `target.dsl`.")
+        Path | None,
+        typer.Option(metavar="FILE", help="The app's DSL export. Default: the run's `target.dsl`."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -54,6 +54,7 @@ def demo(
     Example: doppelsim demo --lang ja
     """
     import os
+    from tempfile import TemporaryDirectory
 
     from simulator.cli.terminal import print_and_exit, run_in_terminal
     from simulator.jobs.run import run_scenario
@@ -82,6 +83,9 @@ def demo(
             name: {"url": bots.enter_context(background_bot(settings)), **shared}
             for name, settings in versions.items()
         }
+        for name, settings in versions.items() if support else ():
+            targets[name]["dsl"] = str(file := Path(bots.enter_context(TemporaryDirectory()), "support.yml"))
+            _save_dsl(file, settings)
         scenario = {
             "name": "demo",
             **({"targets": targets} if compare else {"target": targets["v1"]}),

@@ -1,11 +1,21 @@
 """`doppelsim report`."""
 
 import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from simulator.cli.options import AsJson, RunArgument
 
 
-def report(run: RunArgument, as_json: AsJson = False) -> None:
+def report(
+    run: RunArgument,
+    as_json: AsJson = False,
+    dsl: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Store this DSL's graph in the run, and draw it.")
+    ] = None,
+) -> None:
     """Print a run's summary and rewrite its report.html.
 
     On a killed run it first builds the Parquet files from what is there.
@@ -13,9 +23,10 @@ def report(run: RunArgument, as_json: AsJson = False) -> None:
     Example: doppelsim report reports/survey --json
     """
     from simulator.core.eventloop import run_sync
+    from simulator.jobs.coverage import report_with_dsl
     from simulator.jobs.report import report_folder
 
-    opened = run_sync(report_folder(run))
+    opened = run_sync(report_with_dsl(run, dsl) if dsl else report_folder(run))
     if as_json:
         print(json.dumps(opened.summary, indent=2))
     else:

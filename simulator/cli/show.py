@@ -16,6 +16,9 @@ def show(
     ] = None,
     persona: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Of this persona.")] = None,
     target: Annotated[list[str] | None, typer.Option(metavar="NAME", help="With this target.")] = None,
+    node: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="That ran this node, by title or id.")
+    ] = None,
     number: Annotated[
         list[int] | None,
         typer.Option("--number", "--conversation", metavar="N", min=0, max=2**62, help="This conversation."),
@@ -38,7 +41,7 @@ def show(
     from simulator.views.transcripts import print_transcript
 
     selection = Selection(
-        cause or (), persona or (), target or (), number or (), bool(slowest), slowest or limit
+        cause or (), persona or (), target or (), number or (), bool(slowest), slowest or limit, node or ()
     )
     transcripts, matched, still_running = run_sync(find_transcripts(run, selection))
     screen = console()

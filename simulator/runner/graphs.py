@@ -4,19 +4,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from simulator.core.redaction import Redactor
 from simulator.errors import InputError
 from simulator.scenario.checks import thresholds_of
 from simulator.scenario.graph import Graph
 from simulator.scenario.model import Scenario
 from simulator.store.folder import RunFolder
 from simulator.store.graphs import read_graphs
-from simulator.targets.dify_app import App
+from simulator.targets.dify import DifyTarget
+from simulator.targets.dify_app import App, read_app
 
 _MOST_DIFFERENCES = 5
 
 
 def load_graphs(scenario: Scenario, resumed: Path | None) -> tuple[dict[str, Graph], list[str]]:
-    """The graphs by target, and the exports' credentials. A resume keeps to the graphs that the run stored."""
+    """The graphs by target, and the exports' credentials. A resume keeps the run's stored graphs."""
     graphs, keys = read_graphs(RunFolder(resumed)) if resumed else {}, []
     for name, target in scenario.named_targets.items():
         if not target.dsl:
@@ -48,7 +50,7 @@ def graph_problems(scenario: Scenario, graphs: Mapping[str, Graph]) -> Iterator[
             elif graph is None:
                 yield f"{start} needs the Dify app's DSL export. Add `{key}.dsl`."
             elif graph.differences:
-                yield f"{start} needs the DSL of the running app. Export `{key}.dsl` again. {graph.differences[0]}"
+                yield f"{start} needs the running app's DSL. Export `{key}.dsl` again. {graph.differences[0]}"
             elif not graph.nodes:
                 yield f"{start} cannot be measured: `{key}.dsl` is a `{graph.mode}` app, which has no graph."
             elif rule.statistic == "branches" and not graph.branches:
@@ -59,15 +61,24 @@ def graph_warnings(scenario: Scenario, graphs: Mapping[str, Graph]) -> Iterator[
     for name, graph in graphs.items():
         key = scenario.key_of_target(name)
         if graph.differences:
-            yield f"`{key}.dsl` does not match the running app, so coverage is not measured. {graph.differences[0]}"
+            yield (
+                f"`{key}.dsl` does not match the running app, so coverage is not measured. "
+                f"{graph.differences[0]}"
+            )
         elif not graph.nodes:
             yield f"`{key}.dsl` is a `{graph.mode}` app, which has no graph, so coverage is not measured."
         elif not scenario.named_targets[name].stream:
             yield f"With `{key}.stream: false` Dify reports no nodes, so coverage is not measured."
 
 
-def differences(graph: Graph, app: App, *, is_workflow: bool) -> list[str]:
-    """Where the app's mode and form are not the DSL's. Dify 0.15 names no mode; `is_workflow` is checked."""
+async def check_graph(graph: Graph, target: DifyTarget, redactor: Redactor) -> None:
+    """On a resume, what differed in an earlier segment still counts."""
+    found = _differences(graph, await read_app(target), is_workflow=target.settings.type == "dify-workflow")
+    graph.checked, graph.differences = True, graph.differences or list(map(redactor.detail, found))
+
+
+def _differences(graph: Graph, app: App, *, is_workflow: bool) -> list[str]:
+    """Where the app's mode and form are not the DSL's. Dify 0.15 names no mode."""
     found = []
     if app.mode and app.mode != graph.mode:
         found.append(f"The running app's mode is `{app.mode}`, but the DSL's is `{graph.mode}`.")
@@ -83,6 +94,8 @@ def differences(graph: Graph, app: App, *, is_workflow: bool) -> list[str]:
             found.append(f"The DSL has the input `{name}`, but the running app does not.")
         elif exported[name].type != running[name].kind:
             found.append(f"The input `{name}` has another type in the running app than in the DSL.")
-        elif running[name].kind == "select" and set(exported[name].options) != set(map(str, running[name].options or ())):
+        elif running[name].kind == "select" and set(exported[name].options) != set(
+            map(str, running[name].options or ())
+        ):
             found.append(f"The input `{name}` has other options in the running app than in the DSL.")
     return found[:_MOST_DIFFERENCES]

@@ -28,6 +28,7 @@ from simulator.runner.worker import WorkerTask
 from simulator.scenario.secrets import without_secrets
 from simulator.store.copies import keep_copies
 from simulator.store.folder import Manifest, RunFolder, Segment, write_json
+from simulator.store.graphs import write_graphs
 from simulator.store.journal import read_checkpoints
 from simulator.targets.facts import TargetFacts
 from simulator.version import __version__
@@ -71,6 +72,7 @@ class SegmentRunner:
         proxies = {name: found.proxy for name, found in self.facts.items() if found.proxy}
         manifest.segments.append(Segment(datetime.now(UTC), workers, shard.position, proxies=proxies))
         manifest.status, manifest.detail = "running", None
+        write_graphs(self.folder, setup.graphs)
         self.folder.write_manifest(manifest)
         total, done = planned and planned * len(manifest.targets), shard.completed.count(1)
         self.stream.publish([SegmentStarted(self.folder.path, total, done, load.total_duration)])

@@ -15,8 +15,10 @@ from simulator.errors import InputError
 from simulator.plan.people import Plan
 from simulator.protocols import Persona, Target
 from simulator.runner.attachments import attachment_problems, attachments_for
+from simulator.runner.graphs import graph_problems, load_graphs
 from simulator.scenario.attachments import Attachments
 from simulator.scenario.checks import persona_problems
+from simulator.scenario.graph import Graph
 from simulator.scenario.loading import ScenarioSource, load_scenario, scenario_data, source_path
 from simulator.scenario.model import DEFAULT_TARGET, LlmSettings, PersonaSpec, Scenario, TargetSettings
 from simulator.scenario.overrides import Overrides
@@ -44,6 +46,8 @@ class Setup:
     custom: CustomObjects
     # The preflight adds the files of inputs, since only the app says which inputs take one.
     attachments: Attachments = field(default_factory=Attachments)
+    # Of the targets that have a DSL. The preflight notes how each differs from the running app.
+    graphs: dict[str, Graph] = field(default_factory=dict)
 
     def plan(self) -> Plan:
         return Plan(self.scenario, self.personas)
@@ -87,9 +91,12 @@ def set_up(
     if not problems:
         opted_in = {name for name, target in custom.targets.items() if getattr(target, "takes_files", False)}
         problems += dict.fromkeys(islice(attachment_problems(scenario, personas, attachments, opted_in), 20))
+    graphs, exported_keys = load_graphs(scenario, resumed)
+    problems += graph_problems(scenario, graphs)
     if problems:
         raise problems_in(str(source or "scenario"), problems)
     secrets = Secrets(source)
+    secrets.add_keys(exported_keys)
     targets = {
         name: target if name in custom.targets else secrets.resolve(target, scenario.key_of_target(name))
         for name, target in scenario.named_targets.items()
@@ -99,7 +106,7 @@ def set_up(
     for endpoint in (*targets.values(), llm):
         if endpoint and endpoint.ca_file:
             tls_context(endpoint.ca_file)
-    return Setup(scenario, source, personas, targets, llm, secrets.redactor, custom, attachments)
+    return Setup(scenario, source, personas, targets, llm, secrets.redactor, custom, attachments, graphs)
 
 
 def persona_file_of(scenario: Scenario) -> Path | None:
@@ -128,7 +135,11 @@ def _with_custom_targets(custom: CustomObjects, data: dict[str, Any]) -> dict[st
                 f"target: {type(target).__name__} has no `open(person, user)`. See simulator.Target."
             )
         holder, key = (data, "target") if name == DEFAULT_TARGET else (data.setdefault("targets", {}), name)
-        kept = {k: v for k, v in holder.get(key, {}).items() if k in ("timeout", "retries", "error_phrases")}
+        kept = {
+            k: v
+            for k, v in holder.get(key, {}).items()
+            if k in ("timeout", "retries", "error_phrases", "dsl")
+        }
         holder[key] = {"type": "python", **kept}
     if custom.persona and not (data.get("personas") or data.get("replay")):
         data["personas"] = [{"name": type(custom.persona).__name__}]

@@ -38,11 +38,12 @@ _OWN_KEYS = {
     "dify": (
         "inputs",
         "trace_ids",
+        "dsl",
     ),
-    "dify-workflow": ("inputs", "trace_ids", "query_input", "answer_output", "history_input"),
+    "dify-workflow": ("inputs", "trace_ids", "dsl", "query_input", "answer_output", "history_input"),
     "openai": ("model", "system", "params", "price"),
     "http": ("method", "body", "answer", "session_id", "done", "error"),
-    "python": (),
+    "python": ("dsl",),
 }
 _REQUIRED_KEYS = {
     "dify": ("url", "api_key"),

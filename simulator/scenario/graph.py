@@ -75,7 +75,8 @@ class Graph(Struct, dict=True):
     inputs: list[Input] = []
     nodes: list[GraphNode] = []
     edges: list[Edge] = []
-    # How the running app's mode and form differed from this, before the run.
+    # Whether the preflight held it against the running app's mode and form, and how they differed.
+    checked: bool = False
     differences: list[str] = []
 
     @cached_property

@@ -86,6 +86,8 @@ class TargetSettings(Endpoint):
     A file input takes a path or a URL, and a file list takes a list of them."""
     trace_ids: bool = False
     """dify, dify-workflow: send an X-Trace-Id with each message, and store it as the tag `trace_id`."""
+    dsl: Words | None = None
+    """dify, dify-workflow: the app as Dify exports it, to measure which nodes and branches are reached."""
     query_input: Words = "query"
     """dify-workflow: the input that takes the message."""
     answer_output: Words | None = None

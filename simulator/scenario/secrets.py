@@ -60,6 +60,10 @@ class Secrets:
             self._seen, (value for value in self._possible_keys if len(value) >= _SHORTEST_MASKED)
         )
 
+    def add_keys(self, keys: list[str]) -> None:
+        """Keys from another source, which a bot may repeat."""
+        self._seen += keys
+
     def resolve(self, endpoint: AnyEndpoint, key: str) -> AnyEndpoint:
         """`endpoint` with its variables filled in. `key` is its dotted name in the scenario."""
         url = self._expand(endpoint.url, f"{key}.url")

@@ -23,4 +23,6 @@ def read_graphs(folder: RunFolder) -> dict[str, Graph]:
     except FileNotFoundError:
         return {}
     except (OSError, msgspec.DecodeError):
-        raise InputError(f"{file} is damaged. Write it again with `doppelsim report RUN --dsl FILE`.") from None
+        raise InputError(
+            f"{file} is damaged. Delete it, and run `doppelsim report RUN --dsl FILE`."
+        ) from None

@@ -19,8 +19,10 @@ from simulator.views.text import one_line, percent, safe
 _IN_SUMMARY = 3
 _NOT_MEASURED = {
     "no_dsl": "Coverage is not measured: this target has no `dsl`.",
-    "no_graph": "Coverage is not measured: this kind of app has no graph. Only chatflows and workflows have one.",
-    "no_node_events": "Coverage is not measured: the bot reported no node. Dify reports nodes only when it streams.",
+    "no_graph": "Coverage is not measured: this kind of app has no graph. "
+    "Only chatflows and workflows have one.",
+    "no_node_events": "Coverage is not measured: the bot reported no node. "
+    "Dify reports nodes only when it streams.",
     "mismatch": "Coverage is not measured: the DSL does not match the app that ran. "
     "Publish the app, and export its DSL again.",
 }
@@ -31,7 +33,9 @@ _IMPOSSIBLE = {
     "no_case_left": "{title}: the ELSE is never taken, because one of the cases always holds.",
     "no_path": "{title}: no path leads to this node from the start.",
 }
-UNKNOWN_NOTE = "The run did not record which branch these nodes took, and the nodes that ran next do not prove it."
+UNKNOWN_NOTE = (
+    "The run did not record which branch these nodes took, and the nodes that ran next do not prove it."
+)
 
 
 def headline(found: TargetCoverage) -> str:

@@ -1,13 +1,14 @@
 """Conversations in the terminal, and the estimate that `check` prints after one."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from simulator.analysis.coverage.paths import PathStep
 from simulator.core.records import RunEstimate
 from simulator.scenario.model import DEFAULT_TARGET, BudgetSettings
 from simulator.views.text import NOT_MEASURED, money, number, one_line, safe, timespan
@@ -36,6 +37,8 @@ def print_turn(turn: Row, screen: Console) -> None:
     else:
         said = _clipped(turn["bot_message"] or turn["detail"] or "")
     _print_said("bot", "green", Text.assemble(said, timing), screen)
+    if path := turn.get("path"):
+        _print_said("path", "dim", _path(path, turn["detail"] or ""), screen)
 
 
 def print_ending(conversation: Row, screen: Console) -> None:
@@ -84,6 +87,23 @@ def _print_said(speaker: str, style: str, words: Text, screen: Console) -> None:
     line.add_column(overflow="fold")
     line.add_row(speaker, words)
     screen.print(line)
+
+
+def _path(steps: Sequence[PathStep], told: str) -> Text:
+    """With each node's error, unless the turn's own failure has told it."""
+    names = (
+        safe(
+            step.title + f" ×{step.runs}" * (step.runs > 1) + " (failed)" * step.failed,
+            "red" if step.failed else "dim",
+        )
+        for step in steps
+    )
+    errors = (
+        safe(f"{step.title}: {step.error}", "red")
+        for step in steps
+        if step.error and step.error[:100] not in told
+    )
+    return Text("\n").join([Text(" › ", "dim").join(names), *errors])
 
 
 def _clipped(text: str) -> Text:

@@ -34,7 +34,9 @@ def measure_coverage(run: Run, graphs: Mapping[str, Graph]) -> Coverage | None:
         return None
     return Coverage(
         {
-            name: _measure(graphs[name], run, name) if name in graphs else TargetCoverage(not_measured="no_dsl")
+            name: _measure(graphs[name], run, name)
+            if name in graphs
+            else TargetCoverage(not_measured="no_dsl")
             for name in run.manifest.targets
         }
     )
@@ -49,7 +51,9 @@ def coverage_verdict(rule: Rule, target: str, coverage: Coverage | None) -> Thre
         highest = value + len(found.unknown_branches) / found.branch_count
         if rule.holds(value) != rule.holds(highest):
             reason = "the branches of which the run has no record could overturn it"
-    return ThresholdResult(rule.text, target, rule.metric, value, None if reason else rule.holds(value), reason)
+    return ThresholdResult(
+        rule.text, target, rule.metric, value, None if reason else rule.holds(value), reason
+    )
 
 
 def _measure(graph: Graph, run: Run, target: str) -> TargetCoverage:
@@ -158,7 +162,12 @@ def _differences(graph: Graph, path: Path) -> Iterator[str]:
             yield f"The node “{step.title}” ran, but it is not in the DSL."
         elif step.type and _kind(step.type) != _kind(node.type):
             yield f"The node “{step.title}” ran as `{step.type}`, but in the DSL it is `{node.type}`."
-        elif known and node.is_step and not node.is_start and not any(map(may_be_followed, graph.edges_to[node.id])):
+        elif (
+            known
+            and node.is_step
+            and not node.is_start
+            and not any(map(may_be_followed, graph.edges_to[node.id]))
+        ):
             yield f"The node “{step.title}” ran in a request in which, by the DSL, nothing led to it."
     for node_id, name in sorted(path.branches):
         if node := graph.by_id.get(node_id):
@@ -175,7 +184,9 @@ def _kind(node_type: str) -> str:
 def _other_titles(graph: Graph, path: Path) -> Iterator[str]:
     for step in path.nodes:
         node, title = graph.by_id[step.node_id], " ".join(step.title.split())
-        is_as_written = node.is_step and node.title and not any(mark in node.title for mark in ("[redacted]", "…"))
+        is_as_written = (
+            node.is_step and node.title and not any(mark in node.title for mark in ("[redacted]", "…"))
+        )
         if is_as_written and title != node.title:
             yield f"The node “{node.title}” is now called “{title}”."
 
@@ -186,7 +197,9 @@ def _impossible(graph: Graph) -> Iterator[Impossible]:
         misfits = [condition for condition in branch.conditions if condition.fits_no_option]
         for condition in misfits:
             allowed = options.get(condition.selector[-1], [])
-            yield Impossible("not_an_option", node.id, node.title, branch.id, graph.describe(condition), allowed)
+            yield Impossible(
+                "not_an_option", node.id, node.title, branch.id, graph.describe(condition), allowed
+            )
         if branch.never and not (misfits and branch.never == "not_an_option"):
             yield Impossible(branch.never, node.id, node.title, branch.id, branch.label)
     routes = graph.routes()

@@ -58,7 +58,9 @@ def distinct_paths(run: Run, target: str) -> list[Path]:
     nodes, tags = _nodes(run).filter(ours), _tags(run, "branch").filter(ours)
 
     def fingerprints(rows: pl.LazyFrame, column: str) -> pl.LazyFrame:
-        hashed = rows.with_columns(pl.col("node_id").hash(1) ^ pl.col(column).hash(2) * pl.col("node_id").hash(3))
+        hashed = rows.with_columns(
+            pl.col("node_id").hash(1) ^ pl.col(column).hash(2) * pl.col("node_id").hash(3)
+        )
         return hashed.group_by(key).agg(pl.col("node_id").unique().sum().alias(column))
 
     answered = run.scan("turns").filter(ours).select(*key, complete=pl.col("error").is_null())
@@ -79,7 +81,9 @@ def distinct_paths(run: Run, target: str) -> list[Path]:
         return few.join(examples.lazy(), on=key, how="semi", maintain_order="left")
 
     ran = of_examples(nodes).group_by(*key, "node_id", maintain_order=True)
-    steps = ran.agg(_TITLE.first(), pl.col("type").first(), pl.col("status").unique()).collect().rows_by_key(key)
+    steps = (
+        ran.agg(_TITLE.first(), pl.col("type").first(), pl.col("status").unique()).collect().rows_by_key(key)
+    )
     taken = of_examples(tags).select(*key, "node_id", "value").collect().rows_by_key(key)
     return [
         Path(row[3], [RanNode(*step) for step in steps[row[:3]]], set(taken.get(row[:3], ())), row[4])
@@ -124,7 +128,12 @@ def node_traffic(run: Run) -> list[NodeTraffic]:
 def nodes_reached(run: Run, numbers: list[int]) -> list[tuple[int, str, str, bool]]:
     """Each conversation, target and node id of these conversations, and whether the node ever failed."""
     ours = _nodes(run).filter(pl.col("conversation").is_in(numbers))
-    return ours.group_by("conversation", "target", "node_id", maintain_order=True).agg(NODE_FAILED.any()).collect().rows()
+    return (
+        ours.group_by("conversation", "target", "node_id", maintain_order=True)
+        .agg(NODE_FAILED.any())
+        .collect()
+        .rows()
+    )
 
 
 def _nodes(run: Run) -> pl.LazyFrame:
