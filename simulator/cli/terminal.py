@@ -16,7 +16,7 @@ from simulator.jobs.report import open_run
 from simulator.jobs.run import NO_REPLY, JudgingFailed, judging_is_due
 from simulator.outputs.progress import ProgressOutput
 from simulator.outputs.stream import Output
-from simulator.scenario.secrets import WITHHELD, endpoints_in
+from simulator.scenario.secrets import withheld_keys
 from simulator.store.folder import RunFolder
 from simulator.store.run import Run
 from simulator.views.capacity import print_capacity
@@ -104,10 +104,7 @@ def _can_go_on(run: Run, summary: Summary) -> bool:
 
 
 def _resume_flags(run: Run) -> str:
-    needed = []
-    for section, endpoint in endpoints_in(run.manifest.scenario):
-        values = endpoint | {f"headers.{name}": value for name, value in endpoint.get("headers", {}).items()}
-        needed += [f"{section}.{key}=..." for key, value in values.items() if value == WITHHELD]
+    needed = [f"{key}=..." for key in withheld_keys(run.manifest.scenario)]
     # A run also stops when the rest of its budget is too little for a conversation.
     named = (key for key in ("budget.tokens", "budget.usd") if f"--set {key}=" in (run.manifest.detail or ""))
     if key := Budget(run.scenario.budget, run.manifest.spent).exhausted() or next(named, None):

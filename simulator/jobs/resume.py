@@ -21,7 +21,7 @@ from simulator.runner.setup import CustomObjects, load_personas, persona_file_of
 from simulator.scenario.loading import load_scenario
 from simulator.scenario.model import PersonaSpec, Scenario
 from simulator.scenario.overrides import Overrides
-from simulator.scenario.secrets import WITHHELD, without_secrets
+from simulator.scenario.secrets import is_withheld, without_secrets
 from simulator.store.folder import Manifest, RunFolder
 from simulator.store.journal import JournalIndex, read_checkpoints
 from simulator.store.judgments import refresh_judgments
@@ -131,7 +131,7 @@ def _refuse_changed_plan(stored: Scenario, wanted: Scenario) -> None:
     changed = [
         key
         for key, was in _differences(stored.model_dump(), wanted.model_dump())
-        if was != WITHHELD and not any(fnmatchcase(key, pattern) for pattern in _MAY_CHANGE)
+        if not is_withheld(was) and not any(fnmatchcase(key, pattern) for pattern in _MAY_CHANGE)
     ]
     if changed:
         raise InputError(
