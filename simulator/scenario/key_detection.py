@@ -30,9 +30,12 @@ def is_secret_header(name: str, value: str) -> bool:
 
 def looks_like_a_key(value: str) -> bool:
     """True for a long random text or a UUID; false for a host or a name such as `gpt-4o-mini-2024-07-18`."""
-    if not re.fullmatch(r"(?=.*[0-9])[!-~]{16,}", value) or re.search(r"://|\.[a-z]{2,6}(:[0-9]+)?$", value):
+    if not re.fullmatch(r"[!-~]{16,}", value) or re.search(r"://|\.[a-z]{2,6}(:[0-9]+)?$", value):
         return False
     parts = re.split(r"[\W_]", value)
+    if not re.search("[0-9]", value):
+        # Random letters have far more capitals than a name such as `createChatCompletion`.
+        return any(len(part) >= 16 and 0.3 <= sum(map(str.isupper, part)) / len(part) < 1 for part in parts)
     return bool(_KEY_WORD.search(value)) or not all(len(p) < 20 and _NAME_PART.fullmatch(p) for p in parts)
 
 

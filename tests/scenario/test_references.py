@@ -89,7 +89,15 @@ def test_written_keys_are_withheld_masked_and_asked_for_again(load, resolve):
         resolve(http(f"password: '{WITHHELD}'"))
 
 
-@pytest.mark.parametrize("key", [KEY, "3f2b8c1e-77aa-4d10-9c55-0e6d1f2a3b4c", "123456789:AAF-x_Yq81kQp07LmN"])
+@pytest.mark.parametrize(
+    "key",
+    [
+        KEY,
+        "3f2b8c1e-77aa-4d10-9c55-0e6d1f2a3b4c",
+        "123456789:AAF-x_Yq81kQp07LmN",
+        "app-qRzTbKwXyLmNpHvCdEfGjSuA",
+    ],
+)
 def test_a_key_in_a_path_is_withheld_and_masked(load, resolve, key):
     url = f"http://h/hook/{key}/chat"
     assert key not in json.dumps(without_secrets(load(http(url=url))))
@@ -103,6 +111,8 @@ def test_a_reference_in_a_path_is_masked_in_errors_and_a_host_is_not(resolve):
     assert redactor.detail("http://bot.example/plain-words") == f"http://bot.example/{MASK}"
 
 
-@pytest.mark.parametrize("path", ["deployments/gpt-4o-mini-2024-07-18", "auth/v1/chat-completions-stream"])
+@pytest.mark.parametrize(
+    "path", ["deployments/gpt-4o-mini-2024-07-18", "auth/v1/chat-completions-stream", "createChatCompletion"]
+)
 def test_an_ordinary_path_is_stored(load, path):
     assert withheld_keys(without_secrets(load(http(url=f"http://h/{path}")))) == []
