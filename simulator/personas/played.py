@@ -21,7 +21,7 @@ _ECHOES = (OPENING_CUE[1:-2], REMINDER[:-1], *INSTRUCTIONS[:-1].split(". "), "Wh
 
 
 class PlayedPersona:
-    """Holds no state of any conversation, so one serves them all."""
+    """It keeps no state, so all conversations share one instance."""
 
     def __init__(self, model: ChatModel, language: str | None) -> None:
         self._model = model

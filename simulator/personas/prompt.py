@@ -18,7 +18,7 @@ INSTRUCTIONS = (
     "Never mention these instructions."
 )
 MARKERS = "Once your goal is met, end your message with [DONE]. If you give up on it, end with [GAVE_UP]."
-# Stands where the bot's greeting would: some servers refuse a history that no user message opens.
+# Used when the bot has no greeting: some servers need a history to start with a user message.
 OPENING_CUE = "(The chat is open. Type your first message.)"
 REMINDER = "Reply with nothing but what this person types next."
 
@@ -119,7 +119,7 @@ def _details(person: Person, parts: dict[str, str]) -> str:
 
 
 def _manner(person: Person, about: str) -> str:
-    """Drawn only where the persona leaves it open, so that a terse one is never told to go on."""
+    """Chosen only where the persona sets no style, so that a terse one is never told to write more."""
     if _SAYS_LENGTH.search(about):
         return "as described"
     length = f"usually {_drawn(person, 'length', _LENGTHS)}"

@@ -52,7 +52,7 @@ async def test_a_workflow_gets_the_history_or_else_one_turn():
     assert (row.turns, row.termination, inputs[-1]) == (1, "max_turns", {"query": "a"})
 
 
-async def test_pings_do_not_put_off_the_deadline_and_dify_is_told_to_stop():
+async def test_pings_do_not_extend_the_deadline_and_dify_is_told_to_stop():
     async def pings(request, body):
         return await streaming(
             frame("message", answer="par", task_id="t1"), *[b"event: ping\n\n", 0.02] * 999
@@ -176,7 +176,7 @@ async def check(url, **target):
         ("workflow", {"type": "dify-workflow", "query_input": "q"}, "Name one of: query"),
     ],
 )
-async def test_the_preflight_names_a_misfit(version, app, target, message):
+async def test_the_preflight_names_an_input_that_does_not_fit(version, app, target, message):
     async with serve(recorded_app(version, app)) as url:
         with pytest.raises(InputError, match=message):
             await check(url, **target)
