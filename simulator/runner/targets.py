@@ -7,8 +7,10 @@ from dataclasses import replace
 from simulator.errors import DoppelsimError
 from simulator.plan.people import Plan
 from simulator.protocols import Person, Target
+from simulator.runner.graphs import check_graph, graph_problems, graph_warnings
 from simulator.runner.setup import Setup, persona_file_of
 from simulator.scenario.files.text import TEXT_SUFFIXES, encoding_notice
+from simulator.scenario.validation import problems_in
 from simulator.targets.base import WebTarget
 from simulator.targets.dify import DifyTarget
 from simulator.targets.facts import TargetFacts
@@ -55,6 +57,8 @@ async def preflight(setup: Setup) -> dict[str, TargetFacts]:
         for name, target in (await open_targets(setup, stack)).items():
             try:
                 found = await target.examine(people) if isinstance(target, WebTarget) else TargetFacts()
+                if isinstance(target, DifyTarget) and name in setup.graphs:
+                    await check_graph(setup.graphs[name], target, setup.redactor)
             except DoppelsimError as error:
                 where = f"{setup.source}: " if setup.source else ""
                 raise type(error)(where + setup.redactor.detail(str(error))) from None
@@ -64,6 +68,8 @@ async def preflight(setup: Setup) -> dict[str, TargetFacts]:
                 greeting=found.greeting and mask(found.greeting),
                 proxy=found.proxy and mask(found.proxy),
             )
+    if problems := list(graph_problems(setup.scenario, setup.graphs)):
+        raise problems_in(str(setup.source or "scenario"), problems)
     return facts
 
 
@@ -78,6 +84,7 @@ def _encoding_notices(setup: Setup) -> Iterator[str | None]:
 def setup_warnings(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[str]:
     """What is allowed, but probably not meant."""
     yield from filter(None, _encoding_notices(setup))
+    yield from graph_warnings(setup.scenario, setup.graphs)
     load, stop = setup.scenario.load, setup.scenario.stop
     shortest = getattr(load.think_time, "min", load.typical_think_time)
     chats = any(target.type == "dify" for target in setup.targets.values())
