@@ -1,6 +1,8 @@
 """Stores an ended conversation, with the tags that its session can tell only then."""
 
 import asyncio
+from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 
@@ -14,11 +16,16 @@ from simulator.protocols import ClosingSession
 _NO_FURTHER_REQUEST = ("timeout", "connection_error", "rate_limited", "http_error", "cancelled", "budget")
 
 
-def close(state: WorkerState, row: Conversation, session: ClosingSession | None) -> None:
-    """Returns at once: only the row waits for the tags, and the conversation's slot is free meanwhile."""
+def close(
+    state: WorkerState,
+    row: Conversation,
+    session: ClosingSession | None,
+    held_streams: Sequence[asyncio.Future[None]] = (),
+) -> None:
+    """Returns at once: only the row waits for tags and held streams, and the slot is free meanwhile."""
     if not session or row.termination in _NO_FURTHER_REQUEST:
         _announce(state, row)
-        return _store(state, row)
+        return _store_after(state, row, held_streams)
     # A listener to texts waits for the tags. The monitor's counts do not.
     with_tags = state.subscription.contents
     if not with_tags:
@@ -31,7 +38,7 @@ def close(state: WorkerState, row: Conversation, session: ClosingSession | None)
             row.tags = [*(row.tags or ()), *masked] or None
         if with_tags:
             _announce(state, row)
-        _store(state, row)
+        _store_after(state, row, held_streams)
 
     task = asyncio.create_task(session.closing_tags())
     state.closing.add(task)
@@ -39,20 +46,35 @@ def close(state: WorkerState, row: Conversation, session: ClosingSession | None)
 
 
 async def wait_for_closing(state: WorkerState) -> None:
-    """Returns when every ended conversation is stored. A halt gives up the tags that are still to come."""
+    """Returns when every ended conversation is stored. A halt gives up what is still to come."""
     try:
         while state.closing and not state.halted:
             await asyncio.wait(state.closing, timeout=0.1)
     finally:
-        for task in state.closing:
-            task.cancel()
-        if state.closing:
+        while state.closing:
+            for task in state.closing:
+                task.cancel()
             await asyncio.wait(state.closing)
 
 
 def _announce(state: WorkerState, row: Conversation) -> None:
     if ConversationEnded in state.subscription.events:
         state.events.append(ConversationEnded(msgspec.structs.replace(row, requests=[])))
+
+
+def _store_after(state: WorkerState, row: Conversation, streams: Sequence[asyncio.Future[None]]) -> None:
+    if not streams:
+        return _store(state, row)
+
+    def store(ended: asyncio.Future[Any]) -> None:
+        state.closing.discard(ended)
+        # A cancelled gathering holds an exception, which would be logged unless it is read.
+        ended.exception()
+        _store(state, row)
+
+    ended = asyncio.gather(*streams, return_exceptions=True)
+    state.closing.add(ended)
+    return ended.add_done_callback(store)
 
 
 def _store(state: WorkerState, row: Conversation) -> None:

@@ -11,6 +11,7 @@ from simulator.core.events import ConversationStarted, TurnFinished, without_con
 from simulator.core.plain import plain_usage
 from simulator.core.records import Conversation, Spend, Turn
 from simulator.engine.closing import close
+from simulator.engine.late import add_late_events, usd_of
 from simulator.engine.masking import mask_keys
 from simulator.engine.state import WorkerState
 from simulator.engine.uploads import upload
@@ -34,6 +35,8 @@ _encode = msgspec.json.Encoder().encode
 
 class ConversationRunner:
     """One conversation with one target."""
+
+    _held_streams: tuple[asyncio.Future[None], ...] = ()
 
     def __init__(self, state: WorkerState, number: int, target: str) -> None:
         self._state = state
@@ -126,7 +129,7 @@ class ConversationRunner:
         exchanges.append(Exchange(message.text, turn.bot_message or ""))
         after_thinking = (reply.completed_at or 0.0) + self._state.plan.think_time(self._person, row.turns)
         ending = self._target.rules.ending(exchanges, message.leaving, with_file=bool(reply.file_at))
-        # The next message cannot leave before the stream closes, so that wait is not counted as `late_ms`.
+        # The short wait for the end of the stream is not counted as `late_ms`.
         return ending, max(after_thinking, reply.closed_at)
 
     async def _next_message(self) -> Message:
@@ -186,8 +189,10 @@ class ConversationRunner:
         """Waits out the think time and the rate limit, and returns the seconds that the limit took."""
         state, throttled = self._state, 0.0
         state.budget.check()
+        if (task := asyncio.current_task()) and task.cancelling():
+            # The last reply was kept by putting off a cancellation. No further message may leave.
+            await asyncio.sleep(0)
         if state.pacer or due > clock.now():
-            task = asyncio.current_task()
             state.waiting.add(task)
             try:
                 await clock.sleep_until(due)
@@ -245,10 +250,7 @@ class ConversationRunner:
         if not sent:
             turn.latency_ms = None
         turn.sent_at = state.timeline.microseconds(reply.sent_at)
-        mask_keys(turn, redactor.text)
-        for tag in turn.tags or ():
-            if tag.name == "node_error":
-                tag.value = redactor.detail(tag.value)
+        mask_keys(turn, redactor)
         text, turn.bot_message = turn.bot_message or "", None
         if turn.error is None:
             if reply.paused:
@@ -263,12 +265,14 @@ class ConversationRunner:
         row.remote_id = row.remote_id or (reply.remote_id and redactor.text(reply.remote_id))
         row.requests.append(turn)
         if turn.error is None or turn.bot_tokens:
-            usd = (turn.bot_cost or 0.0) if turn.bot_currency == "USD" else 0.0
             state.budget.bot += Spend(
-                turn.bot_tokens or 0, usd, int(not turn.error), int(turn.bot_tokens is None)
+                turn.bot_tokens or 0, usd_of(turn), int(not turn.error), int(turn.bot_tokens is None)
             )
         elif sent and (turn.error in _UNWAITED or (turn.error == "connection_error" and turn.http_status)):
             state.budget.cut_off += 1
+        if reply.rest:
+            add_late_events(state, turn, reply, reply.rest)
+            self._held_streams += (reply.rest,)
         if TurnFinished in state.subscription.events:
             shown = turn if state.subscription.contents else without_contents(turn)
             state.events.append(TurnFinished(row.conversation, row.target, shown))
@@ -281,7 +285,7 @@ class ConversationRunner:
             tokens, usd = plain_usage(spent)
             row.persona_tokens, row.persona_cost_usd = tokens, usd if state.priced else None
         has_tags = getattr(self._session, "has_closing_tags", False)
-        close(state, row, cast("ClosingSession", self._session) if has_tags else None)
+        close(state, row, cast("ClosingSession", self._session) if has_tags else None, self._held_streams)
         if state.halted and not state.live:
             state.changed.set()
 

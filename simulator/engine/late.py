@@ -1,29 +1,28 @@
-"""Rows that wait for streams which the bot holds open, since node timings and usage may still come."""
+"""Adds to a recorded turn the node timings and usage that came later, in a stream that the bot held open."""
 
 import asyncio
-from collections.abc import Callable
+
+from simulator.core.records import Spend, Turn
+from simulator.engine.masking import mask_keys
+from simulator.engine.state import WorkerState
+from simulator.protocols import Reply
 
 
-class LateEvents:
-    def __init__(self) -> None:
-        self._open: set[asyncio.Future[None]] = set()
+def add_late_events(state: WorkerState, turn: Turn, reply: Reply, rest: "asyncio.Future[None]") -> None:
+    """Returns at once. The text, the timings and the outcome of the turn stay as they are."""
+    tokens, usd = turn.bot_tokens, usd_of(turn)
+    # The turn has the reply's own lists, and must not get an entry before its keys are masked.
+    reply.nodes, reply.tags = list(reply.nodes), list(reply.tags)
 
-    def after(self, rest: "asyncio.Future[None]", then: Callable[[], None]) -> None:
-        """Calls `then` once the stream has ended or was given up."""
+    def add(_: object) -> None:
+        reply.write_usage_and_nodes_to(turn)
+        mask_keys(turn, state.redactor)
+        if turn.bot_tokens is not None:
+            was_unreported = tokens is None and turn.error is None
+            state.budget.bot += Spend(turn.bot_tokens - (tokens or 0), usd_of(turn) - usd, 0, -was_unreported)
 
-        def done(_: object) -> None:
-            self._open.discard(rest)
-            then()
+    rest.add_done_callback(add)
 
-        self._open.add(rest)
-        rest.add_done_callback(done)
 
-    async def give_up(self) -> None:
-        """When this returns, every row has been written."""
-        for rest in self._open:
-            rest.cancel()
-        await self.wait()
-
-    async def wait(self) -> None:
-        while self._open:
-            await asyncio.wait(self._open)
+def usd_of(turn: Turn) -> float:
+    return (turn.bot_cost or 0.0) if turn.bot_currency == "USD" else 0.0

@@ -1,11 +1,10 @@
 """A server can echo a key in any text that it sends, so each is masked before it is stored."""
 
-from collections.abc import Callable
-
 from simulator.core.records import Turn
+from simulator.core.redaction import Redactor
 
 
-def mask_keys(turn: Turn, mask: Callable[[str], str]) -> None:
+def mask_keys(turn: Turn, redactor: Redactor) -> None:
     for part, names in (
         (turn, ("bot_message", "reasoning", "message_id", "bot_currency")),
         *((node, ("node_id", "title", "type", "status")) for node in turn.nodes or ()),
@@ -14,4 +13,7 @@ def mask_keys(turn: Turn, mask: Callable[[str], str]) -> None:
     ):
         for name in names:
             if text := getattr(part, name):
-                setattr(part, name, mask(text))
+                setattr(part, name, redactor.text(text))
+    for tag in turn.tags or ():
+        if tag.name == "node_error":
+            tag.value = redactor.detail(tag.value)

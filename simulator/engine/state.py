@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -11,7 +11,7 @@ from simulator.core.admission import Admission
 from simulator.core.budget import Budget
 from simulator.core.events import Subscription, WorkerEvent
 from simulator.core.pacing import Pacer
-from simulator.core.records import Checkpoint, Conversation, Tag
+from simulator.core.records import Checkpoint, Conversation
 from simulator.core.redaction import Redactor
 from simulator.engine.stop import StopRules
 from simulator.engine.timeline import LoopLag, Timeline
@@ -79,8 +79,8 @@ class WorkerState:
         # Conversations in their think time. Cancelling them wastes no paid call.
         self.waiting: set[asyncio.Task[object] | None] = set()
         self.calls_may_finish = False
-        # One for each ended conversation whose row still waits for its tags.
-        self.closing: set[asyncio.Task[list[Tag]]] = set()
+        # One for each ended conversation whose row still waits for its tags, or for a held stream.
+        self.closing: set[asyncio.Future[Any]] = set()
 
     def halt(self, status: Status, detail: str | None = None) -> None:
         """The first reason is kept. Only a spent budget waits for the calls that are already paid for."""

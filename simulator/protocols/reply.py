@@ -1,5 +1,6 @@
 """A reply as it arrives. Pieces are only stamped and kept; text and timings are worked out afterwards."""
 
+import asyncio
 from collections.abc import Callable
 from operator import sub
 
@@ -31,6 +32,8 @@ class Reply:
     queued_until: float | None = None
     completed_at: float | None = None
     closed_at = 0.0
+    # Reads on in a stream that the bot holds open after the reply is complete.
+    rest: "asyncio.Future[None] | None" = None
     # When the first file of the answer arrived, if it has one.
     file_at: float | None = None
 
@@ -132,6 +135,12 @@ class Reply:
                 turn.max_gap_ms = milliseconds(max(map(sub, shown[1:], shown)))
         turn.http_status = self.http_status
         turn.message_id = self.message_id
+        if self.files:
+            turn.files = [*(turn.files or ()), *self.files]
+        self.write_usage_and_nodes_to(turn)
+
+    def write_usage_and_nodes_to(self, turn: Turn) -> None:
+        """These may still grow after the reply is complete."""
         turn.bot_prompt_tokens = self.prompt_tokens
         turn.bot_completion_tokens = self.completion_tokens
         turn.bot_tokens = self.total_tokens
@@ -141,8 +150,6 @@ class Reply:
         turn.bot_currency = self.currency
         turn.nodes = self.nodes or None
         turn.tags = self.tags or None
-        if self.files:
-            turn.files = [*(turn.files or ()), *self.files]
 
     @property
     def text(self) -> str:

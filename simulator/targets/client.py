@@ -156,7 +156,7 @@ class BotClient:
     ) -> None:
         request = _Request(reader, asyncio.timeout(self._timeout), self._held)
         payload = None if body is None else _Body(body, reader.reply)
-        response = reading = None
+        response = None
         self._in_flight += 1
         self._most_in_flight = max(self._most_in_flight, self._in_flight)
         try:
@@ -168,9 +168,10 @@ class BotClient:
         except (aiohttp.ClientError, OSError, BotError) as error:
             if response and reader.over and request.deadline.expired() and not request.failure:
                 rest = partial(_read_stream, response, request)
-                reading = self._held.read_on(rest, response, self._most_in_flight)
+                reader.reply.rest = self._held.read_on(rest, response, self._most_in_flight)
                 response = None
-            request.failure = request.failure or error
+            else:
+                request.failure = request.failure or error
         except asyncio.CancelledError:
             if not reader.over:
                 raise
@@ -179,8 +180,6 @@ class BotClient:
             self._in_flight -= 1
             if response:
                 response.release()
-        if reading:
-            await asyncio.wait([reading])
         if request.failure and not reader.over:
             raise self._classify(request.failure, reader.reply, request.deadline.expired()) from None
         reader.conclude()
