@@ -23,6 +23,14 @@ Figures = dict[str, Any]
 
 SUCCEEDED = pl.col("error").is_null()
 FAILED = pl.col("error").is_not_null() & (pl.col("error") != "cancelled")
+# False for a request that ended before it had a connection. Use it on one target's rows: a Python target
+# has no `connect_ms`, which shows in replies that lack it.
+WAS_SENT = (
+    pl.col("connect_ms").is_not_null()
+    | pl.col("http_status").is_not_null()
+    | ~pl.col("error").cast(pl.String).is_in(["connection_error", "timeout", "cancelled"]).fill_null(False)
+    | (pl.col("connect_ms").is_null().all() & SUCCEEDED.any())
+)
 HAS_BOT_OUTCOME = pl.col("termination").is_in(BOT_OUTCOMES)
 _MOST_GROUPS = 200
 _TURN_TEXTS = ("run", "target", "user_message", "bot_message", "reasoning", "message_id", "detail")
@@ -76,7 +84,9 @@ def headline_figures(rows: Rows, block: int | None = None) -> HeadlineFigures:
     """`block` is set where targets took turns in blocks of that many conversations."""
     conversations, turns = rows.conversations, rows.turns
     succeeded = turns.select(SUCCEEDED).to_series()
-    failed, replies = turns.select(failed=FAILED.sum(), replies=SUCCEEDED.sum()).row(0)
+    failed, replies, sent = turns.select(
+        failed=FAILED.sum(), replies=SUCCEEDED.sum(), sent=WAS_SENT.sum()
+    ).row(0)
     counts = dict.fromkeys(CAUSES, 0) | dict(conversations["termination"].value_counts().iter_rows())
     with_outcome = conversations.filter(HAS_BOT_OUTCOME)
     seconds = busy_seconds(turns, block)
@@ -86,6 +96,8 @@ def headline_figures(rows: Rows, block: int | None = None) -> HeadlineFigures:
         "warm_up_conversations": len(rows.warm_up),
         "requests": len(turns),
         "failed_requests": failed,
+        "cancelled_requests": len(turns) - failed - replies,
+        "unsent_requests": len(turns) - sent,
         "error_rate": ratio(failed, failed + replies),
         "conversation_error_rate": ratio(sum(counts[cause] for cause in BOT_FAILURES), len(with_outcome)),
         "dropped_rate": ratio(counts["dropped"], len(conversations)),
@@ -97,7 +109,7 @@ def headline_figures(rows: Rows, block: int | None = None) -> HeadlineFigures:
         },
         "termination_counts": counts,
         "seconds": seconds or None,
-        "requests_per_second": ratio(len(turns), seconds),
+        "requests_per_second": ratio(sent, seconds),
         "replies_per_second": ratio(replies, seconds),
         "tokens_per_second": ratio(_total(turns["bot_completion_tokens"]), seconds),
         "peak_in_flight": turns["in_flight"].max(),
@@ -132,11 +144,15 @@ def by_turn(rows: Rows) -> list[TurnFigures]:
 
 
 def by_stage(rows: Rows) -> list[StageFigures]:
-    staged = rows.turns.lazy().drop_nulls("stage")
+    staged = rows.turns.lazy().with_columns(sent=WAS_SENT).drop_nulls("stage")
     sending = (pl.col("sent_at").max() - pl.col("sent_at").min()).dt.total_microseconds() / 1e6
     rates = (
         staged.group_by("stage", "segment")
-        .agg(gaps=pl.len() - 1, seconds=sending, in_flight=pl.col("in_flight").max())
+        .agg(
+            gaps=(pl.col("sent").sum().cast(pl.Int64) - 1).clip(0),
+            seconds=sending,
+            in_flight=pl.col("in_flight").max(),
+        )
         .group_by("stage")
         .agg(
             requests_per_second=_share(pl.col("gaps").sum(), pl.col("seconds").sum()),

@@ -141,6 +141,7 @@ class HeadlineFigures(Struct, kw_only=True):
     requests: int
     failed_requests: int
     cancelled_requests: int = 0
+    unsent_requests: int = 0
     error_rate: float | None
     conversation_error_rate: float | None
     dropped_rate: float | None
@@ -199,6 +200,8 @@ class CapacityStep(Struct, kw_only=True):
     thresholds: list[ThresholdResult]
     warnings: list[RunWarning]
     termination_counts: dict[str, int] = {}
+    cancelled_requests: int = 0
+    canned_rate: float | None = None
 
 
 class CapacityResult(Struct, kw_only=True):
@@ -208,6 +211,7 @@ class CapacityResult(Struct, kw_only=True):
     detail: str | None
     think_time: float
     steps: list[CapacityStep]
+    warnings: list[RunWarning] = []  # about the whole search
 
     @property
     def best_step(self) -> CapacityStep | None:

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import polars as pl
 
-from simulator.analysis.figures import FAILED, HAS_BOT_OUTCOME, SUCCEEDED, Figures
+from simulator.analysis.figures import FAILED, HAS_BOT_OUTCOME, SUCCEEDED, WAS_SENT, Figures
 from simulator.store.schema import KEY
 
 MOST_SLICES = 120
@@ -133,11 +133,15 @@ def _by_slice(requests: pl.LazyFrame, width: float, count: int) -> Figures:
     def spread(found: pl.LazyFrame) -> pl.DataFrame:
         return every.join(found, on="slice", how="left", maintain_order="left").drop("slice").collect()
 
-    counts = sliced.group_by("slice").agg(
-        sent=pl.len(),
-        failed=FAILED.sum(),
-        ended=(FAILED | SUCCEEDED).sum(),
-        balance=pl.when("measured").then(1).otherwise(-1).sum(),
+    counts = (
+        sliced.with_columns(was_sent=WAS_SENT)
+        .group_by("slice")
+        .agg(
+            sent=pl.col("was_sent").sum(),
+            failed=FAILED.sum(),
+            ended=(FAILED | SUCCEEDED).sum(),
+            balance=pl.when("measured").then(1).otherwise(-1).sum(),
+        )
     )
     columns = spread(counts).select(
         requests_per_second=pl.col("sent").fill_null(0) / (width / 1e6),

@@ -3,13 +3,15 @@
 import msgspec
 
 from simulator.analysis import figures
+from simulator.analysis.canned import reply_marks
 from simulator.analysis.diversity import diversity_figures
 from simulator.analysis.errors import commonest_errors
 from simulator.analysis.figures import Figures, Rows
 from simulator.analysis.judged import judged_figures
 from simulator.analysis.model import CapacityResult, RunWarning, Summary, TargetFigures
 from simulator.analysis.thresholds import verdict
-from simulator.analysis.warnings import run_warnings, target_warnings
+from simulator.analysis.warnings import canned_warnings, run_warnings, target_warnings
+from simulator.core.metrics import TIMINGS
 from simulator.scenario.checks import thresholds_of
 from simulator.store.run import Run
 
@@ -24,10 +26,16 @@ def summarise(run: Run) -> Summary:
         rows = Rows.measured(conversations, turns, name)
         targets[name] = _target_figures(run, rows, name)
         found = target_warnings(rows, targets[name], scenario.load, rules)
+        if any(rule.figure in TIMINGS for rule in rules):
+            found += canned_warnings(reply_marks(conversations, turns.filter("measured"), name), turns, name)
         codes = {item.code for item in found}
         thresholds += [verdict(rule, name, rows, targets[name], codes) for rule in rules]
         warnings += [item.prefixed(name) for item in found] if len(manifest.targets) > 1 else found
-    warnings += run_warnings(manifest, scenario, turns)
+    of_run = list(run_warnings(manifest, scenario, turns))
+    warnings += of_run
+    capacity = msgspec.convert(manifest.capacity, CapacityResult) if manifest.capacity else None
+    if capacity:
+        capacity.warnings = of_run
     comparison = _comparison(run) if len(manifest.targets) > 1 else None
     if comparison:
         of_comparison = msgspec.convert(comparison["warnings"], list[RunWarning])
@@ -43,7 +51,7 @@ def summarise(run: Run) -> Summary:
         thresholds=thresholds,
         warnings=warnings,
         spent=manifest.spent,
-        capacity=msgspec.convert(manifest.capacity, CapacityResult) if manifest.capacity else None,
+        capacity=capacity,
         comparison=comparison,
     )
 

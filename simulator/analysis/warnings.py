@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from simulator.analysis.canned import commonest_reply
 from simulator.analysis.figures import SUCCEEDED, Rows, figure_at
 from simulator.analysis.model import HeadlineFigures
 from simulator.analysis.model import RunWarning as RunWarning
@@ -21,6 +22,11 @@ _STALL_MS, _STALLED_SHARE = 250.0, 0.01
 _LOST_SHARE, _LOST_MS = 0.1, 10.0
 _FEWEST_REPLIES, _FEWEST_IN_TAIL = 20, 5
 _SLOW_CONNECT_MS = 900
+# A cancelled request is worth a warning when it had waited this long, and longer than replies take.
+_LONG_WAIT_MS = 250.0
+_CANNED_SHARE, _FEWEST_CANNED = 0.05, 3
+_REPEATED_SHARE = 0.5
+_LONGEST_QUOTE = 60
 _REMEDIES = {
     "persona model": "Raise the limits under `llm`, lengthen `load.think_time`, or use `replay` or scripts.",
     "rate limit": "Raise `load.rate_limit` if the concurrency is what you meant to test.",
@@ -43,6 +49,7 @@ def target_warnings(
         # A simulator that is behind reads streams in bursts too.
         *([] if saturation else _buffering(rows)),
         *_slow_connections(figures),
+        *_long_cancelled(rows, figures),
         *_unjudged(figures),
     ]
 
@@ -60,6 +67,73 @@ def run_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) ->
         )
     if gaps := list(_cost_gaps(manifest, scenario, turns)):
         yield RunWarning("cost_incomplete", f"Tokens and cost are incomplete: {'; '.join(gaps)}.")
+    yield from _proxies(manifest)
+    if manifest.capacity:
+        yield from _repeated_messages(turns)
+
+
+def canned_warnings(marks: pl.DataFrame, turns: pl.LazyFrame, target: str) -> list[RunWarning]:
+    """`marks` come from `canned.reply_marks`. Such replies count as successes in every figure."""
+    canned = marks.filter(pl.col("stuck") | (pl.col("canned") & pl.col("quick")))
+    if len(canned) < max(_FEWEST_CANNED, _CANNED_SHARE * len(marks)):
+        return []
+    message = (
+        f"{len(canned) / len(marks):.0%} of the replies were stuck, or canned and quick, such as "
+        f"{quoted(commonest_reply(canned, turns, target))}. They count as successes in the timings. "
+        "If that reply is an error, add it to `target.error_phrases`."
+    )
+    return [RunWarning("canned_replies", message)]
+
+
+def quoted(reply: str | None) -> str:
+    text = " ".join((reply or "").replace("`", "'").split())
+    return f'"{text}"' if len(text) <= _LONGEST_QUOTE else f'"{text[:_LONGEST_QUOTE]}…"'
+
+
+def _proxies(manifest: Manifest) -> Iterator[RunWarning]:
+    found = dict.fromkeys(proxy for segment in manifest.segments for proxy in segment.proxies.values())
+    for proxy in found:
+        if proxy.startswith("HTTP(S)_PROXY"):
+            yield RunWarning(
+                "proxy",
+                f"Requests went through this machine's proxy ({proxy}), so its delays and limits are "
+                "in the figures. NO_PROXY exempts a host.",
+            )
+        # Most servers have a proxy of their own, which matters only when the question is what limits them.
+        elif manifest.capacity:
+            yield RunWarning(
+                "proxy",
+                f"A proxy is in the path (the bot's responses have the header `{proxy}`). "
+                "The result includes its limits, and any cache that it has.",
+            )
+
+
+def _repeated_messages(turns: pl.LazyFrame) -> Iterator[RunWarning]:
+    messages = turns.filter(pl.col("attempt") == 1).select(pl.col("user_message").hash())
+    total, distinct = messages.select(pl.len(), pl.col("user_message").n_unique()).collect().row(0)
+    if total and 1 - distinct / total >= _REPEATED_SHARE:
+        yield RunWarning(
+            "repeated_messages",
+            f"The messages repeat: {total:,} were sent, with only {distinct:,} different. "
+            "A bot with a cache answers these faster than real ones, so it may hold fewer people than "
+            "shown. Use more scripts, or `replay` real conversations.",
+        )
+
+
+def _long_cancelled(rows: Rows, figures: HeadlineFigures) -> Iterator[RunWarning]:
+    usual = figures.latency_ms
+    # Past twice the p95, or clearly past the slowest reply.
+    longest = max(_LONG_WAIT_MS, min(2 * (usual.p95 or 0), 1.25 * (usual.max or 0)))
+    waited = pl.col("latency_ms") + pl.col("connect_ms").fill_null(0)
+    long = rows.turns.filter(pl.col("error") == "cancelled", pl.col("latency_ms") > longest)
+    if len(long):
+        median, most = long.select(median=waited.median() / 1000, most=waited.max() / 1000).row(0)
+        yield RunWarning(
+            "cancelled_waiting",
+            f"The bot may have stalled: the end of the run cancelled requests ({len(long):,}) that had "
+            f"waited {median:,.1f} s at the median, and up to {most:,.1f} s. The error rate and the timings "
+            "leave them out. A longer `load.grace` shows how they end.",
+        )
 
 
 def _saturation(rows: Rows) -> Iterator[RunWarning]:

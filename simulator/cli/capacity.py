@@ -34,11 +34,14 @@ def capacity(
 
     Example: doppelsim capacity scenario.yaml --min 10 --max 500
     """
+    from simulator.analysis.model import Summary
     from simulator.cli.terminal import print_run, run_in_terminal
     from simulator.jobs.capacity import exit_code_of, find_capacity
     from simulator.runner.executor import RunOptions
     from simulator.scenario.overrides import parse_changes
     from simulator.views.capacity import step_line
+    from simulator.views.summary import print_warnings
+    from simulator.views.text import console
 
     seconds = parse_flag_duration("--step-duration", step_duration)
     result, code = run_in_terminal(
@@ -54,6 +57,7 @@ def capacity(
     )
     if as_json:
         print(json.dumps(result.summary["capacity"], indent=2))
+        print_warnings(Summary.of(result), console(stderr=True))
     else:
         print_run(result)
     raise typer.Exit(code if code != ExitCode.DONE else exit_code_of(result))

@@ -7,18 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
-import polars as pl
 
-from simulator.analysis.figures import Rows, headline_figures
-from simulator.analysis.model import (
-    CapacityResult,
-    CapacityStep,
-    HeadlineFigures,
-    RunWarning,
-    ThresholdResult,
-)
-from simulator.analysis.thresholds import verdict
-from simulator.analysis.warnings import target_warnings
+from simulator.analysis.capacity import StepJudge
+from simulator.analysis.model import CapacityResult, CapacityStep
 from simulator.core.eventloop import finish_before_cancelling
 from simulator.core.metrics import Use, metric_named
 from simulator.engine.state import Halt
@@ -40,9 +31,6 @@ from simulator.store.tables import write_tables
 
 _PRECISION = 0.05
 _LONGEST_RECOVERY = 10.0
-# A bot that refuses what it cannot serve stays fast, so errors count even where no threshold names them.
-_MOST_ERRORS = 0.05
-_SIMULATOR_WARNINGS = ("generator_saturated", "load_not_reached")
 
 
 def next_concurrency(tried: Mapping[int, bool], lowest: int, highest: int) -> int | None:
@@ -92,13 +80,9 @@ class _Search:
         seconds: float,
         on_step: Callable[[CapacityStep], None],
     ) -> None:
-        self._setup, self._runner, self._bounds, self._seconds, self._on_step = (
-            setup,
-            runner,
-            bounds,
-            seconds,
-            on_step,
-        )
+        self._setup, self._runner, self._on_step = setup, runner, on_step
+        self._bounds, self._seconds = bounds, seconds
+        self._judge = StepJudge(seconds)
         self._steps: list[CapacityStep] = []
         self._next_number = 0
 
@@ -110,7 +94,7 @@ class _Search:
             halt = await runner.run(setup, Shard(step=len(self._steps) + 1, first_number=self._next_number))
             if halt and halt.status != "aborted":
                 break
-            self._steps.append(await asyncio.to_thread(self._judge_step, setup, level, halt))
+            self._steps.append(await asyncio.to_thread(self._judge_last_step, setup, halt))
             self._on_step(self._steps[-1])
             self._store_result(complete=False)
             if halt := await self._bot_is_down(self._steps[-1]):
@@ -119,7 +103,7 @@ class _Search:
         return await write_results(runner, halt)
 
     async def _bot_is_down(self, step: CapacityStep) -> Halt | None:
-        """Against a bot that a step has killed, every lower step would fail too, and pass for its limit."""
+        """If a step has brought the bot down, every lower step would fail too and give a false limit."""
         if step.passed or step.error_rate == 0:
             return None
         for pause in (0, min(self._seconds, _LONGEST_RECOVERY)):
@@ -131,48 +115,28 @@ class _Search:
                 why = error
         return Halt("failed", f"The bot went down at {step.concurrency:,} and did not come back. {why}")
 
-    def _judge_step(self, setup: Setup, level: int, aborted: Halt | None) -> CapacityStep:
-        rows, (target,) = self._rows_of_last_step(), self._runner.manifest.targets
-        figures, rules = headline_figures(rows), thresholds_of(setup.scenario)
-        warnings = {w.code: w.message for w in target_warnings(rows, figures, setup.scenario.load, rules)}
-        verdicts = [verdict(rule, target, rows, figures, warnings) for rule in rules]
-        passed, limited_by, detail = _outcome(verdicts, warnings, figures, aborted)
-        seconds = figures.seconds if aborted else self._seconds
-        return CapacityStep(
-            stage=len(self._steps) + 1,
-            concurrency=level,
-            passed=passed,
-            limited_by=limited_by,
-            detail=detail,
-            requests_per_second=figures.requests / seconds if seconds else None,
-            in_flight=rows.turns.select(pl.col("in_flight").mean()).item(),
-            requests=figures.requests,
-            error_rate=figures.error_rate,
-            ttft_ms=figures.ttft_ms,
-            latency_ms=figures.latency_ms,
-            thresholds=verdicts,
-            warnings=[RunWarning(code, message) for code, message in warnings.items()],
-            termination_counts=figures.termination_counts,
-        )
-
-    def _rows_of_last_step(self) -> Rows:
+    def _judge_last_step(self, setup: Setup, aborted: Halt | None) -> CapacityStep:
         folder, manifest = self._runner.folder, self._runner.manifest
         index = JournalIndex(folder.journal, manifest.targets, len(manifest.segments) - 1)
         self._next_number = max(self._next_number, len(index.completed))
         with TemporaryDirectory(dir=folder.path, prefix=".parts-") as scratch:
             step = Run(RunFolder(Path(scratch)), manifest)
             write_tables(step.paths, manifest.run, index.lines())
-            return Rows.measured(step.scan("conversations"), step.scan("turns"), manifest.targets[0])
+            return self._judge.judge(
+                step, setup.scenario, len(self._steps) + 1, aborted.detail if aborted else None
+            )
 
     def _store_result(self, *, complete: bool) -> None:
         failed = (step for step in self._steps if not step.passed)
         limit = min(failed, key=lambda step: step.concurrency, default=None)
-        limited_by, detail = (limit.limited_by, limit.detail) if limit else ("max", None)
-        if not complete:
-            limited_by = limited_by if limit else "simulator"
+        good = max((step.concurrency for step in self._steps if step.passed), default=None)
+        limited_by, detail = (
+            (limit.limited_by, limit.detail) if limit else ("max" if complete else None, None)
+        )
+        if good and not complete:
             detail = "The search stopped early, so this is only a floor."
         result = CapacityResult(
-            capacity=max((step.concurrency for step in self._steps if step.passed), default=None),
+            capacity=good,
             # Only a step that really failed shows where the limit is.
             is_floor=not (complete and limit and limit.passed is False),
             limited_by=limited_by,
@@ -181,28 +145,6 @@ class _Search:
             steps=self._steps,
         )
         self._runner.manifest.capacity = msgspec.to_builtins(result)
-
-
-def _outcome(
-    verdicts: list[ThresholdResult], warnings: dict[str, str], figures: HeadlineFigures, aborted: Halt | None
-) -> tuple[bool | None, str | None, str | None]:
-    """Whether a step held; if not, what limited it and why. A load that was not reached proves nothing."""
-    if missed := next((item for item in verdicts if item.passed is False), None):
-        return False, missed.rule, None
-    if aborted:
-        return False, "abort_when", aborted.detail
-    errors = figures.error_rate or 0
-    has_own_limit = any(item.metric.endswith("error_rate") for item in verdicts)
-    if errors == 1 or (errors >= _MOST_ERRORS and not has_own_limit):
-        detail = f"{errors:.0%} of the requests failed, and timings cover only the rest."
-        return False, f"error_rate < {_MOST_ERRORS:.0%}", detail
-    if ours := next((warnings[code] for code in _SIMULATOR_WARNINGS if code in warnings), None):
-        return None, "simulator", ours
-    if lost := sum(figures.termination_counts[cause] for cause in ("dropped", "persona_error")):
-        return None, "simulator", f"{lost} conversations were dropped or lost their persona model."
-    if unsure := next((item for item in verdicts if item.passed is None), None):
-        return None, unsure.rule, f"It cannot be judged: {unsure.reason}. Try a longer --step-duration."
-    return True, None, None
 
 
 def _at(setup: Setup, concurrency: int, seconds: float) -> Setup:

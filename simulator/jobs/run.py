@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from simulator.analysis.model import Summary
 from simulator.core.eventloop import finish_before_cancelling, in_thread
 from simulator.engine.state import Halt
 from simulator.errors import InputError, RunError
@@ -16,6 +17,7 @@ from simulator.scenario.loading import ScenarioSource
 from simulator.scenario.model import Scenario
 from simulator.scenario.overrides import Overrides
 from simulator.scenario.secrets import Secrets
+from simulator.store.folder import Manifest
 from simulator.store.journal import JournalIndex
 from simulator.store.judgments import judging_is_unfinished
 from simulator.store.run import Run
@@ -58,7 +60,7 @@ async def run_and_finish(
 
 async def write_results(runner: SegmentRunner, halt: Halt | None) -> Run:
     folder, manifest = runner.folder, runner.manifest
-    if not halt and not any(segment.bot.calls for segment in manifest.segments):
+    if not halt and not _got_reply(manifest):
         halt = Halt("failed", NO_REPLY)
     manifest.status, manifest.detail = halt or Halt("finished")
 
@@ -67,9 +69,24 @@ async def write_results(runner: SegmentRunner, halt: Halt | None) -> Run:
         return write_report(Run(folder, manifest))
 
     try:
-        return await in_thread(write)
+        run = await in_thread(write)
+        if manifest.detail == NO_REPLY and _missed_through_failures(Summary.of(run)):
+            # The thresholds have given a verdict on the bot, so the run did its job.
+            manifest.status, manifest.detail = "finished", None
+            run = await in_thread(write)
+        return run
     except RunError as error:
         raise RunError(f"{error}\nNothing finished is lost. Go on with: {folder.resume_command}") from None
+
+
+def _got_reply(manifest: Manifest) -> bool:
+    return any(segment.bot.calls for segment in manifest.segments)
+
+
+def _missed_through_failures(summary: Summary) -> bool:
+    verdicts = summary.capacity.steps if summary.capacity else summary.thresholds
+    has_failures = any(target.failed_requests for target in summary.targets.values())
+    return has_failures and any(item.passed is False for item in verdicts)
 
 
 def check_judge_key(setup: Setup) -> None:
@@ -81,7 +98,7 @@ def check_judge_key(setup: Setup) -> None:
 
 def judging_is_due(run: Run) -> bool:
     """A threshold needs it, or it has begun. Either way it is carried to the end."""
-    if run.status != "finished" or not run.scenario.judge:
+    if run.status != "finished" or not run.scenario.judge or not _got_reply(run.manifest):
         return False
     never_begun = not run.paths.table_file("judgments").exists()
     return judging_is_unfinished(run) or (never_begun and _needs_judging(run.scenario))

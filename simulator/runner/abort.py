@@ -2,25 +2,39 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import fmean
 
 from simulator.core import clock
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.core.events import ConversationEnded, Subscription, TurnFinished, WorkerEvent
+from simulator.core.metrics import QUANTILES
 from simulator.core.recent import Recent, nearest_quantile
 from simulator.core.records import Turn
-from simulator.scenario.rules import QUANTILES, Rule, parse_rule
+from simulator.scenario.rules import Rule, parse_rule
 
 _FEWEST_TO_ABORT = 20
 _QUANTILES = {**QUANTILES, "min": 0.0, "max": 1.0}
 
 
+@dataclass
+class _Request:
+    turn: Turn
+    # By timing: what the person had waited by then. Empty once the message was resent.
+    waits: dict[str, float | None]
+
+
 class AbortRules:
     def __init__(self, texts: Sequence[str]) -> None:
+        # Imported here, because workers import this module and must not load polars.
+        from simulator.analysis.waits import LiveWaits
+
         self._rules = [parse_rule(text) for text in texts]
         self.subscription = Subscription.to(TurnFinished, ConversationEnded) if texts else Subscription()
-        self._requests: defaultdict[str, Recent[Turn]] = defaultdict(Recent)
+        self._requests: defaultdict[str, Recent[_Request]] = defaultdict(Recent)
         self._endings: defaultdict[str, Recent[str]] = defaultdict(Recent)
+        self._waits = LiveWaits()
+        self._last_failure: dict[tuple[str, int], _Request] = {}
 
     def check(self, events: Sequence[WorkerEvent]) -> str | None:
         """Takes new events. Returns why the run must stop, if a rule is now true."""
@@ -29,12 +43,23 @@ class AbortRules:
         now = clock.now()
         for event in events:
             if isinstance(event, TurnFinished) and event.turn.error != "cancelled":
-                self._requests[event.target].add(now, event.turn)
+                self._add_request(now, event)
             elif isinstance(event, ConversationEnded):
                 self._endings[event.row.target].add(now, event.row.termination)
+                self._waits.forget(key := (event.row.target, event.row.conversation))
+                self._last_failure.pop(key, None)
         targets = self._requests.keys() | self._endings.keys()
         reasons = (self._reason(rule, target) for rule in self._rules for target in targets)
         return next(filter(None, reasons), None)
+
+    def _add_request(self, now: float, event: TurnFinished) -> None:
+        key = event.target, event.conversation
+        if resent := self._last_failure.pop(key, None):
+            resent.waits = {}
+        request = _Request(event.turn, self._waits.add(key, event.turn))
+        if event.turn.error:
+            self._last_failure[key] = request
+        self._requests[event.target].add(now, request)
 
     def _reason(self, rule: Rule, target: str) -> str | None:
         values = self._values(rule, target)
@@ -44,16 +69,21 @@ class AbortRules:
         value = fmean(values) if quantile is None else nearest_quantile(values, quantile)
         if not rule.holds(value):
             return None
-        shown = f"{value:,.0f} ms" if rule.figure.endswith("_ms") else f"{value:.0%}"
+        shown = f"people waited {value:,.0f} ms" if rule.figure.endswith("_ms") else f"{value:.0%}"
         return f"`abort_when: {rule.text}` held: {shown} over the last {len(values)}."
 
     def _values(self, rule: Rule, target: str) -> list[float]:
         requests, endings = self._requests[target].items(), self._endings[target].items()
         if rule.figure == "error_rate":
-            return [turn.error is not None for turn in requests]
+            return [request.turn.error is not None for request in requests]
         if rule.figure in ("ttft_ms", "latency_ms"):
-            timings = (getattr(turn, rule.figure) for turn in requests if not turn.error)
-            return [timing for timing in timings if timing is not None]
+            # A quick failure is left out, because it would make the bot look faster.
+            return [
+                wait
+                for request in requests
+                if (wait := request.waits.get(rule.figure)) is not None
+                and (not request.turn.error or (not rule.is_upper_limit and rule.holds(wait)))
+            ]
         if rule.figure == "dropped_rate":
             return [cause == "dropped" for cause in endings]
         counted = BOT_FAILURES if rule.figure == "conversation_error_rate" else (rule.statistic,)

@@ -31,6 +31,10 @@ class Rule:
         return bool(_COMPARISONS[self.comparison](self.limit if on_limit else value, self.limit))
 
     @property
+    def is_upper_limit(self) -> bool:
+        return self.comparison.startswith("<")
+
+    @property
     def figure(self) -> str:
         return self.metric.partition(".")[0]
 

@@ -44,20 +44,28 @@ def print_summary(summary: Summary, screen: Console) -> None:
 
 
 def print_warnings(summary: Summary, screen: Console) -> None:
-    for item in summary.warnings:
+    """A capacity search shows the warnings of its figures with each step, so only the others are left."""
+    for item in (summary.capacity or summary).warnings:
         screen.print(
             safe(f"Warning ({item.code}): {item.message}", "yellow"), soft_wrap=not screen.is_terminal
         )
 
 
 def _side_by_side(targets: Mapping[str, TargetFigures], width: int) -> Iterator[RenderableType]:
+    cancelled = ["cancelled"] if any(figures.cancelled_requests for figures in targets.values()) else []
     table = plain_table(
-        "(ms)", "conversations", "requests", "failed", "TTFT p50", "p95", "latency p50", "p95"
+        "(ms)", "conversations", "requests", "failed", *cancelled, "TTFT p50", "p95", "latency p50", "p95"
     )
     for name, figures in targets.items():
         timings = (figures.ttft_ms.p50, figures.ttft_ms.p95, figures.latency_ms.p50, figures.latency_ms.p95)
         counts = map(number, (figures.conversations, figures.requests))
-        table.add_row(one_line(name, 12, "bold"), *counts, percent(figures.error_rate), *map(number, timings))
+        table.add_row(
+            one_line(name, 12, "bold"),
+            *counts,
+            percent(figures.error_rate),
+            *(number(figures.cancelled_requests) for _ in cancelled),
+            *map(number, timings),
+        )
     yield table
     yield _labelled((name, _endings(figures)) for name, figures in targets.items())
     for name, figures in targets.items():
@@ -68,7 +76,13 @@ def _target(title: str, figures: TargetFigures, width: int) -> Iterator[Renderab
     took = f" in {timespan(figures.seconds)}" if figures.seconds else ""
     counts = f": {figures.conversations:,} conversations, {figures.requests:,} requests{took}"
     failed = "" if figures.error_rate is None else f", {percent(figures.error_rate)} failed"
-    yield Text.assemble(one_line(title, 40, "bold"), counts, (failed, "red" if figures.error_rate else ""))
+    cancelled = f", {figures.cancelled_requests:,} cancelled" if figures.cancelled_requests else ""
+    yield Text.assemble(
+        one_line(title, 40, "bold"),
+        counts,
+        (failed, "red" if figures.error_rate else ""),
+        (cancelled, "yellow"),
+    )
     yield _timings(figures)
     yield _labelled(_facts(figures))
     if figures.by_stage:
@@ -184,7 +198,7 @@ def _threshold(item: ThresholdResult, several: bool) -> Text:
     kind = metric_named(item.metric).kind
     value = (percent if kind == "share" else number)(item.value, NOT_MEASURED)
     unit = " ms" if kind == "ms" and item.value is not None else ""
-    why = f"; {item.reason}" if item.reason and item.value is not None else ""
+    why = f"; {item.reason}" if item.reason and (item.value is not None or item.passed is False) else ""
     return Text.assemble(
         (word, style), safe(f" {item.target + ': ' if several else ''}{item.rule} ({value}{unit}{why})")
     )

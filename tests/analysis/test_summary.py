@@ -124,6 +124,8 @@ def test_thresholds(summary_of, rows, rule, passed):
         (single(100, chunks=50, ttft_ms=1199.0, latency_ms=1200.0), "buffered_stream", "proxy"),
         (single(100, connect_ms=1010.0), "slow_connections", "1,010 ms"),
         ([conversation(0, [turn(measured=False)], measured=False)], "few_samples", "warm_up"),
+        (single(100) + single(9, 100, error="cancelled", latency_ms=80.0), None, None),
+        (single(100) + single(9, 100, error="cancelled", latency_ms=4000.0), "cancelled_waiting", "4.0 s"),
         (single(5), "few_samples", "5"),
     ],
 )
@@ -131,6 +133,12 @@ def test_warnings_are_given_only_with_cause(summary_of, rows, code, words):
     warnings = warned(summary_of(rows))
     assert list(warnings) == ([code] if code else [])
     assert not code or words in warnings[code]
+
+
+def test_cancelled_requests_stand_beside_the_error_rate(summary_of):
+    screen = Console(file=io.StringIO(), width=120)
+    print_summary(msgspec.convert(summary_of(single(5) + single(3, 5, error="cancelled")), Summary), screen)
+    assert "0% failed, 3 cancelled" in screen.file.getvalue()
 
 
 def test_the_summary_fits_a_screen_and_says_what_was_not_measured(summary_of):

@@ -71,7 +71,7 @@ def test_a_value_beside_its_threshold_keeps_its_digits(value, metric, shown):
     [
         (8, False, "The bot holds 8 conversations at once."),
         (8, True, "The bot holds at least 8 conversations at once."),
-        (None, True, "No step passed, so no capacity was found."),
+        (None, True, "The search stopped before its first step ended, so nothing is known."),
     ],
 )
 def test_a_capacity_that_is_a_floor_says_so(found, is_floor, headline):

@@ -11,6 +11,8 @@ from simulator.analysis.model import CapacityResult
 from simulator.core.metrics import metric_named
 from simulator.scenario.model import LoadSettings
 from simulator.views import text
+from simulator.views.capacity import limit_sentences, why_no_capacity
+from simulator.views.capacity import step_endings as step_endings
 from simulator.views.compare import value_text
 from simulator.views.text import NOT_MEASURED
 
@@ -91,26 +93,19 @@ def interval_marks(row: Figures) -> dict[str, float] | None:
 def capacity_headline(capacity: CapacityResult) -> str:
     found = capacity.capacity
     if found is None:
-        return "No step passed, so no capacity was found."
+        return why_no_capacity(capacity)
     at_least = "at least " if capacity.is_floor else ""
     return f"The bot holds {at_least}{counted(found, 'conversation')} at once."
 
 
 def capacity_context(capacity: CapacityResult) -> str:
-    limit = capacity.limited_by
     sentences = []
     if best := capacity.best_step:
         sentences.append(
             f"That is {number(best.requests_per_second)} requests a second, with "
             f"{number(best.in_flight)} in flight and {number(capacity.think_time)} s of think time."
         )
-    reasons = {
-        "max": "The search reached its highest step, so the bot may hold more.",
-        "simulator": "Limited by the simulator, not the bot.",
-    }
-    if limit:
-        sentences.append(reasons.get(limit, f"Limited by: {limit}."))
-    return " ".join([*sentences, capacity.detail or ""]).strip()
+    return " ".join([*sentences, limit_sentences(capacity)]).strip()
 
 
 def timeline_note(timeline: Figures | None) -> str:

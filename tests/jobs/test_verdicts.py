@@ -1,0 +1,55 @@
+"""Exit codes of whole runs against bots that serve nobody well."""
+
+import asyncio
+
+import pytest
+from aiohttp import web
+
+import simulator
+from simulator.jobs.capacity import exit_code_of, find_capacity
+from tests.support.dify import FakeDify, GatedDify
+
+
+async def refuse(request, body):
+    return web.Response(status=500)
+
+
+async def hang(request, body):
+    await asyncio.sleep(60)
+
+
+@pytest.mark.parametrize(
+    ("interfere", "rule", "status", "code"),
+    [
+        (refuse, "error_rate == 0", "finished", 1),
+        (refuse, "latency_ms.p95 < 10s", "failed", 3),
+        (hang, "latency_ms.p95 < 100ms", "finished", 1),
+    ],
+)
+async def test_a_bot_that_never_replies(tmp_path, interfere, rule, status, code):
+    async with FakeDify(interfere=interfere).running() as bot:
+        scenario = bot.scenario({"conversations": 2, "concurrency": 2}, {"timeout": 0.5}, thresholds=[rule])
+        run = await simulator.arun(scenario, tmp_path / "run")
+    assert (run.status, run.exit_code, simulator.load(run.folder).exit_code) == (status, code, code)
+
+
+async def test_a_bot_that_only_refuses_has_no_capacity(tmp_path):
+    async with FakeDify(interfere=refuse).running() as bot:
+        scenario = bot.scenario({"think_time": 0.02}, thresholds=["error_rate == 0"])
+        run = await find_capacity(scenario, (1, 4), 0.5, tmp_path / "run")
+    assert (run.status, exit_code_of(run)) == ("finished", 1)
+
+
+async def test_a_search_that_is_stopped_in_its_first_step_claims_nothing(tmp_path):
+    async with GatedDify(allowed=0).running() as bot:
+        scenario = bot.scenario(thresholds=["error_rate == 0"])
+        search = asyncio.create_task(find_capacity(scenario, (1, 4), 2, tmp_path / "run"))
+        while not bot.held:
+            await asyncio.sleep(0.01)
+        search.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await search
+    run = simulator.load(tmp_path / "run")
+    assert [run.summary["capacity"][key] for key in ("capacity", "limited_by", "steps")] == [None, None, []]
+    page = run.paths.report_file.read_text(encoding="utf-8")
+    assert "nothing is known" in page and "Limited by" not in page
