@@ -43,6 +43,10 @@ def json_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[str, A
     """Each value of a JSONL file, after the words that locate it."""
     text = read_text(path, encoding=encoding)
     if _has_more_values(text, MAX_JSONL_VALUES):
+        # Where one line is the cause, the message names it.
+        for number, line in enumerate(io.StringIO(text), 1):
+            if len(line) > MAX_VALUES and _has_more_values(line, MAX_VALUES):
+                raise InputError(f"{path}, line {number}: {_TOO_MANY}")
         raise InputError(f"{path}: holds more than {MAX_JSONL_VALUES:,} values. Use a smaller file.")
     # Not splitlines(), which also cuts at separators that JSON allows inside a text.
     for number, line in enumerate(io.StringIO(text), 1):
