@@ -6,6 +6,7 @@ import polars as pl
 
 from simulator.analysis.figures import FAILED
 from simulator.analysis.model import ErrorGroup
+from simulator.core.network import OUT_OF_PORTS, PORT_ADVICE
 
 _MOST_ERRORS = 10
 # Ids, ports and counts differ between otherwise equal errors.
@@ -29,6 +30,11 @@ _ADVICE = (
     ("http_error", "", "Read the server's log for these requests."),
     ("rate_limited", "maximum concurrent", "Raise the app's max active requests, or set `retries`."),
     ("rate_limited", "", "Lower the load with `load.rate_limit`, or raise the bot's limit."),
+    (
+        "bot_error",
+        "^The reply holds an error phrase",
+        "The bot answered with an error in words: see its logs.",
+    ),
     ("bot_error", r"(?i)rate.?limit|429", "The bot's model provider is limiting it: raise that quota."),
     ("bot_error", "", "The bot failed after accepting the message: see its logs."),
     ("timeout", "", "Stock Dify queues past 10 requests: add workers, lower the load or raise `timeout`."),
@@ -38,6 +44,7 @@ _ADVICE = (
     ("conversation_lost", "", "The bot began a new conversation: check that its servers share one database."),
     ("persona_error", "overflow", "Use a model with a longer context, or lower `stop.max_turns`."),
     ("persona_error", "", "Check the `llm` settings; `resume` runs these again."),
+    ("simulator_error", f"^{OUT_OF_PORTS}", PORT_ADVICE),
     ("simulator_error", "", "Not the bot's fault; `resume` runs these again."),
     ("dropped", "", "Arrivals found the cap full: raise `load.concurrency`, or the bot is too slow."),
 )
