@@ -71,10 +71,10 @@ def print_run(run: Run, *, resumable: bool = True) -> None:
             screen.print(safe(summary.detail, "bold red"), soft_wrap=True)
     else:
         print_summary(summary, screen)
-        print_warnings(summary, console(stderr=True))
-        if _phrase_never_came(run, summary):
-            hint = "The bot never said a stop phrase. See its last words with `doppelsim show`."
-            console(stderr=True).print(hint, style="yellow")
+    print_warnings(summary, console(stderr=True))
+    if not summary.capacity and _phrase_never_came(run, summary):
+        hint = "The bot never said a stop phrase. See its last words with `doppelsim show`."
+        console(stderr=True).print(hint, style="yellow")
     screen.print(safe(f"Report: {run.paths.report_file}"), soft_wrap=True)
     if resumable and not summary.capacity and _can_go_on(run, summary):
         screen.print(

@@ -7,6 +7,7 @@ from typing import Any
 
 import jmespath
 
+from simulator.core.metrics import FIGURES, Use, metric_named
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.model import Endpoint, LoadSettings, PersonaSpec, Scenario, TargetSettings
 from simulator.scenario.rules import Rule, parse_rule
@@ -16,14 +17,7 @@ from simulator.scenario.template import fold, placeholders
 
 HTTP_PLACEHOLDERS = ("message", "session_id", "user", "history")
 PROMPT_PLACEHOLDERS = ("description", "goal", "attributes", "language", "manner")
-ABORT_FIGURES = (
-    "error_rate",
-    "conversation_error_rate",
-    "dropped_rate",
-    "termination",
-    "ttft_ms",
-    "latency_ms",
-)
+ABORT_FIGURES = tuple(name for name, figure in FIGURES.items() if Use.ABORT_WHEN in figure.uses)
 _MOST_PERSONA_PROBLEMS = 20
 _SHARED_KEYS = {
     *Endpoint.model_fields,
@@ -226,7 +220,7 @@ def _rule_problems(scenario: Scenario, key: str, texts: list[str]) -> Iterator[s
         except InputError as error:
             yield f"{key}: {error}"
             continue
-        if key == "load.abort_when" and (rule.figure not in ABORT_FIGURES or rule.statistic == "n"):
+        if key == "load.abort_when" and Use.ABORT_WHEN not in metric_named(rule.metric).uses:
             yield f"{key}: `{text}` cannot be watched while running. Use one of: {', '.join(ABORT_FIGURES)}."
         streamed = rule.figure in ("ttft_ms", "queue_ms", "first_reasoning_ms", "max_gap_ms")
         if streamed and not all(target.stream for target in targets):
