@@ -28,8 +28,9 @@ def bots():
         background_bot(BotSettings(**quick)) as english,
         background_bot(BotSettings("ja", **quick)) as japanese,
         background_bot(BotSettings(app="support", **quick)) as support,
+        background_bot(BotSettings(app="photo", **quick)) as photo,
     ):
-        yield {"en": english, "ja": japanese, "support": support}
+        yield {"en": english, "ja": japanese, "support": support, "photo": photo}
 
 
 @pytest.mark.parametrize("file", SCENARIOS, ids=lambda file: file.name)

@@ -24,11 +24,25 @@ def init(
     """
     from simulator.core.eventloop import run_sync
     from simulator.jobs.init import init_scenario
+    from simulator.targets.dify_app import FILE_KINDS
     from simulator.views.text import console, safe
 
-    app = run_sync(init_scenario(file, url))
-    found = ", with the app's inputs and suggested questions" if app else ""
-    console().print(safe(f"Wrote {file}{found}. Edit it, then try: doppelsim check {file}"), soft_wrap=True)
+    draft = run_sync(init_scenario(file, url))
+    lines = [f"Wrote {file}."]
+    if draft.inputs:
+        lines.append(f"It has the app's inputs: {', '.join(field.variable for field, _ in draft.inputs)}.")
+    if draft.population:
+        lines.append(f"`population` varies the options of: {', '.join(draft.population)}.")
+    if draft.has_questions:
+        lines.append("Its script begins with one of the app's suggested questions.")
+    for field in draft.to_fill:
+        lines.append(
+            f"Fill in `target.inputs.{field.variable}`: the app requires a file there. Write its path or URL."
+            if field.kind in FILE_KINDS
+            else f"Fill in `target.inputs.{field.variable}`: the app requires a value there."
+        )
+    for line in (*lines, f"Edit it, then try: doppelsim check {file}"):
+        console().print(safe(line), soft_wrap=True)
 
 
 def schema() -> None:

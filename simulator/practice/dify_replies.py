@@ -85,6 +85,7 @@ class DifyReply:
             result["outputs"] = self._inputs
         async with self._node(stream, "knowledge-retrieval", "Find the next question"):
             await self.generation.spend(RETRIEVAL_SHARE)
+        await self._before_model(stream)
         async with self._node(stream, "llm", "Write the reply") as result:
             async for chunk in self.generation.chunks():
                 await stream.send(self._flow_text(chunk))
@@ -106,6 +107,9 @@ class DifyReply:
             if self.mode != "workflow":
                 await stream.send(self._message_end())
         await stream.send(self._flow_event("workflow_finished", self._run_result()))
+
+    async def _before_model(self, stream: EventStream) -> None:
+        """For an app that has more to report between its first nodes and its model."""
 
     @asynccontextmanager
     async def _node(

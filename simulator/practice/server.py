@@ -8,6 +8,7 @@ from aiohttp import web
 from simulator.practice.bot import PracticeBot
 from simulator.practice.dify_api import DifyApi
 from simulator.practice.openai_api import OpenAiApi
+from simulator.practice.photo import PhotoApi
 from simulator.practice.settings import BotSettings
 from simulator.practice.support.api import SupportApi
 
@@ -23,6 +24,8 @@ async def serving(settings: BotSettings, port: int = 0) -> AsyncIterator[str]:
     app = web.Application(client_max_size=LARGEST_REQUEST)
     if settings.app == "support":
         app.add_routes(SupportApi(bot).routes())
+    elif settings.app == "photo":
+        app.add_routes(PhotoApi(bot).routes())
     else:
         app.add_routes([*DifyApi(bot).routes(), *OpenAiApi(bot).routes()])
     # Cancelling a handler when its client leaves is what frees the slot of a hung reply.

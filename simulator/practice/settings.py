@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from simulator.core.endings import BOT_FAILURES
 from simulator.practice.support.bugs import parse_bugs
 
-APPS = ("survey", "support")
+APPS = ("survey", "support", "photo")
 CLOSING_PHRASES = {"en": "See you next time!", "ja": "ほなまたな！"}
 
 
