@@ -29,7 +29,11 @@ _COMPARISON_LOAD = {
 _DEMO_BUGS = ("node_fails", "hidden_failure=30%", "dead_branch", "slow_node", "template=10%")
 
 App = Annotated[
-    str, typer.Option(metavar="survey|support|photo", help="A survey, a support chatflow with branches, or, for `bot`, one that takes photos.")
+    str,
+    typer.Option(
+        metavar="survey|support|photo",
+        help="A survey, a support chatflow with branches, or, for `bot`, one that takes photos.",
+    ),
 ]
 Bugs = Annotated[
     list[str] | None,
@@ -64,7 +68,9 @@ def demo(
     from simulator.runner.executor import RunOptions
 
     if app == "photo":
-        raise InputError("--app photo: has no demo. Start `doppelsim bot --app photo`, then run scenarios/photo.yaml.")
+        raise InputError(
+            "--app photo: has no demo. Start `doppelsim bot --app photo`, then run scenarios/photo.yaml."
+        )
     support = app == "support"
     bugs = tuple(bug or (_DEMO_BUGS if support else ()))
     versions = {"v1": _bot_settings(lang=lang, app=app, bugs=bugs)}

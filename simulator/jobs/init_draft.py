@@ -18,11 +18,29 @@ class _Words(NamedTuple):
 
 
 _WORDS = {
-    "en": _Words("scripted", [["Hello", "Hi there"], ["Tell me more.", "What do you mean?"], ["Thanks, that is all."]]),
-    "ja": _Words("佐藤", [["こんにちは", "すみません、質問です"], ["詳しく教えてください。", "どういう意味ですか？"], ["ありがとう、以上です。"]]),
-    "zh": _Words("小王", [["你好", "我想问一下"], ["请详细说说。", "这是什么意思？"], ["谢谢，没有别的问题了。"]]),
-    "ko": _Words("민준", [["안녕하세요", "질문이 있어요"], ["더 자세히 알려 주세요.", "무슨 뜻인가요?"], ["감사합니다. 이상입니다."]]),
-}  # fmt: skip
+    "en": _Words(
+        "scripted", [["Hello", "Hi there"], ["Tell me more.", "What do you mean?"], ["Thanks, that is all."]]
+    ),
+    "ja": _Words(
+        "佐藤",
+        [
+            ["こんにちは", "すみません、質問です"],
+            ["詳しく教えてください。", "どういう意味ですか？"],
+            ["ありがとう、以上です。"],
+        ],
+    ),
+    "zh": _Words(
+        "小王", [["你好", "我想问一下"], ["请详细说说。", "这是什么意思？"], ["谢谢，没有别的问题了。"]]
+    ),
+    "ko": _Words(
+        "민준",
+        [
+            ["안녕하세요", "질문이 있어요"],
+            ["더 자세히 알려 주세요.", "무슨 뜻인가요?"],
+            ["감사합니다. 이상입니다."],
+        ],
+    ),
+}
 
 
 class Input(NamedTuple):
@@ -56,7 +74,9 @@ def draft_for(app: App) -> Draft:
     if app.mode == "workflow":
         texts = [field.variable for field in sorted(app.form, key=_query_rank) if field.kind in TEXT_KINDS]
         draft.query_input = next(iter(texts), None)
-    draft.inputs = [Input(field, _value(field, draft)) for field in app.form if field.variable != draft.query_input]
+    draft.inputs = [
+        Input(field, _value(field, draft)) for field in app.form if field.variable != draft.query_input
+    ]
     values = {field.variable: str(value) for field, value in draft.inputs if field.kind not in FILE_KINDS}
     # Other braces from the app would be read as placeholders.
     questions = [
@@ -115,7 +135,9 @@ def _value(field: FormField, draft: Draft) -> Any:
 def _language_of(app: App) -> str:
     """By the script that the app's own texts are written in. Any Latin script is taken for English."""
     labels = (f"{field.label} {field.options}" for field in app.form)
-    text = " ".join([f"{app.name} {app.description} {app.opening_statement}", *app.suggested_questions, *labels])
+    text = " ".join(
+        [f"{app.name} {app.description} {app.opening_statement}", *app.suggested_questions, *labels]
+    )
     if re.search("[ぁ-ゖァ-ヺ]", text):
         return "ja"
     if re.search("[가-힣]", text):

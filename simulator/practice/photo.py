@@ -126,7 +126,9 @@ class PhotoApi(DifyApi):
         if not (name and user):
             raise refusal("Please upload your file, with its user.", "no_file_uploaded")
         if size > _LARGEST_MIB * 2**20:
-            return json_response({"code": "file_too_large", "message": "File size exceeded.", "status": 413}, 413)
+            return json_response(
+                {"code": "file_too_large", "message": "File size exceeded.", "status": 413}, 413
+            )
         _remember(self._uploads, file_id := new_id(), _Upload(name, user))
         return json_response({"id": file_id, "name": name, "size": size}, 201)
 
@@ -149,7 +151,9 @@ class PhotoApi(DifyApi):
         photos = [self._name_of(file, payload.user) for file in payload.files or ()]
         receipt = payload.inputs.get("receipt") and self._name_of(payload.inputs["receipt"], payload.user)
         conversation_id = payload.conversation_id
-        claim = self._claim(payload.user, conversation_id) if conversation_id else _Claim(receipt=receipt or "")
+        claim = (
+            self._claim(payload.user, conversation_id) if conversation_id else _Claim(receipt=receipt or "")
+        )
         fault = self._admit(has_conversation=bool(conversation_id))
         if not conversation_id or fault == "conversation_lost":
             conversation_id = new_id()
@@ -193,11 +197,21 @@ class _PhotoReply(DifyReply):
     async def _before_model(self, stream: EventStream) -> None:
         for photo in self.photos:
             call = {"tool_call_input": {"photo": photo}, "tool_response": "a crack"}
-            log = {"id": new_id(), "label": "CALL inspect_photo", "status": "success", "data": {"output": call}}
+            log = {
+                "id": new_id(),
+                "label": "CALL inspect_photo",
+                "status": "success",
+                "data": {"output": call},
+            }
             await stream.send(self._flow_event("agent_log", log))
 
     def _metadata(self) -> Json:
-        source = {"dataset_name": "Policies", "document_name": "returns.md", "score": 0.9, "content": self.cited}
+        source = {
+            "dataset_name": "Policies",
+            "document_name": "returns.md",
+            "score": 0.9,
+            "content": self.cited,
+        }
         return super()._metadata() | {"retriever_resources": [source] if self.cited else []}
 
     def _message_end(self) -> Json:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from itertools import islice
 
 from simulator.errors import DoppelsimError
 from simulator.plan.people import Plan
+from simulator.plan.variants import Variants
 from simulator.protocols import Person, Target
 from simulator.runner.graphs import check_graph, graph_problems, graph_warnings
 from simulator.runner.setup import Setup, persona_file_of
@@ -13,12 +15,14 @@ from simulator.scenario.files.text import TEXT_SUFFIXES, encoding_notice
 from simulator.scenario.validation import problems_in
 from simulator.targets.base import WebTarget
 from simulator.targets.dify import DifyTarget
+from simulator.targets.dify_fit import Fit
 from simulator.targets.facts import TargetFacts
 from simulator.targets.generic_http import HttpTarget
 from simulator.targets.openai_chat import OpenAITarget
 from simulator.targets.python import PythonTarget
 
 _SAMPLE = 1000
+_MOST_MISFITS = 20
 _SHORTEST_SAFE_THINK_TIME = 1.0
 _ON_BARE_GUNICORN = {
     "auto": "`{key}.connections: auto` means `per_request` here: each request opens its own connection. "
@@ -37,8 +41,9 @@ async def open_targets(
         if name in setup.custom.targets:
             targets[name] = PythonTarget(setup.custom.targets[name], settings.timeout)
         else:
-            kind = {"openai": OpenAITarget, "http": HttpTarget}.get(settings.type, DifyTarget)
-            target = kind(settings, setup.scenario.key_of_target(name))
+            key = setup.scenario.key_of_target(name)
+            kind = {"openai": OpenAITarget, "http": HttpTarget}.get(settings.type)
+            target = kind(settings, key) if kind else DifyTarget(settings, key, setup.attachments)
             targets[name] = await stack.enter_async_context(target)
             if facts and name in facts:
                 target.use(facts[name])
@@ -68,9 +73,21 @@ async def preflight(setup: Setup) -> dict[str, TargetFacts]:
                 greeting=found.greeting and mask(found.greeting),
                 proxy=found.proxy and mask(found.proxy),
             )
-    if problems := list(graph_problems(setup.scenario, setup.graphs)):
+    if problems := [*_misfits(setup, facts), *graph_problems(setup.scenario, setup.graphs)]:
         raise problems_in(str(setup.source or "scenario"), problems)
     return facts
+
+
+def _misfits(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[str]:
+    scenario = setup.scenario
+    for name, found in facts.items():
+        if found.app:
+            everyone = Variants(scenario, setup.personas)
+            fit = Fit(
+                scenario.key_of_target(name), setup.targets[name], found.app, everyone, setup.attachments
+            )
+            problems = islice(fit.problems(scenario.stop.max_turns), _MOST_MISFITS)
+            yield from dict.fromkeys(map(setup.redactor.detail, problems))
 
 
 def _encoding_notices(setup: Setup) -> Iterator[str | None]:

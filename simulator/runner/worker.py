@@ -70,8 +70,7 @@ async def run_worker(
             rules = StopRules(
                 scenario.stop, single_turn=settings.single_turn, error_phrases=settings.error_phrases
             )
-            greeting = task.facts.get(name, TargetFacts()).greeting
-            welcome = getattr(target, "welcome", lambda _, greeting=greeting: Transcript(greeting))
+            welcome = getattr(target, "welcome", lambda person: Transcript())
             targets[name] = TargetContext(target, rules, settings.retries, welcome)
         unscripted = setup.custom.persona or await _played(task, budget, schedule.share, stack)
         stack.enter_context(tuned_for_load(load.peak_concurrency))

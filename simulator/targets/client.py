@@ -149,13 +149,13 @@ class BotClient:
     async def send(
         self,
         url: URL,
-        body: bytes | None,
+        body: bytes | aiohttp.Payload | None,
         reader: Reader,
         method: str = "POST",
         headers: Mapping[str, str] | None = None,
     ) -> None:
         request = _Request(reader, asyncio.timeout(self._timeout), self._held)
-        payload = None if body is None else _Body(body, reader.reply)
+        payload = _Body(body, reader.reply) if isinstance(body, bytes) else body
         response = None
         self._in_flight += 1
         self._most_in_flight = max(self._most_in_flight, self._in_flight)

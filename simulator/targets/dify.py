@@ -1,18 +1,23 @@
 """Dify's chat apps (`dify`) and workflow apps (`dify-workflow`)."""
 
 import asyncio
+import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 from simulator.errors import BotError, InputError, RunError
-from simulator.protocols import Person, Reply
+from simulator.protocols import Person, Transcript
+from simulator.scenario.attachments import Attachments
 from simulator.scenario.model import TargetSettings
 from simulator.scenario.template import fill_structure
-from simulator.targets.base import WebTarget, as_messages, encode_json
-from simulator.targets.dify_app import App, input_problems, read_app
-from simulator.targets.dify_events import ChatReader, DifyReader, WorkflowReader
+from simulator.targets.base import WebTarget, encode_json
+from simulator.targets.dify_app import FILE_KINDS, TEXT_KINDS, App, FormField, read_app
+from simulator.targets.dify_events import DifyReader
+from simulator.targets.dify_form import fill_from_inputs, input_value
+from simulator.targets.dify_sessions import ChatSession, WorkflowSession
+from simulator.targets.dify_variables import Variables
 from simulator.targets.facts import TargetFacts
 
 # Each new user leaves a record in Dify, so every preflight is the same one.
@@ -21,19 +26,53 @@ _NO_SUCH_TASK = "00000000-0000-4000-8000-000000000000"
 
 
 class DifyTarget(WebTarget):
-    def __init__(self, settings: TargetSettings, key: str = "target") -> None:
+    def __init__(
+        self, settings: TargetSettings, key: str = "target", attachments: Attachments | None = None
+    ) -> None:
         super().__init__(settings, key)
         self._is_workflow = settings.type == "dify-workflow"
         self._url = self.client.endpoint("workflows/run" if self._is_workflow else "chat-messages")
         self._response_mode = "streaming" if settings.stream else "blocking"
+        self._attachments = attachments or Attachments()
+        self.variables = Variables(self.client)
+        self.app = App()
+        self.file_fields: list[FormField] = []
+        self._kinds: dict[str, str] = {}
 
-    def open(self, person: Person, user: str) -> "_ChatSession | _WorkflowSession":
-        return (_WorkflowSession if self._is_workflow else _ChatSession)(self, self._inputs(person), user)
+    def use(self, facts: TargetFacts) -> None:
+        super().use(facts)
+        self.app = facts.app or App()
+        self.file_fields = [field for field in self.app.form if field.kind in FILE_KINDS]
+        self._kinds = {field.variable: field.kind for field in self.app.form}
+
+    def welcome(self, person: Person) -> Transcript:
+        """What Dify's own page shows this person before the first message."""
+        if self._is_workflow:
+            query = self.app.field(self.settings.query_input)
+            return Transcript(longest_message=query.limit if query and query.kind in TEXT_KINDS else None)
+        texts = [self.facts.greeting or "", *self.app.suggested_questions]
+        if any("{{" in text for text in texts):
+            inputs = fill_structure(self.settings.inputs, person.values)
+            texts = [fill_from_inputs(text, inputs, self.app) for text in texts]
+        return Transcript(texts[0] or None, starters=[text for text in texts[1:] if text.strip()])
+
+    def open(self, person: Person, user: str) -> ChatSession | WorkflowSession:
+        inputs = {}
+        for name, template in self.settings.inputs.items():
+            value = input_value(person, template, kind := self._kinds.get(name), self._attachments)
+            if value is not None or kind not in FILE_KINDS:
+                inputs[name] = value
+        return (WorkflowSession if self._is_workflow else ChatSession)(self, inputs, user)
 
     async def post(self, body: dict[str, Any], reader: DifyReader) -> None:
         body["response_mode"] = self._response_mode
+        headers = None
+        if self.settings.trace_ids:
+            # 32 hex digits are a valid id for Dify, Langfuse and OpenTelemetry alike.
+            headers = {"X-Trace-Id": secrets.token_hex(16)}
+            reader.reply.add_tag("trace_id", headers["X-Trace-Id"])
         try:
-            await self.client.send(self._url, encode_json(body), reader)
+            await self.client.send(self._url, encode_json(body), reader, headers=headers)
         except (BotError, asyncio.CancelledError) as failure:
             # Hanging up does not stop the model.
             hung_up = not isinstance(failure, BotError) or failure.cause == "timeout"
@@ -46,11 +85,10 @@ class DifyTarget(WebTarget):
     async def preflight(self, people: Sequence[Person]) -> TargetFacts:
         app = await read_app(self)
         await self._check_mode(app)
-        own = self._turn_inputs(app)
-        for person in people:
-            for problem in input_problems(app, self._inputs(person), own):
-                raise InputError(f"{self.key}.inputs.{problem}")
+        if self._is_workflow:
+            self._check_turn_inputs(app)
         return TargetFacts(
+            app=app,
             greeting=None if self._is_workflow else app.opening_statement or None,
             bare_gunicorn=self.client.server.startswith("gunicorn") and not self.client.proxy_seen,
         )
@@ -80,57 +118,20 @@ class DifyTarget(WebTarget):
         if app.mode in ("agent-chat", "agent") and not self.settings.stream:
             raise InputError(f"{self.key}.stream: agent apps have no blocking mode. Set `stream: true`.")
 
-    def _turn_inputs(self, app: App) -> tuple[str, ...]:
+    def _check_turn_inputs(self, app: App) -> None:
         """The inputs that each turn of a workflow fills. Dify would silently drop ones that it lacks."""
-        if not self._is_workflow:
-            return ()
         names = [field.variable for field in app.form]
         used = {"query_input": self.settings.query_input, "history_input": self.settings.history_input}
+        takes_text = any(field.kind in TEXT_KINDS for field in app.form)
+        if not takes_text and "query_input" not in self.settings.model_fields_set:
+            # Such as a workflow that only reads a file.
+            del used["query_input"]
         for key, name in used.items():
             if name and names and name not in names:
                 raise InputError(
                     f"{self.key}.{key}: the workflow has no input `{name}`. Name one of: {', '.join(names)}."
                 )
-        return tuple(name for name in used.values() if name)
-
-    def _inputs(self, person: Person) -> dict[str, Any]:
-        return fill_structure(self.settings.inputs, person.values) if self.settings.inputs else {}
 
     def _stop_path(self, task_id: str) -> str:
         task = quote(task_id, safe="", errors="replace")
         return f"workflows/tasks/{task}/stop" if self._is_workflow else f"chat-messages/{task}/stop"
-
-
-class _ChatSession:
-    def __init__(self, target: DifyTarget, inputs: dict[str, Any], user: str) -> None:
-        self._target, self._inputs, self._user = target, inputs, user
-        self._conversation_id: str | None = None
-
-    async def send(self, message: str, reply: Reply) -> None:
-        body = {
-            # 1.x wants the inputs again on every turn.
-            "inputs": self._inputs,
-            "query": message,
-            "user": self._user,
-            "conversation_id": self._conversation_id or "",
-            # Naming costs a model call that is in no bill, and can hold the stream open.
-            "auto_generate_name": False,
-        }
-        await self._target.post(body, ChatReader(reply, self._conversation_id))
-        self._conversation_id = self._conversation_id or reply.remote_id
-
-
-class _WorkflowSession:
-    def __init__(self, target: DifyTarget, inputs: dict[str, Any], user: str) -> None:
-        self._target, self._inputs, self._user = target, inputs, user
-        self._history: list[tuple[str, str]] = []
-
-    async def send(self, message: str, reply: Reply) -> None:
-        settings = self._target.settings
-        inputs = self._inputs | {settings.query_input: message}
-        if settings.history_input:
-            inputs[settings.history_input] = encode_json(as_messages(self._history)).decode()
-        await self._target.post(
-            {"inputs": inputs, "user": self._user}, WorkflowReader(reply, settings.answer_output)
-        )
-        self._history.append((message, reply.text))

@@ -1,11 +1,10 @@
 """What a Dify app says of itself, and whether a scenario fits it."""
 
-from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from simulator.errors import BotError, did_you_mean
+from simulator.errors import BotError
 from simulator.targets.frames import decode
 
 if TYPE_CHECKING:
@@ -133,30 +132,3 @@ async def _get(target: "WebTarget", path: str, shape: type[Any]) -> Any:
     except BotError:
         pass
     raise target.wrong_address(status, body, "Dify's API")
-
-
-def input_problems(app: App, inputs: Mapping[str, Any], filled_later: tuple[str, ...]) -> Iterator[str]:
-    """Each problem starts with the input's name. `filled_later` are the inputs that a turn supplies."""
-    unknown = inputs.keys() - {field.variable for field in app.form}
-    for field in app.form:
-        name, value = field.variable, inputs.get(field.variable)
-        if name in filled_later:
-            continue
-        if value not in (None, ""):
-            if problem := _misfit(field, value):
-                yield f"{name}: {problem}"
-        elif field.required:
-            typo = next((f" (not `{given}`)" for given in unknown if did_you_mean(given, [name])), "")
-            yield f'{name}: the app requires this input{typo}. Add `inputs: {{{name}: "..."}}`.'
-
-
-def _misfit(field: FormField, value: Any) -> str | None:
-    if field.kind not in (*TEXT_KINDS, "select"):
-        return None
-    if not isinstance(value, str):
-        return "the app takes text here. Put the value in quotes."
-    if field.kind == "select" and field.options and value not in field.options:
-        return f"`{value}` is not an option of the app. Use one of: {', '.join(map(str, field.options))}."
-    if field.kind in TEXT_KINDS and type(field.max_length) is int and 0 < field.max_length < len(value):
-        return f"is longer than the app's limit of {field.max_length} characters. Shorten it."
-    return None

@@ -83,9 +83,13 @@ async def test_init_writes_a_scenario_that_fits_the_app(tmp_path, monkeypatch, m
         await init_scenario(file, bot.url)
         await preflight(setup := prepare(file))
     target = setup.scenario.target
-    assert (setup.scenario.name, target.inputs["plan"], target.single_turn) == (
+    assert (
+        setup.scenario.name,
+        setup.plan().person(0).fill(target.inputs["plan"]) in form[1]["select"]["options"],
+        target.single_turn,
+    ) == (
         "a: b\n# c",
-        "no",
+        True,
         mode == "workflow",
     )
     assert (target.query_input == "question") == (mode == "workflow")

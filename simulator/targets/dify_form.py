@@ -1,0 +1,122 @@
+"""The inputs of a Dify app: one person's values, and what Dify would say against them."""
+
+import json
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from simulator.errors import did_you_mean
+from simulator.protocols import Attachment, Person
+from simulator.scenario.attachments import Attachments
+from simulator.scenario.template import fill_structure
+from simulator.scenario.values import as_text, plain
+from simulator.targets.dify_app import FILE_KINDS, TEXT_KINDS, App, FormField
+from simulator.targets.dify_files import file_problem
+
+_CHECKED = {
+    **dict.fromkeys(("true", "1", "yes", "on"), True),
+    **dict.fromkeys(("false", "0", "no", "off"), False),
+}
+
+
+def input_value(person: Person, template: Any, kind: str | None, files: Attachments) -> Any:
+    """For a file input it holds Attachments, or is None if it names no file."""
+    if kind in FILE_KINDS:
+        return _files(person, template, files, many=kind == "file-list")
+    # Dify wants text for most kinds, so only a value inside a structure keeps its type.
+    value = fill_structure(template, person.values, keep_types=not isinstance(template, str))
+    if kind == "checkbox" and isinstance(value, str | int):
+        return _CHECKED.get(plain(value).lower(), value)
+    if kind == "json_object" and isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def _files(person: Person, template: Any, files: Attachments, *, many: bool) -> Any:
+    """A mapping is Dify's own description of a file, and is sent as it is."""
+    found: list[Any] = []
+    for item in template if isinstance(template, list) else [template]:
+        filled = fill_structure(item, person.values)
+        if isinstance(filled, dict):
+            found.append(filled)
+        elif filled is not None and str(filled).strip():
+            found.append(files.of_input(person, item if isinstance(item, str) else str(item)))
+    return found if found and (many or len(found) > 1) else next(iter(found), None)
+
+
+def fill_from_inputs(text: str, inputs: Mapping[str, Any], app: App) -> str:
+    """As Dify's own page fills `{{variable}}` in an opening statement. Other braces stay."""
+    fields = {field.variable: field for field in app.form}
+
+    def spelled(name: str) -> str | None:
+        value = inputs.get(name)
+        if value in (None, ""):
+            value = (fields[name].default or "") if name in fields else value
+        if isinstance(value, list | dict) or (name in fields and fields[name].kind in FILE_KINDS):
+            return ""
+        return None if value is None else str(as_text(value))
+
+    first, *rest = text.split("{{")
+    for part in rest:
+        name, closing, after = part.partition("}}")
+        value = spelled(name.strip()) if closing else None
+        first += f"{{{{{part}" if value is None else value + after
+    return first
+
+
+def missing(field: FormField, app: App, given: Collection[str] = ()) -> str:
+    """What to say of a required input that has no value. `given` are the names in the scenario."""
+    name = field.variable
+    meant = (other for other in given if not app.field(other) and did_you_mean(other, [name]))
+    typo = next((f" (not `{other}`)" for other in meant), "")
+    if field.kind in FILE_KINDS:
+        return f"the app requires a file here{typo}. Give a path or a URL: `inputs: {{{name}: PATH}}`."
+    return f'the app requires this input{typo}. Add `inputs: {{{name}: "..."}}`.'
+
+
+def misfit(app: App, field: FormField, value: Any) -> str | None:
+    """Values come whole, since the message is cut only after keys are masked in it."""
+    kind, limit = field.kind, field.limit
+    if field.required and (value is None or (value == "" and kind != "select")):
+        return missing(field, app)
+    if value is None:
+        return None
+    if kind in FILE_KINDS:
+        return _files_misfit(app, field, value if isinstance(value, list) else [value])
+    shown = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+    if kind in (*TEXT_KINDS, "select") and not isinstance(value, str):
+        return f"the app takes text here, and `{shown}` is none. Put the value in quotes."
+    if kind == "select" and field.options and value not in field.options:
+        return f"`{shown}` is not an option of the app. Use one of: {', '.join(map(str, field.options))}."
+    if kind in TEXT_KINDS and limit and len(value) > limit:
+        return (
+            f"is longer than the app's limit of {limit} characters. Shorten it, or raise the limit in Dify. "
+            f"It has {len(value):,}: `{value}`"
+        )
+    if kind == "number" and not _is_number(value):
+        return f"`{shown}` is not a number. Write one such as 30 or 2.5."
+    if kind == "checkbox" and not isinstance(value, bool):
+        return f"`{shown}` does not fit a checkbox. Write true or false."
+    if kind == "json_object" and value and not isinstance(value, dict):
+        return f"`{shown}` is not a JSON object. Write a mapping, such as {{age: 30}}."
+    return None
+
+
+def _files_misfit(app: App, field: FormField, files: list[Any]) -> str | None:
+    most = 1 if field.kind == "file" else field.limit
+    if most and len(files) > most:
+        return f"has {len(files)} files, and the app takes at most {most} here. Remove some."
+    problems = (file_problem(file, field, app) for file in files if isinstance(file, Attachment))
+    return next(filter(None, problems), None)
+
+
+def _is_number(value: Any) -> bool:
+    if not isinstance(value, str):
+        return isinstance(value, int | float)
+    try:
+        # Dify takes a blank for no value, and reads a text with no point as a whole number.
+        (float if "." in value else int)(value.strip() or "0")
+    except ValueError:
+        return False
+    return True
