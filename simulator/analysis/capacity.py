@@ -10,17 +10,19 @@ import polars as pl
 from simulator.analysis.canned import canned_share, commonest_reply, reply_marks
 from simulator.analysis.figures import FAILED, WAS_SENT, Rows, headline_figures, ratio
 from simulator.analysis.model import CapacityStep, HeadlineFigures, RunWarning, ThresholdResult
+from simulator.analysis.ports import with_port_shortage
 from simulator.analysis.stuck_steps import canned_under_load, is_one_reply_to_everything, stuck_at_any_load
 from simulator.analysis.thresholds import verdict
 from simulator.analysis.warnings import canned_warnings, quoted, target_warnings
 from simulator.core.endings import BOT_OUTCOMES, CAUSES
+from simulator.core.network import PORT_SHORTAGE
 from simulator.scenario.checks import thresholds_of
 from simulator.scenario.model import Scenario
 from simulator.store.run import Run
 
 # A bot that refuses what it cannot serve stays fast, so errors count even where no threshold names them.
 _MOST_ERRORS = 0.05
-_SIMULATOR_WARNINGS = ("generator_saturated", "load_not_reached")
+_SIMULATOR_WARNINGS = (PORT_SHORTAGE, "generator_saturated", "load_not_reached")
 CANNED = "canned_replies"
 
 
@@ -47,6 +49,7 @@ class StepJudge:
             rows.turns, on=["conversation", "turn", "attempt"], how="semi"
         )
         warnings = target_warnings(rows, figures, load, rules) + canned_warnings(marks, turns, target)
+        warnings = with_port_shortage(warnings, step, target)
         waited = _with_failures_from_warm_up(rows, step, load.warm_up)
         codes = {item.code for item in warnings}
         verdicts = [verdict(rule, target, waited, figures, codes) for rule in rules]

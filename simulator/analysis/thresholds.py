@@ -13,6 +13,7 @@ from simulator.analysis.figures import FAILED, SUCCEEDED, WAS_SENT, Rows, distri
 from simulator.analysis.model import HeadlineFigures, JudgeCounts, ThresholdResult
 from simulator.analysis.waits import counted_waits
 from simulator.core.metrics import metric_named
+from simulator.core.network import PORT_SHORTAGE
 from simulator.scenario.rules import Rule
 
 # A cancelled request was stalled if it had waited this long, and this many times as long as any reply took.
@@ -32,7 +33,12 @@ def verdict(
     value = figure_at(figures, rule.metric) if figures.requests or figures.conversations else None
     outcome = _Outcome(None, "nothing was measured") if value is None else _Outcome(rule.holds(value))
     if metric_named(rule.metric).kind == "ms":
-        outcome = _timing_outcome(rule, rows, outcome, saturated="generator_saturated" in warning_codes)
+        short = PORT_SHORTAGE in warning_codes
+        outcome = _timing_outcome(
+            rule, rows, outcome, saturated=short or "generator_saturated" in warning_codes
+        )
+        if short and outcome.reason == _SATURATED:
+            outcome = _Outcome(None, "this machine was short of ports, so the miss may be its own")
     elif value is not None and rule.figure == "judge":
         outcome = _with_unjudged(rule, figures.judge_counts[rule.statistic]) or outcome
     elif outcome.passed and rule.metric == "requests_per_second":
