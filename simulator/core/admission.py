@@ -19,8 +19,8 @@ from simulator.core.records import Spend
 _GUESSED_PROMPT, _GUESSED_COMPLETION = 800, 200
 # A budget is ample if it covers this many guessed turns of each conversation that starts before a reply.
 _AMPLE_TURNS = 2
-# The length that is expected until a conversation has finished.
-_GUESSED_TURNS = 5
+# The length that is expected until a conversation has finished, with an ample budget and with a small one.
+_GUESSED_TURNS, _CAUTIOUS_TURNS = 5, 10
 
 
 class Prices(Protocol):
@@ -196,4 +196,5 @@ class Admission:
         longer = [(length - taken, number) for length, number in self._lengths.items() if length > taken]
         if longer:
             return sum(left * number for left, number in longer) / sum(number for _, number in longer)
-        return max(min(self._forecast.most_turns, max(_GUESSED_TURNS, 2 * taken)) - taken, 1)
+        guess = _GUESSED_TURNS if self.ample else _CAUTIOUS_TURNS
+        return max(min(self._forecast.most_turns, max(guess, 2 * taken)) - taken, 1)

@@ -1,11 +1,9 @@
 """`--dask`: a task for each shard. Rows come back through a Dask queue; commands go out in a variable."""
 
 import asyncio
-import queue
-import threading
-import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+import logging
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,19 +11,25 @@ from typing import Any
 import msgspec
 
 from simulator.core import clock
-from simulator.core.eventloop import run_sync
 from simulator.core.network import certificates_in
-from simulator.core.records import Checkpoint
-from simulator.engine.state import Halt, WorkerUpdate
+from simulator.engine.state import WorkerUpdate
 from simulator.errors import InputError, RunError
 from simulator.runner.monitor import Monitor
-from simulator.runner.worker import UPDATE_INTERVAL, WorkerCommand, WorkerTask, run_worker
+from simulator.runner.worker import UPDATE_INTERVAL, WorkerTask
 from simulator.store.journal import JournalWriter
-from simulator.store.log import encode_line
 from simulator.version import __version__
 
 try:
     import distributed
+
+    from simulator.runner.cluster_worker import (
+        HEARTBEAT_TIMEOUT,
+        Batch,
+        Commands,
+        Names,
+        remove_from_scheduler,
+        work_once,
+    )
 except ImportError:
     raise InputError(
         '--dask needs the extra `cluster`: in the checkout, run pip install ".[cluster]".'
@@ -33,23 +37,7 @@ except ImportError:
 
 _CONNECT_TIMEOUT = 10.0
 _START_TIMEOUT = 60.0
-# Either side takes the other for lost after this long without a message.
-_HEARTBEAT_TIMEOUT = 10.0
-
-
-class _Batch(msgspec.Struct):
-    """From a worker; its first one says that it is ready."""
-
-    worker: int
-    lines: list[bytes] = []
-    updates: list[bytes] = []  # as JSON, which can carry any text that a bot sent
-    last: bool = False
-
-
-class _Commands(msgspec.Struct):
-    heartbeat: int
-    begun: bool
-    by_worker: list[WorkerCommand]
+_CLOSE_TIMEOUT = 3.0
 
 
 class Cluster:
@@ -57,51 +45,60 @@ class Cluster:
         self._client, self.addresses = client, addresses
 
     async def run(self, tasks: Sequence[WorkerTask], journal: Path, monitor: Monitor) -> None:
-        name = f"doppelsim-{tasks[0].user_prefix}-{tasks[0].shard.segment}"
+        names = Names(f"doppelsim-{tasks[0].user_prefix}-{tasks[0].shard.segment}", len(tasks))
         with ExitStack() as stack:
             writers = [
-                stack.enter_context(JournalWriter(journal, j.shard.segment, j.shard.worker)) for j in tasks
+                stack.enter_context(JournalWriter(journal, task.shard.segment, task.shard.worker))
+                for task in tasks
             ]
             try:
-                async with asyncio.timeout(None) as silence:
-                    await self._supervise(name, tasks, writers, monitor, silence)
-            except OSError:
-                raise RunError(
-                    "The Dask scheduler stopped answering. Finished conversations are kept."
-                ) from None
+                async with asyncio.timeout(HEARTBEAT_TIMEOUT) as silence:
+                    await self._supervise(names, tasks, writers, monitor, silence)
+            except (Exception, asyncio.CancelledError) as error:
+                # Dask reports a lost scheduler in many ways, a CancelledError among them.
+                lost = isinstance(error, OSError) or self._client.status != "running"
+                if not lost or ((task := asyncio.current_task()) and task.cancelling()):
+                    raise
+                monitor.lose_worker("The Dask scheduler stopped answering. Finished conversations are kept.")
+                return
+        with suppress(Exception):
+            async with asyncio.timeout(HEARTBEAT_TIMEOUT):
+                await self._client.run_on_scheduler(remove_from_scheduler, names, True)
 
     async def _supervise(
         self,
-        name: str,
+        names: Names,
         tasks: Sequence[WorkerTask],
         writers: list[JournalWriter],
         monitor: Monitor,
         silence: asyncio.Timeout,
     ) -> None:
         client, loop = self._client, asyncio.get_running_loop()
-        batches = await distributed.Queue(name, client=client)
-        commands = distributed.Variable(name, client=client)
+        batches = await distributed.Queue(names.shared, client=client)
+        commands = distributed.Variable(names.shared, client=client)
         futures = {
             number: client.submit(
-                _work_once, _portable(task), name, __version__, key=f"{name}-{number}", workers=[address]
+                work_once, _portable(task), names, __version__, key=names.of_shard(number), workers=[address]
             )
             for number, (task, address) in enumerate(zip(tasks, self.addresses, strict=False))
         }
+        # Kept to the end: a worker takes the release of its task to mean that this client is gone.
+        held = list(futures.values())
         waiting, heartbeat = set(futures), 0
         given_up_at = dict.fromkeys(futures, clock.now() + _START_TIMEOUT)
         while futures:
-            silence.reschedule(loop.time() + _HEARTBEAT_TIMEOUT)
+            silence.reschedule(loop.time() + HEARTBEAT_TIMEOUT)
             heartbeat += 1
             by_worker = [monitor.command_for(number) for number in range(len(tasks))]
-            await commands.set(msgspec.msgpack.encode(_Commands(heartbeat, not waiting, by_worker)))
+            await commands.set(msgspec.msgpack.encode(Commands(heartbeat, not waiting, by_worker)))
             await asyncio.sleep(UPDATE_INTERVAL)
             # Asked before the queue is read, so that a shard's last rows are in before it is called lost.
             present = await client.nthreads()
             failed = {number for number, future in futures.items() if future.status == "error"}
             for packed in await batches.get(batch=True):
-                batch = msgspec.msgpack.decode(packed, type=_Batch)
+                batch = msgspec.msgpack.decode(packed, type=Batch)
                 waiting.discard(batch.worker)
-                given_up_at[batch.worker] = clock.now() + _HEARTBEAT_TIMEOUT
+                given_up_at[batch.worker] = clock.now() + HEARTBEAT_TIMEOUT
                 _store(batch, writers[batch.worker], monitor)
                 if batch.last:
                     futures.pop(batch.worker, None)
@@ -113,33 +110,74 @@ class Cluster:
                 ):
                     why = f"failed ({await future.exception()!r})" if number in failed else "was lost"
                     detail = f"The shard on Dask worker {self.addresses[number]} {why}."
-                    monitor.halt("failed", tasks[0].setup.redactor.detail(detail))
+                    monitor.lose_worker(tasks[0].setup.redactor.detail(detail))
                     waiting.discard(number)
                     await futures.pop(number).cancel()
-        commands.delete()
+        await client.cancel(held)
 
 
 @asynccontextmanager
 async def connected(address: str) -> AsyncIterator[Cluster]:
+    with _without_dask_logs():
+        client = await _connect(address)
+        try:
+            try:
+                addresses = sorted(await client.nthreads())
+            except OSError:
+                raise RunError(f"--dask: the scheduler at {address} stopped answering.") from None
+            if not addresses:
+                raise RunError(f"--dask: the cluster has no worker. Start one with `dask worker {address}`.")
+            yield Cluster(client, addresses)
+        finally:
+            # A client whose scheduler is gone can fail in any way while it closes.
+            with suppress(Exception):
+                await asyncio.wait_for(client.close(), _CLOSE_TIMEOUT)
+
+
+async def _connect(address: str) -> Any:
+    if address.startswith(("tls://", "wss://")):
+        _check_certificates(address)
     try:
-        client = await distributed.Client(
+        return await distributed.Client(
             address, asynchronous=True, timeout=_CONNECT_TIMEOUT, set_as_default=False
         )
     except (OSError, ValueError):
         raise RunError(
             f"--dask: no scheduler answers at {address}. Start one with `dask scheduler`."
         ) from None
+    except Exception as error:
+        raise RunError(f"--dask: cannot connect to {address}: {error}") from None
+
+
+def _check_certificates(address: str) -> None:
+    advice = (
+        "Name the files in DASK_DISTRIBUTED__COMM__TLS__CA_FILE, DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT "
+        "and DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY."
+    )
     try:
-        addresses = sorted(await client.nthreads())
-        if not addresses:
-            raise RunError(f"--dask: the cluster has no worker. Start one with `dask worker {address}`.")
-        yield Cluster(client, addresses)
+        context = distributed.Security().get_connection_args("client")["ssl_context"]
+    except (OSError, ValueError) as error:
+        raise InputError(f"--dask {address}: its certificates cannot be read ({error}). {advice}") from None
+    if context is None:
+        raise InputError(f"--dask {address}: TLS needs certificates. {advice}")
+
+
+@contextmanager
+def _without_dask_logs() -> Iterator[None]:
+    """Dask logs a traceback for each call that meets a lost scheduler. The run says that once."""
+    logger = logging.getLogger("distributed")
+    loggers = [logger, *(logger.getChild(name) for name in ("client", "core", "comm"))]
+    levels = [each.level for each in loggers]
+    for each in loggers:
+        each.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
     finally:
-        with suppress(OSError):
-            await asyncio.wait_for(client.close(), _CONNECT_TIMEOUT)
+        for each, level in zip(loggers, levels, strict=True):
+            each.setLevel(level)
 
 
-def _store(batch: _Batch, writer: JournalWriter, monitor: Monitor) -> None:
+def _store(batch: Batch, writer: JournalWriter, monitor: Monitor) -> None:
     updates = [msgspec.json.decode(update, type=WorkerUpdate) for update in batch.updates]
     try:
         writer.append(b"".join(batch.lines))
@@ -164,83 +202,3 @@ def _portable(task: WorkerTask) -> WorkerTask:
 
     targets = {name: with_pem_text(target) for name, target in task.setup.targets.items()}
     return replace(task, setup=replace(task.setup, targets=targets, llm=with_pem_text(task.setup.llm)))
-
-
-def _work_once(task: WorkerTask, name: str, version: str) -> None:
-    """Runs on a Dask worker."""
-    if version != __version__:
-        raise RunError(f"it has doppelsim {__version__}, not {version}")
-    # Dask reruns a task whose worker was lost, which would repeat its conversations.
-    claim = distributed.Event(f"{name}-{task.shard.worker}", client=distributed.get_client())
-    if claim.is_set():
-        raise RunError("it was lost once, and is not run again")
-    claim.set()
-    channel = _DaskChannel(name, task.shard.worker)
-    communicating = threading.Thread(target=channel.communicate, daemon=True)
-
-    async def ready() -> WorkerCommand:
-        communicating.start()
-        channel.begun.wait()
-        return channel.command
-
-    try:
-        run_sync(run_worker(task, channel, channel.send_update, ready))
-    finally:
-        channel.outbox.put(None)
-    communicating.join()
-
-
-class _DaskChannel:
-    """Talks to Dask in a thread, so that the engine's loop never waits for the network."""
-
-    def __init__(self, name: str, worker: int) -> None:
-        client = distributed.get_client()
-        self._batches, self._commands = distributed.Queue(name, client), distributed.Variable(name, client)
-        self._worker = worker
-        self._heartbeat, self._heard_at = 0, clock.now()
-        self.outbox: queue.SimpleQueue[bytes | WorkerUpdate | None] = queue.SimpleQueue()
-        self.command, self.begun = WorkerCommand(), threading.Event()
-
-    def append(self, lines: bytes) -> None:
-        self.outbox.put(lines)
-
-    def save_checkpoint(self, checkpoint: Checkpoint) -> None:
-        """Nothing to do: each update carries the checkpoint."""
-
-    def send_update(self, update: WorkerUpdate) -> WorkerCommand:
-        self.outbox.put(update)
-        return (
-            self.command
-            if clock.now() - self._heard_at < _HEARTBEAT_TIMEOUT
-            else WorkerCommand(Halt("interrupted"))
-        )
-
-    def communicate(self) -> None:
-        try:
-            while clock.now() - self._heard_at < _HEARTBEAT_TIMEOUT and not self._send():
-                commands = msgspec.msgpack.decode(
-                    self._commands.get(timeout=_HEARTBEAT_TIMEOUT), type=_Commands
-                )
-                if commands.heartbeat != self._heartbeat:
-                    self._heartbeat, self._heard_at = commands.heartbeat, clock.now()
-                self.command = commands.by_worker[self._worker]
-                if commands.begun:
-                    self.begun.set()
-        finally:
-            # With no way left to report, the shard must not go on sending.
-            self.command = WorkerCommand(Halt("interrupted"))
-            self.begun.set()
-
-    def _send(self) -> bool:
-        """Sends what has gathered, at most some twenty times a second. True once the shard has ended."""
-        time.sleep(UPDATE_INTERVAL / 2)
-        items = [self.outbox.get() for _ in range(self.outbox.qsize())]
-        lines = [item for item in items if isinstance(item, bytes)]
-        batch = _Batch(
-            self._worker,
-            lines,
-            [encode_line(item) for item in items if isinstance(item, WorkerUpdate)],
-            None in items,
-        )
-        self._batches.put(msgspec.msgpack.encode(batch))
-        return batch.last

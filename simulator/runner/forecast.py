@@ -1,14 +1,14 @@
 """What a segment is expected to cost, from its scenario and from the segments before it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from simulator.core.admission import Admission, Forecast, guessed_cost
 from simulator.core.budget import Budget, Cost
 from simulator.core.records import Spend
 from simulator.runner.setup import Setup
 from simulator.scenario.model import TargetSettings
-from simulator.store.folder import Manifest
+from simulator.store.folder import Segment
 
 # For a bot that prices its own replies.
 _GUESSED_USD = 0.005
@@ -17,7 +17,7 @@ _SECONDS_TO_FIRST_REPLY = 3.0
 _CONVERSATIONS_FOR_A_WORKER = 2
 
 
-def forecast_of(setup: Setup, manifest: Manifest, lengths: Mapping[int, int]) -> Forecast:
+def forecast_of(setup: Setup, earlier: Sequence[Segment], lengths: Mapping[int, int]) -> Forecast:
     load, targets = setup.scenario.load, setup.targets.values()
     rate = load.arrival_rate or max((stage.arrival_rate or 0 for stage in load.stages or ()), default=0)
     at_once = min(
@@ -35,8 +35,8 @@ def forecast_of(setup: Setup, manifest: Manifest, lengths: Mapping[int, int]) ->
         at_once,
         most_turns,
         len(targets),
-        sum((segment.bot for segment in manifest.segments), Spend()),
-        sum((segment.model for segment in manifest.segments), Spend()),
+        sum((segment.bot for segment in earlier), Spend()),
+        sum((segment.model for segment in earlier), Spend()),
         dict(lengths),
     )
 

@@ -59,7 +59,7 @@ class SegmentRunner:
         slots = Schedule(load, manifest.targets, planned, shard).slots
         # Each worker needs at least one slot, and one of the model's concurrent calls.
         limits = (self.executor.most_workers, slots, setup.llm.concurrency if setup.llm else None)
-        wanted, forecast = min(filter(None, limits)), forecast_of(setup, manifest, self.lengths)
+        wanted, forecast = min(filter(None, limits)), forecast_of(setup, manifest.segments, self.lengths)
         workers = workers_covered(Budget(setup.scenario.budget, manifest.spent), forecast, wanted)
         if workers < wanted:
             self.stream.warn(
@@ -88,7 +88,7 @@ class SegmentRunner:
         manifest.spending_lost |= monitor.lost_worker
         self.lengths += monitor.lengths
         rest = Admission(
-            Budget(setup.scenario.budget, manifest.spent), forecast_of(setup, manifest, self.lengths)
+            Budget(setup.scenario.budget, manifest.spent), forecast_of(setup, manifest.segments, self.lengths)
         )
         if shard.step and manifest.segments[-1].held_seconds and not monitor.halted:
             return Halt(
