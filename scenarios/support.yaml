@@ -26,3 +26,5 @@ stop:
 load:
   conversations: 120
   concurrency: 40
+thresholds:
+  - coverage.branches >= 90%

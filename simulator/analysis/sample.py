@@ -32,7 +32,7 @@ def chosen_conversations(run: Run, cited: Iterable[int] = ()) -> dict[int, int]:
     rounds = zip_longest(failures[::2], failures[1::2], slow, differing, typical[::2], typical[1::2])
     picked = (number for numbers in rounds for number in numbers if number is not None)
     ranked = list(dict.fromkeys([*cited, *picked]))[:most]
-    sizes = dict(_shown_turns(run, ranked).group_by("conversation").len().collect().iter_rows())
+    sizes = dict(shown_turns(run, ranked).group_by("conversation").len().collect().iter_rows())
     chosen, requests = {}, 0
     for number in ranked:
         if requests >= MOST_REQUESTS:
@@ -61,7 +61,7 @@ def transcripts(run: Run, numbers: Sequence[int], longest: int) -> list[list[Fig
     found: dict[tuple[int, str], Figures] = {
         (row["conversation"], row["target"]): row | {"requests": [], "judgments": []} for row in _rows(people)
     }
-    requests = _shown_turns(run, numbers).select(
+    requests = shown_turns(run, numbers).select(
         *("conversation", "target", "turn", "attempt", "measured", "error", *_TIMINGS),
         *_heads(_TURN_TEXTS, longest),
     )
@@ -112,7 +112,7 @@ def _differing(people: pl.LazyFrame, targets: Sequence[str], most: int) -> list[
     return pairs.sort(_shuffle(pl.col("conversation"))).head(most).collect()["conversation"].to_list()
 
 
-def _shown_turns(run: Run, numbers: Sequence[int]) -> pl.LazyFrame:
+def shown_turns(run: Run, numbers: Sequence[int]) -> pl.LazyFrame:
     ours = pl.col("conversation").is_in(numbers)
     replies = run.scan("conversations").filter(ours).select("conversation", "target", replies="turns")
     turn, half = pl.col("turn"), MOST_TURNS // 2

@@ -12,22 +12,24 @@ from simulator.analysis.model import Summary
 from simulator.core.endings import FAULT_OF
 from simulator.errors import RunError
 from simulator.store.run import Run
-from simulator.views import compare, text
+from simulator.views import compare, coverage, text
 from simulator.views.diversity import diversity_line
 from simulator.views.html import tables, wording
 from simulator.views.html.charts import chart_data
 from simulator.views.html.embedding import fitted_transcripts, script_json
+from simulator.views.html.flow import FlowView
 
 _HERE = Path(__file__).parent
-_SCRIPTS = ("shared.js", "plotting.js", "charts.js", "transcripts.js")
-_STYLES = ("page.css", "transcripts.css")
+_SCRIPTS = ("shared.js", "plotting.js", "charts.js", "paths.js", "transcripts.js", "canvas.js")
+_STYLES = ("page.css", "transcripts.css", "flow.css")
 
 
 def render_report(run: Run, summary: Summary) -> bytes:
     comparison = summary.comparison
     charts = chart_data(run, summary)
     cited = [pair["conversation"] for pair in comparison["differing_endings"]["pairs"]] if comparison else []
-    transcripts = fitted_transcripts(run, cited)
+    flow = FlowView(run, summary)
+    transcripts = fitted_transcripts(run, [*cited, *flow.examples()])
     has_charts = any(data for name, data in charts.items() if name != "targets")
     scripts = [_plotly_source(), _assets(_SCRIPTS)] if has_charts else [_assets(_SCRIPTS)]
     parts = (
@@ -44,6 +46,8 @@ def render_report(run: Run, summary: Summary) -> bytes:
             charts=charts,
             chart_json=script_json(charts).decode(),
             transcripts=transcripts,
+            flow=flow,
+            flow_json=script_json(flow.page_data(sorted(transcripts.numbers))).decode(),
             style=_assets(_STYLES),
             scripts=scripts,
             script_hashes=list(map(_hash, scripts)),
@@ -74,7 +78,12 @@ def _environment() -> Environment:
         timespan=text.timespan,
     )
     environment.globals.update(
-        wording=wording, tables=tables, compare=compare, diversity_line=diversity_line, fault_of=FAULT_OF
+        wording=wording,
+        coverage_words=coverage,
+        tables=tables,
+        compare=compare,
+        diversity_line=diversity_line,
+        fault_of=FAULT_OF,
     )
     return environment
 

@@ -4,7 +4,7 @@ const PAGE_SIZE = 20;
 const UNMEASURED = data.capacity ? "warm-up or drain" : "warm-up";
 const groups = JSON.parse(byId("transcript-data").textContent);
 const controls = Object.fromEntries(
-  ["search", "filter-persona", "filter-ending", "filter-target", "order"].map((id) => [id, byId(id)]));
+  ["search", "filter-persona", "filter-ending", "filter-target", "filter-node", "order"].map((id) => [id, byId(id)]));
 let matching = [];
 
 // A clipped text is [head, characters left out].
@@ -44,7 +44,7 @@ function endingBadge({ termination, fault }) {
   return element("span", `badge ${fault === "bot" ? "bad" : doubtful ? "warn" : "good"}`, termination);
 }
 
-function reply(turn) {
+function reply(transcript, turn) {
   const timing = turn.error
     ? [turn.latency_ms != null && `${turn.error === "cancelled" ? "cancelled" : "failed"} after ${milliseconds(turn.latency_ms)}`]
     : [
@@ -60,10 +60,12 @@ function reply(turn) {
   const reasoning = turn.reasoning &&
     element("details", "reasoning", element("summary", "note", "Reasoning"),
       outsideText("div", "bubble", turn.reasoning));
-  return element("div", "message bot", reasoning, bubble, element("span", "note", notes.filter(Boolean).join(" · ")));
+  return element("div", "message bot", reasoning, bubble, element("span", "note", notes.filter(Boolean).join(" · ")),
+    ...pathLines(transcript, turn, controls["filter-node"].value));
 }
 
-function messages({ greeting, requests }) {
+function messages(transcript) {
+  const { greeting, requests } = transcript;
   const shown = greeting ? [element("div", "message bot", outsideText("div", "bubble", greeting))] : [];
   let previous = 0;
   for (const turn of requests) {
@@ -71,7 +73,7 @@ function messages({ greeting, requests }) {
     if (skipped > 0) shown.push(element("p", "note gap", `… ${counted(skipped, "turn")} left out …`));
     // A retry sends the same message again.
     if (turn.turn !== previous) shown.push(element("div", "message user", outsideText("div", "bubble", turn.user_message)));
-    shown.push(reply(turn));
+    shown.push(reply(transcript, turn));
     previous = turn.turn;
   }
   return shown;
@@ -151,6 +153,7 @@ function applyFilters() {
   const allows = (id, value) => [value, ""].includes(controls[id].value);
   const matches = (transcript) =>
     allows("filter-persona", transcript.persona) && allows("filter-ending", transcript.termination) &&
+    (!controls["filter-node"].value || reachesNode(transcript, controls["filter-node"].value)) &&
     (number === null ? !words || searchText(transcript).includes(words) : transcript.conversation === number);
   const rank = RANKS[controls.order.value];
   // A match keeps its partners, so that the pair can be read side by side; only Target hides them.
@@ -176,11 +179,21 @@ function showConversation(number) {
   applyFilters();
 }
 
+function showNode(choice) {
+  byId("filters").reset();
+  controls["filter-node"].value = choice;
+  applyFilters();
+}
+
 if (groups.length) {
   const distinct = (key) => [...new Set(groups.flat().map((transcript) => transcript[key]))];
   offer("filter-persona", distinct("persona").sort(new Intl.Collator(undefined, { numeric: true }).compare));
   offer("filter-ending", distinct("termination").sort());
   offer("filter-target", data.targets);
+  controls["filter-node"].append(...nodeOptions());
+  for (const link of document.querySelectorAll("a[data-node]")) {
+    link.addEventListener("click", () => showNode(link.dataset.node));
+  }
   byId("filters").addEventListener("input", applyFilters);
   byId("filters").addEventListener("submit", (event) => event.preventDefault());
   byId("more").addEventListener("click", () => showMore().querySelector("summary").focus());
