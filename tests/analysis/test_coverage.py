@@ -19,7 +19,7 @@ def request(graph, path, **fields):
     """`path` is like "start sort:a api!": a branch follows a colon, and `!` marks a fallback."""
     nodes, tags = [], []
     for step in path.split():
-        node_id, _, branch = step.rstrip("!").partition(":")
+        node_id, _, branch = step.replace("!", "").partition(":")
         kind = graph.by_id[node_id].type if node_id in graph.by_id else "llm"
         nodes.append(Node(node_id, node_id, kind, "exception" if "!" in step else "succeeded", 1.0))
         tags += [Tag(node_id=node_id, name="branch", value=branch)] if branch else []

@@ -97,8 +97,14 @@ async def test_another_form_is_a_mismatch_also_when_the_dsl_is_given_again(tmp_p
 async def test_what_cannot_be_measured_is_refused_before_any_request(target, rule, cause, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     written(tmp_path / "plain.json", export([]))
+    requests = []
+
+    async def handler(request):
+        requests.append(request)
+
     with pytest.raises(InputError, match=cause):
-        await recorded_run(tmp_path / "run", [rule], handler=pytest.fail, **target)
+        await recorded_run(tmp_path / "run", [rule], handler, **target)
+    assert requests == []
 
 
 async def test_a_key_of_the_export_is_masked_where_dify_repeats_it(tmp_path):
