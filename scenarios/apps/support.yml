@@ -287,8 +287,8 @@ workflow:
       height: 84
       id: start
       position:
-        x: 0
-        y: 400
+        x: -320
+        y: 340
       type: custom
       width: 244
     - data:
@@ -307,7 +307,7 @@ workflow:
       id: count
       position:
         x: 0
-        y: 520
+        y: 340
       type: custom
       width: 244
     - data:

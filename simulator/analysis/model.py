@@ -9,6 +9,7 @@ from typing import Any, Self
 import msgspec
 from msgspec import Struct
 
+from simulator.analysis.coverage.model import Coverage
 from simulator.core.records import Spend
 from simulator.errors import InputError
 from simulator.store.run import Run
@@ -231,6 +232,7 @@ class Summary(Struct, kw_only=True):
     spent: Spend
     capacity: CapacityResult | None
     comparison: dict[str, Any] | None
+    coverage: Coverage | None = None  # None where no target has a DSL
 
     @classmethod
     def of(cls, run: Run) -> Self:

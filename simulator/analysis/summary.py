@@ -4,6 +4,7 @@ import msgspec
 
 from simulator.analysis import figures
 from simulator.analysis.canned import reply_marks
+from simulator.analysis.coverage.measure import coverage_verdict, measure_coverage
 from simulator.analysis.diversity import diversity_figures
 from simulator.analysis.errors import commonest_errors
 from simulator.analysis.figures import Figures, Rows
@@ -13,6 +14,7 @@ from simulator.analysis.thresholds import verdict
 from simulator.analysis.warnings import canned_warnings, run_warnings, target_warnings
 from simulator.core.metrics import TIMINGS
 from simulator.scenario.checks import thresholds_of
+from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
 
 
@@ -22,6 +24,7 @@ def summarise(run: Run) -> Summary:
     # A capacity search passes its thresholds on some steps and misses them on others by design.
     rules = [] if manifest.capacity else thresholds_of(scenario)
     targets, thresholds, warnings = {}, [], []
+    coverage = measure_coverage(run, read_graphs(run.paths))
     for name in manifest.targets:
         rows = Rows.measured(conversations, turns, name)
         targets[name] = _target_figures(run, rows, name)
@@ -29,7 +32,12 @@ def summarise(run: Run) -> Summary:
         if any(rule.figure in TIMINGS for rule in rules):
             found += canned_warnings(reply_marks(conversations, turns.filter("measured"), name), turns, name)
         codes = {item.code for item in found}
-        thresholds += [verdict(rule, name, rows, targets[name], codes) for rule in rules]
+        thresholds += [
+            coverage_verdict(rule, name, coverage)
+            if rule.figure == "coverage"
+            else verdict(rule, name, rows, targets[name], codes)
+            for rule in rules
+        ]
         warnings += [item.prefixed(name) for item in found] if len(manifest.targets) > 1 else found
     of_run = list(run_warnings(manifest, scenario, turns))
     warnings += of_run
@@ -53,6 +61,7 @@ def summarise(run: Run) -> Summary:
         spent=manifest.spent,
         capacity=capacity,
         comparison=comparison,
+        coverage=coverage,
     )
 
 

@@ -10,6 +10,7 @@ from simulator.analysis.model import ErrorGroup, StageFigures, Summary, TargetFi
 from simulator.core.endings import BOT_OUTCOMES, FAULT_OF
 from simulator.core.metrics import FIGURES, QUANTILES, metric_named
 from simulator.views.compare import print_comparison
+from simulator.views.coverage import coverage_lines
 from simulator.views.diversity import diversity_line
 from simulator.views.text import NOT_MEASURED, money, number, one_line, percent, plain_table, safe, timespan
 
@@ -33,6 +34,8 @@ def print_summary(summary: Summary, screen: Console) -> None:
         parts = _target(summary.name or summary.run, figures, screen.width)
     for part in parts:
         screen.print(part)
+    for line in coverage_lines(summary.coverage, screen.width) if summary.coverage else ():
+        screen.print(line)
     screen.print()
     if summary.comparison:
         print_comparison(summary.comparison, screen, brief=True)

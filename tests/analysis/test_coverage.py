@@ -70,7 +70,9 @@ def test_without_tags_only_what_is_proven_counts(covered, path, expected):
 @pytest.mark.parametrize(("limit", "passed"), [(25, True), (50, None)])
 def test_unknown_branches_neither_pass_nor_miss_a_threshold(covered, limit, passed):
     coverage = covered("start sort one", "start sort shared")
-    assert coverage_verdict(parse_rule(f"coverage.branches >= {limit}%"), "default", coverage).passed is passed
+    assert (
+        coverage_verdict(parse_rule(f"coverage.branches >= {limit}%"), "default", coverage).passed is passed
+    )
 
 
 @pytest.mark.parametrize(
@@ -117,4 +119,7 @@ def test_iterations_and_fail_branches(covered, path):
         "start>each first>if if:c0>api if:false>fine api:fail-branch>sorry",
     )
     coverage = covered(path, graph=graph)
-    assert (coverage.targets["default"].node_count, branches(coverage)) == (6, ("c0 false fail-branch", "", ""))
+    assert (coverage.targets["default"].node_count, branches(coverage)) == (
+        6,
+        ("c0 false fail-branch", "", ""),
+    )

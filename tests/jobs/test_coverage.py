@@ -45,15 +45,24 @@ async def test_the_recorded_chatflow(tmp_path, capsys):
     run = await recorded_run(tmp_path / "run", [RULE, "coverage.branches == 100%"], dsl=str(DSL))
     found = run.summary["coverage"]["targets"]["default"]
     assert (found["nodes"], found["branches"]) == (18 / 20, 12 / 13)
-    assert [(n["title"], n["possible"]) for n in found["unreached_nodes"]] == [("回答 2", True), ("引き止め", False)]
+    assert [(n["title"], n["possible"]) for n in found["unreached_nodes"]] == [
+        ("回答 2", True),
+        ("引き止め", False),
+    ]
     assert ([item["passed"] for item in run.summary["thresholds"]], run.exit_code) == ([True, False], 1)
     print_coverage(Summary.of(run).coverage, console())
     (transcript,), _ = pick(run, Selection(nodes=["請求API"]))
     print_transcript(transcript, console())
     printed = capsys.readouterr().out
-    assert '`plan is "Premium"` can never hold. The input\'s options are: フリー, スタンダード, プレミアム.' in printed
+    assert (
+        '`plan is "Premium"` can never hold. The input\'s options are: フリー, スタンダード, プレミアム.'
+        in printed
+    )
     assert '質問分類器: 解約 → 引き止め判定: plan is "Premium"' in printed
-    assert "質問分類器 › 請求API (failed) › 回答 4\n      請求API: Request failed with status code 401" in printed
+    assert (
+        "質問分類器 › 請求API (failed) › 回答 4\n      請求API: Request failed with status code 401"
+        in printed
+    )
 
 
 async def test_a_dsl_can_be_given_later_also_for_a_run_without_tags(tmp_path):
@@ -94,7 +103,9 @@ async def test_another_form_is_a_mismatch_also_when_the_dsl_is_given_again(tmp_p
         ({"dsl": "gone.yml"}, RULE, "target.dsl: .*gone.yml: no such file"),
     ],
 )
-async def test_what_cannot_be_measured_is_refused_before_any_request(target, rule, cause, tmp_path, monkeypatch):
+async def test_what_cannot_be_measured_is_refused_before_any_request(
+    target, rule, cause, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     written(tmp_path / "plain.json", export([]))
     requests = []
@@ -123,14 +134,21 @@ async def test_a_key_of_the_export_is_masked_where_dify_repeats_it(tmp_path):
 
 async def test_two_targets_on_two_workers_resume_without_their_dsl_files(tmp_path):
     quick = {"latency": 0, "chunk_delay": 0, "app": "support"}
-    scenario = support_scenario("en") | {"load": {"conversations": 57, "think_time": 0}, "budget": {"tokens": 2000}}
+    scenario = support_scenario("en") | {
+        "load": {"conversations": 57, "think_time": 0},
+        "budget": {"tokens": 2000},
+    }
     shared = scenario.pop("target") | {"api_key": "app-x"}
     (apps := tmp_path / "apps").mkdir()
     save_dsl(apps / "v1.yml", "en")
     save_dsl(apps / "v2.yml", "en", ["dead_branch"])
-    async with serving(BotSettings(**quick)) as v1, serving(BotSettings(**quick, bugs=("dead_branch",))) as v2:
+    async with (
+        serving(BotSettings(**quick)) as v1,
+        serving(BotSettings(**quick, bugs=("dead_branch",))) as v2,
+    ):
         scenario["targets"] = {
-            name: shared | {"url": url, "dsl": str(apps / f"{name}.yml")} for name, url in (("v1", v1), ("v2", v2))
+            name: shared | {"url": url, "dsl": str(apps / f"{name}.yml")}
+            for name, url in (("v1", v1), ("v2", v2))
         }
         assert (await simulator.arun(scenario, tmp_path / "run")).status == "budget"
         shutil.rmtree(apps)
@@ -141,4 +159,6 @@ async def test_two_targets_on_two_workers_resume_without_their_dsl_files(tmp_pat
 
 
 def test_the_example_has_the_practice_bots_own_dsl():
-    assert read_document(Path(__file__).parents[2] / "scenarios" / "apps" / "support.yml") == support_dsl("en")
+    assert read_document(Path(__file__).parents[2] / "scenarios" / "apps" / "support.yml") == support_dsl(
+        "en"
+    )

@@ -16,8 +16,8 @@ Json = dict[str, Any]
 DESCRIPTION = "doppelsim's practice bot"
 # Each node: its type, its column and row on the canvas, and the node and handle that lead to it.
 _NODES: dict[str, tuple[str, int, float, str, str]] = {
-    "start": ("start", 0, 4, "", ""),
-    "count": ("assigner", 0, 5.2, "start", "source"),
+    "start": ("start", -1, 3.4, "", ""),
+    "count": ("assigner", 0, 3.4, "start", "source"),
     "classify": ("question-classifier", 1, 3.4, "count", "source"),
     "business_search": ("knowledge-retrieval", 2, 0, "classify", "business"),
     "business": ("llm", 3, 0, "business_search", "source"),

@@ -71,8 +71,8 @@ function drawNode(node, mode, level, zoom) {
   const top = node.branches.length || node.kind === "container" ? 0 : Math.min((node.height - HEADER) / 2, 18);
   group.append(
     shape("title", {}, describeNode(node)),
-    words("title", fitted(node.title, room, size, 600), 10, top + 16 + size * 0.36, size),
-    words("figure", fitted(figure, room, small), 10, top + 40 + small * 0.36, small),
+    words("title", fitted(node.title, room, size, 600), 10, top + 18 + size * 0.36, size),
+    words("figure", fitted(figure, room, small), 10, top + 41 + small * 0.36, small),
     ...node.branches.flatMap(({ label, requests, never }, place) => {
       const count = requests == null ? "?" : whole(requests), y = branchY(node, place) + 4 + small * 0.36;
       const className = never ? "never" : requests === 0 ? "unused" : "";
@@ -86,7 +86,7 @@ function drawNode(node, mode, level, zoom) {
   return group;
 }
 
-function drawEdge({ source, branch, target }, nodes, mostRuns) {
+function edgeCurve({ source, branch, target }, nodes) {
   const from = nodes.get(source), to = nodes.get(target);
   const place = from.branches.findIndex(({ id }) => id === branch), taken = from.branches[place];
   const middle = (node) => node.y + Math.min(node.height, HEADER) / 2;
@@ -96,11 +96,16 @@ function drawEdge({ source, branch, target }, nodes, mostRuns) {
   const isHidden = Math.abs(y2 - y1) < 200 && [...nodes.values()].some((node) =>
     node.kind === "step" && node.x > x1 && node.x + node.width < x2 && node.y < y2 && y2 < node.y + node.height);
   const sag = isHidden ? Math.min(70 + (x2 - x1) / 25, 190) : 0;
+  const path = `M${x1} ${y1}C${x1 + bend} ${y1 + sag} ${x2 - bend} ${y2 + sag} ${x2} ${y2}`;
+  return { from, to, taken, path, bottom: Math.max(y1, y2) + sag * 0.6 };
+}
+
+function drawEdge({ from, to, taken, path }, mostRuns) {
   const runs = (node) => (node.kind === "marker" ? Infinity : trafficOf(node).runs);
   const count = taken ? taken.requests : Math.min(runs(from), runs(to), mostRuns);
   return shape("path", {
     class: `edge${count ? "" : " unused"}${taken?.never ? " never" : ""}`,
-    d: `M${x1} ${y1}C${x1 + bend} ${y1 + sag} ${x2 - bend} ${y2 + sag} ${x2} ${y2}`,
+    d: path,
     "stroke-width": 1 + 2.5 * Math.sqrt(Math.min((count ?? 0) / mostRuns, 1)),
   });
 }
@@ -109,11 +114,12 @@ function setUpCanvas(figure) {
   const { nodes, edges } = flow.canvases[data.targets[figure.dataset.target]];
   const [viewport, overview, scale, status] = [".viewport", ".overview", ".scale", "[role=status]"].map((name) => figure.querySelector(name));
   const byNodeId = new Map(nodes.map((node) => [node.id, node]));
+  const curves = edges.map((edge) => edgeCurve(edge, byNodeId));
   const steps = nodes.filter((node) => node.kind !== "marker");
   const mostRuns = Math.max(1, ...steps.map(MODES.traffic.value));
   const left = Math.min(...nodes.map(({ x }) => x)) - MARGIN, top = Math.min(...nodes.map(({ y }) => y)) - MARGIN;
   const width = Math.max(...nodes.map((node) => node.x + node.width)) + MARGIN - left;
-  const height = Math.max(...nodes.map((node) => node.y + node.height)) + MARGIN - top;
+  const height = Math.max(...nodes.map((node) => node.y + node.height), ...curves.map(({ bottom }) => bottom)) + MARGIN - top;
   const frame = shape("rect", { class: "window" });
   const fit = () => Math.min(viewport.clientWidth / width, (parseFloat(getComputedStyle(viewport).maxHeight) - 4) / height, 1);
   let zoom = fit() < SMALLEST_START ? 0.55 : fit();
@@ -125,7 +131,7 @@ function setUpCanvas(figure) {
     scale.replaceChildren(low, element("i"), high);
     return shape("svg", { viewBox: `${left} ${top} ${width} ${height}` },
       ...nodes.filter(({ kind }) => kind === "container").map(drawn),
-      ...edges.map((edge) => drawEdge(edge, byNodeId, mostRuns)),
+      ...curves.map((curve) => drawEdge(curve, mostRuns)),
       ...nodes.filter(({ kind }) => kind !== "container").map(drawn));
   }
 
@@ -169,6 +175,10 @@ function setUpCanvas(figure) {
     zoom = { in: Math.min(zoom * 1.4, 1.5), out: Math.max(zoom / 1.4, fit()), fit: fit() }[target.dataset.zoom] ?? zoom;
     draw();
     if (target.dataset.zoom) centre(x, y);
+    if (!target.dataset.mode) return;
+    // On a large canvas the slowest node, or the one that failed most, is often out of sight.
+    const { value } = MODES[target.dataset.mode], worst = steps.reduce((a, b) => (value(b) > value(a) ? b : a));
+    if (value(worst)) centre(worst.x + worst.width / 2, worst.y + worst.height / 2);
   });
   let dragged = 0;
   viewport.addEventListener("pointerdown", () => (dragged = 0));
