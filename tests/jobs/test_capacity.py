@@ -62,7 +62,7 @@ async def test_a_bot_that_stays_fast_by_refusing_does_not_hold(tmp_path):
     assert (ended.code, result["capacity"], result["limited_by"]) == (1, None, "error_rate < 5%")
 
 
-async def test_a_bot_that_dies_gives_only_a_floor(tmp_path):
+async def test_a_bot_that_dies_gives_only_a_lower_bound(tmp_path):
     async def die_past_three(request, body):
         if bot.active > 3:
             bot.handle = None

@@ -74,7 +74,7 @@ def test_a_value_beside_its_threshold_keeps_its_digits(value, metric, shown):
         (None, True, "The search stopped before its first step ended, so nothing is known."),
     ],
 )
-def test_a_capacity_that_is_a_floor_says_so(found, is_floor, headline):
+def test_a_capacity_that_is_a_lower_bound_says_so(found, is_floor, headline):
     result = CapacityResult(
         capacity=found, is_floor=is_floor, limited_by="max", detail=None, think_time=1, steps=[]
     )
