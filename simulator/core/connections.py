@@ -23,8 +23,8 @@ from simulator.core.sockets import is_readable, ports_are_short, unacknowledged_
 _SWEEP_INTERVAL = 0.1
 # More than TLS's closing message, and less than any request.
 _SHORTEST_REQUEST = 64
-# Above this share of new connections, a request waits for one to settle instead of opening another.
-_NEW_SHARE = 0.02
+# This share of the requests may open a spare connection instead of waiting for one to settle.
+_SPARE_SHARE = 0.02
 _KEEP_ALIVE = re.compile(rb"\r\nkeep-alive:([^\r]*)", re.IGNORECASE)
 
 
@@ -108,7 +108,7 @@ class _Server:
 
     def __init__(self, idle_limit: float | None) -> None:
         self.pool: Pool[Link] = Pool(idle_limit)
-        self.requests = self.opened = 0
+        self.requests = self.spares = 0
         # Requests on new connections that have no answer yet, oldest first, with when they began.
         self.unanswered: dict[Attempt | None, float] = {}
         self._longest_wait = 0.0
@@ -177,11 +177,13 @@ class _Connector(aiohttp.TCPConnector):
         link = None
         if not attempt.needs_new:
             link = server.pool.take(now)
-            if link is None and server.opened > _NEW_SHARE * server.requests:
-                link = await self._settled(server.pool, now)
-                attempt.waited = clock.now() - now
+            if link is None and server.pool.is_settling(now):
+                if server.spares + 1 <= _SPARE_SHARE * server.requests:
+                    server.spares += 1
+                else:
+                    link = await self._settled(server.pool, now)
+                    attempt.waited = clock.now() - now
         if link is None:
-            server.opened += 1
             server.unanswered[attempt] = now
             return None
         link.is_idle, attempt.reused = False, True
@@ -189,8 +191,7 @@ class _Connector(aiohttp.TCPConnector):
         return Connection(self, key, link, self._loop)
 
     async def _settled(self, pool: Pool[Link], now: float) -> Link | None:
-        if (link := pool.reserve(now)) is None:
-            return None
+        link = pool.idle.pop()
         try:
             await asyncio.sleep(link.idle_since + SETTLING - now)
         except BaseException:

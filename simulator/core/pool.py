@@ -60,30 +60,17 @@ class Pool(Generic[Item]):
         self.idle.append(item)
 
     def take(self, now: float) -> Item | None:
-        if not (idle := self.idle):
+        if not self.idle:
             return None
-        self.observe(now)
-        limit = self.limit
-        # Taking them in turn keeps them all open; those near the limit are the last choice.
-        middle = bisect_left(idle, now - limit / 2, key=_idle_since)
-        for places in (range(middle, len(idle)), range(middle - 1, -1, -1)):
-            for place in places:
-                item = idle[place]
-                age = now - item.idle_since
-                if age > limit:
-                    break
-                if (age >= SETTLING or item.served <= self._kept_count) and item.is_quiet():
-                    self.stayed_open(item)
-                    return idle.pop(place)
-        return None
+        if (item := self._take_within(self.limit, now)) is None and self.observe(now):
+            return self._take_within(self.limit, now)
+        return item
 
-    def reserve(self, now: float) -> Item | None:
-        """A connection that can be used if it is still open `SETTLING` after its reply."""
-        if self.idle and self.limit > SETTLING:
-            item = self.idle[-1]
-            if now - item.idle_since < SETTLING and item.served != self._closing_count:
-                return self.idle.pop()
-        return None
+    def is_settling(self, now: float) -> bool:
+        """The newest connection can be used if it is still open `SETTLING` after its reply."""
+        if not self.idle or self.limit <= SETTLING:
+            return False
+        return now - self.idle[-1].idle_since < SETTLING and self.idle[-1].served != self._closing_count
 
     def stayed_open(self, item: Item) -> None:
         if item.served > self._kept_count:
@@ -109,11 +96,28 @@ class Pool(Generic[Item]):
         if after_idle > max(self._answered_after / _USED_SHARE, 10 * _SHORTEST_LIMIT):
             self._dead_after = min(self._dead_after, max(self._answered_after, after_idle / 2))
 
-    def observe(self, now: float) -> None:
-        """The oldest connection shows how long the server keeps one, at the least."""
+    def observe(self, now: float) -> bool:
+        """The oldest connection shows how long the server keeps one. True if that is news."""
         age = now - self.idle[0].idle_since if self.idle else 0.0
-        if age > self._open_for and self.idle[0].is_quiet():
-            self._open_for = age
-            # The earlier close had another reason, such as a restart.
-            if age > 1.5 * self._closed_after + 0.25:
-                self._closed_after = math.inf
+        if age <= self._open_for or not self.idle[0].is_quiet():
+            return False
+        self._open_for = age
+        # The earlier close had another reason, such as a restart.
+        if age > 1.5 * self._closed_after + 0.25:
+            self._closed_after = math.inf
+        return True
+
+    def _take_within(self, limit: float, now: float) -> Item | None:
+        idle = self.idle
+        # Taking them in turn keeps them all open; those near the limit are the last choice.
+        middle = bisect_left(idle, now - limit / 2, key=_idle_since)
+        for places in (range(middle, len(idle)), range(middle - 1, -1, -1)):
+            for place in places:
+                item = idle[place]
+                age = now - item.idle_since
+                if age > limit:
+                    break
+                if (age >= SETTLING or item.served <= self._kept_count) and item.is_quiet():
+                    self.stayed_open(item)
+                    return idle.pop(place)
+        return None
