@@ -7,6 +7,7 @@ import polars as pl
 
 from simulator.analysis.coverage.paths import paths_of
 from simulator.analysis.figures import Figures
+from simulator.analysis.notes import stored_notes
 from simulator.core.endings import CAUSES
 from simulator.errors import InputError, did_you_mean
 from simulator.store.run import Run
@@ -52,12 +53,16 @@ def pick(run: Run, selection: Selection) -> tuple[list[Figures], int]:
     wanted_turns = turns.filter(pl.col("conversation").is_in(chosen["conversation"].to_list()))
     requests = wanted_turns.collect().rows_by_key(KEY, named=True)
     paths = paths_of(run, wanted_turns)
+    notes = stored_notes(run, chosen["conversation"].to_list())
     for (number, target), of_one in requests.items():
         for turn in of_one:
             turn["path"] = paths.get((number, target, turn["turn"], turn["attempt"]), [])
+            turn["notes"] = notes.get((number, target, turn["turn"], turn["attempt"]), [])
     transcripts = [
         row | {"requests": requests[row["conversation"], row["target"]]} for row in chosen.to_dicts()
     ]
+    for row in transcripts:
+        row["notes"] = notes.get((row["conversation"], row["target"], None, None), [])
     return transcripts, rows.select(pl.len()).collect().item()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import asdict
 from rich.console import Console
 
+from simulator.analysis.notes import Note, notes_of
 from simulator.core.events import (
     ConversationEnded,
     ConversationStarted,
@@ -13,6 +14,7 @@ from simulator.core.events import (
     Subscription,
     TurnFinished,
 )
+from simulator.core.records import File, Tag
 from simulator.outputs.stream import Output
 from simulator.views.text import console, safe
 from simulator.views.transcripts import print_ending, print_opening, print_turn
@@ -32,8 +34,12 @@ class TranscriptOutput(Output):
                 case ConversationStarted():
                     print_opening(asdict(event), self._screen)
                 case TurnFinished():
-                    print_turn(asdict(event.turn), self._screen)
+                    print_turn(asdict(event.turn) | _notes(event.turn.files, event.turn.tags), self._screen)
                 case ConversationEnded():
-                    print_ending(asdict(event.row), self._screen)
+                    print_ending(asdict(event.row) | _notes(None, event.row.tags), self._screen)
                 case Notice():
                     console(stderr=True).print(safe(f"Warning: {event.text}", "yellow"), soft_wrap=True)
+
+
+def _notes(files: list[File] | None, tags: list[Tag] | None) -> dict[str, list[Note]]:
+    return {"notes": notes_of(map(asdict, files or ()), [asdict(tag) for tag in tags or ()])}

@@ -61,8 +61,6 @@ def _render(url: str | None, draft: Draft) -> str:
         url=url or "http://localhost/v1",
         key=_KEY,
         draft=draft,
-        # Enough for every option to get a turn.
-        conversations=max([10, *map(len, draft.population.values())]),
         example_path=example_path,
         kinds_taken=kinds_taken,
     )

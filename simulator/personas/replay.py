@@ -70,11 +70,12 @@ def _from_run(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         .agg(pl.col("user_message").sort_by("turn"))
     )
     rows = chosen.join(scripts, on="conversation").sort("conversation").head(MAX_PERSONAS + 1).collect()
-    attached = attached_files(run, first_target & (pl.col("direction") == "sent"))
+    attached = attached_files(run, first_target)
     for number, name, attributes, script in rows.iter_rows():
-        if files := attached.get((number, manifest.targets[0])):
+        own = attached.get((number, manifest.targets[0]), ())
+        if files := [file for file in own if file.direction == "sent" and not file.input]:
             script = [
-                _step(text, [file.url for file in files if file.turn == turn and not file.input])
+                _step(text, [file.url for file in files if file.turn == turn])
                 for turn, text in enumerate(script, 1)
             ]
         persona = {"name": name, "attributes": json.loads(attributes), "script": script}

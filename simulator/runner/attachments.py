@@ -37,12 +37,20 @@ def attachment_problems(
     if not any(map(message_files, personas)):
         return
     sender = None
+    openai = [name for name, target in scenario.named_targets.items() if target.type == "openai"]
     for person in Variants(scenario, personas).using(message_files):
         try:
-            if list(files.in_messages(person)):
-                sender = sender or person.name
+            sent = [file for message in files.in_messages(person) for file in message]
         except InputError as error:
             yield f"files of the persona `{person.name}`: {error}"
+            continue
+        sender = sender or (person.name if sent else None)
+        for file in sent if openai else ():
+            if file.type != "image" and not (file.url and file.type == "custom"):
+                yield (
+                    f"{scenario.key_of_target(openai[0])}: `type: openai` sends only images, and the persona "
+                    f"`{person.name}` has `{file.name}`. Use a .png, .jpg, .webp or .gif file."
+                )
     for name, target in scenario.named_targets.items():
         if sender and target.type in _NO_FILES and name not in opted_in:
             yield _NO_FILES[target.type].format(key=scenario.key_of_target(name), persona=sender)

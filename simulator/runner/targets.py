@@ -111,5 +111,13 @@ def setup_warnings(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[s
             "so its model may see these messages doubled or out of order."
         )
     for name, found in facts.items():
+        settings = setup.targets[name]
+        if (
+            settings.type == "dify-workflow"
+            and found.app
+            and found.app.form
+            and not found.app.field(settings.query_input)
+        ):
+            yield "The workflow has no text input, so it gets only `inputs`, and no persona's message."
         if found.bare_gunicorn and (text := _ON_BARE_GUNICORN.get(setup.targets[name].connections)):
             yield text.format(key=setup.scenario.key_of_target(name))

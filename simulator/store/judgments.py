@@ -84,8 +84,11 @@ def pairs_of(run: Run) -> Iterator[Pair]:
 def transcript_of(dialogue: Dialogue) -> str:
     """JSON, so that no message can pass itself off as another speaker's or as the end of the transcript."""
     lines = [{"bot": dialogue.greeting}] if dialogue.greeting else []
-    for _, user, bot in dialogue.exchanges:
-        lines += [{"user": user}, {"bot": bot}]
+    for turn, user, bot in dialogue.exchanges:
+        for speaker, text, direction in (("user", user, "sent"), ("bot", bot, "received")):
+            # Without the names, a reply that is only a file would be judged as no reply.
+            files = ", ".join(file.name for file in dialogue.files_of(turn, direction))
+            lines.append({speaker: text, "attached_files": files} if files else {speaker: text})
     return json.dumps(lines, ensure_ascii=False)
 
 

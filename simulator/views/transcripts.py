@@ -9,12 +9,21 @@ from rich.table import Table
 from rich.text import Text
 
 from simulator.analysis.coverage.paths import PathStep
+from simulator.analysis.notes import Note
 from simulator.core.records import RunEstimate
 from simulator.scenario.model import DEFAULT_TARGET, BudgetSettings
 from simulator.views.text import NOT_MEASURED, money, number, one_line, safe, timespan
 
 Row = Mapping[str, Any]
 _LONGEST_SHOWN = 20_000
+_BEFORE_REPLY = {"input": "input", "sent": "file"}
+_AFTER_REPLY = {
+    "received": "file",
+    "tool_call": "tool",
+    "citation": "cites",
+    "trace_id": "trace",
+    "variables": "vars",
+}
 
 
 def print_opening(conversation: Row, screen: Console) -> None:
@@ -30,18 +39,22 @@ def print_opening(conversation: Row, screen: Console) -> None:
 
 def print_turn(turn: Row, screen: Console) -> None:
     _print_said("user" if turn["attempt"] == 1 else "again", "cyan", _clipped(turn["user_message"]), screen)
+    _print_notes(turn.get("notes", ()), _BEFORE_REPLY, screen)
     first = "" if turn["ttft_ms"] is None else f"first token {number(turn['ttft_ms'])} ms, "
-    timing = Text(f"  ({first}{number(turn['latency_ms'])} ms)", "dim")
+    # A message whose upload failed was never sent.
+    timing = Text("" if turn["latency_ms"] is None else f"  ({first}{number(turn['latency_ms'])} ms)", "dim")
     if turn["error"]:
         said = safe(f"{turn['error']}: {turn['detail']}" if turn["detail"] else turn["error"], "red")
     else:
         said = _clipped(turn["bot_message"] or turn["detail"] or "")
     _print_said("bot", "green", Text.assemble(said, timing), screen)
+    _print_notes(turn.get("notes", ()), _AFTER_REPLY, screen)
     if path := turn.get("path"):
         _print_said("path", "dim", _path(path, turn["detail"] or ""), screen)
 
 
 def print_ending(conversation: Row, screen: Console) -> None:
+    _print_notes(conversation.get("notes", ()), _AFTER_REPLY, screen)
     # A failure of the bot has been told with its turn.
     why = f": {conversation['detail']}" if conversation["detail"] and conversation["fault"] != "bot" else ""
     said = f"Ended as {conversation['termination']} after {conversation['turns']} turns{why}"
@@ -87,6 +100,12 @@ def _print_said(speaker: str, style: str, words: Text, screen: Console) -> None:
     line.add_column(overflow="fold")
     line.add_row(speaker, words)
     screen.print(line)
+
+
+def _print_notes(notes: Sequence[Note], labels: Mapping[str, str], screen: Console) -> None:
+    for note in notes:
+        if note.kind in labels:
+            _print_said(labels[note.kind], "dim", safe(note.text, "dim"), screen)
 
 
 def _path(steps: Sequence[PathStep], told: str) -> Text:

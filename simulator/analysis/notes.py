@@ -1,0 +1,90 @@
+"""The files and tags of a conversation, as one line of text each, for its transcript."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from simulator.store.run import Run
+from simulator.store.schema import KEY
+
+Row = Mapping[str, Any]
+_SHOWN_TAGS = ("tool_call", "citation", "trace_id", "variables")
+_LONGEST_VALUE = 300
+# A signature in a URL lets anyone fetch the file, and transcripts get passed around.
+_QUERY = re.compile(r"""((?:https?://|/files/)[^\s?"']{0,2000})\?[^\s"')]*""")
+
+
+class Note(NamedTuple):
+    # sent, input, received, or the name of a tag.
+    kind: str
+    text: str
+
+
+def notes_of(files: Iterable[Row], tags: Sequence[Row]) -> list[Note]:
+    """For one request, or with no files for a whole conversation."""
+    # A request's inputs come first among its files.
+    inputs = [_fields(tag["value"]).get("input") for tag in tags if tag["name"] == "file_input"]
+    notes = [
+        Note("input", f"{inputs.pop(0)}: {_file(file)}") if inputs else Note(file["direction"], _file(file))
+        for file in files
+    ]
+    shown = (tag for name in _SHOWN_TAGS for tag in tags if tag["name"] == name)
+    return notes + [Note(tag["name"], _tag(tag["name"], tag["value"])) for tag in shown]
+
+
+def stored_notes(run: Run, numbers: Sequence[int]) -> dict[tuple[Any, ...], list[Note]]:
+    """By conversation, target, turn and attempt. The last two are None for a whole conversation."""
+    ours, key = pl.col("conversation").is_in(numbers), (*KEY, "turn", "attempt")
+    wanted_tags = run.scan("tags").filter(ours, pl.col("name").is_in([*_SHOWN_TAGS, "file_input"]))
+    found: dict[tuple[Any, ...], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
+    for place, table in enumerate((run.scan("files").filter(ours), wanted_tags)):
+        for row in table.collect().iter_rows(named=True):
+            found[tuple(row[name] for name in key)][place].append(row)
+    return {request: notes_of(*rows) for request, rows in found.items()}
+
+
+def _file(file: Row) -> str:
+    size, took, url = file["bytes"], file["upload_ms"], file["url"] or ""
+    facts: list[Any] = [
+        file["type"],
+        size is not None and (f"{size / 2**20:.1f} MB" if size >= 2**20 else f"{size / 1024:.1f} KB"),
+        took is not None and f"upload {took:,.0f} ms",
+        # A sent file with a size is a local one.
+        (file["direction"] == "received" or size is None) and _line(url),
+    ]
+    return f"{_line(file['name'] or '')} ({', '.join(filter(None, facts))})".removesuffix(" ()")
+
+
+def _tag(name: str, value: str) -> str:
+    fields = _fields(value)
+    if name == "tool_call" and "tool" in fields:
+        call = f"{_line(fields['tool'])}({_line(fields.get('input') or '')})"
+        return call if fields.get("output") is None else f"{call} → {_line(fields['output'])}"
+    if name == "citation" and fields:
+        source = " / ".join(_line(fields[key]) for key in ("dataset", "document") if fields.get(key))
+        score = f" ({fields['score']:.2f})" if isinstance(fields.get("score"), float) else ""
+        return f"{source}{score}: {_line(fields.get('content', ''))}".strip(": ")
+    if name == "variables" and fields:
+        return ", ".join(
+            f"{_line(key)} = {_line(item) or _line([item])[1:-1]}" for key, item in fields.items()
+        )
+    return _line(value)
+
+
+def _fields(value: str) -> dict[str, Any]:
+    """A Python target may give these names to tags of any shape."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(fields := json.loads(value), dict):
+            return fields
+    return {}
+
+
+def _line(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    line = " ".join(_QUERY.sub(r"\1?…", text[: _LONGEST_VALUE * 8]).split()).encode(errors="replace").decode()
+    return line if len(line) <= _LONGEST_VALUE else f"{line[:_LONGEST_VALUE]}…"
