@@ -23,7 +23,7 @@ from simulator.store.run import Run
 # A bot that refuses what it cannot serve stays fast, so errors count even where no threshold names them.
 _MOST_ERRORS = 0.05
 _SIMULATOR_WARNINGS = (PORT_SHORTAGE, "generator_saturated", "load_not_reached")
-CANNED = "canned_replies"
+_CANNED = "canned_replies"
 
 
 class _Outcome(NamedTuple):
@@ -56,7 +56,7 @@ class StepJudge:
         canned = self._canned(step, scenario, marks, endings)
         outcome = _failure(verdicts, figures, abort_reason) or canned or _doubt(verdicts, warnings, figures)
         if outcome.passed:
-            self._held.append(marks.select("turn", "form", "canned", "latency_ms"))
+            self._held.append(marks.select("turn", "form", "stuck", "latency_ms"))
         seconds = figures.seconds if abort_reason else self._seconds
         return CapacityStep(
             stage=stage,
@@ -88,7 +88,7 @@ class StepJudge:
                 f"{len(canned) / len(marks):.0%} of the replies were stuck or canned, more than at lower "
                 f"loads, such as {example(canned)}. If that is an error, add it to `target.error_phrases`."
             )
-            return _Outcome(False, CANNED, detail)
+            return _Outcome(False, _CANNED, detail)
         # The user has said that the bot may repeat itself, or how often.
         has_own_limit = any(rule.metric.endswith(".loop") for rule in thresholds_of(scenario))
         if not scenario.stop.repeats or has_own_limit:
@@ -99,13 +99,13 @@ class StepJudge:
                 f"The bot keeps repeating a reply, such as {example(stuck)}. "
                 "If it is meant to, set `stop.repeats: 0`."
             )
-            return _Outcome(False, CANNED, detail)
+            return _Outcome(False, _CANNED, detail)
         if is_one_reply_to_everything(marks):
             detail = (
                 f"Every message got the same reply, {example(marks)}, which may be an apology. "
                 "If it is the right reply, set `stop.repeats: 0`."
             )
-            return _Outcome(None, CANNED, detail)
+            return _Outcome(None, _CANNED, detail)
         return None
 
 

@@ -148,7 +148,7 @@ def _by_slice(requests: pl.LazyFrame, width: float, count: int) -> Figures:
         error_rate=pl.when(pl.col("ended") > 0).then(pl.col("failed") / pl.col("ended")),
         measured_balance=pl.col("balance").fill_null(0),
     )
-    # Quantiles need every value in memory, so the timings take turns.
+    # Quantiles need every value in memory, so one timing is computed at a time.
     for name in ("ttft_ms", "latency_ms"):
         quantiles = {f"{name}_p{rank}": pl.col(name).quantile(rank / 100, "linear") for rank in (50, 95)}
         columns = columns.hstack(spread(sliced.filter(SUCCEEDED).group_by("slice").agg(**quantiles)))

@@ -2,6 +2,7 @@
 
 import io
 from itertools import count
+from random import Random
 
 import msgspec
 import pytest
@@ -60,6 +61,13 @@ def judged(tmp_path):
 @pytest.mark.parametrize("reply", [answer, survey])
 def test_a_healthy_bot_holds_with_few_people_and_with_many(judged, reply):
     assert [judged(talks(reply, people)).passed for people in (1, 2, 10, 80)] == [True] * 4
+
+
+def test_fixed_answers_that_show_up_only_in_a_larger_sample_are_healthy(judged):
+    chance, answers = Random(0), [f"See the page on {a} and {b}." for a in TOPICS for b in "abcdefghijkl"]
+    steps = [judged(talks(lambda *_: chance.choice(answers), people)) for people in (10, 20, 40, 160)]
+    assert [step.passed for step in steps] == [True] * 4
+    assert steps[-1].canned_rate > steps[0].canned_rate + 0.5
 
 
 def test_a_bot_that_only_apologises_does_not_hold(judged):
