@@ -1,9 +1,13 @@
 """Exit codes of whole runs against bots that serve nobody well."""
 
 import asyncio
+import ssl
+from contextlib import suppress
 
 import pytest
+import trustme
 from aiohttp import web
+from yarl import URL
 
 import simulator
 from simulator.jobs.capacity import exit_code_of, find_capacity
@@ -31,6 +35,39 @@ async def test_a_bot_that_never_replies(tmp_path, interfere, rule, status, code)
         scenario = bot.scenario({"conversations": 2, "concurrency": 2}, {"timeout": 0.5}, thresholds=[rule])
         run = await simulator.arun(scenario, tmp_path / "run")
     assert (run.status, run.exit_code, simulator.load(run.folder).exit_code) == (status, code, code)
+
+
+async def test_a_slow_tls_handshake_misses_a_timing_threshold(tmp_path):
+    async def copy(reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(2**16):
+                writer.write(data)
+        writer.close()
+
+    async def slow_relay(reader, writer):
+        await asyncio.sleep(0.6)
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", URL(bot.url).port)
+        await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+
+    ca, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    ca.issue_cert("127.0.0.1").configure_cert(context)
+    ca.cert_pem.write_to_path(tmp_path / "ca.pem")
+    async with (
+        FakeDify(turns=1).running(ssl_context=context) as bot,
+        await asyncio.start_server(slow_relay, "127.0.0.1", 0) as relay,
+    ):
+        url = f"https://127.0.0.1:{relay.sockets[0].getsockname()[1]}/v1"
+        target, load = (
+            {"url": url, "ca_file": str(tmp_path / "ca.pem")},
+            {"conversations": 3, "concurrency": 3},
+        )
+        run = await simulator.arun(
+            bot.scenario(load, target, thresholds=["ttft_ms.p95 < 590ms"]), tmp_path / "run"
+        )
+    (result,) = run.summary["thresholds"]
+    assert result["passed"] is not True
+    # A busy machine can make the figure itself miss, or leave the rule undecided.
+    assert result["value"] >= 590 or "connect" in result["reason"] or "saturated" in result["reason"]
 
 
 async def test_a_bot_that_only_refuses_has_no_capacity(tmp_path):
