@@ -4,11 +4,19 @@ To add a section, give `Summary` or `TargetFigures` a field, and fill it in `ana
 needs a default, so that the summary of an older run still loads.
 """
 
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 from msgspec import Struct
 
+from simulator.analysis.comparison import (
+    ChangedReplies,
+    ComparedMetric,
+    ComparedNode,
+    DifferingEndings,
+    MovedNode,
+    MovedPersona,
+)
 from simulator.analysis.coverage.model import Coverage
 from simulator.core.records import Spend
 from simulator.errors import InputError
@@ -219,6 +227,21 @@ class CapacityResult(Struct, kw_only=True):
         return next((step for step in self.steps if step.concurrency == self.capacity), None)
 
 
+class Comparison(Struct):
+    headline: str
+    comparisons: list[ComparedMetric]
+    warnings: list[RunWarning]
+    moved_personas: list[MovedPersona]
+    moved_nodes: list[MovedNode]
+    differing_endings: DifferingEndings
+    nodes: list[ComparedNode] = []
+    changed_replies: ChangedReplies = ChangedReplies()
+
+    @property
+    def regressed(self) -> bool:
+        return any(row.verdict == "worse" for row in (*self.comparisons, *self.nodes))
+
+
 class Summary(Struct, kw_only=True):
     run: str
     name: str | None
@@ -231,7 +254,7 @@ class Summary(Struct, kw_only=True):
     warnings: list[RunWarning]
     spent: Spend
     capacity: CapacityResult | None
-    comparison: dict[str, Any] | None
+    comparison: Comparison | None
     coverage: Coverage | None = None  # None where no target has a DSL
 
     @classmethod

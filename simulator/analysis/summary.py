@@ -7,9 +7,9 @@ from simulator.analysis.canned import reply_marks
 from simulator.analysis.coverage.measure import coverage_verdict, measure_coverage
 from simulator.analysis.diversity import diversity_figures
 from simulator.analysis.errors import commonest_errors
-from simulator.analysis.figures import Figures, Rows
+from simulator.analysis.figures import Rows
 from simulator.analysis.judged import judged_figures
-from simulator.analysis.model import CapacityResult, RunWarning, Summary, TargetFigures
+from simulator.analysis.model import CapacityResult, Comparison, Summary, TargetFigures
 from simulator.analysis.thresholds import verdict
 from simulator.analysis.warnings import canned_warnings, run_warnings, target_warnings
 from simulator.core.metrics import TIMINGS
@@ -46,8 +46,7 @@ def summarise(run: Run) -> Summary:
         capacity.warnings = of_run
     comparison = _comparison(run) if len(manifest.targets) > 1 else None
     if comparison:
-        of_comparison = msgspec.convert(comparison["warnings"], list[RunWarning])
-        warnings += [item for item in of_comparison if item not in warnings]
+        warnings += [item for item in comparison.warnings if item not in warnings]
     return Summary(
         run=manifest.run,
         name=scenario.name,
@@ -65,7 +64,7 @@ def summarise(run: Run) -> Summary:
     )
 
 
-def _comparison(run: Run) -> Figures:
+def _comparison(run: Run) -> Comparison:
     # Imported here, as it brings numpy, which a run with one target can do without.
     from simulator.analysis.compare import compare_runs
 

@@ -32,7 +32,7 @@ def compare(
         bool, typer.Option("--markdown", help="Print Markdown for a pull request.")
     ] = False,
     fail_on_regression: Annotated[
-        bool, typer.Option("--fail-on-regression", help="Exit with 1 if anything is worse.")
+        bool, typer.Option("--fail-on-regression", help="Exit with 1 if any metric or node is worse.")
     ] = False,
 ) -> None:
     """Say what got better or worse between two versions of a bot.
@@ -41,6 +41,8 @@ def compare(
 
     Example: doppelsim compare reports/before reports/after --fail-on-regression
     """
+    import msgspec
+
     from simulator.core.eventloop import run_sync
     from simulator.errors import ExitCode, InputError, RunError
     from simulator.jobs.compare import compare_folders
@@ -52,18 +54,18 @@ def compare(
     relative_margin = _parse_margin(margin)
     result = run_sync(compare_folders(run, other, metric or (), relative_margin))
     if as_json:
-        print(json.dumps(result, indent=2))
+        print(json.dumps(msgspec.to_builtins(result), indent=2))
     elif as_markdown:
         # A pull request takes UTF-8, whatever this machine's locale is.
         typer.echo(markdown(result).encode(), nl=False)
     else:
         print_comparison(result, console())
     sys.stdout.flush()
-    for item in result["warnings"]:
-        console(stderr=True).print(safe(f"Warning ({item['code']}): {item['message']}", "yellow"))
-    if fail_on_regression and any(row["verdict"] == "worse" for row in result["comparisons"]):
+    for item in result.warnings:
+        console(stderr=True).print(safe(f"Warning ({item.code}): {item.message}", "yellow"))
+    if fail_on_regression and result.regressed:
         raise typer.Exit(ExitCode.MISSED)
-    if fail_on_regression and all(row["difference"] is None for row in result["comparisons"]):
+    if fail_on_regression and all(row.difference is None for row in result.comparisons):
         raise RunError("Nothing was measured for both versions, so a regression cannot be ruled out.")
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from benchmarks.calibration import Case, rates
+from simulator.analysis.compare.distributions import critical_t, fisher_p, two_sided_p
 from simulator.analysis.compare.resampling import Resampler, Sample, _weights
-from simulator.analysis.compare.student import critical_t, two_sided_p
 from simulator.analysis.compare.verdicts import holm
 
 
@@ -14,6 +14,12 @@ from simulator.analysis.compare.verdicts import holm
 def test_students_t_matches_the_tables(p, freedom, t):
     assert critical_t(p, freedom) == pytest.approx(t, abs=0.001)
     assert two_sided_p(-t, freedom) == pytest.approx(p, rel=0.002)
+
+
+def test_fishers_test_matches_a_count_by_hand():
+    assert fisher_p((0, 6), (6, 6)) == pytest.approx(2 / 924)
+    assert fisher_p((3, 4), (1, 4)) == pytest.approx(2 * 17 / 70)
+    assert fisher_p((0, 9), (0, 5)) == 1
 
 
 def test_holm_steps_down_and_stops_at_the_first_miss():

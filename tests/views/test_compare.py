@@ -1,6 +1,8 @@
 import io
 import json
+import re
 
+import msgspec
 import pytest
 import typer
 from markdown_it import MarkdownIt
@@ -8,10 +10,14 @@ from rich.console import Console
 from typer.testing import CliRunner
 
 from simulator.analysis.compare import compare_runs
+from simulator.analysis.comparison import ComparedMetric
+from simulator.analysis.model import Comparison
 from simulator.cli.compare import compare
 from simulator.errors import InputError, RunError
+from simulator.jobs.report import write_report
 from simulator.views.compare import difference_text, interval_text, markdown, print_comparison, value_text
 from tests.analysis.test_compare import version
+from tests.analysis.test_compare_details import with_nodes
 from tests.support.runs import stored_run
 
 MARKUP = "[red]a|*b* <img src=x> `c`\x1b[2J"
@@ -48,8 +54,10 @@ def invoke(*arguments):
 )
 def test_values_read_in_their_units(kind, values, texts):
     row = dict(zip(("baseline_value", "difference", "low", "high"), values, strict=True))
-    row |= {"kind": kind, "currency": "USD"}
-    assert (value_text(row, "baseline_value"), difference_text(row), interval_text(row)) == texts
+    row = ComparedMetric(
+        **dict.fromkeys(ComparedMetric.__struct_fields__) | row | {"kind": kind, "currency": "USD"}
+    )
+    assert (value_text(row, row.baseline_value), difference_text(row), interval_text(row)) == texts
 
 
 def test_each_metric_is_one_line_of_80_columns_and_names_stay_text(regressed):
@@ -57,8 +65,8 @@ def test_each_metric_is_one_line_of_80_columns_and_names_stay_text(regressed):
     text = printed(result)
     assert text.startswith("Against v1, v2 is worse in errors (+12.5 points)")
     table = text.split("\n\n")[1].splitlines()[1:]
-    for row, line in zip(result["comparisons"], table, strict=False):
-        assert line.rstrip().endswith(f"{interval_text(row)} {row['verdict']}")
+    for row, line in zip(result.comparisons, table, strict=False):
+        assert line.rstrip().endswith(f"{interval_text(row)} {row.verdict}")
     assert "[red]a|*b* <img src=x> `c`\\x1b[2J: termination.stop_phrase 100% → 0%" in text
     assert "\x1b" not in text
 
@@ -70,11 +78,13 @@ def test_brief_shows_only_what_moved(regressed):
 
 
 def test_markdown_renders_outside_text_as_text(tmp_path, regressed):
-    result = json.loads(json.dumps(compare_runs(regressed)).replace("v2", "_v|2_ @team"))
+    result = msgspec.json.decode(
+        msgspec.json.encode(compare_runs(regressed)).replace(b"v2", b"_v|2_ @team"), type=Comparison
+    )
     html = MarkdownIt("commonmark").enable("table").render(markdown(result))
     assert "<li>[red]a|*b* &lt;img src=x&gt; `c`\\x1b[2J: termination" in html
     assert ">_v|2_ @\u200bteam</th>" in html
-    assert html.count("<tr>") == len(result["comparisons"]) + 1
+    assert html.count("<tr>") == len(result.comparisons) + 1
     assert "<li>shared_server: " in html
 
 
@@ -82,7 +92,7 @@ def test_the_command_prints_only_json_and_fails_on_a_regression(regressed):
     assert invoke(regressed.folder).exit_code == 0
     done = invoke(regressed.folder, "--json", "--fail-on-regression")
     assert done.exit_code == 1
-    assert json.loads(done.stdout) == compare_runs(regressed)
+    assert json.loads(done.stdout) == msgspec.to_builtins(compare_runs(regressed))
     assert "shared_server" in done.stderr
     lenient = "--metric", "latency_ms.p50", "--margin", "90%", "--fail-on-regression", "--markdown"
     done = invoke(regressed.folder, *lenient)
@@ -101,3 +111,19 @@ def test_nothing_measured_does_not_pass_in_ci(regressed):
 def test_bad_options_are_bad_input(regressed, options):
     with pytest.raises(InputError, match=options[0].partition("=")[0]):
         invoke(regressed.folder, *options)
+
+
+def test_nodes_and_changed_replies_show_everywhere_as_text(tmp_path):
+    rows = with_nodes("v1") + with_nodes("v2", search_ms=1674)
+    rows[-1].requests[0].bot_message = MARKUP
+    run = stored_run(tmp_path, rows)
+    done = invoke(run.folder, "--fail-on-regression")
+    assert done.exit_code == 1
+    assert re.search(r"検索: mean time .* worse", done.stdout)
+    assert "1 of 360 replies changed" in done.stdout
+    assert "v2: [red]a|*b* <img src=x> `c`\\x1b[2J" in done.stdout
+    html = MarkdownIt("commonmark").enable("table").render(markdown(compare_runs(run)))
+    for page in (html, write_report(run).paths.report_file.read_text(encoding="utf-8")):
+        assert "検索: mean time" in page
+        assert "[red]a|*b* &lt;img src=x&gt;" in page
+        assert "<img src=x>" not in page

@@ -3,12 +3,13 @@
 import json
 import re
 from html import unescape
+from types import SimpleNamespace
 
 import pytest
 
 from simulator.analysis.model import CapacityResult
 from simulator.analysis.summary import summarise
-from simulator.views.html import embedding, render_report, wording
+from simulator.views.html import embedding, render_report, verdicts, wording
 from tests.support.runs import conversation, stored_run, turn
 
 
@@ -86,9 +87,9 @@ def test_a_message_may_mark_code_and_nothing_else():
 
 
 def test_an_interval_is_drawn_to_scale_around_zero():
-    marks = wording.interval_marks({"difference": 50, "low": -25, "high": 100, "margin": 10})
+    marks = verdicts.interval_marks(SimpleNamespace(difference=50, low=-25, high=100, margin=10))
     assert marks == {"low": 38.5, "difference": 73, "high": 96, "margin_low": 45.4, "margin_high": 54.6}
-    assert wording.interval_marks({"difference": 5, "low": None, "high": None, "margin": 1}) is None
+    assert verdicts.interval_marks(SimpleNamespace(difference=5, low=None, high=None, margin=1)) is None
 
 
 def test_a_huge_reply_is_clipped_and_the_page_says_so(tmp_path):

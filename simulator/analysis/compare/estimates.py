@@ -1,15 +1,19 @@
 """The difference in one metric, with its interval and p-value."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
-from simulator.analysis.compare.metrics import Metric
+from simulator.analysis.compare.distributions import critical_t, two_sided_p
+from simulator.analysis.compare.drift import Drift
 from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.resampling import Floats, Integers, Resampler, Sample
 from simulator.analysis.compare.sides import Side
-from simulator.analysis.compare.student import critical_t, two_sided_p
+from simulator.analysis.figures import SUCCEEDED
+from simulator.core.metrics import Metric
 
 ALPHA = 0.05
 FEWEST_BLOCKS = 4
@@ -32,6 +36,10 @@ class MetricEstimate:
     """The part of the standard error that falls with the root of the conversations."""
     unseen_error: float = 0.0
     """The part that falls with their number."""
+    drift: float = 0.0
+    """The part of the timing by which drift widened the interval."""
+    within_drift: bool = False
+    """The interval would exclude 0 without that."""
 
     @property
     def difference(self) -> float | None:
@@ -53,9 +61,30 @@ class Estimator:
             else [Resampler(own, seed=seed) for seed, own in enumerate(numbers)]
         )
         self._blocks = Resampler(both, seed=0, block=pair.block) if pair.block else None
+        self._drifts: dict[str, Drift] = {}
 
-    def estimate(self, metric: Metric) -> MetricEstimate:
-        samples = [_sample(side, metric) for side in self._pair.sides]
+    def drift(self, timing: str) -> Drift:
+        if timing not in self._drifts:
+            value = pl.when(SUCCEEDED).then(timing)
+            self._drifts[timing] = self.drift_in(
+                [s.turns.with_columns(value=value) for s in self._pair.sides]
+            )
+        return self._drifts[timing]
+
+    def drift_in(self, timings: Sequence[pl.DataFrame]) -> Drift:
+        apart = self._pair.apart
+        return Drift.between(timings, same_stages=apart == "stages") if apart else Drift()
+
+    def estimate(self, metric: Metric, values: Sequence[pl.DataFrame] | None = None) -> MetricEstimate:
+        """`values` has `person` and `value` for each side. By default they are the metric's own."""
+        values = values or [side.values(metric) for side in self._pair.sides]
+        return self.estimate_of(metric, values, self.drift(metric.figure) if metric.kind == "ms" else Drift())
+
+    def estimate_of(
+        self, metric: Metric, values: Sequence[pl.DataFrame], drift: Drift, *, rare: bool = False
+    ) -> MetricEstimate:
+        """With `rare`, a large change in a few conversations does not widen its own error."""
+        samples = [_sample(rows) for rows in values]
         baseline, candidate = (sample.statistic(metric.quantile) for sample in samples)
         count = min(np.count_nonzero(np.bincount(sample.conversations)) for sample in samples)
         found = MetricEstimate(baseline, candidate, int(count), min(len(sample.values) for sample in samples))
@@ -63,7 +92,9 @@ class Estimator:
             return found
         difference = candidate - baseline
         scale = 1.0 if metric.kind == "share" else (abs(baseline) + abs(candidate)) / 2
-        unseen = scale * (_UNSEEN_IN_SHARE if metric.kind == "share" else 1) / found.conversations
+        smaller = min(abs(baseline), abs(candidate))
+        unseen_value = _UNSEEN_IN_SHARE if metric.kind == "share" else smaller if rare else scale
+        unseen = unseen_value / found.conversations
         drawn = _differences(self._resamplers, samples, metric)
         groups = min(found.conversations, *(resampler.groups for resampler in self._resamplers))
         error, freedom = _standard_error(drawn, groups), _freedom(groups, found.conversations, metric)
@@ -74,16 +105,20 @@ class Estimator:
             by_block = _differences([self._blocks] * 2, samples, metric)
             blocks = self._blocks.groups
             reach = max(reach, critical_t(ALPHA, blocks - 1) * _standard_error(by_block, blocks))
-        # The t distribution gives p-values finer than the draws can. The draws in turn catch a lopsided
+        # The t distribution gives p-values finer than the draws can. The draws in turn catch a skewed
         # spread, as of a percentile that lies between a fast and a slow kind of reply.
         lowest, highest = np.quantile(drawn, [ALPHA / 2, 1 - ALPHA / 2])
         crossing = 2 * min((drawn <= 0).mean(), (drawn >= 0).mean())
         slack = scale * abs(self._pair.cut_off_excess)
         limit = 1.0 if metric.kind == "share" else math.inf
+        low = max(-limit, float(min(difference - reach, lowest)) - slack)
+        high = min(limit, float(max(difference + reach, highest)) + slack)
         return replace(
             found,
-            low=max(-limit, float(min(difference - reach, lowest)) - slack),
-            high=min(limit, float(max(difference + reach, highest)) + slack),
+            low=low - smaller * drift.slower,
+            high=high + smaller * drift.faster,
+            drift=drift.slower if difference > 0 else drift.faster,
+            within_drift=0 < low <= smaller * drift.slower or 0 < -high <= smaller * drift.faster,
             p=min(1.0, max(two_sided_p(difference / total, freedom) if total else 1.0, float(crossing))),
             drawn_error=error,
             unseen_error=unseen,
@@ -95,15 +130,14 @@ class Estimator:
 
 def _numbers(side: Side) -> Integers:
     """A conversation that began in the warm-up may have measured turns, and is drawn for those."""
-    return np.concatenate(
-        [rows["conversation"].unique().to_numpy() for rows in (side.conversations, side.turns)]
-    )
+    return np.concatenate([rows["person"].unique().to_numpy() for rows in (side.conversations, side.turns)])
 
 
-def _sample(side: Side, metric: Metric) -> Sample:
+def _sample(rows: pl.DataFrame) -> Sample:
+    people, values = rows["person"].to_numpy(), rows["value"].to_numpy()
     # Sorted in full, so that the result does not depend on the order in which polars returns rows.
-    rows = side.values(metric).sort("value", "conversation")
-    return Sample(rows["conversation"].to_numpy(), rows["value"].to_numpy())
+    order = np.lexsort((people, values))
+    return Sample(people[order], values[order])
 
 
 def _differences(resamplers: list[Resampler], samples: list[Sample], metric: Metric) -> Floats:

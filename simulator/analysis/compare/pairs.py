@@ -1,7 +1,8 @@
 """Two sides brought onto the same conversations."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
 
 import polars as pl
 
@@ -15,13 +16,15 @@ class Pair:
     baseline: Side
     candidate: Side
     paired: bool
-    """Conversation n is the same person on both sides."""
+    """A number in `person` is the same person on both sides."""
     block: int | None = None
     """The conversations in a block, where the sides took turns."""
     left_out: int = 0
     """Conversations without a partner."""
     cut_off: tuple[float, float] = (0.0, 0.0)
     """For each side, the share of its conversations that the end of the run cut off."""
+    apart: Literal["steady load", "stages"] | None = None
+    """Set where the sides ran at different times, to the kind of load that they ran under."""
 
     @classmethod
     def of(
@@ -36,7 +39,7 @@ class Pair:
         """A conversation without a partner is left out, so that both sides hold the same people."""
         sides = baseline, candidate
         lone = [
-            side.conversations.join(other.conversations, on="conversation", how="anti")["conversation"]
+            side.conversations.join(other.conversations, on="person", how="anti")["person"]
             if paired
             else pl.Series(dtype=pl.Int64)
             for side, other in (sides, sides[::-1])
@@ -59,8 +62,8 @@ class Pair:
         return self.baseline, self.candidate
 
     @property
-    def names(self) -> dict[str, str]:
-        return {"baseline": self.baseline.name, "candidate": self.candidate.name}
+    def names(self) -> tuple[str, str]:
+        return self.baseline.name, self.candidate.name
 
     @property
     def conversations(self) -> int:
@@ -74,3 +77,20 @@ class Pair:
     @property
     def currencies(self) -> frozenset[str]:
         return self.baseline.currencies | self.candidate.currencies
+
+    @cached_property
+    def unequal_endings(self) -> list[str]:
+        """The endings that occurred and whose rule differs. They give conversations unequal lengths."""
+        ours, theirs = (side.conditions.endings for side in self.sides)
+        occurred = self.baseline.endings | self.candidate.endings
+        return [cause for cause in ours if cause in occurred and ours[cause] != theirs[cause]]
+
+    def over_common_turns(self) -> Self:
+        """Each conversation only as far as its partner went, which treats both sides alike."""
+        ours, theirs = (side.last_turns() for side in self.sides)
+        last = ours.join(theirs, on="person").select("person", last=pl.min_horizontal("last", "last_right"))
+        return replace(self, baseline=self.baseline.up_to(last), candidate=self.candidate.up_to(last))
+
+    @property
+    def is_scripted(self) -> bool:
+        return any(side.conditions.has_scripts for side in self.sides)

@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 DRAWS = 1000
-# More conversations than this are dealt at random into this many groups, and the groups are drawn.
+# More conversations than this are split at random into this many groups, and the groups are drawn.
 # The spread is the same, and time and memory stop growing.
 _MOST_GROUPS = 1000
 # A drawn percentile is read off these ranks: fine steps where it mostly falls, and coarse ones elsewhere.
@@ -21,7 +21,7 @@ _EVERYWHERE = np.linspace(0, 1, 33)
 
 @dataclass(frozen=True)
 class Sample:
-    """Values in rising order, each with the number of its conversation."""
+    """Values, each with the number of its conversation. For a percentile they are in rising order."""
 
     conversations: Integers
     values: Floats

@@ -1,20 +1,28 @@
 """Puts a comparison together."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-import msgspec
 import polars as pl
 
-from simulator.analysis.compare.breakdown import differing_endings, moved_nodes, moved_personas
+from simulator.analysis.canned import reply_marks
+from simulator.analysis.compare.breakdown import differing_endings, moved_personas
+from simulator.analysis.compare.conditions import Conditions
+from simulator.analysis.compare.estimates import ALPHA
 from simulator.analysis.compare.headline import headline
-from simulator.analysis.compare.matchups import Version, matchups
+from simulator.analysis.compare.measures import Measurer
 from simulator.analysis.compare.metrics import RELATIVE_MARGIN, named_metrics
+from simulator.analysis.compare.nodes import can_differ, measure_nodes, moved_nodes, node_rows
 from simulator.analysis.compare.pairs import Pair
+from simulator.analysis.compare.replays import source_numbers, stored_personas
+from simulator.analysis.compare.replies import changed_replies
 from simulator.analysis.compare.sides import Side
-from simulator.analysis.compare.verdicts import comparison_rows, criteria_of
-from simulator.analysis.compare.warnings import pair_warnings, two_run_warnings
-from simulator.analysis.figures import Figures, Rows, headline_figures
-from simulator.analysis.model import RunWarning
+from simulator.analysis.compare.verdicts import criteria_of, metric_rows
+from simulator.analysis.compare.versions import Version, versions_to_compare
+from simulator.analysis.compare.warnings import pair_warnings, ran_together, two_run_warnings
+from simulator.analysis.comparison import ChangedReplies, DifferingEndings
+from simulator.analysis.figures import Rows, headline_figures
+from simulator.analysis.model import Comparison, RunWarning
 from simulator.analysis.warnings import run_warnings, target_warnings
 from simulator.core.records import CHANGE_VERDICTS
 from simulator.errors import InputError
@@ -23,8 +31,8 @@ from simulator.store.run import Run
 
 def compare_runs(
     baseline: Run, candidate: Run | None = None, metrics: Sequence[str] = (), margin: float | None = None
-) -> Figures:
-    """What `compare --json` prints: each later target of one run against its first, or two runs.
+) -> Comparison:
+    """Each later target of one run against its first, or two runs.
 
     `margin` is a part of the baseline's value, such as 0.05. In a row it is in the metric's own unit, as
     `difference`, `low` and `high` are.
@@ -32,56 +40,100 @@ def compare_runs(
     margin = RELATIVE_MARGIN if margin is None else margin
     if not 0 <= margin < 1:
         raise InputError(f"A margin of {margin * 100:g}% is out of range. Give one from 0 to below 100%.")
-    versions = matchups(baseline, candidate)
-    warnings = list(two_run_warnings(baseline, candidate)) if candidate else []
-    sides = {}
-    for version in dict.fromkeys(version for matchup in versions for version in matchup):
+    versions = versions_to_compare(baseline, candidate)
+    sides, warnings = {}, []
+    for version in dict.fromkeys(version for both in versions for version in both):
         sides[version], found = _read(version, {name.partition(".")[0] for name in metrics})
         warnings += found
-    pairs = [_pair(sides[old], sides[new], baseline, candidate) for old, new in versions]
-    warnings += [found for pair in pairs for found in pair_warnings(pair)]
-    warnings += _whole_run_warnings([baseline, candidate] if candidate else [baseline])
-    rows = comparison_rows(pairs, named_metrics(metrics, criteria_of(pairs)), margin)
-    endings = [differing_endings(pair) for pair in pairs]
-    return {
-        "headline": headline(rows),
-        "comparisons": rows,
-        "warnings": msgspec.to_builtins(warnings),
-        "moved_personas": [row for pair in pairs for row in moved_personas(pair, _moved(pair, rows), margin)],
-        "moved_nodes": [row for pair in pairs for row in moved_nodes(pair, margin)],
-        "differing_endings": {
-            "total": sum(total for total, _ in endings),
-            "pairs": [row for _, sample in endings for row in sample],
-        },
-    }
+    compared = [(sides[old], sides[new]) for old, new in versions]
+    if candidate:
+        pairs = _pairs_of_two_runs(compared, baseline, candidate)
+        warnings[:0] = two_run_warnings(
+            baseline, candidate, paired=pairs[0].paired, apart=bool(pairs[0].apart)
+        )
+    else:
+        load = baseline.scenario.load
+        together = load.order == "together"
+        block = None if together else load.block
+        pairs = [Pair.of(*both, paired=True, together=together, block=block) for both in compared]
+    result = compare_pairs(pairs, metrics, margin)
+    whole_runs = _whole_run_warnings([baseline, candidate] if candidate else [baseline])
+    result.warnings = [*warnings, *result.warnings, *whole_runs]
+    return result
+
+
+def compare_pairs(pairs: Sequence[Pair], metrics: Sequence[str], margin: float) -> Comparison:
+    """With `metrics`, only those get a verdict, and no node does."""
+    named = named_metrics(metrics, criteria_of(pairs))
+    measurers = [Measurer(pair, margin) for pair in pairs]
+    nodes_by_pair = [measure_nodes(measurer) for measurer in measurers]
+    nodes = [] if named else [node for own in nodes_by_pair for node in own]
+    # The metrics and the nodes each get half of the risk, so that a large app does not weaken the metrics.
+    risk = ALPHA / 2 if any(can_differ(node.time) or can_differ(node.failures) for node in nodes) else ALPHA
+    rows, rows_of_nodes = metric_rows(measurers, named, risk), node_rows(nodes, risk)
+    headlines, personas = [], []
+    for measurer, pair in zip(measurers, pairs, strict=True):
+        own = [row for row in (*rows, *rows_of_nodes) if (row.baseline, row.candidate) == pair.names]
+        headlines.append(headline(*pair.names, own, more_canned=bool(measurer.canned_rise)))
+        personas += moved_personas(
+            pair, {row.metric for row in own if row.verdict in CHANGE_VERDICTS}, margin
+        )
+    endings, replies = list(map(differing_endings, pairs)), list(map(changed_replies, pairs))
+    return Comparison(
+        headline=" ".join(headlines),
+        comparisons=rows,
+        warnings=[found for measurer in measurers for found in pair_warnings(measurer)],
+        moved_personas=personas,
+        moved_nodes=[node for own in nodes_by_pair for node in moved_nodes(own)],
+        differing_endings=DifferingEndings(
+            sum(part.total for part in endings), [row for part in endings for row in part.pairs]
+        ),
+        nodes=rows_of_nodes,
+        changed_replies=ChangedReplies(
+            sum(part.compared for part in replies),
+            sum(part.total for part in replies),
+            [row for part in replies for row in part.pairs],
+        ),
+    )
 
 
 def _read(version: Version, figures: set[str]) -> tuple[Side, list[RunWarning]]:
-    run, ours = version.run, pl.col("target") == version.target
-    rows = Rows.measured(run.scan("conversations"), run.scan("turns"), version.target)
+    run, target, ours = version.run, version.target, pl.col("target") == version.target
+    conversations, turns = run.scan("conversations"), run.scan("turns")
+    rows = Rows.measured(conversations, turns, target)
     found = target_warnings(rows, headline_figures(rows), run.scenario.load, [])
     judgments = run.scan("judgments").filter(ours).select("conversation", "criterion", "passed").collect()
-    side = Side.of(version.name, rows, judgments, run.scan("nodes").filter(ours), figures)
+    side = replace(
+        Side.of(version.name, rows, judgments, figures),
+        target=target,
+        conditions=Conditions.of(run, target),
+        nodes=run.scan("nodes").filter(ours),
+        texts=turns.filter(ours),
+        marks=reply_marks(conversations, turns.filter("measured"), target),
+    )
     return side, [item.prefixed(version.name) for item in found]
 
 
-def _pair(before: Side, after: Side, baseline: Run, candidate: Run | None) -> Pair:
-    if candidate:
-        return Pair.of(before, after, paired=baseline.manifest.plan_id == candidate.manifest.plan_id)
-    load = baseline.scenario.load
-    together = load.order == "together"
-    return Pair.of(before, after, paired=True, together=together, block=None if together else load.block)
+def _pairs_of_two_runs(compared: Sequence[tuple[Side, Side]], baseline: Run, candidate: Run) -> list[Pair]:
+    runs = baseline, candidate
+    paired = baseline.manifest.plan_id == candidate.manifest.plan_id
+    if not paired and all(run.scenario.replay for run in runs):
+        # The seed does not change what a replay sends.
+        paired = stored_personas(baseline) == stored_personas(candidate) != []
+    if not paired and (sources := source_numbers(candidate, baseline)) is not None:
+        compared, paired = [(old, new.as_replay(sources)) for old, new in compared], True
+    if not paired and (sources := source_numbers(baseline, candidate)) is not None:
+        compared, paired = [(old.as_replay(sources), new) for old, new in compared], True
+    pairs = [Pair.of(*both, paired=paired) for both in compared]
+    if ran_together(*runs):
+        return pairs
+    stages = baseline.scenario.load.stages or []
+    levels = {(stage.concurrency, stage.arrival_rate) for stage in stages}
+    same_stages = len(levels) > 1 and stages == candidate.scenario.load.stages
+    return [replace(pair, apart="stages" if same_stages else "steady load") for pair in pairs]
 
 
 def _whole_run_warnings(runs: Sequence[Run]) -> Iterator[RunWarning]:
     for run in runs:
         for item in run_warnings(run.manifest, run.scenario, run.scan("turns")):
             yield item.prefixed(run.folder) if len(runs) > 1 else item
-
-
-def _moved(pair: Pair, rows: Sequence[Figures]) -> set[str]:
-    return {
-        row["metric"]
-        for row in rows
-        if row["verdict"] in CHANGE_VERDICTS and row["candidate"] == pair.candidate.name
-    }

@@ -5,23 +5,26 @@ from collections.abc import Iterator
 import polars as pl
 
 from simulator.analysis.compare.estimates import FEWEST_BLOCKS
-from simulator.analysis.compare.pairs import Pair
-from simulator.analysis.compare.verdicts import FEWEST_CONVERSATIONS
-from simulator.analysis.warnings import RunWarning, warning
+from simulator.analysis.compare.measures import Measurer
+from simulator.analysis.compare.notes import is_one_sided
+from simulator.analysis.compare.verdicts import FEWEST_CONVERSATIONS, defaults_of
+from simulator.analysis.model import RunWarning
 from simulator.store.run import Run
 
 _SIMULTANEOUS_SHARE = 0.9
+_QUOTED_CHARS = 80
 
 
-def two_run_warnings(baseline: Run, candidate: Run) -> Iterator[RunWarning]:
-    if not _simultaneous(baseline, candidate):
-        yield warning(
+def two_run_warnings(baseline: Run, candidate: Run, *, paired: bool, apart: bool) -> Iterator[RunWarning]:
+    if apart:
+        yield RunWarning(
             "time_confounded",
-            "The runs were made at different times, so a change in the server's or the model provider's load "
-            "looks like a change in the bot. Put both versions under `targets` in one run to rule that out.",
+            "The runs were made at different times. The timings allow for the drift within each run, but a "
+            "change in the server's load between the runs looks like a change in the bot. Put both versions "
+            "under `targets` in one run to rule that out.",
         )
-    if baseline.manifest.plan_id != candidate.manifest.plan_id:
-        yield warning(
+    if not paired:
+        yield RunWarning(
             "unpaired",
             "The runs have different plans, so other people met each version, which may itself explain a "
             "difference. Use the same personas, population and seed to compare in pairs.",
@@ -30,27 +33,42 @@ def two_run_warnings(baseline: Run, candidate: Run) -> Iterator[RunWarning]:
         run.scenario.load.model_dump(exclude={"conversations", "duration"}) for run in (baseline, candidate)
     ]
     if differing := [f"`load.{key}`" for key in loads[0] if loads[0][key] != loads[1][key]]:
-        yield warning(
+        yield RunWarning(
             "different_load", f"The runs differ in {', '.join(differing)}, which may move the timings."
         )
 
 
-def pair_warnings(pair: Pair) -> Iterator[RunWarning]:
+def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
+    pair = measurer.pair
     both = f"{pair.baseline.name} and {pair.candidate.name}"
+    if rise := measurer.canned_rise:
+        quote = " ".join(rise.example.split())
+        quote = quote if len(quote) <= _QUOTED_CHARS else f"{quote[:_QUOTED_CHARS]}…"
+        yield RunWarning(
+            "canned_replies",
+            f"Stuck or canned replies rose from {rise.baseline:.0%} in {pair.baseline.name} to "
+            f'{rise.candidate:.0%} in {pair.candidate.name}, such as "{quote}". So nothing counts as better. '
+            "If that reply is an error, add it to `error_phrases` of the target.",
+        )
+    if left_out := [metric.name for metric in defaults_of(pair) if is_one_sided(pair, metric)]:
+        yield RunWarning(
+            "not_compared",
+            f"{both} had different scripts or stop rules, so these are not compared: {', '.join(left_out)}.",
+        )
     if pair.left_out:
-        yield warning(
+        yield RunWarning(
             "unmatched",
             f"Conversations that only one of {both} has ({pair.left_out:,}) are left out, "
             "so values may differ from the summary's.",
         )
     if any(pair.cut_off):
-        yield warning(
+        yield RunWarning(
             "cut_short",
             f"The end of the run cut off {pair.cut_off[0]:.1%} and {pair.cut_off[1]:.1%} of the "
-            f"conversations of {both}, mostly long and slow ones. `doppelsim resume` holds them again.",
+            f"conversations of {both}, mostly long and slow ones. `doppelsim resume` runs them again.",
         )
     if pair.conversations < FEWEST_CONVERSATIONS:
-        yield warning(
+        yield RunWarning(
             "few_samples",
             f"A verdict on {both} takes at least {FEWEST_CONVERSATIONS} conversations each, "
             f"not {pair.conversations}. Make the run longer.",
@@ -58,14 +76,14 @@ def pair_warnings(pair: Pair) -> Iterator[RunWarning]:
     elif (
         pair.block and (pair.baseline.conversations["conversation"] // pair.block).n_unique() < FEWEST_BLOCKS
     ):
-        yield warning(
+        yield RunWarning(
             "time_confounded",
             f"{both} took fewer than {FEWEST_BLOCKS} blocks each, too few to tell a drifting server "
             "from a change in the bot. Lower `load.block`.",
         )
 
 
-def _simultaneous(*runs: Run) -> bool:
+def ran_together(*runs: Run) -> bool:
     sent = pl.col("sent_at").dt.epoch("us")
     spans = [run.scan("turns").select(first=sent.min(), last=sent.max()).collect().row(0) for run in runs]
     starts, ends = zip(*spans, strict=True)

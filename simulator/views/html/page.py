@@ -14,7 +14,7 @@ from simulator.errors import RunError
 from simulator.store.run import Run
 from simulator.views import compare, coverage, text
 from simulator.views.diversity import diversity_line
-from simulator.views.html import tables, wording
+from simulator.views.html import tables, verdicts, wording
 from simulator.views.html.charts import chart_data
 from simulator.views.html.embedding import fitted_transcripts, script_json
 from simulator.views.html.flow import FlowView
@@ -27,7 +27,7 @@ _STYLES = ("page.css", "transcripts.css", "flow.css")
 def render_report(run: Run, summary: Summary) -> bytes:
     comparison = summary.comparison
     charts = chart_data(run, summary)
-    cited = [pair["conversation"] for pair in comparison["differing_endings"]["pairs"]] if comparison else []
+    cited = verdicts.cited_conversations(comparison) if comparison else []
     flow = FlowView(run, summary)
     transcripts = fitted_transcripts(run, [*cited, *flow.examples()])
     has_charts = any(data for name, data in charts.items() if name != "targets")
@@ -82,6 +82,7 @@ def _environment() -> Environment:
         coverage_words=coverage,
         tables=tables,
         compare=compare,
+        verdicts=verdicts,
         diversity_line=diversity_line,
         fault_of=FAULT_OF,
     )

@@ -1,15 +1,12 @@
 """Which rows the page's tables have."""
 
-from collections import Counter
 from collections.abc import Iterator
 
-from simulator.analysis.figures import Figures
 from simulator.analysis.model import TargetFigures
 from simulator.core.endings import BOT_OUTCOMES, CAUSES
 from simulator.core.metrics import FIGURES, TIMINGS
-from simulator.views.html.wording import counted, money, number, percent
+from simulator.views.html.wording import money, number, percent
 
-_ALWAYS_COMPARED = ("ttft_ms.p50", "ttft_ms.p95", "latency_ms.p50", "latency_ms.p95", "error_rate")
 _ALWAYS_TIMED = ("ttft_ms", "latency_ms")
 
 
@@ -40,19 +37,3 @@ def totals(targets: dict[str, TargetFigures]) -> Iterator[tuple[str, list[str]]]
 def _ending(target: TargetFigures, cause: str) -> str:
     count, share = number(target.termination_counts[cause]), target.termination[cause]
     return f"{count} ({percent(share)})" if cause in BOT_OUTCOMES and share is not None else count
-
-
-def verdicts(comparisons: list[Figures], candidate: str) -> tuple[list[Figures], list[Figures]]:
-    """The rows in view, which are those that moved and those that everyone asks about; and the others."""
-    leading: list[Figures] = []
-    others: list[Figures] = []
-    for row in comparisons:
-        if row["candidate"] == candidate:
-            moved = row["verdict"] not in ("same", "inconclusive")
-            (leading if moved or row["metric"] in _ALWAYS_COMPARED else others).append(row)
-    return leading, others
-
-
-def verdict_tally(rows: list[Figures]) -> str:
-    counts = Counter(row["verdict"] for row in rows)
-    return f"{counted(len(rows), 'more metric')}: " + ", ".join(f"{n} {name}" for name, n in counts.items())

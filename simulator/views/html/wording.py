@@ -13,7 +13,6 @@ from simulator.scenario.model import LoadSettings
 from simulator.views import text
 from simulator.views.capacity import limit_sentences, why_no_capacity
 from simulator.views.capacity import step_endings as step_endings
-from simulator.views.compare import value_text
 from simulator.views.text import NOT_MEASURED
 
 STATUSES = {
@@ -79,17 +78,6 @@ def load_shape(load: LoadSettings) -> str:
     return f"concurrency set to {load.peak_concurrency:,}"
 
 
-def interval_marks(row: Figures) -> dict[str, float] | None:
-    """Where a comparison's figures fall on a strip that has 0 in its middle, in percent of its width."""
-    if None in (row["low"], row["high"], row["difference"]):
-        return None
-    margin = row.get("margin") or 0.0
-    marks = {name: row[name] for name in ("low", "high", "difference")}
-    reach = max(*map(abs, marks.values()), 3 * margin) or 1.0
-    marks |= {"margin_low": -margin, "margin_high": margin}
-    return {name: round(50 + 46 * value / reach, 2) for name, value in marks.items()}
-
-
 def capacity_headline(capacity: CapacityResult) -> str:
     found = capacity.capacity
     if found is None:
@@ -117,11 +105,3 @@ def timeline_note(timeline: Figures | None) -> str:
     if timeline["restarts"]:
         note += " A dashed line marks a resume or a new step; the pause before it is cut out."
     return note
-
-
-def metric_name(metric: str) -> str:
-    return clip(metric_named(metric).label, 140)
-
-
-def compared_value(row: Figures, key: str, missing: str = NOT_MEASURED) -> str:
-    return missing if row[key] is None else clip(value_text(row, key))

@@ -13,7 +13,7 @@ class Version:
     name: str
 
 
-def matchups(baseline: Run, candidate: Run | None) -> list[tuple[Version, Version]]:
+def versions_to_compare(baseline: Run, candidate: Run | None) -> list[tuple[Version, Version]]:
     ours = baseline.manifest.targets
     if candidate is None:
         if len(ours) < 2:

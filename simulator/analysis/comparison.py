@@ -1,0 +1,85 @@
+"""The rows of a comparison, as `compare --json` prints them. docs/compare.md explains each key."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from simulator.core.metrics import Kind
+
+Verdict = Literal["better", "worse", "changed", "same", "inconclusive"]
+
+
+class OfPair(Struct):
+    """The names of the two versions that a row is about."""
+
+    baseline: str
+    candidate: str
+
+
+class Change(OfPair):
+    metric: str
+    kind: Kind
+    baseline_value: float | None
+    candidate_value: float | None
+    difference: float | None
+
+
+class ComparedMetric(Change):
+    currency: str | None
+    low: float | None
+    high: float | None
+    margin: float | None
+    verdict: Verdict
+    conversations: int
+    needed_conversations: int | None
+    note: str | None  # why there is no verdict
+    waited: bool = False  # the values include connecting, resending and timeouts
+    common_turns: bool = False  # the values cover only the turns that both versions reached
+    drift: float = 0.0  # the part of a timing by which the interval was widened
+
+
+class ComparedNode(ComparedMetric):
+    node_id: str | None = None
+    title: str | None = None
+    type: str | None = None
+
+
+class MovedPersona(Change):
+    persona: str
+    conversations: int
+
+
+class MovedNode(Change):
+    node_id: str | None
+    title: str | None
+    type: str | None
+
+
+class DifferingEnding(OfPair):
+    conversation: int
+    persona: str
+    baseline_ending: str
+    candidate_ending: str
+    candidate_conversation: int | None = None  # a replay has its own numbers
+
+
+class DifferingEndings(Struct):
+    total: int
+    pairs: list[DifferingEnding]
+
+
+class ChangedReply(OfPair):
+    conversation: int
+    candidate_conversation: int
+    persona: str
+    turn: int
+    message: str
+    baseline_reply: str
+    candidate_reply: str
+    count: int  # how often this message got a changed reply
+
+
+class ChangedReplies(Struct, frozen=True):
+    compared: int = 0
+    total: int = 0
+    pairs: list[ChangedReply] = []
