@@ -1,13 +1,17 @@
 """Asks a model for JSON, and saves what it can from an answer that is fenced, chatty or cut short."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from simulator.llm.client import ChatModel, RequestRefused, without_reasoning
+from simulator.core.reasoning import without_reasoning
+from simulator.llm.client import ChatModel
+from simulator.llm.failures import RequestRefused
 
 Schema = dict[str, Any]
 TEXT: Schema = {"type": "string"}
+_JSON_START = re.compile(r"\s*+(?:[{]|\[(?!THINK)|```)")
 # Each false start may read to the end of the text, so their number is what bounds the time.
 _MOST_FALSE_STARTS = 200
 
@@ -50,7 +54,7 @@ class StructuredModel:
 
 def _after_reasoning(text: str) -> str:
     """Once the JSON has begun, a <think> is part of some string in it."""
-    return text if text.lstrip().startswith(("{", "[", "```")) else without_reasoning(text)
+    return text if _JSON_START.match(text) else without_reasoning(text)
 
 
 def objects_with(key: str, text: str) -> Iterator[dict[str, Any]]:

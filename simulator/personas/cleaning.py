@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 
-from simulator.llm.client import without_reasoning
+from simulator.core.reasoning import without_reasoning
 from simulator.protocols import Leaving
 
 _OWN_LABELS = re.compile(

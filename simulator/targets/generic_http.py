@@ -1,4 +1,4 @@
-"""Any JSON or SSE endpoint (`http`), described by a body template and JMESPath."""
+"""Any JSON, NDJSON or SSE endpoint (`http`), described by a body template and JMESPath."""
 
 import asyncio
 import json
@@ -17,7 +17,8 @@ from simulator.scenario.model import TargetSettings
 from simulator.scenario.template import fill_structure, fill_text, placeholders
 from simulator.targets.base import WebTarget, as_messages, encode_json
 from simulator.targets.client import Reader
-from simulator.targets.frames import decode, error_text, excerpt, field_of
+from simulator.targets.frames import decode, error_text, excerpt, field_of, text_of
+from simulator.targets.plain_text import UNNAMED_EVENTS, PlainText
 
 _PRINTABLE_ASCII = "".join(map(chr, range(0x20, 0x7F)))
 _in_url = partial(quote, safe="", errors="replace")
@@ -90,6 +91,9 @@ class _HttpReader(Reader):
         super().__init__(reply)
         self._session, self._find = session, session.target.find
         self._matched = False
+        self._plain = PlainText()
+        self._unmatched_events = 0
+        self._answer_is_whole_event = session.target.settings.answer == "@"
         self._last_data, self._last_at = b"", 0.0
 
     def read_headers(self, response: aiohttp.ClientResponse) -> None:
@@ -101,28 +105,46 @@ class _HttpReader(Reader):
             if event == b"error":
                 raise BotError(f"An error event: {excerpt(data)}")
             closing = data == b"[DONE]" or event in (b"done", b"end")
-            if data and event != b"ping" and (not closing or data.startswith(b"{")):
-                self._last_data, self._last_at = data, at
-                document = decode(data, object)
-                self._read(document, at)
-                closing = closing or bool(self._find("done", document))
+            if event != b"ping" and (not closing or data.startswith(b"{")):
+                closing = self._read_event(frame, data, event, at) or closing
             if closing:
+                self._plain.add_to(self.reply)
                 self.over = True
                 self.reply.complete(at)
+
+    def _read_event(self, frame: bytes, data: bytes, event: bytes, at: float) -> bool:
+        """True if it closes the stream."""
+        if data:
+            self._last_data, self._last_at = data, at
+        if not self._matched and self._plain.takes(data):
+            self._plain.keep(text_of(frame), event, at)
+            return False
+        if not data:
+            return False
+        document = decode(data, object)
+        # `@` would take the JSON beside a plain answer, such as its usage, for the answer.
+        beside = isinstance(document, dict) and (self._plain.count or event not in UNNAMED_EVENTS)
+        self._read(document, at, with_answer=not (beside and self._answer_is_whole_event))
+        closing = bool(self._find("done", document))
+        if self._matched:
+            self._plain.clear()
+        elif not closing and event in UNNAMED_EVENTS:
+            self._unmatched_events += 1
+        return closing
 
     def read_body(self, body: bytes) -> None:
         self._last_data = body
         self._read(decode(body, object), None)
         self.over = True
 
-    def _read(self, document: Any, at: float | None) -> None:
+    def _read(self, document: Any, at: float | None, *, with_answer: bool = True) -> None:
         if error := self._find("error", document):
             raise BotError(error_text(error))
         if (session_id := self._find("session_id", document)) not in (None, ""):
             # Some bots issue a new id with each reply, so the latest is the one to send.
             self._session.values["session_id"] = session_id
             self.reply.remote_id = str(session_id)
-        if (answer := self._find("answer", document)) is not None:
+        if with_answer and (answer := self._find("answer", document)) is not None:
             self._matched = True
             parts = answer if isinstance(answer, list) else [answer]
             texts = (
@@ -131,10 +153,12 @@ class _HttpReader(Reader):
             self.reply.add("\n".join(texts), at)
 
     def conclude(self) -> None:
+        self._plain.add_to(self.reply)
         if not self._session.target.settings.done:
             # With no closing event to wait for, a clean close completes the reply as of its last event.
             self.over = True
             self.reply.complete(self._last_at)
         super().conclude()
-        if not self._matched:
+        # A word such as "connected" before JSON events is no answer.
+        if not (self._matched or self._plain.count > self._unmatched_events):
             raise BotError(f"`answer` finds nothing in: {excerpt(self._last_data)}", "invalid_response")

@@ -1,94 +1,98 @@
 """Any OpenAI-compatible chat endpoint (`openai`). It keeps no state, so the session holds the history."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-import msgspec
+import aiohttp
 
+from simulator.core.retry_hints import is_temporary, should_retry
 from simulator.errors import BotError
+from simulator.llm.completions import Chunk, CompletionReader, decode_chunk, decode_plain_chunk
 from simulator.protocols import Person, Reply
 from simulator.scenario.model import Price, TargetSettings
 from simulator.scenario.template import fill_text
 from simulator.targets.base import WebTarget, as_messages, encode_json
-from simulator.targets.client import Reader
-from simulator.targets.frames import decode, error_text, excerpt, field_of
-from simulator.targets.usage import set_usage, usage_in
-
-
-class _Text(msgspec.Struct, gc=False):
-    content: str | None = None
-    refusal: str | None = None
-    reasoning: str | None = None
-    reasoning_content: str | None = None
-
-
-class _Choice(msgspec.Struct, gc=False):
-    index: int | None = 0
-    delta: _Text | None = None
-    message: _Text | None = None
-    finish_reason: str | None = None
-
-
-class _Completion(msgspec.Struct, gc=False):
-    id: str | None = None
-    choices: list[_Choice] | None = None
-    usage: Any = None
-    error: Any = None
-
-
-_decode_chunk = msgspec.json.Decoder(_Completion).decode
+from simulator.targets.client import Reader, error_body_text
+from simulator.targets.frames import excerpt, field_of
+from simulator.targets.usage import set_usage
 
 
 class OpenAIReader(Reader):
+    """A completion that fails is still read to its end, since its usage comes last and is billed."""
+
     def __init__(self, reply: Reply, price: Price | None = None) -> None:
         super().__init__(reply)
         self._price = price
+        self._completion = CompletionReader(reply.add, reply.add_reasoning)
+        self._unframed = b""
+        self.headers: Mapping[str, str] = {}
+
+    def read_headers(self, response: aiohttp.ClientResponse) -> None:
+        self.headers = response.headers
 
     def read_frames(self, frames: list[bytes], at: float) -> None:
+        read = self._completion.read
         for frame in frames:
             try:
-                chunk = _decode_chunk(frame[5:])
+                chunk = decode_plain_chunk(frame[5:])
             except (ValueError, RecursionError):
-                data = field_of(frame)
-                if data == b"[DONE]":
-                    self._end(at)
-                if data in (b"", b"[DONE]"):
-                    continue
-                chunk = decode(data, _Completion)
-            self._read(chunk, at)
+                chunk = self._chunk_in(frame, at)
+            if read(chunk, at):
+                self._end(at)
+            if self.over or chunk.usage:
+                self._note_facts()
 
     def read_body(self, body: bytes) -> None:
-        completion = decode(body, _Completion)
-        if not (completion.choices or completion.error):
+        self._completion.read(_decoded(body))
+        self._note_facts()
+        if not (self._completion.has_choice or self._completion.error):
             raise BotError(f"Not a chat completion: {excerpt(body)}", "invalid_response")
-        self._read(completion, None)
         self._end(None)
 
-    def _read(self, chunk: _Completion, at: float | None) -> None:
-        reply = self.reply
-        if chunk.error:
-            raise BotError(error_text(chunk.error))
-        reply.message_id = chunk.id or reply.message_id
-        if chunk.usage and (usage := usage_in(chunk.usage)):
+    def conclude(self) -> None:
+        completion = self._completion
+        if self._unframed and not (self.over or completion.has_choice):
+            self.reply.streamed = False
+            self.read_body(self._unframed)
+        self._note_facts()
+        if ending := completion.unusual_ending:
+            self.reply.add_tag("finish_reason", ending)
+        if problem := completion.problem:
+            raise BotError(problem.detail)
+        super().conclude()
+
+    def _chunk_in(self, frame: bytes, at: float) -> Chunk:
+        """For a frame that is more or less than one `data:` line of plain JSON."""
+        data = field_of(frame)
+        if data.startswith(b"[DONE]"):
+            self._end(at)
+        elif (event := field_of(frame, b"event")) == b"error":
+            return Chunk(error=error_body_text(data))
+        elif data and event != b"ping":
+            return _decoded(data)
+        elif frame.lstrip().startswith(b"{"):
+            # A whole body, which the server called a stream.
+            self._unframed = frame
+        return Chunk()
+
+    def _note_facts(self) -> None:
+        reply, completion = self.reply, self._completion
+        reply.message_id = None if completion.id is None else str(completion.id)
+        if usage := completion.usage:
             set_usage(reply, usage)
-            if self._price and usage.prompt_tokens is not None:
-                reply.cost = self._price.cost(usage.prompt_tokens, usage.completion_tokens or 0)
-                reply.currency = "USD"
-        for choice in chunk.choices or ():
-            if choice.index:
-                continue
-            if text := choice.delta or choice.message:
-                if reasoning := text.reasoning_content or text.reasoning:
-                    reply.add_reasoning(reasoning, at)
-                reply.add(text.content or text.refusal or "", at)
-            if choice.finish_reason == "error":
-                raise BotError('The completion ended with finish_reason "error".')
-            if choice.finish_reason:
-                self._end(at)
+            reply.total_tokens = usage.billed_tokens or usage.total_tokens
+            if self._price and (split := usage.billed_split):
+                reply.cost, reply.currency = self._price.cost(*split), "USD"
 
     def _end(self, at: float | None) -> None:
         self.over = True
         self.reply.complete(at)
+
+
+def _decoded(data: bytes) -> Chunk:
+    try:
+        return decode_chunk(data)
+    except ValueError:
+        raise BotError(f"Not the JSON expected: {excerpt(data)}", "invalid_response") from None
 
 
 class OpenAITarget(WebTarget):
@@ -108,14 +112,24 @@ class OpenAITarget(WebTarget):
 
     async def post(self, messages: list[dict[str, str]], reply: Reply) -> None:
         body = encode_json({**self._fields, "messages": messages})
-        await self.client.send(self._url, body, OpenAIReader(reply, self.settings.price))
+        reader = OpenAIReader(reply, self.settings.price)
+        try:
+            await self.client.send(self._url, body, reader)
+        except BotError as error:
+            # This API stores no message, so whatever may pass is safe to send again.
+            if is_temporary(reply.http_status or 0) and should_retry(reader.headers) is None:
+                error.untaken = True
+            raise
 
     async def preflight(self, people: Sequence[Person]) -> None:
         status, body = await self.probe(self.client.endpoint("models"))
-        # Not every server or key lists models. The chat path itself, with no messages, calls no model.
-        if status in (403, 404) or (status == 401 and b"scope" in body):
-            status, body = await self.probe(self._url)
-            if status in (403, 404):
+        # Not every server or key lists models, and Anthropic wants another header for it.
+        # The chat path itself, with no messages, calls no model.
+        if status in (401, 403, 404):
+            refused = status == 401
+            if not refused:
+                status, body = await self.probe(self._url)
+            if refused or status in (401, 403, 404):
                 status, body = await self.probe(self._url, encode_json({"model": self.settings.model}))
         if status in (401, 403):
             raise self.key_refused(status, body, "Check the key with the bot's provider.")

@@ -10,6 +10,7 @@ from simulator.core.records import Spend
 from simulator.core.redaction import Redactor
 from simulator.errors import BudgetSpent, ModelError, RunError
 from simulator.llm import client as llm
+from simulator.llm import failures
 from simulator.scenario.model import BudgetSettings, LlmSettings
 from tests.support.models import FakeModel
 from tests.support.servers import completion
@@ -20,7 +21,8 @@ KEY = "sk-test-0123456789abcdef"
 
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
-    monkeypatch.setattr(llm, "_FIRST_BACKOFF", 0.002)
+    monkeypatch.setattr(failures, "_FIRST_BACKOFF", 0.002)
+    monkeypatch.setattr(failures, "_QUOTA_WINDOW", 0.5)
 
 
 def refusal(status, message="no", code=None, headers=None):
@@ -66,7 +68,7 @@ async def test_retry_after_holds_back_every_call():
 
 
 async def test_backoff_doubles(monkeypatch):
-    monkeypatch.setattr(llm, "_FIRST_BACKOFF", 0.04)
+    monkeypatch.setattr(failures, "_FIRST_BACKOFF", 0.04)
     times = []
     async with FakeModel(*[timed(times, refusal(503))] * 3, timed(times)).connected() as model:
         assert (await model.complete(HELLO)).text == "ok"
@@ -77,7 +79,6 @@ async def test_backoff_doubles(monkeypatch):
     ("answer", "tries", "message"),
     [
         (refusal(500, "boom"), 4, "HTTP 500: boom"),
-        (refusal(429, "slow down"), 8, "HTTP 429: slow down"),
         (lambda _: web.Response(text="<html>Sign in</html>", content_type="text/html"), 4, "Sign in"),
         (refusal(200, "upstream broke"), 4, "no completion.*upstream broke"),
         (refusal(400, "maximum context length is 8192"), 1, "Context overflow"),
@@ -90,14 +91,18 @@ async def test_failures_of_one_call_leave_the_next_alone(answer, tries, message)
     async with server.connected() as model:
         with pytest.raises(ModelError, match=message):
             await model.complete(HELLO)
-        assert len(server.bodies) == tries
+        # One more request is the test that shows the model to be working.
+        assert len(server.bodies) == tries + (message != "Context overflow")
         assert (await model.complete(HELLO)).text == "ok"
 
 
 async def test_a_silent_model_times_out():
-    async with FakeModel(lambda _: asyncio.sleep(30)).connected(timeout=0.05) as model:
-        with pytest.raises(ModelError, match=r"failed 2 times.*llm\.timeout"):
-            await model.complete(HELLO)
+    budget, bills = Budget(), []
+    async with FakeModel(lambda _: asyncio.sleep(30)).connected(budget, timeout=0.05) as model:
+        with pytest.raises(RunError, match=r"does not answer.*llm\.timeout"):
+            await model.complete(HELLO, bills.append)
+    # Two tries and a test may have been billed. The run warns of them, and no conversation counts them.
+    assert (budget.model.unreported_calls, bills) == (3, [])
 
 
 @pytest.mark.parametrize(
@@ -109,16 +114,22 @@ async def test_a_silent_model_times_out():
         (refusal(400, code="model_not_found"), r"llm\.model"),
         (refusal(429, code="insufficient_quota"), "out of quota"),
         (refusal(200, code="insufficient_quota"), "out of quota"),
+        (refusal(402, "Insufficient credits"), "out of quota"),
+        (refusal(429, "slow down"), r"llm\.rate_limit"),
+        (refusal(400, "temperature is not supported"), r"temperature.*llm\.params"),
+        (refusal(503, "boom"), "fails every request.*boom"),
         (refusal(307, headers={"Location": "/elsewhere"}), r"llm\.url"),
     ],
 )
-async def test_what_never_clears_stops_everything_at_once(answer, message):
+async def test_what_never_clears_stops_everything(answer, message):
     server = FakeModel(answer)
     async with server.connected() as model:
-        for _ in range(2):
-            with pytest.raises(RunError, match=message):
-                await model.complete(HELLO)
-    assert len(server.bodies) == 1
+        with pytest.raises(RunError, match=message):
+            await model.complete(HELLO)
+        server.bodies.clear()
+        with pytest.raises(RunError, match=message):
+            await model.complete(HELLO)
+    assert server.bodies == []
 
 
 async def test_a_server_that_is_not_there():

@@ -1,0 +1,178 @@
+"""One request to the model. The openai package does the address, redirects, compression and streams."""
+
+import asyncio
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import msgspec
+import openai
+
+from simulator.core.json_bodies import decode_leniently, error_text
+from simulator.core.network import proxy_for, raise_if_local, tls_context
+from simulator.core.retry_hints import is_temporary, retry_after, should_retry
+from simulator.llm.completions import Chunk, CompletionReader, decode_chunk
+from simulator.llm.failures import NO_QUOTA, Failure, Kind
+from simulator.scenario.model import LlmSettings
+from simulator.scenario.provider_keys import has_own_key
+
+_OPENAI_URL = "https://api.openai.com/v1"
+_PATH = "/chat/completions"
+_MOST_REDIRECTS = 5
+_encode = msgspec.json.Encoder().encode
+
+
+class _Redirected(Exception):
+    """To a place that must not get the key."""
+
+
+class Endpoint:
+    def __init__(self, settings: LlmSettings, key: str) -> None:
+        self._settings, self._key = settings, key
+        base_url, _, query = (settings.url or _OPENAI_URL).partition("?")
+        self._client = openai.AsyncOpenAI(
+            base_url=base_url,
+            default_query=dict(parse_qsl(query)),
+            api_key=(settings.api_key or "no-key-needed").removeprefix("Bearer "),
+            # The package retries each call alone. Ours share the rate limits, and tell when to stop the run.
+            max_retries=0,
+            timeout=None,
+            http_client=openai.DefaultAioHttpClient(
+                verify=tls_context(settings.ca_file),
+                proxy=proxy_for(base_url),
+                trust_env=False,
+                max_redirects=_MOST_REDIRECTS,
+                event_hooks={"response": [_check_redirect]},
+            ),
+        )
+        self._options: openai.RequestOptions = {"headers": _headers_for(settings)}
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def post(self, fields: dict[str, Any], reader: CompletionReader) -> None:
+        """Raises Failure unless `reader` now holds a whole message. It holds any usage either way."""
+        try:
+            async with asyncio.timeout(self._settings.timeout):
+                body = await (self._stream if fields.get("stream") else self._fetch)(_encode(fields), reader)
+        except TimeoutError:
+            detail = f"no answer in {self._settings.timeout:g} s (`{self._key}.timeout`)"
+            raise Failure("timeout", detail, billed=True) from None
+        except openai.APIStatusError as error:
+            response = error.response
+            _read_body(response.content, reader)
+            raise _from_status(response.status_code, response.headers, response.text) from None
+        except (openai.APIConnectionError, _Redirected) as error:
+            raise _from_connection(error) from None
+        except openai.APIError as error:
+            reader.error = error.body or error.message
+        if reader.error:
+            # Gateways pass on a provider's error inside HTTP 200.
+            code = str(reader.error.get("code")) if isinstance(reader.error, dict) else ""
+            status = int(code) if len(code) == 3 and code.isdecimal() and code >= "400" else 200
+            raise _from_status(status, {}, json.dumps(reader.error), "HTTP 200 with no completion")
+        if not reader.has_choice:
+            said = body[:4096].decode(errors="replace")
+            raise Failure("fault", f"HTTP 200 with no completion: {said}", 200, billed=True)
+        if problem := reader.problem:
+            raise Failure("declined" if problem.kind == "declined" else "fault", problem.detail, 200)
+
+    async def _fetch(self, request: bytes, reader: CompletionReader) -> bytes:
+        body = await self._client.post(_PATH, content=request, cast_to=bytes, options=self._options)
+        _read_body(body, reader)
+        return body
+
+    async def _stream(self, request: bytes, reader: CompletionReader) -> bytes:
+        """Some models take only streamed requests."""
+        events = await self._client.post(
+            _PATH,
+            content=request,
+            cast_to=object,
+            options=self._options,
+            stream=True,
+            stream_cls=openai.AsyncStream[object],
+        )
+        ended = False
+        async with events:
+            try:
+                async for event in events:
+                    ended |= reader.read(msgspec.convert(event or {}, Chunk), 0.0)
+            except openai.APIError:
+                raise
+            # The package lets the errors of its parser and its transport through here.
+            except Exception as error:
+                if not ended:
+                    raise Failure("fault", f"The stream broke: {error!r}", 200, billed=True) from None
+        if not (ended or reader.error):
+            raise Failure("fault", "The stream ended with no closing event.", 200, billed=True)
+        return b""
+
+
+def _read_body(body: bytes, reader: CompletionReader) -> None:
+    try:
+        reader.read(decode_chunk(body))
+    except ValueError:
+        return
+
+
+def _headers_for(settings: LlmSettings) -> dict[str, str | openai.Omit]:
+    """The package adds headers from the environment. They go only with the key and address from there."""
+    url = settings.url or _OPENAI_URL
+    at_home = urlsplit(url).hostname == "api.openai.com" or url == os.environ.get("OPENAI_BASE_URL")
+    names = [
+        line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+    ]
+    headers: dict[str, str | openai.Omit] = {}
+    if not (
+        at_home
+        and settings.api_key
+        and settings.api_key == os.environ.get("OPENAI_API_KEY", settings.api_key)
+    ):
+        headers = dict.fromkeys(
+            filter(None, [*names, "OpenAI-Organization", "OpenAI-Project"]), openai.Omit()
+        )
+    if settings.api_key:
+        bearer: str | openai.Omit = f"Bearer {settings.api_key.removeprefix('Bearer ')}"
+    else:
+        bearer = openai.Omit() if has_own_key(settings) else "Bearer no-key-needed"
+    for name, value in (("Authorization", bearer), *settings.headers.items()):
+        headers = {other: kept for other, kept in headers.items() if other.lower() != name.lower()}
+        headers["Authorization" if name.lower() == "authorization" else name] = value
+    return headers
+
+
+async def _check_redirect(response: Any) -> None:
+    """Only one that keeps the request, on the same server or on its HTTPS port, is followed."""
+    if response.has_redirect_location:
+        here, there = response.url, response.url.join(response.headers["location"])
+        upgraded = (here.scheme, here.port, there.scheme, there.port) == ("http", None, "https", None)
+        same_port = (here.scheme, here.port) == (there.scheme, there.port)
+        if not (response.status_code in (307, 308) and here.host == there.host and (same_port or upgraded)):
+            raise _Redirected(f"HTTP {response.status_code}: redirected to {response.headers['location']}")
+
+
+def _from_connection(error: Exception) -> Failure:
+    raise_if_local(error)
+    cause = error.__cause__ or error
+    if isinstance(cause, _Redirected) or type(cause).__name__ == "TooManyRedirects":
+        return Failure("refused", str(cause), 307)
+    # The transport's error classes are not the package's own, so they are known by name.
+    sent = not any(word in type(cause).__name__ for word in ("Connect", "Proxy", "Unsupported"))
+    return Failure("fault" if sent else "unreachable", str(cause) or type(cause).__name__, billed=sent)
+
+
+def _from_status(status: int, headers: Mapping[str, str], body: str, lead: str = "") -> Failure:
+    try:
+        said = error_text(decode_leniently(body.encode(errors="replace"), object))
+    except ValueError:
+        said = body
+    wait, told = retry_after(headers, body), should_retry(headers)
+    kind: Kind = "refused"
+    if told is not False:
+        if status == 429 or (wait and status in (200, 402, 403)) or (status == 200 and NO_QUOTA.search(said)):
+            kind = "limit"
+        elif told or status == 200 or is_temporary(status):
+            kind = "fault"
+    return Failure(kind, f"{lead or f'HTTP {status}'}: {said[:4096]}", status, wait)

@@ -1,0 +1,194 @@
+"""Whether a failure of the model is one request's, a passing one, or the end of the run.
+
+The status only chooses how long to try. What decides is whether a sound request fails too.
+"""
+
+import asyncio
+import random
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from typing import Literal, TypeVar
+
+from simulator.core import clock
+from simulator.core.retry_hints import LONGEST_WAIT
+from simulator.errors import ModelError, RunError
+
+Answer = TypeVar("Answer")
+Kind = Literal["limit", "fault", "unreachable", "timeout", "refused", "declined"]
+
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 8.0
+_MOST_TRIES = {"fault": 4, "unreachable": 4, "timeout": 2, "refused": 1, "declined": 3}
+# Tests of a model that has answered before. With their backoff, a refusal may last 4 s and an outage 30 s.
+_MOST_TESTS = {"limit": 1, "fault": 7, "unreachable": 7, "timeout": 1, "refused": 4}
+_MOST_RECOVERIES = 3
+# Long conversations overflow in the ordinary way, so only so many in a row are worth a test.
+_OVERFLOWS_TO_TEST = 3
+# A quota by the minute has been renewed by then. Its error can be the same as that of an empty account.
+_QUOTA_WINDOW = 65.0
+_LONGEST_LIMITED = 1800.0
+
+NO_QUOTA = re.compile(r"quota|billing|credit|balance", re.IGNORECASE)
+_NO_MODEL = re.compile(r"model_not_found|DeploymentNotFound|(invalid|unknown) model", re.IGNORECASE)
+_BAD_KEY = re.compile(r"api[ _-]?key", re.IGNORECASE)
+_OVERFLOW = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
+
+
+class RequestRefused(ModelError):
+    """The same request will fail again, though one with other parameters may not."""
+
+
+class Failure(Exception):
+    """One try failed. `wait` is the time that the server asked for."""
+
+    def __init__(
+        self,
+        kind: Kind,
+        detail: str,
+        status: int | None = None,
+        wait: float | None = None,
+        *,
+        billed: bool = False,
+    ) -> None:
+        super().__init__(detail)
+        self.kind, self.status, self.wait = kind, status, wait
+        # The model may have worked on it, and has not said for how many tokens.
+        self.billed = billed
+        self.is_overflow = kind != "limit" and bool(_OVERFLOW.search(detail))
+
+
+class Retries:
+    """One for each model, since all its calls are evidence. `key` is where it stands in the scenario."""
+
+    def __init__(self, model: str, key: str, mask: Callable[[str], str]) -> None:
+        self._model, self._key, self._mask = model, key, mask
+        # Why no call can work any more.
+        self.fatal: str | None = None
+        self.quiet_until = 0.0
+        # When the latest request that was answered had been sent.
+        self._worked_at: float | None = None
+        # When the latest test failed that a later one passed.
+        self._was_down_at = 0.0
+        self._overflows_in_a_row = 0
+        self._testing = asyncio.Lock()
+
+    def note_answer(self, sent_at: float) -> None:
+        self._worked_at = max(self._worked_at or sent_at, sent_at)
+        self._overflows_in_a_row = 0
+
+    async def run(
+        self,
+        call: Callable[[], Awaitable[Answer]],
+        test: Callable[[], Awaitable[object]],
+        *,
+        has_fallback: bool,
+    ) -> Answer:
+        """`test` sends a sound request. With `has_fallback`, the caller has another request to try."""
+        tries: Counter[str] = Counter()
+        began, recoveries = clock.now(), 0
+        while True:
+            try:
+                return await call()
+            except Failure as error:
+                failure = error
+            failed_at = clock.now()
+            began = began if tries else failed_at
+            tries[failure.kind] += 1
+            if self._is_worth_repeating(failure, tries[failure.kind], began):
+                await self._pause(failure, tries.total())
+                continue
+            if failure.kind == "declined" or (has_fallback and failure.status in (400, 422)):
+                raise self._lost(failure, tries.total())
+            self._overflows_in_a_row += failure.is_overflow
+            if not failure.is_overflow or self._overflows_in_a_row >= _OVERFLOWS_TO_TEST:
+                await self._stop_if_down(failure, failed_at, test)
+            # These say nothing about the request, so one of them alone may be a gateway's slip.
+            passing = failure.kind == "limit" or failure.status in (401, 402, 404)
+            recoveries += 1
+            if recoveries > (_MOST_RECOVERIES if self._was_down_at >= failed_at else int(passing)):
+                raise self._lost(failure, tries.total())
+
+    def _is_worth_repeating(self, failure: Failure, tries: int, began: float) -> bool:
+        if failure.kind != "limit":
+            return tries < _MOST_TRIES[failure.kind] and not failure.is_overflow
+        now, unanswered_since = clock.now(), max(began, self._worked_at or began)
+        if now - began > _LONGEST_LIMITED or (failure.wait or 0) >= LONGEST_WAIT:
+            return False
+        return now - unanswered_since < _QUOTA_WINDOW
+
+    async def _pause(self, failure: Failure, tries: int) -> None:
+        if failure.wait:
+            self.quiet_until = max(self.quiet_until, clock.now() + failure.wait)
+        # A short hint that keeps proving wrong gives way to the backoff.
+        backoff = 0.0 if failure.wait and tries <= 8 else _backoff(tries)
+        await asyncio.sleep(max(failure.wait or 0.0, backoff))
+
+    async def _stop_if_down(
+        self, failure: Failure, failed_at: float, test: Callable[[], Awaitable[object]]
+    ) -> None:
+        """Other failed calls wait here for the result, so a short outage loses no conversation."""
+        async with self._testing:
+            if self.fatal:
+                raise RunError(self.fatal)
+            never_worked = self._worked_at is None
+            if never_worked and (failure.kind in ("unreachable", "limit") or _is_misaddressed(failure)):
+                raise self._end(failure)
+            for number in range(
+                2 if never_worked and failure.kind != "timeout" else _MOST_TESTS[failure.kind]
+            ):
+                await asyncio.sleep(_backoff(number) if number else 0)
+                if (self._worked_at or 0.0) > failed_at:
+                    return
+                try:
+                    await test()
+                    return
+                except Failure as result:
+                    if result.kind == "declined" or (result.kind == "limit" and failure.kind != "limit"):
+                        return
+                    self._was_down_at, last = clock.now(), result
+            # A test that fails in another way says nothing about a refusal.
+            if (self._worked_at or 0.0) <= failed_at and (
+                failure.kind != "refused" or last.kind == "refused"
+            ):
+                raise self._end(last)
+
+    def _lost(self, failure: Failure, tries: int) -> ModelError:
+        detail = self._mask(str(failure))
+        if failure.is_overflow:
+            return ModelError(
+                f"Context overflow: the conversation no longer fits the model's context window ({detail})."
+            )
+        if failure.kind == "refused":
+            return RequestRefused(f"The model refused the request: {detail}")
+        return ModelError(f"The model failed {tries} times: {detail}")
+
+    def _end(self, failure: Failure) -> RunError:
+        """The wording chooses only the advice."""
+        said, status = str(failure), failure.status or 0
+        if failure.kind == "unreachable":
+            text = "The model `{model}` cannot be reached ({detail}). Check `{key}.url`."
+        elif failure.kind == "timeout":
+            text = "The model `{model}` does not answer ({detail}). Raise it, or set `{key}.concurrency`."
+        elif status == 402 or (status != 401 and NO_QUOTA.search(said)):
+            text = "The model `{model}` is out of quota ({detail}). Add credit with the provider."
+        elif failure.kind == "limit":
+            text = "The model `{model}` stays at its rate limit ({detail}). Wait, or set `{key}.rate_limit`."
+        elif status in (404, 405) or 300 <= status < 400 or _NO_MODEL.search(said):
+            text = "The model `{model}` was not found ({detail}). Check `{key}.model` and `{key}.url`."
+        elif status in (401, 403) or _BAD_KEY.search(said):
+            text = "The model `{model}` refused the key ({detail}). Check `{key}.api_key`."
+        elif failure.kind == "refused":
+            text = "The model `{model}` refuses every request ({detail}). Check `{key}.params` and the model."
+        else:
+            text = "The model `{model}` fails every request ({detail}). Check the provider, and `{key}.url`."
+        self.fatal = text.format(model=self._model, detail=self._mask(said), key=self._key)
+        return RunError(self.fatal)
+
+
+def _is_misaddressed(failure: Failure) -> bool:
+    status = failure.status or 0
+    return failure.kind == "refused" and (status in (401, 404, 405) or 300 <= status < 400)
+
+
+def _backoff(tries: int) -> float:
+    return min(_FIRST_BACKOFF * 2.0 ** min(tries - 1, 20), _LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
