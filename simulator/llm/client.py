@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
+from msgspec.structs import replace
+
 from simulator.core import clock
 from simulator.core.budget import Budget
 from simulator.core.pacing import Pacer
@@ -98,9 +100,11 @@ class ChatModel:
                 spend = Spend()
                 if reader.has_choice or reader.usage or may_be_billed:
                     spend = self._bill(reader.usage or Usage(), request.prompt_estimate, answer + thoughts)
+                    if not (reader.has_choice or reader.usage):
+                        spend = replace(spend, calls=0)
                     self._budget.model += spend
                     # A conversation keeps the counts that are known; the run warns of the others.
-                    if on_spend and (reader.has_choice or not spend.unreported_calls):
+                    if on_spend and spend.calls:
                         on_spend(spend)
                 if self._tokens:
                     self._tokens.charge(spend.tokens - reserved)

@@ -26,6 +26,7 @@ from simulator.scenario.key_detection import (
 )
 from simulator.scenario.model import Endpoint, LlmSettings, Scenario, TargetSettings
 from simulator.scenario.template import expanded
+from simulator.scenario.provider_keys import has_own_key
 
 WITHHELD = "<not stored>"
 REFERENCE = re.compile(r"\$\{(\w+)\}")
@@ -92,7 +93,8 @@ class Secrets:
         url = settings.url or self._variables.get("OPENAI_BASE_URL")
         api_key = settings.api_key
         # A server of one's own may need no key; OpenAI's always does.
-        if api_key is None and (url is None or "OPENAI_API_KEY" in self._variables):
+        needs_default = api_key is None and not has_own_key(settings.model_copy(update={"url": url}))
+        if needs_default and (url is None or "OPENAI_API_KEY" in self._variables):
             api_key = "${OPENAI_API_KEY}"
         return self.resolve(settings.model_copy(update={"url": url, "api_key": api_key}), key)
 
