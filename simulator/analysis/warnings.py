@@ -50,6 +50,7 @@ def target_warnings(
         *([] if saturation else _buffering(rows)),
         *_slow_connections(figures),
         *_long_cancelled(rows, figures),
+        *_lost_to_persona(figures),
         *_unjudged(figures),
     ]
 
@@ -223,6 +224,15 @@ def _slow_connections(figures: HeadlineFigures) -> Iterator[RunWarning]:
         )
 
 
+def _lost_to_persona(figures: HeadlineFigures) -> Iterator[RunWarning]:
+    if lost := figures.termination_counts["persona_error"]:
+        yield RunWarning(
+            "persona_failed",
+            f"The persona model failed in {lost:,} of {figures.conversations:,} conversations. "
+            "The bot's failure rate says nothing about the rest of those. `resume` runs them again.",
+        )
+
+
 def _unjudged(figures: HeadlineFigures) -> Iterator[RunWarning]:
     if missing := sum(counts.unjudged for counts in figures.judge_counts.values()):
         yield RunWarning("unjudged", f"The pass rates lack {missing:,} judgments. Run `judge` again.")
@@ -232,7 +242,10 @@ def _cost_gaps(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) -> I
     model = sum((segment.model for segment in manifest.segments), manifest.judge_spent)
     bot = sum((segment.bot for segment in manifest.segments), Spend())
     if model.unreported_calls:
-        yield f"the model reported no usage for {model.unreported_calls:,} calls, which are estimated"
+        yield (
+            f"the model reported no usage for {model.unreported_calls:,} calls (such as any that timed out "
+            "or were cancelled), which are estimated"
+        )
     # With nothing counted and no budget, the figures already read "not measured".
     counted = manifest.spent.tokens or scenario.budget.tokens or scenario.budget.usd
     if bot.unreported_calls and counted:

@@ -20,7 +20,7 @@ Kind = Literal["limit", "fault", "unreachable", "timeout", "refused", "declined"
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 8.0
 _MOST_TRIES = {"fault": 4, "unreachable": 4, "timeout": 2, "refused": 1, "declined": 3}
 # Tests of a model that has answered before. With their backoff, a refusal may last 4 s and an outage 30 s.
-_MOST_TESTS = {"limit": 1, "fault": 7, "unreachable": 7, "timeout": 1, "refused": 4}
+_MOST_TESTS = {"limit": 1, "fault": 8, "unreachable": 8, "timeout": 1, "refused": 4}
 _MOST_RECOVERIES = 3
 # Long conversations overflow in the ordinary way, so only so many in a row are worth a test.
 _OVERFLOWS_TO_TEST = 3

@@ -24,6 +24,7 @@ class OpenAIReader(Reader):
         self._price = price
         self._completion = CompletionReader(reply.add, reply.add_reasoning)
         self._unframed = b""
+        self._tagged = False
         self.headers: Mapping[str, str] = {}
 
     def read_headers(self, response: aiohttp.ClientResponse) -> None:
@@ -54,7 +55,8 @@ class OpenAIReader(Reader):
             self.reply.streamed = False
             self.read_body(self._unframed)
         self._note_facts()
-        if ending := completion.unusual_ending:
+        if (ending := completion.unusual_ending) and not self._tagged:
+            self._tagged = True
             self.reply.add_tag("finish_reason", ending)
         if problem := completion.problem:
             raise BotError(problem.detail)
