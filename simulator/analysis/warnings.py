@@ -242,10 +242,7 @@ def _cost_gaps(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) -> I
     model = sum((segment.model for segment in manifest.segments), manifest.judge_spent)
     bot = sum((segment.bot for segment in manifest.segments), Spend())
     if model.unreported_calls:
-        yield (
-            f"the model reported no usage for {model.unreported_calls:,} calls (such as any that timed out "
-            "or were cancelled), which are estimated"
-        )
+        yield f"the model reported no usage for {model.unreported_calls:,} calls, which are estimated"
     # With nothing counted and no budget, the figures already read "not measured".
     counted = manifest.spent.tokens or scenario.budget.tokens or scenario.budget.usd
     if bot.unreported_calls and counted:
