@@ -1,12 +1,9 @@
-"""What the clients for the bot and for the model share: proxies, certificates, `Retry-After`."""
+"""What the clients for the bot and for the model share: proxies, certificates."""
 
 import errno
 import re
 import ssl
-import time
 from collections.abc import Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -28,7 +25,6 @@ PORT_ADVICE = (
     "Let the bot keep connections open and set `target.connections: shared`, widen "
     "`net.ipv4.ip_local_port_range`, or use several machines with --dask. --workers does not add ports."
 )
-_LONGEST_RETRY_AFTER = 300.0
 # Servers that stand in front of an application, and headers that only such a server adds.
 _PROXY_SERVER = re.compile(
     r"nginx|openresty|tengine|cloudflare|cloudfront|envoy|caddy|traefik|haproxy|varnish|squid|kong|apisix"
@@ -95,17 +91,6 @@ def tls_context(ca_file: str | None) -> ssl.SSLContext:
 def certificates_in(ca_file: str) -> str:
     """The PEM text, which can stand in for the path on a machine that lacks the file."""
     return ca_file if "-----BEGIN" in ca_file else Path(ca_file).read_text("ascii", "ignore")
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a server asks for, whether it wrote a number or a date."""
-    value, seconds = headers.get("retry-after", ""), None
-    try:
-        seconds = float(value)
-    except ValueError:
-        with suppress(ValueError, OverflowError):
-            seconds = parsedate_to_datetime(value).timestamp() - time.time()
-    return min(seconds, _LONGEST_RETRY_AFTER) if seconds and seconds > 0 else None
 
 
 def raise_if_local(error: BaseException | None) -> None:

@@ -22,13 +22,14 @@ from simulator.core.network import (
     proxy_for,
     proxy_in,
     raise_if_local,
-    retry_after,
     tls_context,
 )
+from simulator.core.retry_hints import retry_after, should_retry
 from simulator.errors import BotError
 from simulator.protocols.reply import MAX_BYTES, Reply, too_large
 from simulator.scenario.model import TargetSettings
 from simulator.targets.background import HeldStreams
+from simulator.targets.bodies import read_body_or_stream_start
 from simulator.targets.chunked import ChunkedReader
 from simulator.targets.facts import TargetFacts
 from simulator.targets.frames import FrameSplitter, decode, error_text, excerpt
@@ -80,8 +81,8 @@ class _Request:
             reply.add_tag(PORT_SHORTAGE, "true")
         self._tap = ChunkedReader(transport, self.feed)
 
-    def feed(self, data: bytes) -> None:
-        at, reader = clock.now(), self.reader
+    def feed(self, data: bytes, at: float | None = None) -> None:
+        at, reader = at or clock.now(), self.reader
         try:
             reader.read_frames(self.splitter.feed(data), at)
         except Exception as error:
@@ -240,9 +241,13 @@ async def _read_response(response: aiohttp.ClientResponse, request: _Request) ->
         raise await _refusal(response)
     if "text/event-stream" not in response.headers.get("Content-Type", "").lower():
         reply.streamed = False
-        body = await _read_whole(response.content)
-        reply.complete()
-        return reader.read_body(body)
+        body = await read_body_or_stream_start(response)
+        if isinstance(body, bytes):
+            reply.complete()
+            return reader.read_body(body)
+        reply.streamed, request.splitter = True, body.splitter
+        for data, at in body.pieces:
+            request.feed(data, at)
     return await _read_stream(response, request)
 
 
@@ -269,10 +274,16 @@ async def _refusal(response: aiohttp.ClientResponse) -> BotError:
         body = await _read_whole(response.content)
     said = error_body_text(body)
     detail = f"HTTP {response.status}: {said}"
-    if response.status == 429 or (
-        response.status == 400 and said.startswith("invalid_param: Too many requests")
+    status, told = response.status, should_retry(response.headers)
+    wait = retry_after(response.headers, excerpt(body))
+    if (
+        status == 429
+        or (status == 402 and wait)
+        or (status == 400 and said.startswith("invalid_param: Too many requests"))
     ):
         # These two are a spent quota, or a model's limit that Dify hit after storing the message.
-        untaken = not said.startswith(("rate_limit_error", "insufficient_quota"))
-        return BotError(detail, "rate_limited", untaken=untaken, retry_after=retry_after(response.headers))
-    return BotError(detail, "http_error")
+        cause, untaken = "rate_limited", not said.startswith(("rate_limit_error", "insufficient_quota"))
+    else:
+        # Only a header counts here: the body may be quoting the bot's own provider.
+        cause, untaken = "http_error", status in (503, 529) and bool(retry_after(response.headers))
+    return BotError(detail, cause, untaken=untaken if told is None else told, retry_after=wait)

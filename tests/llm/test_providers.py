@@ -40,7 +40,7 @@ class StandIn:
     headers_seen: list = field(default_factory=list)
 
     async def handle(self, request):
-        self.headers_seen.append(dict(request.headers))
+        self.headers_seen.append(request.headers)
         wrong_key = any(request.headers.get(name) != value for name, value in self.key.items())
         if wrong_key or ("api-key" in self.key and "Authorization" in request.headers):
             return web.json_response({"error": {"message": "Wrong key"}}, status=401)
