@@ -33,6 +33,9 @@ from simulator.store.journal import read_checkpoints
 from simulator.targets.facts import TargetFacts
 from simulator.version import __version__
 
+# With this share lost to the persona model, the rest no longer stands for the people that were planned.
+_MOST_LOST = 0.4
+
 
 @dataclass
 class SegmentRunner:
@@ -104,9 +107,12 @@ def _halt_of(monitor: Monitor, refusal: str | None, shard: Shard) -> Halt | None
     if halted and halted.status == "budget" and (refusal or shard.workers > 1):
         one_part = "A worker has spent its part of the budget. A resume spends what the others left."
         return Halt("budget", refusal or one_part)
-    any_result = any(shard.completed) or any(endings[cause] for cause in BOT_OUTCOMES)
-    if not halted and endings["persona_error"] and not any_result:
+    lost = endings["persona_error"]
+    total = lost + shard.completed.count(1) + sum(endings[cause] for cause in BOT_OUTCOMES)
+    if not halted and lost and lost == total:
         return Halt("failed", "The persona model failed in every conversation.")
+    if not halted and lost and lost / total >= _MOST_LOST:
+        return Halt("failed", f"The persona model failed in {lost:,} of {total:,} conversations.")
     return halted
 
 

@@ -25,8 +25,8 @@ from simulator.scenario.key_detection import (
     looks_like_a_key,
 )
 from simulator.scenario.model import Endpoint, LlmSettings, Scenario, TargetSettings
-from simulator.scenario.template import expanded
 from simulator.scenario.provider_keys import has_own_key
+from simulator.scenario.template import expanded
 
 WITHHELD = "<not stored>"
 REFERENCE = re.compile(r"\$\{(\w+)\}")

@@ -284,6 +284,5 @@ async def _refusal(response: aiohttp.ClientResponse) -> BotError:
         # These two are a spent quota, or a model's limit that Dify hit after storing the message.
         cause, untaken = "rate_limited", not said.startswith(("rate_limit_error", "insufficient_quota"))
     else:
-        # Only a header counts here: the body may be quoting the bot's own provider.
-        cause, untaken = "http_error", status in (503, 529) and bool(retry_after(response.headers))
+        cause, untaken = "http_error", False
     return BotError(detail, cause, untaken=untaken if told is None else told, retry_after=wait)

@@ -60,7 +60,10 @@ async def as_model(answer, stream=False, budget=None, **settings):
     [
         {"content": [THINKING, {"type": "text", "text": "H"}, {"type": "reference"}, {"text": "i"}]},
         {"content": "Hi", "reasoning": "hm", "reasoning_details": [{"type": "reasoning.text", "text": "hm"}]},
-        {"content": "Hi", "reasoning_details": [{"summary": "hm"}, {"type": "reasoning.encrypted", "data": "x"}]},
+        {
+            "content": "Hi",
+            "reasoning_details": [{"summary": "hm"}, {"type": "reasoning.encrypted", "data": "x"}],
+        },
         {"content": "Hi", "reasoning_content": "hm", "tool_calls": [], "refusal": None, "role": None},
         {"content": "Hi", "reasoning": {"content": "hm"}},
         {"content": "<|channel|>analysis<|message|>hm<|end|><|start|>assistant<|channel|>final<|message|>Hi"},
@@ -101,7 +104,10 @@ async def test_half_a_message_fails_by_name_and_is_billed(more, finish, named, s
 async def test_a_reply_cut_by_its_limit_is_tagged(finish, stream):
     answer = answering({"content": "Hi"}, finish)
     turn = await as_bot(answer, stream)
-    assert (turn.bot_message, [(tag.name, tag.value) for tag in turn.tags]) == ("Hi", [("finish_reason", "length")])
+    assert (turn.bot_message, [(tag.name, tag.value) for tag in turn.tags]) == (
+        "Hi",
+        [("finish_reason", "length")],
+    )
     assert await as_model(answer, stream) == ("Hi", True)
 
 
@@ -169,7 +175,9 @@ STREAMS = [
     events(*HI, end="\r"),
     events(*HI, end="\r\n"),
     b": OPENROUTER PROCESSING\n\nretry: 5\n" + events(*HI).replace(b"data: ", b"id: 1\ndata:"),
-    events({"id": "", "choices": []}, {"choices": None}, piece("H", ""), piece(delta=None), piece("i", "stop")),
+    events(
+        {"id": "", "choices": []}, {"choices": None}, piece("H", ""), piece(delta=None), piece("i", "stop")
+    ),
     events(piece("H"), piece("i"), piece(None, "stop", delta=[], message=[])),
     events(piece("H"), piece("i"), piece(None, "stop", delta=None, message={"content": "Hi"})),
     events(piece("H"), piece("i"), {"choices": [], "usage": USAGE}),
@@ -208,7 +216,9 @@ async def test_the_model_follows_a_redirect_only_on_its_own_server():
 @pytest.mark.parametrize(("status", "told", "tries"), [(400, "true", 2), (503, "false", 1), (503, "", 2)])
 async def test_x_should_retry_decides(status, told, tries):
     def server():
-        refusal = web.json_response({}, status=status, headers={"x-should-retry": told, "retry-after-ms": "5"})
+        refusal = web.json_response(
+            {}, status=status, headers={"x-should-retry": told, "retry-after-ms": "5"}
+        )
         return FakeModel(refusal, lambda _: completion("Hi"))
 
     turn = await one_turn(server().handle, **OPENAI, retries=1)

@@ -42,8 +42,14 @@ async def test_one_document_on_many_lines_is_no_stream():
 @pytest.mark.parametrize(
     ("pieces", "text"),
     [
-        (["data: Hello\n\n", "data:  you\n\n", "data:  \n\n", "data: 1.50\n\n", "data: [DONE]\n\n"], "Hello you 1.50"),
-        (["data: 42\r\r", "data:\rdata:\r\r", 'data: "歳"\r\r', "data: {\r\r", "data: null\r\r"], '42\n"歳"{null'),
+        (
+            ["data: Hello\n\n", "data:  you\n\n", "data:  \n\n", "data: 1.50\n\n", "data: [DONE]\n\n"],
+            "Hello you 1.50",
+        ),
+        (
+            ["data: 42\r\r", "data:\rdata:\r\r", 'data: "歳"\r\r', "data: {\r\r", "data: null\r\r"],
+            '42\n"歳"{null',
+        ),
         (['event: meta\ndata: {"id": 1}\n\n', "event: status\ndata: wait\n\n", "data: a\n\n"], "a"),
         (["event: thinking\ndata: hm\n\n", "event: token\ndata: a\n\n", "event: end\ndata: bye\n\n"], "a"),
     ],
@@ -72,7 +78,9 @@ def test_any_line_end_cut_anywhere():
     stream = b"data: a\r\ndata: b\r\n\r\ndata: c\r\rdata: d\n\r\ndata: e\n\n"
     for size in range(1, 12):
         splitter = FrameSplitter()
-        frames = [frame for at in range(0, len(stream), size) for frame in splitter.feed(stream[at : at + size])]
+        frames = [
+            frame for at in range(0, len(stream), size) for frame in splitter.feed(stream[at : at + size])
+        ]
         assert frames == [b"data: a\ndata: b", b"data: c", b"data: d", b"data: e"]
 
 
@@ -82,7 +90,7 @@ def test_any_line_end_cut_anywhere():
         (402, {"Retry-After": "0.6"}, {}, "rate_limited"),
         (429, {"retry-after-ms": "600"}, {}, "rate_limited"),
         (429, {}, [{"error": {"details": [{"retryDelay": "0.6s"}]}}], "rate_limited"),
-        (503, {"Retry-After": "0.6"}, {}, "http_error"),
+        (503, {"Retry-After": "0.6", "x-should-retry": "true"}, {}, "http_error"),
     ],
 )
 async def test_a_bots_retries_wait_as_it_asks(status, headers, body, cause):
