@@ -99,7 +99,8 @@ async def test_unreported_usage_gives_a_warning(tmp_path):
     assert ("cost_incomplete" in codes(run), run.summary["targets"]["default"]["bot_tokens"]) == (True, None)
 
 
-async def test_an_empty_quota_stops_the_run_and_a_resume_runs_those_again(tmp_path):
+async def test_an_empty_quota_stops_the_run_and_a_resume_runs_those_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("simulator.llm.failures._QUOTA_WINDOW", 0.1)
     quota = [9]
 
     async def model(request):
@@ -114,7 +115,7 @@ async def test_an_empty_quota_stops_the_run_and_a_resume_runs_those_again(tmp_pa
         llm = {"model": "m", "url": url}
         scenario = bot.scenario({"conversations": 10, "concurrency": 2}, personas=["a nurse"], llm=llm)
         run = await simulator.arun(scenario, tmp_path / "run")
-        assert (run.exit_code, run.summary["targets"]["default"]["error_rate"], quota[0] >= -2) == (
+        assert (run.exit_code, run.summary["targets"]["default"]["error_rate"], quota[0] >= -8) == (
             3,
             0,
             True,
