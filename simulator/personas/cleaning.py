@@ -1,4 +1,4 @@
-"""From what a model wrote to what a person would have typed.
+"""Removes from a model's output what a person would not have typed.
 
 Every repeat in these patterns is bounded or possessive, so the time is linear in the text.
 """
@@ -37,7 +37,7 @@ _FENCED = re.compile(r"```(?:text|plaintext)?\n([^`]*+)```")
 _JSON_HEAD = re.compile(r'(?:```(?:json)?)?(?:(?:\s|\\++n|\\++|["{])*+message\\*+"\s*+:)++[\s\\]*+"')
 _JSON_TEXT = re.compile(r'(?:[^"\\]|\\.)*+', re.DOTALL)
 
-# A direction stands between sentences; a bracket inside one is part of it.
+# A stage direction is between sentences. A bracket inside a sentence is part of the message.
 _ASIDE = re.compile(
     r"(?:^|(?<=[.!?…。！？)）*\]\n])|(?<=,)(?= \*)|(?= \*\w{2,12}s\b))[ \u3000]{0,3}"
     r"(?:[(（\[](?P<bracketed>[^()（）\[\]\n]{1,150})(?:[)）\]]|\Z)|\*(?P<starred>[^*\n]{1,150})(?:\*|\Z))"
@@ -46,7 +46,7 @@ _ACTION = re.compile(
     r"^(?:\w{1,20}ly |exasperated |deep |long |heavy |i )?"
     r"(?:(?:sigh|laugh|chuckl|giggl|smil|grin|smirk|frown|shrug|nod|paus|yawn|groan|grumbl|mutter|mumbl"
     r"|whisper|glanc|gestur|fidget|squint|wink|hesitat)(?:[bdgnp]?ing|e?s|e)?\b"
-    # These are also things that people buy.
+    # These words also name products (cough syrup, pants), so they need more context.
     r"|(?:cough|sip|pant|scratch|rub|wip|lean)"
     r"(?:[bp]?ing\b|e?s (?:my|his|her|head|forehead|temples|eyes|back)\b)"
     r"|coughs$|(?:frustrated|annoyed|confused|nervous(?:ly)?|angrily)$|note: .{0,140}\bpersona\b"
@@ -91,8 +91,8 @@ def clean(raw: str, names: Collection[str] = (), *, truncated: bool = False) -> 
     """The message, which may be empty, and what its goal marker said. `names` are the persona's own."""
     own_names = {name.casefold() for name in names}
     whole = without_reasoning(raw).replace("\r\n", "\n").strip()
-    text = _own_lines(_unframed(_out_of_json(_TEMPLATE_TOKEN.split(whole)[0])), own_names)
-    # Text that stops before the cut is whole.
+    text = _own_lines(_without_announcement(_out_of_json(_TEMPLATE_TOKEN.split(whole)[0])), own_names)
+    # If cleaning removed the end of the output, the rest was not cut by the token limit.
     truncated = truncated and whole.endswith(text[-20:])
     markers = _MARKER.findall(text)
     text = _without_directions(_MARKER.sub("", text).strip(), own_names)
@@ -121,7 +121,7 @@ def _out_of_json(text: str) -> str:
     return ""
 
 
-def _unframed(text: str) -> str:
+def _without_announcement(text: str) -> str:
     """Without a line that announces the message, or a fence that holds all of it."""
     text = _ANNOUNCEMENT.sub("", text, count=1)
     fenced = _FENCED.fullmatch(text)
@@ -159,7 +159,7 @@ def _without_directions(text: str, names: set[str]) -> str:
     def kept(aside: re.Match[str]) -> str:
         words = (aside["bracketed"] or aside["starred"]).strip()
         following = text[aside.end() : aside.end() + 2]
-        # Whatever introduces a quoted speech, or stands above the message, is not part of it.
+        # A bracket before a quoted speech, or on a line above the message, is not part of it.
         introduces = aside.start() == 0 and len(words) > 3 and following in (' "', " “", "\n\n")
         return "" if introduces or words.casefold() in names or _ACTION.search(words) else aside[0]
 
@@ -167,7 +167,7 @@ def _without_directions(text: str, names: set[str]) -> str:
 
 
 def _unquoted(text: str) -> str:
-    """Quotes go only if they wrap the whole message, or open it and never close."""
+    """Quotes are removed only if they wrap the whole message, or open it and never close."""
     closing = _QUOTES.get(text[:1])
     if not closing:
         return text

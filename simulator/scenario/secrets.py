@@ -189,8 +189,9 @@ def without_secrets(scenario: Scenario) -> dict[str, Any]:
             endpoint["api_key"] = WITHHELD
         if any(map(_written_out, keys_around_path(endpoint.get("url") or ""))):
             endpoint["url"] = WITHHELD
-        if any(keys_in_path(endpoint.get("url") or "")):
-            endpoint["url"] = WITHHELD
+        # The rest of the URL stays, because checks and warnings read its host and its placeholders.
+        for written in sorted(keys_in_path(endpoint.get("url") or ""), key=len, reverse=True):
+            endpoint["url"] = endpoint["url"].replace(written, WITHHELD)
         for field in endpoint.keys() & JSON_FIELDS:
             endpoint[field] = _map_values(
                 endpoint[field],

@@ -147,7 +147,7 @@ def test_the_conversations_asked_for_give_a_verdict(tmp_path):
     assert error_row(needed)["verdict"] == "same"
 
 
-def test_many_turns_do_not_stand_in_for_conversations(tmp_path):
+def test_many_turns_do_not_replace_conversations(tmp_path):
     def steady(target, latencies):
         return [
             conversation(number, [turn(n + 1, latency_ms=latency) for n in range(50)], target=target)

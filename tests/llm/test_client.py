@@ -59,7 +59,7 @@ async def test_unreported_usage_is_estimated_so_that_a_budget_still_ends():
     assert (budget.model, len(server.bodies)) == (Spend(218, 0.0, 2, 2), 2)
 
 
-async def test_retry_after_holds_back_every_call():
+async def test_retry_after_delays_every_call():
     times = []
     server = FakeModel(timed(times, refusal(429, headers={"Retry-After": "0.3"})), timed(times))
     async with server.connected(concurrency=1) as model:
@@ -121,7 +121,7 @@ async def test_a_silent_model_times_out():
         (refusal(307, headers={"Location": "/elsewhere"}), r"llm\.url"),
     ],
 )
-async def test_what_never_clears_stops_everything(answer, message):
+async def test_a_permanent_error_stops_everything(answer, message):
     server = FakeModel(answer)
     async with server.connected() as model:
         with pytest.raises(RunError, match=message):

@@ -100,7 +100,7 @@ def test_written_keys_are_withheld_masked_and_asked_for_again(load, resolve):
 )
 def test_a_key_in_a_path_is_withheld_and_masked(load, resolve, key):
     url = f"http://h/hook/{key}/chat"
-    assert key not in json.dumps(without_secrets(load(http(url=url))))
+    assert without_secrets(load(http(url=url)))["target"]["url"] == f"http://h/hook/{WITHHELD}/chat"
     for written in (url, "${WHOLE}", "http://h/hook/${PART}/chat"):
         redactor = resolve(http(url=written), WHOLE=url, PART=key)[1]
         assert redactor.text(url) == f"http://h/hook/{MASK}/chat"
