@@ -11,12 +11,13 @@ import msgspec
 
 from simulator.core.records import Node
 from simulator.errors import BotError
+from simulator.llm.usage import usage_in
 from simulator.protocols.reply import Reply, milliseconds
 from simulator.targets.client import Reader
 from simulator.targets.dify_details import DETAIL_EVENTS, Details
 from simulator.targets.dify_nodes import BRANCHING_NODES, FAILED_STATUSES, tag_node
 from simulator.targets.frames import decode, error_text, excerpt, field_of
-from simulator.targets.usage import add_usage, set_usage, usage_in
+from simulator.targets.usage import add_usage, set_usage
 
 _NODE_EVENTS = ("node_finished", "iteration_completed", "loop_completed")
 _KNOWN_EVENTS = frozenset(

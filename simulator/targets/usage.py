@@ -1,7 +1,6 @@
 """Puts reported token counts and prices on a reply."""
 
 from simulator.llm.usage import Usage
-from simulator.llm.usage import usage_in as usage_in
 from simulator.protocols import Reply
 
 
