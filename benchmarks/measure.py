@@ -72,7 +72,7 @@ def measure(client: str, workload: Workload) -> Measurement:
         try:
             launch = prepare(client, server.stdout.readline().strip(), workload, Path(folder))
             started = time.perf_counter()
-            usages = _run_to_the_end(client, launch, cores[-1], Path(folder) / "output.log")
+            usages = run_to_the_end(client, launch, cores[-1], Path(folder) / "output.log")
             seconds = time.perf_counter() - started
             served, ttft = json.loads(server.communicate()[0]), launch.read_ttft()
         finally:
@@ -93,7 +93,7 @@ def measure(client: str, workload: Workload) -> Measurement:
     )
 
 
-def _run_to_the_end(client: str, launch: Launch, core: int, log: Path) -> list[resource.struct_rusage]:
+def run_to_the_end(client: str, launch: Launch, core: int, log: Path) -> list[resource.struct_rusage]:
     with log.open("wb") as output:
         process = subprocess.Popen(
             launch.command,

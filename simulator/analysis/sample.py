@@ -6,6 +6,7 @@ from itertools import zip_longest
 import polars as pl
 
 from simulator.analysis.figures import SUCCEEDED, Figures
+from simulator.analysis.notes import stored_notes
 from simulator.store.run import Run
 
 MOST_TRANSCRIPTS = 1000
@@ -14,6 +15,7 @@ MOST_REQUESTS = 8000
 MOST_TURNS = 100
 _TURN_TEXTS = ("user_message", "bot_message", "reasoning", "detail")
 _TIMINGS = ("ttft_ms", "latency_ms")
+_MOST_NOTES = 50
 _LONGEST_LABEL = 200
 _FAILED = pl.col("fault").is_not_null() & ~pl.col("termination").is_in(["cancelled", "budget"])
 
@@ -74,6 +76,11 @@ def transcripts(run: Run, numbers: Sequence[int], longest: int) -> list[list[Fig
         for row in _rows(rows):
             if transcript := found.get((row.pop("conversation"), row.pop("target"))):
                 transcript[part].append(row)
+    notes = stored_notes(run, numbers)
+    for key, transcript in found.items() if notes else ():
+        for row in (transcript, *transcript["requests"]):
+            own = notes.get((*key, row.get("turn"), row.get("attempt")), ())
+            row["notes"] = [note._asdict() for note in own[:_MOST_NOTES]] or None
     groups = ([found[n, name] for name in run.manifest.targets if (n, name) in found] for n in numbers)
     return [group for group in groups if group]
 

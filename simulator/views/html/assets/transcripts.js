@@ -5,6 +5,8 @@ const UNMEASURED = data.capacity ? "warm-up or drain" : "warm-up";
 const groups = JSON.parse(byId("transcript-data").textContent);
 const controls = Object.fromEntries(
   ["search", "filter-persona", "filter-ending", "filter-target", "filter-node", "order"].map((id) => [id, byId(id)]));
+const SENT_LABELS = { input: "Input", sent: "File" };
+const REPLY_LABELS = { received: "File", tool_call: "Tool", citation: "Source", trace_id: "Trace", variables: "Variables" };
 let matching = [];
 
 // A clipped text is [head, characters left out].
@@ -19,6 +21,7 @@ function searchText(transcript) {
     const texts = [
       persona, attributes, greeting, detail, remote_id, ...judgments.map((judgment) => judgment.reason),
       ...requests.flatMap((turn) => [turn.user_message, turn.bot_message, turn.reasoning, turn.detail]),
+      ...[transcript, ...requests].flatMap((row) => (row.notes ?? []).map((note) => note.text)),
     ];
     searchTexts.set(transcript, folded(texts.map(headOf).join("\n")));
   }
@@ -44,6 +47,13 @@ function endingBadge({ termination, fault }) {
   return element("span", `badge ${fault === "bot" ? "bad" : doubtful ? "warn" : "good"}`, termination);
 }
 
+const noteLines = (row, labels) =>
+  (row.notes ?? []).filter(({ kind }) => kind in labels).map(({ kind, text }) =>
+    element("p", "note fact", element("b", "", labels[kind]), " ", outsideText("span", "", text)));
+
+// A message that is only a file has no bubble.
+const unlessEmpty = (bubble) => bubble.textContent !== "" && bubble;
+
 function reply(transcript, turn) {
   const timing = turn.error
     ? [turn.latency_ms != null && `${turn.error === "cancelled" ? "cancelled" : "failed"} after ${milliseconds(turn.latency_ms)}`]
@@ -60,7 +70,8 @@ function reply(transcript, turn) {
   const reasoning = turn.reasoning &&
     element("details", "reasoning", element("summary", "note", "Reasoning"),
       outsideText("div", "bubble", turn.reasoning));
-  return element("div", "message bot", reasoning, bubble, element("span", "note", notes.filter(Boolean).join(" · ")),
+  return element("div", "message bot", reasoning, unlessEmpty(bubble), ...noteLines(turn, REPLY_LABELS),
+    element("span", "note", notes.filter(Boolean).join(" · ")),
     ...pathLines(transcript, turn, controls["filter-node"].value));
 }
 
@@ -72,7 +83,10 @@ function messages(transcript) {
     const skipped = turn.turn - previous - 1;
     if (skipped > 0) shown.push(element("p", "note gap", `… ${counted(skipped, "turn")} left out …`));
     // A retry sends the same message again.
-    if (turn.turn !== previous) shown.push(element("div", "message user", outsideText("div", "bubble", turn.user_message)));
+    if (turn.turn !== previous) {
+      const bubble = unlessEmpty(outsideText("div", "bubble", turn.user_message));
+      shown.push(element("div", "message user", bubble, ...noteLines(turn, SENT_LABELS)));
+    }
     shown.push(reply(transcript, turn));
     previous = turn.turn;
   }
@@ -93,7 +107,7 @@ function transcriptView(transcript) {
     element("p", "tags", endingBadge(transcript), element("span", "note", length),
       remote_id && element("code", "note", remote_id)),
     detail && !repeatsLastError && outsideText("p", "note", detail),
-    ...judgments.map(judgmentLine));
+    ...noteLines(transcript, REPLY_LABELS), ...judgments.map(judgmentLine));
   return element("article", "transcript", several && element("p", "tags", targetLabel(target)), ...messages(transcript), ending);
 }
 
