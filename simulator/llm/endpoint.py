@@ -15,6 +15,7 @@ from simulator.core.network import proxy_for, raise_if_local, tls_context
 from simulator.core.retry_hints import is_temporary, retry_after, should_retry
 from simulator.llm.completions import Chunk, CompletionReader, decode_chunk
 from simulator.llm.failures import NO_QUOTA, Failure, Kind
+from simulator.llm.transport import Transport
 from simulator.scenario.model import LlmSettings
 from simulator.scenario.provider_keys import has_own_key
 
@@ -39,9 +40,8 @@ class Endpoint:
             # The package retries each call alone. Ours share the rate limits, and tell when to stop the run.
             max_retries=0,
             timeout=None,
-            http_client=openai.DefaultAioHttpClient(
-                verify=tls_context(settings.ca_file),
-                proxy=proxy_for(base_url),
+            http_client=openai.DefaultAsyncHttpxClient(
+                transport=Transport(tls_context(settings.ca_file), proxy_for(base_url)),
                 trust_env=False,
                 max_redirects=_MOST_REDIRECTS,
                 event_hooks={"response": [_check_redirect]},

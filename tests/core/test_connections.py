@@ -3,12 +3,14 @@ import ssl
 import sys
 import time
 
+import httpx2
 import pytest
 import trustme
 
 from simulator.core import pool as rules
 from simulator.core.connections import Connections, Link
 from simulator.core.pool import Pool
+from simulator.llm.transport import Transport
 from tests.support.raw_bot import RawBot
 from tests.support.turns import rows_of
 
@@ -140,3 +142,12 @@ async def test_idle_connections_do_not_shut_others_out_of_a_server_with_one_thre
     with RawBot(threads=1) as bot:
         rows = await rows_of(bot.scenario(2, {"timeout": 10}, think_time=0.15, conversations=3))
     assert [row.termination for row in rows] == ["script_end"] * 3
+
+
+async def test_the_model_keeps_its_connections_in_the_same_way():
+    with RawBot(most=2) as bot:
+        transport = Transport(ssl.create_default_context(), None)
+        async with httpx2.AsyncClient(transport=transport) as client:
+            answers = [(await client.post(bot.url, content=str(number))).json() for number in range(6)]
+    assert {answer["choices"][0]["message"]["content"] for answer in answers} == {"ok"}
+    assert list(bot.messages.values()) == [1] * 6

@@ -23,6 +23,7 @@ from simulator.analysis.compare.warnings import pair_warnings, ran_together, two
 from simulator.analysis.comparison import ChangedReplies, DifferingEndings
 from simulator.analysis.figures import Rows, headline_figures
 from simulator.analysis.model import Comparison, RunWarning
+from simulator.analysis.ports import with_port_shortage
 from simulator.analysis.warnings import run_warnings, target_warnings
 from simulator.core.records import CHANGE_VERDICTS
 from simulator.errors import InputError
@@ -102,6 +103,7 @@ def _read(version: Version, figures: set[str]) -> tuple[Side, list[RunWarning]]:
     conversations, turns = run.scan("conversations"), run.scan("turns")
     rows = Rows.measured(conversations, turns, target)
     found = target_warnings(rows, headline_figures(rows), run.scenario.load, [])
+    found = with_port_shortage(found, run, version.target)
     judgments = run.scan("judgments").filter(ours).select("conversation", "criterion", "passed").collect()
     side = replace(
         Side.of(version.name, rows, judgments, figures),
