@@ -118,8 +118,21 @@ async def test_what_cannot_be_measured_is_refused_before_any_request(
     assert requests == []
 
 
+async def test_without_streaming_coverage_is_not_measured(tmp_path):
+    save_dsl(dsl := tmp_path / "app.yml", "en")
+    scenario = support_scenario("en") | {"load": {"think_time": 0}}
+    async with serving(BotSettings(latency=0, chunk_delay=0, app="support")) as url:
+        scenario["target"] |= {"url": url, "api_key": "app-x", "dsl": str(dsl), "stream": False}
+        run = await simulator.arun(scenario, tmp_path / "run")
+    found = run.summary["coverage"]["targets"]["default"]
+    assert (set(run.conversations["termination"]), found["not_measured"]) == (
+        {"stop_phrase"},
+        "no_node_events",
+    )
+
+
 async def test_a_key_of_the_export_is_masked_where_dify_repeats_it(tmp_path):
-    data, key = read_document(DSL), "k3y-of-the-billing-api"
+    data, key = read_document(DSL), "key-of-the-billing-api"
     data["workflow"]["environment_variables"] = [{"name": "KEY", "value": key, "value_type": "secret"}]
     failure = {"node_id": "1735000000001", "status": "exception", "error": f"401 for /bills?key={key}"}
     events = (frame("node_finished", data=failure), frame("message", answer=key), frame("message_end"))

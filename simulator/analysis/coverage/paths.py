@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -10,7 +11,8 @@ from simulator.store.run import Run
 REQUEST = ["conversation", "target", "turn", "attempt"]
 NODE_FAILED = pl.col("status").is_in(["failed", "exception"])
 _TITLE = pl.coalesce(pl.when(pl.col("title") != "").then("title"), "type", "node_id").str.head(200)
-_EXAMPLES = 3
+# Conversations for each node, from its first runs.
+_EXAMPLES, _EXAMPLES_FROM = 3, 1000
 
 
 class RanNode(NamedTuple):
@@ -51,8 +53,19 @@ class NodeTraffic(NamedTuple):
     error: str | None  # the commonest
 
 
+# The summary and the page of one run both need them.
+_known_paths: WeakKeyDictionary[Run, dict[str, list[Path]]] = WeakKeyDictionary()
+
+
 def distinct_paths(run: Run, target: str) -> list[Path]:
     """The commonest first. The warm-up counts too."""
+    known = _known_paths.setdefault(run, {})
+    if target not in known:
+        known[target] = _distinct_paths(run, target)
+    return known[target]
+
+
+def _distinct_paths(run: Run, target: str) -> list[Path]:
     ours = pl.col("target") == target
     key = ["conversation", "turn", "attempt"]
     nodes, tags = _nodes(run).filter(ours), _tags(run, "branch").filter(ours)
@@ -116,13 +129,16 @@ def node_traffic(run: Run) -> list[NodeTraffic]:
     errors = _tags(run, "node_error").group_by(key).agg(pl.col("value").mode().min())
     counted = _nodes(run).group_by(key, maintain_order=True)
     rows = counted.agg(
-        _TITLE.first(),
+        pl.col("title", "type").first(),
         runs=pl.len(),
         failed=NODE_FAILED.sum(),
-        examples=number.unique(maintain_order=True).head(_EXAMPLES),
-        failed_examples=number.filter(NODE_FAILED).unique(maintain_order=True).head(_EXAMPLES),
+        examples=number.head(_EXAMPLES_FROM).unique(maintain_order=True).head(_EXAMPLES),
+        failed_examples=number.filter(NODE_FAILED)
+        .head(_EXAMPLES_FROM)
+        .unique(maintain_order=True)
+        .head(_EXAMPLES),
     ).join(errors, on=key, how="left", maintain_order="left")
-    return [NodeTraffic(*row) for row in rows.collect().iter_rows()]
+    return [NodeTraffic(*row) for row in rows.with_columns(_TITLE).drop("type").collect().iter_rows()]
 
 
 def nodes_reached(run: Run, numbers: list[int]) -> list[tuple[int, str, str, bool]]:

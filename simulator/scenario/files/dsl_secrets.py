@@ -34,7 +34,9 @@ class ExportSecrets:
         found = [(text.strip(), is_key) for text, is_key in _search(export, "") if "{{#" not in text]
         self.values = {text for text, _ in found if text} - set(public)
         # Sure enough to be keys that masking them in the bot's replies cannot damage a transcript.
-        self.keys = sorted({text for text, is_key in found if is_key and _is_key(text, 0)} & self.values)
+        declared = {text.strip() for text in _declared_secrets(export)}
+        likely = {text for text, is_key in found if is_key and _is_key(text, 0)}
+        self.keys = sorted((declared | likely) & self.values)
         in_texts = (text for text in self.values if len(text) >= _FEWEST_CHARS)
         self._longest_first = sorted(in_texts, key=len, reverse=True)
 
@@ -47,6 +49,14 @@ class ExportSecrets:
         return _WORD.sub(lambda word: MASK if _is_key(word[0], _KEY_CHARS) else word[0], _URL.sub(MASK, text))
 
 
+def _declared_secrets(export: dict[str, Any]) -> Iterator[str]:
+    workflow = export.get("workflow")
+    variables = workflow.get("environment_variables") if isinstance(workflow, dict) else None
+    for item in variables if isinstance(variables, list) else ():
+        if isinstance(item, dict) and item.get("value_type") == "secret":
+            yield str(item.get("value"))
+
+
 def _is_key(word: str, fewest_chars: int) -> bool:
     is_mixed = re.search("[0-9]", word) and re.search("[A-Za-z]", word)
     return len(word) >= fewest_chars and bool(is_mixed) and word.isascii()
@@ -57,7 +67,7 @@ def _search(value: Any, name: str, *, is_setting: bool = False) -> Iterator[tupl
     if isinstance(value, list):
         for item in value:
             if name == "environment_variables" and isinstance(item, dict) and item.get("value") is not None:
-                yield str(item["value"]), item.get("value_type") == "secret"
+                yield str(item["value"]), False
             yield from _search(item, name, is_setting=is_setting)
     elif isinstance(value, dict):
         for key, item in value.items():
