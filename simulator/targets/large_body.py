@@ -1,7 +1,9 @@
 """A request body that holds files. Requests share the files' bytes, and copy only a piece at a time."""
 
 import asyncio
+import socket
 from collections.abc import Sequence
+from contextlib import suppress
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
@@ -13,7 +15,7 @@ _PIECE = 2**16
 
 
 class LargeBody(aiohttp.Payload):
-    """The reply's clock starts when the last byte has left, so that sending is no part of its timings."""
+    """The reply's clock starts as the last part leaves, so that sending is no part of its timings."""
 
     _autoclose = True
     sending_ms: float | None = None
@@ -28,13 +30,24 @@ class LargeBody(aiohttp.Payload):
 
     async def write(self, writer: AbstractStreamWriter) -> None:
         began = clock.now()
-        for part in (memoryview(part) for part in self._parts):
+        _limit_unsent(writer)
+        *parts, last = self._parts
+        for part in parts:
             for start in range(0, len(part), _PIECE):
-                if start:
-                    # A fast socket takes megabytes without a wait, which would delay other replies' timing.
-                    await asyncio.sleep(0)
-                await writer.write(part[start : start + _PIECE])
+                await writer.write(memoryview(part)[start : start + _PIECE])
+                # A fast socket takes megabytes without a wait, which would delay other replies' timing.
+                await asyncio.sleep(0)
+        await writer.drain()
         # A server may refuse a body before it has all of it.
         if self._reply.http_status is None:
             self._reply.sent_at = clock.now()
             self.sending_ms = milliseconds(self._reply.sent_at - began)
+        await writer.write(last)
+
+
+def _limit_unsent(writer: AbstractStreamWriter) -> None:
+    """Else the system takes megabytes at once, and their time on a slow line would count as the bot's."""
+    transport = getattr(writer, "transport", None)
+    if hasattr(socket, "TCP_NOTSENT_LOWAT") and transport and (sock := transport.get_extra_info("socket")):
+        with suppress(OSError):
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _PIECE)

@@ -1,18 +1,23 @@
 """Any OpenAI-compatible chat endpoint (`openai`). It keeps no state, so the session holds the history."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import aiohttp
+from msgspec.structs import replace
 
+from simulator.core.records import File
 from simulator.core.retry_hints import is_temporary, should_retry
 from simulator.errors import BotError
 from simulator.llm.completions import Chunk, CompletionReader, decode_chunk, decode_plain_chunk
-from simulator.protocols import Person, Reply
+from simulator.protocols import Attachment, Person, Reply, Uploads
 from simulator.scenario.model import Price, TargetSettings
 from simulator.scenario.template import fill_text
-from simulator.targets.base import WebTarget, as_messages, encode_json
+from simulator.targets.base import WebTarget, encode_json
 from simulator.targets.client import Reader, error_body_text
 from simulator.targets.frames import excerpt, field_of
+from simulator.targets.large_body import LargeBody
+from simulator.targets.openai_images import Images
 from simulator.targets.usage import set_usage
 
 
@@ -105,6 +110,7 @@ class OpenAITarget(WebTarget):
         fields = {"model": settings.model, "stream": settings.stream, **usage, **settings.params}
         # A null in `params` removes a field that a server refuses.
         self._fields = {name: value for name, value in fields.items() if value is not None}
+        self.images = Images()
 
     def open(self, person: Person, user: str) -> "_Session":
         system = self.settings.system
@@ -112,8 +118,9 @@ class OpenAITarget(WebTarget):
             self, [{"role": "system", "content": fill_text(system, person.values)}] if system else []
         )
 
-    async def post(self, messages: list[dict[str, str]], reply: Reply) -> None:
-        body = encode_json({**self._fields, "messages": messages})
+    async def post(self, messages: list[dict[str, Any]], reply: Reply, files: Sequence[File] = ()) -> None:
+        """`files` are the rows of the images that this request is the first to send."""
+        body = self.images.body({**self._fields, "messages": messages}, reply)
         reader = OpenAIReader(reply, self.settings.price)
         try:
             await self.client.send(self._url, body, reader)
@@ -122,6 +129,10 @@ class OpenAITarget(WebTarget):
             if is_temporary(reply.http_status or 0) and should_retry(reader.headers) is None:
                 error.untaken = True
             raise
+        finally:
+            for file in files:
+                if file.bytes and isinstance(body, LargeBody):
+                    file.upload_ms = body.sending_ms
 
     async def preflight(self, people: Sequence[Person]) -> None:
         status, body = await self.probe(self.client.endpoint("models"))
@@ -140,9 +151,15 @@ class OpenAITarget(WebTarget):
 
 
 class _Session:
-    def __init__(self, target: OpenAITarget, messages: list[dict[str, str]]) -> None:
+    def __init__(self, target: OpenAITarget, messages: list[dict[str, Any]]) -> None:
         self._target, self._messages = target, messages
+        self._rows: list[File] = []
 
-    async def send(self, message: str, reply: Reply) -> None:
-        await self._target.post([*self._messages, {"role": "user", "content": message}], reply)
-        self._messages += as_messages([(message, reply.text)])
+    async def upload(self, files: Sequence[Attachment], uploads: Uploads) -> None:
+        """Images go inside the request, so only `send` can time them."""
+        uploads.files = self._rows = [replace(file.as_sent(), type="image") for file in files]
+
+    async def send(self, message: str, reply: Reply, files: Sequence[Attachment] = ()) -> None:
+        said = {"role": "user", "content": self._target.images.content(message, files) if files else message}
+        await self._target.post([*self._messages, said], reply, self._rows if files else ())
+        self._messages += [said, {"role": "assistant", "content": reply.text}]

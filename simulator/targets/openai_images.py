@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from simulator.protocols import Attachment, Reply
+from simulator.targets.base import encode_json
 from simulator.targets.large_body import LargeBody
 
 
@@ -29,6 +30,8 @@ class Images:
         return [*([{"type": "text", "text": text}] if text else []), *images]
 
     def body(self, fields: dict[str, Any], reply: Reply) -> bytes | LargeBody:
+        if not self._inline:
+            return encode_json(fields)
         found: list[bytes] = []
 
         def placeholder(image: _Inline) -> str:
@@ -38,8 +41,9 @@ class Images:
         text = msgspec.json.encode(fields, enc_hook=placeholder)
         if not found:
             return text
-        pairs = zip(text.split(self._placeholder.encode()), [*found, b""], strict=True)
-        return LargeBody([part for pair in pairs for part in pair], "application/json", reply)
+        *texts, last = text.split(self._placeholder.encode())
+        pairs = zip(texts, found, strict=True)
+        return LargeBody([*(part for pair in pairs for part in pair), last], "application/json", reply)
 
     def _address(self, file: Attachment) -> str | _Inline:
         if not file.url and file.location not in self._inline:
