@@ -7,8 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from simulator.core.endings import CAUSES
-from simulator.core.metrics import QUANTILES as QUANTILES
-from simulator.core.metrics import TIMINGS as TIMINGS
 from simulator.core.metrics import Use, metrics_for
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.values import NUMBER, SECONDS_IN, plain
