@@ -253,6 +253,8 @@ class Summary(Struct, kw_only=True):
     thresholds: list[ThresholdResult]
     warnings: list[RunWarning]
     spent: Spend
+    # By cause: the endings that `resume --retry` replaced.
+    retried: dict[str, int] = {}
     capacity: CapacityResult | None
     comparison: Comparison | None
     coverage: Coverage | None = None  # None where no target has a DSL

@@ -10,6 +10,8 @@ from simulator.analysis.errors import commonest_errors
 from simulator.analysis.figures import Rows
 from simulator.analysis.judged import judged_figures
 from simulator.analysis.model import CapacityResult, Comparison, Summary, TargetFigures
+from simulator.analysis.outages import outage_warnings
+from simulator.analysis.segments import retried
 from simulator.analysis.thresholds import verdict
 from simulator.analysis.warnings import canned_warnings, run_warnings, target_warnings
 from simulator.core.metrics import TIMINGS
@@ -40,7 +42,7 @@ def summarise(run: Run) -> Summary:
         ]
         warnings += [item.prefixed(name) for item in found] if len(manifest.targets) > 1 else found
     of_run = list(run_warnings(manifest, scenario, turns))
-    warnings += of_run
+    warnings += [*outage_warnings(run), *of_run]
     capacity = msgspec.convert(manifest.capacity, CapacityResult) if manifest.capacity else None
     if capacity:
         capacity.warnings = of_run
@@ -58,6 +60,7 @@ def summarise(run: Run) -> Summary:
         thresholds=thresholds,
         warnings=warnings,
         spent=manifest.spent,
+        retried=retried(manifest),
         capacity=capacity,
         comparison=comparison,
         coverage=coverage,

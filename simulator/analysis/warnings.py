@@ -8,8 +8,8 @@ from simulator.analysis.canned import commonest_reply
 from simulator.analysis.figures import SUCCEEDED, Rows, figure_at
 from simulator.analysis.model import HeadlineFigures
 from simulator.analysis.model import RunWarning as RunWarning
+from simulator.analysis.segments import segment_warnings
 from simulator.core.metrics import QUANTILES
-from simulator.core.records import Spend
 from simulator.scenario.model import LoadSettings, Scenario
 from simulator.scenario.rules import Rule
 from simulator.store.folder import Manifest
@@ -66,8 +66,7 @@ def run_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) ->
             "The targets share a host and ran at the same time, so each may have slowed the other. "
             "`load.order: alternate` in a closed loop with one worker keeps them apart.",
         )
-    if gaps := list(_cost_gaps(manifest, scenario, turns)):
-        yield RunWarning("cost_incomplete", f"Tokens and cost are incomplete: {'; '.join(gaps)}.")
+    yield from segment_warnings(manifest, scenario, turns)
     yield from _proxies(manifest)
     if manifest.capacity:
         yield from _repeated_messages(turns)
@@ -236,19 +235,3 @@ def _lost_to_persona(figures: HeadlineFigures) -> Iterator[RunWarning]:
 def _unjudged(figures: HeadlineFigures) -> Iterator[RunWarning]:
     if missing := sum(counts.unjudged for counts in figures.judge_counts.values()):
         yield RunWarning("unjudged", f"The pass rates lack {missing:,} judgments. Run `judge` again.")
-
-
-def _cost_gaps(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) -> Iterator[str]:
-    model = sum((segment.model for segment in manifest.segments), manifest.judge_spent)
-    bot = sum((segment.bot for segment in manifest.segments), Spend())
-    if model.unreported_calls:
-        yield f"the model reported no usage for {model.unreported_calls:,} calls, which are estimated"
-    # With nothing counted and no budget, the figures already read "not measured".
-    counted = manifest.spent.tokens or scenario.budget.tokens or scenario.budget.usd
-    if bot.unreported_calls and counted:
-        yield f"the bot reported no usage for {bot.unreported_calls:,} replies"
-    if scenario.budget.usd:
-        priced = (pl.col("bot_currency") == "USD") & (pl.col("bot_cost") > 0)
-        unpriced = turns.filter(pl.col("bot_tokens") > 0, ~priced.fill_null(False)).select(pl.len()).collect()
-        if unpriced.item():
-            yield f"{unpriced.item():,} replies have no price in USD, so `budget.usd` does not see them"

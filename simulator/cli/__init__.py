@@ -26,13 +26,13 @@ def main() -> None:
 
         run_command()
     except KeyboardInterrupt:
-        _exit_at_once()
+        exit_at_once()
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
             from simulator.core.eventloop import has_abandoned_work
 
             if has_abandoned_work():
-                _exit_at_once()
+                exit_at_once()
         raise
     finally:
         # A program that calls this may go on afterwards, so ours applies again only as it exits.
@@ -56,11 +56,11 @@ def _interrupt(_: int, frame: "FrameType | None") -> None:
         in_command |= frame.f_code is main.__code__
         frame = frame.f_back
     if frame or not in_command:
-        _exit_at_once()
+        exit_at_once()
     raise KeyboardInterrupt
 
 
-def _exit_at_once() -> "NoReturn":
+def exit_at_once() -> "NoReturn":
     """Skips the interpreter's clean-up, which would wait for a thread that is still building tables."""
     try:
         sys.stdout.flush()

@@ -1,5 +1,6 @@
 """Shows a run in the terminal: its progress, then its summary and exit code."""
 
+import os
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -7,6 +8,7 @@ from typing import Any, NoReturn
 import typer
 
 from simulator.analysis.model import Summary
+from simulator.cli import exit_at_once
 from simulator.core.budget import Budget
 from simulator.core.endings import RESUMED_CAUSES
 from simulator.core.eventloop import run_sync
@@ -47,7 +49,9 @@ def run_in_terminal(
 
         started = _FolderOutput()
         try:
-            run = run_sync(job([ProgressOutput(view.show, warn), started], view))
+            run = run_sync(
+                job([ProgressOutput(view.show, warn), started], view), lambda: _give_up(started.folder)
+            )
         except KeyboardInterrupt:
             if started.folder is None:
                 raise
@@ -82,9 +86,19 @@ def print_run(run: Run, *, resumable: bool = True) -> None:
         )
 
 
+def _give_up(folder: RunFolder | None) -> NoReturn:
+    """For a second Ctrl-C. The journal is safe on disk, and any clean-up could hang or print tracebacks."""
+    # Not through the console, which this signal may have interrupted.
+    show_cursor = "\x1b[?25h\n" if os.isatty(2) else ""
+    advice = f" To go on: {folder.resume_command}" if folder else ""
+    with suppress(OSError):
+        os.write(2, os.fsencode(f"{show_cursor}Interrupted.{advice}\n"))
+    exit_at_once()
+
+
 def _interrupted(folder: RunFolder, view: ProgressView) -> Run:
     with suppress(DoppelsimError):
-        # After a second Ctrl-C the tables are not written, and the status is still "running".
+        # The status is still "running" if the tables could not be written.
         if folder.read_manifest().status != "running":
             return open_run(folder.path)
     view.say(f"Interrupted. To go on: {folder.resume_command}")

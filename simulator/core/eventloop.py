@@ -18,8 +18,13 @@ _SECOND_SIGNAL_AFTER = 2.0
 _THREAD_NAME = "doppelsim-blocking"
 
 
-def run_sync(work: Coroutine[Any, Any, Result]) -> Result:
-    """Runs on uvloop where it exists. Ctrl-C or SIGTERM cancels the work, then raises KeyboardInterrupt."""
+def run_sync(
+    work: Coroutine[Any, Any, Result], on_second_signal: Callable[[], object] = lambda: None
+) -> Result:
+    """Runs on uvloop where it exists. Ctrl-C or SIGTERM cancels the work, then raises KeyboardInterrupt.
+
+    A second signal calls `on_second_signal` and raises it at once.
+    """
     with suppress(RuntimeError):
         asyncio.get_running_loop()
         work.close()
@@ -36,6 +41,7 @@ def run_sync(work: Coroutine[Any, Any, Result]) -> Result:
                 first_signal.append(clock.now())
                 loop.call_soon_threadsafe(task.cancel)
             elif clock.now() - first_signal[0] > _SECOND_SIGNAL_AFTER:
+                on_second_signal()
                 raise KeyboardInterrupt
 
         with signal_handler(interrupt, signal.SIGINT, signal.SIGTERM):

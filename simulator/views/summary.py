@@ -36,6 +36,9 @@ def print_summary(summary: Summary, screen: Console) -> None:
         screen.print(part)
     for line in coverage_lines(summary.coverage, screen.width) if summary.coverage else ():
         screen.print(line)
+    if summary.retried:
+        causes = ", ".join(f"{count:,} × {cause}" for cause, count in summary.retried.items())
+        screen.print(_labelled([("Retried", f"{causes} (replaced, so not in these figures)")]))
     screen.print()
     if summary.comparison:
         print_comparison(summary.comparison, screen, brief=True)

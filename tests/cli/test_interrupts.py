@@ -1,10 +1,14 @@
 """Ctrl-C at awkward moments. The child signals itself, so no test depends on timing."""
 
+import asyncio
 import subprocess
 import sys
 
 import pytest
 
+import simulator
+from tests.support.commands import write_scenario
+from tests.support.dify import KEY, FakeDify
 from tests.support.runs import conversation, stored_run, turn
 
 ON_IMPORT = """
@@ -47,3 +51,28 @@ def test_ctrl_c_does_not_wait_for_a_thread_that_reads_tables(tmp_path):
     run = stored_run(tmp_path / "run", [conversation(0, [turn()])])
     result = python(IN_A_THREAD, "report", run.folder)
     assert (result.returncode, result.stderr) == (130, "")
+
+
+SLOW_TABLES = """
+import os, signal, time
+from simulator.cli import main
+from simulator.core import eventloop
+from simulator.jobs import report
+def write_tables(*_):
+    while True:
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(0.3)
+eventloop._SECOND_SIGNAL_AFTER, report.write_tables = 0.1, write_tables
+main()
+"""
+
+
+async def test_a_second_ctrl_c_skips_the_tables(tmp_path, monkeypatch):
+    monkeypatch.setenv("DIFY_API_KEY", KEY)
+    async with FakeDify().running() as bot:
+        scenario = write_scenario(tmp_path, bot.scenario())
+        result = await asyncio.to_thread(python, SLOW_TABLES, "run", scenario, "--out", tmp_path / "run")
+    assert (result.returncode, "Traceback" in result.stderr) == (130, False)
+    assert f"doppelsim resume {tmp_path / 'run'}" in result.stderr
+    assert not (tmp_path / "run" / "turns.parquet").exists()
+    assert len(simulator.load(tmp_path / "run").turns) == 3

@@ -194,3 +194,8 @@ def test_no_judgment_is_paid_for_twice_after_a_signal(tmp_path, server, name, co
         judged = judge_folder(run.folder)
         assert judged.run.judgments["passed"].to_list() == [False, True, True, True] * 2
         assert (len(server.bodies), judged.run.manifest.judge_spent.calls) == (9, 8)
+
+
+def test_many_judgments_at_once_keep_to_the_budget(tmp_path, server):
+    run = stored(tmp_path, server, talks(60), concurrency=50, budget={"tokens": 400})
+    assert (judge_folder(run.folder).run.summary["spent"]["tokens"], len(server.bodies)) == (400, 10)

@@ -143,3 +143,11 @@ def test_ctrl_c_keeps_what_was_written(tmp_path):
 
 def test_json_repair_stops_at_endless_opening_brackets():
     assert list(objects_with("a", '{"b":' * 50_000)) == []
+
+
+def test_many_calls_at_once_keep_to_the_budget(tmp_path):
+    scenario, server = tmp_path / "scenario.json", FakeModel(author())
+    scenario.write_text(json.dumps({"budget": {"tokens": 200}}))
+    with pytest.raises(RunError, match=r"budget\.tokens"):
+        write(server, tmp_path / "people.json", 200, scenario=scenario, concurrency=40)
+    assert (len(server.bodies), len(read_personas(tmp_path / "people.json"))) == (5, 20)

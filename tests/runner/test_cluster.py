@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -12,7 +13,9 @@ import pytest
 import simulator
 from simulator.core.events import TurnFinished
 from simulator.jobs.run import run_scenario
+from simulator.runner.cluster_worker import HEARTBEAT_TIMEOUT
 from simulator.runner.executor import RunOptions
+from tests.jobs.test_budget import codes
 from tests.runner.test_crashes import assert_whole
 from tests.support.commands import doppelsim, ended, started, until, write_scenario
 from tests.support.dify import KEY, FakeDify, GatedDify
@@ -39,19 +42,37 @@ async def cluster(tmp_path_factory):
     home = tmp_path_factory.mktemp("cluster")
     file = home / "scheduler.json"
     with ExitStack() as stack:
-        stack.enter_context(dask(home, "scheduler", "--port", "0", "--scheduler-file", file))
+        scheduler = stack.enter_context(dask(home, "scheduler", "--port", "0", "--scheduler-file", file))
         options = ("--scheduler-file", file, "--no-nanny", "--nthreads", "2", "--local-directory", home)
         workers = [stack.enter_context(dask(home, "worker", *options)) for _ in range(2)]
         await until(lambda: file.exists() and file.read_text().endswith("}"))
         address = json.loads(file.read_text())["address"]
         async with distributed.Client(address, asynchronous=True, set_as_default=False) as client:
             await client.wait_for_workers(2)
-        yield address, workers
+        yield address, workers, scheduler
     assert KEY not in (home / "dask.log").read_text()
 
 
+async def until_nothing_is_left(address):
+    def kept(dask_scheduler):
+        parts = dask_scheduler.extensions
+        return [
+            *parts["queues"].queues,
+            *parts["variables"].variables,
+            *parts["events"]._events,
+            *dask_scheduler.tasks,
+        ]
+
+    async with distributed.Client(address, asynchronous=True, set_as_default=False) as client:
+        for _ in range(400):
+            if not (left := await client.run_on_scheduler(kept)):
+                return
+            await asyncio.sleep(0.05)
+    assert not left
+
+
 async def test_a_lost_worker_is_not_rerun_and_the_run_resumes(tmp_path, cluster):
-    (address, workers), folder = cluster, tmp_path / "run"
+    (address, workers, _), folder = cluster, tmp_path / "run"
 
     def journalled():
         return sum(file.read_bytes().count(b"\n") for file in folder.glob("journal/*.jsonl"))
@@ -73,17 +94,43 @@ async def test_a_lost_worker_is_not_rerun_and_the_run_resumes(tmp_path, cluster)
         assert set(simulator.load(folder).conversations["worker"]) == {0, 1}
         bot.allow()
         assert (await doppelsim("resume", folder, "--dask", address)).code == 0
-    assert_whole(folder, bot, 100)
+    assert "cost_incomplete" in codes(assert_whole(folder, bot, 100))
+    await until_nothing_is_left(address)
 
 
-async def test_a_killed_parent_leaves_no_worker_sending(tmp_path, cluster):
+async def test_an_interrupt_a_killed_client_and_a_killed_scheduler(tmp_path, cluster):
+    (address, _, scheduler), folder = cluster, tmp_path / "run"
     async with GatedDify(allowed=0).running() as bot:
         scenario = write_scenario(tmp_path, bot.scenario({"duration": 100}))
-        async with started("run", scenario, "--out", tmp_path / "run", "--dask", cluster[0]):
+        async with started("run", scenario, "--out", folder, "--dask", address) as process:
             await until(lambda: bot.held == 10)
+            process.send_signal(signal.SIGINT)
+            assert (await ended(process)).code == 130
         await until(lambda: not bot.held)
-        await asyncio.sleep(0.3)
-    assert len(bot.bodies) == 10
+        await until_nothing_is_left(address)
+
+        async with started("resume", folder, "--dask", address):
+            await until(lambda: bot.held == 10)
+        # Well before the heartbeat would time out.
+        async with asyncio.timeout(HEARTBEAT_TIMEOUT * 0.8):
+            await until(lambda: not bot.held)
+        await until_nothing_is_left(address)
+        assert (len(bot.bodies), "cost_incomplete" in codes(simulator.load(folder))) == (20, True)
+
+        async with started("resume", folder, "--dask", address) as process:
+            await until(lambda: bot.held == 10)
+            scheduler.kill()
+            result = await ended(process)
+        assert (result.code, "scheduler stopped answering" in result.out) == (3, True)
+        assert "distributed" not in result.err
+        await until(lambda: not bot.held)
+    assert len(bot.bodies) == 30
+
+
+async def test_tls_without_certificates_names_what_is_missing(tmp_path):
+    async with FakeDify().running() as bot:
+        with pytest.raises(simulator.InputError, match="TLS needs certificates"):
+            await simulator.arun(bot.scenario(), tmp_path / "run", dask=f"tls{closed_port_url()[4:-3]}")
 
 
 async def test_events_come_back_with_their_texts(tmp_path, cluster):
@@ -93,6 +140,7 @@ async def test_events_come_back_with_their_texts(tmp_path, cluster):
         run = await run_scenario(bot.scenario({"conversations": 20}), tmp_path / "run", options=options)
     assert sorted(event.turn.bot_message for event in output.events) == sorted(run.turns["bot_message"])
     assert len(output.events) == 60
+    await until_nothing_is_left(cluster[0])
 
 
 async def test_a_missing_scheduler_is_reported_before_any_message(tmp_path, monkeypatch):
