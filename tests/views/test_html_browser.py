@@ -150,7 +150,7 @@ async def test_the_keyboard_is_enough(page):
     for key in ("Backspace", "Enter", "Tab", "Tab", "End"):
         await page.keyboard.press(key)
     assert await listed(page) == [10, 30, 50]
-    for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Tab", "Tab", "Enter"):
         await page.keyboard.press(key)
     await page.wait_for_selector(".group:nth-child(2)[open] .bubble")
 

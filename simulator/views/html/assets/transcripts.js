@@ -43,8 +43,8 @@ function outsideText(tag, className, text) {
 }
 
 function endingBadge({ termination, fault }) {
-  const doubtful = fault || ["loop", "max_turns", "persona_gave_up", "paused"].includes(termination);
-  return element("span", `badge ${fault === "bot" ? "bad" : doubtful ? "warn" : "good"}`, termination);
+  const isWarning = fault || ["loop", "max_turns", "persona_gave_up", "paused"].includes(termination);
+  return element("span", `badge ${fault === "bot" ? "bad" : isWarning ? "warn" : "good"}`, termination);
 }
 
 const noteLines = (row, labels) =>
