@@ -26,9 +26,10 @@ _TRACEBACK = """Traceback (most recent call last):
   File "/srv/billing/views.py", line 42, in amount
     return invoices[customer]["total"]
 KeyError: 'total'"""
+# Forms that stay in `bot_message`. Reasoning in the usual tags would be moved to its own column.
 _SHOWN_REASONING = (
-    "<|channel|>analysis<|message|>{thoughts}<|end|>{reply}",
-    "{reply}\n<think>{thoughts}",
+    "Thought: {thoughts}\nFinal Answer: {reply}",
+    "<analysis>{thoughts}</analysis>\n{reply}",
     "{thoughts}\n\n{reply}",
 )
 
