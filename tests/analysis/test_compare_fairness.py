@@ -93,6 +93,13 @@ def test_a_slow_handshake_is_worse(tmp_path):
     assert rows["ttft_ms.p50"]["candidate_value"] == 2550
 
 
+def test_a_slow_handshake_is_worse_when_few_requests_meet_it(tmp_path):
+    old, new = (changed(version(name, 200), connect_ms=0.1) for name in ("v1", "v2"))
+    found = verdicts(compared(stored_run(tmp_path, old + changed(new, lambda n: n < 10, connect_ms=2500.0))))
+    assert found["connect_ms.mean"] == "worse"
+    assert not {found[name] for name in TIMINGS} & {"same", "better"}
+
+
 @pytest.mark.parametrize(("every", "p95"), [(1, "worse"), (3, "worse"), (200, "inconclusive")])
 def test_timeouts_are_never_the_same_or_better(tmp_path, every, p95):
     lost = {"error": "timeout", "latency_ms": 3000.0, "ttft_ms": None, "bot_message": None}

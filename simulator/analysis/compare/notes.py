@@ -48,6 +48,8 @@ def why_misleading(measurer: Measurer, measure: Measure, verdict: str) -> str | 
         return "Errors rose, and a conversation that fails ends early."
     if is_kind and metric.figure in WAIT_COLUMNS and pair.candidate.timeout_rate > pair.baseline.timeout_rate:
         return "More requests timed out, and their replies would have taken even longer."
+    if is_kind and metric.figure in WAIT_COLUMNS and pair.connects_slowly:
+        return "Connecting became slow, which a person waits for too."
     if is_kind and measure.waited and pair.candidate.timeout_rate > 1 - (metric.quantile or 1):
         return "This value rests on requests that timed out, so the real one is higher."
     if is_kind and measurer.canned_rise:

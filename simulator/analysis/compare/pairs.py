@@ -9,6 +9,8 @@ import polars as pl
 from simulator.analysis.compare.sides import Side
 
 _CUT_OFF = pl.col("termination").is_in(["cancelled", "budget"])
+# A connection is slow above this time, and this many times the baseline's slowest.
+_SLOW_CONNECT_MS, _SLOWER = 500.0, 3
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,12 @@ class Pair:
         ours, theirs = (side.conditions.endings for side in self.sides)
         occurred = self.baseline.endings | self.candidate.endings
         return [cause for cause in ours if cause in occurred and ours[cause] != theirs[cause]]
+
+    @cached_property
+    def connects_slowly(self) -> bool:
+        """The simulator reuses connections, so a slow handshake that every user meets can miss even p95."""
+        old, new = (side.turns.select(pl.col("connect_ms").max()).item() or 0.0 for side in self.sides)
+        return bool(new > max(_SLOW_CONNECT_MS, _SLOWER * old))
 
     def over_common_turns(self) -> Self:
         """Each conversation only as far as its partner went, which treats both sides alike."""

@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from simulator.errors import InputError
@@ -24,12 +25,11 @@ def stored_personas(run: Run) -> list[PersonaData]:
     if isinstance(run.scenario.personas, list):
         return [persona.model_dump(exclude_defaults=True) for persona in run.scenario.personas]
     try:
-        personas: list[PersonaData] = json.loads(run.paths.persona_file.read_bytes())
+        return msgspec.json.decode(run.paths.persona_file.read_bytes(), type=list[PersonaData])
     except OSError:
         return []
-    except ValueError:
+    except (msgspec.DecodeError, UnicodeError):
         raise InputError(f"{run.paths.persona_file} is damaged. Restore it from a copy.") from None
-    return personas
 
 
 def source_numbers(replay: Run, source: Run) -> pl.Series | None:

@@ -12,7 +12,7 @@ from simulator.analysis.figures import FAILED, HAS_BOT_OUTCOME, SUCCEEDED, Rows
 from simulator.analysis.waits import WAIT_COLUMNS, with_waits
 from simulator.core.metrics import Metric
 
-_DEFAULT_COLUMNS = ("conversation", "turn", "attempt", "sent_at", "error", "reply_chars", *WAIT_COLUMNS)
+_DEFAULT_COLUMNS = ("conversation", "turn", "attempt", "sent_at", "error", "reply_chars", "connect_ms")
 _USAGE = {TOKENS: "bot_tokens", COST: "bot_cost"}
 TIMED_OUT = pl.col("error").eq_missing("timeout")
 
@@ -41,7 +41,7 @@ class Side:
     @classmethod
     def of(cls, name: str, rows: Rows, judgments: pl.DataFrame, figures: set[str]) -> Self:
         """Keeps only the default columns and `figures`, since several sides are held at once."""
-        wanted = {*_DEFAULT_COLUMNS, *_USAGE.values(), *WAIT_COLUMNS.values(), *figures}
+        wanted = {*_DEFAULT_COLUMNS, *_USAGE.values(), *WAIT_COLUMNS, *WAIT_COLUMNS.values(), *figures}
         turns, person = with_waits(rows.turns), pl.col("conversation").alias("person")
         return cls(
             name,

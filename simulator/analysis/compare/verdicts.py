@@ -10,7 +10,7 @@ from simulator.analysis.compare.metrics import ERROR_RATES, default_metrics
 from simulator.analysis.compare.notes import is_one_sided, why_misleading, why_not_comparable
 from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.comparison import ComparedMetric, Verdict
-from simulator.core.metrics import Metric
+from simulator.core.metrics import Metric, metric_named
 
 FEWEST_CONVERSATIONS = 10
 _FEWEST_IN_TAIL = 5
@@ -48,7 +48,8 @@ def criteria_of(pairs: Sequence[Pair]) -> list[str]:
 
 
 def defaults_of(pair: Pair) -> list[Metric]:
-    return default_metrics(pair.baseline.endings | pair.candidate.endings, criteria_of([pair]))
+    metrics = default_metrics(pair.baseline.endings | pair.candidate.endings, criteria_of([pair]))
+    return [*metrics, metric_named("connect_ms.mean")] if pair.connects_slowly else metrics
 
 
 def _measures(measurer: Measurer, named: Sequence[Metric]) -> list[Measure]:

@@ -26,6 +26,9 @@ def versions_to_compare(baseline: Run, candidate: Run | None) -> list[tuple[Vers
     theirs = candidate.manifest.targets
     single = len(ours) == len(theirs) == 1
     targets = [(ours[0], theirs[0])] if single else [(name, name) for name in ours if name in theirs]
+    if not targets and candidate.scenario.replay and len(theirs) == 1:
+        # A replay repeats the conversations of its source's first target.
+        targets = [(ours[0], theirs[0])]
     if not targets:
         raise InputError(
             f"It is not clear what to compare: {baseline.folder} has {', '.join(ours)} and "
