@@ -6,6 +6,7 @@ target:
   url: http://127.0.0.1:8400/v1  # the practice bot; for Dify, such as http://localhost/v1
   api_key: app-practice  # for Dify, ${DIFY_API_KEY}
   dsl: apps/support.yml  # in Dify: Export DSL
+  error_phrases: [an error occurred]  # a reply with these words counts as a failure
   inputs: {plan: "{{ plan }}", customer: "C-{{ customer }}"}
 personas:
   - name: waiting for a parcel

@@ -11,6 +11,7 @@ from simulator.analysis.figures import Rows
 from simulator.analysis.judged import judged_figures
 from simulator.analysis.model import CapacityResult, Comparison, Summary, TargetFigures
 from simulator.analysis.outages import outage_warnings
+from simulator.analysis.ports import with_port_shortage
 from simulator.analysis.segments import retried
 from simulator.analysis.thresholds import verdict
 from simulator.analysis.warnings import canned_warnings, run_warnings, target_warnings
@@ -30,7 +31,7 @@ def summarise(run: Run) -> Summary:
     for name in manifest.targets:
         rows = Rows.measured(conversations, turns, name)
         targets[name] = _target_figures(run, rows, name)
-        found = target_warnings(rows, targets[name], scenario.load, rules)
+        found = with_port_shortage(target_warnings(rows, targets[name], scenario.load, rules), run, name)
         if any(rule.figure in TIMINGS for rule in rules):
             found += canned_warnings(reply_marks(conversations, turns.filter("measured"), name), turns, name)
         codes = {item.code for item in found}

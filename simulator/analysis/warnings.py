@@ -68,6 +68,12 @@ def run_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) ->
         )
     yield from segment_warnings(manifest, scenario, turns)
     yield from _proxies(manifest)
+    for name in dict.fromkeys(name for segment in manifest.segments for name in segment.per_request):
+        yield RunWarning(
+            "per_request",
+            f"`{scenario.key_of_target(name)}.connections: auto` meant `per_request`, because on Dify with "
+            "no nginx in front of gunicorn a reused connection skips the queue.",
+        )
     if manifest.capacity:
         yield from _repeated_messages(turns)
 

@@ -73,7 +73,14 @@ class SegmentRunner:
         shard = replace(shard, workers=workers, segment=len(manifest.segments))
         task = WorkerTask(setup, shard, self.facts, prefix, manifest.spent, monitor.subscription, forecast)
         proxies = {name: found.proxy for name, found in self.facts.items() if found.proxy}
-        manifest.segments.append(Segment(datetime.now(UTC), workers, shard.position, proxies=proxies))
+        per_request = [
+            name
+            for name, found in self.facts.items()
+            if found.bare_gunicorn and setup.targets[name].connections == "auto"
+        ]
+        manifest.segments.append(
+            Segment(datetime.now(UTC), workers, shard.position, proxies=proxies, per_request=per_request)
+        )
         manifest.status, manifest.detail = "running", None
         write_graphs(self.folder, setup.graphs)
         self.folder.write_manifest(manifest)

@@ -37,6 +37,8 @@ class Segment(msgspec.Struct):
     retried: dict[str, dict[str, int]] = {}
     # By target: the proxy that the preflight found in the path.
     proxies: dict[str, str] = {}
+    # The targets for which `connections: auto` meant `per_request`.
+    per_request: list[str] = []
 
 
 class Retry(msgspec.Struct):

@@ -59,6 +59,7 @@ def test_our_own_proxy_is_named_without_its_password():
 )
 async def test_the_facts_reach_the_worker_and_the_manifest(tmp_path, server, mode, closing, proxies):
     async with DifyBehind({"Server": server}).running() as bot:
-        await simulator.arun(bot.scenario(target={"connections": mode}), out=tmp_path)
+        run = await simulator.arun(bot.scenario(target={"connections": mode}), out=tmp_path)
     assert bot.closing == {closing}
+    assert ("per_request" in [item["code"] for item in run.summary["warnings"]]) == closing
     assert json.loads((tmp_path / "run.json").read_text())["segments"][0]["proxies"] == proxies
