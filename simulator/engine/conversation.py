@@ -30,6 +30,7 @@ from simulator.protocols.reply import milliseconds
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 15.0
 # The bot may go on with these requests, and bill for them.
 _UNWAITED = ("cancelled", "timeout")
+_BROKE_OFF = ("connection_error", "invalid_response")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -268,7 +269,7 @@ class ConversationRunner:
             state.budget.bot += Spend(
                 turn.bot_tokens or 0, usd_of(turn), int(not turn.error), int(turn.bot_tokens is None)
             )
-        elif sent and (turn.error in _UNWAITED or (turn.error == "connection_error" and turn.http_status)):
+        elif sent and (turn.error in _UNWAITED or (turn.error in _BROKE_OFF and turn.http_status) or text):
             state.budget.cut_off += 1
         if reply.rest:
             add_late_events(state, turn, reply, reply.rest)

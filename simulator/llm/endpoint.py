@@ -4,6 +4,8 @@ import asyncio
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -48,6 +50,9 @@ class Endpoint:
             ),
         )
         self._options: openai.RequestOptions = {"headers": _headers_for(settings)}
+        # The package would import this in its first call, which stalls a running load for 20 ms.
+        with suppress(ImportError):
+            import_module("anyio._backends._asyncio")
 
     async def close(self) -> None:
         await self._client.close()

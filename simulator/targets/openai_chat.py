@@ -44,7 +44,7 @@ class OpenAIReader(Reader):
                 chunk = self._chunk_in(frame, at)
             if read(chunk, at):
                 self._end(at)
-            if self.over or chunk.usage:
+            if self.over or chunk.usage or (chunk.id and not self.reply.message_id):
                 self._note_facts()
 
     def read_body(self, body: bytes) -> None:

@@ -89,6 +89,8 @@ def _target(title: str, figures: TargetFigures, width: int) -> Iterator[Renderab
         (failed, "red" if figures.error_rate else ""),
         (cancelled, "yellow"),
     )
+    if lost := figures.termination_counts["persona_error"]:
+        yield Text(f"The persona model failed in {lost:,} of these conversations.", "red")
     yield _timings(figures)
     yield _labelled(_facts(figures))
     if figures.by_stage:

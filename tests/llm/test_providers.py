@@ -184,3 +184,20 @@ async def test_a_lost_persona_stops_nothing_but_a_large_loss_is_no_pass(
     run = await played(tmp_path, answer, personas, conversations=None, concurrency=1)
     assert run.conversations["termination"].to_list() == ["persona_error"] + ["stop_phrase"] * others
     assert run.exit_code == exit_code and "persona_failed" in str(run.summary)
+
+
+async def test_a_reply_that_failed_without_its_usage_warns(tmp_path):
+    cut = b'data: {"choices": [{"delta": {"content": "Let me"}, "finish_reason": "abort"}]}\n\n'
+    answers = [web.Response(body=cut, content_type="text/event-stream"), completion("Hi")]
+
+    async def bot(request):
+        return answers.pop() if request.method == "POST" else web.json_response({})
+
+    async with serve(bot) as url:
+        scenario = {
+            "target": {"type": "openai", "model": "m", "url": url},
+            "personas": [{"script": ["a", "b"]}],
+            "load": {"think_time": 0},
+        }
+        run = await simulator.arun(scenario, tmp_path / "run")
+    assert run.turns["error"].to_list() == [None, "bot_error"] and "cost_incomplete" in str(run.summary)
