@@ -34,7 +34,7 @@ _MAY_CHANGE = (
     *(
         f"{section}.{key}"
         for section in ("llm", "target", "targets.*")
-        for key in ("api_key", "headers*", "ca_file", "timeout", "retries")
+        for key in ("api_key", "headers*", "ca_file", "timeout", "retries", "connections")
     ),
 )
 _SHOWN = 5
