@@ -1,0 +1,38 @@
+"""The quotes that show a fault."""
+
+import polars as pl
+
+from simulator.analysis.findings.model import Example
+from simulator.analysis.findings.rule import TURN, Fault, TargetRows
+
+_EXAMPLES, _CANDIDATES = 3, 12
+_LONGEST_QUOTE, _BEFORE_MARK = 160, 40
+
+
+def examples_of(rows: TargetRows, faults: list[Fault]) -> list[list[Example]]:
+    """For each fault, from different conversations, and with different words where there are any."""
+    firsts = [f.turns.unique("conversation", keep="first", maintain_order=True).head(_CANDIDATES) for f in faults]
+    wanted = pl.concat(part.select(TURN) for part in firsts)
+    texts = rows.turns_of(wanted).select(*TURN, "user_message", "bot_message").collect()
+    # The last attempt stands for its turn.
+    by_turn = {(number, turn): (said, reply) for number, turn, said, reply in texts.iter_rows()}
+    found = []
+    for fault, part in zip(faults, firsts, strict=True):
+        by_quote: dict[str, Example] = {}
+        repeats = []
+        for row in part.iter_rows(named=True):
+            said, reply = by_turn.get((row["conversation"], row["turn"]), ("", None))
+            if fault.kind == "request_failed" or not reply:
+                example = Example(row["conversation"], row["turn"], quote_around(said), "user")
+            else:
+                example = Example(row["conversation"], row["turn"], quote_around(reply, row.get("mark")))
+            if by_quote.setdefault(example.quote, example) is not example:
+                repeats.append(example)
+        found.append([*by_quote.values(), *repeats][:_EXAMPLES])
+    return found
+
+
+def quote_around(text: str, mark: str | None = None) -> str:
+    at = max(text.find(mark or ""), 0)
+    start = max(min(at - _BEFORE_MARK, len(text) - _LONGEST_QUOTE), 0)
+    return text[start : start + _LONGEST_QUOTE].strip()

@@ -1,0 +1,36 @@
+"""The typed form of `findings` in summary.json. docs/findings.md explains it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Shared(Struct):
+    """A value that sets the affected conversations apart."""
+
+    attribute: str  # also `persona` or `behaviour`
+    value: str  # for a range of numbers, such as `>= 65`
+    conversations: int = 0  # of the affected ones, how many have it
+    others_share: float = 0.0  # of the other conversations, the share that has it
+    is_range: bool = False
+
+
+class Example(Struct):
+    conversation: int
+    turn: int
+    quote: str  # a part of one message, unchanged
+    speaker: Literal["bot", "user"] = "bot"
+
+
+class Finding(Struct, kw_only=True):
+    id: str  # the same for the same fault in another run or target
+    kind: str
+    source: Literal["rule", "model"] = "rule"
+    target: str
+    title: str
+    advice: str
+    conversations: int
+    share: float
+    node_id: str | None = None
+    shared: list[Shared] = []
+    examples: list[Example] = []

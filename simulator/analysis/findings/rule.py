@@ -1,0 +1,124 @@
+"""What a rule reads and what it returns.
+
+A rule is a function from one target's `TargetRows` to its `Fault`s. To add a kind, write one and list it in
+`find.RULES`. Counting, quoting, ordering and what the conversations share are then done for it.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from simulator.analysis.coverage.model import TargetCoverage
+from simulator.scenario.model import TargetSettings
+from simulator.store.run import Run
+
+TURN = ["conversation", "turn"]
+REQUEST = [*TURN, "attempt"]
+_LONGEST_TEXT = 160
+# Fewer conversations than this can be the people's own doing.
+_FEWEST, _SMALLEST_SHARE = 3, 0.03
+
+
+@dataclass(frozen=True)
+class Fault:
+    """`turns` has `conversation` and `turn` for every turn that shows the fault.
+
+    With a column `mark`, an example quotes the text around that part of the reply. `title` and `advice` are
+    templates: they can use `values`, `{count}` (affected conversations) and `{total}`.
+    """
+
+    kind: str
+    key: tuple[object, ...]  # what tells it from other faults of its kind, in any run
+    title: str
+    advice: str
+    turns: pl.DataFrame
+    values: Mapping[str, object] = field(default_factory=dict)
+    node_id: str | None = None
+    # How bad it is for one person: 3 got no answer, 2 got a bad one, 1 waited, or missed something.
+    harm: int = 2
+
+    @property
+    def id(self) -> str:
+        return finding_id(self.kind, *self.key)
+
+
+def finding_id(kind: str, *key: object) -> str:
+    return f"{kind}-{hashlib.sha256(chr(0).join(map(str, key)).encode()).hexdigest()[:6]}"
+
+
+class TargetRows:
+    """One target's rows, without the warm-up. What several rules need is read once."""
+
+    def __init__(self, run: Run, target: str, coverage: TargetCoverage | None = None) -> None:
+        self.run, self.target, self.coverage = run, target, coverage
+
+    @property
+    def settings(self) -> TargetSettings:
+        return self.run.scenario.named_targets.get(self.target) or TargetSettings.model_construct()
+
+    @property
+    def is_dify(self) -> bool:
+        return self.settings.type.startswith("dify")
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        """The target's rows of any table. This includes the warm-up; `measured` takes it out."""
+        rows = self.run.scan(table)
+        return rows.filter(pl.col("target") == self.target) if len(self.run.manifest.targets) > 1 else rows
+
+    def measured(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """For rows that have `conversation` and `turn`."""
+        if self._warm_up.is_empty():
+            return rows
+        return rows.join(self._warm_up.lazy(), on=TURN, how="anti", maintain_order="left")
+
+    @cached_property
+    def _warm_up(self) -> pl.DataFrame:
+        unmeasured = self.scan("turns").filter(~pl.col("measured")).select(TURN).collect()
+        return unmeasured if unmeasured.is_empty() else unmeasured.join(self.requests, on=TURN, how="anti")
+
+    @cached_property
+    def requests(self) -> pl.DataFrame:
+        """In order, without their texts."""
+        columns = ("error", "http_status", "latency_ms")
+        return self.scan("turns").filter("measured").select(*REQUEST, *columns).collect()
+
+    @cached_property
+    def conversations(self) -> pl.DataFrame:
+        """Those that sent a measured request."""
+        people = self.scan("conversations").select("conversation", "persona", "termination", "turns")
+        return people.filter(is_one_of(self.requests)).collect()
+
+    def turns_of(self, some: pl.DataFrame) -> pl.LazyFrame:
+        """Every request of the conversations in `some`, with the texts."""
+        return self.scan("turns").filter(is_one_of(some))
+
+    def endings(self, *causes: str) -> pl.DataFrame:
+        """The last reply of each conversation that ended in one of these ways, with its `persona`."""
+        ended = self.conversations.filter(pl.col("termination").is_in(causes), pl.col("turns") > 0)
+        return ended.select("conversation", "persona", "termination", turn="turns")
+
+    def more_than_the_odd_one(self, some: pl.DataFrame) -> bool:
+        """For what a person may also do to a healthy bot. `some` has one row for each conversation."""
+        total = len(self.conversations)
+        if len(some) < _FEWEST:
+            return len(some) > total / 2
+        by_persona = some["persona"].value_counts().join(self.conversations["persona"].value_counts(), on="persona")
+        most_of_one = by_persona.filter(pl.col("count") >= _FEWEST, pl.col("count") > pl.col("count_right") / 2)
+        return len(some) >= _SMALLEST_SHARE * total or not most_of_one.is_empty()
+
+
+Rule = Callable[[TargetRows], Iterable[Fault]]
+
+
+def is_one_of(some: pl.DataFrame) -> pl.Expr:
+    """Whether a row belongs to one of the conversations in `some`."""
+    return pl.col("conversation").is_in(some["conversation"].unique().implode())
+
+
+def shortened(text: str | None) -> str:
+    """An error or a title as part of a sentence."""
+    line = " ".join((text or "").split())
+    return line if len(line) <= _LONGEST_TEXT else line[:_LONGEST_TEXT] + "…"
