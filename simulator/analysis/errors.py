@@ -7,28 +7,33 @@ import polars as pl
 from simulator.analysis.figures import FAILED
 from simulator.analysis.model import ErrorGroup
 from simulator.core.network import OUT_OF_PORTS, PORT_ADVICE
+from simulator.scenario.model import Scenario
 
 _MOST_ERRORS = 10
 # Ids, ports and counts differ between otherwise equal errors.
 _VARYING = r"[0-9a-fA-F-]{8,}|[0-9]+"
 
-# The first entry whose cause and pattern match gives the advice.
-_ADVICE = (
+# The first entry whose cause and pattern match gives the advice. Only a Dify target gets Dify's.
+_DIFY_ADVICE = (
     ("http_error", r"^HTTP 40[13]", "Check `api_key`, and that the app's API access is on."),
-    ("http_error", r"^HTTP 3", "Redirects are not followed: put the final address in `url`."),
     ("http_error", "not_chat_app|not_workflow_app", "Match `type` to the app: `dify` or `dify-workflow`."),
     ("http_error", "blocking mode", "Agent apps only stream: set `stream: true`."),
     ("http_error", "completion_request_error|provider_", "The bot's model failed: check its provider."),
     ("http_error", "Run failed", "A node of the flow failed: see the app's logs in Dify."),
     ("http_error", "invalid_param", "Compare `inputs` with the app's input form."),
     ("http_error", r"^HTTP 500", "Read the server's log. Dify does this when its database pool is used up."),
+    ("rate_limited", "maximum concurrent", "Raise the app's max active requests, or set `retries`."),
+    ("timeout", "", "Stock Dify queues past 10 requests: add workers, lower the load or raise `timeout`."),
+)
+_ADVICE = (
+    ("http_error", r"^HTTP 40[13]", "Check `api_key`, and that it may use this bot."),
+    ("http_error", r"^HTTP 3", "Redirects are not followed: put the final address in `url`."),
     (
         "http_error",
         r"^HTTP 50[2-4]",
         "A proxy could not reach the bot: look at its workers, or lower the load.",
     ),
     ("http_error", "", "Read the server's log for these requests."),
-    ("rate_limited", "maximum concurrent", "Raise the app's max active requests, or set `retries`."),
     ("rate_limited", "", "Lower the load with `load.rate_limit`, or raise the bot's limit."),
     (
         "bot_error",
@@ -37,7 +42,7 @@ _ADVICE = (
     ),
     ("bot_error", r"(?i)rate.?limit|429", "The bot's model provider is limiting it: raise that quota."),
     ("bot_error", "", "The bot failed after accepting the message: see its logs."),
-    ("timeout", "", "Stock Dify queues past 10 requests: add workers, lower the load or raise `timeout`."),
+    ("timeout", "", "The bot may be overloaded: add workers, lower the load or raise `timeout`."),
     ("connection_error", "", "Check that the bot is up, and the connection limits of it and its proxy."),
     ("invalid_response", "", "Check `url` and `type`, and that no proxy cuts or rewrites the stream."),
     ("empty_reply", "", "A branch of the bot ends without an answer: read these with `show --cause`."),
@@ -50,7 +55,7 @@ _ADVICE = (
 )
 
 
-def commonest_errors(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -> list[ErrorGroup]:
+def commonest_errors(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str, *, is_dify: bool) -> list[ErrorGroup]:
     """Failed requests, and the conversations that failed through no fault of the bot."""
     ours = (pl.col("target") == target) & pl.col("measured")
     of_bot = turns.filter(ours, FAILED).select("http_status", "detail", cause="error")
@@ -67,10 +72,16 @@ def commonest_errors(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: s
         .collect()
     )
     return [
-        ErrorGroup(**error, advice=advice_for(error["cause"], error["detail"])) for error in groups.to_dicts()
+        ErrorGroup(**error, advice=advice_for(error["cause"], error["detail"], is_dify=is_dify)) for error in groups.to_dicts()
     ]
 
 
-def advice_for(cause: str, detail: str | None) -> str | None:
-    matching = (advice for of, pattern, advice in _ADVICE if of == cause and re.search(pattern, detail or ""))
+def is_dify(scenario: Scenario, target: str) -> bool:
+    settings = scenario.named_targets.get(target)
+    return settings is not None and settings.type.startswith("dify")
+
+
+def advice_for(cause: str, detail: str | None, *, is_dify: bool) -> str | None:
+    known = (*_DIFY_ADVICE, *_ADVICE) if is_dify else _ADVICE
+    matching = (advice for of, pattern, advice in known if of == cause and re.search(pattern, detail or ""))
     return next(matching, None)

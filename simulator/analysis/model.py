@@ -18,6 +18,7 @@ from simulator.analysis.comparison import (
     MovedPersona,
 )
 from simulator.analysis.coverage.model import Coverage
+from simulator.analysis.findings.model import Finding
 from simulator.core.records import Spend
 from simulator.errors import InputError
 from simulator.store.run import Run
@@ -258,6 +259,7 @@ class Summary(Struct, kw_only=True):
     capacity: CapacityResult | None
     comparison: Comparison | None
     coverage: Coverage | None = None  # None where no target has a DSL
+    findings: list[Finding] | None = None  # worst first; None in the summary of an earlier release
 
     @classmethod
     def of(cls, run: Run) -> Self:

@@ -6,8 +6,9 @@ from simulator.analysis import figures
 from simulator.analysis.canned import reply_marks
 from simulator.analysis.coverage.measure import coverage_verdict, measure_coverage
 from simulator.analysis.diversity import diversity_figures
-from simulator.analysis.errors import commonest_errors
+from simulator.analysis.errors import commonest_errors, is_dify
 from simulator.analysis.figures import Rows
+from simulator.analysis.findings.find import findings_of
 from simulator.analysis.judged import judged_figures
 from simulator.analysis.model import CapacityResult, Comparison, Summary, TargetFigures
 from simulator.analysis.outages import outage_warnings
@@ -28,6 +29,7 @@ def summarise(run: Run) -> Summary:
     rules = [] if manifest.capacity else thresholds_of(scenario)
     targets, thresholds, warnings = {}, [], []
     coverage = measure_coverage(run, read_graphs(run.paths))
+    findings = findings_of(run, coverage)
     for name in manifest.targets:
         rows = Rows.measured(conversations, turns, name)
         targets[name] = _target_figures(run, rows, name)
@@ -65,6 +67,7 @@ def summarise(run: Run) -> Summary:
         capacity=capacity,
         comparison=comparison,
         coverage=coverage,
+        findings=findings,
     )
 
 
@@ -92,5 +95,5 @@ def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
         by_stage=figures.by_stage(rows),
         by_turn=figures.by_turn(rows),
         nodes=figures.slowest_nodes(run.scan("nodes"), rows, target),
-        errors=commonest_errors(run.scan("conversations"), run.scan("turns"), target),
+        errors=commonest_errors(run.scan("conversations"), run.scan("turns"), target, is_dify=is_dify(run.scenario, target)),
     )

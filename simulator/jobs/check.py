@@ -8,7 +8,7 @@ from statistics import fmean
 
 import msgspec
 
-from simulator.analysis.errors import advice_for
+from simulator.analysis.errors import advice_for, is_dify
 from simulator.core.records import Checkpoint, Conversation, RunEstimate, Spend
 from simulator.errors import RunError
 from simulator.outputs.stream import EventStream, Output
@@ -60,9 +60,8 @@ async def check_scenario(
         )
         await run_worker(task, journal, monitor.receive)
     if failed := next((row for row in journal.rows if row.fault), None):
-        advice = (
-            (monitor.halted and monitor.halted.detail) or advice_for(failed.termination, failed.detail) or ""
-        )
+        usual = advice_for(failed.termination, failed.detail, is_dify=is_dify(setup.scenario, failed.target))
+        advice = (monitor.halted and monitor.halted.detail) or usual or ""
         raise RunError(f"The conversation ended in `{failed.termination}`, so there is no estimate. {advice}")
     return _estimate(setup, plan, journal, len(played) / len(people)), setup.scenario.budget
 

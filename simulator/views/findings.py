@@ -90,7 +90,7 @@ def print_findings(findings: Sequence[Finding], run: Run, screen: Console) -> No
         indented(Text("Try: ", "green") + safe(finding.advice))
         indented(Text(f"id: {finding.id}", "dim"))
     if first := next((example for finding in findings for example in finding.examples), None):
-        command = f"doppelsim show {shlex.quote(str(run.folder))} {first.conversation}"
+        command = f"doppelsim show {shlex.quote(str(run.folder))} --number {first.conversation}"
         screen.print(safe(f"\nRead a conversation: {command}"), soft_wrap=True)
 
 

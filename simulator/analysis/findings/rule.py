@@ -12,7 +12,7 @@ from functools import cached_property
 import polars as pl
 
 from simulator.analysis.coverage.model import TargetCoverage
-from simulator.scenario.model import TargetSettings
+from simulator.analysis.errors import is_dify
 from simulator.store.run import Run
 
 TURN = ["conversation", "turn"]
@@ -56,12 +56,8 @@ class TargetRows:
         self.run, self.target, self.coverage = run, target, coverage
 
     @property
-    def settings(self) -> TargetSettings:
-        return self.run.scenario.named_targets.get(self.target) or TargetSettings.model_construct()
-
-    @property
     def is_dify(self) -> bool:
-        return self.settings.type.startswith("dify")
+        return is_dify(self.run.scenario, self.target)
 
     def scan(self, table: str) -> pl.LazyFrame:
         """The target's rows of any table. This includes the warm-up; `measured` takes it out."""
