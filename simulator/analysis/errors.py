@@ -55,7 +55,9 @@ _ADVICE = (
 )
 
 
-def commonest_errors(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str, *, is_dify: bool) -> list[ErrorGroup]:
+def commonest_errors(
+    conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str, *, is_dify: bool
+) -> list[ErrorGroup]:
     """Failed requests, and the conversations that failed through no fault of the bot."""
     ours = (pl.col("target") == target) & pl.col("measured")
     of_bot = turns.filter(ours, FAILED).select("http_status", "detail", cause="error")
@@ -72,7 +74,8 @@ def commonest_errors(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: s
         .collect()
     )
     return [
-        ErrorGroup(**error, advice=advice_for(error["cause"], error["detail"], is_dify=is_dify)) for error in groups.to_dicts()
+        ErrorGroup(**error, advice=advice_for(error["cause"], error["detail"], is_dify=is_dify))
+        for error in groups.to_dicts()
     ]
 
 

@@ -95,5 +95,7 @@ def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
         by_stage=figures.by_stage(rows),
         by_turn=figures.by_turn(rows),
         nodes=figures.slowest_nodes(run.scan("nodes"), rows, target),
-        errors=commonest_errors(run.scan("conversations"), run.scan("turns"), target, is_dify=is_dify(run.scenario, target)),
+        errors=commonest_errors(
+            run.scan("conversations"), run.scan("turns"), target, is_dify=is_dify(run.scenario, target)
+        ),
     )

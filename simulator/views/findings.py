@@ -16,7 +16,8 @@ _IN_SUMMARY = 3
 NOTHING_TESTED = "No findings, but nothing was tested: the run has no measured reply."
 LOOKED_FOR = (
     "Looked for: failed nodes and requests, stuck replies, a missing closing phrase, people who give up, "
-    "leaked templates, tracebacks or reasoning, the wrong language, slow nodes, queues and impossible conditions."
+    "leaked templates, tracebacks or reasoning, the wrong language, slow nodes, queues "
+    "and impossible conditions."
 )
 NOT_LOOKED_FOR = "The rules cannot tell whether an answer is true. Read some transcripts, or use `judge`."
 _LOOKED_FOR_BRIEFLY = "No findings: no failure, loop, giving up, leak, wrong language or slow node."

@@ -11,7 +11,9 @@ _LONGEST_QUOTE, _BEFORE_MARK = 160, 40
 
 def examples_of(rows: TargetRows, faults: list[Fault]) -> list[list[Example]]:
     """For each fault, from different conversations, and with different words where there are any."""
-    firsts = [f.turns.unique("conversation", keep="first", maintain_order=True).head(_CANDIDATES) for f in faults]
+    firsts = [
+        f.turns.unique("conversation", keep="first", maintain_order=True).head(_CANDIDATES) for f in faults
+    ]
     wanted = pl.concat(part.select(TURN) for part in firsts)
     texts = rows.turns_of(wanted).select(*TURN, "user_message", "bot_message").collect()
     # The last attempt stands for its turn.

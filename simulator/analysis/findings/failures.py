@@ -27,10 +27,10 @@ _NO_ERROR = "The run did not record the error."
 # By the HTTP status that the error names.
 _NODE_ADVICE = {
     "40[13]": "Open “{node}” in Dify and check its API key or login. The service that it calls refused it.",
-    "404": "Open “{node}” in Dify and check its model or address. The service that it calls does not know it.",
+    "404": "Open “{node}” in Dify and check its model or address. The service did not find it.",
     "429": "The service that “{node}” calls is limiting it. Raise that quota, or turn on the node's retries.",
     r"5\d\d": "The service that “{node}” calls is failing. Check it, or turn on the node's retries.",
-    "": "Open “{node}” in Dify and run it with a message from these conversations. Its log has the whole error.",
+    "": "Open “{node}” in Dify and run it with a message from these conversations. Its log has the error.",
 }
 _REQUEST_TITLES = {
     "http_error": "The bot answered with HTTP {status} in {count} of {total} conversations: {error}",
@@ -78,7 +78,9 @@ def _failed_runs(rows: TargetRows, failed: pl.DataFrame) -> pl.DataFrame:
     return (
         runs.lazy()
         .filter(~contains | contains.all().over(REQUEST))
-        .join(errors.unique([*REQUEST, "node_id"]), on=[*REQUEST, "node_id"], how="left", maintain_order="left")
+        .join(
+            errors.unique([*REQUEST, "node_id"]), on=[*REQUEST, "node_id"], how="left", maintain_order="left"
+        )
         .join(failed.lazy().select(*REQUEST, "error"), on=REQUEST, how="left", maintain_order="left")
         .join(details, on=REQUEST, how="left", maintain_order="left")
         .with_columns(
@@ -96,7 +98,9 @@ def _node_faults(rows: TargetRows, runs: pl.DataFrame) -> Iterator[Fault]:
     for (node_id,), own in runs.group_by("node_id", maintain_order=True):
         outcome = "lost" if own["lost"].all() else "both" if own["lost"].any() else "hidden"
         error = _commonest(own["message"])
-        advice = next(text for code, text in _NODE_ADVICE.items() if re.search(rf"\b{code}\b", error or "0") or not code)
+        advice = next(
+            text for code, text in _NODE_ADVICE.items() if re.search(rf"\b{code}\b", error or "0") or not code
+        )
         values = {"node": shortened(own["title"][0]), "error": shortened(error) or _NO_ERROR}
         values |= {"failed": f"{len(own):,}", "runs": f"{totals[node_id]:,}"}
         harm = 2 if outcome == "hidden" else 3

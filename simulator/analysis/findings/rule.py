@@ -101,8 +101,12 @@ class TargetRows:
         total = len(self.conversations)
         if len(some) < _FEWEST:
             return len(some) > total / 2
-        by_persona = some["persona"].value_counts().join(self.conversations["persona"].value_counts(), on="persona")
-        most_of_one = by_persona.filter(pl.col("count") >= _FEWEST, pl.col("count") > pl.col("count_right") / 2)
+        by_persona = (
+            some["persona"].value_counts().join(self.conversations["persona"].value_counts(), on="persona")
+        )
+        most_of_one = by_persona.filter(
+            pl.col("count") >= _FEWEST, pl.col("count") > pl.col("count_right") / 2
+        )
         return len(some) >= _SMALLEST_SHARE * total or not most_of_one.is_empty()
 
 
