@@ -34,7 +34,8 @@ def turns_behind(run: Run, ids: Iterable[str] | None = None) -> pl.DataFrame:
     Raises InputError for an id that the run does not have.
     """
     schema = pl.Schema({"id": pl.String, "target": pl.String, "conversation": pl.Int64, "turn": pl.Int64})
-    parts, known = [pl.DataFrame(schema=schema)], {}
+    parts = [pl.DataFrame(schema=schema)]
+    known: dict[str, None] = {}
     for rows in _targets(run, None):
         for fault in faults_of(rows):
             known[fault.id] = None
