@@ -13,7 +13,7 @@ from simulator.store.run import Run
 from simulator.store.schema import KEY
 
 Row = Mapping[str, Any]
-_SHOWN_TAGS = ("tool_call", "citation", "trace_id", "variables")
+_SHOWN_TAGS = ("finish_reason", "tool_call", "citation", "trace_id", "variables")
 _LONGEST_VALUE = 300
 # A signature in a URL lets anyone fetch the file, and transcripts get passed around.
 _QUERY = re.compile(r"""((?:https?://|/files/)[^\s?"']{0,2000})\?[^\s"')]*""")

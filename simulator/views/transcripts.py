@@ -19,6 +19,7 @@ _LONGEST_SHOWN = 20_000
 _BEFORE_REPLY = {"input": "input", "sent": "file"}
 _AFTER_REPLY = {
     "received": "file",
+    "finish_reason": "ended",
     "tool_call": "tool",
     "citation": "cites",
     "trace_id": "trace",

@@ -220,7 +220,7 @@ async def test_a_model_that_fails_every_conversation_fails_the_run(tmp_path):
             personas=personas, llm={"model": "m", "url": url}, thresholds=["error_rate < 1%"]
         )
         run = await simulator.arun(scenario, tmp_path / "run")
-    assert (run.exit_code, run.summary["detail"]) == (3, "The persona model failed in every conversation.")
+    assert run.exit_code == 3 and "refuses every request (HTTP 400: Unsupported" in run.summary["detail"]
 
 
 def test_one_of_each_persona_is_another_plan_than_a_count_by_weight():

@@ -11,6 +11,7 @@ from aiohttp import web
 from ruamel.yaml import YAML
 
 import simulator
+from simulator.analysis.notes import stored_notes
 from simulator.core.budget import Budget
 from simulator.core.redaction import Redactor
 from simulator.llm import failures
@@ -201,3 +202,13 @@ async def test_a_reply_that_failed_without_its_usage_warns(tmp_path):
         }
         run = await simulator.arun(scenario, tmp_path / "run")
     assert run.turns["error"].to_list() == [None, "bot_error"] and "cost_incomplete" in str(run.summary)
+
+
+async def test_a_reply_cut_by_its_limit_shows_in_the_transcript(tmp_path):
+    async def bot(_):
+        return completion("Let me", finish_reason="length")
+
+    async with serve(bot) as url:
+        scenario = {"target": {"type": "openai", "model": "m", "url": url}, "personas": [{"script": ["a"]}]}
+        run = await simulator.arun(scenario, tmp_path / "run")
+    assert list(stored_notes(run, [0]).values()) == [[("finish_reason", "length")]]

@@ -6,7 +6,7 @@ const groups = JSON.parse(byId("transcript-data").textContent);
 const controls = Object.fromEntries(
   ["search", "filter-persona", "filter-ending", "filter-target", "filter-node", "order"].map((id) => [id, byId(id)]));
 const SENT_LABELS = { input: "Input", sent: "File" };
-const REPLY_LABELS = { received: "File", tool_call: "Tool", citation: "Source", trace_id: "Trace", variables: "Variables" };
+const REPLY_LABELS = { received: "File", finish_reason: "Ended by", tool_call: "Tool", citation: "Source", trace_id: "Trace", variables: "Variables" };
 let matching = [];
 
 // A clipped text is [head, characters left out].
