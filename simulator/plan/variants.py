@@ -12,6 +12,8 @@ from simulator.scenario.template import fold, placeholders
 
 # Past this, a range is tried at its ends and at even steps, and a template at some of its combinations.
 _MOST_VALUES = 10_000
+# Past this many people, every value has been tried, and each further persona gets only the longest ones.
+_MOST_PEOPLE = 50_000
 
 
 class Variants:
@@ -21,10 +23,16 @@ class Variants:
             (name, spec) for name, spec in zip(persona_names(personas), personas, strict=True) if spec.weight
         ]
         self._population = {fold(name): _values(entry) for name, entry in scenario.population.items()}
+        self._longest = {
+            name: max(values, key=lambda value: len(str(value))) for name, values in self._population.items()
+        }
 
-    def using(self, templates: Callable[[PersonaSpec], Any]) -> Iterator[Person]:
-        """Each persona that has such templates, with each mix of the `population` values that they use."""
-        scenario, seen = self._scenario, set()
+    def using(self, templates: Callable[[PersonaSpec], Any], *, every_mix: bool = False) -> Iterator[Person]:
+        """Each persona that has such templates, with each mix of the `population` values that they use.
+
+        `every_mix` is for paths, where each mix may name another file.
+        """
+        scenario, seen, count = self._scenario, set(), 0
         for name, spec in self._personas:
             if (used := templates(spec)) is None:
                 continue
@@ -39,7 +47,9 @@ class Variants:
             drawn = {key: values for key, values in self._population.items() if key not in own}
             varied = {key: drawn[key] for key in placeholders(used) if key in drawn}
             fixed = {key: values[0] for key, values in drawn.items()} | spec.attributes
-            for mix in _mixes(list(varied.values())):
+            longest = [tuple(self._longest[key] for key in varied)]
+            for mix in _mixes(list(varied.values())) if every_mix or count < _MOST_PEOPLE else longest:
+                count += 1
                 attributes = fixed | dict(zip(varied, mix, strict=True))
                 yield Person(0, name, spec, attributes, scenario.seed, bool(scenario.replay))
 

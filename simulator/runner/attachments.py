@@ -23,10 +23,12 @@ def attachments_for(scenario: Scenario, source: Path | None, resumed: Path | Non
     """`resumed` is the folder of the run that goes on."""
     here = (source.parent if source else Path()).absolute()
     there = Path(scenario.personas).parent if isinstance(scenario.personas, str) else here
+    earlier = resumed
     if scenario.replay:
         replay = Path(scenario.replay)
         there = replay if replay.is_dir() else replay.parent
-    copies = copies_in(resumed or there) if resumed or scenario.replay else {}
+        earlier = resumed or (replay if replay.is_dir() else None)
+    copies = copies_in(earlier) if earlier else {}
     return Attachments(here, there, copies, copies_first=bool(resumed))
 
 
@@ -38,7 +40,7 @@ def attachment_problems(
         return
     sender = None
     openai = [name for name, target in scenario.named_targets.items() if target.type == "openai"]
-    for person in Variants(scenario, personas).using(message_files):
+    for person in Variants(scenario, personas).using(message_files, every_mix=True):
         try:
             sent = [file for message in files.in_messages(person) for file in message]
         except InputError as error:

@@ -1,6 +1,7 @@
 """Whether everyone in a scenario fits a Dify app. Dify ignores some misfits without a word."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from simulator.errors import InputError
 from simulator.plan.variants import Variants
@@ -9,7 +10,7 @@ from simulator.scenario.attachments import Attachments, message_files
 from simulator.scenario.model import PersonaSpec, TargetSettings
 from simulator.scenario.steps import texts_of
 from simulator.targets.base import as_messages, encode_json
-from simulator.targets.dify_app import TEXT_KINDS, App
+from simulator.targets.dify_app import FILE_KINDS, TEXT_KINDS, App
 from simulator.targets.dify_files import file_problem
 from simulator.targets.dify_form import input_value, misfit, missing
 
@@ -42,7 +43,7 @@ class Fit:
                 if field.required:
                     yield f"{key}: {missing(field, app, settings.inputs)}"
                 continue
-            for person in self._everyone.using(lambda _, template=template: template):  # type: ignore[misc]
+            for person in self._everyone.using(_same(template), every_mix=field.kind in FILE_KINDS):
                 try:
                     problem = misfit(app, field, input_value(person, template, field.kind, self._files))
                 except InputError as error:
@@ -52,7 +53,7 @@ class Fit:
 
     def _of_message_files(self) -> Iterator[str]:
         rules = self._app.file_upload
-        for person in self._everyone.using(message_files):
+        for person in self._everyone.using(message_files, every_mix=True):
             who = f"{self._key}, for the persona `{person.name}`"
             for files in self._files.in_messages(person):
                 if not rules.enabled:
@@ -99,6 +100,10 @@ class Fit:
                         f"{self._key}.history_input, for the persona `{person.name}`: the app's limit of "
                         f"{history.limit} characters cannot hold even one turn. Raise it in Dify."
                     )
+
+
+def _same(template: Any) -> Callable[[PersonaSpec], Any]:
+    return lambda spec: template
 
 
 def _goes_on(person: Person, lines: int, turns: int) -> bool:
