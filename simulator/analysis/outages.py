@@ -27,12 +27,14 @@ def outage_warnings(run: Run) -> Iterator[RunWarning]:
             continue
         spans = failed.group_by("stretch").agg(pl.col("end").max() - pl.col("sent").min())
         seconds = float(spans["end"].sum()) / 1e6
-        flags = "".join(f" --retry {cause}" for cause in ended["termination"].unique().sort())
+        causes = ended["termination"].unique().sort().to_list()
+        # The command also takes those that failed this way at another time, as when the bot went down.
+        count = rows["termination"].is_in(causes).sum()
+        flags = "".join(f" --retry {cause}" for cause in causes)
         found = RunWarning(
             "bot_down",
-            f"The bot was down for at least {seconds:,.1f} s, and {len(ended):,} conversations ended there. "
-            "If the load did not cause that, hold them again with: "
-            f"`{run.paths.resume_command}{flags}`",
+            f"The bot was down for at least {seconds:,.1f} s. If the load did not cause that, run the "
+            f"{count:,} conversations that failed this way again: `{run.paths.resume_command}{flags}`",
         )
         yield found.prefixed(target) if len(run.manifest.targets) > 1 else found
 
@@ -40,11 +42,12 @@ def outage_warnings(run: Run) -> Iterator[RunWarning]:
 def _requests_while_down(run: Run, target: str) -> pl.DataFrame:
     error, sent = pl.col("error"), pl.col("sent_at").dt.epoch("us")
     gateway = (error == "http_error") & pl.col("http_status").is_in(_GATEWAY_STATUSES)
-    down = ((error == "connection_error") | gateway).fill_null(False)
-    # A timeout says neither that the bot is up nor that it is down.
-    turns = run.scan("turns").filter(
-        pl.col("target") == target, ~error.fill_null("").is_in(["cancelled", "timeout"])
-    )
+    connects = run.scenario.named_targets[target].type != "python"
+    no_connection = (error == "timeout") & pl.col("connect_ms").is_null() & pl.col("http_status").is_null()
+    down = ((error == "connection_error") | gateway | (no_connection & connects)).fill_null(False)
+    # Any other timeout says neither that the bot is up nor that it is down.
+    telling = down | ~error.fill_null("").is_in(["cancelled", "timeout"])
+    turns = run.scan("turns").filter(pl.col("target") == target, telling)
     if not turns.select(down.any()).collect().item():
         return pl.DataFrame()
     end = sent + (pl.col("latency_ms").fill_null(0) * 1000).cast(pl.Int64)
