@@ -1,0 +1,91 @@
+"""Holds replies against the `expect` of script steps. Only a persona that has one pays for this."""
+
+import re
+from collections.abc import Iterator
+
+from simulator.core.records import Check, Conversation, Node, Turn
+from simulator.engine.stop import folded, search
+from simulator.protocols import Person, Reply
+from simulator.scenario.steps import Expect, expectations_of, label_of
+from simulator.scenario.template import fill_text
+from simulator.scenario.values import plain
+
+_LONGEST_MATCH = 100
+
+
+class Expectations:
+    """Of one conversation. `passed` is None where there was no reply to check."""
+
+    def __init__(self, person: Person) -> None:
+        self._person = person
+        self._waiting = expectations_of(person.spec.script, person.spec.opening)
+
+    def check(self, turn: Turn, reply: Reply) -> None:
+        """For a request that was answered."""
+        if not (expect := self._waiting.pop(turn.turn, None)):
+            return
+        turn.checks = list(self._of_text(expect, turn.bot_message or ""))
+
+        def check_nodes(_: object = None) -> None:
+            turn.checks = [*(turn.checks or ()), *(self._of_node(name, turn) for name in expect.node)]
+
+        if reply.rest:
+            # Node events may still come in a stream that the bot holds open.
+            reply.rest.add_done_callback(check_nodes)
+        else:
+            check_nodes()
+
+    def close(self, row: Conversation) -> None:
+        """What was never checked is stored with the last request."""
+        if not (self._waiting and row.requests):
+            return
+        last = row.requests[-1]
+        unchecked = [
+            Check(check=label_of(kind, value), passed=None, detail=_why_unchecked(turn, last, row))
+            for turn, expect in self._waiting.items()
+            for kind, value in expect.items()
+        ]
+        last.checks = [*(last.checks or ()), *unchecked]
+
+    def _of_text(self, expect: Expect, text: str) -> Iterator[Check]:
+        reply = folded(text)
+        for kind, written in expect.items():
+            if kind == "matches":
+                pattern = fill_text(written, self._person.values, re.escape)
+                passed = search(re.compile(pattern), text)
+                detail = f"Nothing in the reply matches “{pattern[:_LONGEST_MATCH]}”."
+            elif kind != "node":
+                phrase = fill_text(written, self._person.values)
+                passed = (folded(phrase) in reply) == (kind == "contains")
+                detail = (
+                    f"The reply does not contain “{phrase[:_LONGEST_MATCH]}”."
+                    if kind == "contains"
+                    else f"The reply contains “{phrase[:_LONGEST_MATCH]}”."
+                )
+                if not phrase.strip():
+                    passed, detail = False, "The attribute is empty, so there is nothing to look for."
+            else:
+                continue
+            yield Check(check=label_of(kind, written), passed=passed, detail=None if passed else detail)
+
+    def _of_node(self, written: str, turn: Turn) -> Check:
+        name = fill_text(written, self._person.values)
+        detail = _why_not_run(name, turn.nodes or [])
+        return Check(check=label_of("node", written), passed=detail is None, detail=detail)
+
+
+def _why_not_run(name: str, nodes: list[Node]) -> str | None:
+    if not nodes:
+        return "The bot reported no nodes."
+    runs = [node for node in nodes if plain(name) in (node.node_id, plain(node.title or ""))]
+    if not runs:
+        return f"The node “{name}” did not run."
+    if any(node.status in ("failed", "exception") for node in runs):
+        return f"The node “{name}” ran, but it failed."
+    return None
+
+
+def _why_unchecked(turn: int, last: Turn, row: Conversation) -> str:
+    if turn == last.turn:
+        return f"There was no reply to check: the conversation ended as `{row.termination}`."
+    return f"Message {turn} was never sent: the conversation ended as `{row.termination}`."

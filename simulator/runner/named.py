@@ -1,0 +1,76 @@
+"""The expectations and thresholds that can be refused before the run: they name what is not there."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from simulator.errors import did_you_mean
+from simulator.plan.people import persona_names
+from simulator.plan.variants import Variants
+from simulator.scenario.checks import thresholds_of
+from simulator.scenario.graph import FLOW_MODES, Graph
+from simulator.scenario.model import PersonaSpec, Scenario
+from simulator.scenario.steps import expectations_of
+from simulator.scenario.template import fill_text
+from simulator.scenario.values import plain
+
+
+def naming_problems(
+    scenario: Scenario,
+    personas: Sequence[PersonaSpec],
+    graphs: Mapping[str, Graph],
+    modes: Mapping[str, str | None],
+) -> Iterator[str]:
+    """`modes` are those of the running Dify apps, once the preflight knows them."""
+
+    def node_problems(where: str, name: str) -> Iterator[str]:
+        for target in scenario.named_targets:
+            if problem := _node_problem(scenario, target, name, graphs.get(target), modes.get(target)):
+                yield f"{where}: {problem}"
+
+    for rule in thresholds_of(scenario):
+        if rule.figure == "nodes":
+            yield from node_problems(f"thresholds: `{rule.text}`", rule.subject)
+        elif rule.figure == "personas":
+            names = [n for n, spec in zip(persona_names(personas), personas, strict=True) if spec.weight]
+            if rule.subject not in map(plain, names):
+                hint = did_you_mean(rule.subject, names) or f" There are: {', '.join(names[:10])}."
+                yield f"thresholds: `{rule.text}`: no persona `{rule.subject}` talks in this run.{hint}"
+    for person in Variants(scenario, personas).using(_expected):
+        where = f"`expect` of the persona `{person.name}`"
+        for turn, expect in expectations_of(person.spec.script, person.spec.opening).items():
+            if turn > scenario.stop.max_turns:
+                yield f"{where}: message {turn} comes after `stop.max_turns`, so it is never sent. Raise that."
+            for name, target in scenario.named_targets.items():
+                if turn > 1 and target.single_turn:
+                    key = scenario.key_of_target(name)
+                    yield f"{where}: a workflow gets only the first message. Set `{key}.history_input`."
+            for name in expect.node:
+                yield from node_problems(where, fill_text(name, person.values))
+            for pattern in expect.matches:
+                try:
+                    re.compile(filled := fill_text(pattern, person.values, re.escape))
+                except (re.error, OverflowError) as error:
+                    yield f"{where}: `{filled}` is not a regular expression ({error})."
+
+
+def _expected(spec: PersonaSpec) -> list[object] | None:
+    found = expectations_of(spec.script, spec.opening)
+    return [[turn, expect.node, expect.matches] for turn, expect in found.items()] or None
+
+
+def _node_problem(
+    scenario: Scenario, target: str, name: str, graph: Graph | None, mode: str | None
+) -> str | None:
+    key, settings = scenario.key_of_target(target), scenario.named_targets[target]
+    if settings.type in ("openai", "http"):
+        return f"`{key}` has `type: {settings.type}`, which reports no nodes. Name no node."
+    if not settings.stream:
+        return f"with `{key}.stream: false` Dify reports no nodes. Stream, or name no node."
+    mode = mode or (graph.mode if graph else None)
+    if mode and mode not in FLOW_MODES:
+        return f"`{key}` is a `{mode}` app, which has no nodes. Name no node."
+    if graph and graph.nodes and not graph.nodes_named(name):
+        titles = [node.title for node in graph.nodes if node.is_step]
+        hint = did_you_mean(name, titles) or " Write a node's title or id."
+        return f"`{key}.dsl` has no node `{name}`.{hint}"
+    return None
