@@ -10,6 +10,7 @@ import polars as pl
 from simulator.analysis.canned import canned_share, commonest_reply, reply_marks
 from simulator.analysis.figures import FAILED, WAS_SENT, Rows, headline_figures, ratio
 from simulator.analysis.model import CapacityStep, HeadlineFigures, RunWarning, ThresholdResult
+from simulator.analysis.named_thresholds import named_verdict
 from simulator.analysis.ports import with_port_shortage
 from simulator.analysis.stuck_steps import canned_under_load, is_one_reply_to_everything, stuck_at_any_load
 from simulator.analysis.thresholds import verdict
@@ -52,7 +53,7 @@ class StepJudge:
         warnings = with_port_shortage(warnings, step, target)
         waited = _with_failures_from_warm_up(rows, step, load.warm_up)
         codes = {item.code for item in warnings}
-        verdicts = [verdict(rule, target, waited, figures, codes) for rule in rules]
+        verdicts = [named_verdict(rule, step, target, waited, codes, None) if rule.subject else verdict(rule, target, waited, figures, codes) for rule in rules]
         canned = self._canned(step, scenario, marks, endings)
         outcome = _failure(verdicts, figures, abort_reason) or canned or _doubt(verdicts, warnings, figures)
         if outcome.passed:
@@ -90,7 +91,7 @@ class StepJudge:
             )
             return _Outcome(False, _CANNED, detail)
         # The user has said that the bot may repeat itself, or how often.
-        has_own_limit = any(rule.metric.endswith(".loop") for rule in thresholds_of(scenario))
+        has_own_limit = any(rule.metric.endswith(".loop") and not rule.subject for rule in thresholds_of(scenario))
         if not scenario.stop.repeats or has_own_limit:
             return None
         loops = ratio(endings["loop"], sum(endings[cause] for cause in BOT_OUTCOMES))
@@ -139,7 +140,7 @@ def _failure(
     if abort_reason:
         return _Outcome(False, "abort_when", abort_reason)
     errors = figures.error_rate or 0
-    has_own_limit = any(item.metric.endswith("error_rate") for item in verdicts)
+    has_own_limit = any(item.metric in ("error_rate", "conversation_error_rate") for item in verdicts)
     if errors == 1 or (errors >= _MOST_ERRORS and not has_own_limit):
         detail = f"{errors:.0%} of the requests failed, and timings cover only the rest."
         return _Outcome(False, f"error_rate < {_MOST_ERRORS:.0%}", detail)

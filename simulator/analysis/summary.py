@@ -11,6 +11,7 @@ from simulator.analysis.figures import Rows
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.judged import judged_figures
 from simulator.analysis.model import CapacityResult, Comparison, Summary, TargetFigures
+from simulator.analysis.named_thresholds import named_verdict
 from simulator.analysis.outages import outage_warnings
 from simulator.analysis.ports import with_port_shortage
 from simulator.analysis.segments import retried
@@ -28,18 +29,21 @@ def summarise(run: Run) -> Summary:
     # A capacity search passes its thresholds on some steps and misses them on others by design.
     rules = [] if manifest.capacity else thresholds_of(scenario)
     targets, thresholds, warnings = {}, [], []
-    coverage = measure_coverage(run, read_graphs(run.paths))
+    graphs = read_graphs(run.paths)
+    coverage = measure_coverage(run, graphs)
     findings = findings_of(run, coverage)
     for name in manifest.targets:
         rows = Rows.measured(conversations, turns, name)
         targets[name] = _target_figures(run, rows, name)
         found = with_port_shortage(target_warnings(rows, targets[name], scenario.load, rules), run, name)
-        if any(rule.figure in TIMINGS for rule in rules):
+        if any(rule.inner.figure in TIMINGS for rule in rules):
             found += canned_warnings(reply_marks(conversations, turns.filter("measured"), name), turns, name)
         codes = {item.code for item in found}
         thresholds += [
             coverage_verdict(rule, name, coverage)
             if rule.figure == "coverage"
+            else named_verdict(rule, run, name, rows, codes, graphs.get(name))
+            if rule.subject
             else verdict(rule, name, rows, targets[name], codes)
             for rule in rules
         ]

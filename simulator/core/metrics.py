@@ -137,6 +137,15 @@ NODE_FAILURES = Metric("node_error_rate", "share", LOWER, Use.COMPARE, "Failed r
 # fmt: on
 NODE_METRICS = {metric.name: metric for metric in (NODE_TIME, NODE_FAILURES)}
 
+# What a threshold can name after `nodes.TITLE.`.
+_OF_ONE_NODE = (
+    Metric("elapsed_ms", "ms", LOWER, _RUN, "Node time", "The time that one run of a node took.", "statistics"),
+    replace(NODE_FAILURES, name="error_rate", uses=_RUN),
+    Metric("runs", "number", NEITHER, _RUN, "Node runs", "How many times a node ran."),
+)
+_OF_THE_WHOLE_RUN = ("coverage", "diversity", "findings", "node_error_rate", "requests_per_second", "tokens_per_second")
+SCOPES = ("nodes", "personas")
+
 ENDINGS = {
     "stop_phrase": Ending("Reached the closing phrase", HIGHER, "reaching the stop phrase"),
     "persona_done": Ending("The person finished", topic="people finishing"),
@@ -169,8 +178,21 @@ def metrics_for(use: Use, criteria: Iterable[str] = ()) -> dict[str, Metric]:
     return {metric.name: metric for metric in every if use in metric.uses}
 
 
+def metrics_of_one(scope: str, criteria: Iterable[str] = ()) -> dict[str, Metric]:
+    """What a threshold can say of one of the `nodes` or `personas`, by the name that follows its own."""
+    if scope == "nodes":
+        of_node = (metric for figure in _OF_ONE_NODE for metric in _values_of(figure, ()))
+        return {metric.name: metric for metric in of_node if metric.part != "n"}
+    every = metrics_for(Use.THRESHOLDS, criteria).items()
+    return {name: metric for name, metric in every if metric.figure not in _OF_THE_WHOLE_RUN}
+
+
 def metric_named(name: str) -> Metric:
     """By dotted name, or a figure by its own. Any `judge.` name is a criterion. Raises KeyError."""
+    if (scope := name.partition(".")[0]) in SCOPES:
+        known = metrics_of_one(scope, [name.rpartition(".judge.")[2]])
+        metric = known[max((end for end in known if name.endswith(f".{end}")), key=len, default="")]
+        return replace(metric, uses=metric.uses & _RUN)
     if name in FIGURES:
         return FIGURES[name]
     figure, _, part = name.partition(".")

@@ -11,6 +11,7 @@ from simulator.core.events import ConversationStarted, TurnFinished, without_con
 from simulator.core.plain import plain_usage
 from simulator.core.records import Conversation, Spend, Turn
 from simulator.engine.closing import close
+from simulator.engine.expectations import Expectations
 from simulator.engine.late import add_late_events, usd_of
 from simulator.engine.masking import mask_keys
 from simulator.engine.state import WorkerState
@@ -46,6 +47,7 @@ class ConversationRunner:
         self._transcript = transcript = self._target.welcome(person)
         transcript.greeting = transcript.greeting and state.redactor.text(transcript.greeting)
         self._session: Session | None = None
+        self._expectations = Expectations.of(person)
         self._began = began = clock.now()
         self._row = Conversation(
             conversation=number,
@@ -274,13 +276,17 @@ class ConversationRunner:
         if reply.rest:
             add_late_events(state, turn, reply, reply.rest)
             self._held_streams += (reply.rest,)
+        if self._expectations and not (turn.error or reply.paused):
+            self._expectations.check(turn, reply)
         if TurnFinished in state.subscription.events:
-            shown = turn if state.subscription.contents else without_contents(turn)
+            shown = msgspec.structs.replace(turn) if state.subscription.contents else without_contents(turn)
             state.events.append(TurnFinished(row.conversation, row.target, shown))
 
     def _finish(self) -> None:
         state, row, spent = self._state, self._row, self._transcript.spent
         row.fault = FAULT_OF[row.termination]
+        if self._expectations:
+            self._expectations.close(row)
         # Estimated usage counts toward the budget, but the row holds only what the model reported.
         if spent.calls and not spent.unreported_calls:
             tokens, usd = plain_usage(spent)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from typing import Self
 
 from simulator.core.records import Check, Conversation, Node, Turn
 from simulator.engine.stop import folded, search
 from simulator.protocols import Person, Reply
-from simulator.scenario.steps import Expect, expectations_of, label_of
+from simulator.scenario.steps import Expect, ScriptStep, expectations_of, label_of
 from simulator.scenario.template import fill_text
 from simulator.scenario.values import plain
 
@@ -16,9 +17,15 @@ _LONGEST_MATCH = 100
 class Expectations:
     """Of one conversation. `passed` is None where there was no reply to check."""
 
-    def __init__(self, person: Person) -> None:
-        self._person = person
-        self._waiting = expectations_of(person.spec.script, person.spec.opening)
+    def __init__(self, person: Person, by_turn: dict[int, Expect]) -> None:
+        self._person, self._waiting = person, by_turn
+
+    @classmethod
+    def of(cls, person: Person) -> Self | None:
+        script = person.spec.script
+        if not script or ScriptStep not in map(type, script):
+            return None
+        return cls(person, by_turn) if (by_turn := expectations_of(script, person.spec.opening)) else None
 
     def check(self, turn: Turn, reply: Reply) -> None:
         """For a request that was answered."""

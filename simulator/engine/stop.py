@@ -8,16 +8,20 @@ from simulator.protocols import Exchange
 from simulator.scenario.model import StopSettings
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+def search(pattern: re.Pattern[str], reply: str) -> bool:
+    return bool(pattern.search(reply) or pattern.search(unicodedata.normalize("NFKC", reply)))
 
 
 class StopRules:
     def __init__(
         self, settings: StopSettings, *, single_turn: bool = False, error_phrases: Sequence[str] = ()
     ) -> None:
-        self._error_phrases = [_folded(phrase) for phrase in error_phrases]
-        self._phrases = [_folded(phrase) for phrase in settings.phrases]
+        self._error_phrases = [folded(phrase) for phrase in error_phrases]
+        self._phrases = [folded(phrase) for phrase in settings.phrases]
         self._patterns = [re.compile(pattern) for pattern in settings.patterns]
         self._repeats = settings.repeats
         self._max_turns = 1 if single_turn else settings.max_turns
@@ -25,8 +29,8 @@ class StopRules:
     def is_error(self, reply: str) -> bool:
         if not self._error_phrases:
             return False
-        folded = _folded(reply)
-        return any(phrase in folded for phrase in self._error_phrases)
+        text = folded(reply)
+        return any(phrase in text for phrase in self._error_phrases)
 
     def ending(
         self, exchanges: Sequence[Exchange], leaving: str | None, *, with_file: bool = False
@@ -46,10 +50,7 @@ class StopRules:
 
     def _closes(self, reply: str) -> bool:
         if self._phrases:
-            folded = _folded(reply)
-            if any(phrase in folded for phrase in self._phrases):
+            text = folded(reply)
+            if any(phrase in text for phrase in self._phrases):
                 return True
-        return any(
-            pattern.search(reply) or pattern.search(unicodedata.normalize("NFKC", reply))
-            for pattern in self._patterns
-        )
+        return any(search(pattern, reply) for pattern in self._patterns)

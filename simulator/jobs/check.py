@@ -9,8 +9,9 @@ from statistics import fmean
 import msgspec
 
 from simulator.analysis.errors import advice_for, is_dify
+from simulator.core.endings import BOT_OUTCOMES
 from simulator.core.records import Checkpoint, Conversation, RunEstimate, Spend
-from simulator.errors import RunError
+from simulator.errors import DoppelsimError, ExitCode, RunError
 from simulator.outputs.stream import EventStream, Output
 from simulator.plan.people import Plan
 from simulator.plan.schedule import Shard
@@ -22,6 +23,11 @@ from simulator.runner.worker import WorkerTask, run_worker
 from simulator.scenario.loading import ScenarioSource
 from simulator.scenario.model import BudgetSettings, LoadSettings
 from simulator.scenario.overrides import Overrides
+from simulator.scenario.steps import expectations_of
+
+
+class ExpectationUnmet(DoppelsimError):
+    exit_code = ExitCode.MISSED
 
 
 @dataclass
@@ -47,9 +53,10 @@ async def check_scenario(
     people = plan_sample(plan)
     played = [person for person in people if not person.spec.script]
     # One that the model plays, if any is, so that the model is tried too.
-    person = (played or people)[0]
+    person = (played or [one for one in people if expectations_of(one.spec.script, None)] or people)[0]
     brief = LoadSettings(conversations=1, concurrency=1, think_time=min(load.typical_think_time, 1.0))
-    trial = replace(setup, scenario=setup.scenario.model_copy(update={"load": brief}), personas=[person.spec])
+    named = person.spec.model_copy(update={"name": person.name})
+    trial = replace(setup, scenario=setup.scenario.model_copy(update={"load": brief}), personas=[named])
     journal, prefix = _MemoryJournal(), f"check-{secrets.token_hex(4)}"
     async with EventStream(outputs) as stream:
         facts, monitor = await preflight(setup), Monitor(brief, stream)
@@ -59,11 +66,24 @@ async def check_scenario(
             trial, Shard(first_number=person.number), facts, prefix, Spend(), monitor.subscription
         )
         await run_worker(task, journal, monitor.receive)
+    _refuse_unmet(journal.rows)
     if failed := next((row for row in journal.rows if row.fault), None):
         usual = advice_for(failed.termination, failed.detail, is_dify=is_dify(setup.scenario, failed.target))
         advice = (monitor.halted and monitor.halted.detail) or usual or ""
         raise RunError(f"The conversation ended in `{failed.termination}`, so there is no estimate. {advice}")
     return _estimate(setup, plan, journal, len(played) / len(people)), setup.scenario.budget
+
+
+def _refuse_unmet(rows: list[Conversation]) -> None:
+    unmet = [
+        f"{check.check}. {check.detail}"
+        for row in rows
+        for turn in row.requests
+        for check in turn.checks or ()
+        if check.passed is False or (check.passed is None and row.termination in BOT_OUTCOMES)
+    ]
+    if unmet:
+        raise ExpectationUnmet("\n  ".join(["The bot did not meet these expectations:", *dict.fromkeys(unmet)]))
 
 
 def _estimate(setup: Setup, plan: Plan, journal: _MemoryJournal, played_share: float) -> RunEstimate:

@@ -70,8 +70,8 @@ async def write_results(runner: SegmentRunner, halt: Halt | None) -> Run:
 
     try:
         run = await in_thread(write)
-        if manifest.detail == NO_REPLY and _missed_through_failures(Summary.of(run)):
-            # The thresholds have given a verdict on the bot, so the run did its job.
+        if manifest.detail == NO_REPLY and _missed_through_failures(run):
+            # Thresholds or expectations have given a verdict on the bot, so the run did its job.
             manifest.status, manifest.detail = "finished", None
             run = await in_thread(write)
         return run
@@ -83,10 +83,11 @@ def _got_reply(manifest: Manifest) -> bool:
     return any(segment.bot.calls for segment in manifest.segments)
 
 
-def _missed_through_failures(summary: Summary) -> bool:
+def _missed_through_failures(run: Run) -> bool:
+    summary = Summary.of(run)
     verdicts = summary.capacity.steps if summary.capacity else summary.thresholds
     has_failures = any(target.failed_requests for target in summary.targets.values())
-    return has_failures and any(item.passed is False for item in verdicts)
+    return has_failures and False in [*(item.passed for item in verdicts), *run.expectation_verdicts()]
 
 
 def check_judge_key(setup: Setup) -> None:
@@ -132,4 +133,4 @@ async def finish_judging(
 
 
 def _needs_judging(scenario: Scenario) -> bool:
-    return any(rule.figure == "judge" for rule in thresholds_of(scenario))
+    return any(rule.inner.figure == "judge" for rule in thresholds_of(scenario))

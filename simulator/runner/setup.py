@@ -16,6 +16,7 @@ from simulator.plan.people import Plan
 from simulator.protocols import Persona, Target
 from simulator.runner.attachments import attachment_problems, attachments_for
 from simulator.runner.graphs import graph_problems, load_graphs
+from simulator.runner.named import naming_problems
 from simulator.scenario.attachments import Attachments
 from simulator.scenario.checks import persona_problems
 from simulator.scenario.graph import Graph
@@ -92,6 +93,8 @@ def set_up(
         opted_in = {name for name, target in custom.targets.items() if getattr(target, "takes_files", False)}
         problems += dict.fromkeys(islice(attachment_problems(scenario, personas, attachments, opted_in), 20))
     graphs, exported_keys = load_graphs(scenario, resumed)
+    if not problems:
+        problems += dict.fromkeys(islice(naming_problems(scenario, personas, graphs, {}), 20))
     problems += graph_problems(scenario, graphs)
     if problems:
         raise problems_in(str(source or "scenario"), problems)

@@ -10,6 +10,7 @@ from simulator.plan.people import Plan
 from simulator.plan.variants import Variants
 from simulator.protocols import Person, Target
 from simulator.runner.graphs import check_graph, graph_problems, graph_warnings
+from simulator.runner.named import naming_problems
 from simulator.runner.setup import Setup, persona_file_of
 from simulator.scenario.files.text import TEXT_SUFFIXES, encoding_notice
 from simulator.scenario.validation import problems_in
@@ -73,7 +74,9 @@ async def preflight(setup: Setup) -> dict[str, TargetFacts]:
                 greeting=found.greeting and mask(found.greeting),
                 proxy=found.proxy and mask(found.proxy),
             )
-    if problems := [*_misfits(setup, facts), *graph_problems(setup.scenario, setup.graphs)]:
+    modes = {name: found.app.mode for name, found in facts.items() if found.app}
+    unknown = islice(naming_problems(setup.scenario, setup.personas, setup.graphs, modes), _MOST_MISFITS)
+    if problems := [*_misfits(setup, facts), *graph_problems(setup.scenario, setup.graphs), *dict.fromkeys(unknown)]:
         raise problems_in(str(setup.source or "scenario"), problems)
     return facts
 

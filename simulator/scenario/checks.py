@@ -12,7 +12,7 @@ from simulator.errors import InputError, did_you_mean
 from simulator.scenario.model import Endpoint, LoadSettings, PersonaSpec, Scenario, TargetSettings
 from simulator.scenario.rules import Rule, parse_rule
 from simulator.scenario.secrets import JSON_FIELDS, REFERENCE, endpoints_in
-from simulator.scenario.steps import files_of, texts_of
+from simulator.scenario.steps import expectations_of, files_of, texts_of
 from simulator.scenario.template import fold, placeholders
 
 HTTP_PLACEHOLDERS = ("message", "session_id", "user", "history")
@@ -124,7 +124,8 @@ def _persona_problems(
 
 def _templates_of(persona: PersonaSpec) -> list[Any]:
     script = [[texts_of(line), files_of(line)] for line in persona.script or ()]
-    return [persona.description, persona.goal, persona.opening, persona.files, script]
+    expected = [value for one in expectations_of(persona.script, None).values() for _, value in one.items()]
+    return [persona.description, persona.goal, persona.opening, persona.files, script, expected]
 
 
 def _shared_placeholders(scenario: Scenario) -> Iterator[tuple[str, str]]:
@@ -222,6 +223,7 @@ def _rule_problems(scenario: Scenario, key: str, texts: list[str]) -> Iterator[s
             continue
         if key == "load.abort_when" and Use.ABORT_WHEN not in metric_named(rule.metric).uses:
             yield f"{key}: `{text}` cannot be watched while running. Use one of: {', '.join(ABORT_FIGURES)}."
+        rule = rule.inner
         streamed = rule.figure in ("ttft_ms", "queue_ms", "first_reasoning_ms", "max_gap_ms")
         if streamed and not all(target.stream for target in targets):
             yield f"{key}: `{text}` cannot be measured with `stream: false`. Stream, or use `latency_ms`."

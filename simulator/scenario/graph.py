@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from simulator.scenario.values import plain
+
 # The handles that Dify names itself. The others are the ids of cases and classes.
 PLAIN, ELSE, ON_FAILURE = "source", "false", "fail-branch"
 # Where an iteration or a loop begins. They are drawn, but they are not steps.
@@ -103,6 +105,10 @@ class Graph(Struct, dict=True):
     @property
     def branches(self) -> list[tuple[GraphNode, Branch]]:
         return [(node, branch) for node in self.nodes for branch in node.branches]
+
+    def nodes_named(self, name: str) -> list[GraphNode]:
+        """By id, or by a title, which several may share."""
+        return [node for node in self.nodes if node.is_step and plain(name) in (node.id, plain(node.title))]
 
     def branch(self, node_id: str, branch_id: str) -> Branch | None:
         return next((branch for branch in self.by_id[node_id].branches if branch.id == branch_id), None)

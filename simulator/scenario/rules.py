@@ -4,15 +4,17 @@ import math
 import operator
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from simulator.core.endings import CAUSES
-from simulator.core.metrics import Use, metrics_for
+from simulator.core.metrics import SCOPES, Use, metrics_for, metrics_of_one
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.values import NUMBER, SECONDS_IN, plain
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "<": operator.lt, ">": operator.gt}
-_RULE = re.compile(rf"([^<>=!]+?) ?(<=|>=|==|<|>) ?({NUMBER}) ?(%|{'|'.join(SECONDS_IN)})?")
+# The name of a node or a persona may hold any character.
+_FIGURE = rf"(?:(?:{'|'.join(SCOPES)})\..+\.)?[^<>=!]+?"
+_RULE = re.compile(rf"({_FIGURE}) ?(<=|>=|==|<|>) ?({NUMBER}) ?(%|{'|'.join(SECONDS_IN)})?")
 _LONGEST_RULE = 300
 
 
@@ -22,6 +24,15 @@ class Rule:
     metric: str
     comparison: str
     limit: float
+    # The node or the persona in a metric such as `nodes.Search.error_rate`.
+    subject: str = ""
+
+    @property
+    def inner(self) -> "Rule":
+        """The same rule without its node or persona."""
+        if not self.subject:
+            return self
+        return replace(self, metric=self.metric.removeprefix(f"{self.figure}.{self.subject}."), subject="")
 
     def holds(self, value: float) -> bool:
         # 3 of 10 must meet `>= 30%`, whatever floating point makes of either side.
@@ -56,11 +67,15 @@ def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
             f"`{text[:80]}` is not a rule. Write a figure, a comparison and a number, "
             "such as `ttft_ms.p95 < 2000` or `error_rate < 1%`."
         )
-    kinds = metric_kinds(criteria)
-    metric = {plain(name): name for name in kinds}.get(match[1])
+    subject, kinds = "", metric_kinds(criteria)
+    if match[1].partition(".")[0] in SCOPES:
+        subject, kinds = _subject_and_kinds(text, match[1], criteria)
+        metric: str | None = next(iter(kinds))
+    else:
+        metric = {plain(name): name for name in kinds}.get(match[1])
     if metric is None:
         raise InputError(f"`{text}`: {_unknown(match[1], kinds)}")
-    rule = Rule(text, metric, match[2], _limit(text, kinds[metric], float(match[3]), match[4]))
+    rule = Rule(text, metric, match[2], _limit(text, kinds[metric], float(match[3]), match[4]), subject)
     if kinds[metric] == "share" and match.groups()[1:] == ("<", "1", None):
         raise InputError(f"`{text}`: a bare 1 is 100%, which nearly always holds. Write 1%, or 100%.")
     top = 1.0 if kinds[metric] == "share" else math.inf
@@ -71,6 +86,26 @@ def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
             "Change the comparison or the number."
         )
     return rule
+
+
+def _subject_and_kinds(text: str, name: str, criteria: Iterable[str]) -> tuple[str, dict[str, str]]:
+    """The figure is read from the end, so that the name before it can have dots."""
+    scope, _, rest = name.partition(".")
+    known = metrics_of_one(scope, criteria)
+    end = max((end for end in known if rest.endswith(f".{plain(end)}")), key=len, default="")
+    subject = rest.removesuffix(f".{plain(end)}").strip()
+    if end and subject:
+        kind = known[end].kind
+        return subject, {f"{scope}.{subject}.{end}": "number" if kind == "money" else kind}
+    if scope == "nodes":
+        raise InputError(
+            f"`{text}`: write `nodes.`, a node's title or id, and one of `.elapsed_ms.p95` "
+            "(or another statistic), `.error_rate` and `.runs`."
+        )
+    raise InputError(
+        f"`{text}`: write `personas.`, a persona's name, and a figure such as `.latency_ms.p95`, "
+        "`.error_rate` or `.termination.stop_phrase`."
+    )
 
 
 def _unknown(name: str, kinds: dict[str, str]) -> str:

@@ -2,16 +2,55 @@
 
 # ruff: noqa: RUF012 (pydantic copies mutable defaults)
 
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, Field, model_validator
+from pydantic import Discriminator, Field, field_validator, model_validator
 
 from simulator.scenario.forms import LIST, MAPPING, SCALAR, Section, WordsList, by_form, form_of
+from simulator.scenario.template import fill_text
 from simulator.scenario.values import Words
 
 _Text = Annotated[Words, SCALAR]
 _Choices = Annotated[list[Words], Field(min_length=1), LIST]
 _QUOTE = "Put it in quotes if it has `: ` or starts with `{{`"
+
+
+class Expect(Section):
+    """What the reply to a message must be like. An unmet expectation exits 1."""
+
+    contains: WordsList = []
+    """Each is in the reply, after NFKC and case folding."""
+    not_contains: WordsList = []
+    """None is in the reply, after NFKC and case folding."""
+    matches: WordsList = []
+    """Regular expressions; each is found in the reply."""
+    node: WordsList = []
+    """Titles or ids of Dify nodes; each ran for this message, and did not fail."""
+
+    @field_validator("matches")
+    @classmethod
+    def _patterns_compile(cls, patterns: list[str]) -> list[str]:
+        for pattern in patterns:
+            try:
+                re.compile(fill_text(pattern, defaultdict(lambda: "1"), re.escape))
+            except (re.error, OverflowError, RecursionError) as error:
+                raise ValueError(
+                    f"`{pattern}` is not a regular expression ({error}). For plain text use `contains`"
+                ) from None
+        return patterns
+
+    @model_validator(mode="after")
+    def _expects_something(self) -> Self:
+        if not self.items():
+            raise ValueError("expects nothing. Add `contains`, `not_contains`, `matches` or `node`")
+        return self
+
+    def items(self) -> list[tuple[str, str]]:
+        """Each kind with one of its values, as written."""
+        return [(kind, value) for kind in type(self).model_fields for value in getattr(self, kind)]
 
 
 class ScriptStep(Section):
@@ -21,6 +60,7 @@ class ScriptStep(Section):
     """The message; of a list, one is drawn."""
     files: WordsList = []
     """Paths or URLs of files to send with it."""
+    expect: Expect | None = None
 
     @model_validator(mode="after")
     def _sends_something(self) -> Self:
@@ -49,6 +89,19 @@ def texts_of(line: str | list[str] | ScriptStep) -> list[str]:
     """The messages that a line may send. A step with only files has one, which is empty."""
     said = (line.say or "") if isinstance(line, ScriptStep) else line
     return [said] if isinstance(said, str) else said
+
+
+def expectations_of(
+    script: Sequence[str | list[str] | ScriptStep] | None, opening: str | None
+) -> dict[int, Expect]:
+    """By the number of the turn."""
+    lines = enumerate(script or (), 2 if opening else 1)
+    return {turn: line.expect for turn, line in lines if isinstance(line, ScriptStep) and line.expect}
+
+
+def label_of(kind: str, value: str) -> str:
+    """An expectation's name in the table `checks`."""
+    return f"{kind}: {value}"
 
 
 def files_of(line: str | list[str] | ScriptStep) -> list[str]:

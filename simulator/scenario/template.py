@@ -8,7 +8,8 @@ from typing import Any
 
 from simulator.scenario.values import as_text
 
-_PLACEHOLDER = re.compile(r"\{\{([^{}\n]{1,100})\}\}")
+# `{{ "{{" }}` stands for two braces, and has no name.
+_PLACEHOLDER = re.compile(r'\{\{(?: ?"\{\{" ?|([^{}\n]{1,100}))\}\}')
 
 
 class Expanded(str):
@@ -37,15 +38,20 @@ def placeholders(template: Any) -> Iterator[str]:
     if isinstance(template, Expanded):
         yield from placeholders(template.parts[::2])
     elif isinstance(template, str):
-        yield from (fold(name) for name in _PLACEHOLDER.findall(template))
+        yield from (fold(name) for name in _PLACEHOLDER.findall(template) if name)
     elif isinstance(template, dict | list):
         for item in template.values() if isinstance(template, dict) else template:
             yield from placeholders(item)
 
 
+def as_template(text: str) -> str:
+    """The template that gives exactly this text."""
+    return text.replace("{{", '{{ "{{" }}') if _PLACEHOLDER.search(text) else text
+
+
 def fill_text(template: str, values: Mapping[str, Any], escape: Callable[[str], str] = str) -> str:
     def spelled(match: re.Match[str]) -> str:
-        value = values[fold(match[1])]
+        value = values[fold(match[1])] if match[1] else "{{"
         if isinstance(value, list):
             return escape(json.dumps(value, ensure_ascii=False))
         return escape("" if value is None else as_text(value))
@@ -59,7 +65,7 @@ def fill_structure(template: Any, values: Mapping[str, Any], *, keep_types: bool
         return "".join(part if n % 2 else fill_text(part, values) for n, part in enumerate(template.parts))
     if isinstance(template, str):
         whole = _PLACEHOLDER.fullmatch(template) if keep_types else None
-        return values[fold(whole[1])] if whole else fill_text(template, values)
+        return values[fold(whole[1])] if whole and whole[1] else fill_text(template, values)
     if isinstance(template, dict):
         return {key: fill_structure(item, values, keep_types=keep_types) for key, item in template.items()}
     if isinstance(template, list):

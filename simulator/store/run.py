@@ -12,6 +12,7 @@ from simulator.scenario.model import Scenario
 from simulator.scenario.validation import validate
 from simulator.store.folder import TABLES, Manifest, RunFolder
 from simulator.store.schema import SCHEMAS
+from simulator.store.unmet import expectation_verdicts
 
 
 class _FilesTable(pl.DataFrame):
@@ -102,4 +103,11 @@ class Run:
             return ExitCode.INTERRUPTED
         if self.status != "finished":
             return ExitCode.COULD_NOT_RUN
-        return ExitCode.of_verdicts(threshold["passed"] for threshold in self.summary["thresholds"])
+        verdicts = [threshold["passed"] for threshold in self.summary["thresholds"]]
+        return ExitCode.of_verdicts([*verdicts, *self.expectation_verdicts()])
+
+    def expectation_verdicts(self) -> list[bool | None]:
+        """Empty for a capacity search, which overloads the bot by design."""
+        if self.manifest.capacity:
+            return []
+        return expectation_verdicts(self.scan("checks"), self.scan("conversations"))
