@@ -53,7 +53,12 @@ class StepJudge:
         warnings = with_port_shortage(warnings, step, target)
         waited = _with_failures_from_warm_up(rows, step, load.warm_up)
         codes = {item.code for item in warnings}
-        verdicts = [named_verdict(rule, step, target, waited, codes, None) if rule.subject else verdict(rule, target, waited, figures, codes) for rule in rules]
+        verdicts = [
+            named_verdict(rule, step, target, waited, codes, None)
+            if rule.subject
+            else verdict(rule, target, waited, figures, codes)
+            for rule in rules
+        ]
         canned = self._canned(step, scenario, marks, endings)
         outcome = _failure(verdicts, figures, abort_reason) or canned or _doubt(verdicts, warnings, figures)
         if outcome.passed:
@@ -91,7 +96,9 @@ class StepJudge:
             )
             return _Outcome(False, _CANNED, detail)
         # The user has said that the bot may repeat itself, or how often.
-        has_own_limit = any(rule.metric.endswith(".loop") and not rule.subject for rule in thresholds_of(scenario))
+        has_own_limit = any(
+            rule.metric.endswith(".loop") and not rule.subject for rule in thresholds_of(scenario)
+        )
         if not scenario.stop.repeats or has_own_limit:
             return None
         loops = ratio(endings["loop"], sum(endings[cause] for cause in BOT_OUTCOMES))

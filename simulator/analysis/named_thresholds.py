@@ -90,7 +90,7 @@ def _of_node(rule: Rule, runs: pl.DataFrame, unfinished: pl.DataFrame) -> _Outco
         at_most = share(len(unfinished.filter(pl.col("error") != "cancelled")))
         why = f"it is {counted or 0:.1%}, counting the requests that timed out in it ({len(timed_out):,})"
     else:
-        too_long = _WAIT >= rule.limit if rule.comparison == "<" else _WAIT > rule.limit
+        too_long = _WAIT.ge(rule.limit) if rule.comparison == "<" else _WAIT.gt(rule.limit)
 
         def statistic(*parts: pl.DataFrame) -> float | None:
             waits = pl.concat(part["wait"] for part in parts)
@@ -147,7 +147,12 @@ def _unfinished(
         .group_by(_REQUEST)
         .agg("node_id", "branch", took=pl.col("elapsed_ms").sum())
         .join(cut.lazy(), on=_REQUEST)
-        .select("node_id", "branch", "error", pl.col("latency_ms") - pl.col("queue_ms").fill_null(0) - pl.col("took"))
+        .select(
+            "node_id",
+            "branch",
+            "error",
+            pl.col("latency_ms") - pl.col("queue_ms").fill_null(0) - pl.col("took"),
+        )
     )
     found = []
     for finished, taken, error, wait in paths.collect().iter_rows():

@@ -139,11 +139,20 @@ NODE_METRICS = {metric.name: metric for metric in (NODE_TIME, NODE_FAILURES)}
 
 # What a threshold can name after `nodes.TITLE.`.
 _OF_ONE_NODE = (
-    Metric("elapsed_ms", "ms", LOWER, _RUN, "Node time", "The time that one run of a node took.", "statistics"),
+    Metric(
+        "elapsed_ms", "ms", LOWER, _RUN, "Node time", "The time that one run of a node took.", "statistics"
+    ),
     replace(NODE_FAILURES, name="error_rate", uses=_RUN),
     Metric("runs", "number", NEITHER, _RUN, "Node runs", "How many times a node ran."),
 )
-_OF_THE_WHOLE_RUN = ("coverage", "diversity", "findings", "node_error_rate", "requests_per_second", "tokens_per_second")
+_OF_THE_WHOLE_RUN = (
+    "coverage",
+    "diversity",
+    "findings",
+    "node_error_rate",
+    "requests_per_second",
+    "tokens_per_second",
+)
 SCOPES = ("nodes", "personas")
 
 ENDINGS = {

@@ -83,7 +83,9 @@ def _refuse_unmet(rows: list[Conversation]) -> None:
         if check.passed is False or (check.passed is None and row.termination in BOT_OUTCOMES)
     ]
     if unmet:
-        raise ExpectationUnmet("\n  ".join(["The bot did not meet these expectations:", *dict.fromkeys(unmet)]))
+        raise ExpectationUnmet(
+            "\n  ".join(["The bot did not meet these expectations:", *dict.fromkeys(unmet)])
+        )
 
 
 def _estimate(setup: Setup, plan: Plan, journal: _MemoryJournal, played_share: float) -> RunEstimate:

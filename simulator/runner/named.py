@@ -39,7 +39,7 @@ def naming_problems(
         where = f"`expect` of the persona `{person.name}`"
         for turn, expect in expectations_of(person.spec.script, person.spec.opening).items():
             if turn > scenario.stop.max_turns:
-                yield f"{where}: message {turn} comes after `stop.max_turns`, so it is never sent. Raise that."
+                yield f"{where}: message {turn} comes after `stop.max_turns`, and is never sent. Raise it."
             for name, target in scenario.named_targets.items():
                 if turn > 1 and target.single_turn:
                     key = scenario.key_of_target(name)

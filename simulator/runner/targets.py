@@ -76,7 +76,11 @@ async def preflight(setup: Setup) -> dict[str, TargetFacts]:
             )
     modes = {name: found.app.mode for name, found in facts.items() if found.app}
     unknown = islice(naming_problems(setup.scenario, setup.personas, setup.graphs, modes), _MOST_MISFITS)
-    if problems := [*_misfits(setup, facts), *graph_problems(setup.scenario, setup.graphs), *dict.fromkeys(unknown)]:
+    if problems := [
+        *_misfits(setup, facts),
+        *graph_problems(setup.scenario, setup.graphs),
+        *dict.fromkeys(unknown),
+    ]:
         raise problems_in(str(setup.source or "scenario"), problems)
     return facts
 

@@ -33,14 +33,23 @@ def test_any_name(tmp_path, name):
 
 def test_each_node_of_a_title_must_hold_and_one_that_never_ran_is_no_pass(tmp_path):
     rows = [*(through(n, 10.0) for n in range(50)), through(50, 5000.0, "twin", status="exception")]
-    rules = ["Search.elapsed_ms.p50 < 1s", "n.elapsed_ms.p50 < 1s", "Search.error_rate < 5%", "x.error_rate == 0"]
+    rules = [
+        "Search.elapsed_ms.p50 < 1s",
+        "n.elapsed_ms.p50 < 1s",
+        "Search.error_rate < 5%",
+        "x.error_rate == 0",
+    ]
     found = verdicts(tmp_path, rows, *(f"nodes.{rule}" for rule in rules))
     assert found == [(5000, False), (10, True), (1, False), (None, None)]
 
 
 def test_timeouts_count_for_the_node_that_was_running(tmp_path):
     rows = [through(0, 10.0), conversation(1, [turn(error="timeout", latency_ms=9000.0, nodes=[START])])]
-    rules = ["nodes.Search.elapsed_ms.p95 < 1s", "nodes.Search.error_rate == 0", "nodes.Start.error_rate == 0"]
+    rules = [
+        "nodes.Search.elapsed_ms.p95 < 1s",
+        "nodes.Search.error_rate == 0",
+        "nodes.Start.error_rate == 0",
+    ]
     rules += ["nodes.Search.elapsed_ms.max < 20s", "personas.someone.latency_ms.p95 < 1s"]
     assert [passed for _, passed in verdicts(tmp_path, rows, *rules)] == [False, False, True, None, False]
 

@@ -36,7 +36,10 @@ def checks(answer, *script, opening=None, **keys):
 def test_each_kind(expect, passed):
     def answer(person, number, reply):
         reply.add("Ｏｒｄｅｒ Ａ．１: ３０日以内")
-        reply.nodes += [Node("n1", "返品（１）", "llm", "succeeded", 1), Node("n2", "請求", "llm", "exception", 1)]
+        reply.nodes += [
+            Node("n1", "返品（１）", "llm", "succeeded", 1),
+            Node("n2", "請求", "llm", "exception", 1),
+        ]
 
     assert checks(answer, {"say": "hi", "expect": expect}, opening="hello") == [(2, one) for one in passed]
 
@@ -84,7 +87,9 @@ def test_refused_before_the_run(expect, keys, said):
         prepare({"target": DIFY, "personas": [{"script": ["hi", {"say": "hi", "expect": expect}]}]} | keys)
 
 
-@pytest.mark.parametrize("text", ["{{ name }}", "{{{x}}}", "{{{{x}}", '{{ "{{" }}', "a {{ b", '{{"{{"}} {{#x#}}'])
+@pytest.mark.parametrize(
+    "text", ["{{ name }}", "{{{x}}}", "{{{{x}}", '{{ "{{" }}', "a {{ b", '{{"{{"}} {{#x#}}']
+)
 def test_any_text_can_be_written_as_a_template(text):
     assert (fill_text(as_template(text), {}), list(placeholders(as_template(text)))) == (text, [])
 
