@@ -67,7 +67,7 @@ class Retries:
         self.quiet_until = 0.0
         # When the latest request that was answered had been sent.
         self._worked_at: float | None = None
-        # When the latest test failed that a later one passed.
+        # Until when the model is taken to have been down: from a failed test to the next one.
         self._was_down_at = 0.0
         self._overflows_in_a_row = 0
         self._testing = asyncio.Lock()
@@ -102,8 +102,8 @@ class Retries:
             self._overflows_in_a_row += failure.is_overflow
             if not failure.is_overflow or self._overflows_in_a_row >= _OVERFLOWS_TO_TEST:
                 await self._stop_if_down(failure, failed_at, test)
-            # These say nothing about the request, so one of them alone may be a gateway's slip.
-            passing = failure.kind == "limit" or failure.status in (401, 402, 404)
+            # These may say nothing about the request, so one of them alone may be a gateway's slip.
+            passing = failure.kind == "limit" or failure.status in (401, 402, 403, 404)
             recoveries += 1
             if recoveries > (_MOST_RECOVERIES if self._was_down_at >= failed_at else int(passing)):
                 raise self._lost(failure, tries.total())
@@ -136,7 +136,9 @@ class Retries:
             for number in range(
                 2 if never_worked and failure.kind != "timeout" else _MOST_TESTS[failure.kind]
             ):
-                await asyncio.sleep(_backoff(number) if number else 0)
+                if number:
+                    await asyncio.sleep(_backoff(number))
+                    self._was_down_at = clock.now()
                 if (self._worked_at or 0.0) > failed_at:
                     return
                 try:
@@ -145,7 +147,7 @@ class Retries:
                 except Failure as result:
                     if result.kind == "declined" or (result.kind == "limit" and failure.kind != "limit"):
                         return
-                    self._was_down_at, last = clock.now(), result
+                    last = result
             # A test that fails in another way says nothing about a refusal.
             if (self._worked_at or 0.0) <= failed_at and (
                 failure.kind != "refused" or last.kind == "refused"

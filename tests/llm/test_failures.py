@@ -1,6 +1,7 @@
 """Temporary or permanent, in virtual time."""
 
 import asyncio
+import random
 
 import pytest
 
@@ -33,6 +34,7 @@ def outcomes(fails, calls=20, apart=1.0):
 
         return await asyncio.gather(*map(one, range(calls))), clock.now() - start
 
+    random.seed(0)
     return run_virtually(scenario())
 
 
