@@ -1,4 +1,4 @@
-"""The files and tags of a conversation, as one line of text each, for its transcript."""
+"""The files, tags and checks of a conversation, as one line of text each, for its transcript."""
 
 import json
 import re
@@ -14,18 +14,19 @@ from simulator.store.schema import KEY
 
 Row = Mapping[str, Any]
 _SHOWN_TAGS = ("finish_reason", "tool_call", "citation", "trace_id", "variables")
+_CHECK_KINDS = {True: "met", False: "unmet", None: "unchecked"}
 _LONGEST_VALUE = 300
 # A signature in a URL lets anyone fetch the file, and transcripts get passed around.
 _QUERY = re.compile(r"""((?:https?://|/files/)[^\s?"']{0,2000})\?[^\s"')]*""")
 
 
 class Note(NamedTuple):
-    # sent, input, received, or the name of a tag.
+    # sent, input, received, met, unmet, unchecked, or the name of a tag.
     kind: str
     text: str
 
 
-def notes_of(files: Iterable[Row], tags: Sequence[Row]) -> list[Note]:
+def notes_of(files: Iterable[Row], tags: Sequence[Row], checks: Iterable[Row] = ()) -> list[Note]:
     """For one request, or with no files for a whole conversation."""
     # A request's inputs come first among its files.
     inputs = [_fields(tag["value"]).get("input") for tag in tags if tag["name"] == "file_input"]
@@ -34,15 +35,24 @@ def notes_of(files: Iterable[Row], tags: Sequence[Row]) -> list[Note]:
         for file in files
     ]
     shown = (tag for name in _SHOWN_TAGS for tag in tags if tag["name"] == name)
-    return notes + [Note(tag["name"], _tag(tag["name"], tag["value"])) for tag in shown]
+    notes += [Note(tag["name"], _tag(tag["name"], tag["value"])) for tag in shown]
+    return notes + [
+        Note(
+            _CHECK_KINDS[check["passed"]],
+            " — ".join(map(_line, filter(None, (check["check"], check["detail"])))),
+        )
+        for check in checks
+    ]
 
 
 def stored_notes(run: Run, numbers: Sequence[int]) -> dict[tuple[Any, ...], list[Note]]:
     """By conversation, target, turn and attempt. The last two are None for a whole conversation."""
     ours, key = pl.col("conversation").is_in(numbers), (*KEY, "turn", "attempt")
     wanted_tags = run.scan("tags").filter(ours, pl.col("name").is_in([*_SHOWN_TAGS, "file_input"]))
-    found: dict[tuple[Any, ...], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
-    for place, table in enumerate((run.scan("files").filter(ours), wanted_tags)):
+    found: dict[tuple[Any, ...], tuple[list[Row], list[Row], list[Row]]] = defaultdict(lambda: ([], [], []))
+    attempts = run.scan("turns").filter(ours).group_by(*KEY, "turn").agg(pl.col("attempt").max())
+    checks = run.scan("checks").filter(ours).join(attempts, on=[*KEY, "turn"], maintain_order="left")
+    for place, table in enumerate((run.scan("files").filter(ours), wanted_tags, checks)):
         for row in table.collect().iter_rows(named=True):
             found[tuple(row[name] for name in key)][place].append(row)
     return {request: notes_of(*rows) for request, rows in found.items()}

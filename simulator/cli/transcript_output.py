@@ -14,7 +14,7 @@ from simulator.core.events import (
     Subscription,
     TurnFinished,
 )
-from simulator.core.records import File, Tag
+from simulator.core.records import Check, File, Tag
 from simulator.outputs.stream import Output
 from simulator.views.text import console, safe
 from simulator.views.transcripts import print_ending, print_opening, print_turn
@@ -34,12 +34,21 @@ class TranscriptOutput(Output):
                 case ConversationStarted():
                     print_opening(asdict(event), self._screen)
                 case TurnFinished():
-                    print_turn(asdict(event.turn) | _notes(event.turn.files, event.turn.tags), self._screen)
+                    print_turn(
+                        asdict(event.turn) | _notes(event.turn.files, event.turn.tags, event.turn.checks),
+                        self._screen,
+                    )
                 case ConversationEnded():
                     print_ending(asdict(event.row) | _notes(None, event.row.tags), self._screen)
                 case Notice():
                     console(stderr=True).print(safe(f"Warning: {event.text}", "yellow"), soft_wrap=True)
 
 
-def _notes(files: list[File] | None, tags: list[Tag] | None) -> dict[str, list[Note]]:
-    return {"notes": notes_of(map(asdict, files or ()), [asdict(tag) for tag in tags or ()])}
+def _notes(
+    files: list[File] | None, tags: list[Tag] | None, checks: list[Check] | None = None
+) -> dict[str, list[Note]]:
+    return {
+        "notes": notes_of(
+            map(asdict, files or ()), [asdict(tag) for tag in tags or ()], map(asdict, checks or ())
+        )
+    }

@@ -24,7 +24,11 @@ _AFTER_REPLY = {
     "citation": "cites",
     "trace_id": "trace",
     "variables": "vars",
+    "met": "met",
+    "unmet": "unmet",
+    "unchecked": "unrun",
 }
+_NOTE_STYLES = {"met": "green", "unmet": "red", "unchecked": "yellow"}
 
 
 def print_opening(conversation: Row, screen: Console) -> None:
@@ -106,7 +110,8 @@ def _print_said(speaker: str, style: str, words: Text, screen: Console) -> None:
 def _print_notes(notes: Sequence[Note], labels: Mapping[str, str], screen: Console) -> None:
     for note in notes:
         if note.kind in labels:
-            _print_said(labels[note.kind], "dim", safe(note.text, "dim"), screen)
+            style = _NOTE_STYLES.get(note.kind, "dim")
+            _print_said(labels[note.kind], style, safe(note.text, style), screen)
 
 
 def _path(steps: Sequence[PathStep], told: str) -> Text:

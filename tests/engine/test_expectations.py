@@ -3,6 +3,8 @@
 import pytest
 
 import simulator
+from simulator.analysis.findings.find import findings_of
+from simulator.analysis.transcripts import Selection, pick
 from simulator.core.records import Check, Node
 from simulator.errors import BotError, InputError
 from simulator.jobs.check import ExpectationUnmet, check_scenario
@@ -67,6 +69,10 @@ def test_the_exit_code_counts_the_warm_up_and_every_target(tmp_path, passed, end
     run = stored_run(tmp_path, [row("a", True), row("b", passed, termination=ending)])
     run.summary = {"thresholds": []}
     assert run.exit_code == code
+    assert [(found.kind, found.target) for found in findings_of(run)] == [("unmet", "b")] * (code == 1)
+    (transcript,), _ = pick(run, Selection(targets=["b"]))
+    kind = {True: "met", False: "unmet", None: "unchecked"}[passed]
+    assert transcript["requests"][0]["notes"] == [(kind, "contains: x")]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import polars as pl
 
 from simulator.analysis.coverage.measure import measure_coverage
 from simulator.analysis.coverage.model import Coverage
-from simulator.analysis.findings import failures
+from simulator.analysis.findings import failures, unmet
 from simulator.analysis.findings.examples import examples_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TURN, Fault, Rule, TargetRows
@@ -14,7 +14,10 @@ from simulator.errors import InputError
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
 
-RULES: tuple[Rule, ...] = (failures.failed_nodes_and_requests,)
+RULES: tuple[Rule, ...] = (
+    failures.failed_nodes_and_requests,
+    unmet.unmet_expectations,
+)
 
 
 def findings_of(run: Run, coverage: Coverage | None = None) -> list[Finding]:
@@ -49,7 +52,8 @@ def turns_behind(run: Run, ids: Iterable[str] | None = None) -> pl.DataFrame:
 
 
 def faults_of(rows: TargetRows) -> list[Fault]:
-    return [fault for rule in RULES for fault in rule(rows)] if len(rows.requests) else []
+    rules = RULES if len(rows.requests) else (unmet.unmet_expectations,)
+    return [fault for rule in rules for fault in rule(rows)]
 
 
 def described(rows: TargetRows, faults: list[Fault]) -> list[Finding]:
@@ -68,7 +72,7 @@ def described(rows: TargetRows, faults: list[Fault]) -> list[Finding]:
                 title=fault.title.format_map(values),
                 advice=fault.advice.format_map(values),
                 conversations=count,
-                share=count / total,
+                share=count / max(total, count),
                 node_id=fault.node_id,
                 examples=examples,
             )

@@ -6,7 +6,9 @@ const groups = JSON.parse(byId("transcript-data").textContent);
 const controls = Object.fromEntries(
   ["search", "filter-persona", "filter-ending", "filter-target", "filter-node", "order"].map((id) => [id, byId(id)]));
 const SENT_LABELS = { input: "Input", sent: "File" };
-const REPLY_LABELS = { received: "File", finish_reason: "Ended by", tool_call: "Tool", citation: "Source", trace_id: "Trace", variables: "Variables" };
+const REPLY_LABELS = { received: "File", finish_reason: "Ended by", tool_call: "Tool", citation: "Source", trace_id: "Trace", variables: "Variables",
+  met: "Met", unmet: "Not met", unchecked: "Not checked" };
+const NOTE_BADGES = { met: "badge good", unmet: "badge bad", unchecked: "badge warn" };
 let matching = [];
 
 // A clipped text is [head, characters left out].
@@ -49,7 +51,7 @@ function endingBadge({ termination, fault }) {
 
 const noteLines = (row, labels) =>
   (row.notes ?? []).filter(({ kind }) => kind in labels).map(({ kind, text }) =>
-    element("p", "note fact", element("b", "", labels[kind]), " ", outsideText("span", "", text)));
+    element("p", "note fact", element("b", NOTE_BADGES[kind] ?? "", labels[kind]), " ", outsideText("span", "", text)));
 
 // A message that is only a file has no bubble.
 const unlessEmpty = (bubble) => bubble.textContent !== "" && bubble;

@@ -1,0 +1,27 @@
+"""`unmet`: an expectation of a script step that did not hold. The warm-up counts too."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from simulator.analysis.findings.rule import Fault, TargetRows, shortened
+from simulator.store.unmet import with_unmet
+
+_TITLE = "The expectation “{check}” was not met in {count} of the {having} conversations that have it. {why}"
+_ADVICE = "Read the replies. Fix the bot, or change `expect` if the bot is right."
+_ADVICE_UNCHECKED = "See why these conversations ended before the reply that `expect` is about."
+
+
+def unmet_expectations(rows: TargetRows) -> Iterator[Fault]:
+    checks = with_unmet(rows.scan("checks"), rows.scan("conversations")).collect()
+    having = dict(checks.group_by("check").agg(pl.col("conversation").n_unique()).iter_rows())
+    # A reply that missed it explains more than one that never came.
+    unmet = checks.filter("unmet").sort("passed", nulls_last=True, maintain_order=True)
+    for (check,), own in unmet.group_by("check", maintain_order=True):
+        values = {
+            "check": shortened(check),
+            "having": f"{having[check]:,}",
+            "why": shortened(own["detail"][0]),
+        }
+        advice = _ADVICE_UNCHECKED if own["passed"][0] is None else _ADVICE
+        yield Fault("unmet", (check,), _TITLE, advice, own, values)
