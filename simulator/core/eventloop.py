@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 from simulator.core import clock
@@ -100,7 +101,7 @@ async def in_thread(function: Callable[[], Result]) -> Result:
                 outcome.set_exception(error)
 
     # Not a daemon: the process can crash if the interpreter shuts down while a thread is inside polars.
-    threading.Thread(target=call, name=_THREAD_NAME, daemon=False).start()
+    threading.Thread(target=copy_context().run, args=[call], name=_THREAD_NAME, daemon=False).start()
     return await asyncio.wrap_future(outcome)
 
 
