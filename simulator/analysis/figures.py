@@ -71,6 +71,15 @@ def distribution(values: pl.Series) -> Distribution:
     return msgspec.convert(quantiles | others, Distribution)
 
 
+def upload_times(files: pl.LazyFrame, rows: Rows, target: str) -> Distribution:
+    """Over the uploads of successful requests, as the other timings are."""
+    request = ("conversation", "turn", "attempt")
+    uploads = files.filter(pl.col("target") == target).select(*request, "upload_ms").drop_nulls().collect()
+    if not uploads.is_empty():
+        uploads = uploads.join(rows.turns.filter(SUCCEEDED).select(request), on=request, how="semi")
+    return distribution(uploads["upload_ms"])
+
+
 def figure_at(figures: HeadlineFigures, metric: str) -> float | None:
     """By dotted name, such as `ttft_ms.p95` or `judge.polite`. None where it was not measured."""
     value: Any = figures

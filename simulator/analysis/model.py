@@ -7,7 +7,7 @@ needs a default, so that the summary of an older run still loads.
 from typing import Self
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from simulator.analysis.comparison import (
     ChangedReplies,
@@ -193,6 +193,7 @@ class TargetFigures(HeadlineFigures, kw_only=True):
     by_turn: list[TurnFigures]
     nodes: list[NodeFigures]
     errors: list[ErrorGroup]
+    upload_ms: Distribution = field(default_factory=Distribution)
 
 
 class CapacityStep(Struct, kw_only=True):

@@ -98,6 +98,7 @@ def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
         by_persona=personas,
         by_stage=figures.by_stage(rows),
         by_turn=figures.by_turn(rows),
+        upload_ms=figures.upload_times(run.scan("files"), rows, target),
         nodes=figures.slowest_nodes(run.scan("nodes"), rows, target),
         errors=commonest_errors(
             run.scan("conversations"), run.scan("turns"), target, is_dify=is_dify(run.scenario, target)

@@ -123,6 +123,8 @@ def _timings(figures: TargetFigures) -> Table:
         if name in ("ttft_ms", "latency_ms") or timing.n:
             values = [number(getattr(timing, statistic)) for statistic in (*QUANTILES, "max")]
             table.add_row(FIGURES[name].label + short_name, *(values if timing.n else [NOT_MEASURED]))
+    if (uploads := figures.upload_ms).n:
+        table.add_row("Upload of a file", *(number(getattr(uploads, name)) for name in (*QUANTILES, "max")))
     return table
 
 

@@ -46,6 +46,8 @@ async def test_each_user_uploads_once_and_no_reply_timing_holds_the_upload():
         *((1, "a.png", 1), (1, "写真 1.PNG", len(PNG)), (1, "far.png", None), (3, "写真 1.PNG", len(PNG)))
     ]
     assert [took and took >= 395 for took in files["upload_ms"]] == [True, True, None, None]
+    uploads = run.summary["targets"]["default"]["upload_ms"]
+    assert (uploads["n"], uploads["max"]) == (4, run.files["upload_ms"].max())
     assert run.turns.filter(turn=1).select("latency_ms", "late_ms").max_horizontal().max() < 790
 
 

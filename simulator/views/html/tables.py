@@ -24,6 +24,9 @@ def totals(targets: dict[str, TargetFigures]) -> Iterator[tuple[str, list[str]]]
     every = targets.values()
     yield FIGURES["requests"].label, [number(target.requests) for target in every]
     yield "Failed requests", [number(target.failed_requests) for target in every]
+    if any(target.upload_ms.n for target in every):
+        yield "Upload of a file, median ms", [number(target.upload_ms.p50) for target in every]
+        yield "Upload of a file, p95 ms", [number(target.upload_ms.p95) for target in every]
     for cause in CAUSES:
         if any(target.termination_counts[cause] for target in every):
             yield f"Ended in {cause}", [_ending(target, cause) for target in every]
