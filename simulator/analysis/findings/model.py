@@ -34,3 +34,13 @@ class Finding(Struct, kw_only=True):
     node_id: str | None = None
     shared: list[Shared] = []
     examples: list[Example] = []
+
+
+class Queue(Struct):
+    """Where the bot's throughput stops rising, and waiting begins."""
+
+    in_flight: int  # the requests that it serves at once
+    requests_per_second: float
+    wait_ms: float  # the median, of those that waited
+    setting: str | None  # of Dify, if its stock value is this limit
+    advice: str

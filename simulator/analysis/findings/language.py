@@ -1,0 +1,95 @@
+"""`wrong_language`. Languages are told apart by their letters, so two that share an alphabet count as one."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
+from simulator.analysis.findings.texts import HANGUL, KANA, without_code
+
+
+class _Language(NamedTuple):
+    name: str
+    letters: str
+    asked_for: str  # how a person may name it
+
+
+_LANGUAGES = {
+    "ja": _Language("Japanese", KANA, "japanese|日本語"),
+    "zh": _Language("Chinese", r"\p{Han}", "chinese|中国語|中文"),
+    "ko": _Language("Korean", HANGUL, "korean|韓国語|한국어"),
+    "cyrillic": _Language("a language in Cyrillic letters", r"\p{Cyrillic}", "russian|ロシア語"),
+    "arabic": _Language("a language in Arabic letters", r"\p{Arabic}", "arabic|アラビア語"),
+    "thai": _Language("Thai", r"\p{Thai}", "thai|タイ語"),
+    "devanagari": _Language("a language in Devanagari letters", r"\p{Devanagari}", "hindi|ヒンディー語"),
+    # Only words in small letters that follow one another: names and codes are not prose.
+    "latin": _Language("English or another language in Latin letters", r"\b[a-zà-ÿ']{2,}[ ,.?!]", "english|英[語訳文]|英语|영어"),
+}
+_NOT_PROSE = r'(?:https?://|www\.)[!-~]+|[!-~]+@[!-~]+|「[^」]*」|『[^』]*』|“[^”]*”|"[^"\n]*"|\{[^{}]*\}|<[^<>]*>'
+_READ_CHARS, _SAMPLE = 600, 200
+# In letters; a Latin word counts as two.
+_FEWEST_IN_REPLY, _FEWEST_IN_MESSAGE = 8, 2
+
+_WORDS = (
+    "The bot answered in {language} in {count} of {total} conversations, though the person did not write in it.",
+    "Tell the bot in its prompt which language to answer in. Check for prompts and knowledge in another language.",
+)
+
+
+def wrong_language(rows: TargetRows) -> Iterator[Fault]:
+    """A reply in a language that is neither this person's nor the usual one of the run's people."""
+    writing = pl.col("writing")
+    differing = rows.replies.filter(writing != pl.col("message_writing"))
+    if differing.is_empty():
+        return
+    suspects = differing.filter(writing != rows.replies["message_writing"].mode().min()).select(TURN)
+    if suspects.is_empty():
+        return
+    usual = _usual_language(rows)
+    texts = rows.turns_of(suspects).select(*TURN, "user_message", "bot_message").collect(engine="streaming")
+    replies = texts.join(suspects, on=TURN, how="semi", maintain_order="left")
+    replies = replies.with_columns(language=_languages(replies["bot_message"], _FEWEST_IN_REPLY))
+    replies = replies.filter(pl.col("language") != usual) if usual else replies.clear()
+    for (language,), own in replies.group_by("language", maintain_order=True):
+        said = texts.filter(is_one_of(own))
+        theirs = said.filter(
+            (_languages(said["user_message"], _FEWEST_IN_MESSAGE) == language)
+            | said["user_message"].str.contains(f"(?i){_LANGUAGES[language].asked_for}")
+        )
+        wrong = own.filter(~is_one_of(theirs)).select(TURN)
+        if len(wrong) and not (len(own) > len(rows.replies) / 2 and _is_by_design(rows, language)):
+            yield Fault("wrong_language", (language,), *_WORDS, wrong, {"language": _LANGUAGES[language].name})
+
+
+def _usual_language(rows: TargetRows) -> str | None:
+    some = rows.turns_of(rows.conversations.head(_SAMPLE)).select("user_message").collect().to_series()
+    found = _languages(some, _FEWEST_IN_MESSAGE).drop_nulls()
+    return str(found.mode().min()) if len(found) else None
+
+
+def _is_by_design(rows: TargetRows, language: str) -> bool:
+    """The bot's usual language is right for a workflow, which may translate, and for a bot that greets in it."""
+    settings = rows.run.scenario.named_targets.get(rows.target)
+    greeting = rows.scan("conversations").select("greeting").head(1).collect().to_series()
+    return bool(settings and settings.type == "dify-workflow") or _languages(greeting, _FEWEST_IN_MESSAGE)[0] == language
+
+
+def _languages(texts: pl.Series, fewest: int) -> pl.Series:
+    """The key in `_LANGUAGES` for each text; null for one that is too short or too mixed to tell."""
+    text = pl.col("text")
+    prose = without_code(text.str.head(_READ_CHARS)).str.replace_all(_NOT_PROSE, " ") + " "
+    distinct = texts.unique().to_frame("text").with_columns(prose=prose)
+    counts = distinct.select("text", **{key: pl.col("prose").str.count_matches(item.letters) for key, item in _LANGUAGES.items()})
+    kana, han = pl.col("ja"), pl.col("zh")
+    counts = counts.with_columns(
+        latin=pl.col("latin") * 2,
+        ja=pl.when(kana > 0).then(kana + han).otherwise(0),
+        # A Japanese name or address has no kana either, but Chinese has its own commas and particles.
+        zh=pl.when(kana == 0, text.str.contains("[，吗您们这请]")).then(han).otherwise(0),
+    )
+    most = pl.max_horizontal(list(_LANGUAGES))
+    is_clear = (most >= fewest) & (most >= 0.8 * pl.sum_horizontal(list(_LANGUAGES)))
+    language = pl.coalesce(pl.when(is_clear, pl.col(key) == most).then(pl.lit(key)) for key in _LANGUAGES)
+    known = counts.select("text", language=language)
+    return texts.to_frame("text").join(known, on="text", how="left", maintain_order="left")["language"]

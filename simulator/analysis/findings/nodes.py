@@ -1,0 +1,93 @@
+"""`slow_node`, and `dead_branch` for a condition that can never hold."""
+
+from collections.abc import Iterator
+from statistics import median
+
+import polars as pl
+
+from simulator.analysis.findings.failures import NODE_TITLE
+from simulator.analysis.findings.rule import REQUEST, TURN, Fault, TargetRows, shortened
+
+_WRITERS = ("llm", "agent")
+_MODELS = (*_WRITERS, "question-classifier", "parameter-extractor")
+# Their time is that of other nodes, or of a person.
+_NOT_THEIR_OWN = ("iteration", "loop", "answer", "end", "human-input")
+# A node is slow from this many times the time of the app's models, and never below the floor.
+_FACTOR, _FLOOR_MS = 4, 300.0
+# With no model to compare with, or however slow the models are.
+_SLOW_MS, _ALWAYS_SLOW_MS, _SLOW_MODEL_MS = 2000.0, 10_000.0, 60_000.0
+
+_SLOW = "The node “{node}” is slow whenever it runs: it took about {seconds} s in {count} of {total} conversations."
+_SLOW_MODEL_ADVICE = "Open “{node}” in Dify. Try a faster model, a shorter prompt, or less reasoning."
+_SLOW_ADVICE = "Open “{node}” in Dify, and time what it calls. If it cannot be faster, tell the person to wait first."
+_DEAD = {
+    "not_an_option": (
+        "The condition `{label}` of the node “{node}” can never hold, so nobody gets what follows it.",
+        "Open “{node}” in Dify, and compare the input with one of its options: {options}.",
+    ),
+    "contradiction": (
+        "The conditions `{label}` of the node “{node}” contradict each other, so nobody gets what follows them.",
+        "Open “{node}” in Dify. Change one of the conditions, or join them with OR.",
+    ),
+    "shadowed": (
+        "The case `{label}` of the node “{node}” is never taken, because an earlier case always holds first.",
+        "Open “{node}” in Dify, and move this case above the wider one.",
+    ),
+}
+
+
+def slow_nodes(rows: TargetRows) -> Iterator[Fault]:
+    elapsed = pl.col("elapsed_ms")
+    timed = rows.measured(rows.scan("nodes").filter(pl.col("status") == "succeeded", elapsed.is_not_null()))
+    means = timed.group_by("node_id").agg(pl.first("type"), elapsed.mean()).drop_nulls("node_id")
+    nodes = means.sort("node_id").collect(engine="streaming").rows()
+    for node_id, kind, mean in nodes:
+        others = {other: (of, ms) for other, of, ms in nodes if other != node_id and of in _MODELS}
+        limit, peers = _limit(kind, others)
+        if kind in _NOT_THEIR_OWN or mean < limit:
+            continue
+        runs = timed.filter(node_id=node_id).select(*REQUEST, elapsed, title=NODE_TITLE).collect()
+        quickest, typical = runs.select(low=elapsed.quantile(0.1, "lower"), typical=elapsed.median()).row(0)
+        # One or two runs can be slow by chance.
+        if quickest < limit * (2 if len(runs) < 3 and peers else 1):
+            continue
+        if kind in _WRITERS and typical < _SLOW_MODEL_MS and _only_writes_more(rows, runs, timed, peers):
+            continue
+        values = {"node": shortened(runs["title"][0]), "seconds": f"{typical / 1000:,.1f}"}
+        advice = _SLOW_MODEL_ADVICE if kind in _MODELS else _SLOW_ADVICE
+        yield Fault("slow_node", (node_id,), _SLOW, advice, runs, values, node_id, harm=1)
+
+
+def _limit(kind: str | None, models: dict[str, tuple[str, float]]) -> tuple[float, list[str]]:
+    """The time from which a node of this type is slow, and the nodes that it is compared with."""
+    peers = [node_id for node_id, (of, _) in models.items() if of in _WRITERS]
+    if not peers:
+        return _SLOW_MODEL_MS if kind in _MODELS else _SLOW_MS, peers
+    usual = median(models[node_id][1] for node_id in peers)
+    return min(max(_FACTOR * usual, _FLOOR_MS), _SLOW_MODEL_MS if kind in _MODELS else _ALWAYS_SLOW_MS), peers
+
+
+def _only_writes_more(rows: TargetRows, runs: pl.DataFrame, timed: pl.LazyFrame, peers: list[str]) -> bool:
+    """A model that writes a long answer takes longer than one that says goodbye."""
+
+    def ms_per_character(some: pl.DataFrame) -> float:
+        lengths = rows.turns_of(some).select(*REQUEST, length=pl.col("bot_message").str.len_chars()).collect()
+        pace = some.join(lengths, on=REQUEST).select((pl.col("elapsed_ms") / pl.col("length").clip(1)).median())
+        return float(pace.item() or 0)
+
+    others = timed.filter(pl.col("node_id").is_in(peers)).select(*REQUEST, "elapsed_ms").head(500).collect()
+    # A peer in the same request has the same reply, which says nothing about how much each wrote.
+    apart = others.join(runs, on=TURN, how="anti")
+    return apart.is_empty() or ms_per_character(runs.head(500)) < _FACTOR / 2 * ms_per_character(apart)
+
+
+def dead_branches(rows: TargetRows) -> Iterator[Fault]:
+    """An ELSE that is left with nothing, or a spare node on the canvas, harms nobody."""
+    if rows.coverage is None or rows.coverage.not_measured == "mismatch":
+        return
+    for item in {(item.node_id, item.branch): item for item in rows.coverage.impossible}.values():
+        if words := _DEAD.get(item.kind):
+            values = {"node": shortened(item.title), "label": shortened(item.label)}
+            values["options"] = shortened(", ".join(item.options))
+            nobody = rows.requests.select(TURN).clear()
+            yield Fault("dead_branch", (item.node_id, item.branch), *words, nobody, values, item.node_id)

@@ -1,0 +1,134 @@
+"""`queueing`: from how many requests in flight the bot makes people wait. `capacity` shows the same."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from simulator.analysis.findings.model import Queue
+from simulator.analysis.findings.rule import TURN, Fault, TargetRows
+
+# A wait counts from this long, and from this part of the time that a reply takes without one.
+_FINDING_WAIT, _CAPACITY_WAIT = (250.0, 0.5), (30.0, 0.15)
+# Requests count as over the limit from this many times the limit, which leaves room for its error.
+_OVER = 1.25
+_FEWEST, _FEWEST_UNDER, _SMALLEST_SHARE, _MOST_TESTED = 10, 4, 0.05, 2000
+_STANDARD_ERRORS = 3.0
+_IN_FLIGHT = pl.col("in_flight")
+
+_TITLE = (
+    "People waited in a queue in {count} of {total} conversations, for about {seconds} s: "
+    "the bot serves about {limit} requests at a time."
+)
+_ADVICE = {
+    "SERVER_WORKER_CONNECTIONS": "10 requests in flight is stock Dify's `SERVER_WORKER_CONNECTIONS`. "
+    "Raise it, or `SERVER_WORKER_AMOUNT`, in Dify's `.env`.",
+    "CELERY_WORKER_AMOUNT": "4 requests in flight is stock Dify's `CELERY_WORKER_AMOUNT`, which limits "
+    "chatflows and workflows. Raise it in Dify's `.env`.",
+    "dify": "Check `SERVER_WORKER_CONNECTIONS` and `CELERY_WORKER_AMOUNT` in Dify's `.env`, and how many "
+    "requests the bot's model takes at once.",
+    None: "Give the bot more workers, or check how many requests its model takes at once.",
+}
+
+
+class _Found(NamedTuple):
+    queue: Queue
+    waited: pl.DataFrame
+
+
+def queueing(rows: TargetRows) -> Iterator[Fault]:
+    found = _find(rows, *_FINDING_WAIT)
+    if found and len(found.waited) >= _SMALLEST_SHARE * len(rows.replies):
+        queue = found.queue
+        values = {"seconds": f"{queue.wait_ms / 1000:,.1f}", "limit": f"{queue.in_flight:,}", "advice": queue.advice}
+        yield Fault("queueing", (), _TITLE, "{advice}", found.waited, values, harm=0)
+
+
+def queue_of(rows: TargetRows) -> Queue | None:
+    """For a capacity search, in which even a short wait shows where the limit is."""
+    found = _find(rows, *_CAPACITY_WAIT)
+    return found.queue if found else None
+
+
+def _find(rows: TargetRows, shortest_ms: float, shortest_part: float) -> _Found | None:
+    """The warm-up is read too: it often has the only requests that met an idle bot."""
+    columns = ("measured", "in_flight", "queue_ms", "latency_ms", "lag_ms")
+    start, answered = pl.col("sent_at").dt.epoch("us") / 1000, pl.col("error").is_null()
+    requests = rows.scan("turns").select(*TURN, *columns, start=start, answered=answered).collect()
+    replies = requests.filter("answered", pl.col("latency_ms").is_not_null())
+    if len(replies) < _FEWEST + _FEWEST_UNDER:
+        return None
+    is_reported = replies["queue_ms"].count() > len(replies) / 2
+    for column in ("queue_ms", "latency_ms") if is_reported else ("latency_ms",):
+        # The simulator's own delay is not the bot's queue.
+        timed = replies.with_columns(time=pl.col(column) - pl.col("lag_ms").fill_null(0)).drop_nulls("time")
+        limit = _served_at_once(requests, shortest_ms) if column == "queue_ms" else _limit_by_latency(timed)
+        under, over = timed.filter(_IN_FLIGHT <= limit), timed.filter(_IN_FLIGHT > _OVER * limit)
+        if under.is_empty() or len(over) < _FEWEST:
+            continue
+        idle, service = under.select(pl.median("time"), pl.mean("latency_ms")).row(0)
+        least = max(shortest_ms, shortest_part * service)
+        waited = timed.filter("measured", _IN_FLIGHT > limit, pl.col("time") - idle >= least)
+        if len(waited) < _FEWEST or not _is_slower(under, over, least, is_exact=column == "queue_ms"):
+            continue
+        setting = None
+        # Where Dify reports no queue before the workflow, the limit is somewhere after Dify's workers.
+        if rows.is_dify and (column == "queue_ms" or not is_reported):
+            celery = "CELERY_WORKER_AMOUNT" if limit == 4 and is_reported else None
+            setting = "SERVER_WORKER_CONNECTIONS" if 9 <= limit <= 11 else celery
+        advice = _ADVICE[setting or ("dify" if rows.is_dify else None)]
+        wait = waited.select(pl.median("time")).item() - idle
+        return _Found(Queue(limit, limit * 1000 / max(service, 1), wait, setting, advice), waited.select(TURN))
+    return None
+
+
+def _served_at_once(requests: pl.DataFrame, shortest_ms: float) -> int:
+    """While a request waits, every place is taken, so the requests being served then are the limit."""
+    start, queue = pl.col("start"), pl.col("queue_ms")
+    moments = requests.filter(queue > queue.min() + shortest_ms).select(start + queue / 2).to_series()
+    if len(moments) < _FEWEST:
+        return 0
+    moments = moments.gather_every(len(moments) // _MOST_TESTED + 1)
+    served = requests.drop_nulls(["queue_ms", "latency_ms"])
+    began, ended = served.select(began=(start + queue).sort(), ended=(start + pl.col("latency_ms")).sort())
+    # A place is also taken for a moment before the workflow starts, so the count is often too low.
+    return int((began.search_sorted(moments) - ended.search_sorted(moments)).quantile(0.8, "nearest") or 0)
+
+
+def _limit_by_latency(replies: pl.DataFrame) -> int:
+    """By Little's law: the highest throughput, times the time that a reply takes with no wait."""
+    time = pl.col("time")
+    loads = replies.group_by("in_flight").agg(time.sum(), pl.len()).sort("in_flight")
+    before = pl.col("len").cum_sum() - pl.col("len")
+    busiest = loads.filter(pl.col("len").cum_sum() > 0.8 * len(replies))
+    throughput = busiest.select((_IN_FLIGHT * pl.col("len")).sum() / time.sum().clip(1)).item()
+    limit = 0
+    for _ in range(3):
+        idle = loads.filter((before < _FEWEST_UNDER) | (_IN_FLIGHT <= 0.8 * limit))
+        limit = max(round(throughput * idle.select(time.sum() / pl.sum("len")).item()), 1)
+    return limit
+
+
+def _is_slower(under: pl.DataFrame, over: pl.DataFrame, least: float, *, is_exact: bool) -> bool:
+    """Turn by turn, because later turns have longer prompts and are slower without any queue."""
+    both = pl.concat(
+        part.gather_every(len(part) // _MOST_TESTED + 1).select("turn", "time", under=pl.lit(is_under))
+        for part, is_under in ((under, True), (over, False))
+    )
+    is_under, time = pl.col("under"), pl.col("time")
+    turns = both.group_by(pl.lit(0) if is_exact else "turn").agg(
+        n=is_under.sum().cast(pl.Float64),
+        m=(~is_under).sum().cast(pl.Float64),
+        ranks=time.rank().filter(is_under).sum(),
+        longer=time.filter(~is_under).median() - time.filter(is_under).median(),
+    )
+    n, m = pl.col("n"), pl.col("m")
+    turns = turns.filter(n > 0, m > 0)
+    if turns.is_empty():
+        return False
+    # The rank-sum test, added up over the turns.
+    score, longer = turns.select(
+        score=(n / 2 - pl.col("ranks") / (n + m + 1)).sum() / (n * m / (n + m + 1) / 12).sum().sqrt(),
+        longer=(pl.col("longer") * n).sum() / n.sum(),
+    ).row(0)
+    return bool(longer >= least and (is_exact or score >= _STANDARD_ERRORS))
