@@ -119,6 +119,8 @@ class Reply:
         answer, reasoning, shown, first_reasoning = self._assemble()
         turn.bot_message = _whole_characters(answer)
         turn.reasoning = _whole_characters("".join(self._reasoning) or reasoning).strip() or None
+        if reasoning.strip() and not _is_folded("".join(self._pieces)):
+            self.tags.append(Tag(name="shown_reasoning", value="true"))
         turn.latency_ms = since_sent(self.completed_at)
         turn.queue_ms = since_sent(self.queued_until)
         turn.lag_ms = milliseconds(self._lag)
@@ -179,6 +181,11 @@ def milliseconds(seconds: float) -> float:
 
 def too_large(what: str) -> BotError:
     return BotError(f"The {what} is over the limit of 16 MiB or {MAX_PIECES:,} pieces.", "invalid_response")
+
+
+def _is_folded(text: str) -> bool:
+    """Whether the reasoning in an answer has a form that chat windows fold away. They show any other."""
+    return "<details" in text or ("<think>" in text and "</think>" in text)
 
 
 def _whole_characters(text: str) -> str:

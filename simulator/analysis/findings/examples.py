@@ -15,19 +15,21 @@ def examples_of(rows: TargetRows, faults: list[Fault]) -> list[list[Example]]:
         f.turns.unique("conversation", keep="first", maintain_order=True).head(_CANDIDATES) for f in faults
     ]
     wanted = pl.concat(part.select(TURN) for part in firsts)
-    texts = rows.turns_of(wanted).select(*TURN, "user_message", "bot_message").collect()
+    texts = rows.turns_of(wanted).select(*TURN, "user_message", "bot_message", "reasoning").collect()
     # The last attempt stands for its turn.
-    by_turn = {(number, turn): (said, reply) for number, turn, said, reply in texts.iter_rows()}
+    by_turn = {(row["conversation"], row["turn"]): row for row in texts.iter_rows(named=True)}
     found = []
     for fault, part in zip(faults, firsts, strict=True):
         by_quote: dict[str, Example] = {}
         repeats = []
         for row in part.iter_rows(named=True):
-            said, reply = by_turn.get((row["conversation"], row["turn"]), ("", None))
+            if not (said := by_turn.get(place := (row["conversation"], row["turn"]))):
+                continue
+            reply = said[row.get("quoted") or "bot_message"]
             if fault.kind == "request_failed" or not reply:
-                example = Example(row["conversation"], row["turn"], quote_around(said), "user")
+                example = Example(*place, quote_around(said["user_message"]), "user")
             else:
-                example = Example(row["conversation"], row["turn"], quote_around(reply, row.get("mark")))
+                example = Example(*place, quote_around(reply, row.get("mark")))
             if by_quote.setdefault(example.quote, example) is not example:
                 repeats.append(example)
         found.append([*by_quote.values(), *repeats][:_EXAMPLES])

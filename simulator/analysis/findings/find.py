@@ -6,16 +6,17 @@ import polars as pl
 
 from simulator.analysis.coverage.measure import measure_coverage
 from simulator.analysis.coverage.model import Coverage
-from simulator.analysis.findings import failures, unmet
+from simulator.analysis.findings import endings, failures, language, leaks, nodes, queueing, unmet
 from simulator.analysis.findings.examples import examples_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TURN, Fault, Rule, TargetRows
+from simulator.analysis.findings.shared import Traits
 from simulator.errors import InputError
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
 
 RULES: tuple[Rule, ...] = (
-    failures.failed_nodes_and_requests,
+    failures.failed_nodes_and_requests, endings.dead_ends, leaks.leaks, language.wrong_language, nodes.slow_nodes, nodes.dead_branches, queueing.queueing,
     unmet.unmet_expectations,
 )
 
@@ -60,7 +61,7 @@ def described(rows: TargetRows, faults: list[Fault]) -> list[Finding]:
     """A finding for each fault, in the same order."""
     if not faults:
         return []
-    total, findings = len(rows.conversations), []
+    total, traits, findings = len(rows.conversations), Traits(rows), []
     for fault, examples in zip(faults, examples_of(rows, faults), strict=True):
         count = fault.turns["conversation"].n_unique()
         values = {"count": f"{count:,}", "total": f"{total:,}", **fault.values}
@@ -74,6 +75,7 @@ def described(rows: TargetRows, faults: list[Fault]) -> list[Finding]:
                 conversations=count,
                 share=count / max(total, count),
                 node_id=fault.node_id,
+                shared=traits.shared_by(fault.turns),
                 examples=examples,
             )
         )

@@ -13,6 +13,7 @@ class Shared(Struct):
     conversations: int = 0  # of the affected ones, how many have it
     others_share: float = 0.0  # of the other conversations, the share that has it
     is_range: bool = False
+    input: str | None = None  # the input of the bot that is made from the attribute
 
 
 class Example(Struct):

@@ -13,6 +13,7 @@ import polars as pl
 
 from simulator.analysis.coverage.model import TargetCoverage
 from simulator.analysis.errors import is_dify
+from simulator.analysis.findings.texts import reply_features
 from simulator.store.run import Run
 
 TURN = ["conversation", "turn"]
@@ -26,8 +27,9 @@ _FEWEST, _SMALLEST_SHARE = 3, 0.03
 class Fault:
     """`turns` has `conversation` and `turn` for every turn that shows the fault.
 
-    With a column `mark`, an example quotes the text around that part of the reply. `title` and `advice` are
-    templates: they can use `values`, `{count}` (affected conversations) and `{total}`.
+    With a column `mark`, an example quotes the text around that part of the reply; with `quoted`, it
+    quotes the column of that name. `title` and `advice` are templates: they can use `values`, `{count}`
+    (affected conversations) and `{total}`.
     """
 
     kind: str
@@ -37,7 +39,7 @@ class Fault:
     turns: pl.DataFrame
     values: Mapping[str, object] = field(default_factory=dict)
     node_id: str | None = None
-    # How bad it is for one person: 3 got no answer, 2 got a bad one, 1 waited, or missed something.
+    # How bad it is for one person: 3 got no answer, 2 got a bad one, 1 a lesser fault, 0 only waited.
     harm: int = 2
 
     @property
@@ -80,6 +82,10 @@ class TargetRows:
         """In order, without their texts."""
         columns = ("error", "http_status", "latency_ms")
         return self.scan("turns").filter("measured").select(*REQUEST, *columns).collect()
+
+    @cached_property
+    def replies(self) -> pl.DataFrame:
+        return reply_features(self.scan("turns"))
 
     @cached_property
     def conversations(self) -> pl.DataFrame:
