@@ -4,7 +4,7 @@ import math
 
 
 def log_p_value(both: int, affected: int, having: int, total: int) -> float:
-    """The log of the chance that `both` or more of the affected have a trait that `having` of `total` have."""
+    """The log of the chance that `both` or more of the affected have what `having` of `total` have."""
     rest = total - having
     if both <= max(affected - rest, 0):
         return 0.0

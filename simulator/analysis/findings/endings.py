@@ -76,7 +76,7 @@ def _stuck_turns(rows: TargetRows) -> pl.DataFrame:
 
 
 def _unclosed(rows: TargetRows, stuck: pl.DataFrame) -> pl.DataFrame:
-    """A script may simply end, and a person may leave. Those count only with a sign that the bot was due to close."""
+    """A script may simply end, and a person may leave. Those need a sign that the bot was due to close."""
     closed = rows.endings("stop_phrase")
     open_ = rows.endings("max_turns", "script_end", "persona_done").filter(~is_one_of(stuck))
     at_limit = pl.col("termination") == "max_turns"
@@ -94,10 +94,15 @@ def _closed_elsewhere(rows: TargetRows, ended: pl.DataFrame, closed: pl.DataFram
     """Those whose last message closed other conversations: at the same step, or at least half of the time."""
     messages = rows.replies.select(*TURN, "message")
     last, closing = ended.join(messages, on=TURN), closed.join(messages, on=TURN)
-    uses = messages.filter(pl.col("message").is_in(last["message"].unique().implode()))["message"].value_counts()
+    uses = messages.filter(pl.col("message").is_in(last["message"].unique().implode()))[
+        "message"
+    ].value_counts()
     farewells = closing["message"].value_counts(name="closed").join(uses, on="message")
     farewells = farewells.filter(pl.col("closed") * 2 >= pl.col("count"))
-    due = [last.join(closing, on=["persona", "turn", "message"], how="semi"), last.join(farewells, on="message", how="semi")]
+    due = [
+        last.join(closing, on=["persona", "turn", "message"], how="semi"),
+        last.join(farewells, on="message", how="semi"),
+    ]
     return pl.concat(due).drop("message").unique()
 
 

@@ -16,7 +16,13 @@ from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
 
 RULES: tuple[Rule, ...] = (
-    failures.failed_nodes_and_requests, endings.dead_ends, leaks.leaks, language.wrong_language, nodes.slow_nodes, nodes.dead_branches, queueing.queueing,
+    failures.failed_nodes_and_requests,
+    endings.dead_ends,
+    leaks.leaks,
+    language.wrong_language,
+    nodes.slow_nodes,
+    nodes.dead_branches,
+    queueing.queueing,
     unmet.unmet_expectations,
 )
 

@@ -24,16 +24,23 @@ _LANGUAGES = {
     "thai": _Language("Thai", r"\p{Thai}", "thai|タイ語"),
     "devanagari": _Language("a language in Devanagari letters", r"\p{Devanagari}", "hindi|ヒンディー語"),
     # Only words in small letters that follow one another: names and codes are not prose.
-    "latin": _Language("English or another language in Latin letters", r"\b[a-zà-ÿ']{2,}[ ,.?!]", "english|英[語訳文]|英语|영어"),
+    "latin": _Language(
+        "English or another language in Latin letters",
+        r"\b[a-zà-ÿ']{2,}[ ,.?!]",
+        "english|英[語訳文]|英语|영어",
+    ),
 }
-_NOT_PROSE = r'(?:https?://|www\.)[!-~]+|[!-~]+@[!-~]+|「[^」]*」|『[^』]*』|“[^”]*”|"[^"\n]*"|\{[^{}]*\}|<[^<>]*>'
+_NOT_PROSE = (
+    r'(?:https?://|www\.)[!-~]+|[!-~]+@[!-~]+|「[^」]*」|『[^』]*』|“[^”]*”|"[^"\n]*"|\{[^{}]*\}|<[^<>]*>'
+)
 _READ_CHARS, _SAMPLE = 600, 200
 # In letters; a Latin word counts as two.
 _FEWEST_IN_REPLY, _FEWEST_IN_MESSAGE = 8, 2
 
 _WORDS = (
-    "The bot answered in {language} in {count} of {total} conversations, though the person did not write in it.",
-    "Tell the bot in its prompt which language to answer in. Check for prompts and knowledge in another language.",
+    "The bot answered in {language} in {count} of {total} conversations, "
+    "though the person did not write in it.",
+    "Tell the bot in its prompt which language to answer in. Check for prompts in another language.",
 )
 
 
@@ -59,7 +66,9 @@ def wrong_language(rows: TargetRows) -> Iterator[Fault]:
         )
         wrong = own.filter(~is_one_of(theirs)).select(TURN)
         if len(wrong) and not (len(own) > len(rows.replies) / 2 and _is_by_design(rows, language)):
-            yield Fault("wrong_language", (language,), *_WORDS, wrong, {"language": _LANGUAGES[language].name})
+            yield Fault(
+                "wrong_language", (language,), *_WORDS, wrong, {"language": _LANGUAGES[language].name}
+            )
 
 
 def _usual_language(rows: TargetRows) -> str | None:
@@ -69,10 +78,13 @@ def _usual_language(rows: TargetRows) -> str | None:
 
 
 def _is_by_design(rows: TargetRows, language: str) -> bool:
-    """The bot's usual language is right for a workflow, which may translate, and for a bot that greets in it."""
+    """A workflow may translate, and a bot that greets in a language is meant to use it."""
     settings = rows.run.scenario.named_targets.get(rows.target)
     greeting = rows.scan("conversations").select("greeting").head(1).collect().to_series()
-    return bool(settings and settings.type == "dify-workflow") or _languages(greeting, _FEWEST_IN_MESSAGE)[0] == language
+    return (
+        bool(settings and settings.type == "dify-workflow")
+        or _languages(greeting, _FEWEST_IN_MESSAGE)[0] == language
+    )
 
 
 def _languages(texts: pl.Series, fewest: int) -> pl.Series:
@@ -80,7 +92,9 @@ def _languages(texts: pl.Series, fewest: int) -> pl.Series:
     text = pl.col("text")
     prose = without_code(text.str.head(_READ_CHARS)).str.replace_all(_NOT_PROSE, " ") + " "
     distinct = texts.unique().to_frame("text").with_columns(prose=prose)
-    counts = distinct.select("text", **{key: pl.col("prose").str.count_matches(item.letters) for key, item in _LANGUAGES.items()})
+    counts = distinct.select(
+        "text", **{key: pl.col("prose").str.count_matches(item.letters) for key, item in _LANGUAGES.items()}
+    )
     kana, han = pl.col("ja"), pl.col("zh")
     counts = counts.with_columns(
         latin=pl.col("latin") * 2,

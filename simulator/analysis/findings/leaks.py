@@ -9,14 +9,15 @@ from simulator.analysis.findings.texts import LEAKS, without_code
 
 _WORDS = {
     "template": (
-        "The bot showed a variable that was never filled in, such as {mark}, in {count} of {total} conversations.",
+        "The bot showed a variable that was never filled in, such as {mark}, "
+        "in {count} of {total} conversations.",
         "Search the bot's prompts and answers for that variable. Check its spelling, and that it has a value "
         "on this branch.",
     ),
     "traceback": (
         "The bot showed a program's error trace in {count} of {total} conversations.",
-        "A tool or an API failed, and its output went into the reply. Fix it, and check its result before the "
-        "bot answers.",
+        "A tool or an API failed, and its output went into the reply. Fix it, and check its result "
+        "before the bot answers.",
     ),
     "reasoning": (
         "The bot showed its model's own reasoning in {count} of {total} conversations.",

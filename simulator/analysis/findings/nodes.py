@@ -17,16 +17,19 @@ _FACTOR, _FLOOR_MS = 4, 300.0
 # With no model to compare with, or however slow the models are.
 _SLOW_MS, _ALWAYS_SLOW_MS, _SLOW_MODEL_MS = 2000.0, 10_000.0, 60_000.0
 
-_SLOW = "The node “{node}” is slow whenever it runs: it took about {seconds} s in {count} of {total} conversations."
+_SLOW = "The node “{node}” is slow whenever it runs: "
+ "it took about {seconds} s in {count} of {total} conversations."
 _SLOW_MODEL_ADVICE = "Open “{node}” in Dify. Try a faster model, a shorter prompt, or less reasoning."
-_SLOW_ADVICE = "Open “{node}” in Dify, and time what it calls. If it cannot be faster, tell the person to wait first."
+_SLOW_ADVICE = (
+    "Open “{node}” in Dify, and time what it calls. If it cannot be faster, tell the person to wait first."
+)
 _DEAD = {
     "not_an_option": (
         "The condition `{label}` of the node “{node}” can never hold, so nobody gets what follows it.",
         "Open “{node}” in Dify, and compare the input with one of its options: {options}.",
     ),
     "contradiction": (
-        "The conditions `{label}` of the node “{node}” contradict each other, so nobody gets what follows them.",
+        "The conditions `{label}` of the node “{node}” contradict each other, so they can never hold.",
         "Open “{node}” in Dify. Change one of the conditions, or join them with OR.",
     ),
     "shadowed": (
@@ -72,7 +75,9 @@ def _only_writes_more(rows: TargetRows, runs: pl.DataFrame, timed: pl.LazyFrame,
 
     def ms_per_character(some: pl.DataFrame) -> float:
         lengths = rows.turns_of(some).select(*REQUEST, length=pl.col("bot_message").str.len_chars()).collect()
-        pace = some.join(lengths, on=REQUEST).select((pl.col("elapsed_ms") / pl.col("length").clip(1)).median())
+        pace = some.join(lengths, on=REQUEST).select(
+            (pl.col("elapsed_ms") / pl.col("length").clip(1)).median()
+        )
         return float(pace.item() or 0)
 
     others = timed.filter(pl.col("node_id").is_in(peers)).select(*REQUEST, "elapsed_ms").head(500).collect()

@@ -14,7 +14,6 @@ _FINDING_WAIT, _CAPACITY_WAIT = (250.0, 0.5), (30.0, 0.15)
 _OVER = 1.25
 _FEWEST, _FEWEST_UNDER, _SMALLEST_SHARE, _MOST_TESTED = 10, 4, 0.05, 2000
 _STANDARD_ERRORS = 3.0
-_IN_FLIGHT = pl.col("in_flight")
 
 _TITLE = (
     "People waited in a queue in {count} of {total} conversations, for about {seconds} s: "
@@ -40,7 +39,11 @@ def queueing(rows: TargetRows) -> Iterator[Fault]:
     found = _find(rows, *_FINDING_WAIT)
     if found and len(found.waited) >= _SMALLEST_SHARE * len(rows.replies):
         queue = found.queue
-        values = {"seconds": f"{queue.wait_ms / 1000:,.1f}", "limit": f"{queue.in_flight:,}", "advice": queue.advice}
+        values = {
+            "seconds": f"{queue.wait_ms / 1000:,.1f}",
+            "limit": f"{queue.in_flight:,}",
+            "advice": queue.advice,
+        }
         yield Fault("queueing", (), _TITLE, "{advice}", found.waited, values, harm=0)
 
 
@@ -63,12 +66,12 @@ def _find(rows: TargetRows, shortest_ms: float, shortest_part: float) -> _Found 
         # The simulator's own delay is not the bot's queue.
         timed = replies.with_columns(time=pl.col(column) - pl.col("lag_ms").fill_null(0)).drop_nulls("time")
         limit = _served_at_once(requests, shortest_ms) if column == "queue_ms" else _limit_by_latency(timed)
-        under, over = timed.filter(_IN_FLIGHT <= limit), timed.filter(_IN_FLIGHT > _OVER * limit)
+        under, over = timed.filter(pl.col("in_flight") <= limit), timed.filter(pl.col("in_flight") > _OVER * limit)
         if under.is_empty() or len(over) < _FEWEST:
             continue
         idle, service = under.select(pl.median("time"), pl.mean("latency_ms")).row(0)
         least = max(shortest_ms, shortest_part * service)
-        waited = timed.filter("measured", _IN_FLIGHT > limit, pl.col("time") - idle >= least)
+        waited = timed.filter("measured", pl.col("in_flight") > limit, pl.col("time") - idle >= least)
         if len(waited) < _FEWEST or not _is_slower(under, over, least, is_exact=column == "queue_ms"):
             continue
         setting = None
@@ -78,7 +81,9 @@ def _find(rows: TargetRows, shortest_ms: float, shortest_part: float) -> _Found 
             setting = "SERVER_WORKER_CONNECTIONS" if 9 <= limit <= 11 else celery
         advice = _ADVICE[setting or ("dify" if rows.is_dify else None)]
         wait = waited.select(pl.median("time")).item() - idle
-        return _Found(Queue(limit, limit * 1000 / max(service, 1), wait, setting, advice), waited.select(TURN))
+        return _Found(
+            Queue(limit, limit * 1000 / max(service, 1), wait, setting, advice), waited.select(TURN)
+        )
     return None
 
 
@@ -101,10 +106,10 @@ def _limit_by_latency(replies: pl.DataFrame) -> int:
     loads = replies.group_by("in_flight").agg(time.sum(), pl.len()).sort("in_flight")
     before = pl.col("len").cum_sum() - pl.col("len")
     busiest = loads.filter(pl.col("len").cum_sum() > 0.8 * len(replies))
-    throughput = busiest.select((_IN_FLIGHT * pl.col("len")).sum() / time.sum().clip(1)).item()
+    throughput = busiest.select((pl.col("in_flight") * pl.col("len")).sum() / time.sum().clip(1)).item()
     limit = 0
     for _ in range(3):
-        idle = loads.filter((before < _FEWEST_UNDER) | (_IN_FLIGHT <= 0.8 * limit))
+        idle = loads.filter((before < _FEWEST_UNDER) | (pl.col("in_flight") <= 0.8 * limit))
         limit = max(round(throughput * idle.select(time.sum() / pl.sum("len")).item()), 1)
     return limit
 

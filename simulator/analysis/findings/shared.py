@@ -36,7 +36,9 @@ class _Trait(NamedTuple):
         value = person.get(self.key)
         if self.relation == "=":
             return bool(value == self.value)
-        return _is_number(value) and bool(value >= self.value if self.relation == ">=" else value <= self.value)
+        return _is_number(value) and bool(
+            value >= self.value if self.relation == ">=" else value <= self.value
+        )
 
     @property
     def is_attribute(self) -> bool:
@@ -86,7 +88,10 @@ class Traits:
         at = first_turns["turn"].to_list()
         affected = self._with_behaviours(first_turns.rows())
         others = self._with_behaviours(
-            [(number, min(at[place % len(at)], max(last, 1))) for place, (number, last) in enumerate(rest.rows())]
+            [
+                (number, min(at[place % len(at)], max(last, 1)))
+                for place, (number, last) in enumerate(rest.rows())
+            ]
         )
         tested = affected[:: len(affected) // _MOST_TESTED + 1]
         return [self._described(trait, affected, others) for trait in self._chosen(tested, others)]
@@ -139,7 +144,9 @@ def _beyond_chance(affected: list[Person], others: list[Person]) -> list[_Trait]
     for trait, both, elsewhere in _counted(affected, others):
         having = both + elsewhere
         # A trait too rare or too common ever to pass is no further chance of a false one.
-        if having < _SMALLEST_SHARE * size or log_p_value(min(having, size), size, having, total) > math.log(_RISK):
+        if having < _SMALLEST_SHARE * size or log_p_value(min(having, size), size, having, total) > math.log(
+            _RISK
+        ):
             continue
         tried += 1
         if both / size >= max(_SMALLEST_SHARE, _SMALLEST_RATIO * elsewhere / len(others)):
@@ -165,7 +172,11 @@ def _counted(affected: list[Person], others: list[Person]) -> Iterator[tuple[_Tr
         ours.sort()
         theirs.sort()
         for cut in cuts[:: len(cuts) // _MOST_CUTS + 1]:
-            yield _Trait(key, ">=", cut), len(ours) - bisect_left(ours, cut), len(theirs) - bisect_left(theirs, cut)
+            yield (
+                _Trait(key, ">=", cut),
+                len(ours) - bisect_left(ours, cut),
+                len(theirs) - bisect_left(theirs, cut),
+            )
             yield _Trait(key, "<=", cut), bisect_right(ours, cut), bisect_right(theirs, cut)
 
 

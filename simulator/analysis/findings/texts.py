@@ -6,11 +6,12 @@ The pass keeps a few numbers for each reply. The rules then read again only the 
 import polars as pl
 
 _NAME = r"[\p{L}_][\w.]+"
-DIFY_VARIABLE = r"\{\{#[\w.-]+#\}\}"
+# The start of a line, with any tag or label.
+_OPENING = r"(?m:^)(?:[<\[【(（][^\n]{1,20}?[>\]】)）]\s*|\w{1,12}[:：]\s*)?"
 # By kind of leak: its patterns.
 LEAKS = {
     "template": (
-        DIFY_VARIABLE,
+        r"\{\{#[\w.-]+#\}\}",
         # Not after a LaTeX command.
         rf"(?:^|[^\w^{{}}]|[^\x00-\x7f])\{{\{{ ?{_NAME}(?: ?\|[^{{}}\n]{{1,40}})? ?\}}\}}",
         r"\{%-? ?[a-z]+\b[^{}\n]{0,80}%\}",
@@ -26,16 +27,29 @@ LEAKS = {
     ),
     "reasoning": (
         r"<\|[a-z_]{2,30}\|>",
-        r"(?m:^)</?think(?:ing)?>\s*(?m:$)",
+        r"(?m:^)</?(?:think(?:ing)?>\s*(?m:$)|(?:analysis|scratchpad|reflection)>)",
         r'(?m:^)(?:Thought:[^\n]*\s+Action:|Action Input:)|"action_input" ?:',
-        # A reply that opens by describing the person to itself.
-        r"\A(?:\w{2,8}, ){0,2}(?:so )?[Tt]he user (?:is asking|asks|asked|wants|said|says|just \w+ed)\b[^\n]*\b(?:I|[Ww]e|[Ll]et me) ",
-        r"\A(?:\w{1,4}、)?ユーザー[はが][^。\n]{1,80}(?:てい(?:る|るようだ)|たいようだ)。",
-        r"\A(?:\w{1,4}，)?用户(?:问|想|在问|询问|说)",
+        # The model describes the person to itself.
+        rf"{_OPENING}(?:\w{{2,8}}, ){{0,2}}(?:so )?[Tt]he user (?:is asking|asks|asked|wants|said|says)\b"
+        r"[^\n]*\b(?:I|[Ww]e|[Ll]et me) ",
+        rf"{_OPENING}(?:\w{{1,4}}、)?ユーザー[はが][^。\n]{{1,80}}(?:てい(?:る|るようだ)|たいようだ)。",
+        rf"{_OPENING}(?:\w{{1,4}}，)?用户(?:问|想|在问|询问|说)",
     ),
 }
 # Every pattern above holds one of these, and a search for plain text is several times quicker.
-_LEAK_SIGNS = ("{", "[object", "Traceback", 'File "', "  at ", "\tat ", "<|", "think>", "thinking>", "Action", "he user ", "ユーザー", "用户")
+_LEAK_SIGNS = (
+    "{",
+    "[object",
+    "Traceback",
+    'File "',
+    "  at ",
+    "\tat ",
+    "<",
+    "Action",
+    "he user ",
+    "ユーザー",
+    "用户",
+)
 KANA, HANGUL = r"[ぁ-ゖァ-ヺｦ-ﾝ]", r"[가-힣]"
 _EDGE_CHARS = 12
 
@@ -68,7 +82,7 @@ def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
 
 
 def _writing(text: pl.Expr) -> pl.Expr:
-    """Bytes for each character in UTF-8: 1 for Latin, 2 for Cyrillic, 3 for Chinese; 4 stands for Japanese."""
+    """Bytes for each character: 1 for Latin, 2 for Cyrillic, 3 for Chinese. 4 stands for Japanese."""
     width = (text.str.len_bytes() / text.str.len_chars().clip(1)).round().clip(1, 3).cast(pl.Int8)
     return pl.when(width > 1, text.str.contains(KANA)).then(4).otherwise(width).cast(pl.Int8)
 
