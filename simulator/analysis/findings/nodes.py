@@ -17,8 +17,10 @@ _FACTOR, _FLOOR_MS = 4, 300.0
 # With no model to compare with, or however slow the models are.
 _SLOW_MS, _ALWAYS_SLOW_MS, _SLOW_MODEL_MS = 2000.0, 10_000.0, 60_000.0
 
-_SLOW = "The node “{node}” is slow whenever it runs: "
- "it took about {seconds} s in {count} of {total} conversations."
+_SLOW = (
+    "The node “{node}” is slow whenever it runs: "
+    "it took about {seconds} s in {count} of {total} conversations."
+)
 _SLOW_MODEL_ADVICE = "Open “{node}” in Dify. Try a faster model, a shorter prompt, or less reasoning."
 _SLOW_ADVICE = (
     "Open “{node}” in Dify, and time what it calls. If it cannot be faster, tell the person to wait first."

@@ -66,7 +66,10 @@ def _find(rows: TargetRows, shortest_ms: float, shortest_part: float) -> _Found 
         # The simulator's own delay is not the bot's queue.
         timed = replies.with_columns(time=pl.col(column) - pl.col("lag_ms").fill_null(0)).drop_nulls("time")
         limit = _served_at_once(requests, shortest_ms) if column == "queue_ms" else _limit_by_latency(timed)
-        under, over = timed.filter(pl.col("in_flight") <= limit), timed.filter(pl.col("in_flight") > _OVER * limit)
+        under, over = (
+            timed.filter(pl.col("in_flight") <= limit),
+            timed.filter(pl.col("in_flight") > _OVER * limit),
+        )
         if under.is_empty() or len(over) < _FEWEST:
             continue
         idle, service = under.select(pl.median("time"), pl.mean("latency_ms")).row(0)

@@ -28,7 +28,7 @@ LEAKS = {
     "reasoning": (
         r"<\|[a-z_]{2,30}\|>",
         r"(?m:^)</?(?:think(?:ing)?>\s*(?m:$)|(?:analysis|scratchpad|reflection)>)",
-        r'(?m:^)(?:Thought:[^\n]*\s+Action:|Action Input:)|"action_input" ?:',
+        r'(?m:^)(?:Thought:[^\n]*\s+(?:Action|Final Answer):|Action Input:)|"action_input" ?:',
         # The model describes the person to itself.
         rf"{_OPENING}(?:\w{{2,8}}, ){{0,2}}(?:so )?[Tt]he user (?:is asking|asks|asked|wants|said|says)\b"
         r"[^\n]*\b(?:I|[Ww]e|[Ll]et me) ",
@@ -46,6 +46,7 @@ _LEAK_SIGNS = (
     "\tat ",
     "<",
     "Action",
+    "Thought:",
     "he user ",
     "ユーザー",
     "用户",
