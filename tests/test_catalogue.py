@@ -43,6 +43,9 @@ def test_each_stored_sentence_is_read_back_as_its_own_template(sentences):
     for form in {form for marked in sentences if marked.stored for form in marked.forms}:
         fields = [(name, spec) for _, name, spec, _ in Formatter().parse(form) if name]
         values = {name: 1234 + i if spec else f"<{name} 値>" for i, (name, spec) in enumerate(fields)}
+        values |= {
+            name: "First token" for name in values if f"{{{name}!t}}" in catalogue.translations.get(form, "")
+        }
         if catalogue.translate(form.format_map(values)) != catalogue.format(form, values):
             misread.append(form)
     assert misread == []

@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
+from simulator.cli.language import choose_language
 from simulator.cli.options import (
     AsJson,
     Changes,
     Dask,
+    Lang,
     Out,
     ScenarioArgument,
     Workers,
@@ -29,6 +31,7 @@ def capacity(
     changes: Changes = None,
     workers: Workers = None,
     dask: Dask = None,
+    lang: Lang = None,
 ) -> None:
     """Find the highest concurrency at which the thresholds hold.
 
@@ -43,6 +46,7 @@ def capacity(
     from simulator.views.summary import print_warnings
     from simulator.views.text import console
 
+    choose_language(lang, scenario=scenario, changes=changes)
     seconds = parse_flag_duration("--step-duration", step_duration)
     result, code = run_in_terminal(
         lambda outputs, view: find_capacity(

@@ -1,12 +1,14 @@
 """`doppelsim check`."""
 
+from simulator.cli.language import choose_language
 from simulator.cli.options import (
     Changes,
+    Lang,
     ScenarioArgument,
 )
 
 
-def check(scenario: ScenarioArgument, changes: Changes = None) -> None:
+def check(scenario: ScenarioArgument, changes: Changes = None, lang: Lang = None) -> None:
     """Run one conversation on screen, then estimate the whole run.
 
     Example: doppelsim check scenario.yaml
@@ -18,6 +20,7 @@ def check(scenario: ScenarioArgument, changes: Changes = None) -> None:
     from simulator.views.text import console
     from simulator.views.transcripts import print_estimate
 
+    choose_language(lang, scenario=scenario, changes=changes)
     screen = console()
     estimate, budget = run_sync(check_scenario(scenario, parse_changes(changes), [TranscriptOutput(screen)]))
     print_estimate(estimate, budget, screen)

@@ -1,6 +1,7 @@
 """The list of commands. Each imports what it needs when it runs, which keeps `--help` quick."""
 
 import sys
+from contextvars import copy_context
 from typing import Annotated
 
 import typer
@@ -21,6 +22,7 @@ from simulator.cli import (
     show,
 )
 from simulator.cli.streams import protect_streams
+from simulator.core.language import english, tr, translate
 from simulator.errors import DoppelsimError, ExitCode, InputError
 from simulator.version import __version__
 
@@ -79,22 +81,27 @@ def doppelsim(
 
 def run_command() -> None:
     protect_streams()
+    # A program that calls this keeps its own language afterwards.
+    copy_context().run(_run_app)
+
+
+def _run_app() -> None:
     try:
         if any("\ud800" <= character <= "\udfff" for argument in sys.argv for character in argument):
-            raise InputError("An argument is not valid text. Set the terminal's encoding to UTF-8.")
+            raise InputError(english("An argument is not valid text. Set the terminal's encoding to UTF-8."))
         app(prog_name="doppelsim")
     except DoppelsimError as error:
-        _fail(str(error), error.exit_code)
+        _fail(translate(str(error)), error.exit_code)
     except OSError as error:
-        _fail(f"{error.filename or 'The system'}: {error.strerror or error}", ExitCode.COULD_NOT_RUN)
+        _fail(f"{error.filename or tr('The system')}: {error.strerror or error}", ExitCode.COULD_NOT_RUN)
     except Exception:
         # Python's own exit code, 1, would tell CI that a threshold was missed.
         sys.excepthook(*sys.exc_info())
-        _fail("This is a bug in doppelsim. Finished conversations are on disk.", ExitCode.COULD_NOT_RUN)
+        _fail(tr("This is a bug in doppelsim. Finished conversations are on disk."), ExitCode.COULD_NOT_RUN)
 
 
 def _fail(message: str, code: ExitCode) -> None:
     from simulator.views.text import console, safe
 
-    console(stderr=True).print(safe("Error: ", "bold red") + safe(message), soft_wrap=True)
+    console(stderr=True).print(safe(tr("Error") + ": ", "bold red") + safe(message), soft_wrap=True)
     sys.exit(code)

@@ -8,6 +8,9 @@ from typing import Annotated
 
 import typer
 
+from simulator.cli.language import choose_language
+from simulator.cli.options import Lang
+
 
 def compare(
     run: Annotated[
@@ -34,6 +37,7 @@ def compare(
     fail_on_regression: Annotated[
         bool, typer.Option("--fail-on-regression", help="Exit with 1 if any metric or node is worse.")
     ] = False,
+    lang: Lang = None,
 ) -> None:
     """Say what got better or worse between two versions of a bot.
 
@@ -49,6 +53,7 @@ def compare(
     from simulator.views.compare import markdown, print_comparison
     from simulator.views.text import console, safe
 
+    choose_language(lang, run=run)
     if as_json and as_markdown:
         raise InputError("--json and --markdown both write to standard output. Choose one.")
     relative_margin = _parse_margin(margin)

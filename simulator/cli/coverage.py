@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from simulator.cli.options import AsJson, RunArgument
+from simulator.cli.language import choose_language
+from simulator.cli.options import AsJson, Lang, RunArgument
 
 
 def coverage(
@@ -15,6 +16,7 @@ def coverage(
         typer.Option(metavar="FILE", help="The app's DSL export. Default: the run's `target.dsl`."),
     ] = None,
     as_json: AsJson = False,
+    lang: Lang = None,
 ) -> None:
     """Print which nodes and branches of the Dify app a run reached.
 
@@ -29,6 +31,7 @@ def coverage(
     from simulator.views.coverage import print_coverage
     from simulator.views.text import console
 
+    choose_language(lang, run=run)
     found = run_sync(coverage_of(run, dsl))
     if as_json:
         print(json.dumps(msgspec.to_builtins(found), indent=2))

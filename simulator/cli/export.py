@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from simulator.cli.options import RunArgument
+from simulator.cli.language import choose_language
+from simulator.cli.options import Lang, RunArgument
 
 
 class ExportFormat(StrEnum):
@@ -27,6 +28,7 @@ def export(
         bool, typer.Option("--all", help="Keep failed, looping and duplicate conversations.")
     ] = False,
     target: Annotated[str | None, typer.Option(metavar="NAME", help="Only this target's.")] = None,
+    lang: Lang = None,
 ) -> None:
     """Write the conversations as a dataset, without failed, looping or duplicate ones.
 
@@ -36,6 +38,7 @@ def export(
     from simulator.jobs.export import export_folder
     from simulator.views.text import console, safe
 
+    choose_language(lang, run=run)
     exported = run_sync(export_folder(run, out, file_format, everything=everything, target=target))
     console().print(safe(exported.message), soft_wrap=True)
     for warning in exported.warnings:

@@ -1,9 +1,10 @@
 """`doppelsim findings`."""
 
-from simulator.cli.options import AsJson, RunArgument
+from simulator.cli.language import choose_language
+from simulator.cli.options import AsJson, Lang, RunArgument
 
 
-def findings(run: RunArgument, as_json: AsJson = False) -> None:
+def findings(run: RunArgument, as_json: AsJson = False, lang: Lang = None) -> None:
     """Print what is wrong with the bot, worst first.
 
     Example: doppelsim findings reports/support
@@ -17,6 +18,7 @@ def findings(run: RunArgument, as_json: AsJson = False) -> None:
     from simulator.views.findings import print_findings
     from simulator.views.text import console
 
+    choose_language(lang, run=run)
     opened, found = run_sync(findings_in(run))
     if as_json:
         print(json.dumps({"findings": msgspec.to_builtins(found)}, indent=2))

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from simulator.cli.options import RunArgument
+from simulator.cli.language import choose_language
+from simulator.cli.options import Lang, RunArgument
 
 
 def judge(
@@ -18,6 +19,7 @@ def judge(
         Path | None,
         typer.Option(metavar="FILE", help="Take `judge`, `llm`, `budget` and `thresholds` from this file."),
     ] = None,
+    lang: Lang = None,
 ) -> None:
     """Have a model score each transcript against the scenario's `judge` criteria.
 
@@ -34,6 +36,7 @@ def judge(
     from simulator.views.progress_bar import progress_bar
     from simulator.views.text import console, safe
 
+    choose_language(lang, run=run)
     try:
         with progress_bar("Judged") as on_progress:
             judged = run_sync(judge_folder(run, parse_changes(changes), scenario, on_progress))

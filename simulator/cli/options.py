@@ -19,7 +19,14 @@ Changes = Annotated[
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Spread the run over N processes.")]
 Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the run over a Dask cluster.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print nothing but JSON.")]
-Language = Annotated[str, typer.Option("--lang", metavar="en|ja", help="The survey's language.")]
+Lang = Annotated[
+    str | None,
+    typer.Option(
+        "--lang",
+        metavar="en|ja",
+        help="The language of what is printed and written. Default: DOPPELSIM_LANG, then the scenario's.",
+    ),
+]
 
 
 def parse_flag_duration(flag: str, text: str) -> float:

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from simulator.cli.options import Language, Out, parse_flag_duration
+from simulator.cli.language import choose_language
+from simulator.cli.options import Out, parse_flag_duration
 from simulator.core.endings import BOT_FAILURES
+from simulator.core.language import VARIABLE, current_language
 from simulator.errors import InputError, RunError
 from simulator.practice.settings import CLOSING_PHRASES, BotSettings
 from simulator.practice.support.bugs import BUGS
@@ -46,7 +48,10 @@ Bugs = Annotated[
 
 def demo(
     out: Out = None,
-    lang: Language = "en",
+    lang: Annotated[
+        str,
+        typer.Option(metavar="en|ja", envvar=VARIABLE, help="The language of the bot and of the results."),
+    ] = "en",
     compare: Annotated[
         bool, typer.Option("--compare", help="Compare the bot with a slower version.")
     ] = False,
@@ -67,6 +72,8 @@ def demo(
     from simulator.practice.support.people import support_scenario
     from simulator.runner.executor import RunOptions
 
+    choose_language(lang)
+    lang = current_language()
     if app == "photo":
         raise InputError(
             "--app photo: has no demo. Start `doppelsim bot --app photo`, then run scenarios/photo.yaml."
@@ -96,6 +103,7 @@ def demo(
             _save_dsl(file, settings)
         scenario = {
             "name": "demo",
+            "language": lang,
             **({"targets": targets} if compare else {"target": targets["v1"]}),
             **keys,
             "load": _COMPARISON_LOAD if compare else _DEMO_LOAD,
@@ -109,7 +117,7 @@ def demo(
 
 def bot(
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8400,
-    lang: Language = "en",
+    lang: Annotated[str, typer.Option(metavar="en|ja", help="The bot's language.")] = "en",
     turns: Annotated[int, typer.Option(metavar="N", help="The reply that closes the survey.")] = 5,
     latency: Annotated[str, typer.Option(metavar="D", help="Median time to the first token.")] = "200ms",
     chunk_delay: Annotated[str, typer.Option(metavar="D", help="Time between chunks.")] = "20ms",

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from simulator.cli.options import AsJson, RunArgument
+from simulator.cli.language import choose_language
+from simulator.cli.options import AsJson, Lang, RunArgument
 
 
 def report(
@@ -15,6 +16,7 @@ def report(
     dsl: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Store this DSL's graph in the run, and draw it.")
     ] = None,
+    lang: Lang = None,
 ) -> None:
     """Print a run's summary and rewrite its report.html.
 
@@ -26,6 +28,7 @@ def report(
     from simulator.jobs.coverage import report_with_dsl
     from simulator.jobs.report import report_folder
 
+    choose_language(lang, run=run)
     opened = run_sync(report_with_dsl(run, dsl) if dsl else report_folder(run))
     if as_json:
         print(json.dumps(opened.summary, indent=2))

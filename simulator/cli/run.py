@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from simulator.cli.language import choose_language
 from simulator.cli.options import (
     Changes,
     Dask,
+    Lang,
     Out,
     RunArgument,
     Workers,
@@ -40,6 +42,7 @@ def run(
         str | None,
         typer.Option(metavar="NAME", help="Plays the personas; reads OPENAI_API_KEY, OPENAI_BASE_URL."),
     ] = None,
+    lang: Lang = None,
 ) -> None:
     """Have the personas talk to the bot, and record every turn.
 
@@ -54,6 +57,7 @@ def run(
     from simulator.runner.executor import RunOptions
     from simulator.scenario.overrides import parse_changes
 
+    choose_language(lang, scenario=scenario, changes=changes)
     flags: dict[str, Any] = {
         "target.url": url,
         "llm.model": model,
@@ -88,6 +92,7 @@ def resume(
             help="Also hold again what ended this way; `failed` is every failure of the bot. Repeatable.",
         ),
     ] = None,
+    lang: Lang = None,
 ) -> None:
     """Finish an interrupted run. Only limits and keys may change.
 
@@ -101,6 +106,7 @@ def resume(
     from simulator.runner.executor import RunOptions
     from simulator.scenario.overrides import parse_changes
 
+    choose_language(lang, run=run)
     overrides = parse_changes(changes)
     print_and_exit(
         *run_in_terminal(

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from simulator.cli.options import RunArgument
+from simulator.cli.language import choose_language
+from simulator.cli.options import Lang, RunArgument
 
 _SHOWN = 10
 
@@ -29,6 +30,7 @@ def show(
     limit: Annotated[
         int, typer.Option("--limit", "-n", metavar="N", min=0, help="At most N; 0 is all.")
     ] = _SHOWN,
+    lang: Lang = None,
 ) -> None:
     """Print transcripts, also of a run that is still going. Each filter can be repeated.
 
@@ -40,6 +42,7 @@ def show(
     from simulator.views.text import console
     from simulator.views.transcripts import print_transcript
 
+    choose_language(lang, run=run)
     selection = Selection(
         cause or (), persona or (), target or (), number or (), bool(slowest), slowest or limit, node or ()
     )

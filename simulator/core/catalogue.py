@@ -21,6 +21,7 @@ _NUMBER = r"[-+]?\d(?:[\d,.]*\d)?%?"
 _BETWEEN_SENTENCES = re.compile(r"(\s*\n\s*|(?<=[.?!:;]) +)")
 # These bound the work on a long text that a server wrote.
 _MOST_PARTS, _DEEPEST = 16, 4
+_FEWEST_KNOWN = 12
 
 
 class _Reading(NamedTuple):
@@ -105,7 +106,9 @@ class Catalogue:
             if template.longest_literal in text and (found := template.pattern.match(text)):
                 inner = {name: self._read(found[name], depth + 1) for name in template.nested}
                 known = template.known + sum(reading.known for reading in inner.values())
-                if known > best.known:
+                # A few characters around a value, as in "{label}, max", prove nothing by themselves.
+                is_proof = not inner or known > template.known or known >= _FEWEST_KNOWN
+                if is_proof and known > best.known:
                     values = found.groupdict() | {name: reading.text for name, reading in inner.items()}
                     best = _Reading(known, template.fill(values))
         return best

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from simulator.analysis.summary import summarise
 from simulator.core.eventloop import in_thread
+from simulator.core.language import in_scenario_language
 from simulator.store.files import write_atomically
 from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
 from simulator.store.journal import JournalIndex, read_checkpoints
@@ -72,7 +73,8 @@ def write_report(run: Run) -> Run:
     """Writes summary.json and report.html, in a folder that the caller has locked."""
     summary = summarise(run)
     write_json(run.paths.summary_file, summary)
-    write_atomically(run.paths.report_file, render_report(run, summary))
+    with in_scenario_language(run.scenario.language):
+        write_atomically(run.paths.report_file, render_report(run, summary))
     return Run(run.paths, run.manifest)
 
 

@@ -5,6 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from typing import Self
 
 from simulator.core import clock
@@ -34,7 +35,7 @@ class _BufferedOutput:
         self.name = type(output).__name__
         self.wanted = output.subscription.events
         self.closing = threading.Event()
-        self.thread = threading.Thread(target=self._deliver, daemon=True)
+        self.thread = threading.Thread(target=copy_context().run, args=[self._deliver], daemon=True)
         self._output, self._warn = output, warn
         self._buffer: deque[Event] = deque()
         self._has_dropped = False
