@@ -243,7 +243,7 @@ def _with_all_columns(name: str, target: str, table: pl.DataFrame) -> pl.DataFra
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--trials", type=int, default=80)
     parser.add_argument("--only", default="", help="run the cases whose name holds this")
     parser.add_argument("--conversations", type=int, default=10_000, help="for each target of the timed run")
     options = parser.parse_args()
