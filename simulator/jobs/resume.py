@@ -15,6 +15,7 @@ from simulator.jobs.report import note_kill, write_report
 from simulator.jobs.retry import add_retry, any_ended_in, causes_to_retry, remaining_shard
 from simulator.jobs.run import check_judge_key, finish_judging, judging_is_due, run_and_finish
 from simulator.outputs.stream import EventStream
+from simulator.runner.attachments import without_files
 from simulator.runner.executor import RunOptions
 from simulator.runner.segment import SegmentRunner, after_preflight
 from simulator.runner.setup import CustomObjects, load_personas, persona_file_of, set_up
@@ -148,7 +149,8 @@ def _unchanged_personas(folder: RunFolder, scenario: Scenario) -> list[PersonaSp
     stored = [
         PersonaSpec.model_validate(item) for item in msgspec.json.decode(folder.persona_file.read_bytes())
     ]
-    if file.exists() and (current := load_personas(scenario)) != stored:
+    current = load_personas(scenario) if file.exists() else stored
+    if current != stored and not (scenario.replay and without_files(current) == stored):
         was, now = ([persona.model_dump() for persona in personas] for personas in (stored, current))
         found = _differences(was, now, "personas")
         what = ", ".join(key for key, _ in islice(found, _SHOWN))

@@ -7,6 +7,7 @@ from simulator.errors import InputError
 from simulator.plan.variants import Variants
 from simulator.scenario.attachments import Attachments, message_files
 from simulator.scenario.model import PersonaSpec, Scenario
+from simulator.scenario.steps import texts_of
 from simulator.store.copies import copies_in
 
 _NO_FILES = {
@@ -30,6 +31,20 @@ def attachments_for(scenario: Scenario, source: Path | None, resumed: Path | Non
         earlier = resumed or (replay if replay.is_dir() else None)
     copies = copies_in(earlier) if earlier else {}
     return Attachments(here, there, copies, copies_first=bool(resumed))
+
+
+def replays_text_only(scenario: Scenario, personas: list[PersonaSpec], opted_in: set[str]) -> bool:
+    """A replayed log is not the user's to edit, so a target that takes no files gets its text."""
+    targets = scenario.named_targets.items()
+    takes_none = any(target.type in _NO_FILES and name not in opted_in for name, target in targets)
+    return bool(scenario.replay) and takes_none and any(map(message_files, personas))
+
+
+def without_files(personas: list[PersonaSpec]) -> list[PersonaSpec]:
+    """For replayed personas. A message that was only a file is left out."""
+    scripts = ([text for line in spec.script or () for text in texts_of(line) if text] for spec in personas)
+    pairs = zip(personas, scripts, strict=True)
+    return [spec.model_copy(update={"script": script}) for spec, script in pairs if script]
 
 
 def attachment_problems(

@@ -14,7 +14,12 @@ from simulator.core.redaction import Redactor
 from simulator.errors import InputError
 from simulator.plan.people import Plan
 from simulator.protocols import Persona, Target
-from simulator.runner.attachments import attachment_problems, attachments_for
+from simulator.runner.attachments import (
+    attachment_problems,
+    attachments_for,
+    replays_text_only,
+    without_files,
+)
 from simulator.runner.graphs import graph_problems, load_graphs
 from simulator.runner.named import naming_problems
 from simulator.scenario.attachments import Attachments
@@ -49,6 +54,8 @@ class Setup:
     attachments: Attachments = field(default_factory=Attachments)
     # Of the targets that have a DSL. The preflight notes how each differs from the running app.
     graphs: dict[str, Graph] = field(default_factory=dict)
+    # A replay had files, which a target cannot take.
+    files_left_out: bool = False
 
     def plan(self) -> Plan:
         return Plan(self.scenario, self.personas)
@@ -82,6 +89,9 @@ def set_up(
     custom: CustomObjects,
     resumed: Path | None = None,
 ) -> Setup:
+    opted_in = {name for name, target in custom.targets.items() if getattr(target, "takes_files", False)}
+    if text_only := replays_text_only(scenario, personas, opted_in):
+        personas = without_files(personas)
     problems = list(persona_problems(scenario, personas, custom_persona=custom.persona is not None))
     problems += (
         f"{scenario.key_of_target(name)}.type: `python` needs its object: pass `target=` in Python."
@@ -90,7 +100,6 @@ def set_up(
     )
     attachments = attachments_for(scenario, source, resumed)
     if not problems:
-        opted_in = {name for name, target in custom.targets.items() if getattr(target, "takes_files", False)}
         problems += dict.fromkeys(islice(attachment_problems(scenario, personas, attachments, opted_in), 20))
     graphs, exported_keys = load_graphs(scenario, resumed)
     if not problems:
@@ -109,7 +118,9 @@ def set_up(
     for endpoint in (*targets.values(), llm):
         if endpoint and endpoint.ca_file:
             tls_context(endpoint.ca_file)
-    return Setup(scenario, source, personas, targets, llm, secrets.redactor, custom, attachments, graphs)
+    return Setup(
+        scenario, source, personas, targets, llm, secrets.redactor, custom, attachments, graphs, text_only
+    )
 
 
 def persona_file_of(scenario: Scenario) -> Path | None:

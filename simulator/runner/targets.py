@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from itertools import islice
 
+from simulator.core.language import english
 from simulator.errors import DoppelsimError
 from simulator.plan.people import Plan
 from simulator.plan.variants import Variants
@@ -109,6 +110,8 @@ def setup_warnings(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[s
     """What is allowed, but probably not meant."""
     yield from filter(None, _encoding_notices(setup))
     yield from graph_warnings(setup.scenario, setup.graphs)
+    if setup.files_left_out:
+        yield english("The target takes no files, so the replay sends only the text of each message.")
     load, stop = setup.scenario.load, setup.scenario.stop
     shortest = getattr(load.think_time, "min", load.typical_think_time)
     chats = any(target.type == "dify" for target in setup.targets.values())

@@ -11,6 +11,7 @@ from simulator.errors import InputError
 from simulator.jobs.export import export_folder
 from simulator.runner.setup import prepare
 from tests.support.dify import KEY
+from tests.support.simulation import SleepingBot
 from tests.support.uploads import PNG, RECEIPT, UploadingDify
 
 URL = "https://127.0.0.1:9/far.png?sign=a;b"
@@ -131,3 +132,14 @@ def test_a_files_column_that_holds_no_paths_is_an_attribute(tmp_path, cell, file
 def test_a_message_still_unpacks_to_two():
     text, leaving = message = simulator.Message("hi", files=[simulator.Attachment("a.png", b"a")])
     assert (text, leaving, message.files[0].type) == ("hi", None, "image")
+
+
+async def test_a_target_that_takes_no_files_gets_the_text_of_a_replay(tmp_path, caplog):
+    image = {"type": "image_url", "image_url": {"url": URL}}
+    messages = [{"role": "user", "content": [{"type": "text", "text": "look"}, image]}]
+    (tmp_path / "log.jsonl").write_text(json.dumps({"messages": messages}))
+    bot = SleepingBot(0)
+    with caplog.at_level("INFO", "simulator"):
+        run = await simulator.arun({"replay": "log.jsonl"}, "run", target=bot)
+    assert (run.exit_code, [message for *_, message in bot.sent]) == (0, ["look"])
+    assert "only the text" in caplog.text
