@@ -1,0 +1,75 @@
+"""retest.json, which a retest keeps of the old run, and the typed form of `retest` in summary.json."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from simulator.analysis.findings.model import Finding
+
+Result = Literal["fixed", "still_failing", "not_reached"]
+
+
+class Exchange(Struct, omit_defaults=True):
+    """The last attempt of a turn."""
+
+    turn: int
+    message: str
+    reply: str | None = None
+    error: str | None = None
+    detail: str | None = None
+    nodes: list[str] = []  # ids, in the order in which they finished
+
+
+class Case(Struct, kw_only=True):
+    """One old conversation behind a finding."""
+
+    conversation: int
+    person: int = 0  # the place of its script among the new personas
+    exchanges: list[Exchange]  # the turns that show the fault
+    mark: str | None = None  # the part of a reply that shows it
+    unchecked: bool = False  # for `unmet`: the bot ended the conversation before the reply
+
+
+class Subject(Struct, kw_only=True):
+    """A finding, with what it takes to see it again."""
+
+    finding: Finding
+    cases: list[Case]
+    check: str | None = None  # for `unmet`
+    limit_ms: float | None = None  # for `slow_node` and `queueing`: a time above this is the fault
+    in_flight: int = 0  # for a fault that load can cause: the load at which it showed
+
+
+class Baseline(Struct, kw_only=True):
+    run: str  # the old folder
+    people: int
+    subjects: list[Subject]
+    known: dict[str, list[str]]  # by target: the ids of the faults that the old run had
+
+
+class Pair(Struct):
+    """One message, with its old and its new reply. A failed request shows its error."""
+
+    old_conversation: int
+    conversation: int | None
+    turn: int
+    message: str
+    old: str
+    new: str | None
+
+
+class Retested(Struct, kw_only=True):
+    id: str
+    result: Result
+    kind: str
+    target: str
+    title: str
+    reason: str
+    conversations: dict[Result, int]
+    replies: list[Pair]
+
+
+class Retest(Struct, kw_only=True):
+    run: str
+    findings: list[Retested]
+    new: list[Finding]

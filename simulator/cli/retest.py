@@ -1,0 +1,46 @@
+"""`doppelsim retest`."""
+
+from typing import Annotated
+
+import typer
+
+from simulator.cli.options import AsJson, Changes, Dask, Out, RunArgument, Workers
+
+
+def retest(
+    run: RunArgument,
+    finding: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only this finding. Repeat it for more.")
+    ] = None,
+    changes: Changes = None,
+    out: Out = None,
+    as_json: AsJson = False,
+    workers: Workers = None,
+    dask: Dask = None,
+) -> None:
+    """Send the conversations behind a run's findings again, and say which findings are fixed.
+
+    Example: doppelsim retest reports/support --set target.url=http://staging/v1
+    """
+    import json
+
+    from simulator.cli.terminal import print_and_exit, run_in_terminal
+    from simulator.jobs.retest import NothingToRetest, retest_run
+    from simulator.runner.executor import RunOptions
+    from simulator.scenario.overrides import parse_changes
+    from simulator.views.text import console, safe
+
+    overrides = parse_changes(changes)
+    try:
+        new, code = run_in_terminal(
+            lambda outputs, _: retest_run(run, finding or (), out, overrides, RunOptions(workers, dask, outputs))
+        )
+    except NothingToRetest as error:
+        console(stderr=as_json).print(safe(str(error)), soft_wrap=True)
+        if as_json:
+            print(json.dumps({"findings": [], "new": []}))
+        return
+    if not as_json:
+        print_and_exit(new, code)
+    print(json.dumps(new.summary["retest"] | {"folder": str(new.folder)}, ensure_ascii=False, indent=2))
+    raise typer.Exit(code)

@@ -1,0 +1,78 @@
+"""`retest`: holds the conversations behind a run's findings again, as a new run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from simulator.analysis.retest.baseline import known_faults, subjects_of, write_baseline
+from simulator.analysis.retest.model import Baseline
+from simulator.core.eventloop import in_thread
+from simulator.errors import InputError
+from simulator.jobs.report import open_run
+from simulator.jobs.run import run_and_finish
+from simulator.jobs.scripts import keep_targets, keys_of, scenario_around, scripts_of
+from simulator.plan.schedule import Shard
+from simulator.runner.executor import RunOptions
+from simulator.runner.segment import new_run
+from simulator.runner.setup import CustomObjects, load_personas, set_up
+from simulator.scenario.loading import load_scenario
+from simulator.scenario.overrides import Overrides, apply_overrides, key_parts
+from simulator.scenario.secrets import endpoints_in
+from simulator.store.copies import copies_in
+from simulator.store.run import Run
+
+_FIXED_KEYS = ("personas", "replay", "population")
+
+
+class NothingToRetest(InputError):
+    """The run has no findings."""
+
+
+async def retest_run(
+    path: Path,
+    ids: Sequence[str] = (),
+    out: Path | None = None,
+    overrides: Overrides | None = None,
+    options: RunOptions | None = None,
+    custom: CustomObjects | None = None,
+) -> Run:
+    """With no `ids`, for every finding. The result is in the new run's summary, under `retest`."""
+    if changed := next((key for key in overrides or () if key_parts(key)[0] in _FIXED_KEYS), None):
+        raise InputError(f"--set {changed}: a retest sends the same people. Start a new run to change them.")
+    old = await in_thread(lambda: open_run(path))
+    baseline, data = await in_thread(lambda: _baseline_and_scenario(old, ids))
+    involved = {subject.finding.target for subject in baseline.subjects}
+    apply_overrides(data, overrides or {})
+    keep_targets(data, involved)
+    scenario = load_scenario(data)
+    if missing := involved - scenario.named_targets.keys():
+        raise InputError(f"--set: the findings are of the target `{min(missing)}`. Keep its name.")
+    source = Path(old.manifest.source) if old.manifest.source else None
+    setup = set_up(scenario, source, load_personas(scenario), custom or CustomObjects())
+    # The files of inputs are read in the preflight. They are those that the old run sent.
+    setup = replace(setup, attachments=replace(setup.attachments, copies=copies_in(old.folder), copies_first=True))
+    async with new_run(setup, out, options or RunOptions()) as runner:
+        write_baseline(runner.folder.path, baseline)
+        return await run_and_finish(runner, setup, Shard())
+
+
+def _baseline_and_scenario(old: Run, ids: Sequence[str]) -> tuple[Baseline, dict[str, Any]]:
+    subjects = subjects_of(old, ids)
+    if not subjects:
+        raise NothingToRetest(f"{old.folder} has no findings, so there is nothing to retest.")
+    scripts, places = scripts_of(old, set(keys_of(subjects)))
+    if not scripts:
+        raise InputError(f"{old.folder}: these conversations sent no words. Run the scenario again.")
+    for subject in subjects:
+        for case in subject.cases:
+            case.person = places.get((case.conversation, subject.finding.target), -1)
+    data = scenario_around(old, subjects, len(scripts))
+    data["name"] = f"{(old.scenario.name or old.manifest.run).removesuffix('-retest')}-retest"
+    data["personas"] = [script.as_persona() for script in scripts]
+    for _, endpoint in endpoints_in(data):
+        # A retest needs no DSL, so one that has moved does not stop it.
+        if endpoint.get("dsl") and not Path(endpoint["dsl"]).is_file():
+            del endpoint["dsl"]
+    known = known_faults(old, [number for number, _ in places])
+    return Baseline(run=str(old.folder), people=len(scripts), subjects=subjects, known=known), data

@@ -1,0 +1,140 @@
+"""A run's conversations as a scenario of scripts: the same people, the same words, the same files."""
+
+import json
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from simulator.analysis.retest.model import Subject
+from simulator.plan.people import Plan
+from simulator.scenario.model import PersonaSpec
+from simulator.scenario.person import Person
+from simulator.scenario.steps import expectations_of, files_of, texts_of
+from simulator.scenario.template import as_template, fill_text
+from simulator.store.attached import Attached, attached_files
+from simulator.store.copies import copies_in
+from simulator.store.run import Run
+from simulator.store.schema import KEY
+
+Key = tuple[int, str]  # a conversation's number and its target
+_KEPT = ("name", "seed", "language", "target", "targets", "stop", "budget")
+
+
+@dataclass
+class Step:
+    say: str
+    # Each is a URL, or the absolute path of the run's copy.
+    files: list[str]
+    expect: dict[str, list[str]]
+
+
+@dataclass
+class Script:
+    name: str
+    attributes: dict[str, Any]
+    steps: list[Step]
+    inputs: list[Attached]
+
+    def as_persona(self, path_of: Callable[[str], str] = str) -> dict[str, Any]:
+        lines: list[Any] = []
+        for step in self.steps:
+            keys = {
+                "say": as_template(step.say) if step.say.strip() else None,
+                "files": [as_template(path_of(file)) for file in step.files],
+                "expect": {kind: each[0] if len(each) == 1 else each for kind, each in step.expect.items() if each},
+            }
+            line = {key: value for key, value in keys.items() if value}
+            lines.append(line["say"] if line.keys() == {"say"} else line)
+        attributes = {"attributes": self.attributes} if self.attributes else {}
+        return {"name": self.name, **attributes, "script": lines}
+
+
+def keys_of(subjects: Sequence[Subject]) -> list[Key]:
+    return sorted({(case.conversation, one.finding.target) for one in subjects for case in one.cases})
+
+
+def scripts_of(run: Run, keys: Collection[Key]) -> tuple[list[Script], dict[Key, int]]:
+    """The scripts, and the place of each conversation's. Targets that heard the same words share one."""
+    ours = pl.col("conversation").is_in([number for number, _ in keys])
+    people = run.scan("conversations").filter(ours).select(*KEY, "persona", "attributes").collect()
+    turns = run.scan("turns").filter(ours, attempt=1).sort("turn").select(*KEY, "user_message").collect()
+    said, attached, plan = turns.rows_by_key(KEY), attached_files(run, ours), _plan_of(run)
+    scripts: list[Script] = []
+    places: dict[Key, int] = {}
+    seen: dict[str, int] = {}
+    for number, target, name, attributes in people.iter_rows():
+        if (key := (number, target)) not in keys or key not in said:
+            continue
+        sent = [file for file in attached.get(key, ()) if file.direction == "sent"]
+        steps = [
+            Step(text, [address_of(file) for file in sent if file.turn == turn and not file.input], {})
+            for turn, (text,) in enumerate(said[key], 1)
+        ]
+        if plan:
+            _add_expectations(steps, plan.person(number), run)
+        # Only the files were to be sent, and their upload failed.
+        if not all(step.say.strip() or step.files for step in steps):
+            continue
+        script = Script(name, json.loads(attributes), steps, [f for f in sent if f.input and f.turn == 1])
+        places[key] = seen.setdefault(repr((number, script)), len(scripts))
+        if places[key] == len(scripts):
+            scripts.append(script)
+    return scripts, places
+
+
+def address_of(file: Attached) -> str:
+    return str(file.copy.absolute()) if file.copy else file.url
+
+
+def scenario_around(run: Run, subjects: Sequence[Subject], people: int) -> dict[str, Any]:
+    """The run's bot and stop rules, with no personas, no model and no thresholds."""
+    stored = msgspec.json.decode(msgspec.json.encode(run.manifest.scenario))
+    load = {key: value for key, value in stored.get("load", {}).items() if key in ("think_time", "rate_limit")}
+    level = None if run.manifest.capacity else run.scenario.load.peak_concurrency
+    if level is None:
+        level = run.scan("turns").select(pl.max("in_flight")).collect().item() or 1
+    needed = max((subject.in_flight for subject in subjects), default=0)
+    load["concurrency"] = level = max(level, needed)
+    # A fault that load causes needs that load again, however few people met it.
+    if needed > 1 and people < 2 * level:
+        load["conversations"] = 2 * level
+    return {key: stored[key] for key in _KEPT if key in stored} | {"load": load}
+
+
+def keep_targets(data: dict[str, Any], names: Collection[str]) -> None:
+    if data.get("targets"):
+        data["targets"] = {name: target for name, target in data["targets"].items() if name in names}
+
+
+def _plan_of(run: Run) -> Plan | None:
+    """None if no script of the run has `expect`."""
+    if run.scan("checks").head(1).collect().is_empty():
+        return None
+    personas = run.scenario.personas
+    if not isinstance(personas, list):
+        stored = msgspec.json.decode(run.paths.persona_file.read_bytes())
+        personas = [PersonaSpec.model_validate(item) for item in stored]
+    return Plan(run.scenario, personas)
+
+
+def _add_expectations(steps: list[Step], person: Person, run: Run) -> None:
+    """Where the conversation ended early, the script goes on as far as its last expectation."""
+    spec = person.spec
+    expected = expectations_of(spec.script, spec.opening)
+    for turn in range(len(steps) + 1, max(expected, default=0) + 1):
+        place = turn - 1 - bool(spec.opening)
+        line = (spec.script or [])[place]
+        texts, paths = texts_of(line), (fill_text(path, person.values) for path in files_of(line))
+        text = person.fill(texts[int(person.draw("script", place) * len(texts))])
+        steps.append(Step(text, [_kept(run, path) for path in paths if path.strip()], {}))
+    for turn, expect in expected.items():
+        steps[turn - 1].expect = expect.model_dump(exclude_defaults=True)
+
+
+def _kept(run: Run, path: str) -> str:
+    copies = copies_in(run.folder)
+    copy = copies.get(f"personas:{path}") or copies.get(f"scenario:{path}")
+    return str(copy.absolute()) if copy else path
