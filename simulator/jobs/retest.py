@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simulator.analysis.retest.baseline import known_faults, subjects_of, write_baseline
+from simulator.analysis.retest.baseline import known_faults, node_times, subjects_of, write_baseline
 from simulator.analysis.retest.model import Baseline
 from simulator.core.eventloop import in_thread
 from simulator.errors import InputError
 from simulator.jobs.report import open_run
 from simulator.jobs.run import run_and_finish
-from simulator.jobs.scripts import keep_targets, keys_of, scenario_around, scripts_of
+from simulator.jobs.scripts import any_conversation, keep_targets, keys_of, scenario_around, scripts_of
 from simulator.plan.schedule import Shard
 from simulator.runner.executor import RunOptions
 from simulator.runner.segment import new_run
@@ -61,13 +61,13 @@ def _baseline_and_scenario(old: Run, ids: Sequence[str]) -> tuple[Baseline, dict
     subjects = subjects_of(old, ids)
     if not subjects:
         raise NothingToRetest(f"{old.folder} has no findings, so there is nothing to retest.")
-    scripts, places = scripts_of(old, set(keys_of(subjects)))
+    scripts, places = scripts_of(old, set(keys_of(subjects)) or any_conversation(old, subjects))
     if not scripts:
         raise InputError(f"{old.folder}: these conversations sent no words. Run the scenario again.")
     for subject in subjects:
         for case in subject.cases:
             case.person = places.get((case.conversation, subject.finding.target), -1)
-    data = scenario_around(old, subjects, len(scripts))
+    data = scenario_around(old, subjects, scripts)
     data["name"] = f"{(old.scenario.name or old.manifest.run).removesuffix('-retest')}-retest"
     data["personas"] = [script.as_persona() for script in scripts]
     for _, endpoint in endpoints_in(data):
@@ -75,4 +75,4 @@ def _baseline_and_scenario(old: Run, ids: Sequence[str]) -> tuple[Baseline, dict
         if endpoint.get("dsl") and not Path(endpoint["dsl"]).is_file():
             del endpoint["dsl"]
     known = known_faults(old, [number for number, _ in places])
-    return Baseline(run=str(old.folder), people=len(scripts), subjects=subjects, known=known), data
+    return Baseline(run=str(old.folder), people=len(scripts), subjects=subjects, known=known, node_ms=node_times(old)), data

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -37,6 +37,7 @@ class Script:
     attributes: dict[str, Any]
     steps: list[Step]
     inputs: list[Attached]
+    closed: bool = field(compare=False, repr=False)  # the bot said a closing phrase
 
     def as_persona(self, path_of: Callable[[str], str] = str) -> dict[str, Any]:
         lines: list[Any] = []
@@ -56,16 +57,23 @@ def keys_of(subjects: Sequence[Subject]) -> list[Key]:
     return sorted({(case.conversation, one.finding.target) for one in subjects for case in one.cases})
 
 
+def any_conversation(run: Run, subjects: Sequence[Subject]) -> set[Key]:
+    """For findings that have none, since a run needs one."""
+    theirs = pl.col("target").is_in([subject.finding.target for subject in subjects])
+    firsts = run.scan("turns").filter(theirs).group_by("target").agg(pl.min("conversation"))
+    return set(firsts.select(KEY).collect().iter_rows())
+
+
 def scripts_of(run: Run, keys: Collection[Key]) -> tuple[list[Script], dict[Key, int]]:
     """The scripts, and the place of each conversation's. Targets that heard the same words share one."""
     ours = pl.col("conversation").is_in([number for number, _ in keys])
-    people = run.scan("conversations").filter(ours).select(*KEY, "persona", "attributes").collect()
+    people = run.scan("conversations").filter(ours).select(*KEY, "persona", "attributes", "termination").collect()
     turns = run.scan("turns").filter(ours, attempt=1).sort("turn").select(*KEY, "user_message").collect()
     said, attached, plan = turns.rows_by_key(KEY), attached_files(run, ours), _plan_of(run)
     scripts: list[Script] = []
     places: dict[Key, int] = {}
     seen: dict[str, int] = {}
-    for number, target, name, attributes in people.iter_rows():
+    for number, target, name, attributes, ending in people.iter_rows():
         if (key := (number, target)) not in keys or key not in said:
             continue
         sent = [file for file in attached.get(key, ()) if file.direction == "sent"]
@@ -78,7 +86,7 @@ def scripts_of(run: Run, keys: Collection[Key]) -> tuple[list[Script], dict[Key,
         # Only the files were to be sent, and their upload failed.
         if not all(step.say.strip() or step.files for step in steps):
             continue
-        script = Script(name, json.loads(attributes), steps, [f for f in sent if f.input and f.turn == 1])
+        script = Script(name, json.loads(attributes), steps, [f for f in sent if f.input and f.turn == 1], ending == "stop_phrase")
         places[key] = seen.setdefault(repr((number, script)), len(scripts))
         if places[key] == len(scripts):
             scripts.append(script)
@@ -89,7 +97,7 @@ def address_of(file: Attached) -> str:
     return str(file.copy.absolute()) if file.copy else file.url
 
 
-def scenario_around(run: Run, subjects: Sequence[Subject], people: int) -> dict[str, Any]:
+def scenario_around(run: Run, subjects: Sequence[Subject], scripts: Sequence[Script]) -> dict[str, Any]:
     """The run's bot and stop rules, with no personas, no model and no thresholds."""
     stored = msgspec.json.decode(msgspec.json.encode(run.manifest.scenario))
     load = {key: value for key, value in stored.get("load", {}).items() if key in ("think_time", "rate_limit")}
@@ -99,8 +107,12 @@ def scenario_around(run: Run, subjects: Sequence[Subject], people: int) -> dict[
     needed = max((subject.in_flight for subject in subjects), default=0)
     load["concurrency"] = level = max(level, needed)
     # A fault that load causes needs that load again, however few people met it.
-    if needed > 1 and people < 2 * level:
+    if needed > 1 and len(scripts) < 2 * level:
         load["conversations"] = 2 * level
+    if not (any(script.closed for script in scripts) or any(s.finding.kind == "never_closes" for s in subjects)):
+        # These scripts end before any goodbye, which is no fault of the bot.
+        stop = {key: value for key, value in stored.pop("stop", {}).items() if key not in ("phrases", "patterns")}
+        stored |= {"stop": stop} if stop else {}
     return {key: stored[key] for key in _KEPT if key in stored} | {"load": load}
 
 

@@ -32,14 +32,18 @@ class StrictRows(TargetRows):
 def subjects_of(run: Run, ids: Sequence[str] = (), among: pl.DataFrame | None = None) -> list[Subject]:
     """Worst first; with no `ids`, of every finding. `among` limits them to these conversations and targets."""
     behind = turns_behind(run, ids or None)
+    is_part = among is not None and len(among) < run.scan("conversations").select(pl.len()).collect().item()
     if among is not None:
         behind = behind.join(among, on=["conversation", "target"], how="semi", maintain_order="left")
-    rows = {name: TargetRows(run, name) for name in behind["target"].unique()}
+    targets = run.manifest.targets if among is None else among["target"].unique().to_list()
+    rows = {name: TargetRows(run, name) for name in targets}
     faults = {(name, fault.id): fault for name, own in rows.items() for fault in faults_of(own)}
     return [
         _subject(rows[finding.target], finding, turns.select(TURN), faults.get((finding.target, finding.id)))
         for finding in findings_of(run)
         if len(turns := behind.filter(id=finding.id, target=finding.target))
+        # A fault of the DSL has no conversations.
+        or (not finding.conversations and finding.target in rows and (finding.id in ids or not (ids or is_part)))
     ]
 
 
@@ -52,6 +56,15 @@ def known_faults(run: Run, sent_again: list[int]) -> dict[str, list[str]]:
         faults = faults_of(StrictRows(run, name))
         ids += [fault.id for fault in faults if fault.turns["conversation"].is_in(sent_again).any()]
     return known
+
+
+def node_times(run: Run) -> dict[str, dict[str, float]]:
+    """The mean time of each node, by target."""
+    means = run.scan("nodes").group_by("target", "node_id").agg(pl.mean("elapsed_ms")).drop_nulls()
+    found: dict[str, dict[str, float]] = {name: {} for name in run.manifest.targets}
+    for target, node_id, ms in means.collect().iter_rows():
+        found[target][node_id] = ms
+    return found
 
 
 def exchanges_of(rows: TargetRows, some: pl.DataFrame) -> dict[int, dict[int, Exchange]]:
@@ -89,11 +102,18 @@ def read_baseline(run: Run) -> Baseline | None:
 
 def _subject(rows: TargetRows, finding: Finding, turns: pl.DataFrame, fault: Fault | None) -> Subject:
     subject = Subject(finding=finding, cases=[])
-    requests = rows.scan("turns").select(*TURN, "attempt", "error", "http_status", "in_flight", "queue_ms")
-    requests = requests.join(turns.lazy(), on=TURN, how="semi")
+    requests = rows.scan("turns").select(*TURN, "attempt", "error", "http_status", "in_flight", "queue_ms", "latency_ms")
+    every, requests = requests, requests.join(turns.lazy(), on=TURN, how="semi")
     if finding.kind == "queueing":
-        wait, load = requests.select(pl.median("queue_ms", "in_flight")).collect().row(0)
-        subject.limit_ms, subject.in_flight = wait and wait / 2, int(load)
+        queue, latency, load = requests.select(pl.median("queue_ms", "latency_ms", "in_flight")).collect().row(0)
+        quick = every.filter(pl.col("error").is_null()).select(pl.col("queue_ms", "latency_ms").quantile(0.02))
+        idle_queue, idle = quick.collect().row(0)
+        # Halfway between no wait and the old one, in the column that holds most of it.
+        if queue is not None and queue - idle_queue > (latency - idle) / 2:
+            subject.limit_ms = (queue + idle_queue) / 2
+        else:
+            subject.timing, subject.limit_ms = "latency_ms", (latency + idle) / 2
+        subject.in_flight = int(load)
     elif finding.kind == "request_failed":
         subject.in_flight = requests.filter(_OVERLOAD).select(pl.min("in_flight")).collect().item() or 0
     elif finding.kind == "slow_node":

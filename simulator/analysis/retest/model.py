@@ -37,6 +37,7 @@ class Subject(Struct, kw_only=True):
     cases: list[Case]
     check: str | None = None  # for `unmet`
     limit_ms: float | None = None  # for `slow_node` and `queueing`: a time above this is the fault
+    timing: str = "queue_ms"  # for `queueing`: the column that shows the wait
     in_flight: int = 0  # for a fault that load can cause: the load at which it showed
 
 
@@ -45,6 +46,7 @@ class Baseline(Struct, kw_only=True):
     people: int
     subjects: list[Subject]
     known: dict[str, list[str]]  # by target: the ids of the faults that the old run had
+    node_ms: dict[str, dict[str, float]]  # by target and node: the mean time in the old run
 
 
 class Pair(Struct):

@@ -11,21 +11,22 @@ from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.findings.find import faults_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TURN
-from simulator.analysis.retest.baseline import StrictRows, exchanges_of, read_baseline
+from simulator.analysis.retest.baseline import StrictRows, exchanges_of, node_times, read_baseline
 from simulator.analysis.retest.model import Case, Exchange, Pair, Result, Retest, Retested, Subject
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
+from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
 from simulator.store.unmet import with_unmet
 
 _RESULTS: tuple[Result, ...] = ("still_failing", "fixed", "not_reached")
 _PAIRS = 3
-# Kinds that are not found by running the rule again: it needs other conversations to compare with, or a person.
-_JUDGED_HERE = ("unmet", "never_closes", "gave_up", "slow_node", "queueing")
-_LOAD_REACHED = 0.8
+# For these kinds, the rule that found the fault cannot tell whether it is back.
+_JUDGED_HERE = ("unmet", "never_closes", "gave_up")
+_LOAD_REACHED, _SLOWER = 0.8, 1.5
 _STILL = "It showed again in {still_failing:,} of {total:,} conversations."
 _ELSEWHERE = "It showed again, in other conversations than before."
 _FIXED = "{fixed:,} of {total:,} conversations came to the same place, and none showed it."
-_FIXED_IN_MOST = "{fixed:,} of {total:,} conversations came to the same place, and took less than half the old time."
+_FIXED_IN_MOST = "{fixed:,} of {total:,} conversations came to the same place, and were much quicker."
 _BY_CHANCE = (
     "It was rare before ({share:.0%} of conversations). If it comes at random, so few prove little: "
     "repeat them with `--set load.conversations={needed}`."
@@ -33,6 +34,11 @@ _BY_CHANCE = (
 _NOT_REACHED = "{not_reached:,} of {total:,} conversations no longer went where the fault was, so nothing is known."
 _NEEDS_PEOPLE = "The replies changed, but a script cannot give up. Run the scenario again to see if people still do."
 _NEEDS_MODEL = "The quoted words are gone, but no rule can judge the new replies. Read them, or run `findings --with-model`."
+_OF_THE_DSL: dict[Result, str] = {
+    "fixed": "In the DSL, the condition can now hold.",
+    "still_failing": "It is still in the DSL. If you changed the app, export `target.dsl` again.",
+    "not_reached": "No DSL of the running app has this branch. Give one with `--set target.dsl=FILE`.",
+}
 _NEEDS_LOAD = (
     "It showed with {needed:,} requests in flight, and this run had at most {peak:,}. "
     "Raise `load.concurrency` and `load.conversations` with --set."
@@ -44,10 +50,19 @@ def retest_of(run: Run, findings: Sequence[Finding]) -> Retest | None:
     if not (baseline := read_baseline(run)):
         return None
     targets = {name: _NewRows(run, name, baseline.people) for name in run.manifest.targets}
+    times = node_times(run)
+
+    def is_new(found: Finding) -> bool:
+        if found.kind == "slow_node" and (was := baseline.node_ms[found.target].get(found.node_id or "")):
+            # Among other nodes, the same time can look slow.
+            if times[found.target][found.node_id or ""] < _SLOWER * was:
+                return False
+        return found.id not in baseline.known[found.target]
+
     return Retest(
         run=baseline.run,
-        findings=[_retested(subject, targets[subject.finding.target]) for subject in baseline.subjects],
-        new=[finding for finding in findings if finding.id not in baseline.known.get(finding.target, ())],
+        findings=[_retested(subject, targets[subject.finding.target]) if subject.cases else _in_the_dsl(subject.finding, run, findings) for subject in baseline.subjects],
+        new=list(filter(is_new, findings)),
     )
 
 
@@ -71,14 +86,26 @@ class _NewRows:
         return {row[:3]: row[3:] for row in runs.collect().iter_rows()}
 
     @cached_property
-    def queued(self) -> dict[int, float | None]:
-        waits = self.rows.scan("turns").group_by("conversation").agg(pl.max("queue_ms"))
-        return dict(waits.collect().iter_rows())
+    def queued(self) -> dict[str, dict[int, float | None]]:
+        """By timing and conversation. One long reply is no sign of a queue."""
+        replies = self.rows.scan("turns").filter(pl.col("error").is_null())
+        waits = replies.group_by("conversation").agg(pl.max("queue_ms"), pl.median("latency_ms")).collect()
+        return {name: dict(waits.select("conversation", name).iter_rows()) for name in waits.columns[1:]}
 
     @cached_property
     def checks(self) -> dict[tuple[int, str], list[tuple[bool | None, bool]]]:
         checks = with_unmet(self.rows.scan("checks"), self.rows.scan("conversations"))
         return checks.select("conversation", "check", "passed", "unmet").collect().rows_by_key(["conversation", "check"])
+
+
+def _in_the_dsl(finding: Finding, run: Run, findings: Sequence[Finding]) -> Retested:
+    """For a fault that no conversation shows."""
+    graph = read_graphs(run.paths).get(finding.target)
+    result = _fixed_if(bool(graph and not graph.differences and finding.node_id in graph.by_id))
+    if any((found.id, found.target) == (finding.id, finding.target) for found in findings):
+        result = "still_failing"
+    named = {name: getattr(finding, name) for name in ("id", "kind", "target", "title")}
+    return Retested(**named, result=result, reason=_OF_THE_DSL[result], conversations={}, replies=[])
 
 
 def _retested(subject: Subject, new: _NewRows) -> Retested:
@@ -144,7 +171,7 @@ def _outcome(subject: Subject, case: Case, number: int, new: _NewRows) -> Result
             return "not_reached"
         return "fixed" if ending == "stop_phrase" else "still_failing"
     if kind == "queueing":
-        return _of_time(new.queued.get(number), subject.limit_ms, ending)
+        return _of_time(new.queued[subject.timing].get(number), subject.limit_ms, ending)
     if kind in ("node_failed", "slow_node"):
         keys = ((number, old.turn, subject.finding.node_id or "") for old in case.exchanges)
         times = [new.node_runs[key][0] or 0.0 for key in keys if key in new.node_runs and not new.node_runs[key][1]]
