@@ -19,6 +19,7 @@ from simulator.analysis.comparison import (
 )
 from simulator.analysis.coverage.model import Coverage
 from simulator.analysis.findings.model import Finding
+from simulator.analysis.retest.model import Retest
 from simulator.core.records import Spend
 from simulator.errors import InputError
 from simulator.store.run import Run
@@ -261,6 +262,7 @@ class Summary(Struct, kw_only=True):
     comparison: Comparison | None
     coverage: Coverage | None = None  # None where no target has a DSL
     findings: list[Finding] | None = None  # worst first; None in the summary of an earlier release
+    retest: Retest | None = None
 
     @classmethod
     def of(cls, run: Run) -> Self:

@@ -1,14 +1,15 @@
-"""Verdicts on thresholds that name one persona or one node. They are computed from the rows."""
+"""Verdicts on thresholds that name one persona, one node or one finding. They are computed from the rows."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import msgspec
 import polars as pl
 
 from simulator.analysis.coverage.paths import NODE_FAILED
-from simulator.analysis.figures import Rows, distribution, headline_figures
+from simulator.analysis.figures import SUCCEEDED, Rows, distribution, headline_figures
+from simulator.analysis.findings.model import Finding
 from simulator.analysis.judged import judged_figures
 from simulator.analysis.model import ThresholdResult
 from simulator.analysis.thresholds import verdict
@@ -25,12 +26,26 @@ _Outcome = tuple[float | None, bool | None, str | None]
 
 
 def named_verdict(
-    rule: Rule, run: Run, target: str, rows: Rows, warning_codes: Collection[str], graph: Graph | None
+    rule: Rule, run: Run, target: str, rows: Rows, warning_codes: Collection[str], graph: Graph | None, findings: Sequence[Finding] = ()
 ) -> ThresholdResult:
+    if rule.figure == "findings":
+        own = [found for found in findings if found.target == target]
+        return ThresholdResult(rule.text, target, rule.metric, *_of_findings(rule, own, rows, graph))
     if rule.figure == "personas":
         result = _of_persona(rule, run, target, rows, warning_codes)
         return msgspec.structs.replace(result, metric=rule.metric)
     return ThresholdResult(rule.text, target, rule.metric, *_of_nodes(rule, run, target, rows, graph))
+
+
+def _of_findings(rule: Rule, findings: list[Finding], rows: Rows, graph: Graph | None) -> _Outcome:
+    count = sum(rule.subject in (found.id, found.kind) for found in findings)
+    if not rule.holds(count):
+        return count, False, None
+    if rule.subject.startswith("dead_branch") and (graph is None or graph.differences):
+        return None, None, "it needs the DSL of the running app"
+    if rows.turns.filter(SUCCEEDED).is_empty():
+        return None, None, "there was no reply to examine"
+    return count, True, None
 
 
 def _of_persona(rule: Rule, run: Run, target: str, rows: Rows, codes: Collection[str]) -> ThresholdResult:

@@ -14,6 +14,7 @@ from simulator.analysis.model import CapacityResult, Comparison, Summary, Target
 from simulator.analysis.named_thresholds import named_verdict
 from simulator.analysis.outages import outage_warnings
 from simulator.analysis.ports import with_port_shortage
+from simulator.analysis.retest.verdicts import retest_of
 from simulator.analysis.segments import retried
 from simulator.analysis.thresholds import verdict
 from simulator.analysis.warnings import canned_warnings, run_warnings, target_warnings
@@ -42,7 +43,7 @@ def summarise(run: Run) -> Summary:
         thresholds += [
             coverage_verdict(rule, name, coverage)
             if rule.figure == "coverage"
-            else named_verdict(rule, run, name, rows, codes, graphs.get(name))
+            else named_verdict(rule, run, name, rows, codes, graphs.get(name), findings)
             if rule.subject
             else verdict(rule, name, rows, targets[name], codes)
             for rule in rules
@@ -72,6 +73,7 @@ def summarise(run: Run) -> Summary:
         comparison=comparison,
         coverage=coverage,
         findings=findings,
+        retest=retest_of(run, findings),
     )
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from simulator.analysis.coverage.paths import paths_of
 from simulator.analysis.figures import Figures
+from simulator.analysis.findings.find import turns_behind
 from simulator.analysis.notes import stored_notes
 from simulator.core.endings import CAUSES
 from simulator.errors import InputError, did_you_mean
@@ -25,11 +26,12 @@ class Selection:
     slowest: bool = False
     limit: int | None = None
     nodes: Sequence[str] = ()  # ids or titles
+    findings: Sequence[str] = ()  # ids
 
 
-def pick(run: Run, selection: Selection) -> tuple[list[Figures], int]:
-    """The chosen conversations, each with its `requests`, and how many matched before the limit."""
-    rows, turns = run.scan("conversations"), run.scan("turns")
+def matching(run: Run, selection: Selection) -> pl.LazyFrame:
+    """The conversations that pass every filter. Raises InputError for a name that the run does not have."""
+    rows = run.scan("conversations")
     personas = rows.select(pl.col("persona").unique(maintain_order=True)).collect().to_series().to_list()
     for flag, column, wanted, known in (
         ("--cause", "termination", selection.causes, CAUSES),
@@ -44,6 +46,15 @@ def pick(run: Run, selection: Selection) -> tuple[list[Figures], int]:
         rows = rows.filter(pl.col("conversation").is_in(selection.numbers))
     if selection.nodes:
         rows = rows.join(_reaching(run, selection.nodes), on=KEY, how="semi", maintain_order="left")
+    if selection.findings:
+        behind = turns_behind(run, selection.findings).lazy()
+        rows = rows.join(behind, on=KEY, how="semi", maintain_order="left")
+    return rows
+
+
+def pick(run: Run, selection: Selection) -> tuple[list[Figures], int]:
+    """The chosen conversations, each with its `requests`, and how many matched before the limit."""
+    rows, turns = matching(run, selection), run.scan("turns")
     if selection.slowest:
         slowest = turns.group_by(KEY).agg(slowest=pl.col("latency_ms").max())
         rows = rows.join(slowest, on=KEY).sort(

@@ -18,6 +18,7 @@ from simulator.cli import (
     personas,
     practice,
     report,
+    retest,
     run,
     show,
 )
@@ -41,6 +42,7 @@ for command in (
     run.resume,
     report.report,
     findings.findings,
+    retest.retest,
     show.show,
     coverage.coverage,
     capacity.capacity,

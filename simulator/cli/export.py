@@ -15,6 +15,7 @@ class ExportFormat(StrEnum):
     SHAREGPT = "sharegpt"
     CSV = "csv"
     XLSX = "xlsx"
+    SCENARIO = "scenario"
 
 
 def export(
@@ -22,24 +23,35 @@ def export(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
     file_format: Annotated[
         ExportFormat | None,
-        typer.Option("--format", help="Default: by the suffix of --out, with openai for .jsonl."),
+        typer.Option("--format", help="Default: by the suffix of --out, with openai for .jsonl and scenario for .yaml."),
     ] = None,
     everything: Annotated[
         bool, typer.Option("--all", help="Keep failed, looping and duplicate conversations.")
     ] = False,
     target: Annotated[str | None, typer.Option(metavar="NAME", help="Only this target's.")] = None,
+    cause: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only those that ended this way.")] = None,
+    persona: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this persona's.")] = None,
+    finding: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only those behind this finding.")] = None,
     lang: Lang = None,
 ) -> None:
     """Write the conversations as a dataset, without failed, looping or duplicate ones.
 
-    Example: doppelsim export reports/survey --format openai --out survey.jsonl
+    --cause, --persona and --finding can be repeated. One that asks for failures keeps them.
+    --format scenario writes the conversations behind findings as a test that fails while they stand.
+
+    \b
+    Examples:
+      doppelsim export reports/survey --format openai --out survey.jsonl
+      doppelsim export reports/support --format scenario --out regression.yaml
     """
+    from simulator.analysis.transcripts import Selection
     from simulator.core.eventloop import run_sync
     from simulator.jobs.export import export_folder
     from simulator.views.text import console, safe
 
     choose_language(lang, run=run)
-    exported = run_sync(export_folder(run, out, file_format, everything=everything, target=target))
+    only = Selection(cause or (), persona or (), findings=finding or ())
+    exported = run_sync(export_folder(run, out, file_format, everything=everything, target=target, only=only))
     console().print(safe(exported.message), soft_wrap=True)
     for warning in exported.warnings:
         console(stderr=True).print(safe(warning, "yellow"), soft_wrap=True)

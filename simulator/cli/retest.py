@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from simulator.cli.options import AsJson, Changes, Dask, Out, RunArgument, Workers
+from simulator.cli.language import choose_language
+from simulator.cli.options import AsJson, Changes, Dask, Lang, Out, RunArgument, Workers
 
 
 def retest(
@@ -17,6 +18,7 @@ def retest(
     as_json: AsJson = False,
     workers: Workers = None,
     dask: Dask = None,
+    lang: Lang = None,
 ) -> None:
     """Send the conversations behind a run's findings again, and say which findings are fixed.
 
@@ -30,6 +32,7 @@ def retest(
     from simulator.scenario.overrides import parse_changes
     from simulator.views.text import console, safe
 
+    choose_language(lang, run=run)
     overrides = parse_changes(changes)
     try:
         new, code = run_in_terminal(

@@ -20,6 +20,7 @@ def show(
     node: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="That ran this node, by title or id.")
     ] = None,
+    finding: Annotated[list[str] | None, typer.Option(metavar="ID", help="Behind this finding.")] = None,
     number: Annotated[
         list[int] | None,
         typer.Option("--number", "--conversation", metavar="N", min=0, max=2**62, help="This conversation."),
@@ -44,7 +45,7 @@ def show(
 
     choose_language(lang, run=run)
     selection = Selection(
-        cause or (), persona or (), target or (), number or (), bool(slowest), slowest or limit, node or ()
+        cause or (), persona or (), target or (), number or (), bool(slowest), slowest or limit, node or (), finding or ()
     )
     transcripts, matched, still_running = run_sync(find_transcripts(run, selection))
     screen = console()

@@ -153,6 +153,11 @@ _OF_THE_WHOLE_RUN = (
     "requests_per_second",
     "tokens_per_second",
 )
+FINDING_KINDS = (
+    *("node_failed", "request_failed", "stuck", "never_closes", "gave_up", "unmet", "leak"),
+    *("wrong_language", "slow_node", "dead_branch", "queueing"),
+)
+_ONE_FINDING = Metric("findings", "number", LOWER, Use.THRESHOLDS, "Findings", "The findings of one kind or id.")
 SCOPES = ("nodes", "personas")
 
 ENDINGS = {
@@ -198,6 +203,8 @@ def metrics_of_one(scope: str, criteria: Iterable[str] = ()) -> dict[str, Metric
 
 def metric_named(name: str) -> Metric:
     """By dotted name, or a figure by its own. Any `judge.` name is a criterion. Raises KeyError."""
+    if name.startswith("findings."):
+        return _ONE_FINDING
     if (scope := name.partition(".")[0]) in SCOPES:
         known = metrics_of_one(scope, [name.rpartition(".judge.")[2]])
         metric = known[max((end for end in known if name.endswith(f".{end}")), key=len, default="")]

@@ -71,7 +71,7 @@ async def write_results(runner: SegmentRunner, halt: Halt | None) -> Run:
     try:
         run = await in_thread(write)
         if manifest.detail == NO_REPLY and _missed_through_failures(run):
-            # Thresholds or expectations have given a verdict on the bot, so the run did its job.
+            # Thresholds, expectations or a retest have given a verdict on the bot, so the run did its job.
             manifest.status, manifest.detail = "finished", None
             run = await in_thread(write)
         return run
@@ -87,7 +87,7 @@ def _missed_through_failures(run: Run) -> bool:
     summary = Summary.of(run)
     verdicts = summary.capacity.steps if summary.capacity else summary.thresholds
     has_failures = any(target.failed_requests for target in summary.targets.values())
-    return has_failures and False in [*(item.passed for item in verdicts), *run.expectation_verdicts()]
+    return has_failures and False in [*(item.passed for item in verdicts), *run.other_verdicts()]
 
 
 def check_judge_key(setup: Setup) -> None:

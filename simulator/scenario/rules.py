@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from simulator.core.endings import CAUSES
-from simulator.core.metrics import SCOPES, Use, metrics_for, metrics_of_one
+from simulator.core.metrics import FINDING_KINDS, SCOPES, Use, metrics_for, metrics_of_one
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.values import NUMBER, SECONDS_IN, plain
 
@@ -24,7 +24,7 @@ class Rule:
     metric: str
     comparison: str
     limit: float
-    # The node or the persona in a metric such as `nodes.Search.error_rate`.
+    # The node, persona or finding in a metric such as `nodes.Search.error_rate`.
     subject: str = ""
 
     @property
@@ -71,6 +71,12 @@ def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
     if match[1].partition(".")[0] in SCOPES:
         subject, kinds = _subject_and_kinds(text, match[1], criteria)
         metric: str | None = next(iter(kinds))
+    elif match[1].startswith("findings."):
+        metric, subject, kinds = match[1], match[1].removeprefix("findings."), {match[1]: "number"}
+        if re.sub("-[0-9a-f]{6}$", "", subject) not in FINDING_KINDS:
+            raise InputError(
+                f"`{text}`: after `findings.` write a finding's id, or one of: {', '.join(FINDING_KINDS)}."
+            )
     else:
         metric = {plain(name): name for name in kinds}.get(match[1])
     if metric is None:

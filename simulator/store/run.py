@@ -104,10 +104,15 @@ class Run:
         if self.status != "finished":
             return ExitCode.COULD_NOT_RUN
         verdicts = [threshold["passed"] for threshold in self.summary["thresholds"]]
-        return ExitCode.of_verdicts([*verdicts, *self.expectation_verdicts()])
+        return ExitCode.of_verdicts([*verdicts, *self.other_verdicts()])
 
-    def expectation_verdicts(self) -> list[bool | None]:
-        """Empty for a capacity search, which overloads the bot by design."""
+    def other_verdicts(self) -> list[bool | None]:
+        """A retest's, or those of the expectations. A capacity search overloads the bot, so it has none."""
+        if retest := self.summary.get("retest"):
+            results = {item["result"] for item in retest["findings"]}
+            if retest["new"] or "still_failing" in results:
+                return [False]
+            return [True if "fixed" in results else None]
         if self.manifest.capacity:
             return []
         return expectation_verdicts(self.scan("checks"), self.scan("conversations"))

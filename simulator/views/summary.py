@@ -12,6 +12,7 @@ from simulator.core.metrics import FIGURES, QUANTILES, metric_named
 from simulator.views.compare import print_comparison
 from simulator.views.coverage import coverage_lines
 from simulator.views.diversity import diversity_line
+from simulator.views.retest import print_retest
 from simulator.views.text import NOT_MEASURED, money, number, one_line, percent, plain_table, safe, timespan
 
 _PERSONAS, _STAGES, _TURNS, _NODES, _ERRORS = 7, 8, 6, 3, 3
@@ -42,6 +43,8 @@ def print_summary(summary: Summary, screen: Console) -> None:
     screen.print()
     if summary.comparison:
         print_comparison(summary.comparison, screen, brief=True)
+    if summary.retest:
+        print_retest(summary.retest, screen, several=several)
     for item in summary.thresholds:
         screen.print(_threshold(item, several))
     if summary.status in _STATUS_WORDS:

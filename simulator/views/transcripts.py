@@ -26,7 +26,7 @@ _AFTER_REPLY = {
     "variables": "vars",
     "met": "met",
     "unmet": "unmet",
-    "unchecked": "unrun",
+    "unchecked": "n/a",
 }
 _NOTE_STYLES = {"met": "green", "unmet": "red", "unchecked": "yellow"}
 

@@ -2,16 +2,19 @@
 
 import asyncio
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
+from simulator.analysis.transcripts import Selection, matching
 from simulator.core.eventloop import finish_before_cancelling, in_thread
 from simulator.errors import InputError, RunError, did_you_mean
 from simulator.jobs.export.files import with_copies_beside
 from simulator.jobs.export.formats import SHEET_ROWS, WRITERS
+from simulator.jobs.export.scenario import write_scenario
 from simulator.jobs.report import open_run
 from simulator.store.destination import check_destination
 from simulator.store.dialogues import Dialogue, answered_turns, dialogues
@@ -19,20 +22,22 @@ from simulator.store.files import atomic_path
 from simulator.store.run import Run
 from simulator.store.schema import KEY, SCHEMAS
 
-_FORMAT_OF_SUFFIX = {".jsonl": "openai", ".csv": "csv", ".xlsx": "xlsx"}
+_FORMAT_OF_SUFFIX = {".jsonl": "openai", ".csv": "csv", ".xlsx": "xlsx", ".yaml": "scenario", ".yml": "scenario"}
+_FORMATS = (*WRITERS, "scenario")
+_EVERY = Selection()
 _REASONS = ("failed", "looping", "without a reply", "duplicate")
 
 
 class Exported(NamedTuple):
     file: Path
     conversations: int
-    left_out: dict[str, int]  # by reason
+    left_out: dict[str, int] | None  # by reason; None for a scenario
     warnings: list[str]
 
     @property
     def message(self) -> str:
         wrote = f"Wrote {self.conversations:,} conversation{'s' * (self.conversations != 1)} to {self.file}."
-        return f"{wrote} {_left_out(self.left_out)}"
+        return wrote if self.left_out is None else f"{wrote} {_left_out(self.left_out)}"
 
 
 async def export_folder(
@@ -42,13 +47,14 @@ async def export_folder(
     *,
     everything: bool = False,
     target: str | None = None,
+    only: Selection = _EVERY,
 ) -> Exported:
     """If it is cancelled, it leaves no file."""
     cancelled = threading.Event()
 
     def export() -> Exported:
         return export_run(
-            open_run(path), out, file_format, everything=everything, target=target, cancelled=cancelled
+            open_run(path), out, file_format, everything=everything, target=target, only=only, cancelled=cancelled
         )
 
     return await finish_before_cancelling(in_thread(export), cancelled.set)
@@ -61,11 +67,12 @@ def export_run(
     *,
     everything: bool = False,
     target: str | None = None,
+    only: Selection = _EVERY,
     cancelled: threading.Event | None = None,
 ) -> Exported:
     file_format = file_format or _FORMAT_OF_SUFFIX.get(out.suffix.lower())
-    if file_format not in WRITERS:
-        raise InputError(f"--format: is needed for {out.name}. Choose one of: {', '.join(WRITERS)}.")
+    if file_format not in _FORMATS:
+        raise InputError(f"--format: is needed for {out.name}. Choose one of: {', '.join(_FORMATS)}.")
     if target is not None and target not in run.manifest.targets:
         raise InputError(
             f"--target {target}: {run.folder} has no such target."
@@ -73,7 +80,12 @@ def export_run(
         )
     _refuse_own_file(run, out)
     check_destination(out)
-    chosen, left_out = _choose(run, target, everything=everything)
+    matched = matching(run, replace(only, targets=[target]) if target is not None else only)
+    if file_format == "scenario":
+        only_findings = bool(only.findings) or not (everything or only.causes or only.personas)
+        count, warnings = write_scenario(run, out, matched.select(KEY).collect(), only.findings, only_findings=only_findings)
+        return Exported(out, count, None, warnings)
+    chosen, left_out = _choose(run, matched, only.causes, everything=everything or bool(only.findings))
     if chosen.is_empty():
         raise RunError(f"{run.folder} has no conversation to export. {_left_out(left_out)}")
     rows = chosen["turns"].clip(lower_bound=1).sum()
@@ -97,11 +109,9 @@ def _until(cancelled: threading.Event | None, rows: Iterable[Dialogue]) -> Itera
         yield row
 
 
-def _choose(run: Run, target: str | None, *, everything: bool) -> tuple[pl.DataFrame, dict[str, int]]:
+def _choose(run: Run, matched: pl.LazyFrame, causes: Sequence[str], *, everything: bool) -> tuple[pl.DataFrame, dict[str, int]]:
     """The conversations to write, and how many were left out for each reason. The first reason counts."""
-    rows = run.scan("conversations").select(*KEY, "turns", "termination", "fault")
-    if target is not None:
-        rows = rows.filter(pl.col("target") == target)
+    rows = matched.select(*KEY, "turns", "termination", "fault")
     if everything:
         return rows.collect(), {}
     # One number for all that both sides said, so that no text is held.
@@ -117,9 +127,10 @@ def _choose(run: Run, target: str | None, *, everything: bool) -> tuple[pl.DataF
         pl.col("turns") > 0,
         pl.struct("said", "attached").is_first_distinct(),
     )
+    asked_for = pl.col("termination").is_in(causes) & ~(tests[0] & tests[1])
     left_out = {}
     for reason, keeps in zip(_REASONS, tests, strict=True):
-        kept = left.filter(keeps)
+        kept = left.filter(keeps | asked_for)
         if len(kept) < len(left):
             left_out[reason] = len(left) - len(kept)
         left = kept

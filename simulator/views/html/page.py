@@ -12,7 +12,7 @@ from simulator.analysis.model import Summary
 from simulator.core.endings import FAULT_OF
 from simulator.errors import RunError
 from simulator.store.run import Run
-from simulator.views import compare, coverage, text
+from simulator.views import compare, coverage, retest, text
 from simulator.views.diversity import diversity_line
 from simulator.views.html import tables, verdicts, wording
 from simulator.views.html.charts import chart_data
@@ -28,6 +28,8 @@ def render_report(run: Run, summary: Summary) -> bytes:
     comparison = summary.comparison
     charts = chart_data(run, summary)
     cited = verdicts.cited_conversations(comparison) if comparison else []
+    for item in summary.retest.findings if summary.retest else ():
+        cited += [pair.conversation for pair in item.replies if pair.conversation is not None]
     flow = FlowView(run, summary)
     transcripts = fitted_transcripts(run, [*cited, *flow.examples()])
     has_charts = any(data for name, data in charts.items() if name != "targets")
@@ -80,6 +82,7 @@ def _environment() -> Environment:
     environment.globals.update(
         wording=wording,
         coverage_words=coverage,
+        retest_words=retest,
         tables=tables,
         compare=compare,
         verdicts=verdicts,
