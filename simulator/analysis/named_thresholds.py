@@ -26,7 +26,13 @@ _Outcome = tuple[float | None, bool | None, str | None]
 
 
 def named_verdict(
-    rule: Rule, run: Run, target: str, rows: Rows, warning_codes: Collection[str], graph: Graph | None, findings: Sequence[Finding] = ()
+    rule: Rule,
+    run: Run,
+    target: str,
+    rows: Rows,
+    warning_codes: Collection[str],
+    graph: Graph | None,
+    findings: Sequence[Finding] = (),
 ) -> ThresholdResult:
     if rule.figure == "findings":
         own = [found for found in findings if found.target == target]

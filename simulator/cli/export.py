@@ -23,15 +23,21 @@ def export(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
     file_format: Annotated[
         ExportFormat | None,
-        typer.Option("--format", help="Default: by the suffix of --out, with openai for .jsonl and scenario for .yaml."),
+        typer.Option(
+            "--format", help="Default: by the suffix of --out, with openai for .jsonl and scenario for .yaml."
+        ),
     ] = None,
     everything: Annotated[
         bool, typer.Option("--all", help="Keep failed, looping and duplicate conversations.")
     ] = False,
     target: Annotated[str | None, typer.Option(metavar="NAME", help="Only this target's.")] = None,
-    cause: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only those that ended this way.")] = None,
+    cause: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only those that ended this way.")
+    ] = None,
     persona: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this persona's.")] = None,
-    finding: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only those behind this finding.")] = None,
+    finding: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only those behind this finding.")
+    ] = None,
     lang: Lang = None,
 ) -> None:
     """Write the conversations as a dataset, without failed, looping or duplicate ones.

@@ -36,7 +36,9 @@ def retest(
     overrides = parse_changes(changes)
     try:
         new, code = run_in_terminal(
-            lambda outputs, _: retest_run(run, finding or (), out, overrides, RunOptions(workers, dask, outputs))
+            lambda outputs, _: retest_run(
+                run, finding or (), out, overrides, RunOptions(workers, dask, outputs)
+            )
         )
     except NothingToRetest as error:
         console(stderr=as_json).print(safe(str(error)), soft_wrap=True)

@@ -45,7 +45,14 @@ def show(
 
     choose_language(lang, run=run)
     selection = Selection(
-        cause or (), persona or (), target or (), number or (), bool(slowest), slowest or limit, node or (), finding or ()
+        cause or (),
+        persona or (),
+        target or (),
+        number or (),
+        bool(slowest),
+        slowest or limit,
+        node or (),
+        finding or (),
     )
     transcripts, matched, still_running = run_sync(find_transcripts(run, selection))
     screen = console()

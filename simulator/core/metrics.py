@@ -157,7 +157,9 @@ FINDING_KINDS = (
     *("node_failed", "request_failed", "stuck", "never_closes", "gave_up", "unmet", "leak"),
     *("wrong_language", "slow_node", "dead_branch", "queueing"),
 )
-_ONE_FINDING = Metric("findings", "number", LOWER, Use.THRESHOLDS, "Findings", "The findings of one kind or id.")
+_ONE_FINDING = Metric(
+    "findings", "number", LOWER, Use.THRESHOLDS, "Findings", "The findings of one kind or id."
+)
 SCOPES = ("nodes", "personas")
 
 ENDINGS = {

@@ -51,7 +51,9 @@ async def retest_run(
     source = Path(old.manifest.source) if old.manifest.source else None
     setup = set_up(scenario, source, load_personas(scenario), custom or CustomObjects())
     # The files of inputs are read in the preflight. They are those that the old run sent.
-    setup = replace(setup, attachments=replace(setup.attachments, copies=copies_in(old.folder), copies_first=True))
+    setup = replace(
+        setup, attachments=replace(setup.attachments, copies=copies_in(old.folder), copies_first=True)
+    )
     async with new_run(setup, out, options or RunOptions()) as runner:
         write_baseline(runner.folder.path, baseline)
         return await run_and_finish(runner, setup, Shard())
@@ -75,4 +77,6 @@ def _baseline_and_scenario(old: Run, ids: Sequence[str]) -> tuple[Baseline, dict
         if endpoint.get("dsl") and not Path(endpoint["dsl"]).is_file():
             del endpoint["dsl"]
     known = known_faults(old, [number for number, _ in places])
-    return Baseline(run=str(old.folder), people=len(scripts), subjects=subjects, known=known, node_ms=node_times(old)), data
+    return Baseline(
+        run=str(old.folder), people=len(scripts), subjects=subjects, known=known, node_ms=node_times(old)
+    ), data

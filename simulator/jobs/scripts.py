@@ -45,7 +45,9 @@ class Script:
             keys = {
                 "say": as_template(step.say) if step.say.strip() else None,
                 "files": [as_template(path_of(file)) for file in step.files],
-                "expect": {kind: each[0] if len(each) == 1 else each for kind, each in step.expect.items() if each},
+                "expect": {
+                    kind: each[0] if len(each) == 1 else each for kind, each in step.expect.items() if each
+                },
             }
             line = {key: value for key, value in keys.items() if value}
             lines.append(line["say"] if line.keys() == {"say"} else line)
@@ -67,7 +69,9 @@ def any_conversation(run: Run, subjects: Sequence[Subject]) -> set[Key]:
 def scripts_of(run: Run, keys: Collection[Key]) -> tuple[list[Script], dict[Key, int]]:
     """The scripts, and the place of each conversation's. Targets that heard the same words share one."""
     ours = pl.col("conversation").is_in([number for number, _ in keys])
-    people = run.scan("conversations").filter(ours).select(*KEY, "persona", "attributes", "termination").collect()
+    people = (
+        run.scan("conversations").filter(ours).select(*KEY, "persona", "attributes", "termination").collect()
+    )
     turns = run.scan("turns").filter(ours, attempt=1).sort("turn").select(*KEY, "user_message").collect()
     said, attached, plan = turns.rows_by_key(KEY), attached_files(run, ours), _plan_of(run)
     scripts: list[Script] = []
@@ -86,7 +90,13 @@ def scripts_of(run: Run, keys: Collection[Key]) -> tuple[list[Script], dict[Key,
         # Only the files were to be sent, and their upload failed.
         if not all(step.say.strip() or step.files for step in steps):
             continue
-        script = Script(name, json.loads(attributes), steps, [f for f in sent if f.input and f.turn == 1], ending == "stop_phrase")
+        script = Script(
+            name,
+            json.loads(attributes),
+            steps,
+            [f for f in sent if f.input and f.turn == 1],
+            ending == "stop_phrase",
+        )
         places[key] = seen.setdefault(repr((number, script)), len(scripts))
         if places[key] == len(scripts):
             scripts.append(script)
@@ -100,7 +110,9 @@ def address_of(file: Attached) -> str:
 def scenario_around(run: Run, subjects: Sequence[Subject], scripts: Sequence[Script]) -> dict[str, Any]:
     """The run's bot and stop rules, with no personas, no model and no thresholds."""
     stored = msgspec.json.decode(msgspec.json.encode(run.manifest.scenario))
-    load = {key: value for key, value in stored.get("load", {}).items() if key in ("think_time", "rate_limit")}
+    load = {
+        key: value for key, value in stored.get("load", {}).items() if key in ("think_time", "rate_limit")
+    }
     level = None if run.manifest.capacity else run.scenario.load.peak_concurrency
     if level is None:
         level = run.scan("turns").select(pl.max("in_flight")).collect().item() or 1
@@ -109,9 +121,13 @@ def scenario_around(run: Run, subjects: Sequence[Subject], scripts: Sequence[Scr
     # A fault that load causes needs that load again, however few people met it.
     if needed > 1 and len(scripts) < 2 * level:
         load["conversations"] = 2 * level
-    if not (any(script.closed for script in scripts) or any(s.finding.kind == "never_closes" for s in subjects)):
+    if not (
+        any(script.closed for script in scripts) or any(s.finding.kind == "never_closes" for s in subjects)
+    ):
         # These scripts end before any goodbye, which is no fault of the bot.
-        stop = {key: value for key, value in stored.pop("stop", {}).items() if key not in ("phrases", "patterns")}
+        stop = {
+            key: value for key, value in stored.pop("stop", {}).items() if key not in ("phrases", "patterns")
+        }
         stored |= {"stop": stop} if stop else {}
     return {key: stored[key] for key in _KEPT if key in stored} | {"load": load}
 

@@ -45,7 +45,11 @@ def results(run):
 
 
 def said(run):
-    return set(run.turns.join(run.conversations, on="conversation").select("attributes", "turn", "user_message").rows())
+    return set(
+        run.turns.join(run.conversations, on="conversation")
+        .select("attributes", "turn", "user_message")
+        .rows()
+    )
 
 
 @pytest.mark.parametrize(

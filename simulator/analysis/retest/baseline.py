@@ -17,9 +17,9 @@ from simulator.store.run import Run
 MOST_CASES = 200
 _FILE = "retest.json"
 _LONGEST_REPLY = 2000
-_OVERLOAD = pl.col("error").is_in(["timeout", "rate_limited", "connection_error"]) | pl.col("http_status").is_in(
-    [502, 503, 504]
-)
+_OVERLOAD = pl.col("error").is_in(["timeout", "rate_limited", "connection_error"]) | pl.col(
+    "http_status"
+).is_in([502, 503, 504])
 
 
 class StrictRows(TargetRows):
@@ -43,7 +43,11 @@ def subjects_of(run: Run, ids: Sequence[str] = (), among: pl.DataFrame | None = 
         for finding in findings_of(run)
         if len(turns := behind.filter(id=finding.id, target=finding.target))
         # A fault of the DSL has no conversations.
-        or (not finding.conversations and finding.target in rows and (finding.id in ids or not (ids or is_part)))
+        or (
+            not finding.conversations
+            and finding.target in rows
+            and (finding.id in ids or not (ids or is_part))
+        )
     ]
 
 
@@ -83,7 +87,9 @@ def exchanges_of(rows: TargetRows, some: pl.DataFrame) -> dict[int, dict[int, Ex
 
 def evenly_spread(numbers: pl.Series, most: int) -> pl.Series:
     ordered = numbers.unique().sort()
-    return ordered if len(ordered) <= most else ordered.gather([n * len(ordered) // most for n in range(most)])
+    return (
+        ordered if len(ordered) <= most else ordered.gather([n * len(ordered) // most for n in range(most)])
+    )
 
 
 def write_baseline(folder: Path, baseline: Baseline) -> None:
@@ -102,11 +108,17 @@ def read_baseline(run: Run) -> Baseline | None:
 
 def _subject(rows: TargetRows, finding: Finding, turns: pl.DataFrame, fault: Fault | None) -> Subject:
     subject = Subject(finding=finding, cases=[])
-    requests = rows.scan("turns").select(*TURN, "attempt", "error", "http_status", "in_flight", "queue_ms", "latency_ms")
+    requests = rows.scan("turns").select(
+        *TURN, "attempt", "error", "http_status", "in_flight", "queue_ms", "latency_ms"
+    )
     every, requests = requests, requests.join(turns.lazy(), on=TURN, how="semi")
     if finding.kind == "queueing":
-        queue, latency, load = requests.select(pl.median("queue_ms", "latency_ms", "in_flight")).collect().row(0)
-        quick = every.filter(pl.col("error").is_null()).select(pl.col("queue_ms", "latency_ms").quantile(0.02))
+        queue, latency, load = (
+            requests.select(pl.median("queue_ms", "latency_ms", "in_flight")).collect().row(0)
+        )
+        quick = every.filter(pl.col("error").is_null()).select(
+            pl.col("queue_ms", "latency_ms").quantile(0.02)
+        )
         idle_queue, idle = quick.collect().row(0)
         # Halfway between no wait and the old one, in the column that holds most of it.
         if queue is not None and queue - idle_queue > (latency - idle) / 2:
@@ -134,7 +146,9 @@ def _subject(rows: TargetRows, finding: Finding, turns: pl.DataFrame, fault: Fau
         at = [suspects[number]] if number in suspects else own
         shown = [exchanges[number][turn] for turn in at if turn in exchanges.get(number, ())]
         unchecked = finding.kind == "unmet" and number not in checked
-        subject.cases.append(Case(conversation=number, exchanges=shown, mark=marks.get(number), unchecked=unchecked))
+        subject.cases.append(
+            Case(conversation=number, exchanges=shown, mark=marks.get(number), unchecked=unchecked)
+        )
     return subject
 
 

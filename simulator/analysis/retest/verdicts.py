@@ -31,8 +31,12 @@ _BY_CHANCE = (
     "It was rare before ({share:.0%} of conversations). If it comes at random, so few prove little: "
     "repeat them with `--set load.conversations={needed}`."
 )
-_NOT_REACHED = "{not_reached:,} of {total:,} conversations no longer went where the fault was, so nothing is known."
-_NEEDS_PEOPLE = "The replies changed, but a script cannot give up. Run the scenario again to see if people still do."
+_NOT_REACHED = (
+    "{not_reached:,} of {total:,} conversations no longer went where the fault was, so nothing is known."
+)
+_NEEDS_PEOPLE = (
+    "The replies changed, but a script cannot give up. Run the scenario again to see if people still do."
+)
 _NEEDS_MODEL = "The quoted words are gone, but no rule can judge the new replies. Read them, or run `findings --with-model`."
 _OF_THE_DSL: dict[Result, str] = {
     "fixed": "In the DSL, the condition can now hold.",
@@ -61,7 +65,12 @@ def retest_of(run: Run, findings: Sequence[Finding]) -> Retest | None:
 
     return Retest(
         run=baseline.run,
-        findings=[_retested(subject, targets[subject.finding.target]) if subject.cases else _in_the_dsl(subject.finding, run, findings) for subject in baseline.subjects],
+        findings=[
+            _retested(subject, targets[subject.finding.target])
+            if subject.cases
+            else _in_the_dsl(subject.finding, run, findings)
+            for subject in baseline.subjects
+        ],
         new=list(filter(is_new, findings)),
     )
 
@@ -95,7 +104,11 @@ class _NewRows:
     @cached_property
     def checks(self) -> dict[tuple[int, str], list[tuple[bool | None, bool]]]:
         checks = with_unmet(self.rows.scan("checks"), self.rows.scan("conversations"))
-        return checks.select("conversation", "check", "passed", "unmet").collect().rows_by_key(["conversation", "check"])
+        return (
+            checks.select("conversation", "check", "passed", "unmet")
+            .collect()
+            .rows_by_key(["conversation", "check"])
+        )
 
 
 def _in_the_dsl(finding: Finding, run: Run, findings: Sequence[Finding]) -> Retested:
@@ -114,7 +127,9 @@ def _retested(subject: Subject, new: _NewRows) -> Retested:
     outcomes: list[tuple[Result, Case, int | None]] = []
     for case in subject.cases:
         numbers = new.numbers[case.person]
-        outcomes += [(("still_failing" if n in again else _outcome(subject, case, n, new)), case, n) for n in numbers]
+        outcomes += [
+            (("still_failing" if n in again else _outcome(subject, case, n, new)), case, n) for n in numbers
+        ]
         if not numbers:
             outcomes.append(("not_reached", case, None))
     counted = Counter(outcome for outcome, _, _ in outcomes)
@@ -174,14 +189,22 @@ def _outcome(subject: Subject, case: Case, number: int, new: _NewRows) -> Result
         return _of_time(new.queued[subject.timing].get(number), subject.limit_ms, ending)
     if kind in ("node_failed", "slow_node"):
         keys = ((number, old.turn, subject.finding.node_id or "") for old in case.exchanges)
-        times = [new.node_runs[key][0] or 0.0 for key in keys if key in new.node_runs and not new.node_runs[key][1]]
-        return _of_time(max(times, default=None), subject.limit_ms, ending) if kind == "slow_node" else _fixed_if(bool(times))
+        times = [
+            new.node_runs[key][0] or 0.0 for key in keys if key in new.node_runs and not new.node_runs[key][1]
+        ]
+        return (
+            _of_time(max(times, default=None), subject.limit_ms, ending)
+            if kind == "slow_node"
+            else _fixed_if(bool(times))
+        )
     pairs = [(old, said.get(old.turn)) for old in case.exchanges]
     if kind == "request_failed":
         if any(now and now.error in BOT_FAILURES for _, now in pairs):
             return "still_failing"
         node = subject.finding.node_id
-        return _fixed_if(bool(pairs) and all(now and not now.error and (not node or node in now.nodes) for _, now in pairs))
+        return _fixed_if(
+            bool(pairs) and all(now and not now.error and (not node or node in now.nodes) for _, now in pairs)
+        )
     return _of_replies(subject.finding, case, pairs)
 
 
@@ -198,7 +221,10 @@ def _of_replies(finding: Finding, case: Case, pairs: list[tuple[Exchange, Exchan
         return "not_reached"
     if finding.kind == "stuck":
         # A bot that is no longer stuck takes another path, and may close before the script ends.
-        return _fixed_if(any(old.reply != now.reply for old, now in answered) and all(not (now and now.error) for _, now in pairs))
+        return _fixed_if(
+            any(old.reply != now.reply for old, now in answered)
+            and all(not (now and now.error) for _, now in pairs)
+        )
     # The last node shows the reply, and the one before it usually wrote it.
     same_place = all(not old.nodes or set(old.nodes[-2:]) & set(now.nodes[-2:]) for old, now in answered)
     return _fixed_if(len(answered) == len(pairs) and same_place)

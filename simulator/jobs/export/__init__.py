@@ -22,7 +22,13 @@ from simulator.store.files import atomic_path
 from simulator.store.run import Run
 from simulator.store.schema import KEY, SCHEMAS
 
-_FORMAT_OF_SUFFIX = {".jsonl": "openai", ".csv": "csv", ".xlsx": "xlsx", ".yaml": "scenario", ".yml": "scenario"}
+_FORMAT_OF_SUFFIX = {
+    ".jsonl": "openai",
+    ".csv": "csv",
+    ".xlsx": "xlsx",
+    ".yaml": "scenario",
+    ".yml": "scenario",
+}
 _FORMATS = (*WRITERS, "scenario")
 _EVERY = Selection()
 _REASONS = ("failed", "looping", "without a reply", "duplicate")
@@ -54,7 +60,13 @@ async def export_folder(
 
     def export() -> Exported:
         return export_run(
-            open_run(path), out, file_format, everything=everything, target=target, only=only, cancelled=cancelled
+            open_run(path),
+            out,
+            file_format,
+            everything=everything,
+            target=target,
+            only=only,
+            cancelled=cancelled,
         )
 
     return await finish_before_cancelling(in_thread(export), cancelled.set)
@@ -83,7 +95,9 @@ def export_run(
     matched = matching(run, replace(only, targets=[target]) if target is not None else only)
     if file_format == "scenario":
         only_findings = bool(only.findings) or not (everything or only.causes or only.personas)
-        count, warnings = write_scenario(run, out, matched.select(KEY).collect(), only.findings, only_findings=only_findings)
+        count, warnings = write_scenario(
+            run, out, matched.select(KEY).collect(), only.findings, only_findings=only_findings
+        )
         return Exported(out, count, None, warnings)
     chosen, left_out = _choose(run, matched, only.causes, everything=everything or bool(only.findings))
     if chosen.is_empty():
@@ -109,7 +123,9 @@ def _until(cancelled: threading.Event | None, rows: Iterable[Dialogue]) -> Itera
         yield row
 
 
-def _choose(run: Run, matched: pl.LazyFrame, causes: Sequence[str], *, everything: bool) -> tuple[pl.DataFrame, dict[str, int]]:
+def _choose(
+    run: Run, matched: pl.LazyFrame, causes: Sequence[str], *, everything: bool
+) -> tuple[pl.DataFrame, dict[str, int]]:
     """The conversations to write, and how many were left out for each reason. The first reason counts."""
     rows = matched.select(*KEY, "turns", "termination", "fault")
     if everything:

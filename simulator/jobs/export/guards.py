@@ -46,7 +46,9 @@ class Guards:
             elif finding.kind != "unmet":
                 node = self._name_of(finding.node_id, finding.target)
                 self.thresholds += _thresholds(subject, node)
-                added = [self._expect(subject, case, place, node) for case, place in cases if place is not None]
+                added = [
+                    self._expect(subject, case, place, node) for case, place in cases if place is not None
+                ]
                 if finding.kind == "gave_up" or finding.source == "model":
                     self.warnings.append((_BY_WORDS if any(added) else _UNGUARDED).format(id=finding.id))
         self.thresholds = list(dict.fromkeys([*self.thresholds, *self._closing(unclosed)]))
@@ -76,7 +78,11 @@ class Guards:
         if len(places) in (0, len(self._scripts)):
             return [rule] if places else []
         others = {script.name for place, script in enumerate(self._scripts) if place not in places}
-        sent = [self._data.get("target"), self._data.get("targets"), [s.expect for one in self._scripts for s in one.steps]]
+        sent = [
+            self._data.get("target"),
+            self._data.get("targets"),
+            [s.expect for one in self._scripts for s in one.steps],
+        ]
         uses_name = "name" in placeholders(sent)
         for script in (self._scripts[place] for place in places):
             if script.name in others:
@@ -89,14 +95,19 @@ class Guards:
         checks = with_unmet(self._run.scan("checks"), self._run.scan("conversations"))
         dropped = set(checks.filter("unmet").select(pl.col("check").unique()).collect()["check"]) - but
         for step in (step for script in self._scripts for step in script.steps):
-            kept = {kind: [v for v in each if label_of(kind, v) not in dropped] for kind, each in step.expect.items()}
+            kept = {
+                kind: [v for v in each if label_of(kind, v) not in dropped]
+                for kind, each in step.expect.items()
+            }
             step.expect = {kind: each for kind, each in kept.items() if each}
 
     def _name_of(self, node_id: str | None, target: str) -> str | None:
         """Its title if no other node has it, since that reads better and outlasts a rebuilt node."""
         if node_id is None:
             return None
-        nodes = self._run.scan("nodes").filter(target=target).select("node_id", "title").unique().collect().rows()
+        nodes = (
+            self._run.scan("nodes").filter(target=target).select("node_id", "title").unique().collect().rows()
+        )
         graph = read_graphs(self._run.paths).get(target)
         nodes += [(node.id, node.title) for node in graph.nodes] if graph else []
         titles = {title for own, title in nodes if own == node_id}

@@ -51,7 +51,9 @@ def write_scenario(
     keys = keys or any_conversation(run, subjects)
     scripts, places = scripts_of(run, keys)
     if not scripts:
-        raise RunError(f"{run.folder} has no findings to export. Choose with --cause or --persona, or use --all.")
+        raise RunError(
+            f"{run.folder} has no findings to export. Choose with --cause or --persona, or use --all."
+        )
     if any(len(one.cases) < one.finding.conversations for one in subjects if only_findings) or (
         not only_findings and len(keys) < len(chosen)
     ):
@@ -103,7 +105,9 @@ class _Files:
             write_atomically(copy, source.read_bytes())
 
 
-def _move_file_inputs(data: dict[str, Any], scripts: list[Script], places: dict[Key, int], files: _Files) -> None:
+def _move_file_inputs(
+    data: dict[str, Any], scripts: list[Script], places: dict[Key, int], files: _Files
+) -> None:
     """Each file of an input becomes an attribute, which holds the path of its copy."""
     for name, target in (data.get("targets") or {"default": data["target"]}).items():
         attributes: defaultdict[str, dict[str, None]] = defaultdict(dict)
@@ -124,7 +128,9 @@ def _without_keys(data: dict[str, Any]) -> list[str]:
     if "target.api_key" in variables and data["target"].get("type", "dify").startswith("dify"):
         variables["target.api_key"] = "DIFY_API_KEY"
     apply_overrides(data, {key: f"${{{name}}}" for key, name in variables.items()})
-    return [f"`{key}` is read from the variable {name}. Set it before a run." for key, name in variables.items()]
+    return [
+        f"`{key}` is read from the variable {name}. Set it before a run." for key, name in variables.items()
+    ]
 
 
 def _with_relative_paths(data: dict[str, Any], folder: Path) -> list[str]:
@@ -135,7 +141,9 @@ def _with_relative_paths(data: dict[str, Any], folder: Path) -> list[str]:
             warnings.append(f"{endpoint.pop('dsl')} is gone, so the scenario has no `{key}.dsl`.")
         for field in ("dsl", "ca_file"):
             if endpoint.get(field):
-                endpoint[field] = Path(os.path.relpath(Path(endpoint[field]).resolve(), folder.resolve())).as_posix()
+                endpoint[field] = Path(
+                    os.path.relpath(Path(endpoint[field]).resolve(), folder.resolve())
+                ).as_posix()
     return warnings
 
 
