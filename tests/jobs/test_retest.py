@@ -1,13 +1,9 @@
 """`retest` and `export --format scenario`, against the practice support bot with a bug on, then off."""
 
-import json
-import shutil
-
 import pytest
 
 import simulator
 from simulator.analysis.transcripts import Selection, pick
-from simulator.errors import InputError
 from simulator.jobs.export import export_run
 from simulator.jobs.retest import retest_run
 from simulator.practice.server import serving
@@ -75,7 +71,7 @@ async def test_each_kind_fails_while_the_bug_stands(tmp_path, bug, kind, scripts
         cured = await retest_run(old.folder, ids, tmp_path / "cured", {"target.url": fixed})
         file = export_run(old, tmp_path / "regression.yaml", only=Selection(findings=ids)).file
         failing = await simulator.arun(file, tmp_path / "failing")
-        passing = await simulator.arun(file, tmp_path / "passing", overrides={"target.url": fixed})
+        passing = await simulator.arun(file, tmp_path / "passing", changes=[f"target.url={fixed}"])
     assert (results(still), still.exit_code) == (([(kind, "still_failing")], []), 1)
     assert (results(cured), cured.exit_code) == (([(kind, "fixed")], []), 0)
     assert (failing.exit_code, passing.exit_code) == (1, 0)

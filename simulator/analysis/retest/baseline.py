@@ -30,7 +30,7 @@ class StrictRows(TargetRows):
 
 
 def subjects_of(run: Run, ids: Sequence[str] = (), among: pl.DataFrame | None = None) -> list[Subject]:
-    """Worst first; with no `ids`, of every finding. `among` limits them to these conversations and targets."""
+    """Worst first; with no `ids`, of every finding. `among` limits them to these conversations."""
     behind = turns_behind(run, ids or None)
     is_part = among is not None and len(among) < run.scan("conversations").select(pl.len()).collect().item()
     if among is not None:

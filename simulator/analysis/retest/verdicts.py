@@ -1,4 +1,4 @@
-"""Whether each finding is fixed. That takes evidence: the conversation came to the same place, and it went well."""
+"""Whether each finding is fixed. That takes evidence: the conversation went well at the same place."""
 
 import math
 from collections import Counter, defaultdict
@@ -37,7 +37,7 @@ _NOT_REACHED = (
 _NEEDS_PEOPLE = (
     "The replies changed, but a script cannot give up. Run the scenario again to see if people still do."
 )
-_NEEDS_MODEL = "The quoted words are gone, but no rule can judge the new replies. Read them, or run `findings --with-model`."
+_NEEDS_MODEL = ("No rule can judge the new replies. Read them, or run `findings --with-model` on this run.")
 _OF_THE_DSL: dict[Result, str] = {
     "fixed": "In the DSL, the condition can now hold.",
     "still_failing": "It is still in the DSL. If you changed the app, export `target.dsl` again.",
@@ -57,10 +57,11 @@ def retest_of(run: Run, findings: Sequence[Finding]) -> Retest | None:
     times = node_times(run)
 
     def is_new(found: Finding) -> bool:
-        if found.kind == "slow_node" and (was := baseline.node_ms[found.target].get(found.node_id or "")):
-            # Among other nodes, the same time can look slow.
-            if times[found.target][found.node_id or ""] < _SLOWER * was:
-                return False
+        node = found.node_id or ""
+        # Among other nodes, the same time can look slow.
+        was = baseline.node_ms[found.target].get(node, 0.0)
+        if found.kind == "slow_node" and times[found.target][node] < _SLOWER * was:
+            return False
         return found.id not in baseline.known[found.target]
 
     return Retest(

@@ -73,7 +73,7 @@ class Guards:
         return bool(wanted)
 
     def _closing(self, places: set[int]) -> list[str]:
-        """The bot may close at any turn, so this is a threshold. It covers only the people who were due one."""
+        """The bot may close at any turn, so this is a threshold. It covers only these people."""
         rule = "termination.stop_phrase == 100%"
         if len(places) in (0, len(self._scripts)):
             return [rule] if places else []
