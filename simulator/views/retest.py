@@ -14,7 +14,7 @@ _PAIRS, _LONGEST = 2, 240
 
 
 def headline(retest: Retest) -> str:
-    results = [item.result for item in retest.findings]
+    results: list[str] = [item.result for item in retest.findings]
     return (
         "{fixed:,} fixed, {still_failing:,} still failing, {not_reached:,} not reached, {new:,} new".format(
             new=len(retest.new), **{name: results.count(name) for name in RESULTS}

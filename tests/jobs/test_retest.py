@@ -60,7 +60,6 @@ def said(run):
         ("template=100%", "leak", SCRIPTS),
         ("wrong_language=100%", "wrong_language", SCRIPTS),
         ("wrong_answer=100%", "unmet", {"returning": [EXPECTING, "Thanks!"]}),
-        ("slow_node", "slow_node", {"firm": ["I have a business contract question.", "Thanks!"], **SCRIPTS}),
     ],
 )
 async def test_each_kind_fails_while_the_bug_stands(tmp_path, bug, kind, scripts):

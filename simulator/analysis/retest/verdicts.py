@@ -37,7 +37,7 @@ _NOT_REACHED = (
 _NEEDS_PEOPLE = (
     "The replies changed, but a script cannot give up. Run the scenario again to see if people still do."
 )
-_NEEDS_MODEL = ("No rule can judge the new replies. Read them, or run `findings --with-model` on this run.")
+_NEEDS_MODEL = "No rule can judge the new replies. Read them, or run `findings --with-model` on this run."
 _OF_THE_DSL: dict[Result, str] = {
     "fixed": "In the DSL, the condition can now hold.",
     "still_failing": "It is still in the DSL. If you changed the app, export `target.dsl` again.",
@@ -153,7 +153,7 @@ def _retested(subject: Subject, new: _NewRows) -> Retested:
 
 def _result(subject: Subject, counts: dict[Result, int], peak: int, *, elsewhere: bool) -> tuple[Result, str]:
     finding, total = subject.finding, sum(counts.values())
-    values = {"total": total, **counts}
+    values = {"total": total} | {str(name): count for name, count in counts.items()}
     # One slow run is chance. The fault was that most were.
     tolerated = (counts["fixed"] + counts["still_failing"]) // 10 if subject.limit_ms else 0
     if counts["still_failing"] > tolerated:
