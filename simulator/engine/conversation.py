@@ -141,7 +141,7 @@ class ConversationRunner:
             message = Message(said) if isinstance(said, str) else said
             if type(message.text) is not str:
                 # JSON cannot hold a subclass, such as numpy's.
-                message = Message(str.__str__(message.text), message.leaving, message.files)
+                message = Message(str.__str__(message.text), message.leaving, message.files, message.tags)
             if message.leaving not in (None, *NATURAL_ENDINGS):
                 raise ModelError(f"The persona left with the unknown reason `{message.leaving}`.")
             if message.text.strip() or message.files:
@@ -177,6 +177,8 @@ class ConversationRunner:
                     uploads.tags,
                     uploads.http_status,
                 )
+            if message.tags:
+                reply.tags = [*(reply.tags or ()), *message.tags]
             if failure:
                 self._blame(turn, failure)
                 self._record(turn, reply, sent=False)

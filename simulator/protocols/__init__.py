@@ -65,11 +65,17 @@ class Message(_Words):
     leaving: Leaving | None = vars(_Words)["leaving"]
     # Not an item of the tuple, since programs unpack it as `text, leaving`.
     files: tuple[Attachment, ...] = ()
+    # Stored with each request that sends the message.
+    tags: tuple[Tag, ...] = ()
 
-    def __new__(cls, text: str, leaving: Leaving | None = None, files: Iterable[Attachment] = ()) -> Self:
+    def __new__(
+        cls, text: str, leaving: Leaving | None = None, files: Iterable[Attachment] = (), tags: Iterable[Tag] = ()
+    ) -> Self:
         message = tuple.__new__(cls, (text, leaving))
         if files:
             message.files = tuple(files)
+        if tags:
+            message.tags = tuple(tags)
         return message
 
 

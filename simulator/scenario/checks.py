@@ -114,7 +114,11 @@ def _persona_problems(
             yield f"{who}: `files` is for a persona that a model plays. Put them in a step of the script."
         own = [] if scenario.replay else _templates_of(persona)
         known = everyone | set(map(fold, persona.attributes))
-        for key, name in (*shared, *((who, name) for name in placeholders(own))):
+        # A fact may use attributes, but no other fact.
+        in_facts = [(who, name) for name in placeholders(persona.facts) if name not in known]
+        facts = set(map(fold, persona.facts))
+        used = (*shared, *((who, name) for name in placeholders(own)))
+        for key, name in (*in_facts, *((key, name) for key, name in used if name not in facts)):
             if name not in known and not (persona.script and key == "llm.prompt"):
                 yield (
                     f"{key}: {{{{ {name} }}}} is not an attribute of {'this persona' if key == who else who}."
@@ -125,7 +129,7 @@ def _persona_problems(
 def _templates_of(persona: PersonaSpec) -> list[Any]:
     script = [[texts_of(line), files_of(line)] for line in persona.script or ()]
     expected = [value for one in expectations_of(persona.script, None).values() for _, value in one.items()]
-    return [persona.description, persona.goal, persona.opening, persona.files, script, expected]
+    return [persona.description, persona.goal, persona.opening, persona.files, persona.examples, script, expected]
 
 
 def _shared_placeholders(scenario: Scenario) -> Iterator[tuple[str, str]]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, field_validator, model_validator
 
+from simulator.scenario.behaviours import Behaviours
 from simulator.scenario.forms import (
     LIST,
     MAPPING,
@@ -139,6 +140,8 @@ class LlmSettings(Endpoint):
     """Further fields of the request body, such as temperature."""
     prompt: Words | None = None
     """Replaces the built-in system prompt of personas."""
+    output: Literal["auto", "json", "text"] = "auto"
+    """How the model writes a persona's message. `auto` is `json` if the server enforces a schema."""
 
 
 class PersonaSpec(Section):
@@ -159,6 +162,12 @@ class PersonaSpec(Section):
     """Fixed messages in order; of an inner list, one is chosen. A step with `say` may have `files`."""
     files: WordsList = []
     """Paths or URLs. A model-played persona attaches one when it is needed."""
+    facts: dict[Words, Attribute] = {}
+    """What this person knows, and says only when asked, such as an order number."""
+    examples: WordsList = []
+    """Messages that show how this person types. The model does not copy them."""
+    behaviours: Behaviours | None = None
+    """Replaces the top-level `behaviours` for this persona."""
 
     @model_validator(mode="before")
     @classmethod
@@ -348,6 +357,8 @@ class Scenario(Section):
     """Of the persona, replay and reference files, such as cp932 or cp1252, if they are not read right."""
     population: dict[str, PopulationEntry] = {}
     """Attributes given to each conversation; a persona's own attribute wins."""
+    behaviours: Behaviours | None = None
+    """Shares of messages in which people are difficult, such as `{terse: 30%, typo: 10%}`."""
     stop: StopSettings = Field(default_factory=StopSettings)
     load: LoadSettings = Field(default_factory=LoadSettings)
     budget: BudgetSettings = Field(default_factory=BudgetSettings)

@@ -6,6 +6,7 @@ from typing import Any
 from simulator.core.seeded import draw
 from simulator.scenario.model import PersonaSpec
 from simulator.scenario.template import fill_text, fold
+from simulator.scenario.values import as_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +30,18 @@ class Person:
         return self.fill(self.spec.goal or "")
 
     @property
+    def facts(self) -> dict[str, str]:
+        own = self._attribute_values()
+        return {name: fill_text(as_text(value), own) for name, value in self.spec.facts.items()}
+
+    @property
     def values(self) -> dict[str, Any]:
-        """The value of each `{{ x }}`."""
+        """The value of each `{{ x }}`. An attribute wins over a fact of the same name."""
+        if not self.spec.facts:
+            return self._attribute_values()
+        return {fold(name): value for name, value in self.facts.items()} | self._attribute_values()
+
+    def _attribute_values(self) -> dict[str, Any]:
         return {"name": self.name, **{fold(name): value for name, value in self.attributes.items()}}
 
     def fill(self, template: str) -> str:

@@ -1,0 +1,45 @@
+"""The `behaviours` key: in what share of their messages people are difficult."""
+
+import re
+from typing import Annotated
+
+from pydantic import BeforeValidator, WithJsonSchema
+
+from simulator.scenario.forms import Section
+from simulator.scenario.values import NUMBER, plain
+
+_SHARE = re.compile(rf"({NUMBER}) ?(%?)")
+
+
+def _parse_share(value: object) -> float:
+    match = _SHARE.fullmatch(plain(value))
+    share = float(f"{float(match[1]) / (100 if match[2] else 1):.12g}") if match else None
+    if share is None or share > 1:
+        raise ValueError("should be a share of messages, from 0% to 100%. Write it like 20% or 0.2")
+    return share
+
+
+Share = Annotated[
+    float,
+    BeforeValidator(_parse_share),
+    WithJsonSchema({"type": ["string", "number"], "pattern": "[0-9０-９]", "examples": ["20%"]}),
+]
+
+
+class Behaviours(Section):
+    """The share of messages that show each behaviour. The seed decides which ones."""
+
+    terse: Share = 0.0
+    """Only a few words."""
+    typo: Share = 0.0
+    """A typing mistake; in Japanese, a wrong conversion or a stray kana."""
+    digress: Share = 0.0
+    """Talks about something else. It needs a model."""
+    ask_back: Share = 0.0
+    """Asks the bot a question in return."""
+    change_mind: Share = 0.0
+    """Takes back an answer or a wish. It needs a model."""
+    impatient: Share = 0.0
+    """Presses the bot to be quick."""
+    unsupported: Share = 0.0
+    """Asks for something that the bot cannot do. It needs a model."""
