@@ -36,6 +36,9 @@ class Variants:
         for name, spec in self._personas:
             if (used := templates(spec)) is None:
                 continue
+            if spec.facts:
+                named = set(placeholders(used))
+                used = [used, {key: fact for key, fact in spec.facts.items() if fold(key) in named}]
             own = {fold(key): value for key, value in spec.attributes.items()}
             # Personas that agree in all that the templates use are tried once.
             likeness = repr(

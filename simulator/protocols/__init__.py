@@ -69,7 +69,11 @@ class Message(_Words):
     tags: tuple[Tag, ...] = ()
 
     def __new__(
-        cls, text: str, leaving: Leaving | None = None, files: Iterable[Attachment] = (), tags: Iterable[Tag] = ()
+        cls,
+        text: str,
+        leaving: Leaving | None = None,
+        files: Iterable[Attachment] = (),
+        tags: Iterable[Tag] = (),
     ) -> Self:
         message = tuple.__new__(cls, (text, leaving))
         if files:

@@ -129,7 +129,15 @@ def _persona_problems(
 def _templates_of(persona: PersonaSpec) -> list[Any]:
     script = [[texts_of(line), files_of(line)] for line in persona.script or ()]
     expected = [value for one in expectations_of(persona.script, None).values() for _, value in one.items()]
-    return [persona.description, persona.goal, persona.opening, persona.files, persona.examples, script, expected]
+    return [
+        persona.description,
+        persona.goal,
+        persona.opening,
+        persona.files,
+        persona.examples,
+        script,
+        expected,
+    ]
 
 
 def _shared_placeholders(scenario: Scenario) -> Iterator[tuple[str, str]]:
