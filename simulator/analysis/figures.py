@@ -185,6 +185,7 @@ def by_persona(rows: Rows) -> list[PersonaFigures]:
             termination=pl.struct(
                 _share((ending == c).sum(), HAS_BOT_OUTCOME.sum()).alias(c) for c in BOT_OUTCOMES
             ),
+            termination_counts=pl.struct((ending == c).sum().alias(c) for c in CAUSES),
         )
         .sort("conversations", "first", descending=[True, False])
         .head(_MOST_GROUPS)

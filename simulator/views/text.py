@@ -7,9 +7,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from simulator.core.language import tr
+
 NOT_MEASURED = "not measured"
 # Escape sequences could retitle the terminal or rewrite earlier lines; so could a change of direction.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def not_measured() -> str:
+    return tr("not measured")
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -70,6 +76,8 @@ def money(amount: float | None, currency: str | None = "USD", missing: str = "-"
 
 def timespan(seconds: float) -> str:
     if seconds < 60:
-        return f"{seconds:.1f} s"
+        return tr("{seconds:.1f} s", seconds=seconds)
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    if minutes < 60:
+        return tr("{minutes} min {seconds} s", minutes=minutes, seconds=rest)
+    return tr("{hours} h {minutes} min", hours=minutes // 60, minutes=minutes % 60)
