@@ -30,6 +30,10 @@ def export(
     everything: Annotated[
         bool, typer.Option("--all", help="Keep failed, looping and duplicate conversations.")
     ] = False,
+    attributes: Annotated[
+        bool,
+        typer.Option("--attributes", help="JSONL: add each persona's name and attributes, for `replay`."),
+    ] = False,
     target: Annotated[str | None, typer.Option(metavar="NAME", help="Only this target's.")] = None,
     cause: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only those that ended this way.")
@@ -57,7 +61,11 @@ def export(
 
     choose_language(lang, run=run)
     only = Selection(cause or (), persona or (), findings=finding or ())
-    exported = run_sync(export_folder(run, out, file_format, everything=everything, target=target, only=only))
+    exported = run_sync(
+        export_folder(
+            run, out, file_format, everything=everything, attributes=attributes, target=target, only=only
+        )
+    )
     console().print(safe(exported.message), soft_wrap=True)
     for warning in exported.warnings:
         console(stderr=True).print(safe(warning, "yellow"), soft_wrap=True)

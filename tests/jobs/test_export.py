@@ -6,8 +6,7 @@ import pytest
 
 from simulator.cli.export import export as export_command
 from simulator.errors import InputError, RunError
-from simulator.jobs import export
-from simulator.jobs.export import export_run
+from simulator.jobs.export import export_run, workbook
 from simulator.store import dialogues
 from tests.support.runs import conversation, stored_run, turn
 
@@ -66,10 +65,12 @@ def test_openai_holds_both_sides_of_good_conversations_only(run, tmp_path, capsy
 
 
 def test_sharegpt_with_everything(run, tmp_path):
-    assert export_run(run, tmp_path / "a.jsonl", "sharegpt", everything=True).left_out == {}
+    assert export_run(run, tmp_path / "a.jsonl", "sharegpt", everything=True).left_out == {
+        "without a message": 1
+    }
     rows = [row["conversations"] for row in lines(tmp_path / "a.jsonl")]
-    assert list(map(len, rows)) == [4, 4, 4, 4, 0, 4, 2, 4]
-    assert rows[6] == [{"from": "human", "value": "y"}, {"from": "gpt", "value": "reply 1"}]
+    assert list(map(len, rows)) == [4, 6, 4, 4, 4, 2, 4]
+    assert rows[5] == [{"from": "human", "value": "y"}, {"from": "gpt", "value": "reply 1"}]
 
 
 def test_csv_opens_in_excel(run, tmp_path):
@@ -101,7 +102,7 @@ def test_the_limits_of_a_sheet_are_never_silent(tmp_path, monkeypatch):
     assert "32,767 characters: 1." in warning
     cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["E"][1:]
     assert [cell.value for cell in cells] == ["😀" * 16_383, "あ" * 32_767, "c"]
-    monkeypatch.setattr(export, "SHEET_ROWS", 3)
+    monkeypatch.setattr(workbook, "SHEET_ROWS", 3)
     with pytest.raises(InputError, match="holds 2 turns, and this export has 3"):
         export_run(run, tmp_path / "b.xlsx")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.xlsx", "run"]

@@ -11,10 +11,14 @@ import polars as pl
 
 from simulator.analysis.transcripts import Selection, matching
 from simulator.core.eventloop import finish_before_cancelling, in_thread
+from simulator.core.language import english, tr, tr_plural
 from simulator.errors import InputError, RunError, did_you_mean
 from simulator.jobs.export.files import with_copies_beside
-from simulator.jobs.export.formats import SHEET_ROWS, WRITERS
+from simulator.jobs.export.jsonl import write_openai, write_sharegpt
+from simulator.jobs.export.layout import Layout
 from simulator.jobs.export.scenario import write_scenario
+from simulator.jobs.export.turn_table import write_csv
+from simulator.jobs.export.workbook import write_xlsx
 from simulator.jobs.report import open_run
 from simulator.store.destination import check_destination
 from simulator.store.dialogues import Dialogue, answered_turns, dialogues
@@ -29,9 +33,12 @@ _FORMAT_OF_SUFFIX = {
     ".yaml": "scenario",
     ".yml": "scenario",
 }
-_FORMATS = (*WRITERS, "scenario")
+# Each returns its warnings.
+_WRITERS = {"openai": write_openai, "sharegpt": write_sharegpt, "csv": write_csv, "xlsx": write_xlsx}
+_FORMATS = (*_WRITERS, "scenario")
 _EVERY = Selection()
 _REASONS = ("failed", "looping", "without a reply", "duplicate")
+_NO_MESSAGE = "without a message"
 
 
 class Exported(NamedTuple):
@@ -42,7 +49,12 @@ class Exported(NamedTuple):
 
     @property
     def message(self) -> str:
-        wrote = f"Wrote {self.conversations:,} conversation{'s' * (self.conversations != 1)} to {self.file}."
+        wrote = tr_plural(
+            "Wrote {n:,} conversation to {file}.",
+            "Wrote {n:,} conversations to {file}.",
+            self.conversations,
+            file=self.file,
+        )
         return wrote if self.left_out is None else f"{wrote} {_left_out(self.left_out)}"
 
 
@@ -52,6 +64,7 @@ async def export_folder(
     file_format: str | None = None,
     *,
     everything: bool = False,
+    attributes: bool = False,
     target: str | None = None,
     only: Selection = _EVERY,
 ) -> Exported:
@@ -64,6 +77,7 @@ async def export_folder(
             out,
             file_format,
             everything=everything,
+            attributes=attributes,
             target=target,
             only=only,
             cancelled=cancelled,
@@ -78,13 +92,20 @@ def export_run(
     file_format: str | None = None,
     *,
     everything: bool = False,
+    attributes: bool = False,
     target: str | None = None,
     only: Selection = _EVERY,
     cancelled: threading.Event | None = None,
 ) -> Exported:
     file_format = file_format or _FORMAT_OF_SUFFIX.get(out.suffix.lower())
     if file_format not in _FORMATS:
-        raise InputError(f"--format: is needed for {out.name}. Choose one of: {', '.join(_FORMATS)}.")
+        raise InputError(
+            english(
+                "--format: is needed for {name}. Choose one of: {formats}.",
+                name=out.name,
+                formats=", ".join(_FORMATS),
+            )
+        )
     if target is not None and target not in run.manifest.targets:
         raise InputError(
             f"--target {target}: {run.folder} has no such target."
@@ -100,19 +121,21 @@ def export_run(
         )
         return Exported(out, count, None, warnings)
     chosen, left_out = _choose(run, matched, only.causes, everything=everything or bool(only.findings))
-    if chosen.is_empty():
-        raise RunError(f"{run.folder} has no conversation to export. {_left_out(left_out)}")
-    rows = chosen["turns"].clip(lower_bound=1).sum()
-    if file_format == "xlsx" and rows >= SHEET_ROWS:
-        raise InputError(
-            f"--format xlsx: a sheet holds {SHEET_ROWS - 1:,} turns, and this export has {rows:,}. "
-            "Use --format csv, or one --target at a time."
+    if file_format in ("openai", "sharegpt"):
+        # A line without a message is not valid in either format.
+        said = chosen.join(
+            run.scan("turns").select(KEY).unique().collect(), on=KEY, how="semi", maintain_order="left"
         )
-    talks = _until(cancelled, dialogues(run, chosen))
+        if len(said) < len(chosen):
+            chosen, left_out[_NO_MESSAGE] = said, len(chosen) - len(said)
+    if chosen.is_empty():
+        nothing = english("{folder} has no conversation to export.", folder=run.folder)
+        raise RunError(f"{nothing} {_left_out(left_out)}")
+    conversations = _until(cancelled, dialogues(run, chosen))
     if file_format != "openai":
-        talks = with_copies_beside(talks, out)
+        conversations = with_copies_beside(conversations, out)
     with atomic_path(out) as scratch:
-        warnings = WRITERS[file_format](talks, scratch, not run.scan("files").head(1).collect().is_empty())
+        warnings = _WRITERS[file_format](conversations, scratch, Layout(run, chosen, attributes))
     return Exported(out, len(chosen), left_out, warnings)
 
 
@@ -132,10 +155,10 @@ def _choose(
         return rows.collect(), {}
     # One number for all that both sides said, so that no text is held.
     said = pl.struct("turn", "user_message", "bot_message").hash().sum()
-    prints = answered_turns(run).group_by(KEY).agg(said=said)
+    hashes = answered_turns(run).group_by(KEY).agg(said=said)
     files = run.scan("files").unique([*KEY, "turn", "url"]).group_by(KEY)
     attached = files.agg(attached=pl.struct("turn", "url").hash().sum())
-    rows = rows.join(prints, on=KEY, how="left", maintain_order="left")
+    rows = rows.join(hashes, on=KEY, how="left", maintain_order="left")
     left = rows.join(attached, on=KEY, how="left", maintain_order="left").collect()
     tests = (
         pl.col("fault").is_null(),
@@ -155,9 +178,17 @@ def _choose(
 
 def _left_out(counts: dict[str, int]) -> str:
     if not counts:
-        return "Left out none."
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
-    return f"Left out {sum(counts.values()):,}: {reasons}. --all keeps them."
+        return tr("Left out none.")
+    wording = {
+        "failed": tr("{n:,} failed", n=counts.get("failed", 0)),
+        "looping": tr("{n:,} looping", n=counts.get("looping", 0)),
+        "without a reply": tr("{n:,} without a reply", n=counts.get("without a reply", 0)),
+        "duplicate": tr("{n:,} duplicate", n=counts.get("duplicate", 0)),
+        _NO_MESSAGE: tr("{n:,} without a message", n=counts.get(_NO_MESSAGE, 0)),
+    }
+    reasons = ", ".join(wording[reason] for reason in counts)
+    said = tr("Left out {n:,}: {reasons}.", n=sum(counts.values()), reasons=reasons)
+    return said if _NO_MESSAGE in counts else f"{said} {tr('--all keeps them.')}"
 
 
 def _refuse_own_file(run: Run, out: Path) -> None:
@@ -165,4 +196,6 @@ def _refuse_own_file(run: Run, out: Path) -> None:
     own = [files.manifest_file, files.summary_file, files.report_file, files.persona_file]
     own += [*map(files.table_file, SCHEMAS), *files.journal.glob("*"), *run.folder.glob("*.ledger")]
     if out.resolve() in map(Path.resolve, own):
-        raise InputError(f"--out {out}: is one of the run's own files. Choose another name.")
+        raise InputError(
+            english("--out {file}: is one of the run's own files. Choose another name.", file=out)
+        )

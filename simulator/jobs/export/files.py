@@ -34,51 +34,20 @@ def with_copies_beside(dialogues: Iterable[Dialogue], out: Path) -> Iterator[Dia
         yield dialogue._replace(files=list(map(beside, dialogue.files))) if dialogue.files else dialogue
 
 
-def openai_record(dialogue: Dialogue) -> dict[str, Any]:
-    """A sent file is a content part. OpenAI has none for a reply's file, so that becomes a link."""
-    messages: list[dict[str, Any]] = []
-    names = []
-    for turn, user, bot in dialogue.exchanges:
-        sent = [file for file in dialogue.files_of(turn, "sent") if not file.input]
-        names += [file.name for file in sent]
-        parts = [*([{"type": "text", "text": user}] if user else []), *map(_part, sent)]
-        links = [_link(file) for file in dialogue.files_of(turn, "received") if file.url not in bot]
-        messages += [
-            {"role": "user", "content": parts if sent else user},
-            {"role": "assistant", "content": "\n".join(filter(None, [bot, *links]))},
-        ]
-    inputs: dict[str, list[str]] = {}
-    for file in dialogue.files:
-        if file.input:
-            inputs.setdefault(file.input, []).append(_address(file, named=True))
-    # An image part has no place for a name, nor a message for an input.
-    metadata = {key: value for key, value in (("file_names", names), ("file_inputs", inputs)) if value}
-    return {"messages": messages, **({"metadata": metadata} if metadata else {})}
-
-
-def sharegpt_record(dialogue: Dialogue) -> dict[str, Any]:
-    messages = []
-    for turn, user, bot in dialogue.exchanges:
-        for side, text, direction in (("human", user, "sent"), ("gpt", bot, "received")):
-            files = [file.url for file in dialogue.files_of(turn, direction)]
-            messages.append({"from": side, "value": text, **({"files": files} if files else {})})
-    return {"conversations": messages}
-
-
-def _part(file: Attached) -> dict[str, Any]:
+def content_part(file: Attached) -> dict[str, Any]:
     if file.type == "image":
-        return {"type": "image_url", "image_url": {"url": _address(file)}}
+        return {"type": "image_url", "image_url": {"url": file_address(file)}}
     return {
         "type": "file",
-        "file": {"filename": file.name, "file_data" if file.copy else "file_url": _address(file)},
+        "file": {"filename": file.name, "file_data" if file.copy else "file_url": file_address(file)},
     }
 
 
-def _link(file: Attached) -> str:
+def markdown_link(file: Attached) -> str:
     return f"{'!' * (file.type == 'image')}[{file.name}]({file.url})"
 
 
-def _address(file: Attached, *, named: bool = False) -> str:
+def file_address(file: Attached, *, named: bool = False) -> str:
     if not file.copy:
         return file.url
     name = f";name={quote(file.name, safe='')}" * named

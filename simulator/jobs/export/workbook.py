@@ -1,0 +1,152 @@
+"""The `xlsx` format: a sheet of turns, one of respondents, and one of findings."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from simulator.analysis.findings.find import findings_of
+from simulator.analysis.findings.model import Finding
+from simulator.analysis.model import Summary
+from simulator.core.language import english, tr, translate
+from simulator.errors import InputError
+from simulator.jobs.export.layout import Layout
+from simulator.jobs.export.respondents import Respondents
+from simulator.jobs.export.turn_table import CELL_CHARS, turn_columns, turn_rows
+from simulator.store.dialogues import Dialogue
+from simulator.views.findings import shared_text
+
+SHEET_ROWS = 1_048_576
+# Excel keeps 15 digits of a number, so a longer one is written as text.
+_LONGEST_NUMBER = 10**15
+
+
+def write_xlsx(dialogues: Iterable[Dialogue], path: Path, layout: Layout) -> list[str]:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    _refuse_too_many_rows(layout)
+    with TemporaryDirectory(dir=path.parent, prefix=".parts-") as scratch:
+        book = Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        respondents = Respondents(layout)
+        turns = _Sheet(book, "turns", turn_columns(layout).items())
+        people = _Sheet(book, tr("Respondents"), respondents.columns())
+        for dialogue in dialogues:
+            people.add(respondents.row(dialogue))
+            for row in turn_rows(dialogue, layout):
+                turns.add(row)
+        for sheet in (turns, people, _findings_sheet(book, layout)):
+            sheet.add_filters()
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+    if not turns.cut:
+        return []
+    return [
+        tr(
+            "Cells cut to Excel's {most:,} characters: {n:,}. JSONL and CSV keep the whole text.",
+            most=CELL_CHARS,
+            n=turns.cut,
+        )
+    ]
+
+
+def _refuse_too_many_rows(layout: Layout) -> None:
+    later_failures = (layout.failures["turn"] > 1).sum()
+    rows = layout.chosen["turns"].clip(lower_bound=1).to_frame().sum().item() + later_failures
+    if rows >= SHEET_ROWS:
+        raise InputError(
+            english(
+                "--format xlsx: a sheet holds {most:,} turns, and this export has {rows:,}. "
+                "Use --format csv, or one --target at a time.",
+                most=SHEET_ROWS - 1,
+                rows=rows,
+            )
+        )
+
+
+def _findings_sheet(book: Any, layout: Layout) -> "_Sheet":
+    run = layout.run
+    columns = [(tr("Finding"), 60), (tr("Target"), 14), (tr("Conversations"), 16), (tr("Share"), 10)]
+    columns += [(tr("What they share"), 40), (tr("Examples"), 60), (tr("What to try"), 60), ("id", 30)]
+    sheet = _Sheet(book, tr("Findings"), columns, percent_column=3, frozen_columns=0)
+    # A run of an earlier release has none in its summary.
+    stored = Summary.of(run).findings if run.paths.summary_file.exists() else None
+    targets = set(layout.chosen["target"])
+    findings = [
+        found for found in (findings_of(run) if stored is None else stored) if found.target in targets
+    ]
+    for finding in findings:
+        sheet.add(_finding_row(finding))
+    if not findings:
+        sheet.add([tr("No findings")])
+    return sheet
+
+
+def _finding_row(finding: Finding) -> Iterator[object]:
+    title = translate(finding.title)
+    yield tr("{name} (model-judged)", name=title) if finding.source == "model" else title
+    yield from (finding.target, finding.conversations, finding.share)
+    yield "\n".join(shared_text(item, finding) for item in finding.shared)
+    yield "\n".join(f"#{example.conversation}: {example.quote}" for example in finding.examples)
+    yield from (translate(finding.advice), finding.id)
+
+
+class _Sheet:
+    """Rows are written in order. Text always stays text: it never becomes a formula or a link."""
+
+    def __init__(
+        self,
+        book: Any,
+        name: str,
+        columns: Iterable[tuple[str, int]],
+        percent_column: int | None = None,
+        frozen_columns: int = 1,
+    ) -> None:
+        self._sheet = book.add_worksheet(name)
+        self._rows = self.cut = 0
+        headers, widths = zip(*columns, strict=True)
+        body = {"text_wrap": True, "valign": "top"}
+        self._time = book.add_format(body | {"num_format": "yyyy-mm-dd hh:mm:ss"})
+        self._formats = [book.add_format(body)] * len(headers)
+        if percent_column is not None:
+            self._formats[percent_column] = book.add_format(body | {"num_format": "0.0%"})
+        for column, width in enumerate(widths):
+            self._sheet.set_column(column, column, width)
+        self._sheet.freeze_panes(1, frozen_columns)
+        heading = book.add_format(body | {"bold": True, "bg_color": "#E8EDF4", "bottom": 1})
+        self._write(headers, [heading] * len(headers))
+
+    def add(self, cells: Iterable[object]) -> None:
+        self._write(cells, self._formats)
+
+    def add_filters(self) -> None:
+        self._sheet.autofilter(0, 0, self._rows - 1, len(self._formats) - 1)
+
+    def _write(self, cells: Iterable[object], formats: Sequence[Any]) -> None:
+        sheet, row = self._sheet, self._rows
+        for column, cell in enumerate(cells):
+            if isinstance(cell, bool):
+                sheet.write_boolean(row, column, cell, formats[column])
+            elif isinstance(cell, int | float) and abs(cell) < _LONGEST_NUMBER:
+                sheet.write_number(row, column, cell, formats[column])
+            elif isinstance(cell, datetime):
+                sheet.write_datetime(row, column, cell, self._time)
+            elif cell:
+                text = _fitted(str(cell))
+                self.cut += text != str(cell)
+                if text.startswith("<r>") and text.endswith("</r>"):
+                    # XlsxWriter would copy such a string into the file as markup.
+                    sheet.write_rich_string(row, column, "<", "r", text[2:], formats[column])
+                else:
+                    sheet.write_string(row, column, text, formats[column])
+        self._rows += 1
+
+
+def _fitted(text: str) -> str:
+    """Excel counts in UTF-16, where an emoji is two."""
+    if len(text) <= CELL_CHARS // 2:
+        return text
+    return text.encode("utf-16-le")[: 2 * CELL_CHARS].decode("utf-16-le", errors="ignore")

@@ -1,0 +1,117 @@
+"""Failed turns, attributes, and the sheets that people read."""
+
+import csv
+import json
+import time
+from datetime import datetime
+
+import openpyxl
+import polars as pl
+import pytest
+
+from simulator.core.language import in_language
+from simulator.jobs.export import export_run
+from simulator.personas.replay import read_replay
+from simulator.store.schema import SCHEMAS
+from tests.support.runs import conversation, stored_run, turn
+
+
+@pytest.fixture
+def run(tmp_path):
+    survey = [
+        turn(1, user_message="Sure", bot_message="Your age?"),
+        turn(2, error="rate_limited", user_message="34"),
+        turn(2, attempt=2, user_message="34", bot_message="bye"),
+    ]
+    refused = [turn(error="rate_limited", user_message="=boom")]
+    broken = [*refused, turn(attempt=2, error="http_error", detail="HTTP 500: oops", user_message="=boom")]
+    rows = [
+        conversation(0, survey, greeting="A minute?", attributes='{"age":34,"=x":"007"}', remote_id="c-1"),
+        conversation(1, broken, persona="Ren", attributes='{"plan":"pro","id":12345678901234567}'),
+    ]
+    run = stored_run(tmp_path / "run", rows)
+    verdict = [("run", 0, "default", "polite", False, "It was curt.", "m")]
+    pl.DataFrame(verdict, SCHEMAS["judgments"], orient="row").write_parquet(run.paths.table_file("judgments"))
+    return run
+
+
+@pytest.fixture
+def in_tokyo(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "JST-9")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+def rows_of(sheet):
+    header, *rows = sheet.iter_rows(values_only=True)
+    return [{name: cell for name, cell in zip(header, row, strict=True) if cell is not None} for row in rows]
+
+
+def test_a_failed_turn_keeps_its_message_and_its_error(run, tmp_path):
+    export_run(run, tmp_path / "a.jsonl", everything=True)
+    good, failed = map(json.loads, (tmp_path / "a.jsonl").read_text().splitlines())
+    assert (list(good), len(good["messages"])) == (["messages"], 4)
+    assert failed == {
+        "messages": [
+            {"role": "user", "content": "=boom"},
+            {"role": "assistant", "content": "[http_error: HTTP 500: oops]", "weight": 0},
+        ],
+        "metadata": {"error": "http_error", "detail": "HTTP 500: oops"},
+    }
+    export_run(run, tmp_path / "a.csv", everything=True)
+    rows = csv.DictReader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
+    assert [(row["turn"], row["user_message"], row["bot_message"], row["error"]) for row in rows] == [
+        ("1", "Sure", "Your age?", ""),
+        ("2", "34", "bye", ""),
+        ("1", "'=boom", "", "http_error: HTTP 500: oops"),
+    ]
+
+
+def test_an_export_with_attributes_replays_the_same_people(run, tmp_path):
+    export_run(run, tmp_path / "a.jsonl", everything=True, attributes=True)
+    assert read_replay(tmp_path / "a.jsonl") == read_replay(run.folder)
+
+
+def test_each_answer_is_next_to_its_question(run, tmp_path, in_tokyo):
+    export_run(run, tmp_path / "a.xlsx", everything=True)
+    book = openpyxl.load_workbook(tmp_path / "a.xlsx")
+    assert (book.sheetnames, book.active.title) == (["turns", "Respondents", "Findings"], "turns")
+    started = {"Started (JST)": datetime(2026, 1, 1, 9)}
+    assert rows_of(book["Respondents"]) == [
+        {"Conversation": 0, "Persona": "someone", "age": 34, "=x": "007", **started}
+        | {"Question 1": "A minute?", "Answer 1": "Sure", "Question 2": "Your age?", "Answer 2": "34"}
+        | {"The bot's last reply": "bye", "Ending": "Reached the closing phrase"}
+        | {"The bot's conversation id": "c-1"}
+        | {"polite (model-judged)": "did not pass", "polite: reason": "It was curt."},
+        {"Conversation": 1, "Persona": "Ren", "plan": "pro", "id": "12345678901234567", **started}
+        | {"Answer 1": "=boom", "Ending": "HTTP error", "Error": "HTTP 500: oops"},
+    ]
+    assert [
+        (row["Conversations"], row["Share"]) for row in rows_of(book["Findings"]) if "500" in row["Finding"]
+    ] == [(1, 0.5)]
+    for sheet in book:
+        assert sheet.auto_filter.ref == sheet.dimensions and sheet.freeze_panes.endswith("2")
+        assert sheet["A2"].alignment.wrap_text
+        assert not [cell for row in sheet.iter_rows() for cell in row if cell.data_type == "f"]
+
+
+def test_a_japanese_workbook_keeps_the_first_sheet(run, tmp_path):
+    with in_language("ja"):
+        export_run(run, tmp_path / "a.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "a.xlsx")
+    assert book.sheetnames == ["turns", "回答者", "問題点"]
+    assert [cell.value for cell in book["turns"][1]] == [
+        *(
+            "conversation",
+            "target",
+            "persona",
+            "turn",
+            "user_message",
+            "bot_message",
+            "termination",
+            "attributes",
+        )
+    ]
+    assert rows_of(book["回答者"])[0]["回答 2"] == "34"
