@@ -12,6 +12,7 @@ from simulator.scenario.model import Scenario
 _MOST_ERRORS = 10
 # Ids, ports and counts differ between otherwise equal errors.
 _VARYING = r"[0-9a-fA-F-]{8,}|[0-9]+"
+ERROR_KIND = pl.col("detail").str.replace_all(_VARYING, "").str.head(80)
 
 # The first entry whose cause and pattern match gives the advice. Only a Dify target gets Dify's.
 _DIFY_ADVICE = (
@@ -55,18 +56,22 @@ _ADVICE = (
 )
 
 
+def failed_rows(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -> pl.LazyFrame:
+    """Failed requests, and the conversations that failed through no fault of the bot."""
+    ours = (pl.col("target") == target) & pl.col("measured")
+    of_bot = turns.filter(ours, FAILED).select("conversation", "http_status", "detail", cause="error")
+    of_others = conversations.filter(
+        ours, pl.col("termination").is_in(["persona_error", "simulator_error", "dropped"])
+    ).select("conversation", http_status=pl.lit(None, pl.Int64), detail="detail", cause="termination")
+    return pl.concat([of_bot, of_others])
+
+
 def commonest_errors(
     conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str, *, is_dify: bool
 ) -> list[ErrorGroup]:
-    """Failed requests, and the conversations that failed through no fault of the bot."""
-    ours = (pl.col("target") == target) & pl.col("measured")
-    of_bot = turns.filter(ours, FAILED).select("http_status", "detail", cause="error")
-    of_others = conversations.filter(
-        ours, pl.col("termination").is_in(["persona_error", "simulator_error", "dropped"])
-    ).select(http_status=pl.lit(None, pl.Int64), detail="detail", cause="termination")
     groups = (
-        pl.concat([of_bot, of_others])
-        .group_by("cause", "http_status", kind=pl.col("detail").str.replace_all(_VARYING, "").str.head(80))
+        failed_rows(conversations, turns, target)
+        .group_by("cause", "http_status", kind=ERROR_KIND)
         .agg(count=pl.len(), detail=pl.col("detail").min())
         .sort("count", "cause", "detail", descending=[True, False, False])
         .head(_MOST_ERRORS)
