@@ -6,6 +6,10 @@ from typing import Annotated
 
 import typer
 
+Unreached = Annotated[
+    Path | None, typer.Option(metavar="RUN", help="With --dsl: aim only at what this run did not reach.")
+]
+
 
 def init(
     file: Annotated[Path, typer.Argument(metavar="[FILE]", help="The file to write.")] = Path(
@@ -17,6 +21,10 @@ def init(
             "--url", metavar="URL", help="Read the inputs of this Dify app; the key is DIFY_API_KEY."
         ),
     ] = None,
+    dsl: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A Dify export: write a persona for each of its routes.")
+    ] = None,
+    unreached: Unreached = None,
 ) -> None:
     """Write a commented scenario, and its JSON Schema for your editor.
 
@@ -25,10 +33,18 @@ def init(
     from simulator.core.eventloop import run_sync
     from simulator.jobs.init import init_scenario
     from simulator.targets.dify_app import FILE_KINDS
+    from simulator.views.aims import aim_lines
     from simulator.views.text import console, safe
 
-    draft = run_sync(init_scenario(file, url))
+    draft = run_sync(init_scenario(file, url, dsl, unreached))
     lines = [f"Wrote {file}."]
+    if draft.aims and not draft.personas:
+        console().print(safe("\n".join(aim_lines(draft.aims))), soft_wrap=True)
+        return
+    if draft.aims:
+        lines += [f"Scripted personas: {len(draft.personas):,}.", *aim_lines(draft.aims)]
+        if not url:
+            lines.append("Set `target.url` to your Dify's API, and put the app's key in DIFY_API_KEY.")
     if draft.inputs:
         lines.append(f"It has the app's inputs: {', '.join(field.variable for field, _ in draft.inputs)}.")
     if draft.population:

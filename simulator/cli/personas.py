@@ -5,11 +5,21 @@ from typing import Annotated
 
 import typer
 
+from simulator.cli.init import Unreached
+
 
 def personas(
-    brief: Annotated[str, typer.Argument(metavar="BRIEF", help="One sentence on who uses the bot.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new .yaml, .json, .jsonl or .csv file.")],
-    count: Annotated[int, typer.Option(metavar="N", help="How many personas.")] = 20,
+    brief: Annotated[
+        str, typer.Argument(metavar="[BRIEF]", help="One sentence on who uses the bot. Optional with --dsl.")
+    ] = "",
+    count: Annotated[
+        int | None, typer.Option(metavar="N", help="How many personas. Default: 20, and one for each route at least.")
+    ] = None,
+    dsl: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A Dify export: aim the personas at its branches.")
+    ] = None,
+    unreached: Unreached = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that writes them.")] = None,
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help="The model's API. Default: OPENAI_BASE_URL.")
@@ -17,7 +27,7 @@ def personas(
     scenario: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take `llm` and `language` from this scenario.")
     ] = None,
-    language: Annotated[str | None, typer.Option(help="Such as ja. Default: that of the brief.")] = None,
+    language: Annotated[str | None, typer.Option(help="Such as ja. Default: that of the app or the brief.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Decides how the traits are combined.")] = 0,
     concurrency: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Model calls at once. Default: 8.")
@@ -30,10 +40,11 @@ def personas(
     from simulator.core.eventloop import run_sync
     from simulator.errors import RunError
     from simulator.jobs.write_personas import PersonaRequest, write_persona_file
+    from simulator.views.aims import aim_lines
     from simulator.views.progress_bar import progress_bar
     from simulator.views.text import console, safe
 
-    request = PersonaRequest(brief, count, out, scenario, model, url, language, seed, concurrency)
+    request = PersonaRequest(brief, count, out, scenario, model, url, language, seed, concurrency, dsl, unreached)
     with progress_bar("Personas") as on_progress:
         written = run_sync(write_persona_file(request, on_progress))
     if written.personas:
@@ -41,7 +52,12 @@ def personas(
         console().print(safe(said), soft_wrap=True)
         if written.used_general_axes:
             console(stderr=True).print("The model named no usable axes, so general ones were used.")
+    if written.aims and written.personas == written.wanted:
+        console().print(safe("\n".join(aim_lines(written.aims))), soft_wrap=True)
+    if written.personas and written.scenario_keys:
+        console().print("Put this in your scenario, so that each persona's attributes reach the app:")
+        console().print(safe(written.scenario_keys), soft_wrap=True)
     if written.interrupted:
         raise typer.Exit(130)
-    if written.personas < count:
-        raise RunError(f"Only {written.personas:,} of {count:,} personas were written. {written.shortfall}")
+    if written.personas < written.wanted:
+        raise RunError(f"Only {written.personas:,} of {written.wanted:,} personas were written. {written.shortfall}")

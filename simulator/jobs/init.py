@@ -1,12 +1,15 @@
 """`init`: a commented scenario to start from, and its JSON Schema for editors."""
 
 import json
+import os
 from pathlib import Path
 
 import jinja2
 
 from simulator.errors import DoppelsimError, InputError
-from simulator.jobs.init_draft import Draft, draft_for, example_path, kinds_taken
+from simulator.jobs.aiming import Aiming, aim_at_app
+from simulator.jobs.init_draft import Draft, Input, draft_for, example_path, kinds_taken
+from simulator.runner.graphs import form_differences
 from simulator.scenario.model import Scenario, TargetSettings
 from simulator.scenario.secrets import Secrets
 from simulator.store.files import write_atomically
@@ -22,19 +25,40 @@ def scenario_schema() -> dict[str, object]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Scenario.model_json_schema()}
 
 
-async def init_scenario(file: Path, url: str | None) -> Draft:
-    """Returns what it wrote, from what the Dify app at `url` said of itself."""
+async def init_scenario(file: Path, url: str | None, dsl: Path | None = None, unreached: Path | None = None) -> Draft:
+    """Returns what it wrote, from the export and from what the Dify app at `url` said of itself.
+
+    It writes nothing if the run `unreached` left nothing to aim at.
+    """
     if file.exists():
         raise InputError(f"{file} already exists, and is never overwritten. Name another file.")
     if file.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"{file}: a commented scenario is YAML. End the name in .yaml.")
+    aiming = await aim_at_app(dsl, unreached)
     app = await _ask_app(file, url) if url else App()
     if app.mode == "completion":
         raise InputError("DIFY_API_KEY: belongs to a completion app. Use a chat or workflow app's key.")
-    draft = draft_for(app)
+    draft = _aimed_draft(aiming, app if url else None, dsl, file) if aiming and dsl else draft_for(app)
+    if aiming and not draft.personas:
+        return draft
     file.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(file, _render(url, draft).encode())
     write_json(file.with_name(SCHEMA_FILE), scenario_schema())
+    return draft
+
+
+def _aimed_draft(aiming: Aiming, running: App | None, dsl: Path, file: Path) -> Draft:
+    draft, templates = aiming.draft, aiming.inputs
+    graph = aiming.dsl.graph
+    if running and (differences := form_differences(graph, running, is_workflow=running.mode == "workflow")):
+        raise InputError(f"{dsl}: is not the app at --url. Publish it, and export it again. {differences[0]}")
+    try:
+        draft.dsl = Path(os.path.relpath(dsl.resolve(), file.resolve().parent)).as_posix()
+    except ValueError:  # on another drive
+        draft.dsl = dsl.resolve().as_posix()
+    draft.inputs = [Input(field, templates.get(field.variable, value)) for field, value in draft.inputs]
+    draft.personas = aiming.people.scripted(aiming.aims.aims, draft.script[1:])
+    draft.aims, draft.population, draft.has_questions = aiming.aims, {}, False
     return draft
 
 

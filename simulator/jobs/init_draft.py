@@ -1,9 +1,11 @@
 """What `init` writes for a Dify app: its language, a value for each input, and a first script."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from simulator.plan.aims.model import Aims
 from simulator.scenario.template import fold
 from simulator.targets.dify_app import FILE_KINDS, TEXT_KINDS, App, FileRules, FormField
 
@@ -58,6 +60,10 @@ class Draft:
     script: list[list[str]] = field(default_factory=list)
     # Whether the script begins with the app's own suggested questions.
     has_questions: bool = False
+    # With a DSL export: its path from the scenario's folder, and a persona for each route.
+    dsl: str | None = None
+    personas: list[dict[str, Any]] = field(default_factory=list)
+    aims: Aims | None = None
 
     @property
     def persona(self) -> str:
@@ -69,11 +75,12 @@ class Draft:
         return [field for field, value in self.inputs if field.required and value in ("", [])]
 
 
-def draft_for(app: App) -> Draft:
-    draft = Draft(app, _language_of(app))
+def draft_for(app: App, language: str | None = None, classified: Collection[str] = ()) -> Draft:
+    """Of a workflow's inputs, one that a classifier reads is the first choice for the message."""
+    draft = Draft(app, language or language_of(app))
     if app.mode == "workflow":
         texts = [field.variable for field in sorted(app.form, key=_query_rank) if field.kind in TEXT_KINDS]
-        draft.query_input = next(iter(texts), None)
+        draft.query_input = min(texts, key=lambda name: name not in classified, default=None)
     draft.inputs = [
         Input(field, _value(field, draft)) for field in app.form if field.variable != draft.query_input
     ]
@@ -132,11 +139,11 @@ def _value(field: FormField, draft: Draft) -> Any:
     return {"number": 1, "checkbox": False, "json_object": {}}.get(field.kind, "")
 
 
-def _language_of(app: App) -> str:
+def language_of(app: App, more_text: str = "") -> str:
     """By the script that the app's own texts are written in. Any Latin script is taken for English."""
     labels = (f"{field.label} {field.options}" for field in app.form)
     text = " ".join(
-        [f"{app.name} {app.description} {app.opening_statement}", *app.suggested_questions, *labels]
+        [f"{app.name} {app.description} {app.opening_statement} {more_text}", *app.suggested_questions, *labels]
     )
     if re.search("[ぁ-ゖァ-ヺ]", text):
         return "ja"

@@ -14,20 +14,26 @@ from ruamel.yaml import YAML
 
 from simulator.core.budget import Budget
 from simulator.errors import InputError, RunError
+from simulator.jobs.aiming import Aiming, aim_at_app
 from simulator.llm.client import ChatModel
+from simulator.personas.sources import Source
 from simulator.personas.writing import PersonaWriter
+from simulator.plan.aims.model import Aims
 from simulator.scenario.checks import problems_of
+from simulator.scenario.files.columns import header_of_attribute
 from simulator.scenario.loading import scenario_data
 from simulator.scenario.model import LlmSettings, Scenario
 from simulator.scenario.secrets import Secrets
 from simulator.scenario.validation import problems_in, validate
+from simulator.scenario.values import as_text
 from simulator.store.destination import check_destination
 from simulator.store.files import write_atomically
+from simulator.targets.dify_app import FILE_KINDS
 
 MOST_PERSONAS = 10_000
 # More might pass the size up to which `run` reads YAML.
 MOST_IN_YAML = 2_000
-_DEFAULT_CONCURRENCY = 8
+_DEFAULT_COUNT, _DEFAULT_CONCURRENCY = 20, 8
 
 People = list[dict[str, Any]]
 
@@ -35,7 +41,7 @@ People = list[dict[str, Any]]
 @dataclass(frozen=True)
 class PersonaRequest:
     brief: str
-    count: int
+    count: int | None
     out: Path
     scenario: Path | None = None
     model: str | None = None
@@ -43,31 +49,43 @@ class PersonaRequest:
     language: str | None = None
     seed: int = 0
     concurrency: int | None = None
+    dsl: Path | None = None
+    unreached: Path | None = None
 
 
 class Written(NamedTuple):
     personas: int
-    tokens: int
-    interrupted: bool
-    shortfall: str  # why there are fewer than were asked for
-    used_general_axes: bool
+    wanted: int
+    tokens: int = 0
+    interrupted: bool = False
+    shortfall: str = ""  # why there are fewer than were asked for
+    used_general_axes: bool = False
+    aims: Aims | None = None
+    scenario_keys: str = ""  # YAML that feeds the attributes into the app's inputs
 
 
 async def write_persona_file(request: PersonaRequest, on_progress: Callable[[int, int], None]) -> Written:
     """Saves what has been written and returns, even if it is cancelled or the model stops working."""
-    _check(request)
+    aiming = await aim_at_app(request.dsl, request.unreached)
+    if aiming and not aiming.aims.aims:
+        return Written(0, 0, aims=aiming.aims)
+    routes = sum(bool(aim.route) for aim in aiming.aims.aims) if aiming else 0
+    count = max(_DEFAULT_COUNT, routes) if request.count is None else request.count
+    _check(request, count, routes)
+    source = aiming.people.source(aiming.aims.aims, request.brief, count) if aiming else Source(request.brief)
+    _check_cells(request.out, source)
     partial, llm = _settings(request)
     secrets = Secrets(request.scenario)
     llm = secrets.resolve_llm(llm)
     check_destination(request.out)
     budget = Budget(partial.budget)
     model = ChatModel(llm, budget, secrets.redactor)
-    writer = PersonaWriter(model, budget, request.brief, partial.language, request.seed)
+    writer = PersonaWriter(model, budget, source, partial.language or source.language, request.seed)
 
     interrupted, fatal = False, None
     try:
         async with model:
-            await writer.write(request.count, on_progress)
+            await writer.write(count, on_progress)
     except asyncio.CancelledError:
         interrupted = True
     except RunError as error:
@@ -82,19 +100,45 @@ async def write_persona_file(request: PersonaRequest, on_progress: Callable[[int
         filter(None, (writer.last_failure, alike if writer.near_duplicates else None))
     )
     return Written(
-        len(writer.personas), budget.model.tokens, interrupted, shortfall, writer.used_general_axes
+        len(writer.personas), count, budget.model.tokens, interrupted, shortfall, writer.used_general_axes,
+ aiming.aims if aiming else None, _scenario_keys(request, aiming, source) if aiming else "",
     )
 
 
-def _check(request: PersonaRequest) -> None:
+def _scenario_keys(request: PersonaRequest, aiming: Aiming, source: Source) -> str:
+    target: dict[str, Any] = {"dsl": str(request.dsl)}
+    if aiming.dsl.graph.mode == "workflow":
+        target["type"] = "dify-workflow"
+    if aiming.draft.query_input:
+        target["query_input"] = aiming.draft.query_input
+    if inputs := aiming.inputs | {field.variable: "PATH" for field in aiming.draft.to_fill if field.kind in FILE_KINDS}:
+        target["inputs"] = inputs
+    keys: dict[str, Any] = {"target": target, "personas": str(request.out)}
+    # A persona file holds no blanks, so a persona that leaves an input empty gets its value from here.
+    if blank := {name: [""] for role in source.roles for name, value in role.attributes.items() if value == ""}:
+        keys["population"] = blank
+    return _as_yaml(keys).rstrip()
+
+
+def _check_cells(out: Path, source: Source) -> None:
+    """Values that a route depends on must come back from a table as they are."""
+    values = (value for role in source.roles for value in (*role.attributes.values(), role.opening))
+    for text in (value for value in values if isinstance(value, str) and out.suffix.lower() == ".csv"):
+        if text != text.strip() or text.startswith(("=", "+", "-", "@", "#")):
+            raise InputError(f"--out {out}: a spreadsheet would change the value `{text}`. Use .yaml or .jsonl.")
+
+
+def _check(request: PersonaRequest, count: int, routes: int) -> None:
     out, encode = request.out, _FORMATS.get(request.out.suffix.lower())
-    if not request.brief.strip():
-        raise InputError('BRIEF: is empty. Say who the people are, such as "Convenience store shoppers".')
-    if not 1 <= request.count <= MOST_PERSONAS:
+    if not (request.brief.strip() or request.dsl):
+        raise InputError('BRIEF: is empty. Say who the people are, such as "Convenience store shoppers", or add --dsl FILE.')
+    if not 1 <= count <= MOST_PERSONAS:
         raise InputError(f"--count: should be from 1 to {MOST_PERSONAS:,}. `population` varies them further.")
+    if count < routes:
+        raise InputError(f"--count: is fewer than the {routes:,} routes to take. Raise it, or leave it out.")
     if encode is None:
         raise InputError(f"--out {out}: should end in .yaml, .json, .jsonl or .csv.")
-    if encode is _as_yaml and request.count > MOST_IN_YAML:
+    if encode is _as_yaml and count > MOST_IN_YAML:
         raise InputError(f"--out {out}: YAML is for up to {MOST_IN_YAML:,} personas. Use .jsonl or .csv.")
     if os.path.lexists(out):
         raise InputError(f"--out {out}: exists already, and is never overwritten. Choose another name.")
@@ -120,10 +164,10 @@ def _settings(request: PersonaRequest) -> tuple[Scenario, LlmSettings]:
     return partial, partial.llm
 
 
-def _as_yaml(people: People) -> str:
+def _as_yaml(data: object) -> str:
     yaml, text = YAML(), io.StringIO()
     yaml.width = 10_000
-    yaml.dump(people, text)
+    yaml.dump(data, text)
     return text.getvalue()
 
 
@@ -137,12 +181,11 @@ def _as_jsonl(people: People) -> str:
 
 def _as_csv(people: People) -> str:
     text = io.StringIO()
-    table = csv.DictWriter(
-        text, ["name", "description", "goal", *people[0]["attributes"]], extrasaction="ignore"
-    )
-    table.writeheader()
-    table.writerows(person | person["attributes"] for person in people)
+    fields = ["name", "description", "goal", *(["opening"] if any("opening" in p for p in people) else [])]
+    table = csv.writer(text)
+    table.writerow([*fields, *(header_of_attribute(name, fields) for name in people[0]["attributes"])])
+    table.writerows([*map(person.get, fields), *map(as_text, person["attributes"].values())] for person in people)
     return "\ufeff" + text.getvalue()
 
 
-_FORMATS = {".yaml": _as_yaml, ".yml": _as_yaml, ".json": _as_json, ".jsonl": _as_jsonl, ".csv": _as_csv}
+_FORMATS: dict[str, Callable[[People], str]] = {".yaml": _as_yaml, ".yml": _as_yaml, ".json": _as_json, ".jsonl": _as_jsonl, ".csv": _as_csv}

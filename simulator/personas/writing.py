@@ -1,4 +1,4 @@
-"""Writes many distinct personas from one sentence.
+"""Writes many distinct personas from a source, such as one sentence.
 
 Asked directly for a hundred people, a model writes the same ten. So it first names the ways in which
 they differ; those are spread over combinations, and it writes one person for each.
@@ -8,7 +8,7 @@ import asyncio
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain, count
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from simulator.core.admission import Admission
@@ -17,6 +17,7 @@ from simulator.errors import ModelError
 from simulator.llm.client import ChatModel
 from simulator.llm.structured import TEXT, StructuredModel, list_of, object_of, objects_with
 from simulator.personas.prompt import language_name
+from simulator.personas.sources import Role, Source
 from simulator.plan.sampling import StratifiedSampler
 from simulator.scenario.template import fold
 
@@ -40,6 +41,9 @@ _AXES_INSTRUCTIONS = (
     "change what they type, such as situation, need, temper and writing style. Give each axis 3 to 6 short "
     'values. Answer in JSON: {"axes": [{"name": "...", "values": ["...", "..."]}]}'
 )
+_AXES_BESIDE_ROLES = (
+    "What each person wants and fills in is settled already. Name only axes that fit any need."
+)
 _PEOPLE_INSTRUCTIONS = (
     "You write test users for a chatbot: one person for each numbered line of traits. Give each a name, a "
     "description of two or three sentences with concrete details of their life and of how they type, and "
@@ -52,10 +56,16 @@ _PEOPLE = object_of(
 )
 
 
+class _Wanted(NamedTuple):
+    place: int  # in the file, if nobody were missing
+    traits: Traits
+    role: Role
+
+
 class PersonaWriter:
     """`personas` holds what has been written so far, however `write` ends."""
 
-    def __init__(self, model: ChatModel, budget: Budget, brief: str, language: str | None, seed: int) -> None:
+    def __init__(self, model: ChatModel, budget: Budget, source: Source, language: str | None, seed: int) -> None:
         self.personas: list[dict[str, Any]] = []
         self.near_duplicates = 0
         self.last_failure: str | None = None
@@ -63,8 +73,10 @@ class PersonaWriter:
         self._structured, self._seed = StructuredModel(model), seed
         self._budget, self._settings = budget, model.settings
         written_in = language_name(language) if language else "the language of that sentence"
-        self._brief = f"The people: {brief}\nWrite every text in {written_in}."
-        self._trigram_bitses: list[tuple[int, int]] = []
+        self._brief = f"The people: {source.brief}\nWrite every text in {written_in}."
+        self._roles = source.roles or [Role("")]
+        self._filled: set[int] = set()
+        self._sketches: list[tuple[int, int]] = []
         self._names: set[str] = set()
 
     async def write(self, wanted: int, on_progress: Callable[[int, int], None]) -> None:
@@ -74,8 +86,12 @@ class PersonaWriter:
         empty_rounds = 0
         for _ in range(_MOST_ROUNDS):
             before = len(self.personas)
-            traits = [next(combinations) for _ in range(wanted - before)]
-            batches = [traits[start : start + BATCH] for start in range(0, len(traits), BATCH)]
+            left = [
+                _Wanted(place, next(combinations), self._roles[place % len(self._roles)])
+                for place in range(wanted)
+                if place not in self._filled
+            ]
+            batches = [left[start : start + BATCH] for start in range(0, len(left), BATCH)]
             await self._round(
                 batches, admission, lambda drafts: on_progress(len(self.personas) + drafts, wanted)
             )
@@ -84,9 +100,9 @@ class PersonaWriter:
                 return
 
     async def _round(
-        self, batches: list[list[Traits]], admission: Admission, on_drafts: Callable[[int], None]
+        self, batches: list[list[_Wanted]], admission: Admission, on_drafts: Callable[[int], None]
     ) -> None:
-        drafts: list[list[dict[str, Any]]] = [[] for _ in batches]
+        drafts: list[list[tuple[int, dict[str, Any]]]] = [[] for _ in batches]
 
         async def draft(place: int) -> None:
             async with admission.call():
@@ -98,39 +114,47 @@ class PersonaWriter:
             outcomes = await asyncio.gather(*map(draft, range(len(batches))), return_exceptions=True)
         finally:
             # In the order asked, so that the file does not depend on which answer came first.
-            for persona in chain.from_iterable(drafts):
-                self._keep_if_new(persona)
+            for place, persona in chain.from_iterable(drafts):
+                self._keep_if_new(place, persona)
         if errors := list(filter(None, outcomes)):
             raise errors[0]
 
     async def _axes(self) -> dict[str, list[str]]:
+        settled = {fold(name) for role in self._roles for name in role.attributes}
+        has_notes = any(role.note for role in self._roles)
+        request = f"{self._brief}\n{_AXES_BESIDE_ROLES}" if has_notes else self._brief
         for _ in range(2):
             axes: dict[str, list[str]] = {}
-            for axis in objects_with("values", await self._ask(_AXES_INSTRUCTIONS, self._brief, _AXES)):
+            for axis in objects_with("values", await self._ask(_AXES_INSTRUCTIONS, request, _AXES)):
                 name = fold(_tidy(axis.get("name")))
                 given = axis["values"] if isinstance(axis["values"], list) else []
                 values = list(dict.fromkeys(filter(None, map(_tidy, given))))
-                if name and len(values) > 1 and len(axes) < _MOST_AXES and not _RESERVED.fullmatch(name):
+                is_free = name and name not in settled and not _RESERVED.fullmatch(name)
+                if is_free and len(values) > 1 and len(axes) < _MOST_AXES:
                     axes[name] = values[:_MOST_VALUES]
             if len(axes) > 1:
                 return axes
         self.used_general_axes = True
-        return _GENERAL_AXES
+        return {name: values for name, values in _GENERAL_AXES.items() if name not in settled}
 
-    async def _batch(self, batch: list[Traits]) -> list[dict[str, Any]]:
+    async def _batch(self, batch: list[_Wanted]) -> list[tuple[int, dict[str, Any]]]:
         lines = "\n".join(
             f"{number}. " + "; ".join(f"{axis}: {value}" for axis, value in traits.items())
-            for number, traits in enumerate(batch, 1)
+            + (f". The person and the goal must fit this: {role.note}" if role.note else "")
+            for number, (_, traits, role) in enumerate(batch, 1)
         )
         answer = await self._ask(_PEOPLE_INSTRUCTIONS, f"{self._brief}\n\n{lines}", _PEOPLE)
         unused = dict(enumerate(batch, 1))
         people = []
         for place, written in enumerate(objects_with("description", answer), 1):
             number = written.get("number")
-            traits = unused.pop(number if isinstance(number, int) and number in unused else place, None)
+            asked = unused.pop(number if isinstance(number, int) and number in unused else place, None)
             person = {key: _tidy(written.get(key)) for key in ("name", "description", "goal")}
-            if traits and any(map(str.isalpha, person["description"])):
-                people.append({key: text for key, text in person.items() if text} | {"attributes": traits})
+            if asked and any(map(str.isalpha, person["description"])):
+                role = asked.role
+                person |= {"goal": f"{person['goal']}\n{role.goal}".strip(), "opening": role.opening or ""}
+                attributes = {"attributes": asked.traits | role.attributes}
+                people.append((asked.place, {key: text for key, text in person.items() if text} | attributes))
         if answer and not people:
             self.last_failure = "An answer held no whole persona. If it was cut short, raise the token limit."
         return people
@@ -142,21 +166,22 @@ class PersonaWriter:
             self.last_failure = str(error)
             return ""
 
-    def _keep_if_new(self, persona: dict[str, Any]) -> None:
+    def _keep_if_new(self, place: int, persona: dict[str, Any]) -> None:
         given = persona.pop("name", "")
         # Under another name it is still the same person.
         sketch = _trigram_bits(persona["description"].replace(given, ""))
         size = sketch.bit_count()
-        for other, other_size in self._trigram_bitses:
+        for other, other_size in self._sketches:
             shared = (sketch & other).bit_count()
             if shared >= _ALIKE * (size + other_size - shared):
                 self.near_duplicates += 1
                 return
-        self._trigram_bitses.append((sketch, size))
+        self._sketches.append((sketch, size))
         # Figures are grouped by name, so two people must not share one.
         spellings = (f"{given or 'persona'} {n}" if n > 1 or not given else given for n in count(1))
         name = next(name for name in spellings if fold(name) not in self._names)
         self._names.add(fold(name))
+        self._filled.add(place)
         self.personas.append({"name": name, **persona})
 
 

@@ -73,11 +73,11 @@ def graph_warnings(scenario: Scenario, graphs: Mapping[str, Graph]) -> Iterator[
 
 async def check_graph(graph: Graph, target: DifyTarget, redactor: Redactor) -> None:
     """On a resume, what differed in an earlier segment still counts."""
-    found = _differences(graph, await read_app(target), is_workflow=target.settings.type == "dify-workflow")
+    found = form_differences(graph, await read_app(target), is_workflow=target.settings.type == "dify-workflow")
     graph.checked, graph.differences = True, graph.differences or list(map(redactor.detail, found))
 
 
-def _differences(graph: Graph, app: App, *, is_workflow: bool) -> list[str]:
+def form_differences(graph: Graph, app: App, *, is_workflow: bool) -> list[str]:
     """Where the app's mode and form are not the DSL's. Dify 0.15 names no mode."""
     found = []
     if app.mode and app.mode != graph.mode:

@@ -15,7 +15,7 @@ from simulator.scenario.graph import ELSE, Branch, Condition, Input
 # Conditions evaluated for one export. When they are spent, nothing more is flagged.
 _BUDGET = 1_000_000
 _MOST_VALUES = 512
-_NUMBER_TESTS: dict[str, Callable[[Any, Any], bool]] = {
+NUMBER_TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "=": operator.eq,
     "≠": operator.ne,
     ">": operator.gt,
@@ -23,7 +23,7 @@ _NUMBER_TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "≥": operator.ge,
     "≤": operator.le,
 }
-_TEXT_TESTS: dict[str, Callable[[Any, Any], bool]] = {
+TEXT_TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "is": operator.eq,
     "is not": lambda text, value: text is not None and text != value,
     "contains": lambda text, value: bool(text) and value in text,
@@ -92,10 +92,10 @@ class CaseChecker:
     def _subject(self, condition: Condition) -> Subject:
         selector, value, test = tuple(condition.selector), condition.value, condition.operator
         is_literal = value is not None and "{{#" not in str(value)
-        if is_literal and test in _NUMBER_TESTS and _number(value) is not None:
+        if is_literal and test in NUMBER_TESTS and as_number(value) is not None:
             return "number", selector
         fits = is_literal and isinstance(value, list) == (test in ("in", "not in"))
-        if test in _TEXT_TESTS and (fits or test.endswith("empty")):
+        if test in TEXT_TESTS and (fits or test.endswith("empty")):
             if selector in self._selects:
                 return "select", selector
             if condition.type == "string":
@@ -110,7 +110,7 @@ class CaseChecker:
             select = self._selects[tuple(conditions[0].selector)]
             yield from (*select.options, *(() if select.required else ("", None)))
         elif kind == "number":
-            limits = sorted({_number(condition.value) or 0.0 for condition in conditions})
+            limits = sorted({as_number(condition.value) or 0.0 for condition in conditions})
             between = ((low + high) / 2 for low, high in pairwise(limits))
             yield from (None, -math.inf, *limits, *between, math.inf)
         else:
@@ -134,11 +134,11 @@ def _evaluate(condition: Condition, kind: str, value: Any) -> bool:
     if kind == "unknown":
         return bool(value)
     if kind == "number":
-        return value is not None and bool(_NUMBER_TESTS[condition.operator](value, _number(condition.value)))
-    return _TEXT_TESTS[condition.operator](value, condition.value)
+        return value is not None and bool(NUMBER_TESTS[condition.operator](value, as_number(condition.value)))
+    return TEXT_TESTS[condition.operator](value, condition.value)
 
 
-def _number(value: object) -> float | None:
+def as_number(value: object) -> float | None:
     try:
         number = float(str(value))
     except ValueError:

@@ -60,7 +60,8 @@ class DifyTarget(WebTarget):
         inputs = {}
         for name, template in self.settings.inputs.items():
             value = input_value(person, template, kind := self._kinds.get(name), self._attachments)
-            if value is not None or kind not in FILE_KINDS:
+            # Dify refuses a blank for a select, even for an optional one.
+            if (value is not None or kind not in FILE_KINDS) and (kind, value) != ("select", ""):
                 inputs[name] = value
         return (WorkflowSession if self._is_workflow else ChatSession)(self, inputs, user)
 

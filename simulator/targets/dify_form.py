@@ -80,7 +80,7 @@ def misfit(app: App, field: FormField, value: Any) -> str | None:
     kind, limit = field.kind, field.limit
     if field.required and (value is None or (value == "" and kind != "select")):
         return missing(field, app)
-    if value is None:
+    if value is None or (kind == "select" and value == "" and not field.required):
         return None
     if kind in FILE_KINDS:
         return _files_misfit(app, field, value if isinstance(value, list) else [value])

@@ -10,6 +10,7 @@ from simulator.core.redaction import MASK
 from simulator.errors import InputError
 from simulator.scenario.conditions import CaseChecker
 from simulator.scenario.files.documents import read_document
+from simulator.scenario.files.dsl_details import AppDetails, read_details
 from simulator.scenario.files.dsl_secrets import MAX_SECRETS, SECRET_NAME, ExportSecrets
 from simulator.scenario.files.text import MIB
 from simulator.scenario.graph import (
@@ -52,6 +53,7 @@ class Dsl:
     graph: Graph
     texts: AppTexts
     keys: list[str]  # the export's credentials, to mask in what the bot sends
+    details: AppDetails
 
 
 def read_dsl(path: Path) -> Dsl:
@@ -85,7 +87,7 @@ def _read(export: Any) -> Dsl:
         raise InputError(f"has more than {MAX_SECRETS:,} values that may be secrets. Export a smaller app.")
     texts = _texts(export, graph, settings, secrets)
     _mask_and_label(graph, secrets)
-    return Dsl(graph, texts, secrets.keys)
+    return Dsl(graph, texts, secrets.keys, read_details(export, graph, settings, secrets))
 
 
 def _read_flow(graph: Graph, data: Any) -> dict[str, Data]:

@@ -1,0 +1,23 @@
+"""What personas are written from. Each kind of source gives the writer the same two things."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from simulator.plan.aims.model import Value
+
+
+@dataclass(frozen=True)
+class Role:
+    """What is settled about a persona before the model writes it."""
+
+    note: str  # for the model
+    attributes: dict[str, Value] = field(default_factory=dict)
+    opening: str | None = None
+    goal: str = ""  # follows the goal that the model writes
+
+
+@dataclass(frozen=True)
+class Source:
+    brief: str  # who the people are, for the model
+    roles: Sequence[Role] = ()  # given out in turn
+    language: str | None = None  # unless the user names one

@@ -1,0 +1,93 @@
+"""What a user needs to know to steer an app: its form's limits, what its classifiers read, and its counters."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from simulator.scenario.conditions import as_number
+from simulator.scenario.files.dsl_secrets import SECRET_NAME, ExportSecrets
+from simulator.scenario.graph import Graph
+
+Data = dict[str, Any]
+
+_FILE_RULES = ("allowed_file_types", "allowed_file_extensions", "allowed_file_upload_methods")
+
+
+@dataclass
+class InputDetails:
+    limit: int | None = None
+    default: str = ""  # left out if it may hold a secret
+    file_rules: dict[str, list[str]] = field(default_factory=dict)
+
+
+class Counter(NamedTuple):
+    """A conversation variable to which one node adds a constant, and which nothing else changes."""
+
+    node_id: str
+    first: float
+    step: float
+
+
+@dataclass
+class AppDetails:
+    inputs: dict[str, InputDetails] = field(default_factory=dict)
+    # By the id of each classifier: the variable that it reads.
+    classified: dict[str, list[str]] = field(default_factory=dict)
+    counters: dict[str, Counter] = field(default_factory=dict)
+
+
+def read_details(export: Data, graph: Graph, settings: dict[str, Data], secrets: ExportSecrets) -> AppDetails:
+    """`settings` holds each node's `data`. What cannot be read is left out."""
+    starts = [settings[node.id] for node in graph.nodes if node.type == "start"]
+    form = [item for start in starts for item in _mappings(start.get("variables"))]
+    if not graph.nodes:
+        entries = _mappings(_mapping(export.get("model_config")).get("user_input_form"))
+        form = [_mapping(item) for entry in entries for item in entry.values()]
+    return AppDetails(
+        {str(item.get("variable")): _input(item, secrets) for item in form},
+        {
+            node.id: _texts(settings[node.id].get("query_variable_selector"))
+            for node in graph.nodes
+            if node.type == "question-classifier"
+        },
+        _counters(_mappings(_mapping(export.get("workflow")).get("conversation_variables")), graph, settings),
+    )
+
+
+def _input(item: Data, secrets: ExportSecrets) -> InputDetails:
+    limit, default = item.get("max_length"), item.get("default")
+    text = str(default) if isinstance(default, str | int | float) else ""
+    is_secret = SECRET_NAME.search(f"{item.get('variable')} {item.get('label')}") or text in secrets.values
+    return InputDetails(
+        limit if type(limit) is int and limit > 0 else None,
+        "" if is_secret or secrets.mask(text) != text else text,
+        {key: list(map(secrets.mask, _texts(item.get(key)))) for key in _FILE_RULES},
+    )
+
+
+def _counters(variables: list[Data], graph: Graph, settings: dict[str, Data]) -> dict[str, Counter]:
+    changes: dict[tuple[str, ...], list[tuple[str, Data]]] = {}
+    for node in (node for node in graph.nodes if node.type == "assigner"):
+        # The first version of this node held its one change itself.
+        for item in _mappings(settings[node.id].get("items")) or [settings[node.id]]:
+            selector = _texts(item.get("variable_selector") or item.get("assigned_variable_selector"))
+            changes.setdefault(tuple(selector), []).append((node.id, item))
+    found = {}
+    for variable in variables:
+        name, first = str(variable.get("name")), as_number(variable.get("value"))
+        match changes.get(("conversation", name)):
+            case [(node_id, {"operation": "+=", "input_type": "constant", "value": value})]:
+                if first is not None and (step := as_number(value)):
+                    found[name] = Counter(node_id, first, step)
+    return found
+
+
+def _mapping(value: Any) -> Data:
+    return value if isinstance(value, dict) else {}
+
+
+def _mappings(value: Any) -> list[Data]:
+    return list(map(_mapping, value)) if isinstance(value, list) else []
+
+
+def _texts(value: Any) -> list[str]:
+    return [str(item) for item in value if isinstance(item, str | int)] if isinstance(value, list) else []
