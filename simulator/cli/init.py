@@ -22,7 +22,8 @@ def init(
         ),
     ] = None,
     dsl: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A Dify export: write a persona for each of its routes.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A Dify export: write a persona for each of its routes."),
     ] = None,
     unreached: Unreached = None,
 ) -> None:

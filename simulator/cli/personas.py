@@ -14,7 +14,8 @@ def personas(
         str, typer.Argument(metavar="[BRIEF]", help="One sentence on who uses the bot. Optional with --dsl.")
     ] = "",
     count: Annotated[
-        int | None, typer.Option(metavar="N", help="How many personas. Default: 20, and one for each route at least.")
+        int | None,
+        typer.Option(metavar="N", help="How many personas. Default: 20, and one for each route at least."),
     ] = None,
     dsl: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A Dify export: aim the personas at its branches.")
@@ -27,7 +28,9 @@ def personas(
     scenario: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take `llm` and `language` from this scenario.")
     ] = None,
-    language: Annotated[str | None, typer.Option(help="Such as ja. Default: that of the app or the brief.")] = None,
+    language: Annotated[
+        str | None, typer.Option(help="Such as ja. Default: that of the app or the brief.")
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Decides how the traits are combined.")] = 0,
     concurrency: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Model calls at once. Default: 8.")
@@ -44,7 +47,9 @@ def personas(
     from simulator.views.progress_bar import progress_bar
     from simulator.views.text import console, safe
 
-    request = PersonaRequest(brief, count, out, scenario, model, url, language, seed, concurrency, dsl, unreached)
+    request = PersonaRequest(
+        brief, count, out, scenario, model, url, language, seed, concurrency, dsl, unreached
+    )
     with progress_bar("Personas") as on_progress:
         written = run_sync(write_persona_file(request, on_progress))
     if written.personas:
@@ -60,4 +65,6 @@ def personas(
     if written.interrupted:
         raise typer.Exit(130)
     if written.personas < written.wanted:
-        raise RunError(f"Only {written.personas:,} of {written.wanted:,} personas were written. {written.shortfall}")
+        raise RunError(
+            f"Only {written.personas:,} of {written.wanted:,} personas were written. {written.shortfall}"
+        )

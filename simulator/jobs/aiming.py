@@ -29,11 +29,15 @@ class Aiming:
 async def aim_at_app(path: Path | None, unreached: Path | None) -> Aiming | None:
     if path is None:
         if unreached:
-            raise InputError("--unreached: needs the app's prompts, which a run never stores. Add --dsl FILE.")
+            raise InputError(
+                "--unreached: needs the app's prompts, which a run never stores. Add --dsl FILE."
+            )
         return None
     dsl = read_dsl(path)
     if dsl.graph.mode == "completion":
-        raise InputError(f"{path}: is a completion app, which holds no conversation. Export a chat app or a workflow.")
+        raise InputError(
+            f"{path}: is a completion app, which holds no conversation. Export a chat app or a workflow."
+        )
     only = await _unreached_places(unreached, path) if unreached else None
     app = _app_of(dsl)
     classified = [name for selector in dsl.details.classified.values() for name in selector[1:]]
@@ -55,7 +59,9 @@ async def _unreached_places(run: Path, dsl: Path) -> set[Place]:
     for found in (await coverage_of(run, dsl)).targets.values():
         if found.not_measured:
             raise InputError(" ".join([f"--unreached {run}:", headline(found), *found.differences[:1]]))
-        places |= {(item.node_id, item.branch) for item in (*found.unreached_branches, *found.unknown_branches)}
+        places |= {
+            (item.node_id, item.branch) for item in (*found.unreached_branches, *found.unknown_branches)
+        }
         places |= {(item.node_id, None) for item in found.unreached_nodes}
     return places
 
@@ -79,7 +85,12 @@ def _app_of(dsl: Dsl) -> App:
         )
     graph, texts = dsl.graph, dsl.texts
     return App(
-        graph.name, graph.mode, texts.opening_statement, texts.suggested_questions, form, description=texts.description
+        graph.name,
+        graph.mode,
+        texts.opening_statement,
+        texts.suggested_questions,
+        form,
+        description=texts.description,
     )
 
 

@@ -25,7 +25,9 @@ def scenario_schema() -> dict[str, object]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Scenario.model_json_schema()}
 
 
-async def init_scenario(file: Path, url: str | None, dsl: Path | None = None, unreached: Path | None = None) -> Draft:
+async def init_scenario(
+    file: Path, url: str | None, dsl: Path | None = None, unreached: Path | None = None
+) -> Draft:
     """Returns what it wrote, from the export and from what the Dify app at `url` said of itself.
 
     It writes nothing if the run `unreached` left nothing to aim at.

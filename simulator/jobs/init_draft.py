@@ -143,7 +143,11 @@ def language_of(app: App, more_text: str = "") -> str:
     """By the script that the app's own texts are written in. Any Latin script is taken for English."""
     labels = (f"{field.label} {field.options}" for field in app.form)
     text = " ".join(
-        [f"{app.name} {app.description} {app.opening_statement} {more_text}", *app.suggested_questions, *labels]
+        [
+            f"{app.name} {app.description} {app.opening_statement} {more_text}",
+            *app.suggested_questions,
+            *labels,
+        ]
     )
     if re.search("[ぁ-ゖァ-ヺ]", text):
         return "ja"

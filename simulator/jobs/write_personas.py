@@ -100,8 +100,14 @@ async def write_persona_file(request: PersonaRequest, on_progress: Callable[[int
         filter(None, (writer.last_failure, alike if writer.near_duplicates else None))
     )
     return Written(
-        len(writer.personas), count, budget.model.tokens, interrupted, shortfall, writer.used_general_axes,
- aiming.aims if aiming else None, _scenario_keys(request, aiming, source) if aiming else "",
+        len(writer.personas),
+        count,
+        budget.model.tokens,
+        interrupted,
+        shortfall,
+        writer.used_general_axes,
+        aiming.aims if aiming else None,
+        _scenario_keys(request, aiming, source) if aiming else "",
     )
 
 
@@ -111,11 +117,15 @@ def _scenario_keys(request: PersonaRequest, aiming: Aiming, source: Source) -> s
         target["type"] = "dify-workflow"
     if aiming.draft.query_input:
         target["query_input"] = aiming.draft.query_input
-    if inputs := aiming.inputs | {field.variable: "PATH" for field in aiming.draft.to_fill if field.kind in FILE_KINDS}:
+    if inputs := aiming.inputs | {
+        field.variable: "PATH" for field in aiming.draft.to_fill if field.kind in FILE_KINDS
+    }:
         target["inputs"] = inputs
     keys: dict[str, Any] = {"target": target, "personas": str(request.out)}
     # A persona file holds no blanks, so a persona that leaves an input empty gets its value from here.
-    if blank := {name: [""] for role in source.roles for name, value in role.attributes.items() if value == ""}:
+    if blank := {
+        name: [""] for role in source.roles for name, value in role.attributes.items() if value == ""
+    }:
         keys["population"] = blank
     return _as_yaml(keys).rstrip()
 
@@ -125,13 +135,18 @@ def _check_cells(out: Path, source: Source) -> None:
     values = (value for role in source.roles for value in (*role.attributes.values(), role.opening))
     for text in (value for value in values if isinstance(value, str) and out.suffix.lower() == ".csv"):
         if text != text.strip() or text.startswith(("=", "+", "-", "@", "#")):
-            raise InputError(f"--out {out}: a spreadsheet would change the value `{text}`. Use .yaml or .jsonl.")
+            raise InputError(
+                f"--out {out}: a spreadsheet would change the value `{text}`. Use .yaml or .jsonl."
+            )
 
 
 def _check(request: PersonaRequest, count: int, routes: int) -> None:
     out, encode = request.out, _FORMATS.get(request.out.suffix.lower())
     if not (request.brief.strip() or request.dsl):
-        raise InputError('BRIEF: is empty. Say who the people are, such as "Convenience store shoppers", or add --dsl FILE.')
+        raise InputError(
+            'BRIEF: is empty. Say who the people are, such as "Convenience store shoppers". '
+            "Or add --dsl FILE."
+        )
     if not 1 <= count <= MOST_PERSONAS:
         raise InputError(f"--count: should be from 1 to {MOST_PERSONAS:,}. `population` varies them further.")
     if count < routes:
@@ -183,9 +198,17 @@ def _as_csv(people: People) -> str:
     text = io.StringIO()
     fields = ["name", "description", "goal", *(["opening"] if any("opening" in p for p in people) else [])]
     table = csv.writer(text)
-    table.writerow([*fields, *(header_of_attribute(name, fields) for name in people[0]["attributes"])])
-    table.writerows([*map(person.get, fields), *map(as_text, person["attributes"].values())] for person in people)
+    table.writerow([*fields, *map(header_of_attribute, people[0]["attributes"])])
+    table.writerows(
+        [*map(person.get, fields), *map(as_text, person["attributes"].values())] for person in people
+    )
     return "\ufeff" + text.getvalue()
 
 
-_FORMATS: dict[str, Callable[[People], str]] = {".yaml": _as_yaml, ".yml": _as_yaml, ".json": _as_json, ".jsonl": _as_jsonl, ".csv": _as_csv}
+_FORMATS: dict[str, Callable[[People], str]] = {
+    ".yaml": _as_yaml,
+    ".yml": _as_yaml,
+    ".json": _as_json,
+    ".jsonl": _as_jsonl,
+    ".csv": _as_csv,
+}

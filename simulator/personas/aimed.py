@@ -110,7 +110,10 @@ class AimedPeople:
         return list(people.values())
 
     def source(self, aims: list[Aim], brief: str, count: int) -> Source:
-        roles = [self._role(aims[place % len(aims)], place // len(aims) + place % len(aims)) for place in range(count)]
+        roles = [
+            self._role(aims[place % len(aims)], place // len(aims) + place % len(aims))
+            for place in range(count)
+        ]
         return Source(self._brief(brief), roles, self._language)
 
     def _brief(self, brief: str) -> str:

@@ -65,7 +65,9 @@ class _Wanted(NamedTuple):
 class PersonaWriter:
     """`personas` holds what has been written so far, however `write` ends."""
 
-    def __init__(self, model: ChatModel, budget: Budget, source: Source, language: str | None, seed: int) -> None:
+    def __init__(
+        self, model: ChatModel, budget: Budget, source: Source, language: str | None, seed: int
+    ) -> None:
         self.personas: list[dict[str, Any]] = []
         self.near_duplicates = 0
         self.last_failure: str | None = None
@@ -139,7 +141,8 @@ class PersonaWriter:
 
     async def _batch(self, batch: list[_Wanted]) -> list[tuple[int, dict[str, Any]]]:
         lines = "\n".join(
-            f"{number}. " + "; ".join(f"{axis}: {value}" for axis, value in traits.items())
+            f"{number}. "
+            + "; ".join(f"{axis}: {value}" for axis, value in traits.items())
             + (f". The person and the goal must fit this: {role.note}" if role.note else "")
             for number, (_, traits, role) in enumerate(batch, 1)
         )

@@ -73,7 +73,9 @@ def graph_warnings(scenario: Scenario, graphs: Mapping[str, Graph]) -> Iterator[
 
 async def check_graph(graph: Graph, target: DifyTarget, redactor: Redactor) -> None:
     """On a resume, what differed in an earlier segment still counts."""
-    found = form_differences(graph, await read_app(target), is_workflow=target.settings.type == "dify-workflow")
+    found = form_differences(
+        graph, await read_app(target), is_workflow=target.settings.type == "dify-workflow"
+    )
     graph.checked, graph.differences = True, graph.differences or list(map(redactor.detail, found))
 
 

@@ -32,7 +32,11 @@ def aim_lines(aims: Aims) -> Iterator[str]:
             else "The run took every branch. They aim at the nodes that it left."
         )
     else:
-        yield f"They aim at {aimed} of the app's {total} branches." if total else "The app has no branch to aim at."
+        yield (
+            f"They aim at {aimed} of the app's {total} branches."
+            if total
+            else "The app has no branch to aim at."
+        )
     if aims.missed:
         yield "Inputs and words cannot aim at these:"
     for step, obstacle, at in aims.missed:

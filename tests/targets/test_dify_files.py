@@ -107,7 +107,7 @@ async def test_the_preflight_refuses_files_that_the_app_does_not_take(upload, st
     ],
 )
 async def test_the_preflight_finds_the_one_persona_whose_input_does_not_fit(kind, good, bad, said):
-    form = [{kind: {"variable": "x", "options": ["a"], "max_length": 4, **IMAGES}}]
+    form = [{kind: {"variable": "x", "required": True, "options": ["a"], "max_length": 4, **IMAGES}}]
     fitting = [{"script": ["hi"], "attributes": {"x": good}}] * 1500
     rare = {"name": "Rare", "script": ["hi"], "attributes": {"x": bad}}
     async with UploadingDify(form).running() as bot:

@@ -31,7 +31,9 @@ def find_aims(graph: Graph, variables: Variables, only: Collection[Place] | None
     # This also covers the way to a node all of whose own branches are out of reach.
     for node in graph.nodes:
         if only is None or (node.id, None) in only or any(step.node is node for step in steps):
-            on_a_route = (step.node is node for aim in found if aim and not aim.undecided for step in aim.route)
+            on_a_route = (
+                step.node is node for aim in found if aim and not aim.undecided for step in aim.route
+            )
             found.append(None if any(on_a_route) else search.aim_at(node.id, ()))
     by_route = {tuple(step.key for step in aim.route): aim for aim in found if aim}
     # A longer route stands for its start only where that is as sure to be taken.
@@ -66,7 +68,11 @@ class _Search:
         if step.node.id not in self._possible:
             return Missed(step, "impossible", step)
         edges = self._possible[step.node.id]
-        before = [Step(self._graph.by_id[e.source], b) for e in edges if (b := self._graph.branch(e.source, e.branch))]
+        before = [
+            Step(self._graph.by_id[e.source], b)
+            for e in edges
+            if (b := self._graph.branch(e.source, e.branch))
+        ]
         for at in (step, *before):
             if obstacle := _blocks(at) or (self._needs_file(at) and "file"):
                 return Missed(step, obstacle, at)
@@ -117,7 +123,9 @@ class _Search:
                 return None
         order = list(steps_of)
         last_of = {step.key: name for name in order for step in steps_of[name]}
-        values = [self._variables.values(name, conditions.get(name, []), topics.get(name, [])) for name in order]
+        values = [
+            self._variables.values(name, conditions.get(name, []), topics.get(name, [])) for name in order
+        ]
         self._spent += sum(map(len, values))
 
         def fits(name: str) -> bool:

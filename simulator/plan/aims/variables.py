@@ -169,7 +169,9 @@ class Variables:
 def _is_literal(condition: Condition) -> bool:
     """A value that was masked or cut short is not the one that the app compares with."""
     text = str(condition.value)
-    return condition.value is not None and not ("{{#" in text or MASK in text or len(text) > 199 and "…" in text)
+    return condition.value is not None and not (
+        "{{#" in text or MASK in text or (len(text) > 199 and "…" in text)
+    )
 
 
 def _composed(conditions: Sequence[Condition], base: str) -> Iterator[str]:
@@ -196,7 +198,8 @@ def _plain(number: float) -> Value:
 
 
 def _after(graph: Graph, node_id: str) -> set[str]:
-    found, waiting = set(), [node_id]
+    found: set[str] = set()
+    waiting = [node_id]
     while waiting:
         targets = {edge.target for edge in graph.edges_from[waiting.pop()]} - found
         found |= targets

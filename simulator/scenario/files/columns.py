@@ -193,6 +193,12 @@ def _is_total_or_fence(row: Row) -> bool:
     return text == "```" or (_filled(row) > 1 and bool(_TOTAL.fullmatch(text)))
 
 
+def header_of_attribute(name: str) -> str:
+    """The header under which a table gives this attribute back."""
+    is_plain = _field(name) is None and file_column(name) is None and not _intended_header(name, ())
+    return name if is_plain else _ATTRIBUTE_PREFIX + name
+
+
 def _field(header: str) -> str | int | None:
     name = fold(plain(header))
     script = _SCRIPT.fullmatch(name)

@@ -1,4 +1,4 @@
-"""What a user needs to know to steer an app: its form's limits, what its classifiers read, and its counters."""
+"""What is needed to aim at an app's branches: its form's limits, what classifiers read, and its counters."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
