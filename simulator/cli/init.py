@@ -6,6 +6,10 @@ from typing import Annotated
 
 import typer
 
+from simulator.cli.language import choose_language
+from simulator.cli.options import Lang
+from simulator.core.language import tr
+
 Unreached = Annotated[
     Path | None, typer.Option(metavar="RUN", help="With --dsl: aim only at what this run did not reach.")
 ]
@@ -26,6 +30,7 @@ def init(
         typer.Option(metavar="FILE", help="A Dify export: write a persona for each of its routes."),
     ] = None,
     unreached: Unreached = None,
+    lang: Lang = None,
 ) -> None:
     """Write a commented scenario, and its JSON Schema for your editor.
 
@@ -37,15 +42,16 @@ def init(
     from simulator.views.aims import aim_lines
     from simulator.views.text import console, safe
 
+    choose_language(lang)
     draft = run_sync(init_scenario(file, url, dsl, unreached))
     lines = [f"Wrote {file}."]
     if draft.aims and not draft.personas:
         console().print(safe("\n".join(aim_lines(draft.aims))), soft_wrap=True)
         return
     if draft.aims:
-        lines += [f"Scripted personas: {len(draft.personas):,}.", *aim_lines(draft.aims)]
+        lines += [tr("Scripted personas: {n:,}.", n=len(draft.personas)), *aim_lines(draft.aims)]
         if not url:
-            lines.append("Set `target.url` to your Dify's API, and put the app's key in DIFY_API_KEY.")
+            lines.append(tr("Set `target.url` to your Dify's API, and put the app's key in DIFY_API_KEY."))
     if draft.inputs:
         lines.append(f"It has the app's inputs: {', '.join(field.variable for field, _ in draft.inputs)}.")
     if draft.population:

@@ -6,6 +6,9 @@ from typing import Annotated
 import typer
 
 from simulator.cli.init import Unreached
+from simulator.cli.language import choose_language
+from simulator.cli.options import Lang
+from simulator.core.language import tr
 
 
 def personas(
@@ -35,6 +38,7 @@ def personas(
     concurrency: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Model calls at once. Default: 8.")
     ] = None,
+    lang: Lang = None,
 ) -> None:
     """Have a model write distinct personas, in a file that `run` reads.
 
@@ -47,6 +51,7 @@ def personas(
     from simulator.views.progress_bar import progress_bar
     from simulator.views.text import console, safe
 
+    choose_language(lang, scenario=scenario)
     request = PersonaRequest(
         brief, count, out, scenario, model, url, language, seed, concurrency, dsl, unreached
     )
@@ -60,7 +65,7 @@ def personas(
     if written.aims and written.personas == written.wanted:
         console().print(safe("\n".join(aim_lines(written.aims))), soft_wrap=True)
     if written.personas and written.scenario_keys:
-        console().print("Put this in your scenario, so that each persona's attributes reach the app:")
+        console().print(tr("Put this in your scenario, so that each persona's attributes reach the app:"))
         console().print(safe(written.scenario_keys), soft_wrap=True)
     if written.interrupted:
         raise typer.Exit(130)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.jobs.init_draft import Draft, draft_for, language_of
 from simulator.personas.aimed import AimedPeople
@@ -30,13 +31,16 @@ async def aim_at_app(path: Path | None, unreached: Path | None) -> Aiming | None
     if path is None:
         if unreached:
             raise InputError(
-                "--unreached: needs the app's prompts, which a run never stores. Add --dsl FILE."
+                english("--unreached needs the app's prompts, which a run never stores. Add --dsl FILE.")
             )
         return None
     dsl = read_dsl(path)
     if dsl.graph.mode == "completion":
         raise InputError(
-            f"{path}: is a completion app, which holds no conversation. Export a chat app or a workflow."
+            english(
+                "{path}: is a completion app, which holds no conversation. Export a chat app or a workflow.",
+                path=path,
+            )
         )
     only = await _unreached_places(unreached, path) if unreached else None
     app = _app_of(dsl)

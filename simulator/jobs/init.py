@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jinja2
 
+from simulator.core.language import english
 from simulator.errors import DoppelsimError, InputError
 from simulator.jobs.aiming import Aiming, aim_at_app
 from simulator.jobs.init_draft import Draft, Input, draft_for, example_path, kinds_taken
@@ -53,7 +54,10 @@ def _aimed_draft(aiming: Aiming, running: App | None, dsl: Path, file: Path) -> 
     draft, templates = aiming.draft, aiming.inputs
     graph = aiming.dsl.graph
     if running and (differences := form_differences(graph, running, is_workflow=running.mode == "workflow")):
-        raise InputError(f"{dsl}: is not the app at --url. Publish it, and export it again. {differences[0]}")
+        raise InputError(
+            english("{path}: is not the app at --url. Publish it, and export it again.", path=dsl)
+            + f" {differences[0]}"
+        )
     try:
         draft.dsl = Path(os.path.relpath(dsl.resolve(), file.resolve().parent)).as_posix()
     except ValueError:  # on another drive

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 
 from simulator.core.budget import Budget
+from simulator.core.language import english
 from simulator.errors import InputError, RunError
 from simulator.jobs.aiming import Aiming, aim_at_app
 from simulator.llm.client import ChatModel
@@ -136,7 +137,11 @@ def _check_cells(out: Path, source: Source) -> None:
     for text in (value for value in values if isinstance(value, str) and out.suffix.lower() == ".csv"):
         if text != text.strip() or text.startswith(("=", "+", "-", "@", "#")):
             raise InputError(
-                f"--out {out}: a spreadsheet would change the value `{text}`. Use .yaml or .jsonl."
+                english(
+                    "--out {out}: a spreadsheet would change the value `{text}`. Use .yaml or .jsonl.",
+                    out=out,
+                    text=text,
+                )
             )
 
 
@@ -150,7 +155,9 @@ def _check(request: PersonaRequest, count: int, routes: int) -> None:
     if not 1 <= count <= MOST_PERSONAS:
         raise InputError(f"--count: should be from 1 to {MOST_PERSONAS:,}. `population` varies them further.")
     if count < routes:
-        raise InputError(f"--count: is fewer than the {routes:,} routes to take. Raise it, or leave it out.")
+        raise InputError(
+            english("--count: is fewer than the {n:,} routes to take. Raise it, or leave it out.", n=routes)
+        )
     if encode is None:
         raise InputError(f"--out {out}: should end in .yaml, .json, .jsonl or .csv.")
     if encode is _as_yaml and count > MOST_IN_YAML:

@@ -2,46 +2,43 @@
 
 from collections.abc import Iterator
 
-from simulator.plan.aims.model import Aims, Step
-
-_OBSTACLES = {
-    "impossible": "{branch}: no message can take it.",
-    "failure": "{branch}: it needs “{node}” to fail.",
-    "human_input": "{branch}: it needs a person to answer the form of “{node}”.",
-    "file": "{branch}: “{node}” decides by a file. Give a persona a file that fits.",
-    "output": "{branch}: “{node}” decides by the output of a model or another node.",
-    "state": "{branch}: “{node}” decides by what earlier turns stored.",
-    "secret": "{branch}: “{node}” compares with a value that may be a secret. Write it in yourself.",
-    "other": "{branch}: “{node}” decides by something that inputs and words do not settle.",
-    "no_values": "{branch}: no values were found that meet all the conditions on the way.",
-}
+from simulator.core.language import tr
+from simulator.plan.aims.model import Aims, Missed
 
 
 def aim_lines(aims: Aims) -> Iterator[str]:
     total, aimed = aims.wanted_branches, aims.wanted_branches - len(aims.missed)
-    if not aims.aims:
-        yield (
-            "Inputs and words can reach nothing that the run left, so no file was written."
-            if total
-            else "The run left nothing to aim at, so no file was written."
+    if not aims.aims and total:
+        yield tr("Inputs and words can reach nothing that the run left, so no file was written.")
+    elif not aims.aims:
+        yield tr("The run left nothing to aim at, so no file was written.")
+    elif aims.only_unreached and total:
+        yield tr(
+            "They aim at {aimed:,} of the {total:,} branches that the run left.", aimed=aimed, total=total
         )
     elif aims.only_unreached:
-        yield (
-            f"They aim at {aimed} of the {total} branches that the run left."
-            if total
-            else "The run took every branch. They aim at the nodes that it left."
-        )
+        yield tr("The run took every branch. They aim at the nodes that it left.")
+    elif total:
+        yield tr("They aim at {aimed:,} of the app's {total:,} branches.", aimed=aimed, total=total)
     else:
-        yield (
-            f"They aim at {aimed} of the app's {total} branches."
-            if total
-            else "The app has no branch to aim at."
-        )
+        yield tr("The app has no branch to aim at.")
     if aims.missed:
-        yield "Inputs and words cannot aim at these:"
-    for step, obstacle, at in aims.missed:
-        yield "  " + _OBSTACLES[obstacle].format(branch=_name(step), node=at.node.title)
+        yield tr("Inputs and words cannot aim at these:")
+    for item in aims.missed:
+        yield f"  {item.step.node.title} → {item.step.branch.label or item.step.branch.id}"
+        yield f"    {_why(item)}"
 
 
-def _name(step: Step) -> str:
-    return f"{step.node.title} → {step.branch.label or step.branch.id}"
+def _why(item: Missed) -> str:
+    node = item.at.node.title
+    return {
+        "impossible": tr("No message can take it."),
+        "failure": tr("It needs “{node}” to fail.", node=node),
+        "human_input": tr("It needs a person to answer the form of “{node}”.", node=node),
+        "file": tr("“{node}” decides by a file. Give a persona a file that fits.", node=node),
+        "output": tr("“{node}” decides by the output of a model or another node.", node=node),
+        "state": tr("“{node}” decides by what earlier turns stored.", node=node),
+        "secret": tr("“{node}” compares with a value that may be a secret. Write it in yourself.", node=node),
+        "other": tr("“{node}” decides by something that inputs and words do not settle.", node=node),
+        "no_values": tr("No values were found that meet all the conditions on the way."),
+    }[item.obstacle]

@@ -37,7 +37,11 @@ def saved(data):
 
 
 async def run_of(file, out, **changes):
-    return await simulator.arun(file, out, overrides={"load.think_time": 0, **changes})
+    return await simulator.arun(
+        file,
+        out,
+        changes=["load.think_time=0", *(f"{key}={json.dumps(value)}" for key, value in changes.items())],
+    )
 
 
 def coverage(run):
@@ -89,7 +93,8 @@ async def test_unreached_aims_at_what_a_run_left_and_names_what_it_cannot():
     assert list(aim_lines(rest.aims)) == [
         "They aim at 2 of the 3 branches that the run left.",
         "Inputs and words cannot aim at these:",
-        '  Make an offer? → plan is "premium": no message can take it.',
+        '  Make an offer? → plan is "premium"',
+        "    No message can take it.",
     ]
     with pytest.raises(InputError, match="--unreached run: .*does not match"):
         await init_scenario(Path("other.yaml"), None, DSL, Path("run"))

@@ -49,7 +49,7 @@ def author(spoil=lambda text: text, describe=None):
 
 def write(server, out, count=20, **options):
     with server.in_thread():
-        personas("Shoppers", out, count, **{"model": "fake", "url": server.url} | options)
+        personas(out, "Shoppers", count, **{"model": "fake", "url": server.url} | options)
 
 
 @pytest.mark.parametrize("suffix", ["yaml", "json", "jsonl", "csv"])
