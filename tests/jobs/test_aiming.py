@@ -17,6 +17,7 @@ from simulator.practice.settings import BotSettings
 from simulator.practice.support.dsl import save_dsl
 from simulator.runner.setup import prepare
 from simulator.views.aims import aim_lines
+from tests.support.dify import KEY
 from tests.support.exports import PLAN, condition, export, if_else, node
 from tests.support.models import FakeModel
 from tests.support.recorded_support import DSL
@@ -27,7 +28,7 @@ SECRET = "hunter2hunter2"
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("DIFY_API_KEY", "app-0123456789")
+    monkeypatch.setenv("DIFY_API_KEY", KEY)
     monkeypatch.chdir(tmp_path)
 
 
@@ -74,7 +75,7 @@ async def test_the_scenario_reaches_every_branch_of_the_practice_bot(lang):
         draft = await init_scenario(Path("sub/all.yaml"), url, dsl)
         run = await run_of("sub/all.yaml", "run")
     assert (draft.language, coverage(run)["branches"], coverage(run)["nodes"]) == (lang, 1, 1)
-    assert (len(run.conversations), run.summary["findings"] if "findings" in run.summary else []) == (10, [])
+    assert (len(run.conversations), run.summary["findings"]) == (10, [])
     again = await init_scenario(Path("rest.yaml"), None, dsl, Path("run"))
     assert list(aim_lines(again.aims)) == ["The run left nothing to aim at, so no file was written."]
     assert not Path("rest.yaml").exists()
@@ -96,13 +97,13 @@ async def test_unreached_aims_at_what_a_run_left_and_names_what_it_cannot():
         '  Make an offer? → plan is "premium"',
         "    No message can take it.",
     ]
-    with pytest.raises(InputError, match="--unreached run: .*does not match"):
+    with pytest.raises(InputError, match=r"--unreached run: .*does not match"):
         await init_scenario(Path("other.yaml"), None, DSL, Path("run"))
 
 
 async def test_another_app_at_the_url_is_refused():
     async with UploadingDify([], mode="advanced-chat").running() as bot:
-        with pytest.raises(InputError, match="is not the app at --url.*input `plan`"):
+        with pytest.raises(InputError, match=r"is not the app at --url.*input `plan`"):
             await init_scenario(Path("s.yaml"), bot.url, saved(export([])))
 
 

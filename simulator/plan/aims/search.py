@@ -30,7 +30,7 @@ def find_aims(graph: Graph, variables: Variables, only: Collection[Place] | None
         found.append(aim)
     # This also covers the way to a node all of whose own branches are out of reach.
     for node in graph.nodes:
-        if only is None or (node.id, None) in only or any(step.node is node for step in steps):
+        if only is None or (node.id, None) in only:
             on_a_route = (
                 step.node is node for aim in found if aim and not aim.undecided for step in aim.route
             )

@@ -148,7 +148,11 @@ class _Walk:
     def _classify(self) -> str:
         text = unicodedata.normalize("NFKC", self._message).casefold()
         classes = self._wording.classes.items()
-        return next((key for key, (_, words) in classes if any(word in text for word in words)), "other")
+        # As a model would, it also takes the name of a class for that class.
+        found = (
+            key for key, (name, words) in classes if any(word in text for word in (name.casefold(), *words))
+        )
+        return next(found, "other")
 
     def _holds(self, case: Json) -> bool:
         (condition,) = case["conditions"]
