@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from simulator.core.language import tr, translate
 from simulator.store.run import Run
 from simulator.store.schema import KEY
 
@@ -39,7 +40,7 @@ def notes_of(files: Iterable[Row], tags: Sequence[Row], checks: Iterable[Row] = 
     return notes + [
         Note(
             _CHECK_KINDS[check["passed"]],
-            " — ".join(map(_line, filter(None, (check["check"], check["detail"])))),
+            " — ".join(map(_line, filter(None, (check["check"], translate(check["detail"]))))),
         )
         for check in checks
     ]
@@ -63,7 +64,7 @@ def _file(file: Row) -> str:
     facts: list[Any] = [
         file["type"],
         size is not None and (f"{size / 2**20:.1f} MB" if size >= 2**20 else f"{size / 1024:.1f} KB"),
-        took is not None and f"upload {took:,.0f} ms",
+        took is not None and tr("upload {ms:,.0f} ms", ms=took),
         # A sent file with a size is a local one.
         (file["direction"] == "received" or size is None) and _line(url),
     ]

@@ -51,6 +51,7 @@ def compare(
     from simulator.errors import ExitCode, InputError, RunError
     from simulator.jobs.compare import compare_folders
     from simulator.views.compare import markdown, print_comparison
+    from simulator.views.names import warning_text
     from simulator.views.text import console, safe
 
     choose_language(lang, run=run)
@@ -67,7 +68,7 @@ def compare(
         print_comparison(result, console())
     sys.stdout.flush()
     for item in result.warnings:
-        console(stderr=True).print(safe(f"Warning ({item.code}): {item.message}", "yellow"))
+        console(stderr=True).print(safe(warning_text(item), "yellow"))
     if fail_on_regression and result.regressed:
         raise typer.Exit(ExitCode.MISSED)
     if fail_on_regression and all(row.difference is None for row in result.comparisons):

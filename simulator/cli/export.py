@@ -8,6 +8,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang, RunArgument
+from simulator.core.language import translate
 
 
 class ExportFormat(StrEnum):
@@ -66,6 +67,6 @@ def export(
             run, out, file_format, everything=everything, attributes=attributes, target=target, only=only
         )
     )
-    console().print(safe(exported.message), soft_wrap=True)
+    console().print(safe(translate(exported.message)), soft_wrap=True)
     for warning in exported.warnings:
-        console(stderr=True).print(safe(warning, "yellow"), soft_wrap=True)
+        console(stderr=True).print(safe(translate(warning), "yellow"), soft_wrap=True)

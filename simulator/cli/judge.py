@@ -7,6 +7,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang, RunArgument
+from simulator.core.language import tr, translate
 
 
 def judge(
@@ -38,16 +39,16 @@ def judge(
 
     choose_language(lang, run=run)
     try:
-        with progress_bar("Judged") as on_progress:
+        with progress_bar(tr("Judged")) as on_progress:
             judged = run_sync(judge_folder(run, parse_changes(changes), scenario, on_progress))
     except KeyboardInterrupt:
         console(stderr=True).print(
-            "Interrupted. What was judged is kept: the same command goes on from there."
+            tr("Interrupted. What was judged is kept: the same command goes on from there.")
         )
         raise typer.Exit(130) from None
     console().print(judged_view(Summary.of(judged.run)))
     for warning in judged.warnings:
-        console(stderr=True).print(safe(warning, "yellow"), soft_wrap=True)
+        console(stderr=True).print(safe(translate(warning), "yellow"), soft_wrap=True)
     if judged.failure:
         raise RunError(judged.failure)
     raise typer.Exit(judged.exit_code)

@@ -6,6 +6,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang, RunArgument
+from simulator.core.language import tr
 
 _SHOWN = 10
 
@@ -59,8 +60,12 @@ def show(
     for transcript in transcripts:
         print_transcript(transcript, screen)
     if still_running:
-        console(stderr=True).print("The run is still going. Only conversations that have ended are shown.")
+        console(stderr=True).print(
+            tr("The run is still going. Only conversations that have ended are shown.")
+        )
     if not matched:
-        console(stderr=True).print("No conversation matches.")
+        console(stderr=True).print(tr("No conversation matches."))
     elif len(transcripts) < matched and not slowest:
-        console(stderr=True).print(f"That is {len(transcripts):,} of {matched:,}; --limit 0 prints all.")
+        console(stderr=True).print(
+            tr("That is {shown:,} of {total:,}; --limit 0 prints all.", shown=len(transcripts), total=matched)
+        )

@@ -13,6 +13,7 @@ from simulator.core.budget import Budget
 from simulator.core.endings import RESUMED_CAUSES
 from simulator.core.eventloop import run_sync
 from simulator.core.events import Event, SegmentStarted, Subscription
+from simulator.core.language import tr, translate
 from simulator.errors import DoppelsimError, ExitCode
 from simulator.jobs.report import open_run
 from simulator.jobs.run import NO_REPLY, JudgingFailed, judging_is_due
@@ -22,6 +23,7 @@ from simulator.scenario.secrets import withheld_keys
 from simulator.store.folder import RunFolder
 from simulator.store.run import Run
 from simulator.views.capacity import print_capacity
+from simulator.views.names import sentences
 from simulator.views.progress import ProgressView
 from simulator.views.summary import print_summary, print_warnings
 from simulator.views.text import console, safe
@@ -45,7 +47,7 @@ def run_in_terminal(
 
         def warn(text: str) -> None:
             if notices:
-                view.say(f"Warning: {text}", "yellow")
+                view.say(tr("Warning: {message}", message=translate(text)), "yellow")
 
         started = _FolderOutput()
         try:
@@ -57,7 +59,7 @@ def run_in_terminal(
                 raise
             return _interrupted(started.folder, view), ExitCode.INTERRUPTED
         except JudgingFailed as error:
-            view.say(f"Error: {error}", "bold red")
+            view.say(tr("Error") + f": {translate(str(error))}", "bold red")
             return error.run, error.exit_code
     return run, run.exit_code
 
@@ -72,27 +74,29 @@ def print_run(run: Run, *, resumable: bool = True) -> None:
     if summary.capacity:
         print_capacity(summary.capacity, screen)
         if summary.detail:
-            screen.print(safe(summary.detail, "bold red"), soft_wrap=True)
+            screen.print(safe(translate(summary.detail), "bold red"), soft_wrap=True)
     else:
         print_summary(summary, screen)
     print_warnings(summary, console(stderr=True))
     if not summary.capacity and _phrase_never_came(run, summary):
-        hint = "The bot never said a stop phrase. See its last words with `doppelsim show`."
+        hint = tr("The bot never said a stop phrase. See its last words with `doppelsim show`.")
         console(stderr=True).print(hint, style="yellow")
-    screen.print(safe(f"Report: {run.paths.report_file}"), soft_wrap=True)
+    screen.print(safe(tr("Report: {file}", file=run.paths.report_file)), soft_wrap=True)
     if resumable and not summary.capacity and _can_go_on(run, summary):
-        screen.print(
-            safe(f"To go on: {run.paths.resume_command}{_resume_flags(run)}", "bold"), soft_wrap=True
-        )
+        screen.print(safe(_to_go_on(run.paths.resume_command + _resume_flags(run)), "bold"), soft_wrap=True)
+
+
+def _to_go_on(command: str) -> str:
+    return tr("To go on: {command}", command=command)
 
 
 def _give_up(folder: RunFolder | None) -> NoReturn:
     """For a second Ctrl-C. The journal is safe on disk, and any clean-up could hang or print tracebacks."""
     # Not through the console, which this signal may have interrupted.
     show_cursor = "\x1b[?25h\n" if os.isatty(2) else ""
-    advice = f" To go on: {folder.resume_command}" if folder else ""
+    said = sentences(tr("Interrupted."), folder and _to_go_on(folder.resume_command))
     with suppress(OSError):
-        os.write(2, os.fsencode(f"{show_cursor}Interrupted.{advice}\n"))
+        os.write(2, os.fsencode(f"{show_cursor}{said}\n"))
     exit_at_once()
 
 
@@ -101,7 +105,7 @@ def _interrupted(folder: RunFolder, view: ProgressView) -> Run:
         # The status is still "running" if the tables could not be written.
         if folder.read_manifest().status != "running":
             return open_run(folder.path)
-    view.say(f"Interrupted. To go on: {folder.resume_command}")
+    view.say(sentences(tr("Interrupted."), _to_go_on(folder.resume_command)))
     raise KeyboardInterrupt
 
 

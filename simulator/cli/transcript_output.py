@@ -14,6 +14,7 @@ from simulator.core.events import (
     Subscription,
     TurnFinished,
 )
+from simulator.core.language import tr, translate
 from simulator.core.records import Check, File, Tag
 from simulator.outputs.stream import Output
 from simulator.views.text import console, safe
@@ -41,7 +42,8 @@ class TranscriptOutput(Output):
                 case ConversationEnded():
                     print_ending(asdict(event.row) | _notes(None, event.row.tags), self._screen)
                 case Notice():
-                    console(stderr=True).print(safe(f"Warning: {event.text}", "yellow"), soft_wrap=True)
+                    said = tr("Warning: {message}", message=translate(event.text))
+                    console(stderr=True).print(safe(said, "yellow"), soft_wrap=True)
 
 
 def _notes(

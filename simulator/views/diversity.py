@@ -2,7 +2,9 @@
 
 from simulator.analysis.diversity import HUMAN_FIGURES, USUAL_MEDIAN_LENGTH
 from simulator.analysis.model import Diversity
+from simulator.core.language import tr, translate
 from simulator.core.metrics import FIGURES
+from simulator.views.names import listed
 from simulator.views.text import number, percent
 
 
@@ -15,10 +17,20 @@ def diversity_line(diversity: Diversity) -> str | None:
     for name in ("distinct_2", "compression"):
         if (value := getattr(diversity, name)) is not None:
             label, theirs = FIGURES[f"diversity.{name}"].label, [getattr(corpus, name) for corpus in people]
-            parts.append(f"{label.lower()} {value:.2f} (people {min(theirs):.2f}-{max(theirs):.2f})")
-    unit = "words" if diversity.unit == "words" else "chars"
+            parts.append(
+                tr(
+                    "{label} {value:.2f} (people {low:.2f}-{high:.2f})",
+                    label=translate(label).lower(),
+                    value=value,
+                    low=min(theirs),
+                    high=max(theirs),
+                )
+            )
+    length = {"median": number(diversity.message_length.p50), "usual": USUAL_MEDIAN_LENGTH[diversity.unit]}
     parts.append(
-        f"median {number(diversity.message_length.p50)} {unit} (people {USUAL_MEDIAN_LENGTH[diversity.unit]})"
+        tr("median {median} words (people {usual})", **length)
+        if diversity.unit == "words"
+        else tr("median {median} chars (people {usual})", **length)
     )
-    parts.append(f"{percent(diversity.duplicate_rate)} duplicates")
-    return ", ".join(parts)
+    parts.append(tr("{share} duplicates", share=percent(diversity.duplicate_rate)))
+    return listed(parts)

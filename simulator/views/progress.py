@@ -6,6 +6,7 @@ from rich.live import Live
 from rich.text import Text
 
 from simulator.core import clock
+from simulator.core.language import tr
 from simulator.core.records import Progress
 from simulator.views.text import console, number, safe
 
@@ -36,9 +37,10 @@ class ProgressView:
     def show(self, progress: Progress) -> None:
         if self._redraws:
             self._live.start()
-            line = Text.assemble(
-                _bar(progress), " ", progress_line(progress), no_wrap=True, overflow="ellipsis"
-            )
+            figures = progress_line(progress)
+            # The bar gives way first, so that the count of errors at the end is not cut.
+            bar = [_bar(progress), Text(" ")] if figures.cell_len + _BAR_CELLS < self._screen.width else []
+            line = Text.assemble(*bar, figures, no_wrap=True, overflow="ellipsis")
             self._live.update(line, refresh=True)
         elif clock.now() >= self._next_line:
             self._next_line, self._unprinted = clock.now() + _SECONDS_BETWEEN_LINES, None
@@ -52,9 +54,16 @@ def progress_line(progress: Progress) -> Text:
     done = f"{progress.done:,}" + (f"/{progress.planned:,}" if progress.planned else "")
     p95 = "-" if progress.recent_p95_ms is None else f"{number(progress.recent_p95_ms)} ms"
     return Text.assemble(
-        f"{minutes}:{seconds:02}  {done} done  {progress.live:,} live  ",
-        f"{number(round(progress.requests_per_second, 1))} req/s  p95 {p95}  ",
-        (f"{progress.errors:,} errors", "red" if progress.errors else ""),
+        f"{minutes}:{seconds:02}  ",
+        tr(
+            "{done} done  {live:,} live  {rate} req/s  p95 {p95}",
+            done=done,
+            live=progress.live,
+            rate=number(round(progress.requests_per_second, 1)),
+            p95=p95,
+        ),
+        "  ",
+        (tr("{errors:,} errors", errors=progress.errors), "red" if progress.errors else ""),
     )
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from simulator.core import clock
+from simulator.core.language import tr
 from simulator.views.text import console
 
 _SECONDS_BETWEEN_LINES = 5.0
@@ -27,6 +28,6 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
         nonlocal last_line
         if clock.now() - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = clock.now()
-            screen.print(f"{label}: {done:,} of {total:,}")
+            screen.print(tr("{label}: {done:,} of {total:,}", label=label, done=done, total=total))
 
     yield show

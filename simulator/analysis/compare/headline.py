@@ -4,36 +4,62 @@ from collections.abc import Iterator, Sequence
 
 from simulator.analysis.compare.metrics import ERROR_RATES, counts_failures
 from simulator.analysis.comparison import ComparedMetric, ComparedNode
-from simulator.core.metrics import NODE_TIME, metric_named
+from simulator.core.language import english, in_language, tr, tr_plural, translate
+from simulator.core.metrics import FIGURES, NODE_TIME, metric_named
 from simulator.core.records import CHANGE_VERDICTS
 
 _MOST_NAMED, _LONGEST_TITLE = 3, 40
-_VERBS = {"worse": "worse in", "better": "better in", "changed": "different in"}
 
 
 def headline(baseline: str, candidate: str, rows: Sequence[ComparedMetric], *, more_canned: bool) -> str:
-    """`rows` are those of this pair: its metrics, then its nodes."""
-    clauses = "; ".join(_clauses(rows))
-    changes = f"Against {baseline}, {candidate} is {clauses}." if clauses else ""
+    """In English, as it is stored. `rows` are those of this pair: its metrics, then its nodes."""
+    with in_language("en"):
+        return readers_headline(baseline, candidate, rows, more_canned=more_canned)
+
+
+def readers_headline(
+    baseline: str, candidate: str, rows: Sequence[ComparedMetric], *, more_canned: bool
+) -> str:
+    names = {"baseline": baseline, "candidate": candidate}
+    clauses = tr("; ").join(_clauses(rows))
+    said = [tr("Against {baseline}, {candidate} is {clauses}.", **names, clauses=clauses)] if clauses else []
     if more_canned:
-        return f"{changes} {candidate} gives more stuck or canned replies than {baseline}.".strip()
-    return changes or _no_change(baseline, candidate, rows)
+        said.append(translate(canned_sentence(baseline, candidate)))
+    return " ".join(said) or _no_change(names, rows)
 
 
-def _no_change(baseline: str, candidate: str, rows: Sequence[ComparedMetric]) -> str:
+def canned_sentence(baseline: str, candidate: str) -> str:
+    return english(
+        "{candidate} gives more stuck or canned replies than {baseline}.",
+        baseline=baseline,
+        candidate=candidate,
+    )
+
+
+def _no_change(names: dict[str, str], rows: Sequence[ComparedMetric]) -> str:
     if all(row.difference is None for row in rows):
-        return f"{candidate} cannot be compared with {baseline}: nothing was measured for both."
+        return tr("{candidate} cannot be compared with {baseline}: nothing was measured for both.", **names)
     inconclusive = [row for row in rows if row.verdict == "inconclusive"]
     if not inconclusive:
-        return f"{candidate} is the same as {baseline} in everything compared."
+        return tr("{candidate} is the same as {baseline} in everything compared.", **names)
     needs = sorted(row.needed_conversations for row in inconclusive if row.needed_conversations)
-    advice = f" Try about {needs[(len(needs) - 1) // 2]:,} conversations each." if needs else ""
-    if len(inconclusive) == len(rows):
-        return f"There is too little data to tell {candidate} from {baseline}.{advice}"
-    return (
-        f"No difference was found between {baseline} and {candidate}, but {len(inconclusive)} of {len(rows)} "
-        f"metrics {'is' if len(inconclusive) == 1 else 'are'} inconclusive.{advice}"
+    advice = (
+        tr("Try about {count:,} conversations each.", count=needs[(len(needs) - 1) // 2]) if needs else ""
     )
+    if len(inconclusive) == len(rows):
+        return " ".join(
+            (tr("There is too little data to tell {candidate} from {baseline}.", **names), advice)
+        ).strip()
+    said = tr_plural(
+        "No difference was found between {baseline} and {candidate}, but {n} of {total} metrics "
+        "is inconclusive.",
+        "No difference was found between {baseline} and {candidate}, but {n} of {total} metrics "
+        "are inconclusive.",
+        len(inconclusive),
+        total=len(rows),
+        **names,
+    )
+    return f"{said} {advice}".strip()
 
 
 def _clauses(rows: Sequence[ComparedMetric]) -> Iterator[str]:
@@ -43,37 +69,42 @@ def _clauses(rows: Sequence[ComparedMetric]) -> Iterator[str]:
         for row in sorted(rows, key=lambda row: row.kind != "share"):
             if row.verdict == verdict:
                 topics.setdefault(_topic(row, rows), row)
-        named = [f"{topic} ({_change(row)})" for topic, row in topics.items()]
+        named = [tr("{topic} ({change})", topic=topic, change=_change(row)) for topic, row in topics.items()]
         if len(named) > _MOST_NAMED + 1:
-            named[_MOST_NAMED:] = [f"{len(named) - _MOST_NAMED} more"]
+            named[_MOST_NAMED:] = [tr("{count} more", count=len(named) - _MOST_NAMED)]
         if named:
-            listed = f"{', '.join(named[:-1])} and {named[-1]}" if len(named) > 1 else named[0]
-            yield f"{_VERBS[verdict]} {listed}"
+            first, last = tr(", ").join(named[:-1]), named[-1]
+            listed = tr("{first} and {last}", first=first, last=last) if first else last
+            yield {
+                "worse": tr("worse in {topics}", topics=listed),
+                "better": tr("better in {topics}", topics=listed),
+                "changed": tr("different in {topics}", topics=listed),
+            }[verdict]
 
 
 def _topic(row: ComparedMetric, rows: Sequence[ComparedMetric]) -> str:
     if isinstance(row, ComparedNode):
         title = " ".join((row.title or row.node_id or "").split())[:_LONGEST_TITLE]
-        return (
-            f'the time of node "{title}"' if row.metric == NODE_TIME.name else f'failures of node "{title}"'
-        )
+        if row.metric == NODE_TIME.name:
+            return tr('the time of node "{title}"', title=title)
+        return tr('failures of node "{title}"', title=title)
     metric = metric_named(row.metric)
     if metric.figure == "judge":
-        return f'"{metric.part}"'
+        return tr('"{criterion}"', criterion=metric.part)
     # An error rate that moved already covers each kind of failure.
     if counts_failures(metric) and any(r.metric in ERROR_RATES and r.verdict == row.verdict for r in rows):
         metric = metric_named(ERROR_RATES[0])
-    return metric.topic or metric.name.removesuffix(f".{metric.part}")
+    return translate(metric.topic) or translate(FIGURES.get(metric.figure, metric).label).lower()
 
 
 def _change(row: ComparedMetric) -> str:
     difference = row.difference or 0.0
     if row.kind == "share":
-        return f"{difference * 100:+.1f}".removesuffix(".0") + " points"
+        return tr("{points} points", points=f"{difference * 100:+.1f}".removesuffix(".0"))
     statistic = row.metric.partition(".")[2]
     prefix = f"{statistic} " if statistic not in ("", "mean") else ""
     if not row.baseline_value:
-        return f"{prefix}up from 0"
+        return prefix + tr("up from 0")
     relative = difference / row.baseline_value
     return prefix + (
         f"{relative:+,.0%}" if 0.02 <= abs(relative) < 0.99 or relative > 1 else f"{relative:+.1%}"
