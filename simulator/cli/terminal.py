@@ -94,7 +94,7 @@ def _give_up(folder: RunFolder | None) -> NoReturn:
     """For a second Ctrl-C. The journal is safe on disk, and any clean-up could hang or print tracebacks."""
     # Not through the console, which this signal may have interrupted.
     show_cursor = "\x1b[?25h\n" if os.isatty(2) else ""
-    said = sentences(tr("Interrupted."), folder and _to_go_on(folder.resume_command))
+    said = sentences(tr("Interrupted."), _to_go_on(folder.resume_command) if folder else None)
     with suppress(OSError):
         os.write(2, os.fsencode(f"{show_cursor}{said}\n"))
     exit_at_once()

@@ -74,6 +74,11 @@ def english_plural(one: str, many: str, n: float, /, **values: object) -> str:
     return english(one if n == 1 else many, n=n, **values)
 
 
+def english_template(template: str, /) -> str:
+    """For a table of sentences whose values come later: `.format` then gives what `english` would."""
+    return template
+
+
 def translate(text: str | None) -> str:
     """Text made of `english` sentences, in the reader's language. Any other part stays as it is."""
     catalogue = current_catalogue()

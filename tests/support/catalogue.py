@@ -15,7 +15,7 @@ from simulator.views.html.messages import script_templates
 
 PACKAGE = Path(__file__).parents[2] / "simulator"
 # By function: how many templates it takes.
-MARKS = {"tr": 1, "tr_plural": 2, "english": 1, "english_plural": 2}
+MARKS = {"tr": 1, "tr_plural": 2, "english": 1, "english_plural": 2, "english_template": 1}
 _DEFINITIONS = ("core/language.py", "views/html/messages.py")
 
 
@@ -64,7 +64,8 @@ def _marked(function, texts, given, file, line) -> Marked:
     forms = tuple(texts[: MARKS[function]])
     if not forms or not all(isinstance(form, str) and form for form in forms):
         return Marked((), file, fault=f"{file}:{line}: `{function}` needs its template written out")
-    given = None if None in given else given | ({"n"} if len(forms) == 2 else set())
+    is_open = None in given or function == "english_template"
+    given = None if is_open else given | ({"n"} if len(forms) == 2 else set())
     found = Marked(forms, file, function.startswith("english"), given)
     names = set().union(*map(placeholders, forms))
     if not all(name.isidentifier() for name in names) or given not in (None, names, names | {"n"}):
