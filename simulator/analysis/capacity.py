@@ -9,6 +9,7 @@ import polars as pl
 
 from simulator.analysis.canned import canned_share, commonest_reply, reply_marks
 from simulator.analysis.figures import FAILED, WAS_SENT, Rows, headline_figures, ratio
+from simulator.analysis.findings.verdicts import node_error_rate
 from simulator.analysis.model import CapacityStep, HeadlineFigures, RunWarning, ThresholdResult
 from simulator.analysis.named_thresholds import named_verdict
 from simulator.analysis.ports import with_port_shortage
@@ -46,6 +47,7 @@ class StepJudge:
         conversations, turns = step.scan("conversations"), step.scan("turns")
         rows = Rows.measured(conversations, turns, target)
         figures, endings = headline_figures(rows), _endings(conversations, rows)
+        figures.node_error_rate = node_error_rate(step, target)
         marks = reply_marks(conversations, turns, target).join(
             rows.turns, on=["conversation", "turn", "attempt"], how="semi"
         )

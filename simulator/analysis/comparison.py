@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from simulator.analysis.findings.model import Finding
 from simulator.core.metrics import Kind
 
 Verdict = Literal["better", "worse", "changed", "same", "inconclusive"]
@@ -42,6 +43,11 @@ class ComparedNode(ComparedMetric):
     node_id: str | None = None
     title: str | None = None
     type: str | None = None
+
+
+class ChangedFinding(OfPair):
+    change: Literal["appeared", "went"]
+    finding: Finding  # of the version that has it
 
 
 class MovedPersona(Change):

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct, field
 
 from simulator.analysis.comparison import (
+    ChangedFinding,
     ChangedReplies,
     ComparedMetric,
     ComparedNode,
@@ -18,7 +19,7 @@ from simulator.analysis.comparison import (
     MovedPersona,
 )
 from simulator.analysis.coverage.model import Coverage
-from simulator.analysis.findings.model import Finding
+from simulator.analysis.findings.model import Finding, Queue
 from simulator.analysis.retest.model import Retest
 from simulator.core.records import Spend
 from simulator.errors import InputError
@@ -156,6 +157,7 @@ class HeadlineFigures(Struct, kw_only=True):
     error_rate: float | None
     conversation_error_rate: float | None
     dropped_rate: float | None
+    node_error_rate: float | None = None
     ttft_ms: Distribution
     latency_ms: Distribution
     queue_ms: Distribution
@@ -224,6 +226,7 @@ class CapacityResult(Struct, kw_only=True):
     think_time: float
     steps: list[CapacityStep]
     warnings: list[RunWarning] = []  # about the whole search
+    queue: Queue | None = None  # None if no step made requests wait
 
     @property
     def best_step(self) -> CapacityStep | None:
@@ -239,6 +242,7 @@ class Comparison(Struct):
     differing_endings: DifferingEndings
     nodes: list[ComparedNode] = []
     changed_replies: ChangedReplies = ChangedReplies()
+    findings: list[ChangedFinding] = []
 
     @property
     def regressed(self) -> bool:

@@ -9,6 +9,10 @@ from simulator.analysis.diversity import diversity_figures
 from simulator.analysis.errors import commonest_errors, is_dify
 from simulator.analysis.figures import Rows
 from simulator.analysis.findings.find import findings_of
+from simulator.analysis.findings.model import Finding
+from simulator.analysis.findings.queueing import queue_of
+from simulator.analysis.findings.rule import TargetRows
+from simulator.analysis.findings.verdicts import findings_verdict, node_error_rate
 from simulator.analysis.judged import judged_figures
 from simulator.analysis.model import CapacityResult, Comparison, Summary, TargetFigures
 from simulator.analysis.named_thresholds import named_verdict
@@ -43,6 +47,8 @@ def summarise(run: Run) -> Summary:
         thresholds += [
             coverage_verdict(rule, name, coverage)
             if rule.figure == "coverage"
+            else findings_verdict(rule, name, findings, targets[name])
+            if rule.metric == "findings"
             else named_verdict(rule, run, name, rows, codes, graphs.get(name), findings)
             if rule.subject
             else verdict(rule, name, rows, targets[name], codes)
@@ -54,7 +60,8 @@ def summarise(run: Run) -> Summary:
     capacity = msgspec.convert(manifest.capacity, CapacityResult) if manifest.capacity else None
     if capacity:
         capacity.warnings = of_run
-    comparison = _comparison(run) if len(manifest.targets) > 1 else None
+        capacity.queue = queue_of(TargetRows(run, manifest.targets[0]))
+    comparison = _comparison(run, findings) if len(manifest.targets) > 1 else None
     if comparison:
         warnings += [item for item in comparison.warnings if item not in warnings]
     return Summary(
@@ -77,11 +84,11 @@ def summarise(run: Run) -> Summary:
     )
 
 
-def _comparison(run: Run) -> Comparison:
+def _comparison(run: Run, findings: list[Finding]) -> Comparison:
     # Imported here, as it brings numpy, which a run with one target can do without.
     from simulator.analysis.compare import compare_runs
 
-    return compare_runs(run)
+    return compare_runs(run, findings=findings)
 
 
 def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
@@ -90,6 +97,7 @@ def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
     judged = judged_figures(run.scan("judgments"), rows, target)
     headline = figures.headline_figures(rows, load.block if alternated else None)
     headline.judge, headline.judge_counts = judged.rates, judged.counts
+    headline.node_error_rate = node_error_rate(run, target)
     personas = figures.by_persona(rows)
     for persona in personas:
         persona.judge = judged.rates_by_persona.get(persona.persona, {})

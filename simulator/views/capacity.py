@@ -36,6 +36,15 @@ def limit_sentences(result: CapacityResult) -> str:
     return " ".join(filter(None, (limit, result.detail)))
 
 
+def queue_sentences(result: CapacityResult) -> str:
+    if (queue := result.queue) is None:
+        return ""
+    return (
+        f"Throughput flattens at about {number(queue.requests_per_second)} requests/s, and waiting begins "
+        f"above {queue.in_flight:,} requests in flight. {queue.advice}"
+    )
+
+
 def why_no_capacity(result: CapacityResult) -> str:
     if not result.steps:
         return "The search stopped before its first step ended, so nothing is known."
@@ -53,6 +62,8 @@ def print_capacity(result: CapacityResult, screen: Console) -> None:
     screen.print(safe(_headline(result), "bold"))
     if limit := limit_sentences(result):
         screen.print(safe(limit), soft_wrap=not screen.is_terminal)
+    if queue := queue_sentences(result):
+        screen.print(safe(queue), soft_wrap=not screen.is_terminal)
 
 
 def _curve(steps: Sequence[CapacityStep]) -> Table:

@@ -31,6 +31,7 @@ _CONTEXT = 30
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub links these even when they are escaped, and a link to a person notifies them.
 _LINK = re.compile(r"(@|#(?=\d)|:(?=//|\w+:)|(?<=www)(?=\.))", re.IGNORECASE)
+_FINDING_TITLES = {"appeared": "Findings that appeared", "went": "Findings that went"}
 
 
 def value_text(row: Change, value: float | None, missing: str = "-") -> str:
@@ -204,6 +205,12 @@ def _pointers(result: Comparison) -> Iterator[tuple[str, list[str]]]:
     def line(row: OfPair, subject: str | None, change: str) -> str:
         return f"{row.candidate + ', ' if several else ''}{one_line(subject, _TITLE_CELLS).plain}: {change}"
 
+    for change, title in _FINDING_TITLES.items():
+        if rows := [row for row in result.findings if row.change == change]:
+            yield (
+                title,
+                [f"{row.candidate}: {row.finding.title}" if several else row.finding.title for row in rows],
+            )
     if personas := result.moved_personas:
         lines = [line(r, r.persona, f"{r.metric} {move_text(r)} (n={r.conversations:,})") for r in personas]
         yield "Personas that moved most", lines

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from rich.console import Console
 from rich.padding import Padding
@@ -38,16 +39,27 @@ def shared_text(item: Shared, finding: Finding) -> str:
         if item.conversations == finding.conversations
         else "{count} of the {affected} had {condition}, against {others} of the others."
     )
+    name = item.attribute if item.input in (None, item.attribute) else f"{item.attribute} ({item.input})"
     return template.format(
         count=f"{item.conversations:,}",
         affected=f"{finding.conversations:,}",
-        condition=f"{item.attribute} {item.value}" if item.is_range else f"{item.attribute} = {item.value}",
+        condition=f"{name} {item.value}" if item.is_range else f"{name} = {item.value}",
         others=percent(item.others_share),
     )
 
 
 def speaker_text(example: Example) -> str:
     return _SPEAKERS[example.speaker]
+
+
+def cited_conversations(summary: Summary) -> list[int]:
+    """Every finding's first example comes before any second one."""
+    rounds = zip_longest(*(finding.examples for finding in summary.findings or ()))
+    return [example.conversation for examples in rounds for example in examples if example]
+
+
+def place_text(example: Example) -> str:
+    return f"#{example.conversation}, turn {example.turn}"
 
 
 def finding_lines(summary: Summary, width: int) -> Iterator[Text]:
@@ -86,7 +98,7 @@ def print_findings(findings: Sequence[Finding], run: Run, screen: Console) -> No
         for item in finding.shared:
             indented(one_line(shared_text(item, finding), 300, "yellow"))
         for example in finding.examples:
-            where = f"#{example.conversation}, turn {example.turn}. {speaker_text(example)}: "
+            where = f"{place_text(example)}. {speaker_text(example)}: "
             indented(Text(where, "dim") + one_line(f"“{example.quote}”", 400))
         indented(Text("Try: ", "green") + safe(finding.advice))
         indented(Text(f"id: {finding.id}", "dim"))

@@ -12,6 +12,7 @@ from simulator.core.metrics import FIGURES, QUANTILES, metric_named
 from simulator.views.compare import print_comparison
 from simulator.views.coverage import coverage_lines
 from simulator.views.diversity import diversity_line
+from simulator.views.findings import finding_lines
 from simulator.views.retest import print_retest
 from simulator.views.text import NOT_MEASURED, money, number, one_line, percent, plain_table, safe, timespan
 
@@ -27,6 +28,8 @@ _TIMINGS = {"ttft_ms": " (TTFT)", "latency_ms": " (latency)", "queue_ms": "", "f
 
 
 def print_summary(summary: Summary, screen: Console) -> None:
+    for line in finding_lines(summary, screen.width):
+        screen.print(line)
     several = len(summary.targets) > 1
     if several:
         parts = _side_by_side(summary.targets, screen.width)

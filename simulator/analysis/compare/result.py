@@ -9,6 +9,7 @@ from simulator.analysis.canned import reply_marks
 from simulator.analysis.compare.breakdown import differing_endings, moved_personas
 from simulator.analysis.compare.conditions import Conditions
 from simulator.analysis.compare.estimates import ALPHA
+from simulator.analysis.compare.findings import changed_findings
 from simulator.analysis.compare.headline import headline
 from simulator.analysis.compare.measures import Measurer
 from simulator.analysis.compare.metrics import RELATIVE_MARGIN, named_metrics
@@ -22,6 +23,8 @@ from simulator.analysis.compare.versions import Version, versions_to_compare
 from simulator.analysis.compare.warnings import pair_warnings, ran_together, two_run_warnings
 from simulator.analysis.comparison import ChangedReplies, DifferingEndings
 from simulator.analysis.figures import Rows, headline_figures
+from simulator.analysis.findings.find import findings_of
+from simulator.analysis.findings.model import Finding
 from simulator.analysis.model import Comparison, RunWarning
 from simulator.analysis.ports import with_port_shortage
 from simulator.analysis.warnings import run_warnings, target_warnings
@@ -31,12 +34,17 @@ from simulator.store.run import Run
 
 
 def compare_runs(
-    baseline: Run, candidate: Run | None = None, metrics: Sequence[str] = (), margin: float | None = None
+    baseline: Run,
+    candidate: Run | None = None,
+    metrics: Sequence[str] = (),
+    margin: float | None = None,
+    *,
+    findings: Sequence[Finding] | None = None,
 ) -> Comparison:
     """Each later target of one run against its first, or two runs.
 
     `margin` is a part of the baseline's value, such as 0.05. In a row it is in the metric's own unit, as
-    `difference`, `low` and `high` are.
+    `difference`, `low` and `high` are. Pass the baseline run's `findings` if they are already known.
     """
     margin = RELATIVE_MARGIN if margin is None else margin
     if not 0 <= margin < 1:
@@ -58,6 +66,10 @@ def compare_runs(
         block = None if together else load.block
         pairs = [Pair.of(*both, paired=True, together=together, block=block) for both in compared]
     result = compare_pairs(pairs, metrics, margin)
+    by_run = {baseline: findings_of(baseline) if findings is None else findings}
+    result.findings = changed_findings(
+        versions, by_run | ({candidate: findings_of(candidate)} if candidate else {})
+    )
     whole_runs = _whole_run_warnings([baseline, candidate] if candidate else [baseline])
     result.warnings = [*warnings, *result.warnings, *whole_runs]
     return result

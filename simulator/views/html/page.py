@@ -12,7 +12,7 @@ from simulator.analysis.model import Summary
 from simulator.core.endings import FAULT_OF
 from simulator.errors import RunError
 from simulator.store.run import Run
-from simulator.views import compare, coverage, retest, text
+from simulator.views import compare, coverage, findings, retest, text
 from simulator.views.diversity import diversity_line
 from simulator.views.html import tables, verdicts, wording
 from simulator.views.html.charts import chart_data
@@ -21,7 +21,7 @@ from simulator.views.html.flow import FlowView
 
 _HERE = Path(__file__).parent
 _SCRIPTS = ("shared.js", "plotting.js", "charts.js", "paths.js", "transcripts.js", "canvas.js")
-_STYLES = ("page.css", "transcripts.css", "flow.css")
+_STYLES = ("page.css", "transcripts.css", "flow.css", "findings.css")
 
 
 def render_report(run: Run, summary: Summary) -> bytes:
@@ -31,7 +31,7 @@ def render_report(run: Run, summary: Summary) -> bytes:
     for item in summary.retest.findings if summary.retest else ():
         cited += [pair.conversation for pair in item.replies if pair.conversation is not None]
     flow = FlowView(run, summary)
-    transcripts = fitted_transcripts(run, [*cited, *flow.examples()])
+    transcripts = fitted_transcripts(run, [*findings.cited_conversations(summary), *cited, *flow.examples()])
     has_charts = any(data for name, data in charts.items() if name != "targets")
     scripts = [_plotly_source(), _assets(_SCRIPTS)] if has_charts else [_assets(_SCRIPTS)]
     parts = (
@@ -83,6 +83,7 @@ def _environment() -> Environment:
         wording=wording,
         coverage_words=coverage,
         retest_words=retest,
+        finding_words=findings,
         tables=tables,
         compare=compare,
         verdicts=verdicts,

@@ -11,7 +11,7 @@ from simulator.analysis.model import CapacityResult
 from simulator.core.metrics import metric_named
 from simulator.scenario.model import LoadSettings
 from simulator.views import text
-from simulator.views.capacity import limit_sentences, why_no_capacity
+from simulator.views.capacity import limit_sentences, queue_sentences, why_no_capacity
 from simulator.views.capacity import step_endings as step_endings
 from simulator.views.text import NOT_MEASURED
 
@@ -93,7 +93,7 @@ def capacity_context(capacity: CapacityResult) -> str:
             f"That is {number(best.requests_per_second)} requests a second, with "
             f"{number(best.in_flight)} in flight and {number(capacity.think_time)} s of think time."
         )
-    return " ".join([*sentences, limit_sentences(capacity)]).strip()
+    return " ".join([*sentences, limit_sentences(capacity), queue_sentences(capacity)]).strip()
 
 
 def timeline_note(timeline: Figures | None) -> str:

@@ -180,6 +180,17 @@ function setUpCanvas(figure) {
     const { value } = MODES[target.dataset.mode], worst = steps.reduce((a, b) => (value(b) > value(a) ? b : a));
     if (value(worst)) centre(worst.x + worst.width / 2, worst.y + worst.height / 2);
   });
+  for (const link of document.querySelectorAll(`a[data-canvas="${figure.dataset.target}"]`)) {
+    link.addEventListener("click", (event) => {
+      const node = byNodeId.get(link.dataset.nodeId);
+      if (!node) return;
+      event.preventDefault();
+      figure.scrollIntoView();
+      centre(node.x + node.width / 2, node.y + node.height / 2);
+      status.textContent = describeNode(node);
+      [...viewport.querySelectorAll("[data-id]")].find(({ dataset }) => dataset.id === node.id)?.focus({ preventScroll: true });
+    });
+  }
   let dragged = 0;
   viewport.addEventListener("pointerdown", () => (dragged = 0));
   viewport.addEventListener("pointermove", ({ buttons, pointerType, movementX, movementY }) => {
