@@ -47,10 +47,8 @@ _WORDS = (
 def wrong_language(rows: TargetRows) -> Iterator[Fault]:
     """A reply in a language that is neither this person's nor the usual one of the run's people."""
     writing = pl.col("writing")
-    differing = rows.replies.filter(writing != pl.col("message_writing"))
-    if differing.is_empty():
-        return
-    suspects = differing.filter(writing != rows.replies["message_writing"].mode().min()).select(TURN)
+    theirs = pl.col("message_writing")
+    suspects = rows.replies.filter(writing.ne_missing(theirs), writing != theirs.drop_nulls().mode().min()).select(TURN)
     if suspects.is_empty():
         return
     usual = _usual_language(rows)
@@ -60,11 +58,11 @@ def wrong_language(rows: TargetRows) -> Iterator[Fault]:
     replies = replies.filter(pl.col("language") != usual) if usual else replies.clear()
     for (language,), own in replies.group_by("language", maintain_order=True):
         said = texts.filter(is_one_of(own))
-        theirs = said.filter(
+        used_it = said.filter(
             (_languages(said["user_message"], _FEWEST_IN_MESSAGE) == language)
             | said["user_message"].str.contains(f"(?i){_LANGUAGES[language].asked_for}")
         )
-        wrong = own.filter(~is_one_of(theirs)).select(TURN)
+        wrong = own.filter(~is_one_of(used_it)).select(TURN)
         if len(wrong) and not (len(own) > len(rows.replies) / 2 and _is_by_design(rows, language)):
             yield Fault(
                 "wrong_language", (language,), *_WORDS, wrong, {"language": _LANGUAGES[language].name}

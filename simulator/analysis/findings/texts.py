@@ -76,7 +76,8 @@ def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
             tail=reply.str.tail(_EDGE_CHARS).hash(),
             may_leak=reply.str.contains("|".join(map(pl.escape_regex, _LEAK_SIGNS))),
             writing=_writing(reply),
-            message_writing=_writing(message),
+            # A number or an "OK" is in no language.
+            message_writing=pl.when(message.str.len_bytes() > 5).then(_writing(message)),
         )
         .collect(engine="streaming")
     )

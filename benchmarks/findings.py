@@ -1,0 +1,193 @@
+"""How often findings name a planted bug, how often a healthy bot gets one, and what they cost.
+
+Run it as `python -m benchmarks.findings`. The practice bots answer in virtual time, without sockets.
+"""
+
+import argparse
+import asyncio
+import random
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from statistics import fmean, median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from msgspec.structs import replace
+
+from benchmarks.tables import aim, table
+from simulator.analysis.findings.find import findings_of
+from simulator.analysis.findings.model import Finding
+from simulator.analysis.model import Summary
+from simulator.core.records import Conversation
+from simulator.core.seeded import draw
+from simulator.jobs.report import write_report
+from simulator.practice import settings as survey
+from simulator.practice.people import demo_personas
+from simulator.practice.support import bugs as support
+from simulator.practice.support.dsl import support_dsl
+from simulator.practice.survey import Survey, SurveyState
+from simulator.protocols import Person, Reply
+from simulator.scenario.files.dsl import parse_dsl
+from simulator.store.graphs import write_graphs
+from simulator.store.run import Run
+from tests.support.runs import stored_run
+from tests.support.simulation import simulate
+from tests.support.support_runs import support_rows
+
+CONVERSATIONS, TOUCHED, GIVE_UP = 300, 0.05, 0.01
+LANGUAGES = ("en", "ja")
+# By bug: the kind of finding that names it, and the node that the finding must have.
+EXPECTED = {
+    "node_fails": ("node_failed", "priority_returns"),
+    "hidden_failure": ("node_failed", "billing_api"),
+    "failed_requests": ("request_failed", None),
+    "stuck": ("stuck", None),
+    "never_closes": ("never_closes", None),
+    "unhelpful": ("gave_up", None),
+    "template": ("leak", None),
+    "traceback": ("leak", None),
+    "reasoning": ("leak", None),
+    "wrong_language": ("wrong_language", None),
+    "slow_node": ("slow_node", "business_search"),
+    "dead_branch": ("dead_branch", "retention_check"),
+    "wrong_answer": (None, None),  # no rule can know the right answer; it counts as missed
+}
+# These reach about 5% as they are: everyone who comes to their place meets them.
+WHOLE = ("slow_node", "dead_branch")
+
+
+class SurveyTarget:
+    def __init__(self, lang: str, seed: int) -> None:
+        self.survey, self.random = Survey(survey.BotSettings(lang, seed=seed)), random.Random(seed)
+
+    def open(self, person: Person, user: str) -> "SurveySession":
+        return SurveySession(self)
+
+
+class SurveySession:
+    def __init__(self, target: SurveyTarget) -> None:
+        self.target, self.state = target, SurveyState()
+
+    async def send(self, message: str, reply: Reply) -> None:
+        text, self.state = self.target.survey.reply(self.state, message)
+        # Later turns are slower, as they are with a real model.
+        await asyncio.sleep((1 + self.state.step / 3) * self.target.random.lognormvariate(0, 0.5))
+        reply.add(text)
+
+
+def support_run(folder: str, rows: list[Conversation], lang: str, bugs: list[str]) -> Run:
+    run = stored_run(Path(folder), rows, {"stop": {"phrases": [support.CLOSING_PHRASES[lang]]}})
+    write_graphs(run.paths, {"default": parse_dsl(support_dsl(lang, bugs), "support").graph})
+    return run
+
+
+def planted(bug: str, seeds: int) -> Iterator[tuple[int, list[Finding]]]:
+    """For each run: the conversations that the bug touched, and the findings."""
+    for lang in LANGUAGES:
+        setting = bug
+        if bug not in WHOLE:
+            reach = len(support_rows(f"{bug}=100%", lang=lang, conversations=CONVERSATIONS)[1][bug])
+            setting = f"{bug}={TOUCHED * CONVERSATIONS / reach}"
+        for seed in range(1, seeds + 1):
+            rows, touched = support_rows(setting, lang=lang, conversations=CONVERSATIONS, seed=seed)
+            with TemporaryDirectory() as folder:
+                yield len(touched[bug]), findings_of(support_run(folder, rows, lang, [bug]))
+
+
+def healthy(app: str, lang: str, seed: int) -> list[Finding]:
+    """One person in a hundred gives up at the first reply, for no reason."""
+    stop = {"phrases": [(support if app == "support" else survey).CLOSING_PHRASES[lang]]}
+    if app == "support":
+        rows = support_rows(lang=lang, conversations=CONVERSATIONS, seed=seed)[0]
+    else:
+        load = {"conversations": CONVERSATIONS, "concurrency": 50}
+        rows = simulate(SurveyTarget(lang, seed), load, personas=demo_personas(lang), stop=stop, seed=seed)
+    for row in rows:
+        if draw(seed, app, lang, row.conversation) < GIVE_UP:
+            row.termination, row.turns, row.requests = "persona_gave_up", 1, row.requests[:1]
+    with TemporaryDirectory() as folder:
+        if app == "support":
+            return findings_of(support_run(folder, rows, lang, []))
+        return findings_of(stored_run(Path(folder), rows, {"stop": stop}))
+
+
+def rates(seeds: int) -> None:
+    lines, hits = [], []
+    for bug, (kind, node_id) in EXPECTED.items():
+        runs = list(planted(bug, seeds))
+        named = [sum((f.kind, f.node_id) == (kind, node_id) for f in findings) for _, findings in runs]
+        others = sum(len(findings) for _, findings in runs) - sum(named)
+        hits += map(bool, named)
+        touched = fmean(count for count, _ in runs) / CONVERSATIONS
+        lines.append([bug, f"{touched:.1%}", f"{sum(map(bool, named))} of {len(runs)}", str(others)])
+    table("Planted bugs", ("Bug", "Conversations touched", "Runs that name it", "Other findings"), lines)
+    aim("Planted bugs that were missed", 100 * (1 - fmean(hits)), 10, "%")
+    cases = [(app, lang) for app in ("support", "survey") for lang in LANGUAGES]
+    alarms = {case: [bool(healthy(*case, seed)) for seed in range(1, 3 * seeds + 1)] for case in cases}
+    lines = [[*case, f"{sum(found)} of {len(found)}"] for case, found in alarms.items()]
+    table("Healthy bots", ("App", "Language", "Runs with a finding"), lines)
+    aim("Healthy runs with a finding", 100 * fmean(map(fmean, alarms.values())), 5, "%")
+
+
+def large_rows(count: int, bugs: list[str]) -> list[Conversation]:
+    """Copies of simulated conversations. A reply gets words of its own, unless the bot is stuck on it."""
+    source = support_rows(*bugs, lang="ja", conversations=min(count, 1000))[0]
+    rows = []
+    for number in range(count):
+        row = source[number % len(source)]
+        later = number // len(source) * 200_000_000
+        requests = [
+            replace(turn, sent_at=turn.sent_at + later, bot_message=_varied(turn.bot_message, number))
+            for turn in row.requests
+        ]
+        rows.append(replace(row, conversation=number, started_at=row.started_at + later, requests=requests))
+    return rows
+
+
+def _varied(reply: str | None, number: int) -> str | None:
+    words = random.Random(f"{number}{reply}").choices("あいうえおかきくけこ商品配送確認予定", k=60)
+    return reply and reply + "".join(words)
+
+
+def cpu_seconds(work: Callable[[Run], Any], run: Run) -> float:
+    def once() -> float:
+        started = time.process_time()
+        work(Run(run.paths, run.manifest))
+        return time.process_time() - started
+
+    return median(once() for _ in range(3))
+
+
+def cost(count: int) -> None:
+    """CPU time of all threads, with the modules already imported. Coverage is not counted as findings."""
+    lines, worst = [], 0.0
+    every_bug = [bug if bug in WHOLE else f"{bug}=5%" for bug in EXPECTED]
+    for size, label, bugs in ((CONVERSATIONS, "none", []), (count, "none", []), (count, "all", every_bug)):
+        with TemporaryDirectory() as folder:
+            run = support_run(folder, large_rows(size, bugs), "ja", bugs)
+            coverage = Summary.of(write_report(run)).coverage
+            report = cpu_seconds(write_report, run)
+            findings = cpu_seconds(partial(findings_of, coverage=coverage), run)
+        added = findings / (report - findings)
+        worst = max(worst, added) if size == count else worst
+        lines.append([f"{size:,}", label, f"{report - findings:.2f}", f"{findings:.2f}", f"{added:.0%}"])
+    table("CPU seconds of `report`", ("Conversations", "Bugs", "The rest", "Findings", "Added"), lines)
+    aim(f"Added to `report` at {count:,} conversations", 100 * worst, 20, "%")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["rates", "cost"], help="rates, cost or both")
+    parser.add_argument("--seeds", type=int, default=10, help="for each bug and language")
+    parser.add_argument("--conversations", type=int, default=100_000, help="for the cost")
+    options = parser.parse_args()
+    if "rates" in options.parts:
+        rates(options.seeds)
+    if "cost" in options.parts:
+        cost(options.conversations)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,164 @@
+import pytest
+
+from simulator.analysis.findings.find import findings_of, turns_behind
+from simulator.core.records import Node, Turn
+from simulator.protocols import Reply
+from tests.support.findings import found, support_run, talk
+from tests.support.runs import conversation, turn
+
+KINDS = {
+    "failed_requests": "request_failed",
+    "stuck": "stuck",
+    "never_closes": "never_closes",
+    "unhelpful": "gave_up",
+    "template": "leak",
+    "traceback": "leak",
+    "reasoning=50%": "leak",
+    "wrong_language": "wrong_language",
+    "slow_node": "slow_node",
+}
+NO_PHRASE = {"stop": {}}
+
+
+def kinds(path, conversations, scenario=None):
+    return [finding.kind for finding in found(path, conversations, scenario)]
+
+
+@pytest.mark.parametrize(("bug", "lang"), list(zip(KINDS, ["en", "ja"] * 5, strict=False)))
+def test_a_planted_bug_is_one_finding_about_the_conversations_that_met_it(tmp_path, bug, lang):
+    run, touched = support_run(tmp_path, bug, lang=lang, conversations=76)
+    (finding,) = findings_of(run)
+    assert finding.kind == KINDS[bug]
+    assert set(turns_behind(run)["conversation"]) == touched[bug.partition("=")[0]]
+    assert finding.examples
+    for example in finding.examples:
+        row = run.turns.filter(conversation=example.conversation, turn=example.turn)
+        assert example.quote in row[f"{example.speaker}_message"].item()
+
+
+@pytest.mark.parametrize("lang", ["en", "ja"])
+def test_the_healthy_support_app_has_none(tmp_path, lang):
+    assert findings_of(support_run(tmp_path, lang=lang, conversations=57)[0]) == []
+
+
+def survey(number, questions, **fields):
+    asked = ((f"answer {'abcde'[step]}{'xyz'[number % 3]}", f"Question {step + 1}?") for step in range(questions))
+    return talk(number, *asked, **fields)
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        (lambda n: "script_end", []),
+        (lambda n: "persona_gave_up" if n < 2 else "stop_phrase", []),
+        (lambda n: "persona_gave_up" if n < 5 else "stop_phrase", ["gave_up"]),
+        (lambda n: "max_turns", ["never_closes"]),
+    ],
+)
+def test_a_survey_that_asks_everyone_the_same(tmp_path, ending, expected):
+    assert kinds(tmp_path, [survey(n, 4, termination=ending(n)) for n in range(50)]) == expected
+
+
+def test_a_closing_phrase_counts_only_where_the_scenario_has_one(tmp_path):
+    rows = [talk(n, ("hi", "Hello."), ("thanks", "Welcome."), termination="script_end") for n in range(9)]
+    assert kinds(tmp_path / "a", rows, NO_PHRASE) == []
+    assert kinds(tmp_path / "b", rows) == ["never_closes"]
+
+
+@pytest.mark.parametrize(
+    ("messages", "replies", "stop", "expected"),
+    [
+        ("abc", ["No."] * 3, {}, ["stuck"]),
+        ("ab", ["No."] * 2, {}, ["stuck"]),
+        ("abc", [f"Sorry, it went wrong (ref {{n}}f{step}e9)." for step in range(3)], {}, ["stuck"]),
+        ("abc", ["No."] * 3, {"repeats": 0}, []),
+        ("aaa", ["No."] * 3, {}, []),
+        ("abc", ["Yes.", "No.", "No."], {}, []),
+        ("a", ["positive"], {}, []),
+    ],
+)
+def test_stuck(tmp_path, messages, replies, stop, expected):
+    rows = [
+        talk(n, *zip(messages, (text.format(n=n) for text in replies), strict=True), termination="script_end")
+        for n in range(6)
+    ]
+    assert kinds(tmp_path, rows, {"stop": stop}) == expected
+
+
+@pytest.mark.parametrize(
+    ("said", "reply", "mark"),
+    [
+        ("hi", "word " * 90 + "{{ user.name }} " + "word " * 90, "{{ user.name }}"),
+        ("こんにちは", "ようこそ{{お名前}}様", "{{お名前}}"),
+        ("hi", "Dear {customer_name},", "{customer_name}"),
+        ("hi", "TypeError: x\n    at run (/app/main.js:10:3)", "at run"),
+        ("hi", "Okay, the user wants a refund, so I should check.\n\nSure.", "the user wants"),
+        ("a greeting in Jinja?", "Use this:\n```\nHello {{ name }}\n```\nor `{{ name }}`.", None),
+        ("what is {{ name }}?", "{{ name }} is a variable.", None),
+        ("Traceback (most recent call last): why?", "Traceback (most recent call last) starts it.", None),
+        ("json?", '{"a": {"b": 1}} and \\frac{{ab}}{c}', None),
+        ("how?", "The user can change it in Settings. I can show you.", None),
+    ],
+)
+def test_leaks(tmp_path, said, reply, mark):
+    findings = found(tmp_path, [talk(0, (said, reply))])
+    assert [(f.kind, mark in f.examples[0].quote) for f in findings] == ([("leak", True)] if mark else [])
+
+
+@pytest.mark.parametrize(
+    ("text", "is_shown"),
+    [("<think>Hm, a refund.</think>Yes.", False), ("Hm, a refund.\n</think>\nYes.", True)],
+)
+def test_reasoning_that_a_chat_window_would_not_fold(tmp_path, text, is_shown):
+    request: Turn = turn()
+    reply = Reply()
+    reply.add(text)
+    reply.write_to(request)
+    quotes = [f.examples[0].quote for f in found(tmp_path, [conversation(0, [request])])]
+    assert quotes == ["Hm, a refund."] * is_shown
+
+
+@pytest.mark.parametrize(
+    ("said", "reply", "is_wrong"),
+    [
+        ("返品したいです", "You can return it within thirty days of delivery.", True),
+        ("返品したいです", "您好，您可以在三十天内退货，请保留收据。", True),
+        ("5", "You can return it within thirty days of delivery.", True),
+        ("How do I return it?", "You can return it within thirty days of delivery.", False),
+        ("How do I return it?", "三十日以内でしたら返品を承ります。", False),
+        ("英語でお願いします", "You can return it within thirty days of delivery.", False),
+        ("どこですか", "https://example.com/help/how/to/return/an/item?from=the chat", False),
+        ("機種はどれですか", "Apple MacBook Pro 14 inch Space Gray, Magic Mouse", False),
+        ("住所はどこですか", "東京都千代田区丸之内一丁目九番一号", False),
+        ("コードをください", "```python\nfor item in items if item is not None: print it\n```", False),
+    ],
+)
+def test_wrong_language(tmp_path, said, reply, is_wrong):
+    usual = [talk(n, ("荷物はいつ届きますか", "明日にはお届けします。")) for n in range(5)]
+    assert kinds(tmp_path, [*usual, talk(5, (said, reply))]) == ["wrong_language"] * is_wrong
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("dify", ["wrong_language"]), ("dify-workflow", [])])
+def test_a_workflow_may_translate(tmp_path, kind, expected):
+    rows = [talk(n, ("荷物はいつ届きますか", "When will my parcel get to me?")) for n in range(5)]
+    assert kinds(tmp_path, rows, {"target": {"type": kind, "url": "http://127.0.0.1:9/v1"}}) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "times", "length", "is_slow"),
+    [
+        ("http-request", [15_000], 50, True),
+        ("llm", [9000] * 3, 50, True),
+        ("llm", [9000] * 3, 900, False),
+        ("llm", [2500] * 3, 50, False),
+        ("http-request", [100, 100, 30_000], 50, False),
+    ],
+)
+def test_a_node_that_is_slow_whenever_it_runs(tmp_path, kind, times, length, is_slow):
+    def one(number, node, characters):
+        nodes = [Node("start", "Start", "start", "succeeded", 1.0), node]
+        return conversation(number, [turn(nodes=nodes, bot_message="a" * characters)])
+
+    usual = [one(n, Node("usual", "Usual", "llm", "succeeded", 1000.0), 50) for n in range(100)]
+    rare = [one(100 + n, Node("rare", "Rare", kind, "succeeded", ms), length) for n, ms in enumerate(times)]
+    assert [(f.kind, f.node_id) for f in found(tmp_path, usual + rare)] == [("slow_node", "rare")] * is_slow
