@@ -1,6 +1,6 @@
 """Coverage in words, for the terminal and for the report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from rich.console import Console
 from rich.padding import Padding
@@ -65,15 +65,19 @@ def route_text(item: UnreachedNode | UnreachedBranch) -> str:
     return "No condition is on the way." if item.possible or isinstance(item, UnreachedBranch) else "No path."
 
 
-def coverage_lines(coverage: Coverage, width: int) -> Iterator[Text]:
-    """The few lines of the closing summary."""
+def coverage_lines(coverage: Coverage, width: int, shown: Container[str | None] = ()) -> Iterator[Text]:
+    """The few lines of the closing summary. `shown` are the nodes whose conditions are already named."""
     for name, found in coverage.targets.items():
         if found.not_measured == "no_dsl":
             continue
         prefix = f"{name}: " if len(coverage.targets) > 1 else ""
         yield safe(prefix + headline(found), "yellow" if found.not_measured else "")
         yield from (one_line(text, width, "yellow") for text in found.differences[:1])
-        yield from (safe(impossible_text(item), "red") for item in found.impossible[:_IN_SUMMARY])
+        yield from (
+            safe(impossible_text(item), "red")
+            for item in found.impossible[:_IN_SUMMARY]
+            if item.node_id not in shown
+        )
         if titles := [node.title or node.type for node in found.unreached_nodes]:
             yield one_line(f"Never reached (see `doppelsim coverage`): {', '.join(titles)}", width)
 

@@ -13,7 +13,7 @@ from simulator.analysis.model import Summary
 from simulator.store.run import Run
 from simulator.views.text import one_line, percent, safe
 
-_IN_SUMMARY = 3
+IN_SUMMARY = 3
 NOTHING_TESTED = "No findings, but nothing was tested: the run has no measured reply."
 LOOKED_FOR = (
     "Looked for: failed nodes and requests, stuck replies, a missing closing phrase, people who give up, "
@@ -70,12 +70,14 @@ def finding_lines(summary: Summary, width: int) -> Iterator[Text]:
         yield Text(_LOOKED_FOR_BRIEFLY, "green") if was_tested(summary) else Text(NOTHING_TESTED, "yellow")
         return
     yield Text.assemble((heading(findings), "bold red"), " (`doppelsim findings` has examples and advice)")
-    for place, finding in enumerate(findings[:_IN_SUMMARY], 1):
+    for place, finding in enumerate(findings[:IN_SUMMARY], 1):
         # Wrapping at words wastes some of the second line.
         yield one_line(f"{place}. {_title(finding, len(summary.targets) > 1)}", 2 * width - 20)
         if finding.shared:
             yield Text("   ") + one_line(shared_text(finding.shared[0], finding), width - 3, "yellow")
-    if rest := findings[_IN_SUMMARY:]:
+        if place == 1:
+            yield Text("   ") + one_line(f"Try: {finding.advice}", 2 * width - 20)
+    if rest := findings[IN_SUMMARY:]:
         yield one_line(f"+{len(rest):,} more: {', '.join(dict.fromkeys(f.kind for f in rest))}", width, "dim")
 
 

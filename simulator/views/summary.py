@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -12,11 +12,13 @@ from simulator.core.metrics import FIGURES, QUANTILES, metric_named
 from simulator.views.compare import print_comparison
 from simulator.views.coverage import coverage_lines
 from simulator.views.diversity import diversity_line
-from simulator.views.findings import finding_lines
+from simulator.views.findings import IN_SUMMARY, finding_lines
 from simulator.views.retest import print_retest
 from simulator.views.text import NOT_MEASURED, money, number, one_line, percent, plain_table, safe, timespan
 
 _PERSONAS, _STAGES, _TURNS, _NODES, _ERRORS = 7, 8, 6, 3, 3
+_LINES = 22
+_MAIN_FACTS = ("Endings", "Warm-up", "Judge", "Throughput", "Tokens")
 _STATUS_WORDS = {
     "interrupted": "Interrupted",
     "aborted": "Aborted",
@@ -28,18 +30,13 @@ _TIMINGS = {"ttft_ms": " (TTFT)", "latency_ms": " (latency)", "queue_ms": "", "f
 
 
 def print_summary(summary: Summary, screen: Console) -> None:
-    for line in finding_lines(summary, screen.width):
-        screen.print(line)
     several = len(summary.targets) > 1
-    if several:
-        parts = _side_by_side(summary.targets, screen.width)
-    else:
-        (figures,) = summary.targets.values()
-        parts = _target(summary.name or summary.run, figures, screen.width)
-    for part in parts:
-        screen.print(part)
-    for line in coverage_lines(summary.coverage, screen.width) if summary.coverage else ():
-        screen.print(line)
+    # Findings take their room from the details, which the report has too.
+    for personas in (_PERSONAS, 3, 0):
+        top = Group(*_top(summary, screen.width, personas))
+        if not summary.findings or len(screen.render_lines(top)) <= max(screen.height - 3, _LINES):
+            break
+    screen.print(top)
     if summary.retried:
         causes = ", ".join(f"{count:,} × {cause}" for cause, count in summary.retried.items())
         screen.print(_labelled([("Retried", f"{causes} (replaced, so not in these figures)")]))
@@ -63,7 +60,27 @@ def print_warnings(summary: Summary, screen: Console) -> None:
         )
 
 
-def _side_by_side(targets: Mapping[str, TargetFigures], width: int) -> Iterator[RenderableType]:
+def _top(summary: Summary, width: int, personas: int) -> Iterator[RenderableType]:
+    yield from finding_lines(summary, width)
+    several = len(summary.targets) > 1
+    if several:
+        yield from _side_by_side(summary.targets)
+    for name, figures in summary.targets.items():
+        if not several:
+            yield from _target(summary.name or summary.run, figures, personas)
+        # The bot's own errors are among the findings.
+        errors = [e for e in figures.errors if not (summary.findings and e.cause in BOT_OUTCOMES)]
+        yield from _errors(errors[:1], width, f"{name}: ") if several else _errors(errors[:_ERRORS], width)
+    if summary.coverage:
+        shown = {
+            finding.node_id
+            for finding in (summary.findings or ())[:IN_SUMMARY]
+            if finding.kind == "dead_branch"
+        }
+        yield from coverage_lines(summary.coverage, width, shown)
+
+
+def _side_by_side(targets: Mapping[str, TargetFigures]) -> Iterator[RenderableType]:
     cancelled = ["cancelled"] if any(figures.cancelled_requests for figures in targets.values()) else []
     table = plain_table(
         "(ms)", "conversations", "requests", "failed", *cancelled, "TTFT p50", "p95", "latency p50", "p95"
@@ -80,11 +97,9 @@ def _side_by_side(targets: Mapping[str, TargetFigures], width: int) -> Iterator[
         )
     yield table
     yield _labelled((name, _endings(figures)) for name, figures in targets.items())
-    for name, figures in targets.items():
-        yield from _errors(figures.errors[:1], width, f"{name}: ")
 
 
-def _target(title: str, figures: TargetFigures, width: int) -> Iterator[RenderableType]:
+def _target(title: str, figures: TargetFigures, personas: int) -> Iterator[RenderableType]:
     took = f" in {timespan(figures.seconds)}" if figures.seconds else ""
     counts = f": {figures.conversations:,} conversations, {figures.requests:,} requests{took}"
     failed = "" if figures.error_rate is None else f", {percent(figures.error_rate)} failed"
@@ -98,12 +113,11 @@ def _target(title: str, figures: TargetFigures, width: int) -> Iterator[Renderab
     if lost := figures.termination_counts["persona_error"]:
         yield Text(f"The persona model failed in {lost:,} of these conversations.", "red")
     yield _timings(figures)
-    yield _labelled(_facts(figures))
+    yield _labelled(fact for fact in _facts(figures) if personas == _PERSONAS or fact[0] in _MAIN_FACTS)
     if figures.by_stage:
         yield _stages(figures.by_stage)
-    if figures.by_persona:
-        yield _personas(figures)
-    yield from _errors(figures.errors[:_ERRORS], width)
+    if figures.by_persona and personas:
+        yield _personas(figures, personas)
 
 
 def _labelled(facts: Iterable[tuple[str, str]]) -> Table:
@@ -190,9 +204,9 @@ def _stages(stages: list[StageFigures]) -> Table:
     return table
 
 
-def _personas(figures: TargetFigures) -> Table:
+def _personas(figures: TargetFigures, most: int) -> Table:
     table = plain_table("Persona", "Commonest ending", "count", "turns", "latency p95", "failed", left=2)
-    for persona in figures.by_persona[:_PERSONAS]:
+    for persona in figures.by_persona[:most]:
         cause, share = max(persona.termination.items(), key=lambda item: item[1] or 0)
         table.add_row(
             one_line(persona.persona, 20),
@@ -202,8 +216,8 @@ def _personas(figures: TargetFigures) -> Table:
             number(persona.latency_ms.p95 if persona.latency_ms else None),
             percent(persona.error_rate),
         )
-    if figures.personas > _PERSONAS:
-        table.add_row(f"+{figures.personas - _PERSONAS:,} more", style="dim")
+    if figures.personas > most:
+        table.add_row(f"+{figures.personas - most:,} more", style="dim")
     return table
 
 

@@ -57,7 +57,10 @@ def test_compare_lists_what_appeared_and_what_went(tmp_path):
     old, _ = support_run(tmp_path / "old", "hidden_failure", "template", conversations=38)
     new, _ = support_run(tmp_path / "new", "hidden_failure=50%", "stuck=30%", conversations=38)
     result = compare_runs(old, new)
-    assert [(row.change, row.finding.kind) for row in result.findings] == [("appeared", "stuck"), ("went", "leak")]
+    assert [(row.change, row.finding.kind) for row in result.findings] == [
+        ("appeared", "stuck"),
+        ("went", "leak"),
+    ]
     assert "Findings that appeared" in markdown(result)
 
 

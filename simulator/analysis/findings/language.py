@@ -48,7 +48,9 @@ def wrong_language(rows: TargetRows) -> Iterator[Fault]:
     """A reply in a language that is neither this person's nor the usual one of the run's people."""
     writing = pl.col("writing")
     theirs = pl.col("message_writing")
-    suspects = rows.replies.filter(writing.ne_missing(theirs), writing != theirs.drop_nulls().mode().min()).select(TURN)
+    suspects = rows.replies.filter(
+        writing.ne_missing(theirs), writing != theirs.drop_nulls().mode().min()
+    ).select(TURN)
     if suspects.is_empty():
         return
     usual = _usual_language(rows)

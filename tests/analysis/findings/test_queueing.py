@@ -33,7 +33,9 @@ class Workers:
 
 def run_with(path, slots, reports_queue, scenario=None, **load):
     load = {"conversations": 100, "concurrency": 30, "think_time": 0} | load
-    return stored_run(path, simulate(Workers(slots, reports_queue), load, turns=3), {"stop": {}} | (scenario or {}))
+    return stored_run(
+        path, simulate(Workers(slots, reports_queue), load, turns=3), {"stop": {}} | (scenario or {})
+    )
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,9 @@ def test_the_healthy_support_app_has_none(tmp_path, lang):
 
 
 def survey(number, questions, **fields):
-    asked = ((f"answer {'abcde'[step]}{'xyz'[number % 3]}", f"Question {step + 1}?") for step in range(questions))
+    asked = (
+        (f"answer {'abcde'[step]}{'xyz'[number % 3]}", f"Question {step + 1}?") for step in range(questions)
+    )
     return talk(number, *asked, **fields)
 
 

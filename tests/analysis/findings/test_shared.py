@@ -57,7 +57,9 @@ def test_the_cause_is_named_and_nothing_else(tmp_path, fails, expected):
 
 def test_chance_names_next_to_nothing(tmp_path):
     unlucky = {f"C-{number}" for number in range(8)}
-    named = [shared(tmp_path / str(seed), crowd(seed, 60), lambda p: p["id"] in unlucky) for seed in range(20)]
+    named = [
+        shared(tmp_path / str(seed), crowd(seed, 60), lambda p: p["id"] in unlucky) for seed in range(20)
+    ]
     assert sum(map(bool, named)) <= 1
 
 
