@@ -20,6 +20,7 @@ from simulator.cli import (
     report,
     retest,
     run,
+    serve,
     show,
 )
 from simulator.cli.streams import protect_streams
@@ -35,6 +36,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
+    serve.serve,
     practice.demo,
     init.init,
     check.check,
@@ -72,6 +74,7 @@ def doppelsim(
 
     \b
     Examples:
+      doppelsim serve
       doppelsim demo
       doppelsim init --url http://localhost/v1
       doppelsim run scenario.yaml

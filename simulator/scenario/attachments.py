@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from simulator.core.attachment import Attachment
 from simulator.errors import InputError, did_you_mean
+from simulator.scenario.confinement import check_path
 from simulator.scenario.model import PersonaSpec
 from simulator.scenario.person import Person
 from simulator.scenario.steps import files_of
@@ -80,6 +81,7 @@ class Attachments:
             if self.copies_first or not path.is_file():
                 copies = (self.copies.get(f"{name}:{written}") for name in (origin, *_ORIGINS))
                 path = next((copy for copy in copies if copy and copy.is_file()), path)
+            check_path(path.absolute())
             place = path.parent.resolve() / path.name
             if place not in self._by_path:
                 self._by_path[place] = Attachment(path.name, self._read(place))

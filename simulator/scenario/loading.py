@@ -7,6 +7,7 @@ from typing import Any
 
 from simulator.errors import InputError
 from simulator.scenario.checks import problems_of
+from simulator.scenario.confinement import check_path
 from simulator.scenario.files.documents import check_size, read_document
 from simulator.scenario.model import Scenario
 from simulator.scenario.overrides import Overrides, apply_overrides, plain_copy
@@ -65,4 +66,5 @@ def _with_absolute_paths(scenario: Scenario, folder: Path) -> Scenario:
         holder[key] = str(
             (folder / (written.expanduser() if written.parts[:1] == ("~",) else written)).absolute()
         )
+        check_path(Path(holder[key]))
     return Scenario.model_validate(data) if paths else scenario

@@ -13,6 +13,7 @@ from dotenv import dotenv_values
 
 from simulator.core.redaction import Redactor
 from simulator.errors import InputError, did_you_mean
+from simulator.scenario.confinement import given_variables
 from simulator.scenario.files.text import MIB, read_text
 from simulator.scenario.key_detection import (
     FILLED_LATER,
@@ -48,10 +49,13 @@ class Secrets:
         """`source` is the scenario file. A .env beside it wins over one in the working folder."""
         self._where = f"{source}: " if source else ""
         self._variables: dict[str, str] = {}
-        for folder in (Path(), *([source.parent] if source else [])):
-            if (folder / ".env").is_file():
-                self._read_dotenv(folder / ".env")
-        self._variables |= {name: value for name, value in os.environ.items() if value}
+        if (given := given_variables()) is not None:
+            self._variables |= given
+        else:
+            for folder in (Path(), *([source.parent] if source else [])):
+                if (folder / ".env").is_file():
+                    self._read_dotenv(folder / ".env")
+            self._variables |= {name: value for name, value in os.environ.items() if value}
         self._seen = [secret for proxy in getproxies().values() for secret in keys_around_path(proxy)]
         self._possible_keys: list[str] = []
 
@@ -60,6 +64,9 @@ class Secrets:
         return Redactor(
             self._seen, (value for value in self._possible_keys if len(value) >= _SHORTEST_MASKED)
         )
+
+    def value_of(self, variable: str) -> str | None:
+        return self._variables.get(variable)
 
     def add_keys(self, keys: list[str]) -> None:
         """Keys from another source, which a bot may repeat."""

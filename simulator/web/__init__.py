@@ -1,0 +1,1 @@
+"""The web app of `doppelsim serve`. docs/web.md describes it."""

@@ -1,0 +1,90 @@
+"""The process of one job. Its argument is the job's folder, and its keys come on standard input."""
+
+import asyncio
+import sys
+import traceback
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from simulator.core.eventloop import run_sync
+from simulator.core.language import english, set_language
+from simulator.core.redaction import Redactor
+from simulator.errors import DoppelsimError
+from simulator.outputs.live import LiveOutput
+from simulator.runner.executor import RunOptions
+from simulator.scenario.confinement import confined
+from simulator.store.folder import write_json
+from simulator.web.keys import JobKeys
+from simulator.web.practice import practice_variables
+from simulator.web.processes import Job, JobFolder, Outcome
+
+_STOP_POLL_SECONDS = 0.25
+_LOCK_SECONDS = 10.0
+
+
+@dataclass(repr=False)
+class JobContext:
+    folder: Path  # the web app's folder, which is also the working directory
+    job: Job
+    live: LiveOutput
+    overrides: dict[str, str]  # the keys that a stored run lacks
+    _variables: dict[str, str]
+    _stack: ExitStack
+
+    @property
+    def options(self) -> RunOptions:
+        """With these, the job's page shows the run as it goes."""
+        return RunOptions(outputs=[self.live])
+
+    def start_practice(self, scenario: dict[str, Any]) -> None:
+        """Starts the practice bots that the scenario names, if any. They end with this process."""
+        self._variables |= self._stack.enter_context(practice_variables(scenario))
+
+
+async def _work(folder: JobFolder, job: Job, keys: JobKeys, redactor: Redactor) -> object:
+    module, _, name = job.function.partition(":")
+    function, workspace = getattr(import_module(module), name), folder.path.parents[1]
+    with ExitStack() as stack, confined(workspace if job.confined else None, keys.variables):
+        live = LiveOutput(folder.live_file, redactor)
+        context = JobContext(workspace, job, live, keys.overrides, keys.variables, stack)
+        work = asyncio.create_task(function(context, **job.arguments))
+        try:
+            while not (work.done() or folder.stop_file.exists()):
+                await asyncio.wait([work], timeout=_STOP_POLL_SECONDS)
+        finally:
+            work.cancel()
+            await asyncio.wait([work])
+        return work.result()
+
+
+def _outcome(folder: JobFolder) -> Outcome:
+    job, keys = folder.read_job(), msgspec.json.decode(sys.stdin.buffer.read() or b"{}", type=JobKeys)
+    set_language(job.language)
+    redactor = Redactor([*keys.variables.values(), *keys.overrides.values()])
+    try:
+        return Outcome("done", msgspec.to_builtins(run_sync(_work(folder, job, keys, redactor))))
+    except KeyboardInterrupt:
+        return Outcome("stopped")
+    except (DoppelsimError, OSError) as error:
+        return Outcome("failed", error=redactor.text(str(error)))
+    except Exception:
+        print(redactor.text(traceback.format_exc()), file=sys.stderr)
+        return Outcome(
+            "failed", error=english("This is a bug in doppelsim. Finished conversations are on disk.")
+        )
+
+
+def main() -> None:
+    folder = JobFolder(Path(sys.argv[1]))
+    with folder.lock(_LOCK_SECONDS):
+        folder.started_file.touch()
+        write_json(folder.outcome_file, _outcome(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""Styles and scripts: the web app's own, the report's, and plotly."""
+
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+
+from aiohttp import web
+
+from simulator.views.html.messages import script_messages
+
+routes = web.RouteTableDef()
+_OWN = Path(__file__).parents[1] / "static"
+_REPORT = Path(str(files("simulator.views.html") / "assets"))
+# Windows takes these from its registry, where they can be wrong.
+_TYPES = {"js": "text/javascript; charset=utf-8", "css": "text/css; charset=utf-8", "svg": "image/svg+xml"}
+_NAME = r"{name:[a-z_-]+\.(?:js|css|svg)}"
+
+
+@routes.get("/static/messages.js")
+async def messages(_: web.Request) -> web.Response:
+    """Defines `tr` and `trPlural` for every other script."""
+    scripts = (file.read_text("utf-8") for folder in (_OWN, _REPORT) for file in folder.glob("*.js"))
+    return web.Response(text=script_messages(*scripts), content_type="text/javascript")
+
+
+@routes.get("/static/plotly.js")
+async def plotly(_: web.Request) -> web.FileResponse:
+    spec = find_spec("plotly")
+    if not (spec and spec.origin):
+        raise web.HTTPNotFound
+    return _file(Path(spec.origin).parent / "package_data" / "plotly.min.js")
+
+
+@routes.get(f"/static/report/{_NAME}")
+async def of_report(request: web.Request) -> web.FileResponse:
+    return _file(_REPORT / request.match_info["name"])
+
+
+@routes.get(f"/static/{_NAME}")
+async def own(request: web.Request) -> web.FileResponse:
+    return _file(_OWN / request.match_info["name"])
+
+
+def _file(path: Path) -> web.FileResponse:
+    return web.FileResponse(
+        path, headers={"Content-Type": _TYPES[path.suffix[1:]], "Cache-Control": "no-cache"}
+    )

@@ -1,0 +1,39 @@
+"""The button that resumes a run."""
+
+import msgspec
+from aiohttp import web
+
+from simulator.web.pages import json_response, read_json
+from simulator.web.practice import is_practice
+from simulator.web.processes import Job
+from simulator.web.tasks.runs import resume
+from simulator.web.workspace import workspace_of
+
+routes = web.RouteTableDef()
+
+
+class _Resume(msgspec.Struct):
+    budget: dict[str, float] = {}  # a new cap, by `usd` or `tokens`
+    retry: list[str] = []
+
+
+@routes.post("/api/runs/{run}/resume")
+async def resume_run(request: web.Request) -> web.Response:
+    body, workspace, name = (
+        await read_json(request, _Resume),
+        workspace_of(request),
+        request.match_info["run"],
+    )
+    scenario = workspace.run_folder(name).read_manifest().scenario
+    # Two tabs that press the button watch the same job.
+    job: Job = workspace.jobs.active().get(name) or workspace.jobs.start(
+        resume,
+        {"budget": body.budget, "retry": body.retry},
+        workspace.keys.for_scenario(scenario, run=name),
+        title=scenario.get("name") or name,
+        run=name,
+        practice=is_practice(scenario),
+        # The paths are those that the run began with, which the command line does not limit.
+        confined=False,
+    )
+    return json_response({"job": job.id, "url": f"/jobs/{job.id}"})

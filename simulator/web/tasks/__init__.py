@@ -1,0 +1,1 @@
+"""What runs in the process of a job: async functions of a `JobContext` and JSON arguments."""
