@@ -41,7 +41,7 @@ async def test_a_scenario_reaches_the_closing_phrase(file, bots, tmp_path):
     data = read_document(file)
     jsonschema.validate(json.loads(json.dumps(data)), scenario_schema())
     targets = {f"targets.{name}": target for name, target in data.get("targets", {}).items()}
-    bot = bots.get(file.stem) or bots[data.get("language", "en")]
+    bot = bots.get(file.stem.partition("-")[0]) or bots[data.get("language", "en")]
     changes = [
         f"{key}.url={re.sub('^.*?/v1', bot, target['url'])}"
         for key, target in (targets or {"target": data["target"]}).items()

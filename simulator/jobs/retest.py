@@ -41,7 +41,7 @@ async def retest_run(
     if changed := next((key for key in overrides or () if key_parts(key)[0] in _FIXED_KEYS), None):
         raise InputError(f"--set {changed}: a retest sends the same people. Start a new run to change them.")
     old = await in_thread(lambda: open_run(path))
-    baseline, data = await in_thread(lambda: _baseline_and_scenario(old, ids))
+    baseline, data = await in_thread(lambda: baseline_and_scenario(old, ids))
     involved = {subject.finding.target for subject in baseline.subjects}
     apply_overrides(data, overrides or {})
     keep_targets(data, involved)
@@ -59,7 +59,7 @@ async def retest_run(
         return await run_and_finish(runner, setup, Shard())
 
 
-def _baseline_and_scenario(old: Run, ids: Sequence[str]) -> tuple[Baseline, dict[str, Any]]:
+def baseline_and_scenario(old: Run, ids: Sequence[str]) -> tuple[Baseline, dict[str, Any]]:
     subjects = subjects_of(old, ids)
     if not subjects:
         raise NothingToRetest(f"{old.folder} has no findings, so there is nothing to retest.")

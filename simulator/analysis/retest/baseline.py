@@ -107,7 +107,7 @@ def read_baseline(run: Run) -> Baseline | None:
 
 
 def _subject(rows: TargetRows, finding: Finding, turns: pl.DataFrame, fault: Fault | None) -> Subject:
-    subject = Subject(finding=finding, cases=[])
+    subject = Subject(finding=finding, cases=[], rate=_rate(rows, finding, fault))
     requests = rows.scan("turns").select(
         *TURN, "attempt", "error", "http_status", "in_flight", "queue_ms", "latency_ms"
     )
@@ -130,7 +130,8 @@ def _subject(rows: TargetRows, finding: Finding, turns: pl.DataFrame, fault: Fau
         subject.in_flight = requests.filter(_OVERLOAD).select(pl.min("in_flight")).collect().item() or 0
     elif finding.kind == "slow_node":
         runs = rows.scan("nodes").filter(node_id=finding.node_id).join(turns.lazy(), on=TURN, how="semi")
-        subject.limit_ms = runs.select(pl.median("elapsed_ms") / 2).collect().item()
+        subject.typical_ms = runs.select(pl.median("elapsed_ms")).collect().item()
+        subject.limit_ms = subject.typical_ms and subject.typical_ms / 2
     chosen = evenly_spread(turns["conversation"], max(MOST_CASES, 2 * subject.in_flight))
     turns = turns.filter(pl.col("conversation").is_in(chosen.implode()))
     exchanges = exchanges_of(rows, turns)
@@ -150,6 +151,17 @@ def _subject(rows: TargetRows, finding: Finding, turns: pl.DataFrame, fault: Fau
             Case(conversation=number, exchanges=shown, mark=marks.get(number), unchecked=unchecked)
         )
     return subject
+
+
+def _rate(rows: TargetRows, finding: Finding, fault: Fault | None) -> float:
+    if finding.node_id:
+        exposed = rows.scan("nodes").filter(node_id=finding.node_id)
+    elif fault and finding.kind == "unmet":
+        exposed = rows.scan("checks").filter(check=str(fault.key[0]))
+    else:
+        return finding.share
+    count: int = exposed.select(pl.n_unique("conversation")).collect().item()
+    return finding.conversations / max(count, finding.conversations, 1)
 
 
 def _suspect_replies(rows: TargetRows, gave_up: pl.DataFrame) -> dict[int, int]:

@@ -35,6 +35,8 @@ class Subject(Struct, kw_only=True):
 
     finding: Finding
     cases: list[Case]
+    rate: float  # of the old conversations that could meet the fault, the share that did
+    typical_ms: float | None = None  # for `slow_node`
     check: str | None = None  # for `unmet`
     limit_ms: float | None = None  # for `slow_node` and `queueing`: a time above this is the fault
     timing: str = "queue_ms"  # for `queueing`: the column that shows the wait

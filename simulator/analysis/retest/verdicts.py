@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from statistics import median
 
 import polars as pl
 
@@ -28,9 +29,10 @@ _ELSEWHERE = "It showed again, in other conversations than before."
 _FIXED = "{fixed:,} of {total:,} conversations came to the same place, and none showed it."
 _FIXED_IN_MOST = "{fixed:,} of {total:,} conversations came to the same place, and were much quicker."
 _BY_CHANCE = (
-    "It was rare before ({share:.0%} of conversations). If it comes at random, so few prove little: "
+    "Before, only {share:.1%} of those who could meet it did. If it comes at random, this may be luck: "
     "repeat them with `--set load.conversations={needed}`."
 )
+_NODE_TIME = "The node took about {now:,.0f} ms, and {before:,.0f} ms before."
 _NOT_REACHED = (
     "{not_reached:,} of {total:,} conversations no longer went where the fault was, so nothing is known."
 )
@@ -78,6 +80,7 @@ def retest_of(run: Run, findings: Sequence[Finding]) -> Retest | None:
 
 class _NewRows:
     def __init__(self, run: Run, target: str, people: int) -> None:
+        self.people = people
         self.rows = rows = StrictRows(run, target)
         ended = rows.scan("conversations").select("conversation", "termination").collect()
         self.endings: dict[int, str] = dict(ended.iter_rows())
@@ -135,7 +138,9 @@ def _retested(subject: Subject, new: _NewRows) -> Retested:
             outcomes.append(("not_reached", case, None))
     counted = Counter(outcome for outcome, _, _ in outcomes)
     counts = {name: counted[name] for name in _RESULTS}
-    result, reason = _result(subject, counts, new.peak, elsewhere=bool(again))
+    result, reason = _result(subject, counts, new, elsewhere=bool(again))
+    if subject.typical_ms and (times := [ms or 0 for key, (ms, _) in new.node_runs.items() if key[2] == finding.node_id]):
+        reason = f"{reason} {_NODE_TIME.format(now=median(times), before=subject.typical_ms)}"
     shown = sorted(outcomes, key=lambda outcome: outcome[0] != result)
     pairs = [_pair(case, number, new) for _, case, number in shown if case.exchanges]
     different = {(pair.old, pair.new): pair for pair in reversed(pairs)}
@@ -151,7 +156,7 @@ def _retested(subject: Subject, new: _NewRows) -> Retested:
     )
 
 
-def _result(subject: Subject, counts: dict[Result, int], peak: int, *, elsewhere: bool) -> tuple[Result, str]:
+def _result(subject: Subject, counts: dict[Result, int], new: _NewRows, *, elsewhere: bool) -> tuple[Result, str]:
     finding, total = subject.finding, sum(counts.values())
     values = {"total": total} | {str(name): count for name, count in counts.items()}
     # One slow run is chance. The fault was that most were.
@@ -164,13 +169,14 @@ def _result(subject: Subject, counts: dict[Result, int], peak: int, *, elsewhere
         if finding.kind == "gave_up" or finding.source == "model":
             return "not_reached", _NEEDS_MODEL if finding.source == "model" else _NEEDS_PEOPLE
         return "not_reached", _NOT_REACHED.format_map(values)
-    if peak < subject.in_flight * _LOAD_REACHED:
-        return "not_reached", _NEEDS_LOAD.format(needed=subject.in_flight, peak=peak)
+    if new.peak < subject.in_flight * _LOAD_REACHED:
+        return "not_reached", _NEEDS_LOAD.format(needed=subject.in_flight, peak=new.peak)
     reason = (_FIXED_IN_MOST if counts["still_failing"] else _FIXED).format_map(values)
     # Were the fault to strike at random, this many conversations would all miss it one time in twenty.
-    needed = math.ceil(math.log(0.05) / math.log1p(-finding.share)) if 0 < finding.share < 1 else 1
-    if finding.kind == "request_failed" and counts["fixed"] < needed:
-        reason = f"{reason} {_BY_CHANCE.format(share=finding.share, needed=needed)}"
+    needed = math.ceil(math.log(0.05) / math.log1p(-subject.rate)) if 0 < subject.rate < 1 else 1
+    if counts["fixed"] < needed:
+        rounds = math.ceil(needed / len(subject.cases))
+        reason = f"{reason} {_BY_CHANCE.format(share=subject.rate, needed=rounds * new.people)}"
     return "fixed", reason
 
 

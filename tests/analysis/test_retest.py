@@ -1,0 +1,114 @@
+"""What counts as evidence that a finding is fixed, on runs built from rows."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from simulator.analysis.retest.baseline import MOST_CASES, write_baseline
+from simulator.analysis.transcripts import Selection
+from simulator.core.records import Check, Node
+from simulator.jobs.export import export_run
+from simulator.jobs.report import open_run, write_report
+from simulator.jobs.retest import baseline_and_scenario
+from simulator.plan.people import Plan
+from simulator.scenario.loading import load_scenario
+from tests.support.runs import conversation, stored_run, turn
+
+
+def retested(tmp_path, old, new):
+    baseline, data = baseline_and_scenario(stored_run(tmp_path / "old", old), ())
+    run = stored_run(tmp_path / "new", new, {"stop": {}} | data)
+    write_baseline(run.folder, baseline)
+    return write_report(run)
+
+
+def result(run):
+    (item,) = run.summary["retest"]["findings"]
+    return item["result"], run.exit_code
+
+
+def people(count, *replies, termination="stop_phrase", **fields):
+    def turns():
+        return [turn(n, bot_message=text, **fields) for n, text in enumerate(replies, 1)]
+
+    return [conversation(number, turns(), termination=termination) for number in range(count)]
+
+
+def nodes(*ids, ms=1.0):
+    return [Node(name, name, "code", "succeeded", ms) for name in ids]
+
+
+@pytest.mark.parametrize(("reply", "expected"), [("No.", ("still_failing", 1)), ("Yes!", ("not_reached", 3))])
+def test_a_script_cannot_give_up(tmp_path, reply, expected):
+    old = people(4, "Hello.", "No.", "Sorry to see you go.", termination="persona_gave_up")
+    new = people(4, "Hello.", reply, "Sorry to see you go.", termination="script_end")
+    assert result(retested(tmp_path, old, new)) == expected
+
+
+@pytest.mark.parametrize(("path", "expected"), [("ab", "fixed"), ("cd", "not_reached")])
+def test_a_clean_reply_from_another_branch_proves_nothing(tmp_path, path, expected):
+    old = people(1, "Hello {{#sys.name#}} <b>", nodes=nodes("s", "a", "b"))
+    run = retested(tmp_path, old, people(1, "Hello Ann", nodes=nodes("s", *path)))
+    assert result(run)[0] == expected
+    page = run.paths.report_file.read_text()
+    assert "<blockquote>Hello {{#sys.name#}} &lt;b&gt;</blockquote>" in page and "<blockquote>Hello Ann<" in page
+
+
+@pytest.mark.parametrize(("ms", "expected"), [(9000.0, "still_failing"), (100.0, "fixed")])
+def test_a_node_that_is_quicker_can_still_be_slow(tmp_path, ms, expected):
+    old = people(1, "Hi", nodes=nodes("a", ms=30_000.0))
+    assert result(retested(tmp_path, old, people(1, "Hi", nodes=nodes("a", ms=ms))))[0] == expected
+
+
+@pytest.mark.parametrize(("in_flight", "expected"), [(2, "not_reached"), (50, "fixed")])
+def test_a_fault_under_load_needs_that_load(tmp_path, in_flight, expected):
+    old = [conversation(0, [turn(error="timeout", in_flight=50)])]
+    assert result(retested(tmp_path, old, people(1, "Hi", in_flight=in_flight)))[0] == expected
+
+
+@pytest.mark.parametrize(("before", "expected"), [(False, "not_reached"), (None, "still_failing")])
+def test_an_expectation_that_is_not_checked(tmp_path, before, expected):
+    def rows(passed):
+        return people(1, "bye", checks=[Check(check="contains: x", passed=passed)])
+
+    run = stored_run(tmp_path / "old", rows(before), {"personas": [{"script": [{"say": "a", "expect": {"contains": "x"}}]}]})
+    baseline, data = baseline_and_scenario(run, ())
+    new = stored_run(tmp_path / "new", rows(None))
+    write_baseline(new.folder, baseline)
+    assert result(write_report(new))[0] == expected
+    assert data["personas"][0]["script"] == [{"say": "message 1", "expect": {"contains": "x"}}]
+
+
+def test_many_conversations_are_sampled_from_the_whole_run(tmp_path):
+    baseline, data = baseline_and_scenario(stored_run(tmp_path, people(1000, "{{#a.b#}}")), ())
+    numbers = [case.conversation for case in baseline.subjects[0].cases]
+    assert (len(data["personas"]), numbers[0], numbers[-1]) == (MOST_CASES, 0, 995)
+
+
+def test_filters_that_ask_for_failures_keep_them(tmp_path):
+    failed = [conversation(n, [turn(), turn(2, error="timeout")], persona="Ann") for n in (1, 2)]
+    run = stored_run(tmp_path / "run", [conversation(0, [turn()], persona="Ann"), *failed, conversation(3, [turn(3)])])
+    (found,) = write_report(run).summary["findings"]
+
+    def count(**filters):
+        return export_run(run, tmp_path / "out.csv", only=Selection(**filters)).conversations
+
+    assert [count(causes=["timeout"]), count(findings=[found["id"]]), count(personas=["Ann"]), count()] == [2, 2, 1, 2]
+
+
+@pytest.mark.parametrize("name", ["out.yaml", "out.json"])
+def test_any_message_survives_the_export(tmp_path, name):
+    texts = ["no", "0123", "a: b # c", "{{ name }} ${HOME}", " two\r\nlines\u2028\x85\x1b😀\u3000", "x " * 5000]
+    old = [conversation(0, [turn(n, user_message=text) for n, text in enumerate(texts, 1)], attributes=json.dumps({"a": "1.10", "b": 2.5}))]
+    scenario = load_scenario(export_run(stored_run(tmp_path / "run", old), tmp_path / name, "scenario", everything=True).file)
+    person = Plan(scenario, scenario.personas).person(0)
+    assert (list(map(person.fill, person.spec.script)), person.attributes) == (texts, {"a": "1.10", "b": 2.5})
+
+
+def test_a_run_of_the_release_can_be_exported(tmp_path):
+    stored = next((Path(__file__).parents[1] / "data" / "format-1").rglob("turns.parquet")).parent
+    run = open_run(shutil.copytree(stored, tmp_path / "run"))
+    scenario = load_scenario(export_run(run, tmp_path / "out.yaml", everything=True).file)
+    assert len(scenario.personas) >= run.turns["conversation"].n_unique()
