@@ -53,7 +53,9 @@ def test_a_clean_reply_from_another_branch_proves_nothing(tmp_path, path, expect
     run = retested(tmp_path, old, people(1, "Hello Ann", nodes=nodes("s", *path)))
     assert result(run)[0] == expected
     page = run.paths.report_file.read_text()
-    assert "<blockquote>Hello {{#sys.name#}} &lt;b&gt;</blockquote>" in page and "<blockquote>Hello Ann<" in page
+    assert (
+        "<blockquote>Hello {{#sys.name#}} &lt;b&gt;</blockquote>" in page and "<blockquote>Hello Ann<" in page
+    )
 
 
 @pytest.mark.parametrize(("ms", "expected"), [(9000.0, "still_failing"), (100.0, "fixed")])
@@ -73,7 +75,11 @@ def test_an_expectation_that_is_not_checked(tmp_path, before, expected):
     def rows(passed):
         return people(1, "bye", checks=[Check(check="contains: x", passed=passed)])
 
-    run = stored_run(tmp_path / "old", rows(before), {"personas": [{"script": [{"say": "a", "expect": {"contains": "x"}}]}]})
+    run = stored_run(
+        tmp_path / "old",
+        rows(before),
+        {"personas": [{"script": [{"say": "a", "expect": {"contains": "x"}}]}]},
+    )
     baseline, data = baseline_and_scenario(run, ())
     new = stored_run(tmp_path / "new", rows(None))
     write_baseline(new.folder, baseline)
@@ -89,20 +95,42 @@ def test_many_conversations_are_sampled_from_the_whole_run(tmp_path):
 
 def test_filters_that_ask_for_failures_keep_them(tmp_path):
     failed = [conversation(n, [turn(), turn(2, error="timeout")], persona="Ann") for n in (1, 2)]
-    run = stored_run(tmp_path / "run", [conversation(0, [turn()], persona="Ann"), *failed, conversation(3, [turn(3)])])
+    run = stored_run(
+        tmp_path / "run", [conversation(0, [turn()], persona="Ann"), *failed, conversation(3, [turn(3)])]
+    )
     (found,) = write_report(run).summary["findings"]
 
     def count(**filters):
         return export_run(run, tmp_path / "out.csv", only=Selection(**filters)).conversations
 
-    assert [count(causes=["timeout"]), count(findings=[found["id"]]), count(personas=["Ann"]), count()] == [2, 2, 1, 2]
+    assert [count(causes=["timeout"]), count(findings=[found["id"]]), count(personas=["Ann"]), count()] == [
+        2,
+        2,
+        1,
+        2,
+    ]
 
 
 @pytest.mark.parametrize("name", ["out.yaml", "out.json"])
 def test_any_message_survives_the_export(tmp_path, name):
-    texts = ["no", "0123", "a: b # c", "{{ name }} ${HOME}", " two\r\nlines\u2028\x85\x1b😀\u3000", "x " * 5000]
-    old = [conversation(0, [turn(n, user_message=text) for n, text in enumerate(texts, 1)], attributes=json.dumps({"a": "1.10", "b": 2.5}))]
-    scenario = load_scenario(export_run(stored_run(tmp_path / "run", old), tmp_path / name, "scenario", everything=True).file)
+    texts = [
+        "no",
+        "0123",
+        "a: b # c",
+        "{{ name }} ${HOME}",
+        " two\r\nlines\u2028\x85\x1b😀\u3000",
+        "x " * 5000,
+    ]
+    old = [
+        conversation(
+            0,
+            [turn(n, user_message=text) for n, text in enumerate(texts, 1)],
+            attributes=json.dumps({"a": "1.10", "b": 2.5}),
+        )
+    ]
+    scenario = load_scenario(
+        export_run(stored_run(tmp_path / "run", old), tmp_path / name, "scenario", everything=True).file
+    )
     person = Plan(scenario, scenario.personas).person(0)
     assert (list(map(person.fill, person.spec.script)), person.attributes) == (texts, {"a": "1.10", "b": 2.5})
 

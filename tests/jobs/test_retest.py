@@ -103,7 +103,9 @@ async def test_several_targets_with_workers_and_a_resume(tmp_path):
     async with bot("hidden_failure") as broken, bot() as fixed:
         data = scenario(broken)
         target = data.pop("target") | {"api_key": "app-practice"}
-        old = await simulator.arun(data | {"targets": {"a": target | {"url": fixed}, "b": target}}, tmp_path / "old")
+        old = await simulator.arun(
+            data | {"targets": {"a": target | {"url": fixed}, "b": target}}, tmp_path / "old"
+        )
         with pytest.raises(InputError, match=r"--set targets\.b\.api_key="):
             await retest_run(old.folder)
         changes = {"targets.b.url": fixed, "targets.b.api_key": "${BOT_KEY}", "load.concurrency": 1}
@@ -124,7 +126,12 @@ async def test_files_go_again_when_the_originals_are_gone(tmp_path, monkeypatch)
     monkeypatch.setenv("DIFY_API_KEY", "app-practice")
     step = "{say: Look!, files: [files/cracked-mug.png], expect: {contains: never said}}"
     async with serving(BotSettings(app="photo", latency=0.001, chunk_delay=0)) as url:
-        changes = [f"target.url={url}", "load.conversations=2", "load.think_time=0", f"personas.1.script.0={step}"]
+        changes = [
+            f"target.url={url}",
+            "load.conversations=2",
+            "load.think_time=0",
+            f"personas.1.script.0={step}",
+        ]
         old = await simulator.arun(source, tmp_path / "old", changes=changes)
         before = sent(old)
         shutil.rmtree(tmp_path / "own")

@@ -139,7 +139,9 @@ def _retested(subject: Subject, new: _NewRows) -> Retested:
     counted = Counter(outcome for outcome, _, _ in outcomes)
     counts = {name: counted[name] for name in _RESULTS}
     result, reason = _result(subject, counts, new, elsewhere=bool(again))
-    if subject.typical_ms and (times := [ms or 0 for key, (ms, _) in new.node_runs.items() if key[2] == finding.node_id]):
+    if subject.typical_ms and (
+        times := [ms or 0 for key, (ms, _) in new.node_runs.items() if key[2] == finding.node_id]
+    ):
         reason = f"{reason} {_NODE_TIME.format(now=median(times), before=subject.typical_ms)}"
     shown = sorted(outcomes, key=lambda outcome: outcome[0] != result)
     pairs = [_pair(case, number, new) for _, case, number in shown if case.exchanges]
@@ -156,7 +158,9 @@ def _retested(subject: Subject, new: _NewRows) -> Retested:
     )
 
 
-def _result(subject: Subject, counts: dict[Result, int], new: _NewRows, *, elsewhere: bool) -> tuple[Result, str]:
+def _result(
+    subject: Subject, counts: dict[Result, int], new: _NewRows, *, elsewhere: bool
+) -> tuple[Result, str]:
     finding, total = subject.finding, sum(counts.values())
     values = {"total": total} | {str(name): count for name, count in counts.items()}
     # One slow run is chance. The fault was that most were.
