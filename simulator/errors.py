@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import IntEnum
 
+from simulator.core.language import english
+
 
 class ExitCode(IntEnum):
     DONE = 0
@@ -74,4 +76,4 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence with a leading space that names the nearest known word, or "" if none is near."""
     by_folded = {name.casefold(): name for name in known}
     nearest = get_close_matches(word[:100].casefold(), by_folded, n=1)
-    return f" Did you mean `{by_folded[nearest[0]]}`?" if nearest else ""
+    return (" " + english("Did you mean `{word}`?", word=by_folded[nearest[0]])) if nearest else ""

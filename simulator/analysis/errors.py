@@ -6,6 +6,7 @@ import polars as pl
 
 from simulator.analysis.figures import FAILED
 from simulator.analysis.model import ErrorGroup
+from simulator.core.language import english
 from simulator.core.network import OUT_OF_PORTS, PORT_ADVICE
 from simulator.scenario.model import Scenario
 
@@ -16,43 +17,83 @@ ERROR_KIND = pl.col("detail").str.replace_all(_VARYING, "").str.head(80)
 
 # The first entry whose cause and pattern match gives the advice. Only a Dify target gets Dify's.
 _DIFY_ADVICE = (
-    ("http_error", r"^HTTP 40[13]", "Check `api_key`, and that the app's API access is on."),
-    ("http_error", "not_chat_app|not_workflow_app", "Match `type` to the app: `dify` or `dify-workflow`."),
-    ("http_error", "blocking mode", "Agent apps only stream: set `stream: true`."),
-    ("http_error", "completion_request_error|provider_", "The bot's model failed: check its provider."),
-    ("http_error", "Run failed", "A node of the flow failed: see the app's logs in Dify."),
-    ("http_error", "invalid_param", "Compare `inputs` with the app's input form."),
-    ("http_error", r"^HTTP 500", "Read the server's log. Dify does this when its database pool is used up."),
-    ("rate_limited", "maximum concurrent", "Raise the app's max active requests, or set `retries`."),
-    ("timeout", "", "Stock Dify queues past 10 requests: add workers, lower the load or raise `timeout`."),
+    ("http_error", r"^HTTP 40[13]", english("Check `api_key`, and that the app's API access is on.")),
+    (
+        "http_error",
+        "not_chat_app|not_workflow_app",
+        english("Match `type` to the app: `dify` or `dify-workflow`."),
+    ),
+    ("http_error", "blocking mode", english("Agent apps only stream: set `stream: true`.")),
+    (
+        "http_error",
+        "completion_request_error|provider_",
+        english("The bot's model failed: check its provider."),
+    ),
+    ("http_error", "Run failed", english("A node of the flow failed: see the app's logs in Dify.")),
+    ("http_error", "invalid_param", english("Compare `inputs` with the app's input form.")),
+    (
+        "http_error",
+        r"^HTTP 500",
+        english("Read the server's log. Dify does this when its database pool is used up."),
+    ),
+    ("rate_limited", "maximum concurrent", english("Raise the app's max active requests, or set `retries`.")),
+    (
+        "timeout",
+        "",
+        english("Stock Dify queues past 10 requests: add workers, lower the load or raise `timeout`."),
+    ),
 )
 _ADVICE = (
-    ("http_error", r"^HTTP 40[13]", "Check `api_key`, and that it may use this bot."),
-    ("http_error", r"^HTTP 3", "Redirects are not followed: put the final address in `url`."),
+    ("http_error", r"^HTTP 40[13]", english("Check `api_key`, and that it may use this bot.")),
+    ("http_error", r"^HTTP 3", english("Redirects are not followed: put the final address in `url`.")),
     (
         "http_error",
         r"^HTTP 50[2-4]",
-        "A proxy could not reach the bot: look at its workers, or lower the load.",
+        english("A proxy could not reach the bot: look at its workers, or lower the load."),
     ),
-    ("http_error", "", "Read the server's log for these requests."),
-    ("rate_limited", "", "Lower the load with `load.rate_limit`, or raise the bot's limit."),
+    ("http_error", "", english("Read the server's log for these requests.")),
+    ("rate_limited", "", english("Lower the load with `load.rate_limit`, or raise the bot's limit.")),
     (
         "bot_error",
         "^The reply holds an error phrase",
-        "The bot answered with an error in words: see its logs.",
+        english("The bot answered with an error in words: see its logs."),
     ),
-    ("bot_error", r"(?i)rate.?limit|429", "The bot's model provider is limiting it: raise that quota."),
-    ("bot_error", "", "The bot failed after accepting the message: see its logs."),
-    ("timeout", "", "The bot may be overloaded: add workers, lower the load or raise `timeout`."),
-    ("connection_error", "", "Check that the bot is up, and the connection limits of it and its proxy."),
-    ("invalid_response", "", "Check `url` and `type`, and that no proxy cuts or rewrites the stream."),
-    ("empty_reply", "", "A branch of the bot ends without an answer: read these with `show --cause`."),
-    ("conversation_lost", "", "The bot began a new conversation: check that its servers share one database."),
-    ("persona_error", "overflow", "Use a model with a longer context, or lower `stop.max_turns`."),
-    ("persona_error", "", "Check the `llm` settings; `resume` runs these again."),
+    (
+        "bot_error",
+        r"(?i)rate.?limit|429",
+        english("The bot's model provider is limiting it: raise that quota."),
+    ),
+    ("bot_error", "", english("The bot failed after accepting the message: see its logs.")),
+    ("timeout", "", english("The bot may be overloaded: add workers, lower the load or raise `timeout`.")),
+    (
+        "connection_error",
+        "",
+        english("Check that the bot is up, and the connection limits of it and its proxy."),
+    ),
+    (
+        "invalid_response",
+        "",
+        english("Check `url` and `type`, and that no proxy cuts or rewrites the stream."),
+    ),
+    (
+        "empty_reply",
+        "",
+        english("A branch of the bot ends without an answer: read these with `show --cause`."),
+    ),
+    (
+        "conversation_lost",
+        "",
+        english("The bot began a new conversation: check that its servers share one database."),
+    ),
+    ("persona_error", "overflow", english("Use a model with a longer context, or lower `stop.max_turns`.")),
+    ("persona_error", "", english("Check the `llm` settings; `resume` runs these again.")),
     ("simulator_error", f"^{OUT_OF_PORTS}", PORT_ADVICE),
-    ("simulator_error", "", "Not the bot's fault; `resume` runs these again."),
-    ("dropped", "", "Arrivals found the cap full: raise `load.concurrency`, or the bot is too slow."),
+    ("simulator_error", "", english("Not the bot's fault; `resume` runs these again.")),
+    (
+        "dropped",
+        "",
+        english("Arrivals found the cap full: raise `load.concurrency`, or the bot is too slow."),
+    ),
 )
 
 

@@ -13,6 +13,7 @@ from simulator.analysis.findings.model import Finding
 from simulator.analysis.judged import judged_figures
 from simulator.analysis.model import ThresholdResult
 from simulator.analysis.thresholds import verdict
+from simulator.core.language import english
 from simulator.scenario.graph import Graph
 from simulator.scenario.rules import Rule
 from simulator.scenario.values import plain
@@ -48,9 +49,9 @@ def _of_findings(rule: Rule, findings: list[Finding], rows: Rows, graph: Graph |
     if not rule.holds(count):
         return count, False, None
     if rule.subject.startswith("dead_branch") and (graph is None or graph.differences):
-        return None, None, "it needs the DSL of the running app"
+        return None, None, english("it needs the DSL of the running app")
     if rows.turns.filter(SUCCEEDED).is_empty():
-        return None, None, "there was no reply to examine"
+        return None, None, english("there was no reply to examine")
     return count, True, None
 
 
@@ -76,7 +77,7 @@ def _of_nodes(rule: Rule, run: Run, target: str, rows: Rows, graph: Graph | None
     ids = {node_id for node_id, title in titles if rule.subject in (node_id, plain(title or ""))}
     ids |= {node.id for node in graph.nodes_named(rule.subject)} if graph else set()
     if not ids:
-        return None, None, "the node never ran"
+        return None, None, english("the node never ran")
     branches = run.scan("tags").filter(ours, name="branch").select(*_REQUEST, "node_id", branch="value")
     outcomes = {}
     for node_id in sorted(ids):
@@ -91,7 +92,11 @@ def _of_nodes(rule: Rule, run: Run, target: str, rows: Rows, graph: Graph | None
     worst = max(outcomes, key=badness)
     value, passed, reason = outcomes[worst]
     if len(ids) > 1 and not passed:
-        which = f"{len(ids)} nodes have this title, and this is the one with the id {worst}"
+        which = english(
+            "{count} nodes have this title, and this is the one with the id {worst}",
+            count=len(ids),
+            worst=worst,
+        )
         reason = f"{which}; {reason}" if reason else which
     return value, passed, reason
 
@@ -109,7 +114,11 @@ def _of_node(rule: Rule, runs: pl.DataFrame, unfinished: pl.DataFrame) -> _Outco
 
         value, counted = share(0), share(len(timed_out))
         at_most = share(len(unfinished.filter(pl.col("error") != "cancelled")))
-        why = f"it is {counted or 0:.1%}, counting the requests that timed out in it ({len(timed_out):,})"
+        why = english(
+            "it is {counted:.1%}, counting the requests that timed out in it ({count:,})",
+            counted=counted or 0,
+            count=len(timed_out),
+        )
     else:
         too_long = _WAIT.ge(rule.limit) if rule.comparison == "<" else _WAIT.gt(rule.limit)
 
@@ -125,20 +134,27 @@ def _of_node(rule: Rule, runs: pl.DataFrame, unfinished: pl.DataFrame) -> _Outco
             unknown = unfinished.filter(too_long | (pl.col("error") == "timeout"))
             counted = statistic(kept, timed_out.filter(too_long))
             at_most = statistic(kept, unknown.with_columns(wait=_WAIT.clip(rule.limit + 1)))
-        why = f"it took at least {counted or 0:,.0f} ms, counting timeouts and leaving out quick failures"
+        why = english(
+            "it took at least {counted:,.0f} ms, counting timeouts and leaving out quick failures",
+            counted=counted or 0,
+        )
     if value is not None and not rule.holds(value):
         return value, False, None
     if counted is not None and not rule.holds(counted) and rule.comparison[0] != ">":
         return value, False, why
     if value is None or counted is None:
-        return value, None, "the node never ran" if runs.is_empty() else "no run of the node succeeded"
+        return (
+            value,
+            None,
+            english("the node never ran") if runs.is_empty() else english("no run of the node succeeded"),
+        )
     if at_most is not None and not rule.holds(at_most):
-        return value, None, "requests that were cut off, perhaps in this node, could overturn it"
+        return value, None, english("requests that were cut off, perhaps in this node, could overturn it")
     return value, True, None
 
 
 def _never_ran(rule: Rule) -> _Outcome:
-    return (0, None, "the node never ran") if rule.holds(0) else (0, False, None)
+    return (0, None, english("the node never ran")) if rule.holds(0) else (0, False, None)
 
 
 def _unfinished(

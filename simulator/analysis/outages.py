@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from simulator.analysis.model import RunWarning
+from simulator.core.language import english
 from simulator.store.run import Run
 
 _GATEWAY_STATUSES = (502, 503, 504)
@@ -33,8 +34,14 @@ def outage_warnings(run: Run) -> Iterator[RunWarning]:
         flags = "".join(f" --retry {cause}" for cause in causes)
         found = RunWarning(
             "bot_down",
-            f"The bot was down for at least {seconds:,.1f} s. If the load did not cause that, run the "
-            f"{count:,} conversations that failed this way again: `{run.paths.resume_command}{flags}`",
+            english(
+                "The bot was down for at least {seconds:,.1f} s. If the load did not cause that, run "
+                "the {count:,} conversations that failed this way again: `{resume_command}{flags}`",
+                seconds=seconds,
+                count=count,
+                resume_command=run.paths.resume_command,
+                flags=flags,
+            ),
         )
         yield found.prefixed(target) if len(run.manifest.targets) > 1 else found
 

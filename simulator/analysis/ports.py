@@ -3,6 +3,7 @@
 import polars as pl
 
 from simulator.analysis.model import RunWarning
+from simulator.core.language import english
 from simulator.core.network import OUT_OF_PORTS, PORT_ADVICE, PORT_SHORTAGE
 from simulator.store.run import Run
 
@@ -19,11 +20,18 @@ def with_port_shortage(warnings: list[RunWarning], run: Run, target: str) -> lis
         run.scan("conversations").filter(ours, ended, pl.col("detail").str.starts_with(OUT_OF_PORTS))
     )
     if failed:
-        message = f"This machine ran out of ports, which ended conversations ({failed:,}). {PORT_ADVICE}"
+        message = english(
+            "This machine ran out of ports, which ended conversations ({failed:,}). {port_advice}",
+            failed=failed,
+            port_advice=PORT_ADVICE,
+        )
     elif searched:
-        message = (
-            f"This machine was short of ports: connections ({searched:,}) had to search for a free one. "
-            f"That delays the simulator, so the bot may be faster than shown. {PORT_ADVICE}"
+        message = english(
+            "This machine was short of ports: connections ({searched:,}) had to search for a "
+            "free one. That delays the simulator, so the bot may be faster than shown. "
+            "{port_advice}",
+            searched=searched,
+            port_advice=PORT_ADVICE,
         )
     else:
         return warnings

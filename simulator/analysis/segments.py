@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from simulator.analysis.model import RunWarning
+from simulator.core.language import english
 from simulator.core.records import Spend
 from simulator.scenario.model import Scenario
 from simulator.store.folder import Manifest
@@ -27,34 +28,54 @@ def segment_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame
             causes = ", ".join(f"{count:,} × {cause}" for cause, count in counts.items())
             found = RunWarning(
                 "retried",
-                f"`resume --retry` replaced these endings, so the figures leave them out: {causes}.",
+                english(
+                    "`resume --retry` replaced these endings, so the figures leave them out: {causes}.",
+                    causes=causes,
+                ),
             )
             yield found.prefixed(target) if len(manifest.targets) > 1 else found
     if held := sum(segment.held_seconds for segment in manifest.segments):
         yield RunWarning(
             "load_not_reached",
-            f"The budget held the load back for {max(held, 0.1):,.1f} s: conversations waited, as it "
-            "might not have covered them all. Raise `budget` to test the whole load.",
+            english(
+                "The budget held the load back for {held:,.1f} s: conversations waited, as it might "
+                "not have covered them all. Raise `budget` to test the whole load.",
+                held=max(held, 0.1),
+            ),
         )
     if gaps := list(_cost_gaps(manifest, scenario, turns)):
-        yield RunWarning("cost_incomplete", f"Tokens and cost are incomplete: {'; '.join(gaps)}.")
+        yield RunWarning(
+            "cost_incomplete", english("Tokens and cost are incomplete: {gaps}.", gaps="; ".join(gaps))
+        )
 
 
 def _cost_gaps(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) -> Iterator[str]:
     model = sum((segment.model for segment in manifest.segments), manifest.judge_spent)
     bot = sum((segment.bot for segment in manifest.segments), Spend())
     if manifest.spending_lost:
-        yield "a process was killed or lost, so its last calls are not counted"
+        yield english("a process was killed or lost, so its last calls are not counted")
     if model.unreported_calls:
-        yield f"the model reported no usage for {model.unreported_calls:,} calls, which are estimated"
+        yield english(
+            "the model reported no usage for {unreported_calls:,} calls, which are estimated",
+            unreported_calls=model.unreported_calls,
+        )
     # With nothing counted and no budget, the figures already read "not measured".
     counted = manifest.spent.tokens or scenario.budget.tokens or scenario.budget.usd
     if bot.unreported_calls and counted:
-        yield f"the bot reported no usage for {bot.unreported_calls:,} replies"
+        yield english(
+            "the bot reported no usage for {unreported_calls:,} replies",
+            unreported_calls=bot.unreported_calls,
+        )
     if (cut_off := sum(segment.cut_off for segment in manifest.segments)) and counted:
-        yield f"{cut_off:,} requests were cancelled, timed out or broke off, and the bot may bill for them"
+        yield english(
+            "{cut_off:,} requests were cancelled, timed out or broke off, and the bot may bill for them",
+            cut_off=cut_off,
+        )
     if scenario.budget.usd:
         priced = (pl.col("bot_currency") == "USD") & (pl.col("bot_cost") > 0)
         unpriced = turns.filter(pl.col("bot_tokens") > 0, ~priced.fill_null(False)).select(pl.len()).collect()
         if unpriced.item():
-            yield f"{unpriced.item():,} replies have no price in USD, so `budget.usd` does not see them"
+            yield english(
+                "{item:,} replies have no price in USD, so `budget.usd` does not see them",
+                item=unpriced.item(),
+            )

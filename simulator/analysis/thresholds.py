@@ -12,6 +12,7 @@ import polars as pl
 from simulator.analysis.figures import FAILED, SUCCEEDED, WAS_SENT, Rows, distribution, figure_at, ratio
 from simulator.analysis.model import HeadlineFigures, JudgeCounts, ThresholdResult
 from simulator.analysis.waits import counted_waits
+from simulator.core.language import english
 from simulator.core.metrics import metric_named
 from simulator.core.network import PORT_SHORTAGE
 from simulator.scenario.rules import Rule
@@ -19,7 +20,7 @@ from simulator.scenario.rules import Rule
 # A cancelled request was stalled if it had waited this long, and this many times as long as any reply took.
 _STALLED_MS, _STALLED_FACTOR = 1000.0, 2.0
 _WAIT, _CANCELLED = pl.col("wait"), pl.col("error") == "cancelled"
-_SATURATED = "the simulator was saturated, so the miss may be its own"
+_SATURATED = english("the simulator was saturated, so the miss may be its own")
 
 
 class _Outcome(NamedTuple):
@@ -31,14 +32,16 @@ def verdict(
     rule: Rule, target: str, rows: Rows, figures: HeadlineFigures, warning_codes: Collection[str]
 ) -> ThresholdResult:
     value = figure_at(figures, rule.metric) if figures.requests or figures.conversations else None
-    outcome = _Outcome(None, "nothing was measured") if value is None else _Outcome(rule.holds(value))
+    outcome = (
+        _Outcome(None, english("nothing was measured")) if value is None else _Outcome(rule.holds(value))
+    )
     if metric_named(rule.metric).kind == "ms":
         short = PORT_SHORTAGE in warning_codes
         outcome = _timing_outcome(
             rule, rows, outcome, saturated=short or "generator_saturated" in warning_codes
         )
         if short and outcome.reason == _SATURATED:
-            outcome = _Outcome(None, "this machine was short of ports, so the miss may be its own")
+            outcome = _Outcome(None, english("this machine was short of ports, so the miss may be its own"))
     elif value is not None and rule.figure == "judge":
         outcome = _with_unjudged(rule, figures.judge_counts[rule.statistic]) or outcome
     elif outcome.passed and rule.metric == "requests_per_second":
@@ -65,11 +68,13 @@ def _timing_outcome(rule: Rule, rows: Rows, of_figure: _Outcome, *, saturated: b
     if not of_figure.passed:
         return of_figure
     if _misses(rule, replies, failures, cancelled):
-        return _Outcome(None, "requests that were cancelled had already waited long enough to overturn it")
+        return _Outcome(
+            None, english("requests that were cancelled had already waited long enough to overturn it")
+        )
     cut_early = waits.filter(pl.col("error") == "timeout", ~too_long, ~pl.col("complete"))
     if _misses(rule, replies, failures, cut_early.with_columns(wait=rule.limit + 1.0)):
         return _Outcome(
-            None, "requests timed out before the rule's limit and could overturn it; raise `timeout`"
+            None, english("requests timed out before the rule's limit and could overturn it; raise `timeout`")
         )
     return of_figure
 
@@ -93,24 +98,30 @@ def _why_missed(rule: Rule, replies: pl.DataFrame, failures: pl.DataFrame) -> st
     if not _misses(rule, replies):
         waited, count = _statistic(rule, replies, failures), len(failures)
         if (failures["error"] == "timeout").all():
-            return (
-                f"people waited at least {waited:,.0f} ms, counting the requests that timed out ({count:,})"
+            return english(
+                "people waited at least {waited:,.0f} ms, counting the requests that timed out ({count:,})",
+                waited=waited,
+                count=count,
             )
-        return (
-            f"people waited at least {waited:,.0f} ms, counting the requests that failed slowly ({count:,})"
+        return english(
+            "people waited at least {waited:,.0f} ms, counting the requests that failed slowly ({count:,})",
+            waited=waited,
+            count=count,
         )
     waited = _statistic(rule, replies)
     connecting, earlier = replies.select(pl.sum("connecting"), pl.sum("earlier")).row(0)
     if earlier > connecting:
-        return f"people waited {waited:,.0f} ms, counting the failed attempts before a resend"
-    return f"people waited {waited:,.0f} ms, counting the time to connect"
+        return english(
+            "people waited {waited:,.0f} ms, counting the failed attempts before a resend", waited=waited
+        )
+    return english("people waited {waited:,.0f} ms, counting the time to connect", waited=waited)
 
 
 def _with_unjudged(rule: Rule, counts: JudgeCounts) -> _Outcome | None:
     total = counts.n + counts.unjudged
     if rule.holds(counts.passed / total) == rule.holds((counts.passed + counts.unjudged) / total):
         return None
-    return _Outcome(None, "the transcripts that have no judgment could overturn it")
+    return _Outcome(None, english("the transcripts that have no judgment could overturn it"))
 
 
 def _without_failures(rule: Rule, rows: Rows, figures: HeadlineFigures) -> _Outcome | None:
@@ -118,7 +129,7 @@ def _without_failures(rule: Rule, rows: Rows, figures: HeadlineFigures) -> _Outc
     rate = ratio(rows.turns.select((WAS_SENT & ~FAILED).sum()).item(), figures.seconds or 0)
     if rate is None or not rule.comparison.startswith(">") or rule.holds(rate):
         return None
-    return _Outcome(False, f"without the requests that failed it is {rate:,.2f} a second")
+    return _Outcome(False, english("without the requests that failed it is {rate:,.2f} a second", rate=rate))
 
 
 def _with_stalled(rule: Rule, rows: Rows, figures: HeadlineFigures) -> _Outcome | None:
@@ -129,4 +140,6 @@ def _with_stalled(rule: Rule, rows: Rows, figures: HeadlineFigures) -> _Outcome 
     failed = (figure_at(figures, rule.metric) or 0) * ended
     if not stalled or rule.holds((failed + stalled) / (ended + stalled)):
         return None
-    return _Outcome(None, f"stalled requests that were cancelled ({stalled:,}) could overturn it")
+    return _Outcome(
+        None, english("stalled requests that were cancelled ({stalled:,}) could overturn it", stalled=stalled)
+    )

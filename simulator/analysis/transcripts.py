@@ -10,6 +10,7 @@ from simulator.analysis.figures import Figures
 from simulator.analysis.findings.find import turns_behind
 from simulator.analysis.notes import stored_notes
 from simulator.core.endings import CAUSES
+from simulator.core.language import english
 from simulator.errors import InputError, did_you_mean
 from simulator.store.run import Run
 from simulator.store.schema import KEY
@@ -39,8 +40,12 @@ def matching(run: Run, selection: Selection) -> pl.LazyFrame:
         ("--target", "target", selection.targets, run.manifest.targets),
     ):
         if unknown := next((value for value in wanted if value not in known), None):
-            hint = did_you_mean(unknown, known) or f" There are: {', '.join(known[:20])}."
-            raise InputError(f"{flag}: there is no `{unknown}`.{hint}")
+            hint = did_you_mean(unknown, known) or (
+                " " + english("There are: {names}.", names=", ".join(known[:20]))
+            )
+            raise InputError(
+                english("{flag}: there is no `{unknown}`.{hint}", flag=flag, unknown=unknown, hint=hint)
+            )
         rows = rows.filter(pl.col(column).is_in(wanted)) if wanted else rows
     if selection.numbers:
         rows = rows.filter(pl.col("conversation").is_in(selection.numbers))
@@ -82,5 +87,7 @@ def _reaching(run: Run, names: Sequence[str]) -> pl.LazyFrame:
     ran = nodes.select("node_id", "title").unique(maintain_order=True).collect()
     known = [*ran["title"].drop_nulls(), *ran["node_id"].drop_nulls()]
     if unknown := next((name for name in names if name not in known), None):
-        raise InputError(f"--node: no node `{unknown}` ran.{did_you_mean(unknown, known)}")
+        raise InputError(
+            english("--node: no node `{unknown}` ran.", unknown=unknown) + (did_you_mean(unknown, known))
+        )
     return nodes.filter(pl.col("node_id").is_in(names) | pl.col("title").is_in(names)).select(KEY)

@@ -9,6 +9,7 @@ from simulator.analysis.figures import SUCCEEDED, Rows, figure_at
 from simulator.analysis.model import HeadlineFigures
 from simulator.analysis.model import RunWarning as RunWarning
 from simulator.analysis.segments import segment_warnings
+from simulator.core.language import english
 from simulator.core.metrics import QUANTILES
 from simulator.scenario.model import LoadSettings, Scenario
 from simulator.scenario.rules import Rule
@@ -28,9 +29,11 @@ _CANNED_SHARE, _FEWEST_CANNED = 0.05, 3
 _REPEATED_SHARE = 0.5
 _LONGEST_QUOTE = 60
 _REMEDIES = {
-    "persona model": "Raise the limits under `llm`, lengthen `load.think_time`, or use `replay` or scripts.",
-    "rate limit": "Raise `load.rate_limit` if the concurrency is what you meant to test.",
-    "simulator": "Use --workers, or a faster machine.",
+    english("persona model"): english(
+        "Raise the limits under `llm`, lengthen `load.think_time`, or use `replay` or scripts."
+    ),
+    english("rate limit"): english("Raise `load.rate_limit` if the concurrency is what you meant to test."),
+    english("simulator"): english("Use --workers, or a faster machine."),
 }
 
 
@@ -63,16 +66,21 @@ def run_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) ->
     if manifest.shared_host and not apart:
         yield RunWarning(
             "shared_server",
-            "The targets share a host and ran at the same time, so each may have slowed the other. "
-            "`load.order: alternate` in a closed loop with one worker keeps them apart.",
+            english(
+                "The targets share a host and ran at the same time, so each may have slowed the "
+                "other. `load.order: alternate` in a closed loop with one worker keeps them apart."
+            ),
         )
     yield from segment_warnings(manifest, scenario, turns)
     yield from _proxies(manifest)
     for name in dict.fromkeys(name for segment in manifest.segments for name in segment.per_request):
         yield RunWarning(
             "per_request",
-            f"`{scenario.key_of_target(name)}.connections: auto` meant `per_request`, because on Dify with "
-            "no nginx in front of gunicorn a reused connection skips the queue.",
+            english(
+                "`{key_of_target}.connections: auto` meant `per_request`, because on Dify with no "
+                "nginx in front of gunicorn a reused connection skips the queue.",
+                key_of_target=scenario.key_of_target(name),
+            ),
         )
     if manifest.capacity:
         yield from _repeated_messages(turns)
@@ -83,10 +91,12 @@ def canned_warnings(marks: pl.DataFrame, turns: pl.LazyFrame, target: str) -> li
     canned = marks.filter(pl.col("stuck") | (pl.col("canned") & pl.col("quick")))
     if len(canned) < max(_FEWEST_CANNED, _CANNED_SHARE * len(marks)):
         return []
-    message = (
-        f"{len(canned) / len(marks):.0%} of the replies were stuck, or canned and quick, such as "
-        f"{quoted(commonest_reply(canned, turns, target))}. They count as successes in the timings. "
-        "If that reply is an error, add it to `target.error_phrases`."
+    message = english(
+        "{share:.0%} of the replies were stuck, or canned and quick, such as {canned}. They "
+        "count as successes in the timings. If that reply is an error, add it to "
+        "`target.error_phrases`.",
+        share=len(canned) / len(marks),
+        canned=quoted(commonest_reply(canned, turns, target)),
     )
     return [RunWarning("canned_replies", message)]
 
@@ -102,15 +112,21 @@ def _proxies(manifest: Manifest) -> Iterator[RunWarning]:
         if proxy.startswith("HTTP(S)_PROXY"):
             yield RunWarning(
                 "proxy",
-                f"Requests went through this machine's proxy ({proxy}), so its delays and limits are "
-                "in the figures. NO_PROXY exempts a host.",
+                english(
+                    "Requests went through this machine's proxy ({proxy}), so its delays and limits "
+                    "are in the figures. NO_PROXY exempts a host.",
+                    proxy=proxy,
+                ),
             )
         # Most servers have a proxy of their own, which matters only when the question is what limits them.
         elif manifest.capacity:
             yield RunWarning(
                 "proxy",
-                f"A proxy is in the path (the bot's responses have the header `{proxy}`). "
-                "The result includes its limits, and any cache that it has.",
+                english(
+                    "A proxy is in the path (the bot's responses have the header `{proxy}`). The "
+                    "result includes its limits, and any cache that it has.",
+                    proxy=proxy,
+                ),
             )
 
 
@@ -120,9 +136,13 @@ def _repeated_messages(turns: pl.LazyFrame) -> Iterator[RunWarning]:
     if total and 1 - distinct / total >= _REPEATED_SHARE:
         yield RunWarning(
             "repeated_messages",
-            f"The messages repeat: {total:,} were sent, with only {distinct:,} different. "
-            "A bot with a cache answers these faster than real ones, so it may hold fewer people than "
-            "shown. Use more scripts, or `replay` real conversations.",
+            english(
+                "The messages repeat: {total:,} were sent, with only {distinct:,} different. A bot "
+                "with a cache answers these faster than real ones, so it may hold fewer people than "
+                "shown. Use more scripts, or `replay` real conversations.",
+                total=total,
+                distinct=distinct,
+            ),
         )
 
 
@@ -136,9 +156,14 @@ def _long_cancelled(rows: Rows, figures: HeadlineFigures) -> Iterator[RunWarning
         median, most = long.select(median=waited.median() / 1000, most=waited.max() / 1000).row(0)
         yield RunWarning(
             "cancelled_waiting",
-            f"The bot may have stalled: the end of the run cancelled requests ({len(long):,}) that had "
-            f"waited {median:,.1f} s at the median, and up to {most:,.1f} s. The error rate and the timings "
-            "leave them out. A longer `load.grace` shows how they end.",
+            english(
+                "The bot may have stalled: the end of the run cancelled requests ({count:,}) that "
+                "had waited {median:,.1f} s at the median, and up to {most:,.1f} s. The error rate "
+                "and the timings leave them out. A longer `load.grace` shows how they end.",
+                count=len(long),
+                median=median,
+                most=most,
+            ),
         )
 
 
@@ -151,9 +176,13 @@ def _saturation(rows: Rows) -> Iterator[RunWarning]:
         worst = lagged.select(pl.col("lag_ms").max()).item()
         yield RunWarning(
             "generator_saturated",
-            f"The simulator was too busy to time {len(lagged) / len(timed):.0%} of the replies truthfully: "
-            f"its event loop ran up to {worst:,.0f} ms behind, so the bot may be faster than shown. "
-            "Use --workers, lower the load, or give the simulator a core of its own.",
+            english(
+                "The simulator was too busy to time {share:.0%} of the replies truthfully: its event "
+                "loop ran up to {worst:,.0f} ms behind, so the bot may be faster than shown. Use "
+                "--workers, lower the load, or give the simulator a core of its own.",
+                share=len(lagged) / len(timed),
+                worst=worst,
+            ),
         )
 
 
@@ -161,8 +190,12 @@ def _load_not_reached(rows: Rows, figures: HeadlineFigures, load: LoadSettings) 
     if dropped := figures.termination_counts["dropped"]:
         yield RunWarning(
             "load_not_reached",
-            f"{dropped:,} arrivals ({figures.dropped_rate:.0%}) were dropped at the concurrency cap "
-            "(`load.concurrency`), so the bot got less than the arrival rate.",
+            english(
+                "{dropped:,} arrivals ({dropped_rate:.0%}) were dropped at the concurrency cap "
+                "(`load.concurrency`), so the bot got less than the arrival rate.",
+                dropped=dropped,
+                dropped_rate=figures.dropped_rate,
+            ),
         )
     unthrottled = (pl.col("late_ms") - pl.col("throttled_ms")).clip(0)
     allowance = load.typical_think_time * 1000
@@ -182,8 +215,14 @@ def _load_not_reached(rows: Rows, figures: HeadlineFigures, load: LoadSettings) 
         cause = max(lost, key=lost.__getitem__)
         yield RunWarning(
             "load_not_reached",
-            f"The {cause} held the load back: requests left {total / len(rows.turns):,.0f} ms late "
-            f"on average, {total / (total + intended):.0%} of the conversations' time. {_REMEDIES[cause]}",
+            english(
+                "The {cause} held the load back: requests left {value:,.0f} ms late on average, "
+                "{share:.0%} of the conversations' time. {remedies}",
+                cause=cause,
+                value=total / len(rows.turns),
+                share=total / (total + intended),
+                remedies=_REMEDIES[cause],
+            ),
         )
 
 
@@ -193,15 +232,24 @@ def _few_samples(figures: HeadlineFigures, rules: Sequence[Rule]) -> Iterator[Ru
         if samples and samples < (needed := round(_FEWEST_IN_TAIL / (1 - QUANTILES[rule.statistic]))):
             yield RunWarning(
                 "few_samples",
-                f"`{rule.metric}` rests on {samples} samples; it takes about {needed} to trust it.",
+                english(
+                    "`{metric}` rests on {samples} samples; it takes about {needed} to trust it.",
+                    metric=rule.metric,
+                    samples=samples,
+                    needed=needed,
+                ),
             )
             return
     if figures.warm_up_conversations and not figures.requests:
         yield RunWarning(
-            "few_samples", "The run ended within `load.warm_up`, so nothing was measured. Shorten it."
+            "few_samples",
+            english("The run ended within `load.warm_up`, so nothing was measured. Shorten it."),
         )
     if 0 < (replies := figures.latency_ms.n) < _FEWEST_REPLIES:
-        yield RunWarning("few_samples", f"Too few replies ({replies}) for the percentiles to mean much.")
+        yield RunWarning(
+            "few_samples",
+            english("Too few replies ({replies}) for the percentiles to mean much.", replies=replies),
+        )
 
 
 def _buffering(rows: Rows) -> Iterator[RunWarning]:
@@ -215,8 +263,10 @@ def _buffering(rows: Rows) -> Iterator[RunWarning]:
     if at_once.item() >= max(3, 0.8 * len(long_replies), 0.2 * len(rows.turns)):
         yield RunWarning(
             "buffered_stream",
-            "Streamed replies arrived in one burst, so the first token is no earlier than the last. "
-            "A proxy is probably buffering them (in nginx: `proxy_buffering off`).",
+            english(
+                "Streamed replies arrived in one burst, so the first token is no earlier than the "
+                "last. A proxy is probably buffering them (in nginx: `proxy_buffering off`)."
+            ),
         )
 
 
@@ -224,8 +274,11 @@ def _slow_connections(figures: HeadlineFigures) -> Iterator[RunWarning]:
     if (slow := figures.connect_ms.p95 or 0) > _SLOW_CONNECT_MS:
         yield RunWarning(
             "slow_connections",
-            f"Connecting took {slow:,.0f} ms at p95, which users wait on top of the timings shown. "
-            "The server's listen backlog may be full.",
+            english(
+                "Connecting took {slow:,.0f} ms at p95, which users wait on top of the timings "
+                "shown. The server's listen backlog may be full.",
+                slow=slow,
+            ),
         )
 
 
@@ -233,11 +286,18 @@ def _lost_to_persona(figures: HeadlineFigures) -> Iterator[RunWarning]:
     if lost := figures.termination_counts["persona_error"]:
         yield RunWarning(
             "persona_failed",
-            f"The persona model failed in {lost:,} of {figures.conversations:,} conversations. "
-            "The bot's failure rate says nothing about the rest of those. `resume` runs them again.",
+            english(
+                "The persona model failed in {lost:,} of {conversations:,} conversations. The bot's "
+                "failure rate says nothing about the rest of those. `resume` runs them again.",
+                lost=lost,
+                conversations=figures.conversations,
+            ),
         )
 
 
 def _unjudged(figures: HeadlineFigures) -> Iterator[RunWarning]:
     if missing := sum(counts.unjudged for counts in figures.judge_counts.values()):
-        yield RunWarning("unjudged", f"The pass rates lack {missing:,} judgments. Run `judge` again.")
+        yield RunWarning(
+            "unjudged",
+            english("The pass rates lack {missing:,} judgments. Run `judge` again.", missing=missing),
+        )

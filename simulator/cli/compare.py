@@ -10,6 +10,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang
+from simulator.core.language import english
 
 
 def compare(
@@ -56,7 +57,7 @@ def compare(
 
     choose_language(lang, run=run)
     if as_json and as_markdown:
-        raise InputError("--json and --markdown both write to standard output. Choose one.")
+        raise InputError(english("--json and --markdown both write to standard output. Choose one."))
     relative_margin = _parse_margin(margin)
     result = run_sync(compare_folders(run, other, metric or (), relative_margin))
     if as_json:
@@ -72,7 +73,9 @@ def compare(
     if fail_on_regression and result.regressed:
         raise typer.Exit(ExitCode.MISSED)
     if fail_on_regression and all(row.difference is None for row in result.comparisons):
-        raise RunError("Nothing was measured for both versions, so a regression cannot be ruled out.")
+        raise RunError(
+            english("Nothing was measured for both versions, so a regression cannot be ruled out.")
+        )
 
 
 def _parse_margin(text: str) -> float:
@@ -83,4 +86,4 @@ def _parse_margin(text: str) -> float:
         margin = float(match[1]) / (100 if match[2] else 1)
         if margin < 1:
             return margin
-    raise InputError(f"--margin {text[:40]}: write a percentage below 100%, such as 5%.")
+    raise InputError(english("--margin {text}: write a percentage below 100%, such as 5%.", text=text[:40]))

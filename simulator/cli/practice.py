@@ -9,7 +9,7 @@ import typer
 from simulator.cli.language import choose_language
 from simulator.cli.options import Out, parse_flag_duration
 from simulator.core.endings import BOT_FAILURES
-from simulator.core.language import VARIABLE, current_language
+from simulator.core.language import VARIABLE, current_language, english
 from simulator.errors import InputError, RunError
 from simulator.practice.settings import CLOSING_PHRASES, BotSettings
 from simulator.practice.support.bugs import BUGS
@@ -76,7 +76,9 @@ def demo(
     lang = current_language()
     if app == "photo":
         raise InputError(
-            "--app photo: has no demo. Start `doppelsim bot --app photo`, then run scenarios/photo.yaml."
+            english(
+                "--app photo: has no demo. Start `doppelsim bot --app photo`, then run scenarios/photo.yaml."
+            )
         )
     support = app == "support"
     bugs = tuple(bug or (_DEMO_BUGS if support else ()))
@@ -178,7 +180,13 @@ def bot(
     try:
         run_sync(serve())
     except OSError as error:
-        raise RunError(f"--port {port}: cannot be opened ({error.strerror}). Choose another.") from None
+        raise RunError(
+            english(
+                "--port {port}: cannot be opened ({strerror}). Choose another.",
+                port=port,
+                strerror=error.strerror,
+            )
+        ) from None
 
 
 def _save_dsl(path: Path, settings: BotSettings) -> None:
@@ -186,7 +194,7 @@ def _save_dsl(path: Path, settings: BotSettings) -> None:
     from simulator.practice.support.dsl import save_dsl
 
     if settings.app != "support":
-        raise InputError("--save-dsl: only the support app has a DSL. Add --app support.")
+        raise InputError(english("--save-dsl: only the support app has a DSL. Add --app support."))
     save_dsl(path, settings.lang, parse_bugs(settings.bugs, settings.lang))
 
 
@@ -194,4 +202,4 @@ def _bot_settings(**values: Any) -> BotSettings:
     try:
         return BotSettings(**values)
     except ValueError as error:
-        raise InputError(f"The practice bot's {error}.") from None
+        raise InputError(english("The practice bot's {error}.", error=error)) from None

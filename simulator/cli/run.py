@@ -14,6 +14,7 @@ from simulator.cli.options import (
     RunArgument,
     Workers,
 )
+from simulator.core.language import english
 from simulator.errors import InputError
 
 
@@ -69,7 +70,10 @@ def run(
         given = {"--url URL": url, "--persona TEXT": persona, "--model NAME": model}
         if missing := [flag for flag, value in given.items() if not value]:
             raise InputError(
-                f"Give a scenario file (`doppelsim init` writes one), or {' and '.join(missing)}."
+                english(
+                    "Give a scenario file (`doppelsim init` writes one), or {missing}.",
+                    missing=" and ".join(missing),
+                )
             )
     source = scenario or {"target": {"api_key": "${DIFY_API_KEY}"}}
     overrides = {key: value for key, value in flags.items() if value is not None} | parse_changes(changes)

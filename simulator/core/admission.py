@@ -13,6 +13,7 @@ from typing import Protocol, Self
 
 from simulator.core import clock
 from simulator.core.budget import Budget, Cost
+from simulator.core.language import english
 from simulator.core.records import Spend
 
 # What a turn is taken to use until the first reply says.
@@ -77,11 +78,14 @@ class Admission:
     def refusal(self) -> str | None:
         """Why not even one more conversation should begin, if that is so."""
         if key := self._budget.exhausted():
-            return f"`{key}` is spent. To go on, raise it with --set {key}=N."
+            return english("`{key}` is spent. To go on, raise it with --set {key}=N.", key=key)
         cost = self._cost_of_turn()
         if cost and self._lengths and self._budget.covers(cost) <= self._turns_left(0) - 1:
             key = self._budget.tightest(cost)
-            return f"Too little of `{key}` is left for a conversation. To go on, raise it with --set {key}=N."
+            return english(
+                "Too little of `{key}` is left for a conversation. To go on, raise it with --set {key}=N.",
+                key=key,
+            )
         return None
 
     def conversations_covered(self) -> float:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from simulator.core.language import english
 from simulator.core.records import Spend
 from simulator.errors import BudgetSpent
 
@@ -68,4 +69,4 @@ class Budget:
 
     def check(self) -> None:
         if key := self.exhausted():
-            raise BudgetSpent(f"`{key}` is spent. To go on, raise it with --set {key}=N.")
+            raise BudgetSpent(english("`{key}` is spent. To go on, raise it with --set {key}=N.", key=key))

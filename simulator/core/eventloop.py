@@ -11,6 +11,7 @@ from contextvars import copy_context
 from typing import Any, TypeVar
 
 from simulator.core import clock
+from simulator.core.language import english
 from simulator.errors import InputError
 
 Result = TypeVar("Result")
@@ -30,7 +31,9 @@ def run_sync(
         asyncio.get_running_loop()
         work.close()
         raise InputError(
-            "An event loop is running, as in a notebook. Use `await simulator.arun(...)` or `aresume`."
+            english(
+                "An event loop is running, as in a notebook. Use `await simulator.arun(...)` or `aresume`."
+            )
         )
     with asyncio.Runner(loop_factory=new_loop) as runner:
         loop = runner.get_loop()

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+from simulator.core.language import english
 from simulator.errors import InputError, LocalShortage
 
 _LOCAL_SHORTAGES = {
@@ -20,10 +21,11 @@ _LOCAL_SHORTAGES = {
 }
 # The tag of a request whose connection had to search for a free port.
 PORT_SHORTAGE = "port_shortage"
-OUT_OF_PORTS = "This machine ran out of ports."
-PORT_ADVICE = (
+OUT_OF_PORTS = english("This machine ran out of ports.")
+PORT_ADVICE = english(
     "Let the bot keep connections open and set `target.connections: shared`, widen "
-    "`net.ipv4.ip_local_port_range`, or use several machines with --dask. --workers does not add ports."
+    "`net.ipv4.ip_local_port_range`, or use several machines with --dask. --workers does not add "
+    "ports."
 )
 # Servers that stand in front of an application, and headers that only such a server adds.
 _PROXY_SERVER = re.compile(
@@ -84,7 +86,9 @@ def tls_context(ca_file: str | None) -> ssl.SSLContext:
         try:
             context.load_verify_locations(cadata=certificates_in(ca_file))
         except (OSError, ValueError):
-            raise InputError(f"ca_file: cannot read {ca_file}. Give a file of PEM certificates.") from None
+            raise InputError(
+                english("ca_file: cannot read {ca_file}. Give a file of PEM certificates.", ca_file=ca_file)
+            ) from None
     return context
 
 
@@ -100,7 +104,10 @@ def raise_if_local(error: BaseException | None) -> None:
             if _LOCAL_SHORTAGES[error.errno] == "ports":
                 raise LocalShortage(f"{OUT_OF_PORTS} {PORT_ADVICE}") from None
             raise LocalShortage(
-                f"This machine ran out of {_LOCAL_SHORTAGES[error.errno]}. "
-                "Raise `ulimit -n`, lower the concurrency, or spread the load with --workers or --dask."
+                english(
+                    "This machine ran out of {local_shortages}. Raise `ulimit -n`, lower the "
+                    "concurrency, or spread the load with --workers or --dask.",
+                    local_shortages=_LOCAL_SHORTAGES[error.errno],
+                )
             ) from None
         error = error.__cause__

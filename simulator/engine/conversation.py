@@ -8,6 +8,7 @@ import msgspec
 from simulator.core import clock
 from simulator.core.endings import BOT_FAILURES, FAULT_OF, NATURAL_ENDINGS
 from simulator.core.events import ConversationStarted, TurnFinished, without_contents
+from simulator.core.language import english
 from simulator.core.plain import plain_usage
 from simulator.core.records import Conversation, Spend, Turn
 from simulator.engine.closing import close
@@ -63,7 +64,10 @@ class ConversationRunner:
         )
 
     def drop(self) -> None:
-        self._row.termination, self._row.detail = "dropped", "The concurrency cap was full when it arrived."
+        self._row.termination, self._row.detail = (
+            "dropped",
+            english("The concurrency cap was full when it arrived."),
+        )
         self._finish()
 
     async def run(self, due: float) -> bool:
@@ -143,7 +147,9 @@ class ConversationRunner:
                 # JSON cannot hold a subclass, such as numpy's.
                 message = Message(str.__str__(message.text), message.leaving, message.files, message.tags)
             if message.leaving not in (None, *NATURAL_ENDINGS):
-                raise ModelError(f"The persona left with the unknown reason `{message.leaving}`.")
+                raise ModelError(
+                    english("The persona left with the unknown reason `{leaving}`.", leaving=message.leaving)
+                )
             if message.text.strip() or message.files:
                 return message
         except (BudgetSpent, LocalShortage, ModelError):
@@ -153,7 +159,7 @@ class ConversationRunner:
                 self._state.halt("failed", str(error))
             raise ModelError(self._explain(error)) from None
         if not message.leaving:
-            raise ModelError("The persona wrote an empty message.")
+            raise ModelError(english("The persona wrote an empty message."))
         return Message("", message.leaving)
 
     async def _send_with_retries(
@@ -259,14 +265,14 @@ class ConversationRunner:
         text, turn.bot_message = turn.bot_message or "", None
         if turn.error is None:
             if reply.paused:
-                turn.detail = redactor.detail(f"The bot waits for a human's input. {text}")
+                turn.detail = redactor.detail(english("The bot waits for a human's input. {text}", text=text))
             elif self._target.rules.is_error(text):
                 turn.error = "bot_error"
-                turn.detail = redactor.detail(f"The reply holds an error phrase: {text}")
+                turn.detail = redactor.detail(english("The reply holds an error phrase: {text}", text=text))
             elif text.strip() or reply.file_at:
                 turn.bot_message = text
             else:
-                turn.error, turn.detail = "empty_reply", "The bot answered with no text."
+                turn.error, turn.detail = "empty_reply", english("The bot answered with no text.")
         row.remote_id = row.remote_id or (reply.remote_id and redactor.text(reply.remote_id))
         row.requests.append(turn)
         if turn.error is None or turn.bot_tokens:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Self
 
+from simulator.core.language import english
 from simulator.core.records import Check, Conversation, Node, Turn
 from simulator.engine.stop import folded, search
 from simulator.protocols import Person, Reply
@@ -60,17 +61,22 @@ class Expectations:
             if kind == "matches":
                 pattern = fill_text(written, self._person.values, re.escape)
                 passed = search(re.compile(pattern), text)
-                detail = f"Nothing in the reply matches “{pattern[:_LONGEST_MATCH]}”."
+                detail = english(
+                    "Nothing in the reply matches “{pattern}”.", pattern=pattern[:_LONGEST_MATCH]
+                )
             elif kind != "node":
                 phrase = fill_text(written, self._person.values)
                 passed = (folded(phrase) in reply) == (kind == "contains")
                 detail = (
-                    f"The reply does not contain “{phrase[:_LONGEST_MATCH]}”."
+                    english("The reply does not contain “{phrase}”.", phrase=phrase[:_LONGEST_MATCH])
                     if kind == "contains"
-                    else f"The reply contains “{phrase[:_LONGEST_MATCH]}”."
+                    else english("The reply contains “{phrase}”.", phrase=phrase[:_LONGEST_MATCH])
                 )
                 if not phrase.strip():
-                    passed, detail = False, "The attribute is empty, so there is nothing to look for."
+                    passed, detail = (
+                        False,
+                        english("The attribute is empty, so there is nothing to look for."),
+                    )
             else:
                 continue
             yield Check(check=label_of(kind, written), passed=passed, detail=None if passed else detail)
@@ -83,16 +89,23 @@ class Expectations:
 
 def _why_not_run(name: str, nodes: list[Node]) -> str | None:
     if not nodes:
-        return "The bot reported no nodes."
+        return english("The bot reported no nodes.")
     runs = [node for node in nodes if plain(name) in (node.node_id, plain(node.title or ""))]
     if not runs:
-        return f"The node “{name}” did not run."
+        return english("The node “{name}” did not run.", name=name)
     if any(node.status in ("failed", "exception") for node in runs):
-        return f"The node “{name}” ran, but it failed."
+        return english("The node “{name}” ran, but it failed.", name=name)
     return None
 
 
 def _why_unchecked(turn: int, last: Turn, row: Conversation) -> str:
     if turn == last.turn:
-        return f"There was no reply to check: the conversation ended as `{row.termination}`."
-    return f"Message {turn} was never sent: the conversation ended as `{row.termination}`."
+        return english(
+            "There was no reply to check: the conversation ended as `{termination}`.",
+            termination=row.termination,
+        )
+    return english(
+        "Message {turn} was never sent: the conversation ended as `{termination}`.",
+        turn=turn,
+        termination=row.termination,
+    )

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from simulator.core.json_bodies import decode_leniently, error_text
+from simulator.core.language import english
 from simulator.llm.usage import Usage, usage_in
 
 OnText = Callable[[str, float | None], None]
@@ -132,15 +133,21 @@ class CompletionReader:
         if not (reason := self.unusual_ending):
             return None
         if self._refusal.strip():
-            return Problem("declined", f"The model wrote a refusal: {self._refusal}")
+            return Problem("declined", english("The model wrote a refusal: {refusal}", refusal=self._refusal))
         if _BROKEN.search(reason):
-            return Problem("broken", f'The completion ended with finish_reason "{reason}".')
+            return Problem(
+                "broken", english('The completion ended with finish_reason "{reason}".', reason=reason)
+            )
         if _FILTERED.search(reason):
-            return Problem("declined", f'The provider withheld the text, with finish_reason "{reason}".')
+            return Problem(
+                "declined",
+                english('The provider withheld the text, with finish_reason "{reason}".', reason=reason),
+            )
         if self._tool is not None or _TOOL.search(reason):
             name = self._tool or "unnamed"
             return Problem(
-                "declined", f"The model made a tool call ({name}; `tool_calls`), which nobody runs."
+                "declined",
+                english("The model made a tool call ({name}; `tool_calls`), which nobody runs.", name=name),
             )
         return None
 

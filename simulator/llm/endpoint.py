@@ -13,6 +13,7 @@ import msgspec
 import openai
 
 from simulator.core.json_bodies import decode_leniently, error_text
+from simulator.core.language import english
 from simulator.core.network import proxy_for, raise_if_local, tls_context
 from simulator.core.retry_hints import is_temporary, retry_after, should_retry
 from simulator.llm.completions import Chunk, CompletionReader, decode_chunk
@@ -63,7 +64,9 @@ class Endpoint:
             async with asyncio.timeout(self._settings.timeout):
                 body = await (self._stream if fields.get("stream") else self._fetch)(_encode(fields), reader)
         except TimeoutError:
-            detail = f"no answer in {self._settings.timeout:g} s (`{self._key}.timeout`)"
+            detail = english(
+                "no answer in {timeout:g} s (`{key}.timeout`)", timeout=self._settings.timeout, key=self._key
+            )
             raise Failure("timeout", detail, billed=True) from None
         except openai.APIStatusError as error:
             response = error.response
@@ -77,10 +80,12 @@ class Endpoint:
             # Gateways pass on a provider's error inside HTTP 200.
             code = str(reader.error.get("code")) if isinstance(reader.error, dict) else ""
             status = int(code) if len(code) == 3 and code.isdecimal() and code >= "400" else 200
-            raise _from_status(status, {}, json.dumps(reader.error), "HTTP 200 with no completion")
+            raise _from_status(status, {}, json.dumps(reader.error), english("HTTP 200 with no completion"))
         if not reader.has_choice:
             said = body[:4096].decode(errors="replace")
-            raise Failure("fault", f"HTTP 200 with no completion: {said}", 200, billed=True)
+            raise Failure(
+                "fault", english("HTTP 200 with no completion: {said}", said=said), 200, billed=True
+            )
         if problem := reader.problem:
             raise Failure("declined" if problem.kind == "declined" else "fault", problem.detail, 200)
 
@@ -109,9 +114,11 @@ class Endpoint:
             # The package lets the errors of its parser and its transport through here.
             except Exception as error:
                 if not ended:
-                    raise Failure("fault", f"The stream broke: {error!r}", 200, billed=True) from None
+                    raise Failure(
+                        "fault", english("The stream broke: {error}", error=repr(error)), 200, billed=True
+                    ) from None
         if not (ended or reader.error):
-            raise Failure("fault", "The stream ended with no closing event.", 200, billed=True)
+            raise Failure("fault", english("The stream ended with no closing event."), 200, billed=True)
         return b""
 
 
@@ -155,7 +162,13 @@ async def _check_redirect(response: Any) -> None:
         upgraded = (here.scheme, here.port, there.scheme, there.port) == ("http", None, "https", None)
         same_port = (here.scheme, here.port) == (there.scheme, there.port)
         if not (response.status_code in (307, 308) and here.host == there.host and (same_port or upgraded)):
-            raise _Redirected(f"HTTP {response.status_code}: redirected to {response.headers['location']}")
+            raise _Redirected(
+                english(
+                    "HTTP {status_code}: redirected to {headers}",
+                    status_code=response.status_code,
+                    headers=response.headers["location"],
+                )
+            )
 
 
 def _from_connection(error: Exception) -> Failure:

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from typing import Literal, TypeVar
 
 from simulator.core import clock
+from simulator.core.language import english, english_template
 from simulator.core.retry_hints import LONGEST_WAIT
 from simulator.errors import ModelError, RunError
 
@@ -158,31 +159,47 @@ class Retries:
         detail = self._mask(str(failure))
         if failure.is_overflow:
             return ModelError(
-                f"Context overflow: the conversation no longer fits the model's context window ({detail})."
+                english(
+                    "Context overflow: the conversation no longer fits the model's context window "
+                    "({detail}).",
+                    detail=detail,
+                )
             )
         if failure.kind == "refused":
-            return RequestRefused(f"The model refused the request: {detail}")
-        return ModelError(f"The model failed {tries} times: {detail}")
+            return RequestRefused(english("The model refused the request: {detail}", detail=detail))
+        return ModelError(english("The model failed {tries} times: {detail}", tries=tries, detail=detail))
 
     def _end(self, failure: Failure) -> RunError:
         """The wording chooses only the advice."""
         said, status = str(failure), failure.status or 0
         if failure.kind == "unreachable":
-            text = "The model `{model}` cannot be reached ({detail}). Check `{key}.url`."
+            text = english_template("The model `{model}` cannot be reached ({detail}). Check `{key}.url`.")
         elif failure.kind == "timeout":
-            text = "The model `{model}` does not answer ({detail}). Raise it, or set `{key}.concurrency`."
+            text = english_template(
+                "The model `{model}` does not answer ({detail}). Raise it, or set `{key}.concurrency`."
+            )
         elif status == 402 or (status != 401 and NO_QUOTA.search(said)):
-            text = "The model `{model}` is out of quota ({detail}). Add credit with the provider."
+            text = english_template(
+                "The model `{model}` is out of quota ({detail}). Add credit with the provider."
+            )
         elif failure.kind == "limit":
-            text = "The model `{model}` stays at its rate limit ({detail}). Wait, or set `{key}.rate_limit`."
+            text = english_template(
+                "The model `{model}` stays at its rate limit ({detail}). Wait, or set `{key}.rate_limit`."
+            )
         elif status in (404, 405) or 300 <= status < 400 or _NO_MODEL.search(said):
-            text = "The model `{model}` was not found ({detail}). Check `{key}.model` and `{key}.url`."
+            text = english_template(
+                "The model `{model}` was not found ({detail}). Check `{key}.model` and `{key}.url`."
+            )
         elif status in (401, 403) or _BAD_KEY.search(said):
-            text = "The model `{model}` refused the key ({detail}). Check `{key}.api_key`."
+            text = english_template("The model `{model}` refused the key ({detail}). Check `{key}.api_key`.")
         elif failure.kind == "refused":
-            text = "The model `{model}` refuses every request ({detail}). Check `{key}.params` and the model."
+            text = english_template(
+                "The model `{model}` refuses every request ({detail}). Check `{key}.params` and the model."
+            )
         else:
-            text = "The model `{model}` fails every request ({detail}). Check the provider, and `{key}.url`."
+            text = english_template(
+                "The model `{model}` fails every request ({detail}). Check the provider, and `{key}.url`."
+            )
         self.fatal = text.format(model=self._model, detail=self._mask(said), key=self._key)
         return RunError(self.fatal)
 

@@ -11,6 +11,7 @@ from typing import Self
 from simulator.core import clock
 from simulator.core.eventloop import in_thread
 from simulator.core.events import Event, Notice, Subscription
+from simulator.core.language import english
 
 _FLUSH_INTERVAL = 0.1
 _MOST_BUFFERED = 100_000
@@ -46,7 +47,10 @@ class _BufferedOutput:
         elif not self._has_dropped:
             self._has_dropped = True
             self._warn(
-                f"The output {self.name} is too slow, and misses events. The run's files are complete."
+                english(
+                    "The output {name} is too slow, and misses events. The run's files are complete.",
+                    name=self.name,
+                )
             )
 
     def _deliver(self) -> None:
@@ -60,7 +64,13 @@ class _BufferedOutput:
         except Exception as error:
             self.wanted = frozenset()
             self._buffer.clear()
-            self._warn(f"The output {self.name} failed ({type(error).__name__}), and is now off.")
+            self._warn(
+                english(
+                    "The output {name} failed ({name2}), and is now off.",
+                    name=self.name,
+                    name2=type(error).__name__,
+                )
+            )
 
 
 class EventStream:
@@ -100,4 +110,9 @@ class EventStream:
             for output in group:
                 output.thread.join(max(deadline - clock.now(), 1.0))
                 if output.thread.is_alive():
-                    self.warn(f"The output {output.name} did not finish in time, and misses the last events.")
+                    self.warn(
+                        english(
+                            "The output {name} did not finish in time, and misses the last events.",
+                            name=output.name,
+                        )
+                    )

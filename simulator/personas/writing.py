@@ -13,6 +13,7 @@ from zlib import crc32
 
 from simulator.core.admission import Admission
 from simulator.core.budget import Budget
+from simulator.core.language import english
 from simulator.errors import ModelError
 from simulator.llm.client import ChatModel
 from simulator.llm.structured import TEXT, StructuredModel, list_of, object_of, objects_with
@@ -41,7 +42,7 @@ _AXES_INSTRUCTIONS = (
     "change what they type, such as situation, need, temper and writing style. Give each axis 3 to 6 short "
     'values. Answer in JSON: {"axes": [{"name": "...", "values": ["...", "..."]}]}'
 )
-_AXES_BESIDE_ROLES = (
+_AXES_BESIDE_ROLES = english(
     "What each person wants and fills in is settled already. Name only axes that fit any need."
 )
 _PEOPLE_INSTRUCTIONS = (
@@ -143,7 +144,11 @@ class PersonaWriter:
         lines = "\n".join(
             f"{number}. "
             + "; ".join(f"{axis}: {value}" for axis, value in traits.items())
-            + (f". The person and the goal must fit this: {role.note}" if role.note else "")
+            + (
+                english(". The person and the goal must fit this: {note}", note=role.note)
+                if role.note
+                else ""
+            )
             for number, (_, traits, role) in enumerate(batch, 1)
         )
         answer = await self._ask(_PEOPLE_INSTRUCTIONS, f"{self._brief}\n\n{lines}", _PEOPLE)
@@ -159,7 +164,9 @@ class PersonaWriter:
                 attributes = {"attributes": asked.traits | role.attributes}
                 people.append((asked.place, {key: text for key, text in person.items() if text} | attributes))
         if answer and not people:
-            self.last_failure = "An answer held no whole persona. If it was cut short, raise the token limit."
+            self.last_failure = english(
+                "An answer held no whole persona. If it was cut short, raise the token limit."
+            )
         return people
 
     async def _ask(self, instructions: str, request: str, schema: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from operator import sub
 
 from simulator.core import clock
+from simulator.core.language import english
 from simulator.core.reasoning import Separated, separate
 from simulator.core.records import File, Node, Tag, Turn
 from simulator.errors import BotError
@@ -180,7 +181,14 @@ def milliseconds(seconds: float) -> float:
 
 
 def too_large(what: str) -> BotError:
-    return BotError(f"The {what} is over the limit of 16 MiB or {MAX_PIECES:,} pieces.", "invalid_response")
+    return BotError(
+        english(
+            "The {what} is over the limit of 16 MiB or {max_pieces:,} pieces.",
+            what=what,
+            max_pieces=MAX_PIECES,
+        ),
+        "invalid_response",
+    )
 
 
 def _is_folded(text: str) -> bool:

@@ -8,6 +8,7 @@ from statistics import fmean
 from simulator.core import clock
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.core.events import ConversationEnded, Subscription, TurnFinished, WorkerEvent
+from simulator.core.language import english
 from simulator.core.metrics import QUANTILES
 from simulator.core.recent import Recent, nearest_quantile
 from simulator.core.records import Turn
@@ -69,8 +70,17 @@ class AbortRules:
         value = fmean(values) if quantile is None else nearest_quantile(values, quantile)
         if not rule.holds(value):
             return None
-        shown = f"people waited {value:,.0f} ms" if rule.figure.endswith("_ms") else f"{value:.0%}"
-        return f"`abort_when: {rule.text}` held: {shown} over the last {len(values)}."
+        shown = (
+            english("people waited {value:,.0f} ms", value=value)
+            if rule.figure.endswith("_ms")
+            else f"{value:.0%}"
+        )
+        return english(
+            "`abort_when: {text}` held: {shown} over the last {count}.",
+            text=rule.text,
+            shown=shown,
+            count=len(values),
+        )
 
     def _values(self, rule: Rule, target: str) -> list[float]:
         requests, endings = self._requests[target].items(), self._endings[target].items()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from simulator.core.language import english, english_template
 from simulator.errors import InputError
 from simulator.plan.variants import Variants
 from simulator.scenario.attachments import Attachments, message_files
@@ -11,12 +12,18 @@ from simulator.scenario.steps import texts_of
 from simulator.store.copies import copies_in
 
 _NO_FILES = {
-    "http": "{key}: `type: http` cannot send files, and the persona `{persona}` has some. "
-    "Remove its `files`, or write the target in Python.",
-    "dify-workflow": "{key}: a workflow takes files as inputs, and the persona `{persona}` sends some with "
-    "a message. Put them under `{key}.inputs`.",
-    "python": "{key}: this Python target takes no files, and the persona `{persona}` has some. "
-    "Give the target `takes_files = True`, and its sessions `send(message, reply, files=())`.",
+    "http": english_template(
+        "{key}: `type: http` cannot send files, and the persona `{persona}` has some. Remove its "
+        "`files`, or write the target in Python."
+    ),
+    "dify-workflow": english_template(
+        "{key}: a workflow takes files as inputs, and the persona `{persona}` sends some with a "
+        "message. Put them under `{key}.inputs`."
+    ),
+    "python": english_template(
+        "{key}: this Python target takes no files, and the persona `{persona}` has some. Give the "
+        "target `takes_files = True`, and its sessions `send(message, reply, files=())`."
+    ),
 }
 
 
@@ -59,14 +66,19 @@ def attachment_problems(
         try:
             sent = [file for message in files.in_messages(person) for file in message]
         except InputError as error:
-            yield f"files of the persona `{person.name}`: {error}"
+            yield english("files of the persona `{name}`: {error}", name=person.name, error=error)
             continue
         sender = sender or (person.name if sent else None)
         for file in sent if openai else ():
             if file.type != "image" and not (file.url and file.type == "custom"):
                 yield (
-                    f"{scenario.key_of_target(openai[0])}: `type: openai` sends only images, and the persona "
-                    f"`{person.name}` has `{file.name}`. Use a .png, .jpg, .webp or .gif file."
+                    english(
+                        "{key_of_target}: `type: openai` sends only images, and the persona `{name}` "
+                        "has `{name2}`. Use a .png, .jpg, .webp or .gif file.",
+                        key_of_target=scenario.key_of_target(openai[0]),
+                        name=person.name,
+                        name2=file.name,
+                    )
                 )
     for name, target in scenario.named_targets.items():
         if sender and target.type in _NO_FILES and name not in opted_in:

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from simulator.core import clock
+from simulator.core.language import english
 from simulator.core.network import certificates_in
 from simulator.engine.state import WorkerUpdate
 from simulator.errors import InputError, RunError
@@ -32,7 +33,7 @@ try:
     )
 except ImportError:
     raise InputError(
-        '--dask needs the extra `cluster`: in the checkout, run pip install ".[cluster]".'
+        english('--dask needs the extra `cluster`: in the checkout, run pip install ".[cluster]".')
     ) from None
 
 _CONNECT_TIMEOUT = 10.0
@@ -59,7 +60,9 @@ class Cluster:
                 lost = isinstance(error, OSError) or self._client.status != "running"
                 if not lost or ((task := asyncio.current_task()) and task.cancelling()):
                     raise
-                monitor.lose_worker("The Dask scheduler stopped answering. Finished conversations are kept.")
+                monitor.lose_worker(
+                    english("The Dask scheduler stopped answering. Finished conversations are kept.")
+                )
                 return
         with suppress(Exception):
             async with asyncio.timeout(HEARTBEAT_TIMEOUT):
@@ -108,8 +111,14 @@ class Cluster:
                     or self.addresses[number] not in present
                     or clock.now() > given_up_at[number]
                 ):
-                    why = f"failed ({await future.exception()!r})" if number in failed else "was lost"
-                    detail = f"The shard on Dask worker {self.addresses[number]} {why}."
+                    why = (
+                        f"failed ({await future.exception()!r})" if number in failed else english("was lost")
+                    )
+                    detail = english(
+                        "The shard on Dask worker {addresses} {why}.",
+                        addresses=self.addresses[number],
+                        why=why,
+                    )
                     monitor.lose_worker(tasks[0].setup.redactor.detail(detail))
                     waiting.discard(number)
                     await futures.pop(number).cancel()
@@ -124,9 +133,16 @@ async def connected(address: str) -> AsyncIterator[Cluster]:
             try:
                 addresses = sorted(await client.nthreads())
             except OSError:
-                raise RunError(f"--dask: the scheduler at {address} stopped answering.") from None
+                raise RunError(
+                    english("--dask: the scheduler at {address} stopped answering.", address=address)
+                ) from None
             if not addresses:
-                raise RunError(f"--dask: the cluster has no worker. Start one with `dask worker {address}`.")
+                raise RunError(
+                    english(
+                        "--dask: the cluster has no worker. Start one with `dask worker {address}`.",
+                        address=address,
+                    )
+                )
             yield Cluster(client, addresses)
         finally:
             # A client whose scheduler is gone can fail in any way while it closes.
@@ -143,23 +159,36 @@ async def _connect(address: str) -> Any:
         )
     except (OSError, ValueError):
         raise RunError(
-            f"--dask: no scheduler answers at {address}. Start one with `dask scheduler`."
+            english(
+                "--dask: no scheduler answers at {address}. Start one with `dask scheduler`.", address=address
+            )
         ) from None
     except Exception as error:
-        raise RunError(f"--dask: cannot connect to {address}: {error}") from None
+        raise RunError(
+            english("--dask: cannot connect to {address}: {error}", address=address, error=error)
+        ) from None
 
 
 def _check_certificates(address: str) -> None:
-    advice = (
-        "Name the files in DASK_DISTRIBUTED__COMM__TLS__CA_FILE, DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT "
-        "and DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY."
+    advice = english(
+        "Name the files in DASK_DISTRIBUTED__COMM__TLS__CA_FILE, "
+        "DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT and DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY."
     )
     try:
         context = distributed.Security().get_connection_args("client")["ssl_context"]
     except (OSError, ValueError) as error:
-        raise InputError(f"--dask {address}: its certificates cannot be read ({error}). {advice}") from None
+        raise InputError(
+            english(
+                "--dask {address}: its certificates cannot be read ({error}). {advice}",
+                address=address,
+                error=error,
+                advice=advice,
+            )
+        ) from None
     if context is None:
-        raise InputError(f"--dask {address}: TLS needs certificates. {advice}")
+        raise InputError(
+            english("--dask {address}: TLS needs certificates. {advice}", address=address, advice=advice)
+        )
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import msgspec
 
 from simulator.core import clock
 from simulator.core.eventloop import run_sync
+from simulator.core.language import english
 from simulator.core.records import Checkpoint
 from simulator.engine.state import Halt, WorkerUpdate
 from simulator.errors import RunError
@@ -67,12 +68,14 @@ def remove_from_scheduler(names: Names, by_client: bool, dask_scheduler: Any) ->
 
 def work_once(task: WorkerTask, names: Names, version: str) -> None:
     if version != __version__:
-        raise RunError(f"it has doppelsim {__version__}, not {version}")
+        raise RunError(
+            english("it has doppelsim {version}, not {version2}", version=__version__, version2=version)
+        )
     client = distributed.get_client()
     # Dask reruns a task whose worker was lost, which would repeat its conversations.
     claim = distributed.Event(names.of_shard(task.shard.worker), client=client)
     if claim.is_set():
-        raise RunError("it was lost once, and is not run again")
+        raise RunError(english("it was lost once, and is not run again"))
     claim.set()
     channel = _Channel(client, names, task.shard.worker)
     communicating = threading.Thread(target=channel.communicate, daemon=True)

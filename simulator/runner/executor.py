@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.outputs.stream import Output
 from simulator.runner.monitor import Monitor
@@ -25,7 +26,9 @@ class RunOptions:
 
     def __post_init__(self) -> None:
         if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
-            raise InputError(f"--workers: should be from 1 to {MAX_WORKERS}.")
+            raise InputError(
+                english("--workers: should be from 1 to {max_workers}.", max_workers=MAX_WORKERS)
+            )
 
 
 @dataclass(frozen=True)

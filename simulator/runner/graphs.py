@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from simulator.core.language import english
 from simulator.core.redaction import Redactor
 from simulator.errors import InputError
 from simulator.scenario.checks import thresholds_of
@@ -46,15 +47,34 @@ def graph_problems(scenario: Scenario, graphs: Mapping[str, Graph]) -> Iterator[
             key, graph = scenario.key_of_target(name), graphs.get(name)
             start = f"thresholds: `{rule.text}`"
             if not target.stream:
-                yield f"{start} cannot be measured with `stream: false`, which reports no nodes. Stream."
+                yield english(
+                    "{start} cannot be measured with `stream: false`, which reports no nodes. Stream.",
+                    start=start,
+                )
             elif graph is None:
-                yield f"{start} needs the Dify app's DSL export. Add `{key}.dsl`."
+                yield english(
+                    "{start} needs the Dify app's DSL export. Add `{key}.dsl`.", start=start, key=key
+                )
             elif graph.differences:
-                yield f"{start} needs the running app's DSL. Export `{key}.dsl` again. {graph.differences[0]}"
+                yield english(
+                    "{start} needs the running app's DSL. Export `{key}.dsl` again. {differences}",
+                    start=start,
+                    key=key,
+                    differences=graph.differences[0],
+                )
             elif not graph.nodes:
-                yield f"{start} cannot be measured: `{key}.dsl` is a `{graph.mode}` app, which has no graph."
+                yield english(
+                    "{start} cannot be measured: `{key}.dsl` is a `{mode}` app, which has no graph.",
+                    start=start,
+                    key=key,
+                    mode=graph.mode,
+                )
             elif rule.statistic == "branches" and not graph.branches:
-                yield f"{start} cannot be measured: `{key}.dsl` has no branch. Use `coverage.nodes`."
+                yield english(
+                    "{start} cannot be measured: `{key}.dsl` has no branch. Use `coverage.nodes`.",
+                    start=start,
+                    key=key,
+                )
 
 
 def graph_warnings(scenario: Scenario, graphs: Mapping[str, Graph]) -> Iterator[str]:
@@ -62,13 +82,22 @@ def graph_warnings(scenario: Scenario, graphs: Mapping[str, Graph]) -> Iterator[
         key = scenario.key_of_target(name)
         if graph.differences:
             yield (
-                f"`{key}.dsl` does not match the running app, so coverage is not measured. "
-                f"{graph.differences[0]}"
+                english(
+                    "`{key}.dsl` does not match the running app, so coverage is not measured. {differences}",
+                    key=key,
+                    differences=graph.differences[0],
+                )
             )
         elif not graph.nodes:
-            yield f"`{key}.dsl` is a `{graph.mode}` app, which has no graph, so coverage is not measured."
+            yield english(
+                "`{key}.dsl` is a `{mode}` app, which has no graph, so coverage is not measured.",
+                key=key,
+                mode=graph.mode,
+            )
         elif not scenario.named_targets[name].stream:
-            yield f"With `{key}.stream: false` Dify reports no nodes, so coverage is not measured."
+            yield english(
+                "With `{key}.stream: false` Dify reports no nodes, so coverage is not measured.", key=key
+            )
 
 
 async def check_graph(graph: Graph, target: DifyTarget, redactor: Redactor) -> None:
@@ -83,21 +112,33 @@ def form_differences(graph: Graph, app: App, *, is_workflow: bool) -> list[str]:
     """Where the app's mode and form are not the DSL's. Dify 0.15 names no mode."""
     found = []
     if app.mode and app.mode != graph.mode:
-        found.append(f"The running app's mode is `{app.mode}`, but the DSL's is `{graph.mode}`.")
+        found.append(
+            english(
+                "The running app's mode is `{mode}`, but the DSL's is `{mode2}`.",
+                mode=app.mode,
+                mode2=graph.mode,
+            )
+        )
     elif is_workflow and graph.mode != "workflow":
-        found.append(f"The running app is a workflow, but the DSL's mode is `{graph.mode}`.")
+        found.append(
+            english("The running app is a workflow, but the DSL's mode is `{mode}`.", mode=graph.mode)
+        )
     elif not is_workflow and graph.mode == "workflow":
-        found.append("The running app is a chat app or a chatflow, but the DSL is a workflow.")
+        found.append(english("The running app is a chat app or a chatflow, but the DSL is a workflow."))
     exported, running = {item.name: item for item in graph.inputs}, {f.variable: f for f in app.form}
     for name in {**running, **exported}:
         if name not in exported:
-            found.append(f"The running app has the input `{name}`, but the DSL does not.")
+            found.append(english("The running app has the input `{name}`, but the DSL does not.", name=name))
         elif name not in running:
-            found.append(f"The DSL has the input `{name}`, but the running app does not.")
+            found.append(english("The DSL has the input `{name}`, but the running app does not.", name=name))
         elif exported[name].type != running[name].kind:
-            found.append(f"The input `{name}` has another type in the running app than in the DSL.")
+            found.append(
+                english("The input `{name}` has another type in the running app than in the DSL.", name=name)
+            )
         elif running[name].kind == "select" and set(exported[name].options) != set(
             map(str, running[name].options or ())
         ):
-            found.append(f"The input `{name}` has other options in the running app than in the DSL.")
+            found.append(
+                english("The input `{name}` has other options in the running app than in the DSL.", name=name)
+            )
     return found[:_MOST_DIFFERENCES]

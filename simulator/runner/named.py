@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from simulator.core.language import english
 from simulator.errors import did_you_mean
 from simulator.plan.people import persona_names
 from simulator.plan.variants import Variants
@@ -33,24 +34,46 @@ def naming_problems(
         elif rule.figure == "personas":
             names = [n for n, spec in zip(persona_names(personas), personas, strict=True) if spec.weight]
             if rule.subject not in map(plain, names):
-                hint = did_you_mean(rule.subject, names) or f" There are: {', '.join(names[:10])}."
-                yield f"thresholds: `{rule.text}`: no persona `{rule.subject}` talks in this run.{hint}"
+                hint = did_you_mean(rule.subject, names) or (
+                    " " + english("There are: {names}.", names=", ".join(names[:10]))
+                )
+                yield (
+                    english(
+                        "thresholds: `{text}`: no persona `{subject}` talks in this run.",
+                        text=rule.text,
+                        subject=rule.subject,
+                    )
+                    + (hint)
+                )
     for person in Variants(scenario, personas).using(_expected):
-        where = f"`expect` of the persona `{person.name}`"
+        where = english("`expect` of the persona `{name}`", name=person.name)
         for turn, expect in expectations_of(person.spec.script, person.spec.opening).items():
             if turn > scenario.stop.max_turns:
-                yield f"{where}: message {turn} comes after `stop.max_turns`, and is never sent. Raise it."
+                yield english(
+                    "{where}: message {turn} comes after `stop.max_turns`, and is never sent. Raise it.",
+                    where=where,
+                    turn=turn,
+                )
             for name, target in scenario.named_targets.items():
                 if turn > 1 and target.single_turn:
                     key = scenario.key_of_target(name)
-                    yield f"{where}: a workflow gets only the first message. Set `{key}.history_input`."
+                    yield english(
+                        "{where}: a workflow gets only the first message. Set `{key}.history_input`.",
+                        where=where,
+                        key=key,
+                    )
             for name in expect.node:
                 yield from node_problems(where, fill_text(name, person.values))
             for pattern in expect.matches:
                 try:
                     re.compile(filled := fill_text(pattern, person.values, re.escape))
                 except (re.error, OverflowError) as error:
-                    yield f"{where}: `{filled}` is not a regular expression ({error})."
+                    yield english(
+                        "{where}: `{filled}` is not a regular expression ({error}).",
+                        where=where,
+                        filled=filled,
+                        error=error,
+                    )
 
 
 def _expected(spec: PersonaSpec) -> list[object] | None:
@@ -63,14 +86,16 @@ def _node_problem(
 ) -> str | None:
     key, settings = scenario.key_of_target(target), scenario.named_targets[target]
     if settings.type in ("openai", "http"):
-        return f"`{key}` has `type: {settings.type}`, which reports no nodes. Name no node."
+        return english(
+            "`{key}` has `type: {type}`, which reports no nodes. Name no node.", key=key, type=settings.type
+        )
     if not settings.stream:
-        return f"with `{key}.stream: false` Dify reports no nodes. Stream, or name no node."
+        return english("with `{key}.stream: false` Dify reports no nodes. Stream, or name no node.", key=key)
     mode = mode or (graph.mode if graph else None)
     if mode and mode not in FLOW_MODES:
-        return f"`{key}` is a `{mode}` app, which has no nodes. Name no node."
+        return english("`{key}` is a `{mode}` app, which has no nodes. Name no node.", key=key, mode=mode)
     if graph and graph.nodes and not graph.nodes_named(name):
         titles = [node.title for node in graph.nodes if node.is_step]
-        hint = did_you_mean(name, titles) or " Write a node's title or id."
-        return f"`{key}.dsl` has no node `{name}`.{hint}"
+        hint = did_you_mean(name, titles) or (" " + english("Write a node's title or id."))
+        return english("`{key}.dsl` has no node `{name}`.{hint}", key=key, name=name, hint=hint)
     return None

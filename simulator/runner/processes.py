@@ -15,6 +15,7 @@ from pickle import PicklingError
 import msgspec
 
 from simulator.core.eventloop import run_sync, signal_handler
+from simulator.core.language import english
 from simulator.engine.state import Halt, WorkerUpdate
 from simulator.errors import DoppelsimError, RunError
 from simulator.runner.monitor import Monitor
@@ -50,7 +51,9 @@ async def run_in_processes(tasks: Sequence[WorkerTask], journal: Path, monitor: 
             try:
                 await asyncio.to_thread(child.send, task)
             except (PicklingError, TypeError, AttributeError) as error:
-                raise RunError(f"Workers need a target and persona that can be pickled: {error}") from None
+                raise RunError(
+                    english("Workers need a target and persona that can be pickled: {error}", error=error)
+                ) from None
         begun = False
         while not all(child.ended for child in children):
             await asyncio.sleep(_POLL)
@@ -91,7 +94,9 @@ def _listen(child: _Child, monitor: Monitor) -> None:
             child.ended = message == _DONE
     except (EOFError, OSError):
         child.ended = True
-        monitor.lose_worker(f"Worker {child.number} died. Its finished conversations are kept.")
+        monitor.lose_worker(
+            english("Worker {number} died. Its finished conversations are kept.", number=child.number)
+        )
 
 
 def _child_main(pipe: Connection, journal: Path) -> None:
@@ -100,7 +105,7 @@ def _child_main(pipe: Connection, journal: Path) -> None:
         try:
             run_sync(_run_in_child(pipe, task, journal))
         except KeyboardInterrupt:
-            pipe.send(Halt("failed", f"Worker {task.shard.worker} was told to stop."))
+            pipe.send(Halt("failed", english("Worker {worker} was told to stop.", worker=task.shard.worker)))
         except DoppelsimError as error:
             pipe.send(Halt("failed", str(error)))
         pipe.send(_DONE)

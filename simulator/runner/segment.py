@@ -15,6 +15,7 @@ from simulator.core.admission import Admission
 from simulator.core.budget import Budget
 from simulator.core.endings import BOT_OUTCOMES
 from simulator.core.events import SegmentStarted
+from simulator.core.language import english
 from simulator.engine.state import Halt
 from simulator.errors import RunError
 from simulator.outputs.stream import EventStream
@@ -66,7 +67,11 @@ class SegmentRunner:
         workers = workers_covered(Budget(setup.scenario.budget, manifest.spent), forecast, wanted)
         if workers < wanted:
             self.stream.warn(
-                f"The budget is too small to divide among {wanted} workers, so the run uses {workers}."
+                english(
+                    "The budget is too small to divide among {wanted} workers, so the run uses {workers}.",
+                    wanted=wanted,
+                    workers=workers,
+                )
             )
         monitor = self._monitor = Monitor(load, self.stream)
         prefix = f"sim-{secrets.token_hex(4)}"
@@ -102,7 +107,8 @@ class SegmentRunner:
         )
         if shard.step and manifest.segments[-1].held_seconds and not monitor.halted:
             return Halt(
-                "budget", "The budget held this step's load back, so it shows nothing. Raise `budget`."
+                "budget",
+                english("The budget held this step's load back, so it shows nothing. Raise `budget`."),
             )
         return _halt_of(monitor, rest.refusal(), shard)
 
@@ -110,16 +116,24 @@ class SegmentRunner:
 def _halt_of(monitor: Monitor, refusal: str | None, shard: Shard) -> Halt | None:
     halted, endings = monitor.halted, monitor.endings
     if not halted and (errors := endings["simulator_error"]):
-        return Halt("failed", f"{errors:,} conversations failed through the simulator's own fault.")
+        return Halt(
+            "failed",
+            english("{errors:,} conversations failed through the simulator's own fault.", errors=errors),
+        )
     if halted and halted.status == "budget" and (refusal or shard.workers > 1):
-        one_part = "A worker has spent its part of the budget. A resume spends what the others left."
+        one_part = english("A worker has spent its part of the budget. A resume spends what the others left.")
         return Halt("budget", refusal or one_part)
     lost = endings["persona_error"]
     total = lost + shard.completed.count(1) + sum(endings[cause] for cause in BOT_OUTCOMES)
     if not halted and lost and lost == total:
-        return Halt("failed", "The persona model failed in every conversation.")
+        return Halt("failed", english("The persona model failed in every conversation."))
     if not halted and lost and lost / total >= _MOST_LOST:
-        return Halt("failed", f"The persona model failed in {lost:,} of {total:,} conversations.")
+        return Halt(
+            "failed",
+            english(
+                "The persona model failed in {lost:,} of {total:,} conversations.", lost=lost, total=total
+            ),
+        )
     return halted
 
 

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from simulator.core.language import english
 from simulator.core.network import tls_context
 from simulator.core.redaction import Redactor
 from simulator.errors import InputError
@@ -94,7 +95,10 @@ def set_up(
         personas = without_files(personas)
     problems = list(persona_problems(scenario, personas, custom_persona=custom.persona is not None))
     problems += (
-        f"{scenario.key_of_target(name)}.type: `python` needs its object: pass `target=` in Python."
+        english(
+            "{key_of_target}.type: `python` needs its object: pass `target=` in Python.",
+            key_of_target=scenario.key_of_target(name),
+        )
         for name, target in scenario.named_targets.items()
         if target.type == "python" and name not in custom.targets
     )
@@ -146,7 +150,10 @@ def _with_custom_targets(custom: CustomObjects, data: dict[str, Any]) -> dict[st
     for name, target in custom.targets.items():
         if not callable(getattr(target, "open", None)):
             raise InputError(
-                f"target: {type(target).__name__} has no `open(person, user)`. See simulator.Target."
+                english(
+                    "target: {name} has no `open(person, user)`. See simulator.Target.",
+                    name=type(target).__name__,
+                )
             )
         holder, key = (data, "target") if name == DEFAULT_TARGET else (data.setdefault("targets", {}), name)
         kept = {

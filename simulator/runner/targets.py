@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from itertools import islice
 
-from simulator.core.language import english
+from simulator.core.language import english, english_template
 from simulator.errors import DoppelsimError
 from simulator.plan.people import Plan
 from simulator.plan.variants import Variants
@@ -27,10 +27,15 @@ _SAMPLE = 1000
 _MOST_MISFITS = 20
 _SHORTEST_SAFE_THINK_TIME = 1.0
 _ON_BARE_GUNICORN = {
-    "auto": "`{key}.connections: auto` means `per_request` here: each request opens its own connection. "
-    "This Dify runs on gunicorn with no nginx in front, where a reused connection skips the queue.",
-    "shared": "This Dify runs on gunicorn with no nginx in front, where a reused connection skips the queue. "
-    "`{key}.connections: shared` may distort the timings; `per_request` does not.",
+    "auto": english_template(
+        "`{key}.connections: auto` means `per_request` here: each request opens its own connection. "
+        "This Dify runs on gunicorn with no nginx in front, where a reused connection skips the "
+        "queue."
+    ),
+    "shared": english_template(
+        "This Dify runs on gunicorn with no nginx in front, where a reused connection skips the "
+        "queue. `{key}.connections: shared` may distort the timings; `per_request` does not."
+    ),
 }
 
 
@@ -117,8 +122,10 @@ def setup_warnings(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[s
     chats = any(target.type == "dify" for target in setup.targets.values())
     if chats and shortest < _SHORTEST_SAFE_THINK_TIME and stop.max_turns > 1:
         yield (
-            "`load.think_time` is under 1 s. Dify sorts its history by whole seconds, "
-            "so its model may see these messages doubled or out of order."
+            english(
+                "`load.think_time` is under 1 s. Dify sorts its history by whole seconds, so its "
+                "model may see these messages doubled or out of order."
+            )
         )
     for name, found in facts.items():
         settings = setup.targets[name]
@@ -128,6 +135,8 @@ def setup_warnings(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[s
             and found.app.form
             and not found.app.field(settings.query_input)
         ):
-            yield "The workflow has no text input, so it gets only `inputs`, and no persona's message."
+            yield english(
+                "The workflow has no text input, so it gets only `inputs`, and no persona's message."
+            )
         if found.bare_gunicorn and (text := _ON_BARE_GUNICORN.get(setup.targets[name].connections)):
             yield text.format(key=setup.scenario.key_of_target(name))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from simulator.core.attachment import is_copy
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.store.run import Run
 from simulator.store.schema import KEY
@@ -27,11 +28,13 @@ class Attached(NamedTuple):
     copy: Path | None
 
     def read(self) -> bytes:
-        assert self.copy, "a URL is never fetched"
+        assert self.copy, english("a URL is never fetched")
         try:
             return self.copy.read_bytes()
         except OSError:
-            raise InputError(f"{self.copy} is missing from the run. Restore it from a copy.") from None
+            raise InputError(
+                english("{copy} is missing from the run. Restore it from a copy.", copy=self.copy)
+            ) from None
 
 
 def attached_files(run: Run, among: pl.Expr) -> dict[tuple[int, str], list[Attached]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from simulator.core.language import english
 from simulator.errors import RunError
 
 
@@ -30,4 +31,10 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 def cannot_write(path: Path, error: Exception) -> RunError:
     reason = getattr(error, "strerror", None) or error
-    return RunError(f"Cannot write {path}: {reason}. Check the free space and the folder's permissions.")
+    return RunError(
+        english(
+            "Cannot write {path}: {reason}. Check the free space and the folder's permissions.",
+            path=path,
+            reason=reason,
+        )
+    )

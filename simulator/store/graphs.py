@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.graph import Graph
 from simulator.store.folder import RunFolder, write_json
@@ -24,5 +25,5 @@ def read_graphs(folder: RunFolder) -> dict[str, Graph]:
         return {}
     except (OSError, msgspec.DecodeError):
         raise InputError(
-            f"{file} is damaged. Delete it, and run `doppelsim report RUN --dsl FILE`."
+            english("{file} is damaged. Delete it, and run `doppelsim report RUN --dsl FILE`.", file=file)
         ) from None

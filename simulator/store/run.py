@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from simulator.core.language import english
 from simulator.errors import ExitCode, InputError
 from simulator.scenario.model import Scenario
 from simulator.scenario.validation import validate
@@ -53,7 +54,9 @@ class Run:
             rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
             rows.collect_schema()
         except (OSError, pl.exceptions.PolarsError):
-            raise InputError(f"{file} is missing or damaged. Restore it from a copy.") from None
+            raise InputError(
+                english("{file} is missing or damaged. Restore it from a copy.", file=file)
+            ) from None
         return rows
 
     @cached_property

@@ -10,6 +10,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from simulator.core.language import english
 from simulator.errors import BotError, InputError, RunError
 from simulator.protocols import Person, Session
 from simulator.scenario.model import TargetSettings
@@ -31,7 +32,9 @@ class WebTarget(ABC):
         self.settings = settings
         self.key = key
         if settings.api_key and URL(settings.url or "").user:
-            raise InputError(f"{key}.url: a user name and `api_key` need the same header. Remove one.")
+            raise InputError(
+                english("{key}.url: a user name and `api_key` need the same header. Remove one.", key=key)
+            )
         self.client = BotClient(settings)
         self.facts = TargetFacts()
         self.preflight_timeout = min(max(settings.timeout, 5.0), _PREFLIGHT_TIMEOUT)
@@ -77,37 +80,59 @@ class WebTarget(ABC):
             raise self.unreachable(error) from None
         if 300 <= status < 400:
             raise RunError(
-                f"{self.key}.url: {self.shown_url} redirects (HTTP {status}) to {location or 'elsewhere'}. "
-                "A redirect is never followed, as the key would go along. Give the final address."
+                english(
+                    "{key}.url: {shown_url} redirects (HTTP {status}) to {location}. A redirect is "
+                    "never followed, as the key would go along. Give the final address.",
+                    key=self.key,
+                    shown_url=self.shown_url,
+                    status=status,
+                    location=location or "elsewhere",
+                )
             )
         return status, answer
 
     def unreachable(self, error: Exception) -> RunError:
         why = (
-            f"no answer in {self.preflight_timeout:g} s"
+            english("no answer in {preflight_timeout:g} s", preflight_timeout=self.preflight_timeout)
             if isinstance(error, TimeoutError)
             else describe(error)
         )
         if "CERTIFICATE_VERIFY_FAILED" in why:
-            fix = f"If your company signs its certificate, set `{self.key}.ca_file`."
+            fix = english("If your company signs its certificate, set `{key}.ca_file`.", key=self.key)
         elif self.client.proxy:
-            fix = "The request went through the proxy in HTTP(S)_PROXY; NO_PROXY exempts a host."
+            fix = english("The request went through the proxy in HTTP(S)_PROXY; NO_PROXY exempts a host.")
         else:
-            fix = "Check the address, and that the bot is running."
-        return RunError(f"{self.key}.url: cannot reach {self.shown_url} ({why}). {fix}")
+            fix = english("Check the address, and that the bot is running.")
+        return RunError(
+            english(
+                "{key}.url: cannot reach {shown_url} ({why}). {fix}",
+                key=self.key,
+                shown_url=self.shown_url,
+                why=why,
+                fix=fix,
+            )
+        )
 
     # The server's words come last and whole: the message is cut only after keys are masked in it.
 
     def key_refused(self, status: int, body: bytes, fix: str) -> RunError:
         return RunError(
-            f"{self.key}.api_key: the bot refused the key. {fix} (HTTP {status}: {error_body_text(body)})"
+            english(
+                "{key}.api_key: the bot refused the key. {fix} (HTTP {status}: {body})",
+                key=self.key,
+                fix=fix,
+                status=status,
+                body=error_body_text(body),
+            )
         )
 
     def wrong_address(self, status: int, body: bytes, api: str) -> RunError:
         if status >= 500 or status == 429:
-            problem = "is not ready. Read the server's log."
+            problem = english("is not ready. Read the server's log.")
         else:
-            problem = f"does not answer like {api}. Give the API's base URL, which usually ends in /v1."
+            problem = english(
+                "does not answer like {api}. Give the API's base URL, which usually ends in /v1.", api=api
+            )
         return RunError(
             f"{self.key}.url: {self.shown_url} {problem} (HTTP {status}: {error_body_text(body)})"
         )

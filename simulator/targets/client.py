@@ -15,6 +15,7 @@ from yarl import URL
 from simulator.core import clock
 from simulator.core.connections import Attempt, Connections
 from simulator.core.eventloop import cancel_at_next_wait
+from simulator.core.language import english
 from simulator.core.network import (
     PORT_SHORTAGE,
     announced_idle_limit,
@@ -59,7 +60,7 @@ class Reader(ABC):
     def conclude(self) -> None:
         """Judges the response as a whole, once it has ended."""
         if not self.over:
-            raise BotError("The stream ended with no closing event.", "invalid_response")
+            raise BotError(english("The stream ended with no closing event."), "invalid_response")
 
 
 class _Request:
@@ -205,22 +206,22 @@ class BotClient:
         raise_if_local(error)
         unsent = reply.connected_at is None
         if expired:
-            stage = "No connection" if unsent else "No whole reply"
+            stage = english("No connection") if unsent else english("No whole reply")
             return BotError(f"{stage} in {self._timeout:g} s.", "timeout", untaken=unsent)
         if isinstance(error, aiohttp.ClientResponseError) and not unsent:
             return BotError(describe(error), "invalid_response")
         if isinstance(error, aiohttp.ClientPayloadError):
-            return BotError("The connection was cut in the middle of the reply.", "connection_error")
+            return BotError(english("The connection was cut in the middle of the reply."), "connection_error")
         return BotError(describe(error), "connection_error", untaken=unsent)
 
 
 def describe(error: Exception) -> str:
     if isinstance(error, aiohttp.ClientHttpProxyError):
-        return f"The proxy answered HTTP {error.status}."
+        return english("The proxy answered HTTP {status}.", status=error.status)
     if isinstance(error, aiohttp.ClientResponseError):
-        return f"Not valid HTTP: {error.message}"
+        return english("Not valid HTTP: {message}", message=error.message)
     if isinstance(error, aiohttp.ServerDisconnectedError):
-        return "The server closed the connection without answering."
+        return english("The server closed the connection without answering.")
     return re.sub(r" ssl:(<[^>]*>|\w+)", "", str(error)) or type(error).__name__
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
+from simulator.core.language import english
 from simulator.errors import BotError, InputError, RunError
 from simulator.protocols import Person, Transcript
 from simulator.scenario.attachments import Attachments
@@ -111,13 +112,25 @@ class DifyTarget(WebTarget):
     async def _check_mode(self, app: App) -> None:
         if app.mode == "completion":
             raise InputError(
-                f"{self.key}.api_key: belongs to a completion app. Use a chat or workflow app's key."
+                english(
+                    "{key}.api_key: belongs to a completion app. Use a chat or workflow app's key.",
+                    key=self.key,
+                )
             )
         if await self.is_wrong_kind(app):
             kind, fix = ("chat", "dify") if self._is_workflow else ("workflow", "dify-workflow")
-            raise InputError(f"{self.key}.type: the key belongs to a {kind} app. Set `type: {fix}`.")
+            raise InputError(
+                english(
+                    "{key}.type: the key belongs to a {kind} app. Set `type: {fix}`.",
+                    key=self.key,
+                    kind=kind,
+                    fix=fix,
+                )
+            )
         if app.mode in ("agent-chat", "agent") and not self.settings.stream:
-            raise InputError(f"{self.key}.stream: agent apps have no blocking mode. Set `stream: true`.")
+            raise InputError(
+                english("{key}.stream: agent apps have no blocking mode. Set `stream: true`.", key=self.key)
+            )
 
     def _check_turn_inputs(self, app: App) -> None:
         """The inputs that each turn of a workflow fills. Dify would silently drop ones that it lacks."""
@@ -130,7 +143,13 @@ class DifyTarget(WebTarget):
         for key, name in used.items():
             if name and names and name not in names:
                 raise InputError(
-                    f"{self.key}.{key}: the workflow has no input `{name}`. Name one of: {', '.join(names)}."
+                    english(
+                        "{key}.{key2}: the workflow has no input `{name}`. Name one of: {names}.",
+                        key=self.key,
+                        key2=key,
+                        name=name,
+                        names=", ".join(names),
+                    )
                 )
 
     def _stop_path(self, task_id: str) -> str:

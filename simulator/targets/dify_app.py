@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from simulator.core.language import english
 from simulator.errors import BotError
 from simulator.targets.frames import decode
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 TEXT_KINDS = ("text-input", "paragraph")
 FILE_KINDS = ("file", "file-list")
-_KEY_FIX = "Take an API key (app-...) from the app's API Access page, and switch its API on."
+_KEY_FIX = english("Take an API key (app-...) from the app's API Access page, and switch its API on.")
 
 
 class FileRules(msgspec.Struct):

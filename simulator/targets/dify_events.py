@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from simulator.core.language import english
 from simulator.core.records import Node
 from simulator.errors import BotError
 from simulator.llm.usage import usage_in
@@ -131,7 +132,7 @@ class DifyReader(Reader):
             reply.paused = True
             self._end(at)
         elif event.event == "error":
-            self._end(at, error_text({"code": event.code, "message": event.message or "no message"}))
+            self._end(at, error_text({"code": event.code, "message": event.message or english("no message")}))
         else:
             self._read_own(event, data, at)
 
@@ -175,7 +176,7 @@ class DifyReader(Reader):
     def _refuse_body(self, event: _Event, body: bytes) -> BotError:
         if event.message:
             return BotError(error_text({"code": event.code, "message": event.message}))
-        return BotError(f"Not a Dify reply: {excerpt(body)}", "invalid_response")
+        return BotError(english("Not a Dify reply: {body}", body=excerpt(body)), "invalid_response")
 
     def conclude(self) -> None:
         super().conclude()
@@ -217,7 +218,7 @@ class ChatReader(DifyReader):
             self._note_total(data)
             if data.status == "failed":
                 self._failed_workflow = True
-                self._end(at, f"The workflow failed: {data.error}")
+                self._end(at, english("The workflow failed: {error}", error=data.error))
 
     def _end_message(self, event: _Event, at: float | None) -> None:
         if usage := usage_in(event.metadata and event.metadata.usage):
@@ -243,7 +244,11 @@ class ChatReader(DifyReader):
     def conclude(self) -> None:
         super().conclude()
         if self._other_conversation:
-            detail = f"Asked for conversation {self._asked_for}, and got {self._other_conversation}."
+            detail = english(
+                "Asked for conversation {asked_for}, and got {other_conversation}.",
+                asked_for=self._asked_for,
+                other_conversation=self._other_conversation,
+            )
             raise BotError(detail, "conversation_lost")
 
 
@@ -270,7 +275,9 @@ class WorkflowReader(DifyReader):
     def _finish(self, data: _Data, at: float | None) -> None:
         self._note_total(data)
         if data.status in ("failed", "stopped"):
-            return self._end(at, f"The workflow {data.status}: {data.error}")
+            return self._end(
+                at, english("The workflow {status}: {error}", status=data.status, error=data.error)
+            )
         self.reply.paused = data.status == "paused"
         outputs = self._without_files(data.outputs or {}, at)
         if not self.reply.paused and (answer := self._answer_in(outputs)) is not None:
@@ -303,5 +310,7 @@ class WorkflowReader(DifyReader):
             return outputs[names[0]]
         if not outputs or (self.reply.text and not self._answer_output):
             return None
-        detail = f"Set `answer_output` to the output that holds the reply: {', '.join(outputs)}."
+        detail = english(
+            "Set `answer_output` to the output that holds the reply: {outputs}.", outputs=", ".join(outputs)
+        )
         raise BotError(detail, "invalid_response")

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from simulator.core import clock
+from simulator.core.language import english
 from simulator.errors import BotError
 from simulator.protocols import Attachment, Reply, Uploads
 from simulator.protocols.reply import milliseconds
@@ -35,22 +36,31 @@ def type_for(file: Attachment, rules: FileRules) -> str | None:
 def file_problem(file: Attachment, rules: FileRules, app: App) -> str | None:
     methods = rules.allowed_file_upload_methods
     if methods and file.url and "remote_url" not in methods:
-        return f"the app takes no URLs, and `{file.name}` is one. Give a path, or allow URLs in Dify."
+        return english(
+            "the app takes no URLs, and `{name}` is one. Give a path, or allow URLs in Dify.", name=file.name
+        )
     if methods and not file.url and "local_file" not in methods:
-        return f"the app takes only URLs, and `{file.name}` is a path. Give a URL, or allow uploads in Dify."
+        return english(
+            "the app takes only URLs, and `{name}` is a path. Give a URL, or allow uploads in Dify.",
+            name=file.name,
+        )
     if not type_for(file, rules):
         types = rules.allowed_file_types or []
         taken = [kind for kind in types if kind != "custom"]
         taken += [f".{extension}" for extension in rules.extensions if "custom" in types]
-        return (
-            f"the app does not take a file like `{file.name}`. It takes: {', '.join(taken)}. "
-            "Use such a file, or allow its type in Dify."
+        return english(
+            "the app does not take a file like `{name}`. It takes: {taken}. Use such a file, or "
+            "allow its type in Dify.",
+            name=file.name,
+            taken=", ".join(taken),
         )
     limit = app.size_limits.get(f"{file.type}_file_size_limit") or app.size_limits.get("file_size_limit")
     if file.data and limit and len(file.data) > limit * _MIB:
-        return (
-            f"`{file.name}` has {len(file.data) / _MIB:.1f} MB, and the app's limit is {limit:g} MB. "
-            "Use a smaller file."
+        return english(
+            "`{name}` has {value:.1f} MB, and the app's limit is {limit:g} MB. Use a smaller file.",
+            name=file.name,
+            value=len(file.data) / _MIB,
+            limit=limit,
         )
     return None
 
@@ -85,7 +95,7 @@ class Uploader:
             except BotError as error:
                 uploads.http_status = status = reader.reply.http_status
                 raise BotError(
-                    f"The upload of {file.name} failed. {error}",
+                    english("The upload of {name} failed. {error}", name=file.name, error=error),
                     error.cause,
                     # The message was not sent, so anything but a refusal of the file is safe to try again.
                     untaken=error.untaken or not 400 <= (status or 0) < 500,
@@ -125,12 +135,14 @@ class _UploadReader(Reader):
     id = ""
 
     def read_frames(self, frames: list[bytes], at: float) -> None:
-        raise BotError("The answer is a stream, not a file's id.", "invalid_response")
+        raise BotError(english("The answer is a stream, not a file's id."), "invalid_response")
 
     def read_body(self, body: bytes) -> None:
         answer = decode(body, _Uploaded)
         if not answer.id and answer.message:
             raise BotError(error_text({"code": answer.code, "message": answer.message}))
         if not answer.id:
-            raise BotError(f"The answer has no file id: {excerpt(body)}", "invalid_response")
+            raise BotError(
+                english("The answer has no file id: {body}", body=excerpt(body)), "invalid_response"
+            )
         self.id, self.over = answer.id, True

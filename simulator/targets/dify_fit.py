@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.plan.variants import Variants
 from simulator.protocols import Person
@@ -49,29 +50,48 @@ class Fit:
                 except InputError as error:
                     problem = str(error)
                 if problem:
-                    yield f"{key}, for the persona `{person.name}`: {problem}"
+                    yield english(
+                        "{key}, for the persona `{name}`: {problem}",
+                        key=key,
+                        name=person.name,
+                        problem=problem,
+                    )
 
     def _of_message_files(self) -> Iterator[str]:
         rules = self._app.file_upload
         for person in self._everyone.using(message_files, every_mix=True):
-            who = f"{self._key}, for the persona `{person.name}`"
+            who = english("{key}, for the persona `{name}`", key=self._key, name=person.name)
             for files in self._files.in_messages(person):
                 if not rules.enabled:
                     yield (
-                        f"{who}: the app takes no files with a message, and would ignore `{files[0].name}`. "
-                        "Switch on File Upload under the app's Features, or remove `files`."
+                        english(
+                            "{who}: the app takes no files with a message, and would ignore "
+                            "`{name}`. Switch on File Upload under the app's Features, or remove "
+                            "`files`.",
+                            who=who,
+                            name=files[0].name,
+                        )
                     )
                 elif rules.number_limits and len(files) > rules.number_limits:
                     yield (
-                        f"{who}: a message has {len(files)} files, and the app takes at most "
-                        f"{rules.number_limits}. Send them in several steps."
+                        english(
+                            "{who}: a message has {count} files, and the app takes at most "
+                            "{number_limits}. Send them in several steps.",
+                            who=who,
+                            count=len(files),
+                            number_limits=rules.number_limits,
+                        )
                     )
                 problems = (file_problem(file, rules, self._app) for file in files)
                 yield from (f"{who}: {problem}" for problem in problems if problem)
         for person in self._everyone.using(_step_without_text):
             yield (
-                f"{self._key}, for the persona `{person.name}`: Dify takes no message without a text. "
-                "Add `say` to the step that has only files."
+                english(
+                    "{key}, for the persona `{name}`: Dify takes no message without a text. Add "
+                    "`say` to the step that has only files.",
+                    key=self._key,
+                    name=person.name,
+                )
             )
 
     def _of_script_lines(self, turns: int) -> Iterator[str]:
@@ -87,7 +107,12 @@ class Fit:
             said = [[person.fill(text) for text in line] for line in lines(person.spec) or ()]
             for text in (text for line in said for text in line):
                 if query and (problem := misfit(self._app, query, text)):
-                    yield f"{self._key}.query_input, for a line of the persona `{person.name}`: {problem}"
+                    yield english(
+                        "{key}.query_input, for a line of the persona `{name}`: {problem}",
+                        key=self._key,
+                        name=person.name,
+                        problem=problem,
+                    )
             if (
                 history
                 and history.kind in TEXT_KINDS
@@ -97,8 +122,13 @@ class Fit:
                 shortest = len(encode_json(as_messages([(max(said[0], key=len), "")])).decode())
                 if shortest > history.limit:
                     yield (
-                        f"{self._key}.history_input, for the persona `{person.name}`: the app's limit of "
-                        f"{history.limit} characters cannot hold even one turn. Raise it in Dify."
+                        english(
+                            "{key}.history_input, for the persona `{name}`: the app's limit of "
+                            "{limit} characters cannot hold even one turn. Raise it in Dify.",
+                            key=self._key,
+                            name=person.name,
+                            limit=history.limit,
+                        )
                     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
+from simulator.core.language import english
 from simulator.errors import did_you_mean
 from simulator.protocols import Attachment, Person
 from simulator.scenario.attachments import Attachments
@@ -71,8 +72,14 @@ def missing(field: FormField, app: App, given: Collection[str] = ()) -> str:
     meant = (other for other in given if not app.field(other) and did_you_mean(other, [name]))
     typo = next((f" (not `{other}`)" for other in meant), "")
     if field.kind in FILE_KINDS:
-        return f"the app requires a file here{typo}. Give a path or a URL: `inputs: {{{name}: PATH}}`."
-    return f'the app requires this input{typo}. Add `inputs: {{{name}: "..."}}`.'
+        return english(
+            "the app requires a file here{typo}. Give a path or a URL: `inputs: {{{name}: PATH}}`.",
+            typo=typo,
+            name=name,
+        )
+    return english(
+        'the app requires this input{typo}. Add `inputs: {{{name}: "..."}}`.', typo=typo, name=name
+    )
 
 
 def misfit(app: App, field: FormField, value: Any) -> str | None:
@@ -86,27 +93,40 @@ def misfit(app: App, field: FormField, value: Any) -> str | None:
         return _files_misfit(app, field, value if isinstance(value, list) else [value])
     shown = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
     if kind in (*TEXT_KINDS, "select") and not isinstance(value, str):
-        return f"the app takes text here, and `{shown}` is none. Put the value in quotes."
+        return english(
+            "the app takes text here, and `{shown}` is none. Put the value in quotes.", shown=shown
+        )
     if kind == "select" and field.options and value not in field.options:
-        return f"`{shown}` is not an option of the app. Use one of: {', '.join(map(str, field.options))}."
+        return english(
+            "`{shown}` is not an option of the app. Use one of: {names}.",
+            shown=shown,
+            names=", ".join(map(str, field.options)),
+        )
     if kind in TEXT_KINDS and limit and len(value) > limit:
-        return (
-            f"is longer than the app's limit of {limit} characters. Shorten it, or raise the limit in Dify. "
-            f"It has {len(value):,}: `{value}`"
+        return english(
+            "is longer than the app's limit of {limit} characters. Shorten it, or raise the "
+            "limit in Dify. It has {count:,}: `{value}`",
+            limit=limit,
+            count=len(value),
+            value=value,
         )
     if kind == "number" and not _is_number(value):
-        return f"`{shown}` is not a number. Write one such as 30 or 2.5."
+        return english("`{shown}` is not a number. Write one such as 30 or 2.5.", shown=shown)
     if kind == "checkbox" and not isinstance(value, bool):
-        return f"`{shown}` does not fit a checkbox. Write true or false."
+        return english("`{shown}` does not fit a checkbox. Write true or false.", shown=shown)
     if kind == "json_object" and value and not isinstance(value, dict):
-        return f"`{shown}` is not a JSON object. Write a mapping, such as {{age: 30}}."
+        return english("`{shown}` is not a JSON object. Write a mapping, such as {{age: 30}}.", shown=shown)
     return None
 
 
 def _files_misfit(app: App, field: FormField, files: list[Any]) -> str | None:
     most = 1 if field.kind == "file" else field.limit
     if most and len(files) > most:
-        return f"has {len(files)} files, and the app takes at most {most} here. Remove some."
+        return english(
+            "has {count} files, and the app takes at most {most} here. Remove some.",
+            count=len(files),
+            most=most,
+        )
     problems = (file_problem(file, field, app) for file in files if isinstance(file, Attachment))
     return next(filter(None, problems), None)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from simulator.core.language import english
 from simulator.errors import BotError
 from simulator.protocols.reply import Reply
 from simulator.targets.frames import decode
@@ -42,7 +43,9 @@ def tag_node(reply: Reply, node_id: str, node_type: str | None, status: str | No
     with suppress(BotError):
         outcome = decode(event, _Event).data
     if status in FAILED_STATUSES:
-        reply.add_tag("node_error", _whole(str(outcome.error or "No message.")[:_ERROR_CHARS]), node_id)
+        reply.add_tag(
+            "node_error", _whole(str(outcome.error or english("No message."))[:_ERROR_CHARS]), node_id
+        )
     if branch := _branch(node_type, status, outcome):
         reply.add_tag("branch", _whole(branch), node_id)
 

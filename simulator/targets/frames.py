@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from simulator.core.json_bodies import decode_leniently
 from simulator.core.json_bodies import error_text as error_text
+from simulator.core.language import english
 from simulator.errors import BotError
 from simulator.protocols.reply import MAX_BYTES, too_large
 
@@ -103,7 +104,9 @@ def decode(data: bytes, shape: type[Shape]) -> Shape:
     try:
         return decode_leniently(data, shape)
     except ValueError:
-        raise BotError(f"Not the JSON expected: {excerpt(data)}", "invalid_response") from None
+        raise BotError(
+            english("Not the JSON expected: {data}", data=excerpt(data)), "invalid_response"
+        ) from None
 
 
 def excerpt(data: bytes) -> str:

@@ -11,6 +11,7 @@ import aiohttp
 import jmespath
 from yarl import URL
 
+from simulator.core.language import english
 from simulator.errors import BotError
 from simulator.protocols import Person, Reply
 from simulator.scenario.model import TargetSettings
@@ -103,7 +104,7 @@ class _HttpReader(Reader):
         for frame in frames:
             data, event = field_of(frame), field_of(frame, b"event")
             if event == b"error":
-                raise BotError(f"An error event: {excerpt(data)}")
+                raise BotError(english("An error event: {data}", data=excerpt(data)))
             closing = data == b"[DONE]" or event in (b"done", b"end")
             if event != b"ping" and (not closing or data.startswith(b"{")):
                 closing = self._read_event(frame, data, event, at) or closing
@@ -161,4 +162,7 @@ class _HttpReader(Reader):
         super().conclude()
         # A word such as "connected" before JSON events is no answer.
         if not (self._matched or self._plain.count > self._unmatched_events):
-            raise BotError(f"`answer` finds nothing in: {excerpt(self._last_data)}", "invalid_response")
+            raise BotError(
+                english("`answer` finds nothing in: {last_data}", last_data=excerpt(self._last_data)),
+                "invalid_response",
+            )

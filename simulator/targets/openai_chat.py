@@ -6,6 +6,7 @@ from typing import Any
 import aiohttp
 from msgspec.structs import replace
 
+from simulator.core.language import english
 from simulator.core.records import File
 from simulator.core.retry_hints import is_temporary, should_retry
 from simulator.errors import BotError
@@ -51,7 +52,7 @@ class OpenAIReader(Reader):
         self._completion.read(_decoded(body))
         self._note_facts()
         if not (self._completion.has_choice or self._completion.error):
-            raise BotError(f"Not a chat completion: {excerpt(body)}", "invalid_response")
+            raise BotError(english("Not a chat completion: {body}", body=excerpt(body)), "invalid_response")
         self._end(None)
 
     def conclude(self) -> None:
@@ -99,7 +100,9 @@ def _decoded(data: bytes) -> Chunk:
     try:
         return decode_chunk(data)
     except ValueError:
-        raise BotError(f"Not the JSON expected: {excerpt(data)}", "invalid_response") from None
+        raise BotError(
+            english("Not the JSON expected: {data}", data=excerpt(data)), "invalid_response"
+        ) from None
 
 
 class OpenAITarget(WebTarget):
@@ -145,7 +148,7 @@ class OpenAITarget(WebTarget):
             if refused or status in (401, 403, 404):
                 status, body = await self.probe(self._url, encode_json({"model": self.settings.model}))
         if status in (401, 403):
-            raise self.key_refused(status, body, "Check the key with the bot's provider.")
+            raise self.key_refused(status, body, english("Check the key with the bot's provider."))
         if status == 404 or (status == 200 and body.lstrip().startswith(b"<")):
             raise self.wrong_address(status, body, "an OpenAI-compatible API")
 

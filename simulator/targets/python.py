@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from simulator.core.eventloop import cancel_at_next_wait
+from simulator.core.language import english
 from simulator.core.network import raise_if_local
 from simulator.core.plain import plain_amount, plain_count, plain_text
 from simulator.core.records import Node, Tag
@@ -31,7 +32,9 @@ class _Session:
             async with asyncio.timeout(self.timeout):
                 await self.session.send(message, reply, **attached)
         except TimeoutError:
-            raise BotError(f"No whole reply in {self.timeout:g} s.", "timeout") from None
+            raise BotError(
+                english("No whole reply in {timeout:g} s.", timeout=self.timeout), "timeout"
+            ) from None
         except ConnectionError as error:
             raise_if_local(error)
             raise BotError(str(error) or type(error).__name__, "connection_error") from None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
+from simulator.core.language import english
 from simulator.core.metrics import Metric, Use, metrics_for
 from simulator.errors import InputError, did_you_mean
 
@@ -46,16 +47,24 @@ def named_metrics(names: Sequence[str], criteria: Sequence[str]) -> list[Metric]
 def _why_not(name: str, known: dict[str, Metric]) -> str:
     figure, _, part = name.partition(".")
     if f"{name}_per_conversation" in known:
-        return f"a total grows with the number of conversations. Use `{name}_per_conversation`."
+        return english(
+            "a total grows with the number of conversations. Use `{name}_per_conversation`.", name=name
+        )
     if f"{name}.p95" in known:
-        return f"it needs a statistic, as in `{name}.p50` or `{name}.p95`."
+        return english("it needs a statistic, as in `{name}.p50` or `{name}.p95`.", name=name)
     if part in ("min", "max") and f"{figure}.p99" in known:
-        return f"one extreme value has no interval. Use a percentile, such as `{figure}.p99`."
+        return english(
+            "one extreme value has no interval. Use a percentile, such as `{figure}.p99`.", figure=figure
+        )
     if figure == "judge":
         criteria = [metric for metric in known if metric.startswith("judge.")]
         if not criteria:
-            return "nothing has been judged. Run `doppelsim judge` on the run first."
-        return f"the judged criteria are {', '.join(criteria)}."
+            return english("nothing has been judged. Run `doppelsim judge` on the run first.")
+        return english("the judged criteria are {criteria}.", criteria=", ".join(criteria))
     if name in metrics_for(Use.THRESHOLDS):
-        return "it describes a whole run and not its conversations, so read it in `doppelsim report`."
-    return f"there is no such metric.{did_you_mean(name, known) or ' Try `latency_ms.p95` or `error_rate`.'}"
+        return english(
+            "it describes a whole run and not its conversations, so read it in `doppelsim report`."
+        )
+    return english("there is no such metric.") + (
+        did_you_mean(name, known) or " Try `latency_ms.p95` or `error_rate`."
+    )

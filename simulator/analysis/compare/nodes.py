@@ -15,6 +15,7 @@ from simulator.analysis.compare.notes import why_misleading, why_not_comparable
 from simulator.analysis.compare.sides import Side
 from simulator.analysis.compare.verdicts import holm, row_of, verdict_of
 from simulator.analysis.comparison import ComparedNode, MovedNode
+from simulator.core.language import english
 from simulator.core.metrics import NODE_FAILURES, NODE_TIME
 
 _FEWEST_CONVERSATIONS = 5
@@ -121,9 +122,9 @@ def _why_misleading(node: NodeMeasures, measure: Measure, verdict: str) -> str |
     if measure is node.time and node.failures:
         moved = failures_moved([node.failures.estimate])
         if moved > 0 and verdict in ("better", "same"):
-            return "The node fails more often, and a run that fails ends early."
+            return english("The node fails more often, and a run that fails ends early.")
         if moved < 0 and verdict == "worse":
-            return "The node fails less often, so more of its runs did their full work."
+            return english("The node fails less often, so more of its runs did their full work.")
     # That a node took the same time is true whatever went wrong in another.
     return None if verdict == "same" else why_misleading(node.measurer, measure, verdict)
 

@@ -7,6 +7,7 @@ from simulator.analysis.compare.metrics import SHARE_MARGIN, counts_failures, is
 from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.figures import SUCCEEDED
 from simulator.analysis.waits import WAIT_COLUMNS
+from simulator.core.language import english
 from simulator.core.metrics import Metric
 
 # These only say that nothing else ended the conversation first, so any other rule moves them.
@@ -26,14 +27,20 @@ def is_one_sided(pair: Pair, metric: Metric) -> bool:
 def why_not_comparable(pair: Pair, measure: Measure) -> str | None:
     metric, values = measure.metric, (measure.estimate.baseline, measure.estimate.candidate)
     if metric.kind == "money" and len(pair.currencies) > 1:
-        return f"The costs are in different currencies ({', '.join(sorted(pair.currencies))})."
+        return english(
+            "The costs are in different currencies ({names}).", names=", ".join(sorted(pair.currencies))
+        )
     if missing := [side.name for side, value in zip(pair.sides, values, strict=True) if value is None]:
-        return f"Not measured for {' or '.join(missing)}."
+        return english("Not measured for {missing}.", missing=" or ".join(missing))
     if is_one_sided(pair, metric):
-        return "The versions had different scripts or stop rules, so they could not end in the same ways."
+        return english(
+            "The versions had different scripts or stop rules, so they could not end in the same ways."
+        )
     statements = {side.conditions.criteria.get(metric.part) for side in pair.sides} - {None}
     if metric.figure == "judge" and len(statements) > 1:
-        return "The versions were judged against different statements. Judge both with the same criteria."
+        return english(
+            "The versions were judged against different statements. Judge both with the same criteria."
+        )
     return None
 
 
@@ -44,29 +51,36 @@ def why_misleading(measurer: Measurer, measure: Measure, verdict: str) -> str | 
     is_kind = verdict == "better" or (verdict == "same" and (is_timing or is_spending(metric)))
     if is_kind and measurer.errors_moved > 0 and not counts_failures(metric):
         if is_timing:
-            return "Errors rose, and timings do not show how long an answer would have taken."
-        return "Errors rose, and a conversation that fails ends early."
+            return english("Errors rose, and timings do not show how long an answer would have taken.")
+        return english("Errors rose, and a conversation that fails ends early.")
     if is_kind and metric.figure in WAIT_COLUMNS and pair.candidate.timeout_rate > pair.baseline.timeout_rate:
-        return "More requests timed out, and their replies would have taken even longer."
+        return english("More requests timed out, and their replies would have taken even longer.")
     if is_kind and metric.figure in WAIT_COLUMNS and pair.connects_slowly:
-        return "Connecting became slow, which a person waits for too."
+        return english("Connecting became slow, which a person waits for too.")
     if is_kind and measure.waited and pair.candidate.timeout_rate > 1 - (metric.quantile or 1):
-        return "This value rests on requests that timed out, so the real one is higher."
+        return english("This value rests on requests that timed out, so the real one is higher.")
     if is_kind and measurer.canned_rise:
-        return "Stuck or canned replies rose, and such a reply is no answer."
+        return english("Stuck or canned replies rose, and such a reply is no answer.")
     if verdict == "better" and counts_failures(metric) and (setting := _more_lenient(pair)):
-        return (
-            f"The versions differ in `{setting}`, so fewer requests of {pair.candidate.name} count as failed."
+        return english(
+            "The versions differ in `{setting}`, so fewer requests of {name} count as failed.",
+            setting=setting,
+            name=pair.candidate.name,
         )
     grows_with_length = is_spending(metric) or metric.name in ("termination.max_turns", "termination.loop")
     if measurer.errors_moved < 0 and grows_with_length and verdict == "worse" and not measure.common_turns:
-        return "Errors fell, so more conversations ran their full length."
+        return english("Errors fell, so more conversations ran their full length.")
     if is_timing and abs(pair.cut_off_excess) > SHARE_MARGIN:
         side, favoured = (pair.candidate, "better") if pair.cut_off_excess > 0 else (pair.baseline, "worse")
         if verdict in (favoured, "same"):
-            return f"The end of the run cut off more conversations of {side.name}, which hides slow replies."
+            return english(
+                "The end of the run cut off more conversations of {name}, which hides slow replies.",
+                name=side.name,
+            )
     if verdict == "inconclusive" and measure.estimate.within_drift:
-        return "Timings drifted within the runs by enough to explain this. Run both versions together."
+        return english(
+            "Timings drifted within the runs by enough to explain this. Run both versions together."
+        )
     return None
 
 

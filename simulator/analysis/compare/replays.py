@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.plan.sampling import even_order
 from simulator.store.run import Run
@@ -29,7 +30,9 @@ def stored_personas(run: Run) -> list[PersonaData]:
     except OSError:
         return []
     except (msgspec.DecodeError, UnicodeError):
-        raise InputError(f"{run.paths.persona_file} is damaged. Restore it from a copy.") from None
+        raise InputError(
+            english("{persona_file} is damaged. Restore it from a copy.", persona_file=run.paths.persona_file)
+        ) from None
 
 
 def source_numbers(replay: Run, source: Run) -> pl.Series | None:

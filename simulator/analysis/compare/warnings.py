@@ -9,6 +9,7 @@ from simulator.analysis.compare.measures import Measurer
 from simulator.analysis.compare.notes import is_one_sided
 from simulator.analysis.compare.verdicts import FEWEST_CONVERSATIONS, defaults_of
 from simulator.analysis.model import RunWarning
+from simulator.core.language import english
 from simulator.store.run import Run
 
 _SIMULTANEOUS_SHARE = 0.9
@@ -19,22 +20,30 @@ def two_run_warnings(baseline: Run, candidate: Run, *, paired: bool, apart: bool
     if apart:
         yield RunWarning(
             "time_confounded",
-            "The runs were made at different times. The timings allow for the drift within each run, but a "
-            "change in the server's load between the runs looks like a change in the bot. Put both versions "
-            "under `targets` in one run to rule that out.",
+            english(
+                "The runs were made at different times. The timings allow for the drift within each "
+                "run, but a change in the server's load between the runs looks like a change in the "
+                "bot. Put both versions under `targets` in one run to rule that out."
+            ),
         )
     if not paired:
         yield RunWarning(
             "unpaired",
-            "The runs have different plans, so other people met each version, which may itself explain a "
-            "difference. Use the same personas, population and seed to compare in pairs.",
+            english(
+                "The runs have different plans, so other people met each version, which may itself "
+                "explain a difference. Use the same personas, population and seed to compare in "
+                "pairs."
+            ),
         )
     loads = [
         run.scenario.load.model_dump(exclude={"conversations", "duration"}) for run in (baseline, candidate)
     ]
     if differing := [f"`load.{key}`" for key in loads[0] if loads[0][key] != loads[1][key]]:
         yield RunWarning(
-            "different_load", f"The runs differ in {', '.join(differing)}, which may move the timings."
+            "different_load",
+            english(
+                "The runs differ in {differing}, which may move the timings.", differing=", ".join(differing)
+            ),
         )
 
 
@@ -46,40 +55,69 @@ def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
         quote = quote if len(quote) <= _QUOTED_CHARS else f"{quote[:_QUOTED_CHARS]}…"
         yield RunWarning(
             "canned_replies",
-            f"Stuck or canned replies rose from {rise.baseline:.0%} in {pair.baseline.name} to "
-            f'{rise.candidate:.0%} in {pair.candidate.name}, such as "{quote}". So nothing counts as better. '
-            "If that reply is an error, add it to `error_phrases` of the target.",
+            english(
+                "Stuck or canned replies rose from {baseline:.0%} in {name} to {candidate:.0%} in "
+                '{name2}, such as "{quote}". So nothing counts as better. If that reply is an error, '
+                "add it to `error_phrases` of the target.",
+                baseline=rise.baseline,
+                name=pair.baseline.name,
+                candidate=rise.candidate,
+                name2=pair.candidate.name,
+                quote=quote,
+            ),
         )
     if left_out := [metric.name for metric in defaults_of(pair) if is_one_sided(pair, metric)]:
         yield RunWarning(
             "not_compared",
-            f"{both} had different scripts or stop rules, so these are not compared: {', '.join(left_out)}.",
+            english(
+                "{both} had different scripts or stop rules, so these are not compared: {left_out}.",
+                both=both,
+                left_out=", ".join(left_out),
+            ),
         )
     if pair.left_out:
         yield RunWarning(
             "unmatched",
-            f"Conversations that only one of {both} has ({pair.left_out:,}) are left out, "
-            "so values may differ from the summary's.",
+            english(
+                "Conversations that only one of {both} has ({left_out:,}) are left out, so values "
+                "may differ from the summary's.",
+                both=both,
+                left_out=pair.left_out,
+            ),
         )
     if any(pair.cut_off):
         yield RunWarning(
             "cut_short",
-            f"The end of the run cut off {pair.cut_off[0]:.1%} and {pair.cut_off[1]:.1%} of the "
-            f"conversations of {both}, mostly long and slow ones. `doppelsim resume` runs them again.",
+            english(
+                "The end of the run cut off {cut_off:.1%} and {cut_off2:.1%} of the conversations of "
+                "{both}, mostly long and slow ones. `doppelsim resume` runs them again.",
+                cut_off=pair.cut_off[0],
+                cut_off2=pair.cut_off[1],
+                both=both,
+            ),
         )
     if pair.conversations < FEWEST_CONVERSATIONS:
         yield RunWarning(
             "few_samples",
-            f"A verdict on {both} takes at least {FEWEST_CONVERSATIONS} conversations each, "
-            f"not {pair.conversations}. Make the run longer.",
+            english(
+                "A verdict on {both} takes at least {fewest_conversations} conversations each, not "
+                "{conversations}. Make the run longer.",
+                both=both,
+                fewest_conversations=FEWEST_CONVERSATIONS,
+                conversations=pair.conversations,
+            ),
         )
     elif (
         pair.block and (pair.baseline.conversations["conversation"] // pair.block).n_unique() < FEWEST_BLOCKS
     ):
         yield RunWarning(
             "time_confounded",
-            f"{both} took fewer than {FEWEST_BLOCKS} blocks each, too few to tell a drifting server "
-            "from a change in the bot. Lower `load.block`.",
+            english(
+                "{both} took fewer than {fewest_blocks} blocks each, too few to tell a drifting "
+                "server from a change in the bot. Lower `load.block`.",
+                both=both,
+                fewest_blocks=FEWEST_BLOCKS,
+            ),
         )
 
 

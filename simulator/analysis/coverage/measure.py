@@ -14,17 +14,18 @@ from simulator.analysis.coverage.model import (
 )
 from simulator.analysis.coverage.paths import Path, distinct_paths
 from simulator.analysis.model import ThresholdResult
+from simulator.core.language import english
 from simulator.scenario.graph import ON_FAILURE, PLAIN, Branch, Edge, Graph, GraphNode
 from simulator.scenario.rules import Rule
 from simulator.store.run import Run
 
 _MOST_DIFFERENCES = 10
 _UNDECIDED = {
-    "no_dsl": "the run has no DSL",
-    "no_graph": "the app has no graph",
-    "no_node_events": "the bot reported no node",
-    "mismatch": "the DSL does not match the app that ran",
-    None: "the app has no branch",
+    "no_dsl": english("the run has no DSL"),
+    "no_graph": english("the app has no graph"),
+    "no_node_events": english("the bot reported no node"),
+    "mismatch": english("the DSL does not match the app that ran"),
+    None: english("the app has no branch"),
 }
 
 
@@ -50,7 +51,7 @@ def coverage_verdict(rule: Rule, target: str, coverage: Coverage | None) -> Thre
     elif rule.statistic == "branches" and found.unknown_branches:
         highest = value + len(found.unknown_branches) / found.branch_count
         if rule.holds(value) != rule.holds(highest):
-            reason = "the branches of which the run has no record could overturn it"
+            reason = english("the branches of which the run has no record could overturn it")
     return ThresholdResult(
         rule.text, target, rule.metric, value, None if reason else rule.holds(value), reason
     )
@@ -159,21 +160,33 @@ def _differences(graph: Graph, path: Path) -> Iterator[str]:
     for step in path.nodes:
         node = graph.by_id.get(step.node_id)
         if node is None:
-            yield f"The node “{step.title}” ran, but it is not in the DSL."
+            yield english("The node “{title}” ran, but it is not in the DSL.", title=step.title)
         elif step.type and _kind(step.type) != _kind(node.type):
-            yield f"The node “{step.title}” ran as `{step.type}`, but in the DSL it is `{node.type}`."
+            yield english(
+                "The node “{title}” ran as `{type}`, but in the DSL it is `{type2}`.",
+                title=step.title,
+                type=step.type,
+                type2=node.type,
+            )
         elif (
             known
             and node.is_step
             and not node.is_start
             and not any(map(may_be_followed, graph.edges_to[node.id]))
         ):
-            yield f"The node “{step.title}” ran in a request in which, by the DSL, nothing led to it."
+            yield english(
+                "The node “{title}” ran in a request in which, by the DSL, nothing led to it.",
+                title=step.title,
+            )
     for node_id, name in sorted(path.branches):
         if node := graph.by_id.get(node_id):
             branch = graph.branch(node_id, name)
             if branch is None or branch.never:
-                yield f"The node “{node.title}” took the branch `{name}`, which by the DSL it cannot take."
+                yield english(
+                    "The node “{title}” took the branch `{name}`, which by the DSL it cannot take.",
+                    title=node.title,
+                    name=name,
+                )
 
 
 def _kind(node_type: str) -> str:
@@ -188,7 +201,7 @@ def _other_titles(graph: Graph, path: Path) -> Iterator[str]:
             node.is_step and node.title and not any(mark in node.title for mark in ("[redacted]", "…"))
         )
         if is_as_written and title != node.title:
-            yield f"The node “{node.title}” is now called “{title}”."
+            yield english("The node “{title}” is now called “{title2}”.", title=node.title, title2=title)
 
 
 def _impossible(graph: Graph) -> Iterator[Impossible]:
