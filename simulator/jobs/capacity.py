@@ -11,6 +11,7 @@ import msgspec
 from simulator.analysis.capacity import StepJudge
 from simulator.analysis.model import CapacityResult, CapacityStep
 from simulator.core.eventloop import finish_before_cancelling
+from simulator.core.language import english
 from simulator.core.metrics import Use, metric_named
 from simulator.engine.state import Halt
 from simulator.errors import DoppelsimError, ExitCode, InputError
@@ -113,7 +114,14 @@ class _Search:
                 return None
             except DoppelsimError as error:
                 why = error
-        return Halt("failed", f"The bot went down at {step.concurrency:,} and did not come back. {why}")
+        return Halt(
+            "failed",
+            english(
+                "The bot went down at {concurrency:,} and did not come back. {why}",
+                concurrency=step.concurrency,
+                why=why,
+            ),
+        )
 
     def _judge_last_step(self, setup: Setup, aborted: Halt | None) -> CapacityStep:
         folder, manifest = self._runner.folder, self._runner.manifest
@@ -134,7 +142,7 @@ class _Search:
             (limit.limited_by, limit.detail) if limit else ("max" if complete else None, None)
         )
         if good and not complete:
-            detail = "The search stopped early, so this is only a floor."
+            detail = english("The search stopped early, so this is only a floor.")
         result = CapacityResult(
             capacity=good,
             # Only a step that really failed shows where the limit is.
@@ -162,14 +170,28 @@ def _at(setup: Setup, concurrency: int, seconds: float) -> Setup:
 def _check_arguments(setup: Setup, lowest: int, highest: int, step_seconds: float) -> None:
     where, rules = setup.source or "scenario", thresholds_of(setup.scenario)
     if len(setup.targets) != 1:
-        raise InputError(f"{where}: targets: `capacity` takes one target. Keep one.")
+        raise InputError(english("{where}: targets: `capacity` takes one target. Keep one.", where=where))
     if not rules:
-        raise InputError(f"{where}: thresholds: `capacity` needs some: [ttft_ms.p95 < 2s, error_rate < 1%].")
+        raise InputError(
+            english(
+                "{where}: thresholds: `capacity` needs some: [ttft_ms.p95 < 2s, error_rate < 1%].",
+                where=where,
+            )
+        )
     if unfit := next((rule for rule in rules if Use.CAPACITY not in metric_named(rule.metric).uses), None):
         raise InputError(
-            f"{where}: thresholds: `{unfit.text}` does not depend on load. Remove it for `capacity`."
+            english(
+                "{where}: thresholds: `{text}` does not depend on load. Remove it for `capacity`.",
+                where=where,
+                text=unfit.text,
+            )
         )
     if not 1 <= lowest <= highest <= MAX_CONCURRENCY:
-        raise InputError(f"--min and --max: should rise from 1 to at most {MAX_CONCURRENCY:,}.")
+        raise InputError(
+            english(
+                "--min and --max: should rise from 1 to at most {max_concurrency:,}.",
+                max_concurrency=MAX_CONCURRENCY,
+            )
+        )
     if step_seconds <= 0:
-        raise InputError("--step-duration: should be above 0, such as 30s.")
+        raise InputError(english("--step-duration: should be above 0, such as 30s."))

@@ -10,6 +10,7 @@ import msgspec
 
 from simulator.analysis.errors import advice_for, is_dify
 from simulator.core.endings import BOT_OUTCOMES
+from simulator.core.language import english
 from simulator.core.records import Checkpoint, Conversation, RunEstimate, Spend
 from simulator.errors import DoppelsimError, ExitCode, RunError
 from simulator.outputs.stream import EventStream, Output
@@ -70,7 +71,13 @@ async def check_scenario(
     if failed := next((row for row in journal.rows if row.fault), None):
         usual = advice_for(failed.termination, failed.detail, is_dify=is_dify(setup.scenario, failed.target))
         advice = (monitor.halted and monitor.halted.detail) or usual or ""
-        raise RunError(f"The conversation ended in `{failed.termination}`, so there is no estimate. {advice}")
+        raise RunError(
+            english(
+                "The conversation ended in `{termination}`, so there is no estimate. {advice}",
+                termination=failed.termination,
+                advice=advice,
+            )
+        )
     return _estimate(setup, plan, journal, len(played) / len(people)), setup.scenario.budget
 
 
@@ -84,7 +91,7 @@ def _refuse_unmet(rows: list[Conversation]) -> None:
     ]
     if unmet:
         raise ExpectationUnmet(
-            "\n  ".join(["The bot did not meet these expectations:", *dict.fromkeys(unmet)])
+            "\n  ".join([english("The bot did not meet these expectations:"), *dict.fromkeys(unmet)])
         )
 
 

@@ -7,6 +7,7 @@ import msgspec
 from simulator.analysis.coverage.measure import measure_coverage
 from simulator.analysis.coverage.model import Coverage
 from simulator.core.eventloop import in_thread
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.jobs.report import recover_run, write_report
 from simulator.jobs.snapshot import open_run_or_snapshot
@@ -16,7 +17,7 @@ from simulator.store.folder import RunFolder
 from simulator.store.graphs import read_graphs, write_graphs
 from simulator.store.run import Run
 
-_OTHER_FORM = "The app that ran had another mode or other inputs than this DSL."
+_OTHER_FORM = english("The app that ran had another mode or other inputs than this DSL.")
 
 
 async def coverage_of(path: Path, dsl: Path | None = None) -> Coverage:
@@ -28,8 +29,11 @@ async def coverage_of(path: Path, dsl: Path | None = None) -> Coverage:
         if coverage := measure_coverage(run, graphs):
             return coverage
         raise InputError(
-            f"{path} was run without `target.dsl`. In Dify, open the app's menu and choose Export DSL. "
-            "Then add --dsl FILE."
+            english(
+                "{path} was run without `target.dsl`. In Dify, open the app's menu and choose Export "
+                "DSL. Then add --dsl FILE.",
+                path=path,
+            )
         )
 
     return await in_thread(measure)

@@ -34,13 +34,17 @@ async def init_scenario(
     It writes nothing if the run `unreached` left nothing to aim at.
     """
     if file.exists():
-        raise InputError(f"{file} already exists, and is never overwritten. Name another file.")
+        raise InputError(
+            english("{file} already exists, and is never overwritten. Name another file.", file=file)
+        )
     if file.suffix.lower() not in (".yaml", ".yml"):
-        raise InputError(f"{file}: a commented scenario is YAML. End the name in .yaml.")
+        raise InputError(english("{file}: a commented scenario is YAML. End the name in .yaml.", file=file))
     aiming = await aim_at_app(dsl, unreached)
     app = await _ask_app(file, url) if url else App()
     if app.mode == "completion":
-        raise InputError("DIFY_API_KEY: belongs to a completion app. Use a chat or workflow app's key.")
+        raise InputError(
+            english("DIFY_API_KEY: belongs to a completion app. Use a chat or workflow app's key.")
+        )
     draft = _aimed_draft(aiming, app if url else None, dsl, file) if aiming and dsl else draft_for(app)
     if aiming and not draft.personas:
         return draft

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from simulator.analysis.summary import summarise
 from simulator.core.eventloop import in_thread
-from simulator.core.language import in_scenario_language
+from simulator.core.language import english, in_scenario_language
 from simulator.store.files import write_atomically
 from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
 from simulator.store.journal import JournalIndex, read_checkpoints
@@ -37,7 +37,10 @@ def recover_run(folder: RunFolder) -> Run:
     note_kill(folder, manifest)
     if _lacks_tables(folder, manifest):
         if manifest.status == "running":
-            manifest.status, manifest.detail = "interrupted", "The run was killed, or its disk was full."
+            manifest.status, manifest.detail = (
+                "interrupted",
+                english("The run was killed, or its disk was full."),
+            )
         finalize_tables(folder, manifest, JournalIndex(folder.journal, manifest.targets))
     elif _judge_was_killed(folder):
         refresh_judgments(Run(folder, manifest))

@@ -8,6 +8,7 @@ from typing import Any
 from simulator.analysis.retest.baseline import known_faults, node_times, subjects_of, write_baseline
 from simulator.analysis.retest.model import Baseline
 from simulator.core.eventloop import in_thread
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.jobs.report import open_run
 from simulator.jobs.run import run_and_finish
@@ -39,7 +40,12 @@ async def retest_run(
 ) -> Run:
     """With no `ids`, for every finding. The result is in the new run's summary, under `retest`."""
     if changed := next((key for key in overrides or () if key_parts(key)[0] in _FIXED_KEYS), None):
-        raise InputError(f"--set {changed}: a retest sends the same people. Start a new run to change them.")
+        raise InputError(
+            english(
+                "--set {changed}: a retest sends the same people. Start a new run to change them.",
+                changed=changed,
+            )
+        )
     old = await in_thread(lambda: open_run(path))
     baseline, data = await in_thread(lambda: baseline_and_scenario(old, ids))
     involved = {subject.finding.target for subject in baseline.subjects}
@@ -47,7 +53,9 @@ async def retest_run(
     keep_targets(data, involved)
     scenario = load_scenario(data)
     if missing := involved - scenario.named_targets.keys():
-        raise InputError(f"--set: the findings are of the target `{min(missing)}`. Keep its name.")
+        raise InputError(
+            english("--set: the findings are of the target `{missing}`. Keep its name.", missing=min(missing))
+        )
     source = Path(old.manifest.source) if old.manifest.source else None
     setup = set_up(scenario, source, load_personas(scenario), custom or CustomObjects())
     # The files of inputs are read in the preflight. They are those that the old run sent.
@@ -62,10 +70,14 @@ async def retest_run(
 def baseline_and_scenario(old: Run, ids: Sequence[str]) -> tuple[Baseline, dict[str, Any]]:
     subjects = subjects_of(old, ids)
     if not subjects:
-        raise NothingToRetest(f"{old.folder} has no findings, so there is nothing to retest.")
+        raise NothingToRetest(
+            english("{folder} has no findings, so there is nothing to retest.", folder=old.folder)
+        )
     scripts, places = scripts_of(old, set(keys_of(subjects)) or any_conversation(old, subjects))
     if not scripts:
-        raise InputError(f"{old.folder}: these conversations sent no words. Run the scenario again.")
+        raise InputError(
+            english("{folder}: these conversations sent no words. Run the scenario again.", folder=old.folder)
+        )
     for subject in subjects:
         for case in subject.cases:
             case.person = places.get((case.conversation, subject.finding.target), -1)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from simulator.core.endings import BOT_FAILURES, CAUSES
+from simulator.core.language import english
 from simulator.errors import InputError, did_you_mean
 from simulator.plan.schedule import Shard
 from simulator.scenario.model import LoadSettings
@@ -20,8 +21,14 @@ def causes_to_retry(names: Sequence[str]) -> set[str]:
     for name in names:
         if name not in known:
             raise InputError(
-                f"--retry {name[:40]}: is not a way for a conversation to end.{did_you_mean(name, known)} "
-                f"Use `{_ANY_FAILURE}` for every failure of the bot, or one of: {', '.join(CAUSES)}."
+                english(
+                    "--retry {name}: is not a way for a conversation to end.{name2} Use "
+                    "`{any_failure}` for every failure of the bot, or one of: {causes}.",
+                    name=name[:40],
+                    name2=did_you_mean(name, known),
+                    any_failure=_ANY_FAILURE,
+                    causes=", ".join(CAUSES),
+                )
             )
     return {cause for name in names for cause in (BOT_FAILURES if name == _ANY_FAILURE else (name,))}
 

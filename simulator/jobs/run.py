@@ -4,6 +4,7 @@ from pathlib import Path
 
 from simulator.analysis.model import Summary
 from simulator.core.eventloop import finish_before_cancelling, in_thread
+from simulator.core.language import english
 from simulator.engine.state import Halt
 from simulator.errors import InputError, RunError
 from simulator.jobs.report import finalize_tables, write_report
@@ -22,7 +23,7 @@ from simulator.store.journal import JournalIndex
 from simulator.store.judgments import judging_is_unfinished
 from simulator.store.run import Run
 
-NO_REPLY = "The bot gave no reply at all."
+NO_REPLY = english("The bot gave no reply at all.")
 
 
 class JudgingFailed(RunError):
@@ -76,7 +77,13 @@ async def write_results(runner: SegmentRunner, halt: Halt | None) -> Run:
             run = await in_thread(write)
         return run
     except RunError as error:
-        raise RunError(f"{error}\nNothing finished is lost. Go on with: {folder.resume_command}") from None
+        raise RunError(
+            english(
+                "{error}\nNothing finished is lost. Go on with: {resume_command}",
+                error=error,
+                resume_command=folder.resume_command,
+            )
+        ) from None
 
 
 def _got_reply(manifest: Manifest) -> bool:
@@ -126,7 +133,7 @@ async def finish_judging(
     except InputError as error:
         if _needs_judging(scenario):
             raise
-        stream.warn(f"Some conversations are not judged. Run `judge` to go on. {error}")
+        stream.warn(english("Some conversations are not judged. Run `judge` to go on. {error}", error=error))
         return run
     except RunError as error:
         raise JudgingFailed(str(error), Run(run.paths, run.paths.read_manifest())) from None

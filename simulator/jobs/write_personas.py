@@ -94,8 +94,9 @@ async def write_persona_file(request: PersonaRequest, on_progress: Callable[[int
     finally:
         if writer.personas:
             write_atomically(request.out, _FORMATS[request.out.suffix.lower()](writer.personas).encode())
-    alike = (
-        f"{writer.near_duplicates:,} were dropped as near-duplicates: try a broader brief or a larger model."
+    alike = english(
+        "{near_duplicates:,} were dropped as near-duplicates: try a broader brief or a larger model.",
+        near_duplicates=writer.near_duplicates,
     )
     shortfall = fatal or " ".join(
         filter(None, (writer.last_failure, alike if writer.near_duplicates else None))
@@ -149,21 +150,36 @@ def _check(request: PersonaRequest, count: int, routes: int) -> None:
     out, encode = request.out, _FORMATS.get(request.out.suffix.lower())
     if not (request.brief.strip() or request.dsl):
         raise InputError(
-            'BRIEF: is empty. Say who the people are, such as "Convenience store shoppers". '
-            "Or add --dsl FILE."
+            english(
+                'BRIEF: is empty. Say who the people are, such as "Convenience store shoppers". Or '
+                "add --dsl FILE."
+            )
         )
     if not 1 <= count <= MOST_PERSONAS:
-        raise InputError(f"--count: should be from 1 to {MOST_PERSONAS:,}. `population` varies them further.")
+        raise InputError(
+            english(
+                "--count: should be from 1 to {most_personas:,}. `population` varies them further.",
+                most_personas=MOST_PERSONAS,
+            )
+        )
     if count < routes:
         raise InputError(
             english("--count: is fewer than the {n:,} routes to take. Raise it, or leave it out.", n=routes)
         )
     if encode is None:
-        raise InputError(f"--out {out}: should end in .yaml, .json, .jsonl or .csv.")
+        raise InputError(english("--out {out}: should end in .yaml, .json, .jsonl or .csv.", out=out))
     if encode is _as_yaml and count > MOST_IN_YAML:
-        raise InputError(f"--out {out}: YAML is for up to {MOST_IN_YAML:,} personas. Use .jsonl or .csv.")
+        raise InputError(
+            english(
+                "--out {out}: YAML is for up to {most_in_yaml:,} personas. Use .jsonl or .csv.",
+                out=out,
+                most_in_yaml=MOST_IN_YAML,
+            )
+        )
     if os.path.lexists(out):
-        raise InputError(f"--out {out}: exists already, and is never overwritten. Choose another name.")
+        raise InputError(
+            english("--out {out}: exists already, and is never overwritten. Choose another name.", out=out)
+        )
 
 
 def _settings(request: PersonaRequest) -> tuple[Scenario, LlmSettings]:
@@ -175,7 +191,9 @@ def _settings(request: PersonaRequest) -> tuple[Scenario, LlmSettings]:
     if isinstance(llm, dict):
         llm = {"concurrency": _DEFAULT_CONCURRENCY} | llm | {key: flag for key, flag in flags.items() if flag}
         if "model" not in llm:
-            raise InputError("--model: is required. Name a model, or give a --scenario that has `llm.model`.")
+            raise InputError(
+                english("--model: is required. Name a model, or give a --scenario that has `llm.model`.")
+            )
         if request.scenario and isinstance(ca_file := llm.get("ca_file"), str):
             llm["ca_file"] = str(request.scenario.parent / Path(ca_file).expanduser())
     language = request.language or data.get("language")

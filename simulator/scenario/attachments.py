@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from simulator.core.attachment import Attachment
+from simulator.core.language import english
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.confinement import check_path
 from simulator.scenario.model import PersonaSpec
@@ -73,7 +74,9 @@ class Attachments:
         if inline := _DATA_URL.match(text):
             return _inline(inline)
         if "\0" in text:
-            raise InputError(f"{text[:80]!r} is not a path. Write a file's path or an http(s) URL.")
+            raise InputError(
+                english("{text} is not a path. Write a file's path or an http(s) URL.", text=repr(text[:80]))
+            )
         folder = self.scenario_folder if origin == "scenario" else self.persona_folder
         given = Path(text.replace("\\", "/"))
         path = folder / (given.expanduser() if given.parts[:1] == ("~",) else given)
@@ -87,7 +90,11 @@ class Attachments:
                 self._by_path[place] = Attachment(path.name, self._read(place))
         except OSError as error:
             raise InputError(
-                f"{str(path)[:200]} cannot be read ({error.strerror}). Check the path."
+                english(
+                    "{path} cannot be read ({strerror}). Check the path.",
+                    path=str(path)[:200],
+                    strerror=error.strerror,
+                )
             ) from None
         return self._by_path[place]
 
@@ -95,15 +102,26 @@ class Attachments:
         if not path.is_file():
             beside = [file.name for file in islice(path.parent.glob("*"), 1000) if file != path]
             hint = did_you_mean(path.name, beside)
-            raise InputError(f"there is no file {path}.{hint} Write a file's path or an http(s) URL.")
+            raise InputError(
+                english(
+                    "there is no file {path}.{hint} Write a file's path or an http(s) URL.",
+                    path=path,
+                    hint=hint,
+                )
+            )
         size = path.stat().st_size
         self._total += size
         if not size:
-            raise InputError(f"{path} is empty. Save it again.")
+            raise InputError(english("{path} is empty. Save it again.", path=path))
         if size > MAX_FILE_BYTES or self._total > MAX_TOTAL_BYTES:
             raise InputError(
-                f"{path} is over the limit of {MAX_FILE_BYTES // _MIB} MiB for one file, or of "
-                f"{MAX_TOTAL_BYTES // _MIB:,} MiB for all. Use smaller files, or give URLs."
+                english(
+                    "{path} is over the limit of {value} MiB for one file, or of {value2:,} MiB for "
+                    "all. Use smaller files, or give URLs.",
+                    path=path,
+                    value=MAX_FILE_BYTES // _MIB,
+                    value2=MAX_TOTAL_BYTES // _MIB,
+                )
             )
         return path.read_bytes()
 
@@ -127,7 +145,9 @@ def _at_url(url: str) -> Attachment:
     except ValueError:
         parts = None
     if not (parts and parts.hostname):
-        raise InputError(f"`{url[:80]}` is not a URL. Write one such as https://example.com/photo.png.")
+        raise InputError(
+            english("`{url}` is not a URL. Write one such as https://example.com/photo.png.", url=url[:80])
+        )
     return Attachment(PurePosixPath(unquote(parts.path)).name or "file", url=url)
 
 
@@ -138,4 +158,6 @@ def _inline(match: re.Match[str]) -> Attachment:
     try:
         return Attachment(name, base64.b64decode(match.string[match.end() :]))
     except (binascii.Error, ValueError):
-        raise InputError(f"`{match[0][:80]}...` is cut off or is not base64. Export it again.") from None
+        raise InputError(
+            english("`{match}...` is cut off or is not base64. Export it again.", match=match[0][:80])
+        ) from None

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, WithJsonSchema
 
+from simulator.core.language import english
 from simulator.scenario.forms import Section
 from simulator.scenario.values import NUMBER, plain
 
@@ -15,7 +16,7 @@ def _parse_share(value: object) -> float:
     match = _SHARE.fullmatch(plain(value))
     share = float(f"{float(match[1]) / (100 if match[2] else 1):.12g}") if match else None
     if share is None or share > 1:
-        raise ValueError("should be a share of messages, from 0% to 100%. Write it like 20% or 0.2")
+        raise ValueError(english("should be a share of messages, from 0% to 100%. Write it like 20% or 0.2"))
     return share
 
 

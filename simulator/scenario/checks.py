@@ -7,6 +7,7 @@ from typing import Any
 
 import jmespath
 
+from simulator.core.language import english
 from simulator.core.metrics import FIGURES, Use, metric_named
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.model import Endpoint, LoadSettings, PersonaSpec, Scenario, TargetSettings
@@ -58,24 +59,27 @@ _EXAMPLES = {
 
 def problems_of(scenario: Scenario) -> Iterator[str]:
     if scenario.target and scenario.targets:
-        yield "target: cannot stand beside `targets`. Keep one of them."
+        yield english("target: cannot stand beside `targets`. Keep one of them.")
     elif not scenario.named_targets:
-        yield "target: is required. Add the bot's `url` and `api_key` under it."
+        yield english("target: is required. Add the bot's `url` and `api_key` under it.")
     if scenario.personas and scenario.replay:
-        yield "replay: cannot stand beside `personas`. Keep one of them."
+        yield english("replay: cannot stand beside `personas`. Keep one of them.")
     elif not (scenario.personas or scenario.replay):
-        yield "personas: is required. List some descriptions or scripts, or use `replay`."
+        yield english("personas: is required. List some descriptions or scripts, or use `replay`.")
     for name, target in scenario.named_targets.items():
         yield from _target_problems(target, scenario.key_of_target(name))
     yield from _reference_problems(scenario)
     yield from _load_problems(scenario.load)
     for key, llm in (("llm", scenario.llm), ("judge.llm", scenario.judge and scenario.judge.llm)):
         if llm and scenario.budget.usd and not llm.price:
-            yield f"budget.usd: needs `{key}.price`, in USD per million tokens: {{input: 0.15, output: 0.6}}."
+            yield english(
+                "budget.usd: needs `{key}.price`, in USD per million tokens: {{input: 0.15, output: 0.6}}.",
+                key=key,
+            )
         if llm and (taken := {"model", "messages", "stream"} & llm.params.keys()):
-            yield f"{key}.params.{min(taken)}: is set by doppelsim. Remove it."
+            yield english("{key}.params.{taken}: is set by doppelsim. Remove it.", key=key, taken=min(taken))
     if scenario.judge and not (scenario.judge.llm or scenario.llm):
-        yield "judge: needs a model. Add `llm.model` or `judge.llm.model`."
+        yield english("judge: needs a model. Add `llm.model` or `judge.llm.model`.")
     yield from _rule_problems(scenario, "thresholds", scenario.thresholds)
     yield from _rule_problems(scenario, "load.abort_when", scenario.load.abort_when)
 
@@ -99,7 +103,7 @@ def _persona_problems(
 ) -> Iterator[str]:
     file = scenario.personas if isinstance(scenario.personas, str) else scenario.replay
     if not any(persona.weight for persona in personas):
-        yield f"{file or 'personas'}: every weight is 0. Give one a weight above 0."
+        yield english("{file}: every weight is 0. Give one a weight above 0.", file=file or "personas")
     everyone = {"name", *map(fold, scenario.population)}
     shared = list(_shared_placeholders(scenario))
     for index, persona in enumerate(personas):
@@ -107,11 +111,16 @@ def _persona_problems(
         who += f" ({persona.name})" if persona.name else ""
         if not persona.script and not custom_persona:
             if not (persona.description or persona.goal or persona.attributes or scenario.population):
-                yield f"{who}: needs a `description` or a `script`."
+                yield english("{who}: needs a `description` or a `script`.", who=who)
             elif not scenario.llm:
-                yield f"{who}: has no script, so a model must play it. Add `llm: {{model: NAME}}`."
+                yield english(
+                    "{who}: has no script, so a model must play it. Add `llm: {{model: NAME}}`.", who=who
+                )
         if persona.script and persona.files:
-            yield f"{who}: `files` is for a persona that a model plays. Put them in a step of the script."
+            yield english(
+                "{who}: `files` is for a persona that a model plays. Put them in a step of the script.",
+                who=who,
+            )
         own = [] if scenario.replay else _templates_of(persona)
         known = everyone | set(map(fold, persona.attributes))
         # A fact may use attributes, but no other fact.
@@ -121,8 +130,14 @@ def _persona_problems(
         for key, name in (*in_facts, *((key, name) for key, name in used if name not in facts)):
             if name not in known and not (persona.script and key == "llm.prompt"):
                 yield (
-                    f"{key}: {{{{ {name} }}}} is not an attribute of {'this persona' if key == who else who}."
-                    f"{did_you_mean(name, known)} Add it to `attributes` or `population`."
+                    english(
+                        "{key}: {{{{ {name} }}}} is not an attribute of {value}.{name2} Add it to "
+                        "`attributes` or `population`.",
+                        key=key,
+                        name=name,
+                        value="this persona" if key == who else who,
+                        name2=did_you_mean(name, known),
+                    )
                 )
 
 
@@ -159,27 +174,49 @@ def _reference_problems(scenario: Scenario) -> Iterator[str]:
         texts |= {f"headers.{name}": value for name, value in endpoint["headers"].items()}
         for field, text in texts.items():
             if _FOREIGN_REFERENCE.search(REFERENCE.sub("", text)):
-                yield f"{key}.{field}: a variable is written ${{NAME}}, with no default and no spaces."
+                yield english(
+                    "{key}.{field}: a variable is written ${{NAME}}, with no default and no spaces.",
+                    key=key,
+                    field=field,
+                )
 
 
 def _target_problems(target: TargetSettings, key: str) -> Iterator[str]:
     for field in sorted(target.model_fields_set - _SHARED_KEYS - set(_OWN_KEYS[target.type])):
         owner = next(kind for kind, fields in _OWN_KEYS.items() if field in fields)
-        yield f"{key}.{field}: is not used by `type: {target.type}`. Remove it, or set `type: {owner}`."
+        yield english(
+            "{key}.{field}: is not used by `type: {type}`. Remove it, or set `type: {owner}`.",
+            key=key,
+            field=field,
+            type=target.type,
+            owner=owner,
+        )
     for field in _REQUIRED_KEYS[target.type]:
         if not getattr(target, field):
-            yield f"{key}.{field}: is required for `type: {target.type}`. Add `{field}: {_EXAMPLES[field]}`."
+            yield english(
+                "{key}.{field}: is required for `type: {type}`. Add `{field}: {examples}`.",
+                key=key,
+                field=field,
+                type=target.type,
+                examples=_EXAMPLES[field],
+            )
     if REFERENCE.search(target.model or ""):
-        yield f"{key}.model: ${{VAR}} does not work here. Use --set {key}.model=NAME."
+        yield english("{key}.model: ${{VAR}} does not work here. Use --set {key}.model=NAME.", key=key)
     for field in JSON_FIELDS:
         if any(map(REFERENCE.search, _field_names(getattr(target, field)))):
-            yield f"{key}.{field}: ${{VAR}} works in a value, not in the name of a field. Write the name out."
+            yield english(
+                "{key}.{field}: ${{VAR}} works in a value, not in the name of a field. Write the name out.",
+                key=key,
+                field=field,
+            )
     if taken := {"model", "messages", "stream"} & target.params.keys():
-        yield f"{key}.params.{min(taken)}: is set by doppelsim. Remove it."
+        yield english("{key}.params.{taken}: is set by doppelsim. Remove it.", key=key, taken=min(taken))
     if target.type == "http":
         yield from _http_problems(target, key)
     elif any(placeholders([target.url, target.headers])):
-        yield f"{key}: {{{{ x }}}} in `url` or `headers` works only for `type: http`. Use `inputs`."
+        yield english(
+            "{key}: {{{{ x }}}} in `url` or `headers` works only for `type: http`. Use `inputs`.", key=key
+        )
 
 
 def _field_names(data: Any) -> Iterator[str]:
@@ -194,35 +231,49 @@ def _http_problems(target: TargetSettings, key: str) -> Iterator[str]:
     template: list[Any] = [target.url, target.headers, target.body]
     used = set(placeholders(template))
     if not used & {"message", "history"}:
-        yield f'{key}.body: never sends the message. Add a field such as `text: "{{{{ message }}}}"`.'
+        yield english(
+            '{key}.body: never sends the message. Add a field such as `text: "{{{{ message }}}}"`.', key=key
+        )
     if "session_id" in used and not target.session_id:
-        yield f"{key}.session_id: is needed for {{{{ session_id }}}}. Give the JMESPath to it in the reply."
+        yield english(
+            "{key}.session_id: is needed for {{{{ session_id }}}}. Give the JMESPath to it in the reply.",
+            key=key,
+        )
     for field in ("answer", "session_id", "done", "error"):
         try:
             jmespath.compile(getattr(target, field) or "@")
         except (ValueError, RecursionError):
-            yield f'{key}.{field}: is not JMESPath. Write it like `data[0].text`; quote odd keys: "返事".'
+            yield english(
+                '{key}.{field}: is not JMESPath. Write it like `data[0].text`; quote odd keys: "返事".',
+                key=key,
+                field=field,
+            )
 
 
 def _load_problems(load: LoadSettings) -> Iterator[str]:
     if load.stages:
         for field in ("duration", "ramp_up", "arrival_rate"):
             if getattr(load, field) is not None:
-                yield f"load.{field}: cannot stand beside `load.stages`. Write it as a stage, or remove it."
+                yield english(
+                    "load.{field}: cannot stand beside `load.stages`. Write it as a stage, or remove it.",
+                    field=field,
+                )
         level, other = ("arrival_rate", "concurrency") if load.open_loop else ("concurrency", "arrival_rate")
         if any(getattr(stage, level) is None or getattr(stage, other) is not None for stage in load.stages):
-            yield "load.stages: give every stage a `concurrency`, or every stage an `arrival_rate`."
+            yield english("load.stages: give every stage a `concurrency`, or every stage an `arrival_rate`.")
         elif not load.total_duration or not any(getattr(stage, level) for stage in load.stages):
-            yield f"load.stages: hold no load. Give a stage a duration and a `{level}` above 0."
+            yield english(
+                "load.stages: hold no load. Give a stage a duration and a `{level}` above 0.", level=level
+            )
         elif not load.open_loop and load.concurrency and load.concurrency < (load.peak_concurrency or 0):
-            yield "load.concurrency: is below a stage's. Remove it: the stages set the concurrency."
+            yield english("load.concurrency: is below a stage's. Remove it: the stages set the concurrency.")
     duration = load.total_duration
     if load.grace is not None and not duration:
-        yield "load.grace: counts from the end of `load.duration`. Set that, or remove it."
+        yield english("load.grace: counts from the end of `load.duration`. Set that, or remove it.")
     if duration and load.warm_up >= duration:
-        yield "load.warm_up: covers the whole run, so nothing would be measured. Shorten it."
+        yield english("load.warm_up: covers the whole run, so nothing would be measured. Shorten it.")
     if duration and (load.ramp_up or 0) > duration:
-        yield "load.ramp_up: is longer than `load.duration`, which includes it. Shorten it."
+        yield english("load.ramp_up: is longer than `load.duration`, which includes it. Shorten it.")
 
 
 def _rule_problems(scenario: Scenario, key: str, texts: list[str]) -> Iterator[str]:
@@ -234,12 +285,27 @@ def _rule_problems(scenario: Scenario, key: str, texts: list[str]) -> Iterator[s
             yield f"{key}: {error}"
             continue
         if key == "load.abort_when" and Use.ABORT_WHEN not in metric_named(rule.metric).uses:
-            yield f"{key}: `{text}` cannot be watched while running. Use one of: {', '.join(ABORT_FIGURES)}."
+            yield english(
+                "{key}: `{text}` cannot be watched while running. Use one of: {abort_figures}.",
+                key=key,
+                text=text,
+                abort_figures=", ".join(ABORT_FIGURES),
+            )
         rule = rule.inner
         streamed = rule.figure in ("ttft_ms", "queue_ms", "first_reasoning_ms", "max_gap_ms")
         if streamed and not all(target.stream for target in targets):
-            yield f"{key}: `{text}` cannot be measured with `stream: false`. Stream, or use `latency_ms`."
+            yield english(
+                "{key}: `{text}` cannot be measured with `stream: false`. Stream, or use `latency_ms`.",
+                key=key,
+                text=text,
+            )
         elif rule.figure == "queue_ms" and not all(target.type.startswith("dify") for target in targets):
-            yield f"{key}: `{text}` is measured for Dify workflows and chatflows only. Use `ttft_ms`."
+            yield english(
+                "{key}: `{text}` is measured for Dify workflows and chatflows only. Use `ttft_ms`.",
+                key=key,
+                text=text,
+            )
         if rule.metric == "termination.stop_phrase" and not (scenario.stop.phrases or scenario.stop.patterns):
-            yield f"{key}: `{text}` needs the bot's closing words. Add `stop.phrases`."
+            yield english(
+                "{key}: `{text}` needs the bot's closing words. Add `stop.phrases`.", key=key, text=text
+            )

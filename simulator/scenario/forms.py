@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Tag
 
+from simulator.core.language import english
 from simulator.scenario.values import Words
 
 
@@ -30,7 +31,11 @@ def _one_item_is_a_list(value: Any) -> Any:
 
 
 def by_form(expected: str) -> Discriminator:
-    return Discriminator(form_of, custom_error_type="form", custom_error_message=f"should be {expected}")
+    return Discriminator(
+        form_of,
+        custom_error_type="form",
+        custom_error_message=english("should be {expected}", expected=expected),
+    )
 
 
 _NULL = {"type": "null"}

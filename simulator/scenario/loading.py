@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.checks import problems_of
 from simulator.scenario.confinement import check_path
@@ -31,7 +32,12 @@ def scenario_data(source: ScenarioSource) -> dict[str, Any]:
     else:
         data = read_document(Path(source))
         if not isinstance(data, dict):
-            raise InputError(f"{source}: a scenario is a mapping with `target` and `personas`. See `init`.")
+            raise InputError(
+                english(
+                    "{source}: a scenario is a mapping with `target` and `personas`. See `init`.",
+                    source=source,
+                )
+            )
         data.setdefault("name", Path(source).stem)
     data.pop("$schema", None)
     return {key: plain_copy(value) for key, value in data.items() if value is not None}

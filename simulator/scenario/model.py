@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, field_validator, model_validator
 
+from simulator.core.language import english
 from simulator.scenario.behaviours import Behaviours
 from simulator.scenario.forms import (
     LIST,
@@ -173,7 +174,11 @@ class PersonaSpec(Section):
     @classmethod
     def _bare_text_is_a_description(cls, value: Any) -> Any:
         if isinstance(value, str) and (key := re.match(r"(name|description|script)(?:：|:(?! ))", value)):
-            raise ValueError(f"would be read as one description. Write `{key[1]}: `, with an ordinary space")
+            raise ValueError(
+                english(
+                    "would be read as one description. Write `{key}: `, with an ordinary space", key=key[1]
+                )
+            )
         return {"description": value} if isinstance(value, str) else value
 
 
@@ -187,17 +192,17 @@ class Distribution(Section):
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         if (self.weights is None) == (self.range is None):
-            raise ValueError("needs either `weights: {a: 3, b: 1}` or `range: [18, 79]`")
+            raise ValueError(english("needs either `weights: {{a: 3, b: 1}}` or `range: [18, 79]`"))
         if self.weights and not any(self.weights.values()):
-            raise ValueError("has only weights of 0. Give one a weight above 0")
+            raise ValueError(english("has only weights of 0. Give one a weight above 0"))
         if self.range and self.range[0] > self.range[1]:
-            raise ValueError("has a `range` that runs backwards. Write the lower end first")
+            raise ValueError(english("has a `range` that runs backwards. Write the lower end first"))
         return self
 
 
 PopulationEntry = Annotated[
     Annotated[list[Attribute], Field(min_length=1), LIST] | Annotated[Distribution, MAPPING],
-    by_form("a list, `{weights: {...}}` or `{range: [low, high]}`"),
+    by_form(english("a list, `{{weights: {{...}}}}` or `{{range: [low, high]}}`")),
 ]
 
 
@@ -220,7 +225,12 @@ class StopSettings(Section):
                 re.compile(pattern)
             except (re.error, OverflowError, RecursionError) as error:
                 raise ValueError(
-                    f"`{pattern}` is not a regular expression ({error}). For plain text use `stop.phrases`"
+                    english(
+                        "`{pattern}` is not a regular expression ({error}). For plain text use "
+                        "`stop.phrases`",
+                        pattern=pattern,
+                        error=error,
+                    )
                 ) from None
         return patterns
 
@@ -228,7 +238,7 @@ class StopSettings(Section):
     @classmethod
     def _one_reply_is_no_loop(cls, repeats: int) -> int:
         if repeats == 1:
-            raise ValueError("1 would call every reply a loop. Write 2 or more, or 0 to turn it off")
+            raise ValueError(english("1 would call every reply a loop. Write 2 or more, or 0 to turn it off"))
         return repeats
 
 
@@ -239,7 +249,7 @@ class ThinkRange(Section):
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if self.min > self.max:
-            raise ValueError("`min` is above `max`. Swap them")
+            raise ValueError(english("`min` is above `max`. Swap them"))
         return self
 
 
@@ -250,7 +260,7 @@ ThinkTime = Annotated[
     Discriminator(
         lambda value: "<human>" if value == "human" else form_of(value),
         custom_error_type="form",
-        custom_error_message="should be a duration, `{min: 5s, max: 40s}` or `human`",
+        custom_error_message=english("should be a duration, `{{min: 5s, max: 40s}}` or `human`"),
     ),
 ]
 
@@ -346,7 +356,7 @@ class Scenario(Section):
         Annotated[
             Annotated[list[PersonaSpec], Field(min_length=1, max_length=MAX_PERSONAS), LIST]
             | Annotated[Words, SCALAR],
-            by_form("a list (start each persona with `- `) or the path of a file"),
+            by_form(english("a list (start each persona with `- `) or the path of a file")),
         ]
         | None
     ) = None

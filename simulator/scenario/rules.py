@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from simulator.core.endings import CAUSES
+from simulator.core.language import english
 from simulator.core.metrics import FINDING_KINDS, SCOPES, Use, metrics_for, metrics_of_one
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.values import NUMBER, SECONDS_IN, plain
@@ -64,8 +65,11 @@ def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
     match = _RULE.fullmatch(tidy) if len(text) <= _LONGEST_RULE else None
     if not match:
         raise InputError(
-            f"`{text[:80]}` is not a rule. Write a figure, a comparison and a number, "
-            "such as `ttft_ms.p95 < 2000` or `error_rate < 1%`."
+            english(
+                "`{text}` is not a rule. Write a figure, a comparison and a number, such as "
+                "`ttft_ms.p95 < 2000` or `error_rate < 1%`.",
+                text=text[:80],
+            )
         )
     subject, kinds = "", metric_kinds(criteria)
     if match[1].partition(".")[0] in SCOPES:
@@ -75,7 +79,11 @@ def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
         metric, subject, kinds = match[1], match[1].removeprefix("findings."), {match[1]: "number"}
         if re.sub("-[0-9a-f]{6}$", "", subject) not in FINDING_KINDS:
             raise InputError(
-                f"`{text}`: after `findings.` write a finding's id, or one of: {', '.join(FINDING_KINDS)}."
+                english(
+                    "`{text}`: after `findings.` write a finding's id, or one of: {finding_kinds}.",
+                    text=text,
+                    finding_kinds=", ".join(FINDING_KINDS),
+                )
             )
     else:
         metric = {plain(name): name for name in kinds}.get(match[1])
@@ -83,13 +91,18 @@ def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
         raise InputError(f"`{text}`: {_unknown(match[1], kinds)}")
     rule = Rule(text, metric, match[2], _limit(text, kinds[metric], float(match[3]), match[4]), subject)
     if kinds[metric] == "share" and match.groups()[1:] == ("<", "1", None):
-        raise InputError(f"`{text}`: a bare 1 is 100%, which nearly always holds. Write 1%, or 100%.")
+        raise InputError(
+            english("`{text}`: a bare 1 is 100%, which nearly always holds. Write 1%, or 100%.", text=text)
+        )
     top = 1.0 if kinds[metric] == "share" else math.inf
     outcomes = {rule.holds(value) for value in (0.0, min(rule.limit, top), top)}
     if len(outcomes) == 1 or not math.isfinite(rule.limit):
         raise InputError(
-            f"`{text}` {'always' if True in outcomes else 'never'} holds, whatever the bot does. "
-            "Change the comparison or the number."
+            english(
+                "`{text}` {value} holds, whatever the bot does. Change the comparison or the number.",
+                text=text,
+                value="always" if True in outcomes else "never",
+            )
         )
     return rule
 
@@ -105,38 +118,61 @@ def _subject_and_kinds(text: str, name: str, criteria: Iterable[str]) -> tuple[s
         return subject, {f"{scope}.{subject}.{end}": "number" if kind == "money" else kind}
     if scope == "nodes":
         raise InputError(
-            f"`{text}`: write `nodes.`, a node's title or id, and one of `.elapsed_ms.p95` "
-            "(or another statistic), `.error_rate` and `.runs`."
+            english(
+                "`{text}`: write `nodes.`, a node's title or id, and one of `.elapsed_ms.p95` (or "
+                "another statistic), `.error_rate` and `.runs`.",
+                text=text,
+            )
         )
     raise InputError(
-        f"`{text}`: write `personas.`, a persona's name, and a figure such as `.latency_ms.p95`, "
-        "`.error_rate` or `.termination.stop_phrase`."
+        english(
+            "`{text}`: write `personas.`, a persona's name, and a figure such as `.latency_ms.p95`, "
+            "`.error_rate` or `.termination.stop_phrase`.",
+            text=text,
+        )
     )
 
 
 def _unknown(name: str, kinds: dict[str, str]) -> str:
     figure, _, part = name.partition(".")
     if figure == "termination" and part in CAUSES:
-        return f"`{part}` is not the bot's doing, so it has no share. Use `termination_counts.{part}`."
+        return english(
+            "`{part}` is not the bot's doing, so it has no share. Use `termination_counts.{part}`.", part=part
+        )
     if figure == "judge":
-        return f"`judge.criteria` has no criterion `{part}`. Add it there.{did_you_mean(name, kinds)}"
+        return english("`judge.criteria` has no criterion `{part}`. Add it there.", part=part) + (
+            did_you_mean(name, kinds)
+        )
     if f"{name}.p95" in kinds:
-        return f"`{name}` needs a statistic, as in `{name}.p95`."
-    return f"there is no figure `{name}`.{did_you_mean(name, kinds) or ' Try `latency_ms.p95`.'}"
+        return english("`{name}` needs a statistic, as in `{name}.p95`.", name=name)
+    return english("there is no figure `{name}`.", name=name) + (
+        did_you_mean(name, kinds) or " Try `latency_ms.p95`."
+    )
 
 
 def _limit(text: str, kind: str, number: float, unit: str | None) -> float:
     if unit is None:
         if kind == "share" and number > 1:
-            raise InputError(f"`{text}`: a share lies between 0 and 1. Write {number:g}%.")
+            raise InputError(
+                english(
+                    "`{text}`: a share lies between 0 and 1. Write {number:g}%.", text=text, number=number
+                )
+            )
         return number
     if kind == "share" and unit == "%":
         return number / 100
     if kind == "ms" and unit != "%":
         return number * (SECONDS_IN[unit] * 1000)
     expected = {
-        "ms": "a time, such as 2000 or 2s",
-        "share": "a share, such as 1%",
-        "number": "a plain number",
+        "ms": english("a time, such as 2000 or 2s"),
+        "share": english("a share, such as 1%"),
+        "number": english("a plain number"),
     }
-    raise InputError(f"`{text}`: `{unit}` does not fit this figure. Write {expected[kind]}.")
+    raise InputError(
+        english(
+            "`{text}`: `{unit}` does not fit this figure. Write {expected}.",
+            text=text,
+            unit=unit,
+            expected=expected[kind],
+        )
+    )

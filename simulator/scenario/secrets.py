@@ -11,6 +11,7 @@ from urllib.request import getproxies
 
 from dotenv import dotenv_values
 
+from simulator.core.language import english
 from simulator.core.redaction import Redactor
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.confinement import given_variables
@@ -119,8 +120,14 @@ class Secrets:
         if name not in self._variables:
             near = did_you_mean(name, (known for known in self._variables if known[:3] == name[:3]))
             raise InputError(
-                f"{self._where}{key}: the variable {name} is not set.{near} "
-                f"Export it, or put {name}=... in a .env file beside the scenario."
+                english(
+                    "{where}{key}: the variable {name} is not set.{near} Export it, or put "
+                    "{name}=... in a .env file beside the scenario.",
+                    where=self._where,
+                    key=key,
+                    name=name,
+                    near=near,
+                )
             )
         return self._variables[name].strip()
 
@@ -178,13 +185,23 @@ class Secrets:
         except ValueError:
             valid = False
         if not valid:
-            raise InputError(f"{self._where}{key}: is not an HTTP URL. Write it like http://localhost/v1.")
+            raise InputError(
+                english(
+                    "{where}{key}: is not an HTTP URL. Write it like http://localhost/v1.",
+                    where=self._where,
+                    key=key,
+                )
+            )
 
     def _check_header(self, name: str, value: str, key: str) -> None:
         if not _HEADER_NAME.fullmatch(name) or _NOT_FOR_HEADERS.search(FILLED_LATER.sub("", value)):
             raise InputError(
-                f"{self._where}{key}: holds a character that a header cannot carry, "
-                "such as a line break or a full-width letter. Type it again in ASCII."
+                english(
+                    "{where}{key}: holds a character that a header cannot carry, such as a line "
+                    "break or a full-width letter. Type it again in ASCII.",
+                    where=self._where,
+                    key=key,
+                )
             )
 
 
@@ -231,8 +248,11 @@ def is_withheld(value: Any) -> bool:
 def _refuse_withheld(value: Any, key: str) -> None:
     if is_withheld(value):
         raise InputError(
-            f"{key} was written out in the scenario, so the run did not store it. "
-            f"Give it again with --set {key}=..."
+            english(
+                "{key} was written out in the scenario, so the run did not store it. Give it again "
+                "with --set {key}=...",
+                key=key,
+            )
         )
 
 

@@ -9,13 +9,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import Discriminator, Field, field_validator, model_validator
 
+from simulator.core.language import english
 from simulator.scenario.forms import LIST, MAPPING, SCALAR, Section, WordsList, by_form, form_of
 from simulator.scenario.template import fill_text
 from simulator.scenario.values import Words
 
 _Text = Annotated[Words, SCALAR]
 _Choices = Annotated[list[Words], Field(min_length=1), LIST]
-_QUOTE = "Put it in quotes if it has `: ` or starts with `{{`"
+_QUOTE = english("Put it in quotes if it has `: ` or starts with `{{{{`")
 
 
 class Expect(Section):
@@ -38,14 +39,18 @@ class Expect(Section):
                 re.compile(fill_text(pattern, defaultdict(lambda: "1"), re.escape))
             except (re.error, OverflowError, RecursionError) as error:
                 raise ValueError(
-                    f"`{pattern}` is not a regular expression ({error}). For plain text use `contains`"
+                    english(
+                        "`{pattern}` is not a regular expression ({error}). For plain text use `contains`",
+                        pattern=pattern,
+                        error=error,
+                    )
                 ) from None
         return patterns
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:
         if not self.items():
-            raise ValueError("expects nothing. Add `contains`, `not_contains`, `matches` or `node`")
+            raise ValueError(english("expects nothing. Add `contains`, `not_contains`, `matches` or `node`"))
         return self
 
     def items(self) -> list[tuple[str, str]]:
@@ -56,7 +61,10 @@ class Expect(Section):
 class ScriptStep(Section):
     """A message, with what goes with it."""
 
-    say: Annotated[_Text | _Choices, by_form(f"a message or a list of choices. {_QUOTE}")] | None = None
+    say: (
+        Annotated[_Text | _Choices, by_form(english("a message or a list of choices. {quote}", quote=_QUOTE))]
+        | None
+    ) = None
     """The message; of a list, one is drawn."""
     files: WordsList = []
     """Paths or URLs of files to send with it."""
@@ -65,7 +73,7 @@ class ScriptStep(Section):
     @model_validator(mode="after")
     def _sends_something(self) -> Self:
         if not (self.say or self.files):
-            raise ValueError("sends nothing. Add `say`")
+            raise ValueError(english("sends nothing. Add `say`"))
         return self
 
 
@@ -80,7 +88,9 @@ ScriptLine = Annotated[
     Discriminator(
         _form_of_line,
         custom_error_type="form",
-        custom_error_message=f"should be a message, a list of choices or a step with `say`. {_QUOTE}",
+        custom_error_message=english(
+            "should be a message, a list of choices or a step with `say`. {quote}", quote=_QUOTE
+        ),
     ),
 ]
 

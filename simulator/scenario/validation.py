@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from simulator.core.language import english
 from simulator.errors import InputError, did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -15,17 +16,21 @@ _MOST_READ = 1000
 _UNION_MEMBER = re.compile(r"<\w+>|\[key\]")
 _RUN_ON = re.compile("[:=：]")
 _FIXES = {
-    "missing": "is required. Add it",
-    "model_type": "should be a mapping of keys. Indent its keys on the lines below",
-    "dict_type": "should be a mapping, such as {key: value}",
-    "list_type": "should be a list, such as [a, b]",
-    "tuple_type": "should be two numbers, such as [18, 79]",
-    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "should be a whole number, such as 1000"),
-    **dict.fromkeys(("float_type", "float_parsing", "finite_number"), "should be a number, such as 2 or 0.5"),
-    **dict.fromkeys(("bool_type", "bool_parsing"), "should be true or false"),
-    "string_type": "should be text. Put it in quotes",
-    "string_unicode": "holds half of a surrogate pair. Remove that character",
-    "too_short": "is empty. Add an item, or remove the key",
+    "missing": english("is required. Add it"),
+    "model_type": english("should be a mapping of keys. Indent its keys on the lines below"),
+    "dict_type": english("should be a mapping, such as {{key: value}}"),
+    "list_type": english("should be a list, such as [a, b]"),
+    "tuple_type": english("should be two numbers, such as [18, 79]"),
+    **dict.fromkeys(
+        ("int_type", "int_parsing", "int_from_float"), english("should be a whole number, such as 1000")
+    ),
+    **dict.fromkeys(
+        ("float_type", "float_parsing", "finite_number"), english("should be a number, such as 2 or 0.5")
+    ),
+    **dict.fromkeys(("bool_type", "bool_parsing"), english("should be true or false")),
+    "string_type": english("should be text. Put it in quotes"),
+    "string_unicode": english("holds half of a surrogate pair. Remove that character"),
+    "too_short": english("is empty. Add an item, or remove the key"),
 }
 
 
@@ -40,7 +45,7 @@ def validate(model: type[Model], data: Any, where: str) -> Model:
 def problems_in(where: str, problems: list[str]) -> InputError:
     lines = [f"{where}: {problem}" for problem in problems[:_MOST_PROBLEMS]]
     if len(problems) > _MOST_PROBLEMS:
-        lines.append("...and more.")
+        lines.append(english("...and more."))
     return InputError("\n".join(lines))
 
 
@@ -49,11 +54,12 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
     if (problem["input"] is None or problem["type"] == "extra_forbidden") and _RUN_ON.search(key):
         # `{api_key:abc}` is one key to YAML, and what follows the colon may be secret.
-        return (
-            f"{_RUN_ON.split(key)[0]}: runs into its value. Write `key: value`, with a space after the colon."
+        return english(
+            "{split}: runs into its value. Write `key: value`, with a space after the colon.",
+            split=_RUN_ON.split(key)[0],
         )
     if problem["type"] == "extra_forbidden":
-        return f"{key}: unknown key.{_hint(model, path)}"
+        return english("{key}: unknown key.", key=key) + (_hint(model, path))
     if problem["input"] is None:
         return f"{key}: has no value. Give it one, or remove it.".removeprefix(": ")
     message = _FIXES.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
@@ -69,13 +75,16 @@ def _hint(model: type[BaseModel], path: list[Any]) -> str:
     known = _keys_at(schema, schema, parents)
     sections = [f"`{key}.{name}`" for key in schema["properties"] if name in _keys_at(schema, schema, [key])]
     if str(name) != str(name).strip():
-        return " It has a full-width or no-break space. Indent with ordinary spaces."
+        return " " + english("It has a full-width or no-break space. Indent with ordinary spaces.")
     if parents and name in schema["properties"]:
-        return f" `{name}` belongs at the top level: remove its indent."
+        return " " + english("`{name}` belongs at the top level: remove its indent.", name=name)
     if sections and not parents:
-        return f" Did you mean {' or '.join(sections)}?"
-    own_facts = " Facts of your own go under `attributes`." if "attributes" in known else ""
-    return (did_you_mean(str(name), known) or f" The keys here are: {', '.join(known)}.") + own_facts
+        return " " + english("Did you mean {sections}?", sections=" or ".join(sections))
+    own_facts = (" " + english("Facts of your own go under `attributes`.")) if "attributes" in known else ""
+    return (
+        did_you_mean(str(name), known)
+        or (" " + english("The keys here are: {known}.", known=", ".join(known)))
+    ) + own_facts
 
 
 @cache

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainSerializer, WithJsonSchema
 
+from simulator.core.language import english
+
 SECONDS_IN = {"ms": 0.001, "s": 1.0, "sec": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
 NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]{1,3})?"
 _UNIT = "|".join(SECONDS_IN)
@@ -59,22 +61,28 @@ def parse_duration(value: object) -> float:
     match = _DURATION.fullmatch(plain(value).lower())
     if not match:
         raise ValueError(
-            f"{_shown(value)} is not a duration. Write 250ms, 5s, 10m, 1h or a number of seconds"
+            english(
+                "{value} is not a duration. Write 250ms, 5s, 10m, 1h or a number of seconds",
+                value=_shown(value),
+            )
         )
     seconds = float(match[1]) * SECONDS_IN[match[2] or "s"]
     if seconds > _LONGEST:
-        raise ValueError(f"`{value}` is longer than a year. Write a shorter duration")
+        raise ValueError(english("`{value}` is longer than a year. Write a shorter duration", value=value))
     return seconds
 
 
 def _parse_rate(value: object) -> float:
     match = _RATE.fullmatch(plain(value).lower())
     if not match:
-        raise ValueError(f"{_shown(value)} is not a rate. Write 50/s or 600/m")
+        raise ValueError(english("{value} is not a rate. Write 50/s or 600/m", value=_shown(value)))
     rate = float(match[1]) / SECONDS_IN[match[2] or "s"]
     if rate and not 1 / _LONGEST <= rate <= _FASTEST:
         raise ValueError(
-            f"{_shown(value)} is out of range. Write a rate between one a year and a million a second"
+            english(
+                "{value} is out of range. Write a rate between one a year and a million a second",
+                value=_shown(value),
+            )
         )
     return rate
 
@@ -82,7 +90,7 @@ def _parse_rate(value: object) -> float:
 def _parse_rate_with_unit(value: object) -> float:
     rate = _parse_rate(value)
     if "/" not in plain(value):
-        raise ValueError(f"`{value}` needs a unit. Write {value}/m or {value}/s")
+        raise ValueError(english("`{value}` needs a unit. Write {value}/m or {value}/s", value=value))
     return rate
 
 
@@ -95,7 +103,7 @@ def as_text(value: Any) -> Any:
 
 def _not_blank(text: str) -> str:
     if not text.strip():
-        raise ValueError("is empty. Write some text, or remove it")
+        raise ValueError(english("is empty. Write some text, or remove it"))
     return text
 
 
@@ -105,9 +113,9 @@ def _keep_spelling(value: Any) -> Any:
     if isinstance(value, WrittenFloat):
         return float(value) if repr(float(value)) == str(value) else str(value)
     if not isinstance(value, str | int | float):
-        raise ValueError("should be one text or number. Put it in quotes")
+        raise ValueError(english("should be one text or number. Put it in quotes"))
     if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError("should be a finite number. Write one, or remove it")
+        raise ValueError(english("should be a finite number. Write one, or remove it"))
     return value
 
 
@@ -116,7 +124,7 @@ def _range_end(value: Any) -> Any:
     if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", text := plain(value)):
         return float(text) if "." in text else int(text)
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= _FURTHEST:
-        raise ValueError("should be a number of at most 15 digits, as in `range: [18, 79]`")
+        raise ValueError(english("should be a number of at most 15 digits, as in `range: [18, 79]`"))
     # Left as a subclass, 1.0 would be taken for a whole number.
     return float(value) if isinstance(value, float) else value
 
@@ -129,13 +137,13 @@ def _plain_json(value: Any, read: Callable[[NumberOrText], Any] = str) -> Any:
     if isinstance(value, NumberOrText):
         return read(value)
     if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError("holds a number that JSON cannot carry. Write a finite one")
+        raise ValueError(english("holds a number that JSON cannot carry. Write a finite one"))
     return float(value) if isinstance(value, float) else value
 
 
 def _number_not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
-        raise ValueError("should be a number")
+        raise ValueError(english("should be a number"))
     return _as_number(value)
 
 
@@ -149,7 +157,10 @@ def _known_encoding(name: str) -> str:
         "".encode(name)
     except (LookupError, ValueError):
         raise ValueError(
-            f"{_shown(name)} is not an encoding. Write utf-8, cp932 (Shift_JIS) or cp1252 (Western)"
+            english(
+                "{name} is not an encoding. Write utf-8, cp932 (Shift_JIS) or cp1252 (Western)",
+                name=_shown(name),
+            )
         ) from None
     # What Windows and Excel call Shift_JIS is cp932, which also has characters such as ① and 髙.
     return "cp932" if codecs.lookup(name).name == "shift_jis" else name

@@ -108,8 +108,13 @@ def export_run(
         )
     if target is not None and target not in run.manifest.targets:
         raise InputError(
-            f"--target {target}: {run.folder} has no such target."
-            f"{did_you_mean(target, run.manifest.targets)} It has: {', '.join(run.manifest.targets)}."
+            english(
+                "--target {target}: {folder} has no such target.{target2} It has: {names}.",
+                target=target,
+                folder=run.folder,
+                target2=did_you_mean(target, run.manifest.targets),
+                names=", ".join(run.manifest.targets),
+            )
         )
     _refuse_own_file(run, out)
     check_destination(out)

@@ -15,6 +15,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from simulator.analysis.retest.baseline import evenly_spread, subjects_of
 from simulator.core.attachment import COPIES
+from simulator.core.language import english
 from simulator.errors import InputError, RunError
 from simulator.jobs.export.guards import Guards
 from simulator.jobs.scripts import (
@@ -42,7 +43,9 @@ def write_scenario(
 ) -> tuple[int, list[str]]:
     """Returns how many conversations it wrote, and warnings. With `only_findings`, no other is kept."""
     if out.suffix.lower() not in (".yaml", ".yml", ".json"):
-        raise InputError(f"--out {out.name}: a scenario's name ends in .yaml, .yml or .json.")
+        raise InputError(
+            english("--out {name}: a scenario's name ends in .yaml, .yml or .json.", name=out.name)
+        )
     subjects = subjects_of(run, ids, chosen.select(KEY))
     keys, warnings = set(keys_of(subjects)), []
     if not only_findings:
@@ -52,12 +55,17 @@ def write_scenario(
     scripts, places = scripts_of(run, keys)
     if not scripts:
         raise RunError(
-            f"{run.folder} has no findings to export. Choose with --cause or --persona, or use --all."
+            english(
+                "{folder} has no findings to export. Choose with --cause or --persona, or use --all.",
+                folder=run.folder,
+            )
         )
     if any(len(one.cases) < one.finding.conversations for one in subjects if only_findings) or (
         not only_findings and len(keys) < len(chosen)
     ):
-        warnings.append("There are too many conversations for one scenario, so an even sample is written.")
+        warnings.append(
+            english("There are too many conversations for one scenario, so an even sample is written.")
+        )
     data = scenario_around(run, subjects, scripts) | {"name": out.stem}
     keep_targets(data, {target for _, target in keys})
     guards = Guards(run, data, scripts, places)
@@ -72,8 +80,12 @@ def write_scenario(
     limit = MAX_FILE_BYTES if out.suffix.lower() == ".json" else MAX_YAML_BYTES
     if len(text) > limit:
         raise InputError(
-            f"--out {out.name}: it would be over the limit of {limit // MIB} MiB for such a file. "
-            "Use a .json name, or choose fewer conversations with --finding."
+            english(
+                "--out {name}: it would be over the limit of {value} MiB for such a file. Use a "
+                ".json name, or choose fewer conversations with --finding.",
+                name=out.name,
+                value=limit // MIB,
+            )
         )
     files.copy()
     write_atomically(out, text)
@@ -96,7 +108,9 @@ class _Files:
     def copy(self) -> None:
         for source, path in self._wanted.items():
             if not source.is_file():
-                raise InputError(f"{source} is missing from the run. Restore it from a copy.")
+                raise InputError(
+                    english("{source} is missing from the run. Restore it from a copy.", source=source)
+                )
             copy = self._out.parent / path
             try:
                 copy.parent.mkdir(parents=True, exist_ok=True)
@@ -129,7 +143,8 @@ def _without_keys(data: dict[str, Any]) -> list[str]:
         variables["target.api_key"] = "DIFY_API_KEY"
     apply_overrides(data, {key: f"${{{name}}}" for key, name in variables.items()})
     return [
-        f"`{key}` is read from the variable {name}. Set it before a run." for key, name in variables.items()
+        english("`{key}` is read from the variable {name}. Set it before a run.", key=key, name=name)
+        for key, name in variables.items()
     ]
 
 
@@ -138,7 +153,11 @@ def _with_relative_paths(data: dict[str, Any], folder: Path) -> list[str]:
     warnings = []
     for key, endpoint in endpoints_in(data):
         if endpoint.get("dsl") and not Path(endpoint["dsl"]).is_file():
-            warnings.append(f"{endpoint.pop('dsl')} is gone, so the scenario has no `{key}.dsl`.")
+            warnings.append(
+                english(
+                    "{pop} is gone, so the scenario has no `{key}.dsl`.", pop=endpoint.pop("dsl"), key=key
+                )
+            )
         for field in ("dsl", "ca_file"):
             if endpoint.get(field):
                 endpoint[field] = Path(

@@ -2,6 +2,7 @@
 
 import re
 
+from simulator.core.language import english
 from simulator.errors import ModelError
 from simulator.llm.structured import TEXT, StructuredModel, object_of, objects_with
 
@@ -33,6 +34,8 @@ async def verdict_on(structured: StructuredModel, criterion: str, transcript: st
     # Two that disagree may be its own and one quoted from the transcript; there is no telling which.
     verdicts = {_WORDS.get(str(verdict["passed"]).lower()) for verdict in found}
     if len(verdicts) != 1 or None in verdicts:
-        return None, f"The judge's answer held no clear verdict: {' '.join(answer[:200].split())}"
+        return None, english(
+            "The judge's answer held no clear verdict: {names}", names=" ".join(answer[:200].split())
+        )
     reason = str(found[-1].get("reason") or "")[:_REASON_CHARS]
     return verdicts.pop(), reason.encode(errors="replace").decode()

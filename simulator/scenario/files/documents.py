@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.files.text import MAX_YAML_BYTES, read_text
 from simulator.scenario.files.yaml_types import Constructor, RefusedYaml, Resolver, TooManyMerges
@@ -26,11 +27,14 @@ _UP_TO_A_VALUE = r'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+"|[\[{]\s*+[\]}])*+[,\[{]'
 _THOUSAND_VALUES = re.compile(f"(?:{_UP_TO_A_VALUE}){{1000}}")
 _ODD_SPACE = re.compile(r"^ *+(?:- ?)?(?:[a-z_]++:)?[\xa0\u3000]", re.MULTILINE)
 _HALF_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-_TOO_MANY = (
-    f"holds more than {MAX_VALUES:,} values once aliases are expanded. "
-    "Use fewer aliases, or move the personas to a CSV or JSONL file."
+_TOO_MANY = english(
+    "holds more than {max_values:,} values once aliases are expanded. Use fewer aliases, or move "
+    "the personas to a CSV or JSONL file.",
+    max_values=MAX_VALUES,
 )
-_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, or refers to itself. Flatten it."
+_TOO_DEEP = english(
+    "is nested more than {max_depth} levels deep, or refers to itself. Flatten it.", max_depth=MAX_DEPTH
+)
 
 
 def read_document(path: Path, encoding: str | None = None) -> Any:
@@ -47,7 +51,13 @@ def json_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[str, A
         for number, line in enumerate(io.StringIO(text), 1):
             if len(line) > MAX_VALUES and _has_more_values(line, MAX_VALUES):
                 raise InputError(f"{path}, line {number}: {_TOO_MANY}")
-        raise InputError(f"{path}: holds more than {MAX_JSONL_VALUES:,} values. Use a smaller file.")
+        raise InputError(
+            english(
+                "{path}: holds more than {max_jsonl_values:,} values. Use a smaller file.",
+                path=path,
+                max_jsonl_values=MAX_JSONL_VALUES,
+            )
+        )
     # Not splitlines(), which also cuts at separators that JSON allows inside a text.
     for number, line in enumerate(io.StringIO(text), 1):
         if line.strip():
@@ -67,13 +77,24 @@ def parse_json(text: str, where: str) -> Any:
     except UnicodeEncodeError:
         raise InputError(f"{where}: holds half of an escaped pair, such as \\ud83d. Remove it.") from None
     except json.JSONDecodeError as error:
-        at = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
+        at = (
+            english("line {lineno}, column {colno}", lineno=error.lineno, colno=error.colno)
+            if "\n" in text
+            else f"column {error.colno}"
+        )
         raise InputError(
-            f"{where}: is not valid JSON ({error.msg}: {at}). Use double quotes, and no comments, "
-            "trailing commas or ``` fences; in JSONL, put one whole object on each line."
+            english(
+                "{where}: is not valid JSON ({msg}: {at}). Use double quotes, and no comments, "
+                "trailing commas or ``` fences; in JSONL, put one whole object on each line.",
+                where=where,
+                msg=error.msg,
+                at=at,
+            )
         ) from None
     except ValueError as error:
-        raise InputError(f"{where}: is not valid JSON ({error}). Correct it there.") from None
+        raise InputError(
+            english("{where}: is not valid JSON ({error}). Correct it there.", where=where, error=error)
+        ) from None
     check_size(data, where)
     return data
 
@@ -112,7 +133,7 @@ def parse_yaml(text: str, where: str) -> Any:
         raise InputError(_yaml_problem(error, text, where)) from None
     except (YAMLError, ValueError, KeyError, OverflowError, AssertionError):
         raise InputError(
-            f"{where}: holds a character or escape that YAML does not allow. Remove it."
+            english("{where}: holds a character or escape that YAML does not allow. Remove it.", where=where)
         ) from None
     check_size(data, where)
     return data
@@ -123,7 +144,9 @@ def _yaml_problem(error: MarkedYAMLError, text: str, where: str) -> str:
     if isinstance(error, RefusedYaml):
         return f"{where}, line {error.problem_mark.line + 1}: {error.problem}"
     if "for merging" in (error.problem or ""):
-        return f"{where}, line {error.context_mark.line + 1}: `<<` takes a mapping."
+        return english(
+            "{where}, line {value}: `<<` takes a mapping.", where=where, value=error.context_mark.line + 1
+        )
     problem = re.sub(r" '[^']{9,}'|(?<=alias) .*|(?<=handle) .*", "", error.problem or "")
     if "depth" in problem:
         return f"{where}: {_TOO_DEEP}"
@@ -132,9 +155,17 @@ def _yaml_problem(error: MarkedYAMLError, text: str, where: str) -> str:
     mark = (unclosed and error.context_mark) or error.problem_mark or error.context_mark
     if odd_space := _ODD_SPACE.search(text):
         line = text.count("\n", 0, odd_space.end()) + 1
-        return f"{where}, line {line}: has a full-width or no-break space. Type an ordinary space there."
+        return english(
+            "{where}, line {line}: has a full-width or no-break space. Type an ordinary space there.",
+            where=where,
+            line=line,
+        )
     if "another document" in problem:
-        return f"{where}, line {mark.line + 1}: starts a second YAML document. Remove the `---`."
+        return english(
+            "{where}, line {value}: starts a second YAML document. Remove the `---`.",
+            where=where,
+            value=mark.line + 1,
+        )
     return (
         f"{where}, line {mark.line + 1}: is not valid YAML ({problem}). Indent with spaces, and put single "
         "quotes around text that holds `: `, `#`, `\\` or braces, or starts with a symbol."
@@ -171,7 +202,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for key, value in pairs:
         if key in mapping:
-            raise ValueError(f"the key `{key}` appears twice")
+            raise ValueError(english("the key `{key}` appears twice", key=key))
         mapping[key] = value
     return mapping
 

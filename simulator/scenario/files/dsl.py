@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from simulator.core.language import english
 from simulator.core.redaction import MASK
 from simulator.errors import InputError
 from simulator.scenario.conditions import CaseChecker
@@ -30,7 +31,7 @@ MAX_BYTES = 2 * MIB
 MAX_NODES, MAX_EDGES, MAX_ITEMS, MAX_NESTING = 1000, 5000, 1000, 10
 _MODES = (*FLOW_MODES, "chat", "agent-chat", "agent", "completion")
 _CLASS_CHARS, _LABEL_CHARS, _TEXT_CHARS, _FARTHEST = 40, 200, 20_000, 1e6
-_EXPORT_AGAIN = "In Dify, open the app's menu and choose Export DSL."
+_EXPORT_AGAIN = english("In Dify, open the app's menu and choose Export DSL.")
 
 Data = dict[str, Any]
 
@@ -58,7 +59,13 @@ class Dsl:
 
 def read_dsl(path: Path) -> Dsl:
     if path.is_file() and path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: is larger than the limit of {MAX_BYTES // MIB} MiB for a DSL export.")
+        raise InputError(
+            english(
+                "{path}: is larger than the limit of {value} MiB for a DSL export.",
+                path=path,
+                value=MAX_BYTES // MIB,
+            )
+        )
     return parse_dsl(read_document(path), str(path))
 
 
@@ -72,9 +79,18 @@ def parse_dsl(export: Any, where: str) -> Dsl:
 def _read(export: Any) -> Dsl:
     mode = _text(_at(export, "app", "mode"))
     if not mode:
-        raise InputError(f"is not the DSL export of a Dify app: it has no `app.mode`. {_EXPORT_AGAIN}")
+        raise InputError(
+            english(
+                "is not the DSL export of a Dify app: it has no `app.mode`. {export_again}",
+                export_again=_EXPORT_AGAIN,
+            )
+        )
     if mode not in _MODES:
-        raise InputError(f"`app.mode` is none of {', '.join(_MODES)}. Export an app of one of these kinds.")
+        raise InputError(
+            english(
+                "`app.mode` is none of {modes}. Export an app of one of these kinds.", modes=", ".join(_MODES)
+            )
+        )
     graph, settings = Graph(_text(_at(export, "app", "name")), mode), {}
     if mode in FLOW_MODES:
         settings = _read_flow(graph, _at(export, "workflow", "graph"))
@@ -84,7 +100,12 @@ def _read(export: Any) -> Dsl:
         graph.inputs = [item for item in graph.inputs if item.type != "external_data_tool"]
     secrets = ExportSecrets(export, [option for item in graph.inputs for option in item.options])
     if len(secrets.values) > MAX_SECRETS:
-        raise InputError(f"has more than {MAX_SECRETS:,} values that may be secrets. Export a smaller app.")
+        raise InputError(
+            english(
+                "has more than {max_secrets:,} values that may be secrets. Export a smaller app.",
+                max_secrets=MAX_SECRETS,
+            )
+        )
     texts = _texts(export, graph, settings, secrets)
     _mask_and_label(graph, secrets)
     return Dsl(graph, texts, secrets.keys, read_details(export, graph, settings, secrets))
@@ -97,11 +118,19 @@ def _read_flow(graph: Graph, data: Any) -> dict[str, Data]:
         if item.get("type") != "custom-note":
             node = _node(item, f"workflow.graph.nodes[{index}]")
             if node.id in settings:
-                raise InputError(f"`workflow.graph.nodes[{index}]` has another node's id. {_EXPORT_AGAIN}")
+                raise InputError(
+                    english(
+                        "`workflow.graph.nodes[{index}]` has another node's id. {export_again}",
+                        index=index,
+                        export_again=_EXPORT_AGAIN,
+                    )
+                )
             graph.nodes.append(node)
             settings[node.id] = item["data"]
     if not any(node.is_start for node in graph.nodes):
-        raise InputError(f"`workflow.graph.nodes` has no start node. {_EXPORT_AGAIN}")
+        raise InputError(
+            english("`workflow.graph.nodes` has no start node. {export_again}", export_again=_EXPORT_AGAIN)
+        )
     _check_nesting(graph)
     graph.edges = list(
         dict.fromkeys(_edges(graph, _items(_at(data, "edges"), "workflow.graph.edges", MAX_EDGES)))
@@ -126,10 +155,20 @@ def _read_flow(graph: Graph, data: Any) -> dict[str, Data]:
 def _node(item: Data, key: str) -> GraphNode:
     node_id, kind, data = _text(item.get("id")), _text(_at(item, "data", "type")), item.get("data")
     if not (node_id and kind and isinstance(data, dict)):
-        raise InputError(f"`{key}` has no `id` or no `data.type`. {_EXPORT_AGAIN}")
+        raise InputError(
+            english(
+                "`{key}` has no `id` or no `data.type`. {export_again}", key=key, export_again=_EXPORT_AGAIN
+            )
+        )
     branches = list(_branches(kind, data, f"{key}.data"))
     if len({branch.id for branch in branches} - {""}) < len(branches):
-        raise InputError(f"`{key}` has a case or class with no id of its own. {_EXPORT_AGAIN}")
+        raise InputError(
+            english(
+                "`{key}` has a case or class with no id of its own. {export_again}",
+                key=key,
+                export_again=_EXPORT_AGAIN,
+            )
+        )
     return GraphNode(
         id=node_id,
         title=_text(data.get("title")),
@@ -204,7 +243,11 @@ def _check_nesting(graph: Graph) -> None:
             node = graph.by_id[node.parent] if node.parent else node
         if node.parent:
             raise InputError(
-                f"has a node inside itself, or inside over {MAX_NESTING} others. {_EXPORT_AGAIN}"
+                english(
+                    "has a node inside itself, or inside over {max_nesting} others. {export_again}",
+                    max_nesting=MAX_NESTING,
+                    export_again=_EXPORT_AGAIN,
+                )
             )
 
 
@@ -287,10 +330,17 @@ def _items(value: Any, key: str, limit: int = MAX_ITEMS) -> list[Data]:
     if value is None:
         return []
     if not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
-        raise InputError(f"`{key}` is not a list of mappings. {_EXPORT_AGAIN}")
+        raise InputError(
+            english("`{key}` is not a list of mappings. {export_again}", key=key, export_again=_EXPORT_AGAIN)
+        )
     if len(value) > limit:
         raise InputError(
-            f"`{key}` has {len(value):,} entries, and the limit is {limit:,}. Export a smaller app."
+            english(
+                "`{key}` has {count:,} entries, and the limit is {limit:,}. Export a smaller app.",
+                key=key,
+                count=len(value),
+                limit=limit,
+            )
         )
     return value
 

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.template import fold
 from simulator.scenario.values import plain
@@ -42,11 +43,21 @@ def add_files(data: dict[str, Any], script: dict[int, Any], files: dict[int, lis
         if number in script:
             script[number] = {"say": script[number], "files": paths}
         elif number:
-            raise InputError(f"{where}: `files_{number}` has no message. Write one under `script_{number}`.")
+            raise InputError(
+                english(
+                    "{where}: `files_{number}` has no message. Write one under `script_{number}`.",
+                    where=where,
+                    number=number,
+                )
+            )
         elif script:
             raise InputError(
-                f"{where}: `files` does not say which line of the script sends them. Head the column "
-                "`files_1` to go with `script_1`, or `attributes.files` to keep it as an attribute."
+                english(
+                    "{where}: `files` does not say which line of the script sends them. Head the "
+                    "column `files_1` to go with `script_1`, or `attributes.files` to keep it as an "
+                    "attribute.",
+                    where=where,
+                )
             )
         else:
             data["files"] = paths

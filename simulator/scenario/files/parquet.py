@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.files.columns import (
     MAX_CELLS,
@@ -30,9 +31,13 @@ def parquet_personas(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         if isinstance(frame.schema.get("attributes"), pl.Struct):
             frame = frame.unnest("attributes", separator=".")
     except pl.exceptions.DuplicateError:
-        raise InputError(f"{path}: has the same column twice. Rename or drop one.") from None
+        raise InputError(
+            english("{path}: has the same column twice. Rename or drop one.", path=path)
+        ) from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise InputError(f"{path}: is not a Parquet file, or is damaged. Write it again.") from None
+        raise InputError(
+            english("{path}: is not a Parquet file, or is damaged. Write it again.", path=path)
+        ) from None
     # Widened as it is, a 32-bit 0.1 would be 0.100000001490116.
     frame = frame.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))
     has_scripts = isinstance(frame.schema.get("script"), pl.List)
@@ -48,11 +53,23 @@ def parquet_personas(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 def _read_within_limits(rows: pl.LazyFrame, where: str) -> pl.DataFrame:
     height = rows.select(pl.len()).collect().item()
     if height > MAX_PERSONAS:
-        raise InputError(f"{where}: holds more than the limit of {MAX_PERSONAS:,} personas. Use fewer.")
+        raise InputError(
+            english(
+                "{where}: holds more than the limit of {max_personas:,} personas. Use fewer.",
+                where=where,
+                max_personas=MAX_PERSONAS,
+            )
+        )
     if height * len(rows.collect_schema()) > MAX_CELLS:
         raise too_many_cells(where)
     if binary := [name for name, dtype in rows.collect_schema().items() if dtype == pl.Binary]:
-        raise InputError(f"{where}: the column `{binary[0]}` holds bytes. Store it as text, or drop it.")
+        raise InputError(
+            english(
+                "{where}: the column `{binary}` holds bytes. Store it as text, or drop it.",
+                where=where,
+                binary=binary[0],
+            )
+        )
     rows = rows.select(pl.exclude(_PANDAS_INDEX))
     # A column at a time, so that a small file that unpacks to a huge one is stopped early.
     columns, size = [], 0

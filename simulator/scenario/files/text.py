@@ -6,6 +6,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
+from simulator.core.language import english
 from simulator.errors import InputError
 
 MIB = 2**20
@@ -20,12 +21,29 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except (FileNotFoundError, ValueError):
-        raise InputError(f"{path}: no such file. Check the path.") from None
+        raise InputError(english("{path}: no such file. Check the path.", path=path)) from None
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Give a readable file.") from None
+        raise InputError(
+            english(
+                "{path}: cannot be read ({strerror}). Give a readable file.",
+                path=path,
+                strerror=error.strerror,
+            )
+        ) from None
     if len(data) > limit:
-        fix = "Move the personas to a CSV or JSONL file" if limit == MAX_YAML_BYTES else "Use a smaller one"
-        raise InputError(f"{path}: is larger than the limit of {limit // MIB} MiB for this format. {fix}.")
+        fix = (
+            english("Move the personas to a CSV or JSONL file")
+            if limit == MAX_YAML_BYTES
+            else english("Use a smaller one")
+        )
+        raise InputError(
+            english(
+                "{path}: is larger than the limit of {value} MiB for this format. {fix}.",
+                path=path,
+                value=limit // MIB,
+                fix=fix,
+            )
+        )
     return data
 
 
@@ -48,12 +66,19 @@ def encoding_notice(path: Path, encoding: str | None = None, *, is_scenario: boo
         return None
     name = _COMMON_NAMES.get(taken, taken)
     if encoding:
-        return f"{path} was read as {name}, as `encoding` says."
+        return english("{path} was read as {name}, as `encoding` says.", path=path, name=name)
     if is_scenario:
-        return f"{path} is not Unicode, and was read as {name}. If its text looks wrong, save it as UTF-8."
-    return (
-        f"{path} is not Unicode, and was read as {name}. If its text looks wrong, save it as UTF-8, or add "
-        "its encoding to the scenario: `encoding: cp1252` for Western text, `encoding: cp932` for Japanese."
+        return english(
+            "{path} is not Unicode, and was read as {name}. If its text looks wrong, save it as UTF-8.",
+            path=path,
+            name=name,
+        )
+    return english(
+        "{path} is not Unicode, and was read as {name}. If its text looks wrong, save it as "
+        "UTF-8, or add its encoding to the scenario: `encoding: cp1252` for Western text, "
+        "`encoding: cp932` for Japanese.",
+        path=path,
+        name=name,
     )
 
 
@@ -70,7 +95,9 @@ def _decode(data: bytes, path: Path) -> tuple[str, str]:
         preemptive_behaviour=False,
     ).best()
     if match is None or "\0" in str(match):
-        raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Shift_JIS. Save it as UTF-8.")
+        raise InputError(
+            english("{path}: is not text in UTF-8, UTF-16 or Shift_JIS. Save it as UTF-8.", path=path)
+        )
     return str(match), match.encoding
 
 
@@ -81,7 +108,11 @@ def _decode_as(data: bytes, encoding: str, path: Path) -> str:
         text = None
     if text is None or "\0" in text:
         raise InputError(
-            f"{path}: is not text in {encoding}, which the scenario's `encoding` names. "
-            "Correct `encoding`, or remove it and save the file as UTF-8."
+            english(
+                "{path}: is not text in {encoding}, which the scenario's `encoding` names. Correct "
+                "`encoding`, or remove it and save the file as UTF-8.",
+                path=path,
+                encoding=encoding,
+            )
         )
     return text.removeprefix("\ufeff")

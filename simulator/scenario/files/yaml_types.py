@@ -8,6 +8,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.resolver import VersionedResolver
 
+from simulator.core.language import english
 from simulator.scenario.values import NumberOrText, WrittenFloat
 
 _YAML = "tag:yaml.org,2002:"
@@ -74,9 +75,11 @@ class Constructor(SafeConstructor):
         pairs: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
-                raise RefusedYaml('text that starts with `{{` needs quotes, as in "{{ name }}".', key)
+                raise RefusedYaml(
+                    english('text that starts with `{{{{` needs quotes, as in "{{{{ name }}}}".'), key
+                )
             if _text(self, key) in pairs:
-                raise RefusedYaml(f"the key `{key.value}` appears twice. Keep one.", key)
+                raise RefusedYaml(english("the key `{value}` appears twice. Keep one.", value=key.value), key)
             tag = key.tag if key.tag == _YAML + "merge" else _YAML + "str"
             pairs[_text(self, key)] = (ScalarNode(tag, key.value, key.start_mark), value)
         node.value = list(pairs.values())
@@ -88,7 +91,7 @@ def _text(constructor: Constructor, node: Any) -> str:
 
 
 def _refuse_tag(_: Constructor, node: Any) -> None:
-    raise RefusedYaml("YAML tags are not read. Put quotes around text that starts with `!`.", node)
+    raise RefusedYaml(english("YAML tags are not read. Put quotes around text that starts with `!`."), node)
 
 
 Constructor.add_constructor(None, _refuse_tag)
