@@ -27,6 +27,7 @@ def retest(
     import json
 
     from simulator.cli.terminal import print_and_exit, run_in_terminal
+    from simulator.core.language import translate
     from simulator.jobs.retest import NothingToRetest, retest_run
     from simulator.runner.executor import RunOptions
     from simulator.scenario.overrides import parse_changes
@@ -41,7 +42,7 @@ def retest(
             )
         )
     except NothingToRetest as error:
-        console(stderr=as_json).print(safe(str(error)), soft_wrap=True)
+        console(stderr=as_json).print(safe(translate(str(error))), soft_wrap=True)
         if as_json:
             print(json.dumps({"findings": [], "new": []}))
         return

@@ -5,10 +5,15 @@ from rich.table import Table
 from rich.text import Text
 
 from simulator.analysis.retest.model import Pair, Retest
+from simulator.core.language import english, tr, translate
 from simulator.views.text import one_line, safe
 
-RESULTS = {"fixed": "fixed", "still_failing": "still failing", "not_reached": "not reached"}
-NOT_SENT = "(this message was not sent)"
+RESULTS = {
+    "fixed": english("fixed"),
+    "still_failing": english("still failing"),
+    "not_reached": english("not reached"),
+}
+NOT_SENT = english("(this message was not sent)")
 _STYLES = {"fixed": "bold green", "still_failing": "bold red", "not_reached": "bold yellow"}
 _PAIRS, _LONGEST = 2, 240
 
@@ -23,29 +28,31 @@ def headline(retest: Retest) -> str:
 
 
 def print_retest(retest: Retest, screen: Console, *, several: bool = False) -> None:
-    screen.print(safe(f"Retest of {retest.run}: {headline(retest)}", "bold"), soft_wrap=True)
+    screen.print(
+        safe(tr("Retest of {run}: {counts}", run=retest.run, counts=headline(retest)), "bold"), soft_wrap=True
+    )
     wrap = not screen.is_terminal
     for item in retest.findings:
         name = safe(f" {item.id} ({item.target})" if several else f" {item.id}", "dim")
         screen.print()
-        screen.print(Text.assemble((RESULTS[item.result].upper(), _STYLES[item.result]), name))
-        screen.print(safe(f"Before: {item.title}"), soft_wrap=wrap)
-        screen.print(safe(f"Now: {item.reason}"), soft_wrap=wrap)
+        screen.print(Text.assemble((translate(RESULTS[item.result]).upper(), _STYLES[item.result]), name))
+        screen.print(safe(tr("Before: {finding}", finding=translate(item.title))), soft_wrap=wrap)
+        screen.print(safe(tr("Now: {evidence}", evidence=translate(item.reason))), soft_wrap=wrap)
         if item.replies:
             screen.print(_side_by_side(item.replies[:_PAIRS]))
     for found in retest.new:
         name = safe(f" {found.id} ({found.target})" if several else f" {found.id}", "dim")
         screen.print()
-        screen.print(Text.assemble(("NEW", "bold red"), name))
-        screen.print(safe(found.title), soft_wrap=wrap)
+        screen.print(Text.assemble((tr("new").upper(), "bold red"), name))
+        screen.print(safe(translate(found.title)), soft_wrap=wrap)
     screen.print()
 
 
 def _side_by_side(pairs: list[Pair]) -> Table:
     table = Table(box=None, expand=True, header_style="dim", padding=(0, 1))
-    for heading, ratio in (("message", 2), ("old reply", 3), ("new reply", 3)):
+    for heading, ratio in ((tr("Message"), 2), (tr("Old reply"), 3), (tr("New reply"), 3)):
         table.add_column(heading, ratio=ratio, overflow="fold")
     for pair in pairs:
-        texts = (pair.message, pair.old, NOT_SENT if pair.new is None else pair.new)
+        texts = (pair.message, pair.old, translate(NOT_SENT) if pair.new is None else pair.new)
         table.add_row(*(one_line(text, _LONGEST) for text in texts))
     return table

@@ -5,11 +5,16 @@ from collections.abc import Iterator
 import polars as pl
 
 from simulator.analysis.findings.rule import Fault, TargetRows, shortened
+from simulator.core.language import english_template
 from simulator.store.unmet import with_unmet
 
-_TITLE = "The expectation “{check}” was not met in {count} of the {having} conversations that have it. {why}"
-_ADVICE = "Read the replies. Fix the bot, or change `expect` if the bot is right."
-_ADVICE_UNCHECKED = "See why these conversations ended before the reply that `expect` is about."
+_TITLE = english_template(
+    "The expectation “{check}” was not met in {count} of the {having} conversations that have it. {why}"
+)
+_ADVICE = english_template("Read the replies. Fix the bot, or change `expect` if the bot is right.")
+_ADVICE_UNCHECKED = english_template(
+    "See why these conversations ended before the reply that `expect` is about."
+)
 
 
 def unmet_expectations(rows: TargetRows) -> Iterator[Fault]:

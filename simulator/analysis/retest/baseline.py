@@ -10,6 +10,7 @@ from simulator.analysis.findings.find import faults_of, findings_of, turns_behin
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.retest.model import Baseline, Case, Exchange, Subject
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.store.files import write_atomically
 from simulator.store.run import Run
@@ -103,7 +104,7 @@ def read_baseline(run: Run) -> Baseline | None:
     except FileNotFoundError:
         return None
     except (OSError, msgspec.DecodeError):
-        raise InputError(f"{file} is damaged. Run `doppelsim retest` again.") from None
+        raise InputError(english("{file} is damaged. Run `doppelsim retest` again.", file=file)) from None
 
 
 def _subject(rows: TargetRows, finding: Finding, turns: pl.DataFrame, fault: Fault | None) -> Subject:
@@ -135,9 +136,11 @@ def _subject(rows: TargetRows, finding: Finding, turns: pl.DataFrame, fault: Fau
     chosen = evenly_spread(turns["conversation"], max(MOST_CASES, 2 * subject.in_flight))
     turns = turns.filter(pl.col("conversation").is_in(chosen.implode()))
     exchanges = exchanges_of(rows, turns)
-    marks = {example.conversation: example.quote for example in finding.examples if finding.source == "model"}
+    marks = {}
     if fault and "mark" in fault.turns.columns:
-        marks |= dict(fault.turns.drop_nulls("mark").select("conversation", "mark").reverse().iter_rows())
+        # A model may quote the person, whose words are the same in every retest.
+        of_bot = fault.turns.filter(speaker="bot") if "speaker" in fault.turns.columns else fault.turns
+        marks = dict(of_bot.drop_nulls("mark").select("conversation", "mark").reverse().iter_rows())
     checked = set()
     if fault and finding.kind == "unmet":
         subject.check = str(fault.key[0])

@@ -15,6 +15,7 @@ from simulator.analysis.findings.rule import TURN
 from simulator.analysis.retest.baseline import StrictRows, exchanges_of, node_times, read_baseline
 from simulator.analysis.retest.model import Case, Exchange, Pair, Result, Retest, Retested, Subject
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
+from simulator.core.language import english_template
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
 from simulator.store.unmet import with_unmet
@@ -24,28 +25,36 @@ _PAIRS = 3
 # For these kinds, the rule that found the fault cannot tell whether it is back.
 _JUDGED_HERE = ("unmet", "never_closes", "gave_up")
 _LOAD_REACHED, _SLOWER = 0.8, 1.5
-_STILL = "It showed again in {still_failing:,} of {total:,} conversations."
-_ELSEWHERE = "It showed again, in other conversations than before."
-_FIXED = "{fixed:,} of {total:,} conversations came to the same place, and none showed it."
-_FIXED_IN_MOST = "{fixed:,} of {total:,} conversations came to the same place, and were much quicker."
-_BY_CHANCE = (
+_STILL = english_template("It showed again in {still_failing:,} of {total:,} conversations.")
+_ELSEWHERE = english_template("It showed again, in other conversations than before.")
+_FIXED = english_template("{fixed:,} of {total:,} conversations came to the same place, and none showed it.")
+_FIXED_IN_MOST = english_template(
+    "{fixed:,} of {total:,} conversations came to the same place, and were much quicker."
+)
+_BY_CHANCE = english_template(
     "Before, only {share:.1%} of those who could meet it did. If it comes at random, this may be luck: "
     "repeat them with `--set load.conversations={needed}`."
 )
-_NODE_TIME = "The node took about {now:,.0f} ms, and {before:,.0f} ms before."
-_NOT_REACHED = (
+_NODE_TIME = english_template("The node took about {now:,.0f} ms, and {before:,.0f} ms before.")
+_NOT_REACHED = english_template(
     "{not_reached:,} of {total:,} conversations no longer went where the fault was, so nothing is known."
 )
-_NEEDS_PEOPLE = (
+_NEEDS_PEOPLE = english_template(
     "The replies changed, but a script cannot give up. Run the scenario again to see if people still do."
 )
-_NEEDS_MODEL = "No rule can judge the new replies. Read them, or run `findings --with-model` on this run."
+_NEEDS_MODEL = english_template(
+    "No rule can judge the new replies. Read them, or run `findings --with-model` on this run."
+)
 _OF_THE_DSL: dict[Result, str] = {
-    "fixed": "In the DSL, the condition can now hold.",
-    "still_failing": "It is still in the DSL. If you changed the app, export `target.dsl` again.",
-    "not_reached": "No DSL of the running app has this branch. Give one with `--set target.dsl=FILE`.",
+    "fixed": english_template("In the DSL, the condition can now hold."),
+    "still_failing": english_template(
+        "It is still in the DSL. If you changed the app, export `target.dsl` again."
+    ),
+    "not_reached": english_template(
+        "No DSL of the running app has this branch. Give one with `--set target.dsl=FILE`."
+    ),
 }
-_NEEDS_LOAD = (
+_NEEDS_LOAD = english_template(
     "It showed with {needed:,} requests in flight, and this run had at most {peak:,}. "
     "Raise `load.concurrency` and `load.conversations` with --set."
 )
@@ -64,7 +73,7 @@ def retest_of(run: Run, findings: Sequence[Finding]) -> Retest | None:
         was = baseline.node_ms[found.target].get(node, 0.0)
         if found.kind == "slow_node" and times[found.target][node] < _SLOWER * was:
             return False
-        return found.id not in baseline.known[found.target]
+        return found.source == "rule" and found.id not in baseline.known[found.target]
 
     return Retest(
         run=baseline.run,
@@ -237,7 +246,8 @@ def _of_replies(finding: Finding, case: Case, pairs: list[tuple[Exchange, Exchan
             and all(not (now and now.error) for _, now in pairs)
         )
     # The last node shows the reply, and the one before it usually wrote it.
-    same_place = all(not old.nodes or set(old.nodes[-2:]) & set(now.nodes[-2:]) for old, now in answered)
+    old, now = answered[0]
+    same_place = not old.nodes or bool(set(old.nodes[-2:]) & set(now.nodes[-2:]))
     return _fixed_if(len(answered) == len(pairs) and same_place)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from simulator.analysis.retest.model import Case, Subject
+from simulator.core.language import english_template
 from simulator.jobs.scripts import Key, Script
 from simulator.scenario.steps import label_of
 from simulator.scenario.template import as_template, placeholders
@@ -18,12 +19,16 @@ from simulator.store.unmet import with_unmet
 # Met by any reply, and missed if the request fails or is never sent.
 _ANY_REPLY = ("matches", ".*")
 _LONGEST_PHRASE = 200
-_BY_WORDS = (
+_BY_WORDS = english_template(
     "{id}: only the bot's old words can be checked, so other words that are as bad will pass. "
     "Add `contains` for what the bot should say."
 )
-_UNGUARDED = "{id}: the run holds nothing to check it by. Add `expect` to its conversations."
-_NOTHING = "Nothing in the scenario can fail yet. Add `expect` to its steps, or `thresholds`."
+_UNGUARDED = english_template(
+    "{id}: the run holds nothing to check it by. Add `expect` to its conversations."
+)
+_NOTHING = english_template(
+    "Nothing in the scenario can fail yet. Add `expect` to its steps, or `thresholds`."
+)
 
 
 class Guards:
@@ -57,15 +62,16 @@ class Guards:
 
     def _expect(self, subject: Subject, case: Case, place: int, node: str | None) -> bool:
         finding, steps, wanted = subject.finding, self._scripts[place].steps, []
-        for old in case.exchanges:
+        # Later turns may have come to this place only through another fault, such as a stuck bot.
+        for old in case.exchanges[:1]:
             if finding.kind == "gave_up" or finding.source == "model":
                 words = (case.mark or old.reply or "").strip()[:_LONGEST_PHRASE]
                 wanted += [(old.turn, "not_contains", as_template(words))] if words else []
             elif finding.kind in ("node_failed", "slow_node") and node:
                 wanted.append((old.turn, "node", as_template(node)))
-            elif finding.kind == "leak" and case.mark and case.mark.strip() and old is case.exchanges[0]:
+            elif finding.kind == "leak" and case.mark and case.mark.strip():
                 wanted.append((old.turn, "not_contains", as_template(case.mark.strip())))
-            elif finding.kind != "queueing" and (finding.kind != "stuck" or old is case.exchanges[0]):
+            elif finding.kind != "queueing":
                 wanted.append((old.turn, *_ANY_REPLY))
         for turn, kind, value in wanted:
             if value not in (values := steps[turn - 1].expect.setdefault(kind, [])):
