@@ -89,6 +89,7 @@ class RunFolder:
         # The personas of a persona file or a replay, as the run read them.
         self.persona_file = path / "personas.json"
         self.ledger_file = path / "judgments.ledger"
+        self.notes_ledger_file = path / "model_notes.ledger"
         self.journal = path / "journal"
 
     @property

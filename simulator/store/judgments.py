@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from hashlib import blake2b
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -44,15 +45,11 @@ _decode = msgspec.json.Decoder(Entry).decode
 class Ledger(AppendLog):
     """Holds the offset of each key's latest entry; the entries themselves stay on disk."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        super().__init__(folder.ledger_file)
-        self.spent = Spend()
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
         self._offsets: dict[str, int] = {}
         for offset, entry in read_log(self.path, _decode):
-            self._offsets[entry.key], self.spent = offset, entry.spent
-
-    def catch_up(self, manifest: Manifest) -> None:
-        manifest.judge_spent = max(manifest.judge_spent, self.spent, key=lambda spend: spend.calls)
+            self._offsets[entry.key] = offset
 
     def get(self, key: str) -> Entry | None:
         if key not in self._offsets:
@@ -63,6 +60,17 @@ class Ledger(AppendLog):
 
     def add(self, entry: Entry) -> None:
         self._offsets[entry.key] = self.append(encode_line(entry))
+
+
+def ledger_key(*parts: object) -> str:
+    return blake2b(msgspec.json.encode(parts), digest_size=12).hexdigest()
+
+
+def catch_up_spending(folder: RunFolder, manifest: Manifest) -> None:
+    """After a kill, a ledger knows of calls that run.json does not."""
+    for path in filter(Path.exists, (folder.ledger_file, folder.notes_ledger_file)):
+        for _, entry in read_log(path, _decode):
+            manifest.judge_spent = max(manifest.judge_spent, entry.spent, key=lambda spend: spend.calls)
 
 
 def judgeable(run: Run) -> pl.DataFrame:
@@ -77,8 +85,7 @@ def pairs_of(run: Run) -> Iterator[Pair]:
     for dialogue in dialogues(run, judgeable(run)):
         number, target, transcript = dialogue.conversation, dialogue.target, transcript_of(dialogue)
         for name, text in judge.criteria.items():
-            key = blake2b(msgspec.json.encode((number, target, text, transcript)), digest_size=12)
-            yield Pair(key.hexdigest(), number, target, name, transcript)
+            yield Pair(ledger_key(number, target, text, transcript), number, target, name, transcript)
 
 
 def transcript_of(dialogue: Dialogue) -> str:
@@ -120,9 +127,9 @@ def write_judgments(run: Run, ledger: Ledger) -> None:
 def refresh_judgments(run: Run) -> None:
     """After a kill, or a change of the conversations: only verdicts on today's transcripts stay."""
     table, manifest = run.paths.table_file("judgments"), run.manifest
+    catch_up_spending(run.paths, manifest)
     if run.paths.ledger_file.exists():
-        with Ledger(run.paths) as ledger:
-            ledger.catch_up(manifest)
+        with Ledger(run.paths.ledger_file) as ledger:
             write_judgments(run, ledger)
     elif table.exists():
         # Without the ledger, nothing says which transcript a verdict was on.

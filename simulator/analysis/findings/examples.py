@@ -26,7 +26,9 @@ def examples_of(rows: TargetRows, faults: list[Fault]) -> list[list[Example]]:
             if not (said := by_turn.get(place := (row["conversation"], row["turn"]))):
                 continue
             reply = said[row.get("quoted") or "bot_message"]
-            if fault.kind == "request_failed" or not reply:
+            if "quote" in row:
+                example = Example(*place, row["quote"], row["speaker"])
+            elif fault.kind == "request_failed" or not reply:
                 example = Example(*place, quote_around(said["user_message"]), "user")
             else:
                 example = Example(*place, quote_around(reply, row.get("mark")))

@@ -6,7 +6,7 @@ import polars as pl
 
 from simulator.analysis.coverage.measure import measure_coverage
 from simulator.analysis.coverage.model import Coverage
-from simulator.analysis.findings import endings, failures, language, leaks, nodes, queueing, unmet
+from simulator.analysis.findings import endings, failures, language, leaks, nodes, noted, queueing, unmet
 from simulator.analysis.findings.examples import examples_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TURN, Fault, Rule, TargetRows
@@ -24,6 +24,7 @@ RULES: tuple[Rule, ...] = (
     nodes.dead_branches,
     queueing.queueing,
     unmet.unmet_expectations,
+    noted.noted_failures,
 )
 
 
@@ -75,6 +76,7 @@ def described(rows: TargetRows, faults: list[Fault]) -> list[Finding]:
             Finding(
                 id=fault.id,
                 kind=fault.kind,
+                source=fault.source,
                 target=rows.target,
                 title=fault.title.format_map(values),
                 advice=fault.advice.format_map(values),

@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import polars as pl
 
@@ -28,7 +29,8 @@ class Fault:
     """`turns` has `conversation` and `turn` for every turn that shows the fault.
 
     With a column `mark`, an example quotes the text around that part of the reply; with `quoted`, it
-    quotes the column of that name. `title` and `advice` are templates: they can use `values`, `{count}`
+    quotes the column of that name; with `quote` and `speaker`, it is that quote.
+    `title` and `advice` are templates: they can use `values`, `{count}`
     (affected conversations) and `{total}`.
     """
 
@@ -41,6 +43,7 @@ class Fault:
     node_id: str | None = None
     # How bad it is for one person: 3 got no answer, 2 got a bad one, 1 a lesser fault, 0 only waited.
     harm: int = 2
+    source: Literal["rule", "model"] = "rule"
 
     @property
     def id(self) -> str:
