@@ -10,6 +10,7 @@ from simulator.analysis.errors import commonest_errors, is_dify
 from simulator.analysis.figures import Rows
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.findings.model import Finding
+from simulator.analysis.findings.noted import note_warnings
 from simulator.analysis.findings.queueing import queue_of
 from simulator.analysis.findings.rule import TargetRows
 from simulator.analysis.findings.verdicts import findings_verdict, node_error_rate
@@ -56,7 +57,7 @@ def summarise(run: Run) -> Summary:
         ]
         warnings += [item.prefixed(name) for item in found] if len(manifest.targets) > 1 else found
     of_run = list(run_warnings(manifest, scenario, turns))
-    warnings += [*outage_warnings(run), *of_run]
+    warnings += [*outage_warnings(run), *of_run, *note_warnings(run)]
     capacity = msgspec.convert(manifest.capacity, CapacityResult) if manifest.capacity else None
     if capacity:
         capacity.warnings = of_run

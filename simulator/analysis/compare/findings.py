@@ -14,7 +14,12 @@ def changed_findings(
     """For each pair, those that appeared and then those that went, worst first."""
     changes = []
     for old, new in versions:
-        before, after = ({f.id: f for f in findings[v.run] if f.target == v.target} for v in (old, new))
+        # A model names its kinds anew for each run, and may have read only one of the two.
+        sources = ("rule", "model") if old.run is new.run else ("rule",)
+        before, after = (
+            {f.id: f for f in findings[v.run] if f.target == v.target and f.source in sources}
+            for v in (old, new)
+        )
         changes += [
             ChangedFinding(old.name, new.name, "appeared", f) for f in after.values() if f.id not in before
         ]

@@ -4,18 +4,16 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from simulator.core.budget import Budget
 from simulator.core.eventloop import in_thread
 from simulator.errors import ExitCode, InputError, RunError
 from simulator.jobs.judge.runner import JudgeRunner, OnProgress, Question, Tally
 from simulator.jobs.judge.settings import OWN_SECTIONS, judge_model, merged_settings
 from simulator.jobs.judge.verdicts import verdict_on
 from simulator.jobs.report import recover_run, write_report
-from simulator.llm.client import ChatModel
-from simulator.scenario.loading import load_scenario, scenario_data
+from simulator.scenario.loading import load_scenario
 from simulator.scenario.model import Scenario
 from simulator.scenario.overrides import Overrides, key_parts
-from simulator.scenario.secrets import Secrets, without_secrets
+from simulator.scenario.secrets import without_secrets
 from simulator.store.folder import Manifest, RunFolder
 from simulator.store.judgments import Ledger, judgeable, pairs_of, write_judgments
 from simulator.store.run import Run

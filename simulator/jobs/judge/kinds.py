@@ -65,7 +65,7 @@ class Grouping:
         return self._walk(notes)[0]
 
     def _walk(self, notes: Collection[str]) -> tuple[dict[str, Kind], list[Question]]:
-        """Each note's kind as far as it is known, and the questions of the first round that is not complete."""
+        """Each note's kind as far as it is known, and what the first unfinished round has to ask."""
         # In the order of their hashes, so that the first batch is a fair sample.
         left = sorted(set(notes), key=ledger_key)
         found: dict[str, Kind] = {}

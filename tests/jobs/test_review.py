@@ -1,0 +1,150 @@
+"""`findings --with-model`, with a stand-in model that reads for a few planted words."""
+
+import json
+import re
+
+import pytest
+from aiohttp import web
+
+from simulator.analysis.compare.result import compare_runs
+from simulator.analysis.findings.find import findings_of, turns_behind
+from simulator.cli.findings import findings as findings_command
+from simulator.errors import InputError, RunError
+from simulator.jobs.judge.review import review_folder
+from simulator.jobs.report import write_report
+from simulator.store.log import encode_line
+from simulator.store.tables import write_tables
+from tests.support.models import FakeModel
+from tests.support.runs import conversation, stored_run, turn
+
+PERSON = {"script": ["hello"], "goal": "Return order {{ order }}", "facts": {"order": "A-1024"}}
+
+
+@pytest.fixture(autouse=True)
+def no_keys(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+
+
+def talk(number, fault=None, at=0.0):
+    """A fault is a word. The stand-in notes it, and makes it the note's kind."""
+    reply = f"Answer {number}. BAD {fault}\n{number}" if fault else f"Answer {number}."
+    attributes = json.dumps({"plan": "gold" if fault else "free"})
+    return conversation(number, [turn(1, at), turn(2, at, bot_message=reply)], attributes=attributes)
+
+
+def run_with(path, faults):
+    rows = [talk(number, fault) for number, fault in enumerate(faults)]
+    return write_report(stored_run(path, rows, {"personas": [PERSON]}))
+
+
+def reader(body):
+    request = json.loads(body["messages"][1]["content"])
+    if "transcript" in request:
+        bad = re.search(r"BAD (\w+)\s(\d+)", request["transcript"][-1]["bot"])
+        quote = bad and ("Never said" if bad[1] == "imagined" else f"“BAD {bad[1]} {bad[2]}”")
+        return json.dumps({"failure": bad and f"{bad[1]} in {bad[2]}", "quote": quote, "failed": bool(bad)})
+    if "kinds" in request:
+        return json.dumps(
+            {"notes": [{"number": n["number"], "kind": n["note"].split()[0]} for n in request["notes"]]}
+        )
+    words = dict.fromkeys(note.split()[0] for note in request["notes"])
+    return json.dumps(
+        {"kinds": [{"key": word, "name": f"{{{word}}}", "advice": "Fix it."} for word in words]}
+    )
+
+
+async def review(run, model, **changes):
+    async with model.connected():
+        return await review_folder(run.folder, {"llm": {"model": "fake", "url": model.url}, **changes})
+
+
+def counts(run):
+    return {item["kind"]: item["conversations"] for item in run.summary["findings"]}
+
+
+async def test_notes_become_findings_that_stay_and_are_paid_for_once(tmp_path):
+    run = run_with(tmp_path / "run", ["rude"] * 12 + ["wrong"] * 2 + ["imagined"] + [None] * 25)
+    reviewed = await review(run, model := FakeModel(reader))
+    assert (reviewed.failure, counts(reviewed.run)) == (None, {"model_rude": 12, "model_wrong": 2})
+    rude = findings_of(reviewed.run)[0]
+    assert (rude.source, rude.title) == ("model", "Model-judged: “{rude}”, in 12 of 40 conversations.")
+    assert [(e.conversation, e.turn, e.quote) for e in rude.examples[:1]] == [(0, 2, "BAD rude\n0")]
+    assert [(item.attribute, item.value) for item in rude.shared] == [("plan", "gold")]
+    assert turns_behind(run, [rude.id])["conversation"].to_list() == list(range(12))
+    assert "Model-judged: “{rude}”" in run.paths.report_file.read_text("utf-8")
+    assert "thrown away, as their quote is not in the transcript: 1." in str(reviewed.run.summary["warnings"])
+    assert not any(b"Never said" in file.read_bytes() for file in run.folder.iterdir())
+    asked = json.loads(model.bodies[0]["messages"][1]["content"])
+    assert (asked["goal"], asked["facts"]) == ("Return order A-1024", {"order": "A-1024"})
+    assert reviewed.run.manifest.judge_spent.calls == len(model.bodies) == 42
+
+    again = await review(run, model := FakeModel(reader))
+    assert (model.bodies, again.run.summary["findings"]) == ([], reviewed.run.summary["findings"])
+    other = (await review(run_with(tmp_path / "other", [None, "rude"]), FakeModel(reader))).run
+    assert [item["id"] for item in other.summary["findings"]] == [rude.id]
+    assert compare_runs(again.run, other).findings == []
+
+
+async def test_many_notes_fit_small_requests_and_eight_kinds(tmp_path):
+    run = run_with(tmp_path / "run", ["common"] * 230 + [f"rare{n}" for n in range(10)])
+    reviewed = await review(run, model := FakeModel(reader))
+    found = counts(reviewed.run)
+    assert (len(found), sum(found.values()), found["model_common"], found["model_other"]) == (8, 240, 230, 4)
+    assert max(len(body["messages"][1]["content"]) for body in model.bodies) < 3000
+
+
+async def test_a_spent_budget_stops_it_and_a_larger_one_goes_on(tmp_path):
+    run, model = run_with(tmp_path / "run", ["rude"] * 10), FakeModel(reader)
+    stopped = await review(run, model, **{"budget.tokens": 160})
+    assert "budget.tokens" in stopped.failure and counts(stopped.run) == {"model_other": 4}
+    assert "may be incomplete: 6." in str(stopped.run.summary["warnings"])
+    done = await review(run, model)
+    assert (done.failure, counts(done.run), len(model.bodies)) == (None, {"model_rude": 10}, 12)
+
+
+async def test_the_note_of_a_replaced_conversation_goes_and_only_the_new_one_is_read(tmp_path):
+    run = run_with(tmp_path / "run", ["rude", "rude", "wrong"])
+    await review(run, FakeModel(reader))
+    rows = [talk(0, "rude"), talk(1, "rude"), talk(2, "rude", at=60)]
+    write_tables(run.paths, run.manifest.run, map(encode_line, rows))
+    assert counts(write_report(run)) == {"model_rude": 2}
+    reviewed = await review(run, model := FakeModel(reader))
+    assert (counts(reviewed.run), len(model.bodies)) == ({"model_rude": 3}, 2)
+
+
+def command(run, model, **options):
+    with model.in_thread():
+        changes = ["judge.llm.model=fake", f"judge.llm.url={model.url}"]
+        findings_command(run.folder, with_model=True, changes=changes, **options)
+
+
+def test_a_healthy_run_gets_none(tmp_path, capsys):
+    command(run_with(tmp_path / "run", [None] * 3), model := FakeModel(reader), as_json=True)
+    assert (json.loads(capsys.readouterr().out), len(model.bodies)) == ({"findings": []}, 3)
+
+
+@pytest.mark.parametrize(
+    ("faults", "answers", "said"),
+    [
+        ([None] * 2, [lambda _: web.json_response({}, status=401)], "stopped early"),
+        ([None] * 2, ["It looks fine to me."], "failed on 2 of 2"),
+        ([None] * 2, [reader, '{"failed": false} {"failed": true}'], "failed on 1 of 2"),
+        (["imagined", None], [reader], "none of its quotes"),
+        (["rude"], [reader, "{}"], "could not be grouped"),
+        (["rude"], [reader, reader, '{"notes": []}'], "could not be grouped"),
+    ],
+)
+def test_a_model_that_fails_never_gives_no_findings(tmp_path, capsys, faults, answers, said):
+    run = run_with(tmp_path / "run", faults)
+    with pytest.raises(RunError, match=said):
+        command(run, FakeModel(*answers))
+    assert "No findings" not in capsys.readouterr().out
+
+
+async def test_settings_are_checked_before_any_call(tmp_path):
+    run = run_with(tmp_path / "run", [None])
+    with pytest.raises(InputError, match="has no model for --with-model"):
+        await review_folder(run.folder)
+    with pytest.raises(InputError, match="can change only"):
+        await review_folder(run.folder, {"seed": 2})
