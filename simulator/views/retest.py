@@ -20,10 +20,13 @@ _PAIRS, _LONGEST = 2, 240
 
 def headline(retest: Retest) -> str:
     results: list[str] = [item.result for item in retest.findings]
-    return (
-        "{fixed:,} fixed, {still_failing:,} still failing, {not_reached:,} not reached, {new:,} new".format(
-            new=len(retest.new), **{name: results.count(name) for name in RESULTS}
-        )
+    fixed, failing, unknown = map(results.count, RESULTS)
+    return tr(
+        "{fixed:,} fixed, {failing:,} still failing, {unknown:,} not reached, {new:,} new",
+        fixed=fixed,
+        failing=failing,
+        unknown=unknown,
+        new=len(retest.new),
     )
 
 
