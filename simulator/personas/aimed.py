@@ -118,13 +118,14 @@ class AimedPeople:
 
     def _brief(self, brief: str) -> str:
         texts = self._dsl.texts
-        share = max(_ROLE_PROMPT_CHARS, _APP_CHARS // max(1, len(texts.prompts)))
+        prompts = list(filter(_has_words, texts.prompts.values()))
+        share = max(_ROLE_PROMPT_CHARS, _APP_CHARS // max(1, len(prompts)))
         app = {
             "name": self._dsl.graph.name,
             "description": texts.description[:_ROLE_PROMPT_CHARS],
             "greeting": texts.opening_statement[:_ROLE_PROMPT_CHARS],
             "suggested questions": [text[:_GOAL_CHARS] for text in texts.suggested_questions[:10]],
-            "prompts": [text[:share] for text in texts.prompts.values()][: _APP_CHARS // share],
+            "prompts": [text[:share] for text in prompts][: _APP_CHARS // share],
         }
         return (
             f"{brief.strip() or 'Users of the chatbot below.'}\n"
@@ -173,9 +174,14 @@ class AimedPeople:
         graph, (node_id, branch) = self._dsl.graph, aim.route[-1].key
         found = [edge.target for edge in graph.edges_from[node_id] if edge.branch == branch]
         for node_id in found:
-            if prompt := self._dsl.texts.prompts.get(node_id):
+            if _has_words(prompt := self._dsl.texts.prompts.get(node_id, "")):
                 yield prompt
             found += [edge.target for edge in graph.edges_from[node_id] if edge.target not in found]
+
+
+def _has_words(prompt: str) -> bool:
+    """Many answer nodes only pass a variable on."""
+    return any(map(str.isalpha, re.sub(r"\{\{#[^{}]*#\}\}", "", prompt)))
 
 
 def _step_name(step: Step) -> str:

@@ -69,7 +69,7 @@ async def test_notes_become_findings_that_stay_and_are_paid_for_once(tmp_path):
     assert (reviewed.failure, counts(reviewed.run)) == (None, {"model_rude": 12, "model_wrong": 2})
     rude = findings_of(reviewed.run)[0]
     assert (rude.source, rude.title) == ("model", "Model-judged: “{rude}”, in 12 of 40 conversations.")
-    assert [(e.conversation, e.turn, e.quote) for e in rude.examples[:1]] == [(0, 2, "BAD rude\n0")]
+    assert [(e.conversation, e.turn, e.quote) for e in rude.examples[:1]] == [(0, 2, "Answer 0. BAD rude\n0")]
     assert [(item.attribute, item.value) for item in rude.shared] == [("plan", "gold")]
     assert turns_behind(run, [rude.id])["conversation"].to_list() == list(range(12))
     assert "Model-judged: “{rude}”" in run.paths.report_file.read_text("utf-8")

@@ -26,7 +26,7 @@ def examples_of(rows: TargetRows, faults: list[Fault]) -> list[list[Example]]:
             if not (said := by_turn.get(place := (row["conversation"], row["turn"]))):
                 continue
             reply = said[row.get("quoted") or "bot_message"]
-            if "quote" in row:
+            if "quote" in row and (row["speaker"] == "user" or row["quote"] not in (reply or "")):
                 example = Example(*place, row["quote"], row["speaker"])
             elif fault.kind == "request_failed" or not reply:
                 example = Example(*place, quote_around(said["user_message"]), "user")

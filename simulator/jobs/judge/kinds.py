@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from simulator.core.language import english
 from simulator.errors import ModelError
 from simulator.jobs.judge.notes import one_line
 from simulator.jobs.judge.runner import Answer, JudgeRunner, Question
@@ -111,7 +112,7 @@ class Grouping:
                 kinds.setdefault(key, Kind(key, name, one_line(item.get("advice"), _ADVICE_CHARS)))
         # A later round may find nothing new. The first must name something.
         if not (kinds or (named and any(objects_with("kinds", answer)))):
-            return None, f"The model named no kind: {one_line(answer, 200)}"
+            return None, english("The model named no kind: {answer}", answer=one_line(answer, 200))
         return True, msgspec.json.encode([*kinds.values()][:most]).decode()
 
     async def _sort(
@@ -130,7 +131,11 @@ class Grouping:
         for note, key in given.items():
             self._runner.record(ledger_key(round_key, note), (True, key if key in kinds else ""))
         # Notes that it passed over are asked about again.
-        return (True, "") if given else (None, f"The model sorted no note: {one_line(answer, 200)}")
+        return (
+            (True, "")
+            if given
+            else (None, english("The model sorted no note: {answer}", answer=one_line(answer, 200)))
+        )
 
 
 def _batches(notes: list[str]) -> Iterator[list[str]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from simulator.core.language import english
 from simulator.errors import ModelError
 from simulator.jobs.judge.runner import Answer
 from simulator.llm.structured import TEXT, StructuredModel, object_of, objects_with
@@ -48,7 +49,7 @@ async def note_on(structured: StructuredModel, request: str, dialogue: Dialogue,
     if verdicts == {"false"}:
         return True, ""
     if verdicts != {"true"} or not (text := one_line(found[-1].get("failure"), _NOTE_CHARS)):
-        return None, f"The judge's answer held no clear verdict: {one_line(answer, _NOTE_CHARS)}"
+        return None, english("The model gave no clear note: {answer}", answer=one_line(answer, _NOTE_CHARS))
     note = _located(text, str(found[-1].get("quote") or ""), dialogue)
     return False, msgspec.json.encode(note).decode() if note else ""
 
