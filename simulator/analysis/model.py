@@ -133,6 +133,7 @@ class PersonaFigures(Struct):
     latency_ms: BriefDistribution | None
     queue_ms: BriefDistribution | None
     judge: dict[str, float | None] = {}
+    termination_counts: dict[str, int] = {}
 
 
 class NodeFigures(Struct):

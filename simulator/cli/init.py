@@ -44,7 +44,7 @@ def init(
 
     choose_language(lang)
     draft = run_sync(init_scenario(file, url, dsl, unreached))
-    lines = [f"Wrote {file}."]
+    lines = [tr("Wrote {file}.", file=file)]
     if draft.aims and not draft.personas:
         console().print(safe("\n".join(aim_lines(draft.aims))), soft_wrap=True)
         return
@@ -53,18 +53,28 @@ def init(
         if not url:
             lines.append(tr("Set `target.url` to your Dify's API, and put the app's key in DIFY_API_KEY."))
     if draft.inputs:
-        lines.append(f"It has the app's inputs: {', '.join(field.variable for field, _ in draft.inputs)}.")
+        lines.append(
+            tr(
+                "It has the app's inputs: {names}.",
+                names=", ".join((field.variable for field, _ in draft.inputs)),
+            )
+        )
     if draft.population:
-        lines.append(f"`population` varies the options of: {', '.join(draft.population)}.")
+        lines.append(tr("`population` varies the options of: {names}.", names=", ".join(draft.population)))
     if draft.has_questions:
-        lines.append("Its script begins with one of the app's suggested questions.")
+        lines.append(tr("Its script begins with one of the app's suggested questions."))
     for field in draft.to_fill:
         lines.append(
-            f"Fill in `target.inputs.{field.variable}`: the app requires a file there. Write its path or URL."
+            tr(
+                "Fill in `target.inputs.{variable}`: the app requires a file there. Write its path or URL.",
+                variable=field.variable,
+            )
             if field.kind in FILE_KINDS
-            else f"Fill in `target.inputs.{field.variable}`: the app requires a value there."
+            else tr(
+                "Fill in `target.inputs.{variable}`: the app requires a value there.", variable=field.variable
+            )
         )
-    for line in (*lines, f"Edit it, then try: doppelsim check {file}"):
+    for line in (*lines, tr("Edit it, then try: doppelsim check {file}", file=file)):
         console().print(safe(line), soft_wrap=True)
 
 

@@ -8,7 +8,7 @@ import typer
 from simulator.cli.init import Unreached
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang
-from simulator.core.language import tr
+from simulator.core.language import english, tr
 
 
 def personas(
@@ -55,13 +55,18 @@ def personas(
     request = PersonaRequest(
         brief, count, out, scenario, model, url, language, seed, concurrency, dsl, unreached
     )
-    with progress_bar("Personas") as on_progress:
+    with progress_bar(tr("Personas")) as on_progress:
         written = run_sync(write_persona_file(request, on_progress))
     if written.personas:
-        said = f"Wrote {written.personas:,} personas to {out} ({written.tokens:,} tokens)."
+        said = tr(
+            "Wrote {personas:,} personas to {out} ({tokens:,} tokens).",
+            personas=written.personas,
+            out=out,
+            tokens=written.tokens,
+        )
         console().print(safe(said), soft_wrap=True)
         if written.used_general_axes:
-            console(stderr=True).print("The model named no usable axes, so general ones were used.")
+            console(stderr=True).print(tr("The model named no usable axes, so general ones were used."))
     if written.aims and written.personas == written.wanted:
         console().print(safe("\n".join(aim_lines(written.aims))), soft_wrap=True)
     if written.personas and written.scenario_keys:
@@ -71,5 +76,10 @@ def personas(
         raise typer.Exit(130)
     if written.personas < written.wanted:
         raise RunError(
-            f"Only {written.personas:,} of {written.wanted:,} personas were written. {written.shortfall}"
+            english(
+                "Only {written:,} of {wanted:,} personas were written.",
+                written=written.personas,
+                wanted=written.wanted,
+            )
+            + f" {written.shortfall}"
         )

@@ -7,55 +7,67 @@ from rich.table import Table
 from rich.text import Text
 
 from simulator.analysis.model import CapacityResult, CapacityStep
+from simulator.core.language import tr, translate
+from simulator.views.limits import limit_sentence, limiting_step
+from simulator.views.names import ending_with_code, listed, sentences, warning_text
 from simulator.views.text import number, percent, plain_table, safe
 
 _BAR_CELLS = 12
-_OUTCOMES = {True: ("holds", "green"), False: ("fails", "red"), None: ("unsure", "yellow")}
-_LIMITS = {
-    "max": "Limited by --max: the bot may take more.",
-    "simulator": "Limited by the simulator, not the bot.",
-    "canned_replies": "Limited by stuck or canned replies.",
-}
+_STYLES = {True: "green", False: "red", None: "yellow"}
+
+
+def step_result(step: CapacityStep) -> str:
+    return {True: tr("holds"), False: tr("fails"), None: tr("unsure")}[step.passed]
 
 
 def step_line(step: CapacityStep) -> str:
-    why = f" ({step.limited_by})" if step.limited_by else ""
-    return f"Step {step.stage}, {step.concurrency:,} live: {_OUTCOMES[step.passed][0]}{why}"
+    line = tr(
+        "Step {stage}, {people:,} at once: {result}.",
+        stage=step.stage,
+        people=step.concurrency,
+        result=step_result(step),
+    )
+    return sentences(line, None if step.passed else limit_sentence(step))
 
 
 def step_endings(step: CapacityStep) -> str:
     counts = sorted(step.termination_counts.items(), key=lambda item: -item[1])
-    return ", ".join(f"{cause} {count:,}" for cause, count in counts if count)
+    return listed(f"{ending_with_code(cause)} {count:,}" for cause, count in counts if count)
 
 
 def limit_sentences(result: CapacityResult) -> str:
     """What limited the search, and the detail. A search with no step makes no claim."""
     if not result.steps:
         return ""
-    limit = result.limited_by and _LIMITS.get(result.limited_by, f"Limited by {result.limited_by}.")
-    return " ".join(filter(None, (limit, result.detail)))
+    if step := limiting_step(result):
+        return sentences(limit_sentence(step), translate(result.detail))
+    at_max = tr("The search ended at --max: the bot may take more.") if result.limited_by == "max" else None
+    return sentences(at_max, translate(result.detail))
 
 
 def queue_sentences(result: CapacityResult) -> str:
     if (queue := result.queue) is None:
         return ""
-    return (
-        f"Throughput flattens at about {number(queue.requests_per_second)} requests/s, and waiting begins "
-        f"above {queue.in_flight:,} requests in flight. {queue.advice}"
+    flattens = tr(
+        "Throughput flattens at about {rate} requests/s, and waiting begins above {in_flight:,} requests "
+        "in flight.",
+        rate=number(queue.requests_per_second),
+        in_flight=queue.in_flight,
     )
+    return sentences(flattens, translate(queue.advice))
 
 
 def why_no_capacity(result: CapacityResult) -> str:
     if not result.steps:
-        return "The search stopped before its first step ended, so nothing is known."
+        return tr("The search stopped before its first step ended, so nothing is known.")
     if result.steps[0].passed is None:
-        return "No capacity found: the lowest step could not be judged."
-    return "No capacity found: the lowest step did not hold."
+        return tr("No capacity found: the lowest step could not be judged.")
+    return tr("No capacity found: the lowest step did not hold.")
 
 
 def print_capacity(result: CapacityResult, screen: Console) -> None:
     if steps := sorted(result.steps, key=lambda step: step.concurrency):
-        screen.print(_curve(steps))
+        screen.print(_curve(steps, screen.width))
         screen.print()
         screen.print(_details(steps))
         screen.print()
@@ -66,29 +78,30 @@ def print_capacity(result: CapacityResult, screen: Console) -> None:
         screen.print(safe(queue), soft_wrap=not screen.is_terminal)
 
 
-def _curve(steps: Sequence[CapacityStep]) -> Table:
+def _curve(steps: Sequence[CapacityStep], width: int) -> Table:
     slowest = max(step.latency_ms.p95 or 0 for step in steps) or 1
-    cancelled = ["cancelled"] if any(step.cancelled_requests for step in steps) else []
-    table = plain_table("live", "req/s", "in flight", "failed", *cancelled, "TTFT p95", "latency p95", left=0)
-    table.add_column("ms")
-    table.add_column()
+    cancelled = [tr("cancelled\nrequests")] if any(step.cancelled_requests for step in steps) else []
+    counts = (tr("people\nat once"), tr("requests\na second"), tr("in\nflight"), tr("failed\nrequests"))
+    table = plain_table(*counts, *cancelled, tr("first token\np95 ms"), tr("reply\np95 ms"), left=0)
+    # At 80 columns the bar gives up its room, so that no number has to.
+    bar_cells = _BAR_CELLS if width >= 100 else 0 if cancelled else _BAR_CELLS // 2
+    table.add_column(no_wrap=True)
     for step in steps:
-        word, style = _OUTCOMES[step.passed]
+        bar = "█" * round(bar_cells * (step.latency_ms.p95 or 0) / slowest)
         table.add_row(
             *map(number, (step.concurrency, step.requests_per_second, step.in_flight)),
             percent(step.error_rate),
             *(number(step.cancelled_requests) for _ in cancelled),
             number(step.ttft_ms.p95),
             number(step.latency_ms.p95),
-            Text("█" * round(_BAR_CELLS * (step.latency_ms.p95 or 0) / slowest), style),
-            Text(word, style),
+            Text(f"{bar.ljust(bar_cells)} {step_result(step)}", _STYLES[step.passed]),
         )
     return table
 
 
 def _details(steps: Sequence[CapacityStep]) -> Table:
-    table = plain_table("live", left=0)
-    table.add_column("endings and warnings", overflow="fold")
+    table = plain_table(tr("people"), left=0)
+    table.add_column(tr("how conversations ended, and warnings"), overflow="fold")
     for step in steps:
         table.add_row(number(step.concurrency), Text("\n").join(_detail_lines(step)))
     return table
@@ -97,15 +110,26 @@ def _details(steps: Sequence[CapacityStep]) -> Table:
 def _detail_lines(step: CapacityStep) -> Iterator[Text]:
     yield safe(step_endings(step) or "-")
     for item in step.warnings:
-        yield safe(f"Warning ({item.code}): {item.message}", "yellow")
+        yield safe(warning_text(item), "yellow")
 
 
 def _headline(result: CapacityResult) -> str:
     if (best := result.best_step) is None:
         return why_no_capacity(result)
-    state = "at least " if result.is_floor else ""
-    return (
-        f"Capacity: {state}{best.concurrency:,} live conversations "
-        f"with {number(result.think_time)} s of think time "
-        f"({number(best.requests_per_second)} requests/s, {number(best.in_flight)} in flight)."
+    values = {
+        "people": best.concurrency,
+        "seconds": number(result.think_time),
+        "rate": number(best.requests_per_second),
+        "in_flight": number(best.in_flight),
+    }
+    if result.is_floor:
+        return tr(
+            "Capacity: at least {people:,} live conversations with {seconds} s of think time "
+            "({rate} requests/s, {in_flight} in flight).",
+            **values,
+        )
+    return tr(
+        "Capacity: {people:,} live conversations with {seconds} s of think time "
+        "({rate} requests/s, {in_flight} in flight).",
+        **values,
     )

@@ -10,8 +10,10 @@ from rich.padding import Padding
 
 from simulator.analysis.comparison import Change, ChangedReply, ComparedMetric, ComparedNode, OfPair
 from simulator.analysis.model import Comparison
-from simulator.core.metrics import NODE_METRICS, metric_named
+from simulator.core.language import current_language, tr, translate
+from simulator.core.metrics import NODE_METRICS
 from simulator.core.records import CHANGE_VERDICTS
+from simulator.views.names import ending_with_code, metric_name, sentences, short_names
 from simulator.views.text import inert, money, number, one_line, percent, plain_table, safe
 
 Row = TypeVar("Row", bound=OfPair)
@@ -24,14 +26,39 @@ VERDICT_STYLES = {
     "inconclusive": "dim",
 }
 _MOST_ENDINGS, _MOST_REPLIES, _MOST_UNDECIDED_NODES = 5, 5, 5
-_NAME_CELLS, _METRIC_CELLS, _TITLE_CELLS, _REPLY_CELLS = 10, 20, 40, 160
+_NAME_CELLS, _TITLE_CELLS, _REPLY_CELLS, _WIDTH_FOR_CODES = 10, 80, 160, 120
 # Characters kept before the first difference of two long replies.
 _CONTEXT = 30
 # Punctuation that Markdown, HTML or GitHub would act on. An underscore inside a word is plain.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub links these even when they are escaped, and a link to a person notifies them.
 _LINK = re.compile(r"(@|#(?=\d)|:(?=//|\w+:)|(?<=www)(?=\.))", re.IGNORECASE)
-_FINDING_TITLES = {"appeared": "Findings that appeared", "went": "Findings that went"}
+
+
+def comparison_headline(result: Comparison) -> str:
+    """In the reader's language. Its lists of changes cannot be read back from the stored English."""
+    if current_language() == "en":
+        return result.headline
+    # Imported here, as its package brings numpy.
+    from simulator.analysis.compare.headline import canned_sentence, readers_headline
+
+    pairs = by_pair([*result.comparisons, *result.nodes]).items()
+    return sentences(
+        *(
+            readers_headline(*names, rows, more_canned=canned_sentence(*names) in result.headline)
+            for names, rows in pairs
+        )
+    ).replace("。 ", "。")
+
+
+def verdict_name(verdict: str) -> str:
+    return {
+        "better": tr("better"),
+        "worse": tr("worse"),
+        "changed": tr("changed"),
+        "same": tr("same"),
+        "inconclusive": tr("inconclusive"),
+    }[verdict]
 
 
 def value_text(row: Change, value: float | None, missing: str = "-") -> str:
@@ -58,23 +85,24 @@ def interval_text(row: ComparedMetric) -> str:
     """In the unit of the difference."""
     if row.low is None or row.high is None:
         return "-"
-    return f"{_signed(row, row.low)} to {_signed(row, row.high)}"
+    return tr("{low} to {high}", low=_signed(row, row.low), high=_signed(row, row.high))
 
 
 def basis_texts(row: ComparedMetric) -> Iterator[str]:
     """How the values differ from the summary's, if they do."""
     if row.waited:
-        yield "The values are what people waited, with connecting, resending and timeouts."
+        yield tr("The values are what people waited, with connecting, resending and timeouts.")
     if row.common_turns:
-        yield "The values cover only the turns that both versions reached."
+        yield tr("The values cover only the turns that both versions reached.")
 
 
-def row_name(row: ComparedMetric) -> str:
-    """What `--metric` takes, or a node's title with what was measured."""
+def row_name(row: ComparedMetric, *, with_code: bool = False) -> str:
+    """The code is what `--metric` takes. A node has its title, with what was measured."""
     if isinstance(row, ComparedNode):
-        title = one_line(row.title or row.node_id or "unnamed", _TITLE_CELLS).plain
-        return f"{title}: {NODE_METRICS[row.metric].label.lower()}"
-    return row.metric
+        title = one_line(row.title or row.node_id or tr("unnamed"), _TITLE_CELLS).plain
+        return f"{title}: {translate(NODE_METRICS[row.metric].label).lower()}"
+    name = metric_name(row.metric)
+    return tr("{name} ({code})", name=name, code=row.metric) if with_code else name
 
 
 def by_pair(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
@@ -86,10 +114,10 @@ def by_pair(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
 
 def print_comparison(result: Comparison, console: Console, brief: bool = False) -> None:
     """`brief` gives the headline and the rows that changed. Warnings are the caller's to print."""
-    console.print(safe(result.headline, "bold"))
+    console.print(safe(comparison_headline(result), "bold"))
     for title, names, rows, remarks in _tables(result, brief):
         console.print()
-        _print_table(title if title == "Node" else "", *names, rows, console)
+        _print_table(title if isinstance(rows[0], ComparedNode) else "", *names, rows, console)
         for remark in remarks:
             console.print(safe(remark, "dim"))
     if brief:
@@ -107,13 +135,15 @@ def print_comparison(result: Comparison, console: Console, brief: bool = False) 
 
 
 def markdown(result: Comparison) -> str:
-    lines = [f"**{_escaped(result.headline)}**"]
+    lines = [f"**{_escaped(comparison_headline(result))}**"]
     for title, names, rows, remarks in _tables(result, brief=False):
-        headers = title, *map(_escaped, names), "Difference", "95% interval", "Verdict"
+        headers = title, *map(_escaped, names), tr("Difference"), tr("95% interval"), tr("Verdict")
         lines += ["", _table_line(headers), "|---|--:|--:|--:|--:|---|"]
         for row in rows:
-            verdict = f"**{row.verdict}**" if row.verdict in CHANGE_VERDICTS else row.verdict
-            lines.append(_table_line([*map(_escaped, (row_name(row), *_numbers(row))), verdict]))
+            word = verdict_name(row.verdict)
+            verdict = f"**{word}**" if row.verdict in CHANGE_VERDICTS else word
+            cells = (row_name(row, with_code=True), *_numbers(row))
+            lines.append(_table_line([*map(_escaped, cells), verdict]))
         lines += _bullets(remarks)
     for title, items in _pointers(result):
         lines += ["", f"**{title}**", *_bullets(items)]
@@ -123,7 +153,8 @@ def markdown(result: Comparison) -> str:
         _, asked, *replies = _bullets(_reply_lines(reply))
         lines += [asked, *(f"  {line}" for line in replies)]
     if result.warnings:
-        lines += ["", "**Warnings**", *_bullets(f"{item.code}: {item.message}" for item in result.warnings)]
+        warnings = (f"{item.code}: {translate(item.message)}" for item in result.warnings)
+        lines += ["", "**" + tr("Warnings") + "**", *_bullets(warnings)]
     return "\n".join(lines) + "\n"
 
 
@@ -134,45 +165,43 @@ def _tables(
     nodes_by_pair = by_pair(result.nodes)
     for names, rows in by_pair(result.comparisons).items():
         if shown := [row for row in rows if not brief or row.verdict in CHANGE_VERDICTS]:
-            yield "Metric", names, shown, [*_remarks(shown), *_needs(shown)]
+            yield tr("Metric"), names, shown, [*_remarks(shown), *_needs(shown)]
         nodes = nodes_by_pair.get(names, [])
-        listed = [row for row in nodes if row.verdict in CHANGE_VERDICTS]
+        chosen = [row for row in nodes if row.verdict in CHANGE_VERDICTS]
         if not brief:
-            listed += [row for row in nodes if row.verdict == "inconclusive"][:_MOST_UNDECIDED_NODES]
-            listed = listed or nodes[:_MOST_UNDECIDED_NODES]
-        if listed:
-            same = sum(row.verdict == "same" and row not in listed for row in nodes)
-            unsure = len(nodes) - len(listed) - same
-            others = [f"Other rows of nodes: {same} same, {unsure} inconclusive."] if same or unsure else []
-            yield "Node", names, listed, [*_remarks(listed), *([] if brief else others)]
+            chosen += [row for row in nodes if row.verdict == "inconclusive"][:_MOST_UNDECIDED_NODES]
+            chosen = chosen or nodes[:_MOST_UNDECIDED_NODES]
+        if chosen:
+            same = sum(row.verdict == "same" and row not in chosen for row in nodes)
+            unsure = len(nodes) - len(chosen) - same
+            others = tr("Other rows of nodes: {same} same, {unsure} inconclusive.", same=same, unsure=unsure)
+            yield (
+                tr("Node"),
+                names,
+                chosen,
+                [*_remarks(chosen), *([others] if (same or unsure) and not brief else [])],
+            )
 
 
 def _print_table(
     title: str, baseline: str, candidate: str, rows: Sequence[ComparedMetric], console: Console
 ) -> None:
     if max(safe(name).cell_len for name in (baseline, candidate)) > _NAME_CELLS:
-        console.print(safe(f"before: {baseline}, after: {candidate}", "dim"))
-        baseline, candidate = "before", "after"
-    table = plain_table(title, baseline, candidate, "change", "95% interval")
-    table.add_column("verdict", no_wrap=True)
+        console.print(
+            safe(tr("before: {baseline}, after: {candidate}", baseline=baseline, candidate=candidate), "dim")
+        )
+        baseline, candidate = tr("before"), tr("after")
+    table = plain_table(title, baseline, candidate, tr("change"), tr("95% interval"))
+    table.add_column(tr("verdict"), no_wrap=True)
     table.padding = (0, 1, 0, 0)
     # Only a name may fold, and then an interval: half a number reads as another number.
     for column in table.columns[1:4]:
         column.no_wrap = True
     for row in rows:
-        verdict = safe(row.verdict, VERDICT_STYLES[row.verdict])
-        table.add_row(safe(_short_name(row)), *map(safe, _numbers(row)), verdict)
+        verdict = safe(verdict_name(row.verdict), VERDICT_STYLES[row.verdict])
+        name = row_name(row, with_code=console.width >= _WIDTH_FOR_CODES)
+        table.add_row(safe(name), *map(safe, _numbers(row)), verdict)
     console.print(table)
-
-
-def _short_name(row: ComparedMetric) -> str:
-    if isinstance(row, ComparedNode):
-        return row_name(row)
-    metric = metric_named(row.metric)
-    if metric.figure == "termination":
-        return f"end: {metric.part}"
-    is_long = len(metric.name) > _METRIC_CELLS and not metric.part
-    return metric.label.lower().replace(" per ", "/") if is_long else metric.name
 
 
 def _numbers(row: ComparedMetric) -> list[str]:
@@ -189,51 +218,75 @@ def _remarks(rows: Sequence[ComparedMetric]) -> list[str]:
         if row.note:
             notes.setdefault(row.note, []).append(row_name(row))
     return [
-        *(f"{', '.join(names)}: {basis}" for basis, names in bases.items()),
-        *(f"No verdict on {', '.join(names)}. {note}" for note, names in notes.items()),
+        *(f"{_joined(names)}: {basis}" for basis, names in bases.items()),
+        *(
+            tr("No verdict on {names}. {note}", names=_joined(names), note=translate(note))
+            for note, names in notes.items()
+        ),
     ]
 
 
+def _joined(names: Iterable[str]) -> str:
+    """Not with commas, which a name such as "First token, p95" has."""
+    return " / ".join(names)
+
+
 def _needs(rows: Sequence[ComparedMetric]) -> Iterator[str]:
-    if needs := [f"{row.metric} {row.needed_conversations:,}" for row in rows if row.needed_conversations]:
-        yield f"Conversations that each target needs for a verdict, roughly: {', '.join(needs)}."
+    if needs := [
+        f"{row_name(row)}: {row.needed_conversations:,}" for row in rows if row.needed_conversations
+    ]:
+        yield tr(
+            "Conversations that each target needs for a verdict, roughly: {needs}.", needs=_joined(needs)
+        )
 
 
 def _pointers(result: Comparison) -> Iterator[tuple[str, list[str]]]:
     several = len(by_pair(result.comparisons)) > 1
 
-    def line(row: OfPair, subject: str | None, change: str) -> str:
-        return f"{row.candidate + ', ' if several else ''}{one_line(subject, _TITLE_CELLS).plain}: {change}"
+    def line(row: OfPair, subject: str, change: str) -> str:
+        return f"{row.candidate + ', ' if several else ''}{subject}: {change}"
 
-    for change, title in _FINDING_TITLES.items():
-        if rows := [row for row in result.findings if row.change == change]:
-            yield (
-                title,
-                [f"{row.candidate}: {row.finding.title}" if several else row.finding.title for row in rows],
-            )
+    for change, title in (("appeared", tr("Findings that appeared")), ("went", tr("Findings that went"))):
+        if found := [row for row in result.findings if row.change == change]:
+            yield title, [f"{row.candidate}: " * several + translate(row.finding.title) for row in found]
+    endings = [
+        row for rows in by_pair(result.differing_endings.pairs).values() for row in rows[:_MOST_ENDINGS]
+    ]
+    names = short_names(
+        [r.persona for r in result.moved_personas] + [r.persona for r in endings], _TITLE_CELLS // 2
+    )
     if personas := result.moved_personas:
-        lines = [line(r, r.persona, f"{r.metric} {move_text(r)} (n={r.conversations:,})") for r in personas]
-        yield "Personas that moved most", lines
+        lines = [
+            line(r, names[r.persona], f"{metric_name(r.metric)} {move_text(r)} (n={r.conversations:,})")
+            for r in personas
+        ]
+        yield tr("Personas that moved most"), lines
     # The table of nodes has these with their verdicts, except after `--metric`.
     if result.moved_nodes and not result.nodes:
-        lines = [line(row, row.title or row.node_id, move_text(row, "absent")) for row in result.moved_nodes]
-        yield "Nodes that moved most (mean time)", lines
+        lines = [
+            line(r, one_line(r.title or r.node_id, _TITLE_CELLS).plain, move_text(r, tr("absent")))
+            for r in result.moved_nodes
+        ]
+        yield tr("Nodes that moved most (mean time)"), lines
     if total := result.differing_endings.total:
         lines = [
             line(
                 r,
-                f"conversation {r.conversation}, {r.persona}",
-                f"{r.baseline_ending} → {r.candidate_ending}",
+                tr("conversation {number}, {persona}", number=r.conversation, persona=names[r.persona]),
+                " → ".join(map(ending_with_code, (r.baseline_ending, r.candidate_ending))),
             )
-            for sample in by_pair(result.differing_endings.pairs).values()
-            for r in sample[:_MOST_ENDINGS]
+            for r in endings
         ]
-        yield f"Same person, different ending ({len(lines)} of {total:,})", lines
+        yield tr("Same person, different ending ({shown} of {total:,})", shown=len(lines), total=total), lines
 
 
 def _replies_title(result: Comparison) -> str:
     changed = result.changed_replies
-    return f"Same message, different reply ({changed.total:,} of {changed.compared:,} replies changed)"
+    return tr(
+        "Same message, different reply ({changed:,} of {compared:,} replies changed)",
+        changed=changed.total,
+        compared=changed.compared,
+    )
 
 
 def _shown_replies(result: Comparison) -> list[ChangedReply]:
@@ -246,7 +299,12 @@ def _reply_lines(row: ChangedReply) -> list[str]:
     start = max(0, sum(equal) - _CONTEXT)
     replies = ((row.baseline, row.baseline_reply), (row.candidate, row.candidate_reply))
     return [
-        f"conversation {row.conversation}, turn {row.turn}: {one_line(row.message, _REPLY_CELLS).plain}",
+        tr(
+            "conversation {number}, turn {turn}: {message}",
+            number=row.conversation,
+            turn=row.turn,
+            message=one_line(row.message, _REPLY_CELLS).plain,
+        ),
         *(
             f"{name}: {'…' if start else ''}{one_line(text[start:], _REPLY_CELLS).plain}"
             for name, text in replies

@@ -14,44 +14,70 @@ from simulator.analysis.coverage.model import (
     UnreachedBranch,
     UnreachedNode,
 )
+from simulator.core.language import english, tr, translate
+from simulator.views.names import listed
 from simulator.views.text import one_line, percent, safe
 
 _IN_SUMMARY = 3
 _NOT_MEASURED = {
-    "no_dsl": "Coverage is not measured: this target has no `dsl`.",
-    "no_graph": "Coverage is not measured: this kind of app has no graph. "
-    "Only chatflows and workflows have one.",
-    "no_node_events": "Coverage is not measured: the bot reported no node. "
-    "Dify reports nodes only when it streams.",
-    "mismatch": "Coverage is not measured: the DSL does not match the app that ran. "
-    "Publish the app, and export its DSL again.",
+    "no_dsl": english("Coverage is not measured: this target has no `dsl`."),
+    "no_graph": english(
+        "Coverage is not measured: this kind of app has no graph. Only chatflows and workflows have one."
+    ),
+    "no_node_events": english(
+        "Coverage is not measured: the bot reported no node. Dify reports nodes only when it streams."
+    ),
+    "mismatch": english(
+        "Coverage is not measured: the DSL does not match the app that ran. "
+        "Publish the app, and export its DSL again."
+    ),
 }
-_IMPOSSIBLE = {
-    "not_an_option": "{title}: `{label}` can never hold. The input's options are: {options}.",
-    "contradiction": "{title}: `{label}` can never hold, because its conditions contradict each other.",
-    "shadowed": "{title}: `{label}` is never taken, because an earlier case always holds first.",
-    "no_case_left": "{title}: the ELSE is never taken, because one of the cases always holds.",
-    "no_path": "{title}: no path leads to this node from the start.",
-}
-UNKNOWN_NOTE = (
+UNKNOWN_NOTE = english(
     "The run did not record which branch these nodes took, and the nodes that ran next do not prove it."
 )
 
 
 def headline(found: TargetCoverage) -> str:
     if found.not_measured:
-        return _NOT_MEASURED[found.not_measured]
-    nodes = found.node_count - len(found.unreached_nodes), found.node_count, percent(found.nodes)
-    branches = len(found.taken_branches), found.branch_count, percent(found.branches)
+        return translate(_NOT_MEASURED[found.not_measured])
+    nodes = tr(
+        "{reached:,} of {total:,} nodes ({share})",
+        reached=found.node_count - len(found.unreached_nodes),
+        total=found.node_count,
+        share=percent(found.nodes),
+    )
     if not found.branch_count:
-        return "Reached {} of {} nodes ({}). The app has no branch.".format(*nodes)
+        return tr("Reached {nodes}. The app has no branch.", nodes=nodes)
+    branches = tr(
+        "{taken:,} of {total:,} branches ({share})",
+        taken=len(found.taken_branches),
+        total=found.branch_count,
+        share=percent(found.branches),
+    )
     if found.unknown_branches:
-        return "Reached {} of {} nodes ({}) and at least {} of {} branches ({}).".format(*nodes, *branches)
-    return "Reached {} of {} nodes ({}) and {} of {} branches ({}).".format(*nodes, *branches)
+        return tr("Reached {nodes} and at least {branches}.", nodes=nodes, branches=branches)
+    return tr("Reached {nodes} and {branches}.", nodes=nodes, branches=branches)
 
 
 def impossible_text(item: Impossible) -> str:
-    return _IMPOSSIBLE[item.kind].format(title=item.title, label=item.label, options=", ".join(item.options))
+    case = {"title": item.title, "label": item.label}
+    return {
+        "not_an_option": tr(
+            "{title}: `{label}` can never hold. The input's options are: {options}.",
+            **case,
+            options=listed(item.options),
+        ),
+        "contradiction": tr(
+            "{title}: `{label}` can never hold, because its conditions contradict each other.", **case
+        ),
+        "shadowed": tr(
+            "{title}: `{label}` is never taken, because an earlier case always holds first.", **case
+        ),
+        "no_case_left": tr(
+            "{title}: the ELSE is never taken, because one of the cases always holds.", title=item.title
+        ),
+        "no_path": tr("{title}: no path leads to this node from the start.", title=item.title),
+    }[item.kind]
 
 
 def branch_text(branch: BranchName) -> str:
@@ -62,7 +88,8 @@ def route_text(item: UnreachedNode | UnreachedBranch) -> str:
     """The conditions that lead there."""
     if item.route:
         return " → ".join(map(branch_text, item.route))
-    return "No condition is on the way." if item.possible or isinstance(item, UnreachedBranch) else "No path."
+    has_path = item.possible or isinstance(item, UnreachedBranch)
+    return tr("No condition is on the way.") if has_path else tr("No path.")
 
 
 def coverage_lines(coverage: Coverage, width: int, shown: Container[str | None] = ()) -> Iterator[Text]:
@@ -72,14 +99,16 @@ def coverage_lines(coverage: Coverage, width: int, shown: Container[str | None] 
             continue
         prefix = f"{name}: " if len(coverage.targets) > 1 else ""
         yield safe(prefix + headline(found), "yellow" if found.not_measured else "")
-        yield from (one_line(text, width, "yellow") for text in found.differences[:1])
+        yield from (safe(translate(text), "yellow") for text in found.differences[:1])
         yield from (
             safe(impossible_text(item), "red")
             for item in found.impossible[:_IN_SUMMARY]
             if item.node_id not in shown
         )
         if titles := [node.title or node.type for node in found.unreached_nodes]:
-            yield one_line(f"Never reached (see `doppelsim coverage`): {', '.join(titles)}", width)
+            yield one_line(
+                tr("Never reached (see `doppelsim coverage`): {titles}", titles=listed(titles)), width
+            )
 
 
 def print_coverage(coverage: Coverage, screen: Console) -> None:
@@ -93,22 +122,24 @@ def print_coverage(coverage: Coverage, screen: Console) -> None:
                 screen.print("  " + line.plain.replace("\n", "\n  "), soft_wrap=True)
 
     def unreached(name: str, item: UnreachedNode | UnreachedBranch) -> Text:
-        mark = "" if item.possible else " (cannot be reached)"
+        mark = "" if item.possible else " " + tr("(cannot be reached)")
         return Text.assemble(safe(name), (mark, "red"), safe(f"\n  {route_text(item)}", "dim"))
 
     for index, (name, found) in enumerate(coverage.targets.items()):
         prefix = "\n" * bool(index) + f"{name}: " if len(coverage.targets) > 1 else ""
         screen.print(safe(prefix + headline(found), "bold"), soft_wrap=True)
-        section("The DSL and the app differ", [safe(text, "yellow") for text in found.differences])
-        section("Can never happen", [safe(impossible_text(item), "red") for item in found.impossible])
         section(
-            "Nodes never reached, and what leads there",
+            tr("The DSL and the app differ"), [safe(translate(text), "yellow") for text in found.differences]
+        )
+        section(tr("Can never happen"), [safe(impossible_text(item), "red") for item in found.impossible])
+        section(
+            tr("Nodes never reached, and what leads there"),
             [unreached(f"{node.title} [{node.type}]", node) for node in found.unreached_nodes],
         )
         section(
-            "Branches never taken, and what leads there",
+            tr("Branches never taken, and what leads there"),
             [unreached(branch_text(branch), branch) for branch in found.unreached_branches],
         )
         if found.unknown_branches:
             lines = [safe(branch_text(branch)) for branch in found.unknown_branches]
-            section("Branches not known", [Text(UNKNOWN_NOTE, "dim"), *lines])
+            section(tr("Branches not known"), [Text(translate(UNKNOWN_NOTE), "dim"), *lines])

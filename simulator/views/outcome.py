@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from simulator.analysis.model import Summary, TargetFigures
+from simulator.analysis.model import PersonaFigures, Summary, TargetFigures
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.core.language import tr, tr_plural
 from simulator.views.names import sentences
@@ -63,7 +63,7 @@ def outcome_of(summary: Summary, target: str | None = None) -> Outcome:
     return Outcome("good", sentences(first, not_counted or None))
 
 
-def ending_shares(figures: TargetFigures) -> list[tuple[str, int, float]]:
+def ending_shares(figures: TargetFigures | PersonaFigures) -> list[tuple[str, int, float]]:
     """Cause, count and share, commonest first.
 
     The shares are of all measured conversations. Those in `termination` leave out what the bot did not end,

@@ -116,5 +116,5 @@ def test_endings_and_warnings_show_in_the_terminal_and_the_page(tmp_path, judged
     summary, screen = summarise(run), Console(file=io.StringIO(), width=200)
     print_capacity(summary.capacity, screen)
     for shown in (screen.file.getvalue(), render_report(run, summary).decode()):
-        assert "script_end 40" in shown and "Warning (canned_replies)" in shown
+        assert "The script ended (script_end) 40" in shown and "Warning (canned_replies)" in shown
     assert [item.code for item in summary.capacity.warnings] == ["proxy", "repeated_messages"]

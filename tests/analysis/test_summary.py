@@ -138,7 +138,7 @@ def test_warnings_are_given_only_with_cause(summary_of, rows, code, words):
 def test_cancelled_requests_stand_beside_the_error_rate(summary_of):
     screen = Console(file=io.StringIO(), width=120)
     print_summary(msgspec.convert(summary_of(single(5) + single(3, 5, error="cancelled")), Summary), screen)
-    assert "0% failed, 3 cancelled" in screen.file.getvalue()
+    assert "0% of requests failed, 3 cancelled" in screen.file.getvalue()
 
 
 def test_the_summary_fits_a_screen_and_says_what_was_not_measured(summary_of):
@@ -148,7 +148,7 @@ def test_the_summary_fits_a_screen_and_says_what_was_not_measured(summary_of):
     print_summary(msgspec.convert(summary_of(rows), Summary), screen)
     text = screen.file.getvalue()
     assert len(text.splitlines()) <= 23
-    assert "not measured" in text and r"[bold]人0\x1b[2J" in text and "+494 more" in text
+    assert "not measured" in text and r"[bold]人0\x1b[2J" in text and "+498 more" in text
 
 
 def test_the_summary_of_the_first_release_loads_and_loses_nothing():

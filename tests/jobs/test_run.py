@@ -107,7 +107,7 @@ async def test_the_one_line_form_has_a_model_play_each_persona_once_a_turn(tmp_p
     (folder,) = (tmp_path / "reports").iterdir()
     run = simulator.load(folder)
     assert (ended.code, len(prompts)) == (0, 12)
-    assert "think_time" in ended.err and "stop_phrase 4 (100%)" in ended.out
+    assert "think_time" in ended.err and "(stop_phrase): 4 (100%)" in ended.out
     assert run.conversations.select("persona", "greeting", "persona_tokens").rows() == [
         (name, "Welcome!", 120) for name in ("A nurse: tired", "A pilot") * 2
     ]

@@ -60,21 +60,21 @@ def test_values_read_in_their_units(kind, values, texts):
     assert (value_text(row, row.baseline_value), difference_text(row), interval_text(row)) == texts
 
 
-def test_each_metric_is_one_line_of_80_columns_and_names_stay_text(regressed):
+def test_no_number_folds_at_80_columns_and_names_stay_text(regressed):
     result = compare_runs(regressed)
     text = printed(result)
     assert text.startswith("Against v1, v2 is worse in errors (+12.5 points)")
-    table = text.split("\n\n")[1].splitlines()[1:]
+    table = [line for line in text.split("\n\n")[1].splitlines()[1:] if line[40:].strip()]
     for row, line in zip(result.comparisons, table, strict=False):
         assert line.rstrip().endswith(f"{interval_text(row)} {row.verdict}")
-    assert "[red]a|*b* <img src=x> `c`\\x1b[2J: termination.stop_phrase 100% → 0%" in text
+    assert "[red]a|*b* <img src=x> `c`\\x1b[2J: Reached the closing phrase 100% → 0%" in text
     assert "\x1b" not in text
 
 
 def test_brief_shows_only_what_moved(regressed):
     text = printed(compare_runs(regressed), brief=True)
-    assert "latency_ms.p50" in text
-    assert not any(word in text for word in ("inconclusive", "reply_chars", "Personas"))
+    assert "Whole reply, p50" in text
+    assert not any(word in text for word in ("inconclusive", "Characters", "Personas"))
 
 
 def test_markdown_renders_outside_text_as_text(tmp_path, regressed):
@@ -82,7 +82,7 @@ def test_markdown_renders_outside_text_as_text(tmp_path, regressed):
         msgspec.json.encode(compare_runs(regressed)).replace(b"v2", b"_v|2_ @team"), type=Comparison
     )
     html = MarkdownIt("commonmark").enable("table").render(markdown(result))
-    assert "<li>[red]a|*b* &lt;img src=x&gt; `c`\\x1b[2J: termination" in html
+    assert "<li>[red]a|*b* &lt;img src=x&gt; `c`\\x1b[2J: Reached the closing" in html
     assert ">_v|2_ @\u200bteam</th>" in html
     assert html.count("<tr>") == len(result.comparisons) + 1
     assert "<li>shared_server: " in html
@@ -97,7 +97,7 @@ def test_the_command_prints_only_json_and_fails_on_a_regression(regressed):
     lenient = "--metric", "latency_ms.p50", "--margin", "90%", "--fail-on-regression", "--markdown"
     done = invoke(regressed.folder, *lenient)
     assert done.exit_code == 0
-    assert "| latency_ms.p50 |" in done.stdout
+    assert "| Whole reply, p50 (latency_ms.p50) |" in done.stdout
 
 
 def test_nothing_measured_does_not_pass_in_ci(regressed):
