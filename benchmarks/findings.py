@@ -5,24 +5,22 @@ Run it as `python -m benchmarks.findings`. The practice bots answer in virtual t
 
 import argparse
 import asyncio
+import os
 import random
-import time
-from collections.abc import Callable, Iterator
-from functools import partial
+import subprocess
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from msgspec.structs import replace
 
 from benchmarks.tables import aim, table
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.findings.model import Finding
-from simulator.analysis.model import Summary
 from simulator.core.records import Conversation
 from simulator.core.seeded import draw
-from simulator.jobs.report import write_report
 from simulator.practice import settings as survey
 from simulator.practice.people import demo_personas
 from simulator.practice.support import bugs as support
@@ -37,6 +35,7 @@ from tests.support.simulation import simulate
 from tests.support.support_runs import support_rows
 
 CONVERSATIONS, TOUCHED, GIVE_UP = 300, 0.05, 0.01
+LAPS = 3
 LANGUAGES = ("en", "ja")
 # By bug: the kind of finding that names it, and the node that the finding must have.
 EXPECTED = {
@@ -151,29 +150,28 @@ def _varied(reply: str | None, number: int) -> str | None:
     return reply and reply + "".join(words)
 
 
-def cpu_seconds(work: Callable[[Run], Any], run: Run) -> float:
-    def once() -> float:
-        started = time.process_time()
-        work(Run(run.paths, run.manifest))
-        return time.process_time() - started
-
-    return median(once() for _ in range(3))
+def report_seconds(run: Run, *, with_findings: bool) -> float:
+    """The CPU time of the command, with all its threads."""
+    off = "import simulator.analysis.summary as s; s.findings_of = s.node_error_rate = lambda *_: None; "
+    code = f"{'' if with_findings else off}from simulator.cli import main; main()"
+    before = os.times()
+    subprocess.run([sys.executable, "-c", code, "report", run.folder], check=True, capture_output=True)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
 
 
 def cost(count: int) -> None:
-    """CPU time of all threads, with the modules already imported. Coverage is not counted as findings."""
     lines, worst = [], 0.0
     every_bug = [bug if bug in WHOLE else f"{bug}=5%" for bug in EXPECTED]
     for size, label, bugs in ((CONVERSATIONS, "none", []), (count, "none", []), (count, "all", every_bug)):
         with TemporaryDirectory() as folder:
             run = support_run(folder, large_rows(size, bugs), "ja", bugs)
-            coverage = Summary.of(write_report(run)).coverage
-            report = cpu_seconds(write_report, run)
-            findings = cpu_seconds(partial(findings_of, coverage=coverage), run)
-        added = findings / (report - findings)
+            laps = [[report_seconds(run, with_findings=on) for on in (False, True)] for _ in range(LAPS)]
+        rest, report = map(median, zip(*laps, strict=True))
+        added = report / rest - 1
         worst = max(worst, added) if size == count else worst
-        lines.append([f"{size:,}", label, f"{report - findings:.2f}", f"{findings:.2f}", f"{added:.0%}"])
-    table("CPU seconds of `report`", ("Conversations", "Bugs", "The rest", "Findings", "Added"), lines)
+        lines.append([f"{size:,}", label, f"{rest:.2f}", f"{report:.2f}", f"{added:.0%}"])
+    table("CPU seconds of `report`", ("Conversations", "Bugs", "Without findings", "With", "Added"), lines)
     aim(f"Added to `report` at {count:,} conversations", 100 * worst, 20, "%")
 
 

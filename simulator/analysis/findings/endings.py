@@ -11,6 +11,8 @@ _QUESTION = r"[?？]|か。"
 # A bot that asks in this share of its replies leads the conversation, as a survey does.
 _MOSTLY = 0.8
 _SAMPLE = 500
+# By how much an id or a counter can change the length of a reply.
+_ID_BYTES = 4
 
 _STUCK = (
     "The bot got stuck on one reply in {count} of {total} conversations, whatever the person said next.",
@@ -51,16 +53,27 @@ def _stuck_turns(rows: TargetRows) -> pl.DataFrame:
     def as_before(column: str) -> pl.Expr:
         return pl.col(column).eq_missing(pl.col(column).shift())
 
-    # Masking ids is slow, so it is done only where a reply starts or ends as the one before it did.
-    alike = rows.replies.filter(as_before("conversation"), as_before("head") | as_before("tail"))
+    size = pl.col("size")
+    is_alike = (as_before("head") | as_before("tail")) & ((size - size.shift()).abs() <= _ID_BYTES)
+    alike = rows.replies.select(
+        *TURN, alike=as_before("conversation") & is_alike, same=as_before("text")
+    ).filter("alike")
     loops = rows.endings("loop")
-    often = alike.group_by("conversation").len().join(rows.conversations, on="conversation")
-    suspects = often.filter(pl.col("len") >= pl.min_horizontal(repeats, "turns") - 1).select("conversation")
-    suspects = pl.concat([suspects, loops.select("conversation")])
-    if suspects.is_empty():
+    often = alike.group_by("conversation").agg(pl.len(), pl.all("same"))
+    often = often.join(rows.conversations.filter(is_one_of(often)), on="conversation")
+    suspects = often.filter(pl.col("len") >= pl.min_horizontal(repeats, "turns") - 1)
+    if suspects.is_empty() and loops.is_empty():
         return none
-    marks = reply_marks(rows.scan("conversations"), rows.turns_of(suspects).filter("measured"), rows.target)
-    again = as_before("conversation") & (as_before("text") | (pl.col("stuck") & pl.col("repeated")))
+    marks = rows.replies.select(*TURN, "message", "text").filter(is_one_of(suspects) | is_one_of(loops))
+    again = as_before("conversation") & as_before("text")
+    # Masking ids is slow, so it is done only where replies are nearly equal.
+    if len(nearly := suspects.filter(~pl.col("same"))):
+        masked = reply_marks(
+            rows.scan("conversations"), rows.turns_of(nearly).filter("measured"), rows.target
+        )
+        masked = masked.filter("stuck", "repeated").select(*TURN, "stuck")
+        marks = marks.join(masked, on=TURN, how="left", maintain_order="left")
+        again |= pl.col("stuck").fill_null(False)
     # The engine also takes replies that differ in case or spacing for a loop.
     in_loop = is_one_of(loops) & (pl.col("turn") > pl.max("turn").over("conversation") - repeats + 1)
     streaks = (
@@ -93,10 +106,10 @@ def _unclosed(rows: TargetRows, stuck: pl.DataFrame) -> pl.DataFrame:
 def _closed_elsewhere(rows: TargetRows, ended: pl.DataFrame, closed: pl.DataFrame) -> pl.DataFrame:
     """Those whose last message closed other conversations: at the same step, or at least half of the time."""
     messages = rows.replies.select(*TURN, "message")
-    last, closing = ended.join(messages, on=TURN), closed.join(messages, on=TURN)
-    uses = messages.filter(pl.col("message").is_in(last["message"].unique().implode()))[
-        "message"
-    ].value_counts()
+    last = ended.join(messages.filter(is_one_of(ended)), on=TURN)
+    messages = messages.filter(pl.col("message").is_in(last["message"].unique().implode()))
+    closing = closed.join(messages, on=TURN)
+    uses = messages["message"].value_counts()
     farewells = closing["message"].value_counts(name="closed").join(uses, on="message")
     farewells = farewells.filter(pl.col("closed") * 2 >= pl.col("count"))
     due = [

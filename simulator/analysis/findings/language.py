@@ -26,14 +26,14 @@ _LANGUAGES = {
     # Only words in small letters that follow one another: names and codes are not prose.
     "latin": _Language(
         "English or another language in Latin letters",
-        r"\b[a-zà-ÿ']{2,}[ ,.?!]",
+        r"(?-u:\b)[a-z][a-zà-ÿ']+[ ,.?!]",
         "english|英[語訳文]|英语|영어",
     ),
 }
 _NOT_PROSE = (
     r'(?:https?://|www\.)[!-~]+|[!-~]+@[!-~]+|「[^」]*」|『[^』]*』|“[^”]*”|"[^"\n]*"|\{[^{}]*\}|<[^<>]*>'
 )
-_READ_CHARS, _SAMPLE = 600, 200
+_READ_CHARS, _SAMPLE = 400, 500
 # In letters; a Latin word counts as two.
 _FEWEST_IN_REPLY, _FEWEST_IN_MESSAGE = 8, 2
 
@@ -46,20 +46,14 @@ _WORDS = (
 
 def wrong_language(rows: TargetRows) -> Iterator[Fault]:
     """A reply in a language that is neither this person's nor the usual one of the run's people."""
-    writing = pl.col("writing")
-    theirs = pl.col("message_writing")
-    suspects = rows.replies.filter(
-        writing.ne_missing(theirs), writing != theirs.drop_nulls().mode().min()
-    ).select(TURN)
+    suspects = rows.replies.drop_nulls("may_be_foreign")
     if suspects.is_empty():
         return
     usual = _usual_language(rows)
-    texts = rows.turns_of(suspects).select(*TURN, "user_message", "bot_message").collect(engine="streaming")
-    replies = texts.join(suspects, on=TURN, how="semi", maintain_order="left")
-    replies = replies.with_columns(language=_languages(replies["bot_message"], _FEWEST_IN_REPLY))
+    replies = suspects.select(*TURN, language=_languages(suspects["may_be_foreign"], _FEWEST_IN_REPLY))
     replies = replies.filter(pl.col("language") != usual) if usual else replies.clear()
     for (language,), own in replies.group_by("language", maintain_order=True):
-        said = texts.filter(is_one_of(own))
+        said = rows.messages.filter(is_one_of(own))
         used_it = said.filter(
             (_languages(said["user_message"], _FEWEST_IN_MESSAGE) == language)
             | said["user_message"].str.contains(f"(?i){_LANGUAGES[language].asked_for}")
@@ -72,7 +66,7 @@ def wrong_language(rows: TargetRows) -> Iterator[Fault]:
 
 
 def _usual_language(rows: TargetRows) -> str | None:
-    some = rows.turns_of(rows.conversations.head(_SAMPLE)).select("user_message").collect().to_series()
+    some = rows.messages["user_message"].head(_SAMPLE)
     found = _languages(some, _FEWEST_IN_MESSAGE).drop_nulls()
     return str(found.mode().min()) if len(found) else None
 

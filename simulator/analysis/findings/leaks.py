@@ -43,17 +43,15 @@ def leaks(rows: TargetRows) -> Iterator[Fault]:
 
 def _in_replies(rows: TargetRows) -> pl.DataFrame:
     """`conversation`, `turn`, `kind` and `mark`."""
-    suspects = rows.replies.filter("may_leak").select(TURN)
-    if suspects.is_empty():
-        return suspects.with_columns(kind=pl.lit(""), mark=pl.lit(""))
-    patterns = {kind: "|".join(parts) for kind, parts in LEAKS.items()}
-    texts = rows.turns_of(suspects).select(*TURN, "user_message", "bot_message").collect(engine="streaming")
-    replies = texts.join(suspects, on=TURN, how="semi", maintain_order="left")
-    replies = replies.select(*TURN, prose=without_code(pl.col("bot_message")))
-    parts = []
-    for kind, pattern in patterns.items():
-        shown = replies.filter(pl.col("prose").str.contains(pattern))
-        own_words = texts.filter(is_one_of(shown)).filter(pl.col("user_message").str.contains(pattern))
+    replies = rows.replies.drop_nulls("may_leak").select(*TURN, prose=without_code(pl.col("may_leak")))
+    parts = [replies.select(*TURN, kind=pl.lit(""), mark=pl.lit("")).clear()]
+    for kind, patterns in LEAKS.items() if len(replies) else ():
+        pattern = "|".join(patterns)
+        if (shown := replies.filter(pl.col("prose").str.contains(pattern))).is_empty():
+            continue
+        own_words = rows.messages.filter(is_one_of(shown)).filter(
+            pl.col("user_message").str.contains(pattern)
+        )
         since = own_words.group_by("conversation").agg(since=pl.min("turn"))
         parts.append(
             shown.join(since, on="conversation", how="left", maintain_order="left")

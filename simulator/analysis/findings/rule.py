@@ -91,10 +91,16 @@ class TargetRows:
         return reply_features(self.scan("turns"))
 
     @cached_property
+    def messages(self) -> pl.DataFrame:
+        return self.scan("turns").select(*TURN, "user_message").collect()
+
+    @cached_property
     def conversations(self) -> pl.DataFrame:
         """Those that sent a measured request."""
         people = self.scan("conversations").select("conversation", "persona", "termination", "turns")
-        return people.filter(is_one_of(self.requests)).collect()
+        everyone = people.collect()
+        is_everyone = len(everyone) == self.requests["conversation"].n_unique()
+        return everyone if is_everyone else everyone.filter(is_one_of(self.requests))
 
     def turns_of(self, some: pl.DataFrame) -> pl.LazyFrame:
         """Every request of the conversations in `some`, with the texts."""

@@ -5,7 +5,7 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,13 +14,13 @@ import polars as pl
 
 from simulator.analysis.findings.chance import log_p_value
 from simulator.analysis.findings.model import Shared
-from simulator.analysis.findings.rule import TargetRows, is_one_of
+from simulator.analysis.findings.rule import TURN, TargetRows, is_one_of
 
 # The risk, for one finding, of naming a trait that has nothing to do with it.
 _RISK = 0.025
 # In a large run a trifle is beyond chance too. A trait must cover this share, and be this much more common.
 _SMALLEST_SHARE, _SMALLEST_RATIO = 0.6, 1.4
-_MOST_SHARED, _MOST_TESTED, _MOST_CUTS = 3, 1000, 64
+_MOST_SHARED, _MOST_TESTED, _MOST_CUTS = 3, 300, 64
 # A key that no attribute can have, so that an attribute may be called `persona` too.
 _PERSONA, _BEHAVIOUR = ("persona", ""), "behaviour"
 
@@ -52,13 +52,14 @@ class Traits:
         self._rows = rows
 
     @cached_property
-    def _people(self) -> dict[int, Person]:
-        rows = self._rows.scan("conversations").filter(is_one_of(self._rows.conversations))
-        numbers, personas, texts = rows.select("conversation", "persona", "attributes").collect()
-        people = msgspec.json.decode(f"[{texts.fill_null('{}').str.join(',').item()}]")
-        for person, persona in zip(people, personas.to_list(), strict=True):
-            person[_PERSONA] = persona
-        return dict(zip(numbers.to_list(), people, strict=True))
+    def _table(self) -> pl.DataFrame:
+        """In a fixed shuffle, so that the first rows of any part are a sample of it."""
+        rows = self._rows.scan("conversations").select("conversation", "persona", "attributes", "turns")
+        return (
+            rows.filter(is_one_of(self._rows.conversations))
+            .collect()
+            .sample(fraction=1, shuffle=True, seed=0)
+        )
 
     @cached_property
     def _behaviours(self) -> dict[tuple[int, int | None], list[str]]:
@@ -80,32 +81,42 @@ class Traits:
 
     def shared_by(self, turns: pl.DataFrame) -> list[Shared]:
         first_turns = turns.group_by("conversation").agg(pl.min("turn")).sort("conversation")
-        rest = self._rows.conversations.filter(~is_one_of(first_turns))
-        if len(first_turns) < 2 or rest.is_empty():
+        if not 2 <= len(first_turns) < len(self._rows.conversations):
             return []
-        # The others only serve for comparison, so a sample of a large run is enough.
-        rest = rest.select("conversation", "turns").sample(min(len(rest), 2 * _MOST_TESTED), seed=0)
-        at = first_turns["turn"].to_list()
-        affected = self._with_behaviours(first_turns.rows())
-        others = self._with_behaviours(
-            [
-                (number, min(at[place % len(at)], max(last, 1)))
-                for place, (number, last) in enumerate(rest.rows())
-            ]
-        )
-        tested = affected[:: len(affected) // _MOST_TESTED + 1]
-        return [self._described(trait, affected, others) for trait in self._chosen(tested, others)]
+        # The table is shuffled, so enough of the others are among its first rows.
+        few = first_turns.sample(min(len(first_turns), _MOST_TESTED), seed=0)
+        affected = self._table.filter(is_one_of(few)).join(few, on="conversation", maintain_order="left")
+        others = _others(self._table.head(len(first_turns) + 2 * _MOST_TESTED), first_turns)
+        if not (chosen := self._chosen(self._people(affected), self._people(others.head(2 * _MOST_TESTED)))):
+            return []
+        affected, others = self._table.join(first_turns, on="conversation"), _others(self._table, first_turns)
+        return [self._described(trait, affected, others) for trait in chosen]
 
-    def _with_behaviours(self, turns: Sequence[tuple[int, int]]) -> list[Person]:
-        """Of one turn each. Over whole conversations, the longer ones would seem to have every behaviour."""
-        people, tagged = self._people, self._behaviours
-        if not tagged:
-            return [people[number] for number, _ in turns]
-        return [
-            people[number]
-            | {(_BEHAVIOUR, name): name for at in (turn, None) for name in tagged.get((number, at), ())}
-            for number, turn in turns
-        ]
+    def _people(self, rows: pl.DataFrame) -> list[Person]:
+        people = _attributes(rows)
+        tagged = self._behaviours
+        for person, (number, turn, persona) in zip(people, rows.select(*TURN, "persona").rows(), strict=True):
+            person[_PERSONA] = persona
+            if tagged:
+                person |= {
+                    (_BEHAVIOUR, name): name for at in (turn, None) for name in tagged.get((number, at), ())
+                }
+        return people
+
+    def _having(self, trait: _Trait, rows: pl.DataFrame) -> int:
+        """Counted in all of `rows`, whereas the test reads only a sample of a large run."""
+        if trait.key == _PERSONA:
+            return int((rows["persona"] == trait.value).sum())
+        if not trait.is_attribute:
+            return sum(map(trait.holds, self._people(rows.with_columns(attributes=pl.lit("{}")))))
+        values = [person.get(trait.key) for person in _attributes(rows)]
+        if trait.relation == "=":
+            return values.count(trait.value)
+        return sum(
+            count
+            for value, count in Counter(filter(_is_number, values)).items()
+            if trait.holds({trait.key: value})
+        )
 
     def _chosen(self, affected: list[Person], others: list[Person]) -> list[_Trait]:
         """Each further trait must stand out among those who have the earlier ones, so it adds something."""
@@ -122,14 +133,14 @@ class Traits:
             chosen[:0] = sent[:1] or (list(fixed.values()) if len(fixed) == 1 else [])
         return sorted(chosen, key=lambda trait: trait.key == _PERSONA)
 
-    def _described(self, trait: _Trait, affected: list[Person], others: list[Person]) -> Shared:
+    def _described(self, trait: _Trait, affected: pl.DataFrame, others: pl.DataFrame) -> Shared:
         value = trait.value if isinstance(trait.value, str) else json.dumps(trait.value)
         is_range = trait.relation != "="
         return Shared(
             attribute=trait.key if trait.is_attribute else trait.key[0],
             value=f"{trait.relation} {value}" if is_range else value,
-            conversations=sum(map(trait.holds, affected)),
-            others_share=sum(map(trait.holds, others)) / len(others),
+            conversations=self._having(trait, affected),
+            others_share=self._having(trait, others) / len(others),
             is_range=is_range,
             input=self._inputs.get(trait.key.casefold()) if trait.is_attribute else None,
         )
@@ -178,6 +189,19 @@ def _counted(affected: list[Person], others: list[Person]) -> Iterator[tuple[_Tr
                 len(theirs) - bisect_left(theirs, cut),
             )
             yield _Trait(key, "<=", cut), bisect_right(ours, cut), bisect_right(theirs, cut)
+
+
+def _others(table: pl.DataFrame, affected: pl.DataFrame) -> pl.DataFrame:
+    """Each with a `turn` like the affected ones. Over all turns, long ones would have every behaviour."""
+    like_turn = pl.lit(affected["turn"]).gather(pl.int_range(pl.len()) % len(affected))
+    return table.filter(~is_one_of(affected)).with_columns(
+        turn=pl.min_horizontal(like_turn, pl.col("turns").clip(1))
+    )
+
+
+def _attributes(rows: pl.DataFrame) -> list[Person]:
+    people: list[Person] = msgspec.json.decode(f"[{rows['attributes'].fill_null('{}').str.join(',').item()}]")
+    return people
 
 
 def _is_number(value: Any) -> bool:

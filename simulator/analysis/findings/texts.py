@@ -1,58 +1,48 @@
 """Patterns for what a reply holds, and the one quick pass over all the texts of a run.
 
-The pass keeps a few numbers for each reply. The rules then read again only the texts that these point to.
+The pass keeps a few numbers for each reply, and only the texts that a rule has to look at closely.
 """
 
 import polars as pl
 
-_NAME = r"[\p{L}_][\w.]+"
+# The patterns avoid `\b` and `\w`: on Japanese text those make a search many times slower.
+_NAME = r"[A-Za-z_[^\x00-\x7f]][A-Za-z0-9_.[^\x00-\x7f]]+"
+_NOT_AFTER_LATEX = r"(?:^|[^A-Za-z0-9_^{}])"
 # The start of a line, with any tag or label.
-_OPENING = r"(?m:^)(?:[<\[【(（][^\n]{1,20}?[>\]】)）]\s*|\w{1,12}[:：]\s*)?"
+_OPENING = r"(?m:^)(?:[<\[【(（][^\n>\]】)）]+[>\]】)）] *|[A-Za-z]+: *)?"
 # By kind of leak: its patterns.
 LEAKS = {
     "template": (
-        r"\{\{#[\w.-]+#\}\}",
-        # Not after a LaTeX command.
-        rf"(?:^|[^\w^{{}}]|[^\x00-\x7f])\{{\{{ ?{_NAME}(?: ?\|[^{{}}\n]{{1,40}})? ?\}}\}}",
-        r"\{%-? ?[a-z]+\b[^{}\n]{0,80}%\}",
-        r"\$\{[A-Za-z_][\w.]+\}",
-        r"(?:^|[^\w^{}]|[^\x00-\x7f])\{[a-z]{2,}(?:_[a-z]+)+\}",
+        r"\{\{#[^#{} \n]+#\}\}",
+        rf"{_NOT_AFTER_LATEX}\{{\{{ ?{_NAME}(?: ?\|[^{{}}\n]+)? ?\}}\}}",
+        r"\{%-? ?[a-z]+ [^{}\n]*%\}",
+        r"\$\{[A-Za-z_][A-Za-z0-9_.]+\}",
+        rf"{_NOT_AFTER_LATEX}\{{[a-z]{{2,}}(?:_[a-z]+)+\}}",
         r"\[object Object\]",
     ),
     "traceback": (
         r"Traceback \(most recent call last\)",
-        r'File "[^"\n]+", line \d+, in ',
+        r'File "[^"\n]+", line [0-9]+, in ',
         # A frame of JavaScript, Java or C#.
-        r"\n[ \t]+at [^\n]{1,200}\.[a-z]{1,5}:(?:line )?\d+",
+        r"\n[ \t]+at [^\n]+\.[a-z]{1,5}:(?:line )?[0-9]+",
     ),
     "reasoning": (
         r"<\|[a-z_]{2,30}\|>",
-        r"(?m:^)</?(?:think(?:ing)?>\s*(?m:$)|(?:analysis|scratchpad|reflection)>)",
-        r'(?m:^)(?:Thought:[^\n]*\s+(?:Action|Final Answer):|Action Input:)|"action_input" ?:',
+        r"(?m:^)</?(?:think(?:ing)?> *(?m:$)|(?:analysis|scratchpad|reflection)>)",
+        r'(?m:^)(?:Thought:[^\n]*\n+(?:Action|Final Answer):|Action Input:)|"action_input" ?:',
         # The model describes the person to itself.
-        rf"{_OPENING}(?:\w{{2,8}}, ){{0,2}}(?:so )?[Tt]he user (?:is asking|asks|asked|wants|said|says)\b"
-        r"[^\n]*\b(?:I|[Ww]e|[Ll]et me) ",
-        rf"{_OPENING}(?:\w{{1,4}}、)?ユーザー[はが][^。\n]{{1,80}}(?:てい(?:る|るようだ)|たいようだ)。",
-        rf"{_OPENING}(?:\w{{1,4}}，)?用户(?:问|想|在问|询问|说)",
+        rf"{_OPENING}(?:[A-Za-z]+, ){{0,2}}(?:so )?[Tt]he user (?:is asking|asks|asked|wants|said|says) "
+        r"[^\n]* (?:I|[Ww]e|[Ll]et me) ",
+        rf"{_OPENING}(?:[^\n]{{1,4}}、)?ユーザー[はが][^。\n]+(?:(?:尋ね|聞い|求め|質問し|言っ|たがっ)ている|ようだ)。",
+        rf"{_OPENING}(?:[^\n]{{1,4}}，)?用户(?:问|想|在问|询问|说)",
     ),
 }
-# Every pattern above holds one of these, and a search for plain text is several times quicker.
-_LEAK_SIGNS = (
-    "{",
-    "[object",
-    "Traceback",
-    'File "',
-    "  at ",
-    "\tat ",
-    "<",
-    "Action",
-    "Thought:",
-    "he user ",
-    "ユーザー",
-    "用户",
-)
+# Every pattern above holds one of these. They are quick to search for, as long as ASCII is kept apart.
+_LEAK_SIGNS = r'[{<]|\[object|Traceback|File "|  at |\tat |Action|Thought:|he user '
+_OTHER_LEAK_SIGNS = ("ユーザー", "用户")
 KANA, HANGUL = r"[ぁ-ゖァ-ヺｦ-ﾝ]", r"[가-힣]"
-_EDGE_CHARS = 12
+_EDGE_BYTES = 12
+_SAMPLE = 2000
 
 
 def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
@@ -60,25 +50,36 @@ def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
 
     | Column | Meaning |
     |---|---|
-    | `message` | A hash of the user's message. |
-    | `head`, `tail` | Hashes of how the reply starts and ends. |
-    | `may_leak` | Whether it is worth a search for `LEAKS`. |
-    | `writing`, `message_writing` | Equal for two texts that are probably in one writing system. |
+    | `message`, `text` | Hashes of the user's message and of the reply. |
+    | `head`, `tail`, `size` | Hashes of how the reply starts and ends, and its length in bytes. |
+    | `may_leak` | The reply, if it is worth a search for `LEAKS`. |
+    | `may_be_foreign` | The reply, if it is written in other letters than this message and most others. |
     """
     reply, message = pl.col("bot_message"), pl.col("user_message")
+    # A number or an "OK" is in no language.
+    asked_in = pl.when(message.str.len_bytes() > 5).then(_writing(message))
+    usual = turns.head(_SAMPLE).select(asked_in.drop_nulls().mode().min()).collect().item()
+    others = (reply.str.contains(sign, literal=True) for sign in _OTHER_LEAK_SIGNS)
+    is_foreign = (pl.col("writing") != (usual or pl.col("writing"))) & pl.col("writing").ne_missing(asked_in)
     return (
-        turns.filter("measured", pl.col("error").is_null(), reply.is_not_null())
+        turns.with_columns(writing=_writing(reply))
         .select(
             "conversation",
             "turn",
             message=message.hash(),
-            head=reply.str.head(_EDGE_CHARS).hash(),
-            tail=reply.str.tail(_EDGE_CHARS).hash(),
-            may_leak=reply.str.contains("|".join(map(pl.escape_regex, _LEAK_SIGNS))),
-            writing=_writing(reply),
-            # A number or an "OK" is in no language.
-            message_writing=pl.when(message.str.len_bytes() > 5).then(_writing(message)),
+            text=reply.hash(),
+            head=reply.cast(pl.Binary).bin.head(_EDGE_BYTES).hash(),
+            tail=reply.cast(pl.Binary).bin.tail(_EDGE_BYTES).hash(),
+            size=reply.str.len_bytes().cast(pl.Int32),
+            may_leak=pl.when(pl.any_horizontal(reply.str.contains(_LEAK_SIGNS), *others)).then(reply),
+            may_be_foreign=pl.when(is_foreign).then(reply),
+            is_reply=pl.col("measured") & pl.col("error").is_null() & reply.is_not_null(),
         )
+        .with_columns(
+            pl.col("may_leak", "may_be_foreign") + ""
+        )  # a copy, so that the other texts can be freed
+        .filter("is_reply")
+        .drop("is_reply")
         .collect(engine="streaming")
     )
 
