@@ -17,6 +17,7 @@ from simulator.analysis.stuck_steps import canned_under_load, is_one_reply_to_ev
 from simulator.analysis.thresholds import verdict
 from simulator.analysis.warnings import canned_warnings, quoted, target_warnings
 from simulator.core.endings import BOT_OUTCOMES, CAUSES
+from simulator.core.language import english
 from simulator.core.network import PORT_SHORTAGE
 from simulator.scenario.checks import thresholds_of
 from simulator.scenario.model import Scenario
@@ -92,9 +93,11 @@ class StepJudge:
             return quoted(commonest_reply(replies, step.scan("turns"), step.manifest.targets[0]))
 
         if self._held and (canned := canned_under_load(marks, pl.concat(self._held))) is not None:
-            detail = (
-                f"{len(canned) / len(marks):.0%} of the replies were stuck or canned, more than at lower "
-                f"loads, such as {example(canned)}. If that is an error, add it to `target.error_phrases`."
+            detail = english(
+                "{share:.0%} of the replies were stuck or canned, more than at lower loads, such "
+                "as {canned}. If that is an error, add it to `target.error_phrases`.",
+                share=len(canned) / len(marks),
+                canned=example(canned),
             )
             return _Outcome(False, _CANNED, detail)
         # The user has said that the bot may repeat itself, or how often.
@@ -105,15 +108,16 @@ class StepJudge:
             return None
         loops = ratio(endings["loop"], sum(endings[cause] for cause in BOT_OUTCOMES))
         if (stuck := stuck_at_any_load(marks, loops)) is not None:
-            detail = (
-                f"The bot keeps repeating a reply, such as {example(stuck)}. "
-                "If it is meant to, set `stop.repeats: 0`."
+            detail = english(
+                "The bot keeps repeating a reply, such as {stuck}. If it is meant to, set `stop.repeats: 0`.",
+                stuck=example(stuck),
             )
             return _Outcome(False, _CANNED, detail)
         if is_one_reply_to_everything(marks):
-            detail = (
-                f"Every message got the same reply, {example(marks)}, which may be an apology. "
-                "If it is the right reply, set `stop.repeats: 0`."
+            detail = english(
+                "Every message got the same reply, {marks}, which may be an apology. If it is "
+                "the right reply, set `stop.repeats: 0`.",
+                marks=example(marks),
             )
             return _Outcome(None, _CANNED, detail)
         return None
@@ -145,13 +149,17 @@ def _failure(
     verdicts: Sequence[ThresholdResult], figures: HeadlineFigures, abort_reason: str | None
 ) -> _Outcome | None:
     if missed := next((item for item in verdicts if item.passed is False), None):
-        return _Outcome(False, missed.rule, missed.reason and f"It missed: {missed.reason}.")
+        return _Outcome(
+            False, missed.rule, missed.reason and english("It missed: {reason}.", reason=missed.reason)
+        )
     if abort_reason:
         return _Outcome(False, "abort_when", abort_reason)
     errors = figures.error_rate or 0
     has_own_limit = any(item.metric in ("error_rate", "conversation_error_rate") for item in verdicts)
     if errors == 1 or (errors >= _MOST_ERRORS and not has_own_limit):
-        detail = f"{errors:.0%} of the requests failed, and timings cover only the rest."
+        detail = english(
+            "{errors:.0%} of the requests failed, and timings cover only the rest.", errors=errors
+        )
         return _Outcome(False, f"error_rate < {_MOST_ERRORS:.0%}", detail)
     return None
 
@@ -163,8 +171,14 @@ def _doubt(
     if ours := next((item for item in warnings if item.code in _SIMULATOR_WARNINGS), None):
         return _Outcome(None, "simulator", ours.message)
     if lost := sum(figures.termination_counts[cause] for cause in ("dropped", "persona_error")):
-        return _Outcome(None, "simulator", f"{lost} conversations were dropped or lost their persona model.")
+        return _Outcome(
+            None,
+            "simulator",
+            english("{lost} conversations were dropped or lost their persona model.", lost=lost),
+        )
     if unsure := next((item for item in verdicts if item.passed is None), None):
-        advice = " Try a longer --step-duration." if unsure.value is None else ""
-        return _Outcome(None, unsure.rule, f"It cannot be judged: {unsure.reason}.{advice}")
+        advice = " " + english("Try a longer --step-duration.") if unsure.value is None else ""
+        return _Outcome(
+            None, unsure.rule, english("It cannot be judged: {reason}.", reason=unsure.reason) + advice
+        )
     return _Outcome(True)

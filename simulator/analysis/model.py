@@ -21,6 +21,7 @@ from simulator.analysis.comparison import (
 from simulator.analysis.coverage.model import Coverage
 from simulator.analysis.findings.model import Finding, Queue
 from simulator.analysis.retest.model import Retest
+from simulator.core.language import english
 from simulator.core.records import Spend
 from simulator.errors import InputError
 from simulator.store.run import Run
@@ -276,5 +277,9 @@ class Summary(Struct, kw_only=True):
             return msgspec.convert(run.summary, cls)
         except (ValueError, msgspec.ValidationError) as error:
             raise InputError(
-                f"{run.paths.summary_file} is damaged ({error}). Write it again with `doppelsim report`."
+                english(
+                    "{summary_file} is damaged ({error}). Write it again with `doppelsim report`.",
+                    summary_file=run.paths.summary_file,
+                    error=error,
+                )
             ) from None

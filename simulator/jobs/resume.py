@@ -10,6 +10,7 @@ import msgspec
 
 from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.eventloop import in_thread
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.jobs.report import note_kill, write_report
 from simulator.jobs.retry import add_retry, any_ended_in, causes_to_retry, remaining_shard
@@ -76,19 +77,24 @@ async def _resume(
     if only_tables and not any_ended_in(Run(folder, manifest), causes):
         run = await in_thread(lambda: _rewritten(folder, manifest))
         if causes:
-            stream.warn("No conversation ended in a cause that --retry names.")
+            stream.warn(english("No conversation ended in a cause that --retry names."))
         elif not judging_is_due(run):
-            stream.warn("This run is finished: no conversation is left to run.")
+            stream.warn(english("This run is finished: no conversation is left to run."))
         return await finish_judging(run, scenario, stream, overrides)
     _refuse_if_not_resumable(folder, manifest)
     setup = set_up(scenario, source, _unchanged_personas(folder, scenario), custom, folder.path)
     if _edited_since(source, manifest):
         stream.warn(
-            f"{source} was saved after the run began. A resume keeps to the scenario that the run "
-            "stored; change its limits with --set."
+            english(
+                "{source} was saved after the run began. A resume keeps to the scenario that the run "
+                "stored; change its limits with --set.",
+                source=source,
+            )
         )
     if scenario.load != stored.load:
-        stream.warn("The load has changed, so the figures mix two loads; `segment` tells them apart.")
+        stream.warn(
+            english("The load has changed, so the figures mix two loads; `segment` tells them apart.")
+        )
     check_judge_key(setup)
     async with after_preflight(setup, options, stream) as (facts, executor):
         if only_tables:
@@ -122,10 +128,17 @@ def _edited_since(source: Path | None, manifest: Manifest) -> bool:
 def _refuse_if_not_resumable(folder: RunFolder, manifest: Manifest) -> None:
     if manifest.capacity:
         raise InputError(
-            f"{folder.path} is a capacity search, which cannot be resumed. Run `capacity` again."
+            english(
+                "{path} is a capacity search, which cannot be resumed. Run `capacity` again.",
+                path=folder.path,
+            )
         )
     if not folder.journal.exists() and manifest.status != "finished":
-        raise InputError(f"{folder.journal} is missing, and a resume needs it. Restore it from a copy.")
+        raise InputError(
+            english(
+                "{journal} is missing, and a resume needs it. Restore it from a copy.", journal=folder.journal
+            )
+        )
 
 
 def _refuse_changed_plan(stored: Scenario, wanted: Scenario) -> None:
@@ -136,8 +149,11 @@ def _refuse_changed_plan(stored: Scenario, wanted: Scenario) -> None:
     ]
     if changed:
         raise InputError(
-            f"Changing `{'`, `'.join(changed[:_SHOWN])}` would change the plan. "
-            "A resume may change only keys and limits such as `budget`. Start a new run for this."
+            english(
+                "Changing `{names}` would change the plan. A resume may change only keys and limits "
+                "such as `budget`. Start a new run for this.",
+                names="`, `".join(changed[:_SHOWN]),
+            )
         )
 
 
@@ -155,10 +171,16 @@ def _unchanged_personas(folder: RunFolder, scenario: Scenario) -> list[PersonaSp
         found = _differences(was, now, "personas")
         what = ", ".join(key for key, _ in islice(found, _SHOWN))
         if len(current) != len(stored):
-            what = f"it has {len(current):,} personas, and had {len(stored):,}"
+            what = english(
+                "it has {count:,} personas, and had {count2:,}", count=len(current), count2=len(stored)
+            )
         raise InputError(
-            f"{file} has changed since the run began ({what}), and with it the plan. "
-            "Undo the change, or move the file away to go on with the run's own copy."
+            english(
+                "{file} has changed since the run began ({what}), and with it the plan. Undo the "
+                "change, or move the file away to go on with the run's own copy.",
+                file=file,
+                what=what,
+            )
         )
     return stored
 

@@ -135,7 +135,7 @@ def _persona_problems(
                         "`attributes` or `population`.",
                         key=key,
                         name=name,
-                        value="this persona" if key == who else who,
+                        value=english("this persona") if key == who else who,
                         name2=did_you_mean(name, known),
                     )
                 )

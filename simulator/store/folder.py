@@ -11,6 +11,7 @@ from typing import Any, Literal
 import msgspec
 from filelock import FileLock, Timeout
 
+from simulator.core.language import english
 from simulator.core.records import Spend
 from simulator.errors import FolderInUse, InputError
 from simulator.store.files import cannot_write, write_atomically
@@ -106,16 +107,27 @@ class RunFolder:
             version = msgspec.json.decode(data, type=_Version).format_version
             if version > FORMAT_VERSION:
                 raise InputError(
-                    f"{self.path} has format version {version}, which is newer than this doppelsim reads "
-                    f"({FORMAT_VERSION}). Upgrade doppelsim."
+                    english(
+                        "{path} has format version {version}, which is newer than this doppelsim "
+                        "reads ({format_version}). Upgrade doppelsim.",
+                        path=self.path,
+                        version=version,
+                        format_version=FORMAT_VERSION,
+                    )
                 )
             return msgspec.json.decode(data, type=Manifest)
         except OSError:
             raise InputError(
-                f"{self.path} is not a run folder: it has no run.json. Check the path."
+                english("{path} is not a run folder: it has no run.json. Check the path.", path=self.path)
             ) from None
         except msgspec.DecodeError as error:
-            raise InputError(f"{self.manifest_file} is damaged ({error}). Restore it from a copy.") from None
+            raise InputError(
+                english(
+                    "{manifest_file} is damaged ({error}). Restore it from a copy.",
+                    manifest_file=self.manifest_file,
+                    error=error,
+                )
+            ) from None
 
     def create(self, manifest: Manifest) -> None:
         self.refuse_if_used()
@@ -130,13 +142,18 @@ class RunFolder:
 
     def refuse_if_used(self) -> None:
         if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"--out {self.path} is a file. Name a folder.")
+            raise InputError(english("--out {path} is a file. Name a folder.", path=self.path))
         ours = (self.manifest_file, self.summary_file, self.report_file, self.persona_file)
         for file in (*ours, *map(self.table_file, TABLES), *self.journal.glob("*")):
             if file.exists():
                 raise InputError(
-                    f"{self.path} already holds a run's {file.name}, which is never overwritten. "
-                    f"Choose another --out, or finish that run with: {self.resume_command}"
+                    english(
+                        "{path} already holds a run's {name}, which is never overwritten. Choose "
+                        "another --out, or finish that run with: {resume_command}",
+                        path=self.path,
+                        name=file.name,
+                        resume_command=self.resume_command,
+                    )
                 )
 
     @contextmanager
@@ -148,7 +165,7 @@ class RunFolder:
             lock.acquire()
         except Timeout:
             raise FolderInUse(
-                f"{self.path} is in use by another doppelsim process. Let that end first."
+                english("{path} is in use by another doppelsim process. Let that end first.", path=self.path)
             ) from None
         except OSError as error:
             raise cannot_write(self.path, error) from None

@@ -10,6 +10,7 @@ import msgspec
 import polars as pl
 
 from simulator.core.endings import BOT_OUTCOMES
+from simulator.core.language import english
 from simulator.core.records import Spend
 from simulator.store.dialogues import Dialogue, dialogues
 from simulator.store.files import atomic_path, cannot_write
@@ -104,7 +105,9 @@ def write_judgments(run: Run, ledger: Ledger) -> None:
 
     def row(pair: Pair) -> bytes:
         entry = ledger.get(pair.key)
-        verdict = (entry.passed, entry.reason, entry.model) if entry else (None, "Not judged yet.", None)
+        verdict = (
+            (entry.passed, entry.reason, entry.model) if entry else (None, english("Not judged yet."), None)
+        )
         values = (run.manifest.run, pair.conversation, pair.target, pair.criterion, *verdict)
         return msgspec.json.encode(dict(zip(_JUDGMENTS, values, strict=True))) + b"\n"
 

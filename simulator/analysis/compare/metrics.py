@@ -66,5 +66,5 @@ def _why_not(name: str, known: dict[str, Metric]) -> str:
             "it describes a whole run and not its conversations, so read it in `doppelsim report`."
         )
     return english("there is no such metric.") + (
-        did_you_mean(name, known) or " Try `latency_ms.p95` or `error_rate`."
+        did_you_mean(name, known) or (" " + english("Try `latency_ms.p95` or `error_rate`."))
     )

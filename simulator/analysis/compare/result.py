@@ -28,6 +28,7 @@ from simulator.analysis.findings.model import Finding
 from simulator.analysis.model import Comparison, RunWarning
 from simulator.analysis.ports import with_port_shortage
 from simulator.analysis.warnings import run_warnings, target_warnings
+from simulator.core.language import english
 from simulator.core.records import CHANGE_VERDICTS
 from simulator.errors import InputError
 from simulator.store.run import Run
@@ -48,7 +49,11 @@ def compare_runs(
     """
     margin = RELATIVE_MARGIN if margin is None else margin
     if not 0 <= margin < 1:
-        raise InputError(f"A margin of {margin * 100:g}% is out of range. Give one from 0 to below 100%.")
+        raise InputError(
+            english(
+                "A margin of {value:g}% is out of range. Give one from 0 to below 100%.", value=margin * 100
+            )
+        )
     versions = versions_to_compare(baseline, candidate)
     sides, warnings = {}, []
     for version in dict.fromkeys(version for both in versions for version in both):

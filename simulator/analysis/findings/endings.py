@@ -6,6 +6,7 @@ import polars as pl
 
 from simulator.analysis.canned import reply_marks
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of, shortened
+from simulator.core.language import english, english_template
 
 _QUESTION = r"[?？]|か。"
 # A bot that asks in this share of its replies leads the conversation, as a survey does.
@@ -15,19 +16,28 @@ _SAMPLE = 500
 _ID_BYTES = 4
 
 _STUCK = (
-    "The bot got stuck on one reply in {count} of {total} conversations, whatever the person said next.",
-    "Read what the person said just before the repeats. Give the bot a way out, such as another question or "
-    "a hand-over to a human. If it is meant to repeat itself, set `stop.repeats: 0`.",
+    english_template(
+        "The bot got stuck on one reply in {count} of {total} conversations, whatever the person said next."
+    ),
+    english(
+        "Read what the person said just before the repeats. Give the bot a way out, such as another "
+        "question or a hand-over to a human. If it is meant to repeat itself, set `stop.repeats: 0`."
+    ),
 )
 _NEVER_CLOSES = (
-    "The bot never said its closing phrase “{phrase}” in {count} of {total} conversations.",
-    "Tell the bot in its prompt when to close, and in which words. If it closed in other words, add them to "
-    "`stop.phrases`. If it needed more turns, raise `stop.max_turns` or make the script longer.",
+    english_template("The bot never said its closing phrase “{phrase}” in {count} of {total} conversations."),
+    english(
+        "Tell the bot in its prompt when to close, and in which words. If it closed in other words, "
+        "add them to `stop.phrases`. If it needed more turns, raise `stop.max_turns` or make the "
+        "script longer."
+    ),
 )
 _GAVE_UP = (
-    "The person gave up in {count} of {total} conversations.",
-    "Read the last replies before they left. Add what was missing to the bot's prompt or knowledge, or offer "
-    "a hand-over to a human.",
+    english_template("The person gave up in {count} of {total} conversations."),
+    english(
+        "Read the last replies before they left. Add what was missing to the bot's prompt or "
+        "knowledge, or offer a hand-over to a human."
+    ),
 )
 
 

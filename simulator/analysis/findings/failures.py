@@ -9,6 +9,7 @@ from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.errors import advice_for
 from simulator.analysis.figures import FAILED
 from simulator.analysis.findings.rule import REQUEST, Fault, TargetRows, is_one_of, shortened
+from simulator.core.language import english, english_template
 
 NODE_TITLE = pl.coalesce(pl.when(pl.col("title") != "").then("title"), "type", "node_id")
 _CONTAINERS = ("iteration", "loop")
@@ -16,40 +17,76 @@ _CONTAINERS = ("iteration", "loop")
 _OF_THE_FLOW = ("bot_error", "empty_reply", "http_error")
 
 _NODE_TITLES = {
-    "lost": "The node “{node}” failed in {count} of {total} conversations ({failed} of its {runs} runs), "
-    "and people got no answer: {error}",
-    "hidden": "The node “{node}” failed in {count} of {total} conversations ({failed} of its {runs} runs), "
-    "but the bot answered as if it had worked: {error}",
-    "both": "The node “{node}” failed in {count} of {total} conversations ({failed} of its {runs} runs), "
-    "and some people got no answer: {error}",
+    "lost": english_template(
+        "The node “{node}” failed in {count} of {total} conversations ({failed} of its {runs} runs), "
+        "and people got no answer: {error}"
+    ),
+    "hidden": english_template(
+        "The node “{node}” failed in {count} of {total} conversations ({failed} of its {runs} runs), "
+        "but the bot answered as if it had worked: {error}"
+    ),
+    "both": english_template(
+        "The node “{node}” failed in {count} of {total} conversations ({failed} of its {runs} runs), "
+        "and some people got no answer: {error}"
+    ),
 }
-_NO_ERROR = "The run did not record the error."
+_NO_ERROR = english("The run did not record the error.")
 # By the HTTP status that the error names.
 _NODE_ADVICE = {
-    "40[13]": "Open “{node}” in Dify and check its API key or login. The service that it calls refused it.",
-    "404": "Open “{node}” in Dify and check its model or address. The service did not find it.",
-    "429": "The service that “{node}” calls is limiting it. Raise that quota, or turn on the node's retries.",
-    r"5\d\d": "The service that “{node}” calls is failing. Check it, or turn on the node's retries.",
-    "": "Open “{node}” in Dify and run it with a message from these conversations. Its log has the error.",
+    "40[13]": english_template(
+        "Open “{node}” in Dify and check its API key or login. The service that it calls refused it."
+    ),
+    "404": english_template(
+        "Open “{node}” in Dify and check its model or address. The service did not find it."
+    ),
+    "429": english_template(
+        "The service that “{node}” calls is limiting it. Raise that quota, or turn on the node's retries."
+    ),
+    r"5\d\d": english_template(
+        "The service that “{node}” calls is failing. Check it, or turn on the node's retries."
+    ),
+    "": english_template(
+        "Open “{node}” in Dify and run it with a message from these conversations. Its log has the error."
+    ),
 }
 _REQUEST_TITLES = {
-    "http_error": "The bot answered with HTTP {status} in {count} of {total} conversations: {error}",
-    "rate_limited": "The bot refused messages as too many in {count} of {total} conversations: {error}",
-    "bot_error": "The bot reported an error in {count} of {total} conversations: {error}",
-    "timeout": "The bot did not answer in time in {count} of {total} conversations: {error}",
-    "connection_error": "The connection to the bot failed in {count} of {total} conversations: {error}",
-    "invalid_response": "The bot's reply could not be read in {count} of {total} conversations: {error}",
-    "empty_reply": "The bot sent an empty reply in {count} of {total} conversations.",
-    "conversation_lost": "The bot forgot the conversation in {count} of {total} conversations.",
+    "http_error": english_template(
+        "The bot answered with HTTP {status} in {count} of {total} conversations: {error}"
+    ),
+    "rate_limited": english_template(
+        "The bot refused messages as too many in {count} of {total} conversations: {error}"
+    ),
+    "bot_error": english_template("The bot reported an error in {count} of {total} conversations: {error}"),
+    "timeout": english_template(
+        "The bot did not answer in time in {count} of {total} conversations: {error}"
+    ),
+    "connection_error": english_template(
+        "The connection to the bot failed in {count} of {total} conversations: {error}"
+    ),
+    "invalid_response": english_template(
+        "The bot's reply could not be read in {count} of {total} conversations: {error}"
+    ),
+    "empty_reply": english_template("The bot sent an empty reply in {count} of {total} conversations."),
+    "conversation_lost": english_template(
+        "The bot forgot the conversation in {count} of {total} conversations."
+    ),
 }
 _AFTER_NODE = {
     "empty_reply": (
-        "The bot sent an empty reply after the node “{node}” in {count} of {total} conversations.",
-        "In Dify, check that every branch after “{node}” leads to an Answer node that has text.",
+        english_template(
+            "The bot sent an empty reply after the node “{node}” in {count} of {total} conversations."
+        ),
+        english_template(
+            "In Dify, check that every branch after “{node}” leads to an Answer node that has text."
+        ),
     ),
     "timeout": (
-        "The bot did not answer in time after the node “{node}” in {count} of {total} conversations.",
-        "In Dify, check the node that comes after “{node}”. It had not finished when the time ran out.",
+        english_template(
+            "The bot did not answer in time after the node “{node}” in {count} of {total} conversations."
+        ),
+        english_template(
+            "In Dify, check the node that comes after “{node}”. It had not finished when the time ran out."
+        ),
     ),
 }
 

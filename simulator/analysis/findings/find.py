@@ -11,6 +11,7 @@ from simulator.analysis.findings.examples import examples_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TURN, Fault, Rule, TargetRows
 from simulator.analysis.findings.shared import Traits
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
@@ -54,8 +55,16 @@ def turns_behind(run: Run, ids: Iterable[str] | None = None) -> pl.DataFrame:
             parts.append(named.select(schema.names()).unique().sort(TURN))
     wanted = list(known if ids is None else ids)
     if unknown := [name for name in wanted if name not in known]:
-        has = f"Its findings are: {', '.join(known)}." if known else "It has no findings."
-        raise InputError(f"{run.folder} has no finding `{unknown[0]}`. {has}")
+        has = (
+            english("Its findings are: {known}.", known=", ".join(known))
+            if known
+            else english("It has no findings.")
+        )
+        raise InputError(
+            english(
+                "{folder} has no finding `{unknown}`. {has}", folder=run.folder, unknown=unknown[0], has=has
+            )
+        )
     return pl.concat(parts).filter(pl.col("id").is_in(wanted))
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.findings.texts import HANGUL, KANA, without_code
+from simulator.core.language import english, english_template
 
 
 class _Language(NamedTuple):
@@ -19,13 +20,15 @@ _LANGUAGES = {
     "ja": _Language("Japanese", KANA, "japanese|日本語"),
     "zh": _Language("Chinese", r"\p{Han}", "chinese|中国語|中文"),
     "ko": _Language("Korean", HANGUL, "korean|韓国語|한국어"),
-    "cyrillic": _Language("a language in Cyrillic letters", r"\p{Cyrillic}", "russian|ロシア語"),
-    "arabic": _Language("a language in Arabic letters", r"\p{Arabic}", "arabic|アラビア語"),
+    "cyrillic": _Language(english("a language in Cyrillic letters"), r"\p{Cyrillic}", "russian|ロシア語"),
+    "arabic": _Language(english("a language in Arabic letters"), r"\p{Arabic}", "arabic|アラビア語"),
     "thai": _Language("Thai", r"\p{Thai}", "thai|タイ語"),
-    "devanagari": _Language("a language in Devanagari letters", r"\p{Devanagari}", "hindi|ヒンディー語"),
+    "devanagari": _Language(
+        english("a language in Devanagari letters"), r"\p{Devanagari}", "hindi|ヒンディー語"
+    ),
     # Only words in small letters that follow one another: names and codes are not prose.
     "latin": _Language(
-        "English or another language in Latin letters",
+        english("English or another language in Latin letters"),
         r"(?-u:\b)[a-z][a-zà-ÿ']+[ ,.?!]",
         "english|英[語訳文]|英语|영어",
     ),
@@ -38,9 +41,11 @@ _READ_CHARS, _SAMPLE = 400, 500
 _FEWEST_IN_REPLY, _FEWEST_IN_MESSAGE = 8, 2
 
 _WORDS = (
-    "The bot answered in {language} in {count} of {total} conversations, "
-    "though the person did not write in it.",
-    "Tell the bot in its prompt which language to answer in. Check for prompts in another language.",
+    english_template(
+        "The bot answered in {language} in {count} of {total} conversations, though the person did "
+        "not write in it."
+    ),
+    english("Tell the bot in its prompt which language to answer in. Check for prompts in another language."),
 )
 
 

@@ -6,22 +6,31 @@ import polars as pl
 
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.findings.texts import LEAKS, without_code
+from simulator.core.language import english, english_template
 
 _WORDS = {
     "template": (
-        "The bot showed a variable that was never filled in, such as {mark}, "
-        "in {count} of {total} conversations.",
-        "Search the bot's prompts and answers for that variable. Check its spelling, and that it has a value "
-        "on this branch.",
+        english_template(
+            "The bot showed a variable that was never filled in, such as {mark}, in {count} of "
+            "{total} conversations."
+        ),
+        english(
+            "Search the bot's prompts and answers for that variable. Check its spelling, and that it "
+            "has a value on this branch."
+        ),
     ),
     "traceback": (
-        "The bot showed a program's error trace in {count} of {total} conversations.",
-        "A tool or an API failed, and its output went into the reply. Fix it, and check its result "
-        "before the bot answers.",
+        english_template("The bot showed a program's error trace in {count} of {total} conversations."),
+        english(
+            "A tool or an API failed, and its output went into the reply. Fix it, and check its "
+            "result before the bot answers."
+        ),
     ),
     "reasoning": (
-        "The bot showed its model's own reasoning in {count} of {total} conversations.",
-        "Have the model's reasoning sent apart from its answer, or use a model that does not reason.",
+        english_template("The bot showed its model's own reasoning in {count} of {total} conversations."),
+        english(
+            "Have the model's reasoning sent apart from its answer, or use a model that does not reason."
+        ),
     ),
 }
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from simulator.analysis.findings.failures import NODE_TITLE
 from simulator.analysis.findings.rule import REQUEST, TURN, Fault, TargetRows, shortened
+from simulator.core.language import english_template
 
 _WRITERS = ("llm", "agent")
 _MODELS = (*_WRITERS, "question-classifier", "parameter-extractor")
@@ -17,26 +18,35 @@ _FACTOR, _FLOOR_MS = 4, 300.0
 # With no model to compare with, or however slow the models are.
 _SLOW_MS, _ALWAYS_SLOW_MS, _SLOW_MODEL_MS = 2000.0, 10_000.0, 60_000.0
 
-_SLOW = (
-    "The node “{node}” is slow whenever it runs: "
-    "it took about {seconds} s in {count} of {total} conversations."
+_SLOW = english_template(
+    "The node “{node}” is slow whenever it runs: it took about {seconds} s in {count} of {total} "
+    "conversations."
 )
-_SLOW_MODEL_ADVICE = "Open “{node}” in Dify. Try a faster model, a shorter prompt, or less reasoning."
-_SLOW_ADVICE = (
+_SLOW_MODEL_ADVICE = english_template(
+    "Open “{node}” in Dify. Try a faster model, a shorter prompt, or less reasoning."
+)
+_SLOW_ADVICE = english_template(
     "Open “{node}” in Dify, and time what it calls. If it cannot be faster, tell the person to wait first."
 )
 _DEAD = {
     "not_an_option": (
-        "The condition `{label}` of the node “{node}” can never hold, so nobody gets what follows it.",
-        "Open “{node}” in Dify, and compare the input with one of its options: {options}.",
+        english_template(
+            "The condition `{label}` of the node “{node}” can never hold, so nobody gets what follows it."
+        ),
+        english_template("Open “{node}” in Dify, and compare the input with one of its options: {options}."),
     ),
     "contradiction": (
-        "The conditions `{label}` of the node “{node}” contradict each other, so they can never hold.",
-        "Open “{node}” in Dify. Change one of the conditions, or join them with OR.",
+        english_template(
+            "The conditions `{label}` of the node “{node}” contradict each other, so they can never hold."
+        ),
+        english_template("Open “{node}” in Dify. Change one of the conditions, or join them with OR."),
     ),
     "shadowed": (
-        "The case `{label}` of the node “{node}” is never taken, because an earlier case always holds first.",
-        "Open “{node}” in Dify, and move this case above the wider one.",
+        english_template(
+            "The case `{label}` of the node “{node}” is never taken, because an earlier case always "
+            "holds first."
+        ),
+        english_template("Open “{node}” in Dify, and move this case above the wider one."),
     ),
 }
 

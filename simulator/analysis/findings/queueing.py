@@ -7,6 +7,7 @@ import polars as pl
 
 from simulator.analysis.findings.model import Queue
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows
+from simulator.core.language import english, english_template
 
 # A wait counts from this long, and from this part of the time that a reply takes without one.
 _FINDING_WAIT, _CAPACITY_WAIT = (250.0, 0.5), (30.0, 0.15)
@@ -15,18 +16,24 @@ _OVER = 1.25
 _FEWEST, _FEWEST_UNDER, _SMALLEST_SHARE, _MOST_TESTED = 10, 4, 0.05, 2000
 _STANDARD_ERRORS = 3.0
 
-_TITLE = (
-    "People waited in a queue in {count} of {total} conversations, for about {seconds} s: "
-    "the bot serves about {limit} requests at a time."
+_TITLE = english_template(
+    "People waited in a queue in {count} of {total} conversations, for about {seconds} s: the "
+    "bot serves about {limit} requests at a time."
 )
 _ADVICE = {
-    "SERVER_WORKER_CONNECTIONS": "10 requests in flight is stock Dify's `SERVER_WORKER_CONNECTIONS`. "
-    "Raise it, or `SERVER_WORKER_AMOUNT`, in Dify's `.env`.",
-    "CELERY_WORKER_AMOUNT": "4 requests in flight is stock Dify's `CELERY_WORKER_AMOUNT`, which limits "
-    "chatflows and workflows. Raise it in Dify's `.env`.",
-    "dify": "Check `SERVER_WORKER_CONNECTIONS` and `CELERY_WORKER_AMOUNT` in Dify's `.env`, and how many "
-    "requests the bot's model takes at once.",
-    None: "Give the bot more workers, or check how many requests its model takes at once.",
+    "SERVER_WORKER_CONNECTIONS": english(
+        "10 requests in flight is stock Dify's `SERVER_WORKER_CONNECTIONS`. Raise it, or "
+        "`SERVER_WORKER_AMOUNT`, in Dify's `.env`."
+    ),
+    "CELERY_WORKER_AMOUNT": english(
+        "4 requests in flight is stock Dify's `CELERY_WORKER_AMOUNT`, which limits chatflows and "
+        "workflows. Raise it in Dify's `.env`."
+    ),
+    "dify": english(
+        "Check `SERVER_WORKER_CONNECTIONS` and `CELERY_WORKER_AMOUNT` in Dify's `.env`, and how many "
+        "requests the bot's model takes at once."
+    ),
+    None: english("Give the bot more workers, or check how many requests its model takes at once."),
 }
 
 

@@ -8,6 +8,7 @@ from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TargetRows
 from simulator.analysis.model import HeadlineFigures, ThresholdResult
+from simulator.core.language import english
 from simulator.scenario.rules import Rule
 from simulator.store.run import Run
 
@@ -18,7 +19,7 @@ def findings_verdict(
     """With no request that ended there is nothing to find, and that is no pass."""
     count = sum(finding.target == target for finding in findings)
     if not count and figures.requests == figures.cancelled_requests:
-        return ThresholdResult(rule.text, target, rule.metric, None, None, "nothing was measured")
+        return ThresholdResult(rule.text, target, rule.metric, None, None, english("nothing was measured"))
     return ThresholdResult(rule.text, target, rule.metric, count, rule.holds(count), None)
 
 

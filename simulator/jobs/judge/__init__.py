@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simulator.core.eventloop import in_thread
+from simulator.core.language import english
 from simulator.errors import ExitCode, InputError, RunError
 from simulator.jobs.judge.runner import JudgeRunner, OnProgress, Question, Tally
 from simulator.jobs.judge.settings import OWN_SECTIONS, judge_model, merged_settings
@@ -55,7 +56,13 @@ async def judge_folder(
     """`scenario_file` replaces those of the run's `judge`, `llm`, `budget` and `thresholds` that it has."""
     for key in overrides or ():
         if key_parts(key)[0] not in OWN_SECTIONS:
-            raise InputError(f"--set {key}: `judge` can change only: {', '.join(OWN_SECTIONS)}.")
+            raise InputError(
+                english(
+                    "--set {key}: `judge` can change only: {own_sections}.",
+                    key=key,
+                    own_sections=", ".join(OWN_SECTIONS),
+                )
+            )
     folder = RunFolder(path)
     # Before the lock, which would make a folder of a mistyped path.
     folder.read_manifest()
@@ -76,8 +83,11 @@ async def _judge(
     scenario = load_scenario(merged_settings(manifest, scenario_file), overrides, source)
     if not scenario.judge:
         raise InputError(
-            f"{scenario_file or run.folder}: has no `judge.criteria`. Give them in a --scenario file, "
-            'or with --set "judge.criteria.polite=The bot stays polite."'
+            english(
+                "{scenario_file}: has no `judge.criteria`. Give them in a --scenario file, or with "
+                '--set "judge.criteria.polite=The bot stays polite."',
+                scenario_file=scenario_file or run.folder,
+            )
         )
     model, budget = judge_model(run, scenario, source)
     async with model:
@@ -119,22 +129,34 @@ def _store_settings(manifest: Manifest, scenario: Scenario) -> None:
 
 def _failure(tally: Tally, stopped: RunError | None) -> str | None:
     if stopped:
-        return f"Judging stopped early. {stopped} Run `judge` again to go on."
+        return english("Judging stopped early. {stopped} Run `judge` again to go on.", stopped=stopped)
     if not tally.total:
-        return "Nothing could be judged: no conversation has a reply and an ending of its own."
-    return None if tally.answered else f"Nothing could be judged. {tally.last_failure}"
+        return english("Nothing could be judged: no conversation has a reply and an ending of its own.")
+    return (
+        None
+        if tally.answered
+        else english("Nothing could be judged. {last_failure}", last_failure=tally.last_failure)
+    )
 
 
 def _warnings(tally: Tally, skipped: int) -> list[str]:
     warnings = []
     if skipped:
         warnings.append(
-            f"Conversations passed over, as they have no reply or were cut short by the persona model or "
-            f"the simulator: {skipped:,}."
+            english(
+                "Conversations passed over, as they have no reply or were cut short by the persona "
+                "model or the simulator: {skipped:,}.",
+                skipped=skipped,
+            )
         )
     if tally.failed and tally.answered:
         warnings.append(
-            f"{tally.failed:,} of {tally.total:,} judgments failed and count neither way; `judge` tries "
-            f"them again. The last: {tally.last_failure}"
+            english(
+                "{failed:,} of {total:,} judgments failed and count neither way; `judge` tries them "
+                "again. The last: {last_failure}",
+                failed=tally.failed,
+                total=tally.total,
+                last_failure=tally.last_failure,
+            )
         )
     return warnings

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from simulator.core import clock
 from simulator.core.admission import Admission
 from simulator.core.budget import Budget
+from simulator.core.language import english
 from simulator.errors import RunError
 from simulator.llm.client import ChatModel
 from simulator.llm.structured import StructuredModel
@@ -96,4 +97,10 @@ class JudgeRunner:
         tally.failed += 1
         tally.last_failure = entry.reason
         if not tally.answered and tally.failed >= _FAILURES_BEFORE_GIVING_UP:
-            raise RunError(f"The first {tally.failed} judgments all failed. The last: {entry.reason}")
+            raise RunError(
+                english(
+                    "The first {failed} judgments all failed. The last: {reason}",
+                    failed=tally.failed,
+                    reason=entry.reason,
+                )
+            )
