@@ -14,6 +14,7 @@ from simulator.jobs.report import open_run, write_report
 from simulator.jobs.retest import baseline_and_scenario
 from simulator.plan.people import Plan
 from simulator.scenario.loading import load_scenario
+from simulator.store.model_notes import NoteRow, write_model_notes
 from tests.support.runs import conversation, stored_run, turn
 
 
@@ -140,3 +141,25 @@ def test_a_run_of_the_release_can_be_exported(tmp_path):
     run = open_run(shutil.copytree(stored, tmp_path / "run"))
     scenario = load_scenario(export_run(run, tmp_path / "out.yaml", everything=True).file)
     assert len(scenario.personas) >= run.turns["conversation"].n_unique()
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"), [("Well, go away.", "still_failing"), ("Gladly.", "not_reached")]
+)
+def test_a_models_finding_is_never_called_fixed(tmp_path, reply, expected):
+    old = stored_run(tmp_path / "old", people(1, "Please go away."))
+    write_model_notes(old, [NoteRow(0, "default", "failure", 1, "bot", "go away", "Rude.", "rude", "Rude")])
+    new = stored_run(tmp_path / "new", people(1, reply))
+    write_baseline(new.folder, baseline_and_scenario(old, ())[0])
+    assert result(write_report(new))[0] == expected
+    (persona,) = load_scenario(export_run(old, tmp_path / "out.yaml").file).personas
+    assert persona.script[0].expect.items() == [("not_contains", "go away")]
+
+
+def test_the_export_forbids_the_reply_that_made_people_give_up(tmp_path):
+    content = [conversation(n, [turn(bot_message="Hello."), turn(2)]) for n in range(4, 8)]
+    left = people(4, "No.", "Hello.", "Sorry to see you go.", termination="persona_gave_up")
+    exported = export_run(stored_run(tmp_path / "old", [*left, *content]), tmp_path / "out.yaml")
+    first, *rest = load_scenario(exported.file).personas[0].script
+    assert (first.expect.items(), rest) == ([("not_contains", "No.")], ["message 2", "message 3"])
+    assert "Add `contains`" in exported.warnings[0]
