@@ -93,20 +93,18 @@ _AFTER_NODE = {
 
 def failed_nodes_and_requests(rows: TargetRows) -> Iterator[Fault]:
     failed = rows.requests.filter(FAILED)
-    runs = _failed_runs(rows, failed)
-    if len(runs):
+    if rows.node_totals["failed"].sum():
+        runs = _failed_runs(rows, failed)
         yield from _node_faults(rows, runs)
-    unexplained = failed.join(runs.filter("lost"), on=REQUEST, how="anti", maintain_order="left")
-    if len(unexplained):
-        yield from _request_faults(rows, unexplained)
+        failed = failed.join(runs.filter("lost"), on=REQUEST, how="anti", maintain_order="left")
+    if len(failed):
+        yield from _request_faults(rows, failed)
 
 
 def _failed_runs(rows: TargetRows, failed: pl.DataFrame) -> pl.DataFrame:
     """`lost` is whether the request failed too. `message` is the node's error."""
     nodes = rows.scan("nodes").filter(NODE_FAILED, pl.col("node_id").is_not_null())
     runs = rows.measured(nodes).select(*REQUEST, "node_id", "type", "status", title=NODE_TITLE).collect()
-    if runs.is_empty():
-        return runs.with_columns(lost=False)
     # An iteration fails because a node inside it did.
     contains = pl.col("type").is_in(_CONTAINERS).fill_null(False)
     ended_it = pl.col("status") == "failed"
@@ -130,8 +128,7 @@ def _failed_runs(rows: TargetRows, failed: pl.DataFrame) -> pl.DataFrame:
 
 
 def _node_faults(rows: TargetRows, runs: pl.DataFrame) -> Iterator[Fault]:
-    of_these = rows.scan("nodes").filter(pl.col("node_id").is_in(runs["node_id"].unique().implode()))
-    totals = dict(rows.measured(of_these).group_by("node_id").len().collect().iter_rows())
+    totals = dict(rows.node_totals.select("node_id", "runs").iter_rows())
     for (node_id,), own in runs.group_by("node_id", maintain_order=True):
         outcome = "lost" if own["lost"].all() else "both" if own["lost"].any() else "hidden"
         error = _commonest(own["message"])

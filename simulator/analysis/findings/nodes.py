@@ -5,6 +5,7 @@ from statistics import median
 
 import polars as pl
 
+from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.findings.failures import NODE_TITLE
 from simulator.analysis.findings.rule import REQUEST, TURN, Fault, TargetRows, shortened
 from simulator.core.language import english_template
@@ -53,9 +54,8 @@ _DEAD = {
 
 def slow_nodes(rows: TargetRows) -> Iterator[Fault]:
     elapsed = pl.col("elapsed_ms")
-    timed = rows.measured(rows.scan("nodes").filter(pl.col("status") == "succeeded", elapsed.is_not_null()))
-    means = timed.group_by("node_id").agg(pl.first("type"), elapsed.mean()).drop_nulls("node_id")
-    nodes = means.sort("node_id").collect(engine="streaming").rows()
+    timed = rows.measured(rows.scan("nodes").filter(~NODE_FAILED, elapsed.is_not_null()))
+    nodes = rows.node_totals.select("node_id", "type", "elapsed_ms").drop_nulls("elapsed_ms").rows()
     for node_id, kind, mean in nodes:
         others = {other: (of, ms) for other, of, ms in nodes if other != node_id and of in _MODELS}
         limit, peers = _limit(kind, others)

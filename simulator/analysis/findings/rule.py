@@ -13,6 +13,7 @@ from typing import Literal
 import polars as pl
 
 from simulator.analysis.coverage.model import TargetCoverage
+from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.errors import is_dify
 from simulator.analysis.findings.texts import reply_features
 from simulator.store.run import Run
@@ -93,6 +94,17 @@ class TargetRows:
     @cached_property
     def messages(self) -> pl.DataFrame:
         return self.scan("turns").select(*TURN, "user_message").collect()
+
+    @cached_property
+    def node_totals(self) -> pl.DataFrame:
+        """By `node_id`: `type`, `runs`, how many `failed`, and the others' mean `elapsed_ms`."""
+        nodes = self.measured(self.scan("nodes")).with_columns(
+            failed=NODE_FAILED, elapsed_ms=pl.when(~NODE_FAILED).then("elapsed_ms")
+        )
+        totals = nodes.group_by("node_id").agg(
+            pl.first("type"), pl.sum("failed"), pl.mean("elapsed_ms"), runs=pl.len()
+        )
+        return totals.collect(engine="streaming").drop_nulls("node_id").sort("node_id")
 
     @cached_property
     def conversations(self) -> pl.DataFrame:

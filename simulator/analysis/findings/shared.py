@@ -109,6 +109,10 @@ class Traits:
             return int((rows["persona"] == trait.value).sum())
         if not trait.is_attribute:
             return sum(map(trait.holds, self._people(rows.with_columns(attributes=pl.lit("{}")))))
+        if isinstance(trait.value, str):
+            # Searching the JSON is much quicker than decoding it.
+            pattern = f"[{{,] ?{_json_pattern(trait.key)}: ?{_json_pattern(trait.value)}"
+            return int(rows["attributes"].str.contains(pattern).sum())
         values = [person.get(trait.key) for person in _attributes(rows)]
         if trait.relation == "=":
             return values.count(trait.value)
@@ -202,6 +206,11 @@ def _others(table: pl.DataFrame, affected: pl.DataFrame) -> pl.DataFrame:
 def _attributes(rows: pl.DataFrame) -> list[Person]:
     people: list[Person] = msgspec.json.decode(f"[{rows['attributes'].fill_null('{}').str.join(',').item()}]")
     return people
+
+
+def _json_pattern(text: str) -> str:
+    forms = (pl.escape_regex(json.dumps(text, ensure_ascii=escaped)) for escaped in (False, True))
+    return f"(?:{'|'.join(forms)})"
 
 
 def _is_number(value: Any) -> bool:
