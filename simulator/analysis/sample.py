@@ -5,7 +5,8 @@ from itertools import zip_longest
 
 import polars as pl
 
-from simulator.analysis.figures import SUCCEEDED, Figures
+from simulator.analysis.error_links import ErrorLinks
+from simulator.analysis.figures import Figures
 from simulator.analysis.notes import stored_notes
 from simulator.store.run import Run
 
@@ -16,7 +17,7 @@ MOST_TURNS = 100
 _TURN_TEXTS = ("user_message", "bot_message", "reasoning", "detail")
 _TIMINGS = ("ttft_ms", "latency_ms")
 _MOST_NOTES = 50
-_LONGEST_LABEL = 200
+LONGEST_LABEL = 200
 _FAILED = pl.col("fault").is_not_null() & ~pl.col("termination").is_in(["cancelled", "budget"])
 
 
@@ -44,7 +45,7 @@ def chosen_conversations(run: Run, cited: Iterable[int] = ()) -> dict[int, int]:
     return chosen
 
 
-def transcripts(run: Run, numbers: Sequence[int], longest: int) -> list[list[Figures]]:
+def transcripts(run: Run, numbers: Sequence[int], longest: int, errors: ErrorLinks) -> list[list[Figures]]:
     """For each number, its transcripts in the order of the targets.
 
     Every text is a pair: its first `longest` characters, and its whole length.
@@ -55,9 +56,10 @@ def transcripts(run: Run, numbers: Sequence[int], longest: int) -> list[list[Fig
         .filter(ours)
         .select(
             *("conversation", "target", "termination", "fault", "measured", "turns", "duration_ms"),
-            *(pl.col(name).str.head(_LONGEST_LABEL) for name in ("persona", "remote_id")),
+            *(pl.col(name).str.head(LONGEST_LABEL) for name in ("persona", "remote_id")),
             *_heads(("attributes", "greeting", "detail"), longest),
             failure=_FAILED,
+            error_id=errors.id_of_conversation(),
         )
     )
     found: dict[tuple[int, str], Figures] = {
@@ -66,6 +68,7 @@ def transcripts(run: Run, numbers: Sequence[int], longest: int) -> list[list[Fig
     requests = shown_turns(run, numbers).select(
         *("conversation", "target", "turn", "attempt", "measured", "error", *_TIMINGS),
         *_heads(_TURN_TEXTS, longest),
+        error_id=errors.id_of_request(),
     )
     judgments = (
         run.scan("judgments")
@@ -106,7 +109,8 @@ def _shuffle(number: pl.Expr) -> pl.Expr:
 
 
 def _slowest(turns: pl.LazyFrame, most: int) -> list[int]:
-    worst = turns.filter(SUCCEEDED, "measured").group_by("conversation").agg(pl.col("latency_ms").max())
+    """As `show --slowest`: failed requests count, since the longest wait is often a timeout."""
+    worst = turns.group_by("conversation").agg(pl.col("latency_ms").max())
     ranked = worst.sort("latency_ms", "conversation", descending=[True, False], nulls_last=True).head(most)
     return ranked.collect()["conversation"].to_list()
 

@@ -1,16 +1,23 @@
 """The data that assets/charts.js draws. Lists of targets are in the order of the run."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import asdict
 
 from simulator.analysis import series
 from simulator.analysis.figures import Figures
-from simulator.analysis.model import CapacityResult, Summary, TargetFigures
-from simulator.core.endings import BOT_OUTCOMES
+from simulator.analysis.model import CapacityResult, CapacityStep, Summary, TargetFigures
+from simulator.core.metrics import metric_named
+from simulator.scenario.rules import parse_rule
 from simulator.store.run import Run
-from simulator.views.html.wording import clip
+from simulator.views.limits import amount_beside, limiting_rule, limiting_step
+from simulator.views.names import metric_name
 
-MOST_PERSONAS = 16
-MOST_NODES = 10
+# The curve always has these. Any other figure gets a panel only if it limited the search.
+_ON_THE_CURVE = (
+    *("requests_per_second", "error_rate"),
+    *("ttft_ms.p50", "ttft_ms.p95", "latency_ms.p50", "latency_ms.p95"),
+)
 
 
 def chart_data(run: Run, summary: Summary) -> Figures:
@@ -18,14 +25,11 @@ def chart_data(run: Run, summary: Summary) -> Figures:
     names, targets = list(summary.targets), list(summary.targets.values())
     conversations, turns = run.scan("conversations"), run.scan("turns")
     return {
-        "targets": names,
         "timeline": series.timeline(conversations, turns, names),
         "ttft_ms": series.histogram(turns, "ttft_ms", names),
         "latency_ms": series.histogram(turns, "latency_ms", names),
         "by_turn": _by_turn(targets),
         "turn_counts": series.turn_counts(conversations, names),
-        "endings": _endings(targets),
-        "nodes": _nodes(targets),
         "capacity": _capacity(summary.capacity),
     }
 
@@ -38,42 +42,29 @@ def _by_turn(targets: list[TargetFigures]) -> list[list[Figures]] | None:
     return lines if any(lines) else None
 
 
-def _endings(targets: list[TargetFigures]) -> Figures | None:
-    shares = [{row.persona: row.termination for row in target.by_persona} for target in targets]
-    causes = [cause for cause in BOT_OUTCOMES if any(target.termination[cause] for target in targets)]
-    if not causes:
-        return None
-    personas = list(dict.fromkeys(persona for found in shares for persona in found))[:MOST_PERSONAS]
-    rows = [
-        [target.termination, *(found.get(persona, {}) for persona in personas)]
-        for target, found in zip(targets, shares, strict=True)
-    ]
-    return {
-        "personas": [clip(persona) for persona in personas],
-        "all_personas": max(target.personas for target in targets),
-        "causes": causes,
-        # By target and cause: the share of everyone, and then of each persona.
-        "shares": [[[row.get(cause) for row in of_target] for cause in causes] for of_target in rows],
-    }
-
-
-def _nodes(targets: list[TargetFigures]) -> Figures | None:
-    found = [{(node.node_id, node.title, node.type): node for node in target.nodes} for target in targets]
-    timed = [(key, node) for nodes in found for key, node in nodes.items() if node.elapsed_ms.n]
-    keys = list(dict.fromkeys(key for key, _ in sorted(timed, key=lambda item: -item[1].total_ms)))
-    if not keys:
-        return None
-    shown = keys[:MOST_NODES]
-    return {
-        "titles": [clip(title or node_id or kind or "unnamed") for node_id, title, kind in shown],
-        "more": len(keys) > MOST_NODES,
-        "times": [[nodes[key].elapsed_ms if key in nodes else {} for key in shown] for nodes in found],
-    }
-
-
 def _capacity(capacity: CapacityResult | None) -> Figures | None:
     if not capacity or not capacity.steps:
         return None
     steps = sorted(capacity.steps, key=lambda step: step.concurrency)
     drawn = ("concurrency", "passed", "requests_per_second", "error_rate", "ttft_ms", "latency_ms")
-    return {"capacity": capacity.capacity, "steps": [{key: getattr(s, key) for key in drawn} for s in steps]}
+    return {
+        "capacity": capacity.capacity,
+        "steps": [{key: getattr(step, key) for key in drawn} for step in steps],
+        "limits": list(_limits(capacity, steps)),
+    }
+
+
+def _limits(capacity: CapacityResult, steps: list[CapacityStep]) -> Iterator[Figures]:
+    last = limiting_step(capacity)
+    limiting = last and limiting_rule(last)
+    texts = (row.rule for step in steps for row in step.thresholds if row.metric in _ON_THE_CURVE)
+    rules = {text: parse_rule(text) for text in texts} | ({limiting.text: limiting} if limiting else {})
+    for rule in rules.values():
+        kind, name = metric_named(rule.metric).kind, metric_name(rule.metric)
+        limit = {"metric": rule.metric, "limit": rule.limit, "text": amount_beside(rule.limit, None, kind)}
+        if rule.metric in _ON_THE_CURVE:
+            yield limit
+        else:
+            values = [next((row.value for row in s.thresholds if row.rule == rule.text), None) for s in steps]
+            title = f"{rule.subject}: {name}" if rule.subject else name
+            yield limit | {"title": title, "kind": kind, "values": values}

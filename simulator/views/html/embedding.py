@@ -1,13 +1,17 @@
 """Data as JSON inside the page, and transcripts fitted to a budget of bytes."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+import polars as pl
 
 from simulator.analysis import sample
+from simulator.analysis.error_links import ErrorLinks
 from simulator.analysis.figures import Figures
+from simulator.core.endings import CAUSES
 from simulator.store.run import Run
 
 TRANSCRIPT_BYTES = 3_500_000
@@ -19,12 +23,15 @@ _LOADED_CHARACTERS = 4_000_000
 @dataclass(frozen=True)
 class Transcripts:
     json: str
-    numbers: frozenset[int]
+    numbers: Collection[int]  # what a link can lead to
     shown: int
     shown_failures: int
     total: int
     total_failures: int
     clipped_at: int | None
+    # What the filters offer.
+    personas: list[str]
+    endings: list[str]
 
 
 def script_json(value: object) -> bytes:
@@ -32,12 +39,35 @@ def script_json(value: object) -> bytes:
     return msgspec.json.encode(value).replace(b"<", rb"\u003c")
 
 
-def fitted_transcripts(run: Run, cited: Iterable[int] = ()) -> Transcripts:
+def served_transcripts(run: Run) -> Transcripts:
+    """For a page that embeds none, and gets them from a server with `groups_of`."""
+    columns = "conversation", pl.col("persona").str.head(sample.LONGEST_LABEL), "termination"
+    rows, totals = run.scan("conversations").select(*columns).collect(), sample.totals(run)
+    return Transcripts(
+        json="[]",
+        numbers=frozenset(rows["conversation"]),
+        shown=totals["transcripts"],
+        shown_failures=totals["failures"],
+        total=totals["transcripts"],
+        total_failures=totals["failures"],
+        clipped_at=None,
+        personas=_in_natural_order(rows["persona"].unique()),
+        endings=_in_order_of_causes(rows["termination"].unique()),
+    )
+
+
+def groups_of(run: Run, numbers: Sequence[int], errors: ErrorLinks) -> list[list[Figures]]:
+    """These conversations as assets/transcript-view.js reads them."""
+    groups = sample.transcripts(run, numbers, LONGEST_TEXT, errors)
+    return [[_compact(transcript, LONGEST_TEXT) for transcript in group] for group in groups]
+
+
+def fitted_transcripts(run: Run, errors: ErrorLinks, cited: Iterable[int] = ()) -> Transcripts:
     """Over the budget, long texts are clipped first, and then the least useful conversations go."""
     chosen = sample.chosen_conversations(run, cited)
     rows = sum(chosen.values()) + len(chosen)
     longest = min(max(_LOADED_CHARACTERS // max(rows, 1), SHORTEST_CLIP), LONGEST_TEXT)
-    groups = sample.transcripts(run, list(chosen), longest)
+    groups = sample.transcripts(run, list(chosen), longest, errors)
     while len(fitting := _fitting(groups, longest)) < len(groups) and longest > SHORTEST_CLIP:
         longest = max(longest // 2, SHORTEST_CLIP)
     shown = [transcript for group in groups[: len(fitting)] for transcript in group]
@@ -50,7 +80,19 @@ def fitted_transcripts(run: Run, cited: Iterable[int] = ()) -> Transcripts:
         total=totals["transcripts"],
         total_failures=totals["failures"],
         clipped_at=longest if any(_has_longer(transcript, longest) for transcript in shown) else None,
+        personas=_in_natural_order(transcript["persona"] for transcript in shown),
+        endings=_in_order_of_causes(transcript["termination"] for transcript in shown),
     )
+
+
+def _in_natural_order(names: Iterable[str]) -> list[str]:
+    """`person 2` comes before `person 10`."""
+    return sorted(set(names), key=lambda name: (re.sub("[0-9]+", lambda n: n[0].zfill(20), name.casefold()), name))
+
+
+def _in_order_of_causes(endings: Iterable[str]) -> list[str]:
+    found = set(endings)
+    return [cause for cause in CAUSES if cause in found]
 
 
 def _fitting(groups: list[list[Figures]], longest: int) -> list[bytes]:

@@ -14,6 +14,7 @@ from simulator.analysis.coverage.paths import (
     paths_of,
 )
 from simulator.analysis.model import Summary
+from simulator.core.redaction import DETAIL_CHARS
 from simulator.scenario.graph import ELSE, Graph, GraphNode
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
@@ -24,7 +25,7 @@ _WIDTH, _HEADER, _ROW, _MARKER, _PADDING = 244.0, 54.0, 22.0, 44.0, 24.0
 _SHOWN_PATHS = 10
 # Past these the page leaves out the times in a turn's path, and then the paths of further turns.
 _MOST_TIMED_STEPS, _MOST_DISTINCT_STEPS = 100_000, 60_000
-_ERROR_CHARS, _MOST_ERRORS = 300, 500
+_MOST_ERRORS = 500
 
 Data = dict[str, Any]
 
@@ -85,11 +86,11 @@ class FlowView:
             ],
             # Twice a node's index, plus one if it failed in that conversation.
             "reached": reached,
-            **self._turn_paths(numbers),
+            **self.turn_paths(numbers),
             "canvases": {name: self._canvas(name, graphs[name], found) for name, found in measured.items()},
         }
 
-    def _turn_paths(self, numbers: list[int]) -> Data:
+    def turn_paths(self, numbers: list[int]) -> Data:
         """Most turns share their path with others, so each distinct one is written once."""
         paths = paths_of(self._run, sample.shown_turns(self._run, numbers)) if self.nodes else {}
         timed = sum(map(len, paths.values())) <= _MOST_TIMED_STEPS
@@ -105,7 +106,7 @@ class FlowView:
                 (
                     self._index[target, s.node_id],
                     s.runs,
-                    error_index((s.error or "")[:_ERROR_CHARS]) if s.failed else None,
+                    error_index((s.error or "")[:DETAIL_CHARS]) if s.failed else None,
                 )
                 for s in steps
             )

@@ -3,12 +3,8 @@
 const MS = "%{y:,.1~f} ms";
 const PLAIN = "%{y:,.2~f}";
 const SHARE = "%{y:.2~%}";
-const ENDING_COLOURS = {
-  stop_phrase: "#3d9970", persona_done: "#7cc4a0", script_end: "#5b93c9", persona_gave_up: "#9a7fc9",
-  max_turns: "#8c96a3", loop: "#d9b23d", paused: "#6fc0cf", http_error: "#d1504a", rate_limited: "#ee8f4a",
-  bot_error: "#a8324f", timeout: "#e58aa5", connection_error: "#a9673a", invalid_response: "#c257b0",
-  empty_reply: "#e0b394", conversation_lost: "#7d4a73",
-};
+const TIMING_NOTE = tr("ms; median solid, p95 dotted");
+const RANK_NAMES = { p50: tr("median"), p95: "p95" };
 const anyValue = (panel) => panel.traces.some((trace) => trace.y.some((value) => value != null));
 
 function shareAxis(traces) {
@@ -19,28 +15,29 @@ function shareAxis(traces) {
 function timelineChart(timeline) {
   const width = timeline.slice_seconds;
   const length = width * timeline.seconds.length;
-  const [unit, seconds] = length > 18000 ? ["Hours", 3600] : length > 600 ? ["Minutes", 60] : ["Seconds", 1];
+  const [title, seconds] =
+    length > 18000 ? [tr("Hours into the run"), 3600] : length > 600 ? [tr("Minutes into the run"), 60] : [tr("Seconds into the run"), 1];
   const x = timeline.seconds.map((at) => at / seconds);
   const lines = (key, name, format, dotted, colour) =>
     timeline.targets.map((target, index) =>
       line(x, target[key], seriesName(index, name), colour ?? colourOf(index), format, dotted));
-  const timing = (title, key, name) => ({
-    title, note: "ms; p50 solid, p95 dotted",
-    traces: [...lines(`${key}_p50`, `${name} p50`, MS), ...lines(`${key}_p95`, `${name} p95`, MS, true)],
+  const timing = (name, key) => ({
+    title: name, note: TIMING_NOTE,
+    traces: [...lines(`${key}_p50`, `${name} ${RANK_NAMES.p50}`, MS), ...lines(`${key}_p95`, `${name} p95`, MS, true)],
   });
-  const failures = lines("error_rate", "failed", SHARE, false, several ? null : themed("bad"));
+  const failures = lines("error_rate", tr("Failed requests"), SHARE, false, several ? null : themed("bad"));
   const panels = [
     {
-      title: "Live conversations", note: narrow.matches ? "in flight dotted" : "requests in flight dotted",
-      traces: [...lines("live", "live", PLAIN), ...lines("in_flight", "in flight", PLAIN, true)],
+      title: tr("People at once"), note: tr("dotted: waiting for a reply"),
+      traces: [...lines("live", tr("People at once"), PLAIN), ...lines("in_flight", tr("Requests in progress"), PLAIN, true)],
     },
-    { title: "Requests a second", traces: lines("requests_per_second", "requests/s", PLAIN) },
-    timing("First token", "ttft_ms", "first token"),
-    timing("Whole reply", "latency_ms", "whole reply"),
-    { title: "Failed requests", traces: failures, axis: shareAxis(failures) },
+    { title: tr("Requests a second"), traces: lines("requests_per_second", tr("Requests a second"), PLAIN) },
+    timing(tr("First token"), "ttft_ms"),
+    timing(tr("Whole reply"), "latency_ms"),
+    { title: tr("Failed requests"), traces: failures, axis: shareAxis(failures) },
   ];
   const chart = stacked(panels.filter(anyValue), {
-    title: `${unit} into the run`, range: [0, length / seconds], hoverformat: ",.2~f",
+    title, range: [0, length / seconds], hoverformat: ",.2~f",
     // On a touch screen a drag must scroll the page, not zoom the chart.
     fixedrange: !matchMedia("(pointer: fine)").matches,
   }, 118);
@@ -79,7 +76,8 @@ function histogramChart({ edges, counts, logarithmic }) {
       type: "scatter", mode: "markers", marker: { color: colour, opacity: 0 }, name: seriesName(index),
       x: bins.map((_, bin) => (edges[bin] + edges[bin + 1]) / 2), y: shares,
       customdata: bins.map((count, bin) =>
-        `n = ${whole(count)}, from ${milliseconds(edges[bin])} to ${milliseconds(edges[bin + 1])}`),
+        trPlural("{n} reply, from {low} to {high}", "{n} replies, from {low} to {high}", count,
+          { low: milliseconds(edges[bin]), high: milliseconds(edges[bin + 1]) })),
       hovertemplate: `${SHARE} (%{customdata})${several ? "" : "<extra></extra>"}`,
     };
     return [outline, readings];
@@ -87,8 +85,8 @@ function histogramChart({ edges, counts, logarithmic }) {
   const multiples = edges.at(-1) / edges[0] > 1000 ? [1] : [1, 3];
   const tickvals = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => multiples.map((multiple) => multiple * power));
   const scale = logarithmic
-    ? { type: "log", title: "Milliseconds, log scale", tickvals, ticktext: tickvals.map(whole) }
-    : { title: "Milliseconds" };
+    ? { type: "log", title: tr("Milliseconds, log scale"), tickvals, ticktext: tickvals.map(whole) }
+    : { title: tr("Milliseconds") };
   return {
     traces,
     layout: { xaxis: acrossAxis({ ...scale, hoverformat: ",.0f" }), yaxis: valueAxis({ tickformat: ".1~%" }) },
@@ -98,23 +96,23 @@ function histogramChart({ edges, counts, logarithmic }) {
 function byTurnChart(targets) {
   const traces = targets.flatMap((rows, index) =>
     ["p50", "p95"].map((rank) => ({
-      ...line(rows.map((row) => row.turn), rows.map((row) => row[rank]), seriesName(index, rank),
-        colourOf(index), `${MS} (n = %{customdata:,})`, rank === "p95"),
-      customdata: rows.map((row) => row.n),
+      ...line(rows.map((row) => row.turn), rows.map((row) => row[rank]), seriesName(index, RANK_NAMES[rank]),
+        colourOf(index), `${MS} (%{customdata})`, rank === "p95"),
+      customdata: rows.map((row) => trPlural("{n} reply", "{n} replies", row.n)),
     })));
   const turns = targets.flat().map((row) => row.turn);
   return {
     traces,
-    layout: { xaxis: acrossAxis({ title: "Turn", ...wholeTicks(turns) }), yaxis: valueAxis({ ticksuffix: " ms" }) },
+    layout: { xaxis: acrossAxis({ title: tr("Turn"), ...wholeTicks(turns) }), yaxis: valueAxis({ ticksuffix: " ms" }) },
   };
 }
 
 function turnCountsChart({ turns, step, counts }) {
   const traces = counts.map((y, index) => ({
-    type: "bar", x: turns, y, name: seriesName(index, "conversations"), marker: { color: colourOf(index) },
+    type: "bar", x: turns, y, name: seriesName(index, tr("Conversations")), marker: { color: colourOf(index) },
     hovertemplate: "%{y:,}",
   }));
-  const title = step > 1 ? `Replies; a bar spans ${step}, starting at its place` : "Replies";
+  const title = step > 1 ? tr("Replies; a bar spans {step}, starting at its place", { step }) : tr("Replies");
   const range = [turns[0] - step, turns.at(-1) + step].map((end, side) => end + (side ? -0.1 : 0.1));
   const tallest = Math.max(...counts.flat());
   return {
@@ -126,63 +124,7 @@ function turnCountsChart({ turns, step, counts }) {
   };
 }
 
-function nodesChart({ titles, times }) {
-  const thickness = 0.7 / times.length;
-  const traces = times.flatMap((nodes, index) => {
-    const y = titles.map((_, row) => row - 0.35 + thickness * (index + 0.5));
-    const of = (rank) => ({
-      x: nodes.map((node) => node[rank] ?? null), y, name: seriesName(index, rank),
-      customdata: titles.map((title) => shortened(title, 60)),
-      hovertemplate: "%{customdata}<br>%{fullData.name}: %{x:,.1~f} ms<extra></extra>",
-    });
-    const colour = colourOf(index);
-    const tick = { symbol: "line-ns", size: 10, line: { color: colour, width: 2 } };
-    return [
-      { ...of("p50"), type: "bar", orientation: "h", width: thickness * 0.85, marker: { color: colour } },
-      { ...of("p95"), type: "scatter", mode: "markers", marker: tick },
-    ];
-  });
-  return {
-    traces,
-    layout: {
-      height: Math.max(260, 50 + titles.length * (14 + 11 * times.length)), hovermode: "closest", barmode: "overlay",
-      xaxis: valueAxis({ title: "Milliseconds" }), yaxis: namesAxis(titles),
-    },
-  };
-}
-
-// One column of bars for each target; on a narrow screen, one above the other.
-function endingsChart({ personas, causes, shares }) {
-  const names = personas.length > 1 ? ["Everyone", ...personas] : ["Everyone"];
-  const beside = !narrow.matches && shares.length <= 3;
-  const rows = beside ? 1 : shares.length;
-  const panelHeight = names.length * 24 + 56;
-  const layout = {
-    height: rows * panelHeight, barmode: "stack", bargap: 0.3, hovermode: "closest", annotations: [],
-    margin: { t: several ? 24 : 4, r: 20, b: 24, l: 44 },
-    grid: { rows, columns: shares.length / rows, pattern: "independent", xgap: 0.1, ygap: 56 / panelHeight },
-  };
-  const traces = shares.flatMap((byCause, index) => {
-    const suffix = index ? index + 1 : "";
-    layout[`xaxis${suffix}`] = axis({ range: [0, 1], tickformat: ".0%", dtick: narrow.matches ? 0.5 : 0.25 });
-    layout[`yaxis${suffix}`] = namesAxis(names, { showticklabels: !(beside && index) });
-    if (several) {
-      layout.annotations.push({
-        text: `<b>${seriesName(index)}</b>`, showarrow: false, font: { color: themed("ink") },
-        xref: `x${suffix} domain`, x: 0, xanchor: "left", yref: `y${suffix} domain`, y: 1, yanchor: "bottom",
-      });
-    }
-    return causes.map((cause, at) => ({
-      type: "bar", orientation: "h", name: cause, xaxis: `x${suffix}`, yaxis: `y${suffix}`,
-      x: byCause[at].slice(0, names.length), y: names.map((_, row) => row),
-      marker: { color: ENDING_COLOURS[cause] }, customdata: names.map((name) => shortened(name, 60)),
-      hovertemplate: `%{customdata}<br>${cause}: %{x:.1~%}<extra></extra>`,
-    }));
-  });
-  return { traces, layout };
-}
-
-function capacityChart({ capacity, steps }) {
+function capacityChart({ capacity, steps, limits }) {
   const x = steps.map((step) => step.concurrency);
   const outcome = (passed, missed, unjudged) =>
     steps.map((step) => (step.passed === null ? unjudged : step.passed ? passed : missed));
@@ -190,31 +132,45 @@ function capacityChart({ capacity, steps }) {
     size: 9, symbol: outcome("circle", "x", "diamond"),
     color: outcome(themed("good"), themed("bad"), themed("warn")),
   };
-  const curve = (read, name, format, dotted) => ({
-    ...line(x, steps.map((step) => read(step) ?? null), name, colourOf(0), format, dotted),
-    ...(name.endsWith("p50") ? {} : { marker }),
-  });
+  const curve = (y, name, format, dotted) => ({ ...line(x, y, name, colourOf(0), format, dotted), marker });
+  const of = (read) => steps.map((step) => read(step) ?? null);
+  const limitsOf = (figure) => limits.filter(({ metric, values }) => !values && metric.split(".")[0] === figure);
+  const single = (title, key, format) => ({ title, traces: [curve(of((step) => step[key]), title, format)], limits: limitsOf(key) });
   const timing = (title, key) => ({
-    title, note: "ms; p50 solid, p95 dotted",
-    traces: ["p50", "p95"].map((rank) => curve((step) => step[key]?.[rank], `${title} ${rank}`, MS, rank === "p95")),
+    title, note: TIMING_NOTE, limits: limitsOf(key),
+    traces: [
+      line(x, of((step) => step[key].p50), `${title} ${RANK_NAMES.p50}`, colourOf(0), MS),
+      curve(of((step) => step[key].p95), `${title} p95`, MS, true),
+    ],
   });
-  const failures = [curve((step) => step.error_rate, "Failed", SHARE)];
+  const failures = single(tr("Failed requests"), "error_rate", SHARE);
+  const own = limits.filter(({ values }) => values).map(({ title, kind, values, limit, text }) => ({
+    title: plain(title), note: kind === "ms" ? "ms" : "", axis: kind === "share" ? { tickformat: ".2~%" } : {},
+    traces: [curve(values, plain(title), { ms: MS, share: SHARE }[kind] ?? PLAIN)], limits: [{ limit, text }],
+  }));
   const panels = [
-    { title: "Requests a second", traces: [curve((step) => step.requests_per_second, "Requests/s", PLAIN)] },
-    timing("First token", "ttft_ms"),
-    timing("Whole reply", "latency_ms"),
-    { title: "Failed requests", traces: failures, axis: shareAxis(failures) },
-  ];
-  const drawn = panels.filter((panel, index) => !index || anyValue(panel));
-  const chart = stacked(drawn, { title: "Conversations at once", rangemode: "tozero", ...wholeTicks([0, ...x]) }, 124);
+    ...own, timing(tr("First token"), "ttft_ms"), timing(tr("Whole reply"), "latency_ms"),
+    { ...failures, axis: failures.limits.length ? { tickformat: ".2~%" } : shareAxis(failures.traces) },
+  ].filter(anyValue).concat(single(tr("Requests a second"), "requests_per_second", PLAIN));
+  const chart = stacked(panels, { title: tr("People at once"), rangemode: "tozero", ...wholeTicks([0, ...x]) }, 124);
   chart.traces.forEach((trace) => (trace.cliponaxis = false));
   chart.layout.shapes = capacity === null ? [] : [upright(capacity, themed("good"))];
+  panels.forEach((panel, index) => panel.limits.forEach((limit) => drawLimit(chart.layout, index, limit)));
   return chart;
+}
+
+function drawLimit({ shapes, annotations }, panel, { limit, text, metric = "" }) {
+  const yref = `y${panel ? panel + 1 : ""}`, color = themed("bad"), rank = RANK_NAMES[metric.split(".")[1]];
+  shapes.push({ type: "line", xref: "paper", x0: 0, x1: 1, yref, y0: limit, y1: limit, line: { color, width: 1.5 } });
+  annotations.push({
+    text: plain(tr("limit {limit}", { limit: rank ? `${text} (${rank})` : text })), showarrow: false, font: { color },
+    xref: "paper", x: 0, xanchor: "left", yref, y: limit, yanchor: "bottom",
+  });
 }
 
 const CHARTS = {
   capacity: capacityChart, timeline: timelineChart, ttft_ms: histogramChart, latency_ms: histogramChart,
-  by_turn: byTurnChart, nodes: nodesChart, endings: endingsChart, turn_counts: turnCountsChart,
+  by_turn: byTurnChart, turn_counts: turnCountsChart,
 };
 
 async function drawCharts() {
@@ -223,10 +179,6 @@ async function drawCharts() {
   document.documentElement.dataset.charts = "drawn";
 }
 
-if (data.endings) {
-  const keys = data.endings.causes.map((cause) => swatchLabel(cause, ENDING_COLOURS[cause]));
-  byId("chart-endings").before(element("p", "legend", ...keys));
-}
 drawCharts();
 matchMedia("screen and (prefers-color-scheme: dark)").addEventListener("change", drawCharts);
-narrow.addEventListener("change", drawCharts);
+for (const name of ["beforeprint", "afterprint"]) addEventListener(name, drawCharts);

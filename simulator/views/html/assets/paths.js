@@ -1,33 +1,36 @@
 // The nodes that the transcripts ran. A choice of node is twice its index, plus one for "where it failed".
 
-const flow = JSON.parse(byId("flow-data").textContent);
+const flow = embedded("flow");
 
-function reachesNode({ conversation, target }, choice) {
-  const wanted = Number(choice);
-  return (flow.reached[`${conversation} ${target}`] ?? []).some((found) => found === wanted || found === (wanted | 1));
+// Gives each request its `path` and `times`, from what `FlowView.turn_paths` wrote for these groups.
+function attachPaths(groups, { errors, paths, turns }) {
+  const steps = paths.map((path) =>
+    path.map(([index, runs, error]) => ({ index, runs, title: flow.nodes[index].title, error: errors[error] })));
+  for (const { conversation, target, requests } of groups.flat()) {
+    for (const turn of requests) {
+      const [path, ...times] = turns[`${conversation} ${turn.turn} ${turn.attempt} ${target}`] ?? [];
+      Object.assign(turn, { path: steps[path], times });
+    }
+  }
 }
 
-function nodeOptions() {
-  return flow.nodes.flatMap(({ target, title, failed }, index) => {
-    const name = several ? `${target}: ${title}` : title;
-    return [new Option(name, index * 2), ...(failed ? [new Option(`${name} (failed)`, index * 2 + 1)] : [])];
-  });
+function stepText({ title, runs, error }) {
+  const name = runs > 1 ? `${title} ×${runs}` : title;
+  return error == null ? name : tr("{name} (failed)", { name });
 }
 
 // The lines under a reply: its path, and the error of each node that a fallback hid.
-function pathLines({ conversation, target }, turn, choice) {
-  const [path, ...times] = flow.turns[`${conversation} ${turn.turn} ${turn.attempt} ${target}`] ?? [];
-  if (path == null) return [];
-  const steps = flow.paths[path].map(([index, runs, error], place) => {
-    const words = [flow.nodes[index].title, runs > 1 && `×${runs}`, error != null && "(failed)"];
-    const chosen = choice !== "" && choice >> 1 === index;
-    const step = element("bdi", error != null ? "bad" : chosen ? "chosen" : "", words.filter(Boolean).join(" "));
-    if (times.length) step.title = milliseconds(times[place]);
-    return step;
+function pathLines({ path, times, error: failure }, choice) {
+  if (!path) return [];
+  const steps = path.map((step, place) => {
+    const chosen = choice && choice >> 1 === step.index;
+    const made = element("bdi", step.error != null ? "bad" : chosen ? "chosen" : "", stepText(step));
+    if (times.length) made.title = milliseconds(times[place]);
+    return made;
   });
-  const hidden = turn.error ? [] : flow.paths[path].filter(([, , error]) => error);
+  const hidden = failure ? [] : path.filter(({ error }) => error);
   return [
     element("span", "note path", ...steps.flatMap((step, place) => [place > 0 && " › ", step])),
-    ...hidden.map(([index, , error]) => element("span", "note bad", `${flow.nodes[index].title}: ${flow.errors[error]}`)),
+    ...hidden.map(({ title, error }) => element("span", "note bad", `${title}: ${error}`)),
   ];
 }

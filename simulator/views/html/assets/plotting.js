@@ -2,24 +2,13 @@
 
 const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const colourOf = (index) => themed(`series-${index % SERIES_COLOURS}`);
-const narrow = matchMedia("(max-width: 760px)");
+// The widths of a chart in print.css. A page cannot measure the paper.
+const PRINTED_WIDE = 858, PRINTED_HALF = 400;
 
 // plotly reads a subset of HTML in labels, and fills in %{...}.
 const plain = (text) => text.replace(/[&<>%$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 
-// A wide character, such as a kanji, takes two cells.
-function shortened(text, cells) {
-  let kept = "";
-  for (const character of text.replace(/\s+/g, " ")) {
-    cells -= character.codePointAt(0) > 0x2e7f ? 2 : 1;
-    if (cells < 0) return plain(`${kept}…`);
-    kept += character;
-  }
-  return plain(kept);
-}
-
-const seriesName = (index, name) =>
-  [several && shortened(data.targets[index], 24), name].filter(Boolean).join(" ");
+const seriesName = (index, name) => [several && plain(data.targets[index]), name].filter(Boolean).join(" ");
 
 function axis(settings = {}) {
   const { title, ...rest } = settings;
@@ -34,15 +23,6 @@ function axis(settings = {}) {
 
 const acrossAxis = (settings) => axis({ showgrid: false, showline: true, ...settings });
 const valueAxis = (settings) => axis({ rangemode: "tozero", nticks: 5, ...settings });
-
-// Rows are placed by number, since two names may be equal once shortened.
-const namesAxis = (names, settings) =>
-  axis({
-    tickvals: names.map((_, row) => row),
-    ticktext: names.map((name) => shortened(name, narrow.matches ? 14 : 26)),
-    range: [names.length - 0.5, -0.5], showgrid: false, tickfont: { color: themed("ink") },
-    ...settings,
-  });
 
 const wholeTicks = (values) => (Math.max(...values) - Math.min(...values) < 12 ? { dtick: 1 } : {});
 
@@ -90,5 +70,6 @@ function draw(holder, { traces, layout }) {
     },
   };
   holder.style.height = `${layout.height ?? common.height}px`;
-  return Plotly.react(holder, traces, { ...common, ...layout }, { displayModeBar: false, responsive: true });
+  const size = isPrinting() ? { width: holder.closest(".grid > :not(.wide)") ? PRINTED_HALF : PRINTED_WIDE } : { autosize: true };
+  return Plotly.react(holder, traces, { ...common, ...layout, ...size }, { displayModeBar: false, responsive: true });
 }

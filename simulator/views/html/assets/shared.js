@@ -1,7 +1,8 @@
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("chart-data").textContent);
+const embedded = (name) => JSON.parse(byId(`${name}-data`).textContent);
+const data = { ...embedded("run"), ...embedded("chart") };
 const several = data.targets.length > 1;
 const SERIES_COLOURS = 6;
 
@@ -21,5 +22,27 @@ function swatchLabel(name, colour) {
 
 const targetLabel = (name) => swatchLabel(name, `var(--series-${data.targets.indexOf(name) % SERIES_COLOURS})`);
 const whole = (value) => Math.round(value).toLocaleString("en-US");
-const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const milliseconds = (value) => `${value >= 100 ? whole(value) : Number(value.toPrecision(3))} ms`;
+const joined = (...parts) => parts.filter(Boolean).join(" · ");
+
+// A cause as the reader sees it: its label and its tone.
+const endingOf = (cause) => data.causes[cause] ?? { label: cause, tone: "warn" };
+
+// Charts are drawn again before printing starts, so the class gives them the colours of paper.
+const isPrinting = () => document.documentElement.classList.contains("printing");
+let unfolded = [];
+addEventListener("beforeprint", () => {
+  document.documentElement.classList.add("printing");
+  unfolded = [...document.querySelectorAll("main details:not([open], .group, .reasoning)")];
+  for (const part of unfolded) part.open = true;
+});
+addEventListener("afterprint", () => {
+  document.documentElement.classList.remove("printing");
+  for (const part of unfolded) part.open = false;
+});
+
+for (const time of document.querySelectorAll("time[datetime]")) {
+  time.textContent = new Date(time.dateTime).toLocaleString(document.documentElement.lang, {
+    year: "numeric", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23", timeZoneName: "short",
+  });
+}
