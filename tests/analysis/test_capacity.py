@@ -115,6 +115,7 @@ def test_endings_and_warnings_show_in_the_terminal_and_the_page(tmp_path, judged
     run = stored_run(tmp_path, rows, capacity=msgspec.to_builtins(result), segments=segments)
     summary, screen = summarise(run), Console(file=io.StringIO(), width=200)
     print_capacity(summary.capacity, screen)
-    for shown in (screen.file.getvalue(), render_report(run, summary).decode()):
-        assert "The script ended (script_end) 40" in shown and "Warning (canned_replies)" in shown
+    shown, page = screen.file.getvalue(), render_report(run, summary).decode()
+    assert "The script ended (script_end) 40" in shown and "Warning (canned_replies)" in shown
+    assert "The script ended 40" in page and ">canned_replies</code>" in page
     assert [item.code for item in summary.capacity.warnings] == ["proxy", "repeated_messages"]

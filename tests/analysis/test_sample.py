@@ -1,5 +1,11 @@
 from simulator.analysis import sample
+from simulator.analysis.error_links import ErrorLinks
+from simulator.analysis.summary import summarise
 from tests.support.runs import conversation, stored_run, turn
+
+
+def transcripts(run, numbers, longest):
+    return sample.transcripts(run, numbers, longest, ErrorLinks(run, summarise(run)))
 
 
 def test_a_small_run_is_taken_whole(tmp_path):
@@ -25,6 +31,13 @@ def test_a_large_run_favours_failures_and_slow_replies_and_keeps_ordinary_ones(t
     assert list(sample.chosen_conversations(run, cited=[7])) == chosen
 
 
+def test_the_longest_wait_is_sampled_also_if_it_was_cut_off(tmp_path, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_TRANSCRIPTS", 2)
+    rows = [conversation(n, [turn(latency_ms=100 + n)]) for n in range(50)]
+    rows[20] = conversation(20, [turn(error="cancelled", latency_ms=9000)], termination="cancelled")
+    assert next(iter(sample.chosen_conversations(stored_run(tmp_path, rows)))) == 20
+
+
 def test_pairs_stay_whole_and_differing_endings_come_early(tmp_path):
     rows = [conversation(n, [turn()], target=name) for n in range(2000) for name in ("old", "new")]
     for n in (3, 1500, 1999):
@@ -32,7 +45,7 @@ def test_pairs_stay_whole_and_differing_endings_come_early(tmp_path):
     run = stored_run(tmp_path, rows)
     chosen = list(sample.chosen_conversations(run))
     assert {3, 1500, 1999} <= set(chosen[:12])
-    groups = sample.transcripts(run, chosen, 100)
+    groups = transcripts(run, chosen, 100)
     assert [group[0]["conversation"] for group in groups] == chosen
     assert [[row["target"] for row in group] for group in groups] == [["old", "new"]] * 500
 
@@ -44,7 +57,7 @@ def test_long_conversations_make_the_sample_smaller(tmp_path):
 
 def test_a_transcript_has_its_requests_in_order_and_its_texts_clipped(tmp_path):
     requests = [turn(1, error="rate_limited"), turn(1, attempt=2, bot_message="あいうえおかきく"), turn(2)]
-    ((transcript,),) = sample.transcripts(stored_run(tmp_path, [conversation(0, requests)]), [0], 7)
+    ((transcript,),) = transcripts(stored_run(tmp_path, [conversation(0, requests)]), [0], 7)
     assert [(row["turn"], row["attempt"], row["bot_message"]) for row in transcript["requests"]] == [
         (1, 1, None),
         (1, 2, ("あいうえおかき", 8)),
@@ -54,5 +67,5 @@ def test_a_transcript_has_its_requests_in_order_and_its_texts_clipped(tmp_path):
 
 def test_a_very_long_conversation_keeps_both_ends(tmp_path):
     requests = [*(turn(n) for n in range(1, 301)), turn(301, error="timeout")]
-    ((transcript,),) = sample.transcripts(stored_run(tmp_path, [conversation(0, requests)]), [0], 100)
+    ((transcript,),) = transcripts(stored_run(tmp_path, [conversation(0, requests)]), [0], 100)
     assert [row["turn"] for row in transcript["requests"]] == [*range(1, 51), *range(251, 302)]

@@ -58,7 +58,7 @@ async def test_a_node_leads_to_its_conversations_also_in_a_sample(browser, tmp_p
         await page.click("button[data-mode=failures]")
         assert await coloured() == ["rare"]
         await page.click("[data-id=rare]")
-        assert await page.locator(".group > summary .note:first-child").all_inner_texts() == [f"#{RARE}"]
+        assert await page.locator(".group > summary > :first-child").all_inner_texts() == [f"#{RARE}"]
         assert await page.inner_text(".path") == f"start › sort › {MARKUP} ×2 (failed) › each"
         await page.set_viewport_size({"width": 360, "height": 700})
         assert await page.evaluate(
@@ -69,7 +69,7 @@ async def test_a_node_leads_to_its_conversations_also_in_a_sample(browser, tmp_p
 async def test_paths_and_failed_nodes_need_no_dsl(browser, tmp_path):  # noqa: F811
     async with opened(browser, run_with_one_rare_path(tmp_path)) as page:
         shown = " ".join((await page.inner_text("#coverage")).split())
-        assert f"2 of 2 {MARKUP} {MARKUP}" in shown
+        assert f"2 of 2 runs {MARKUP} {MARKUP}" in shown
         assert "99% start › sort › usual" in shown
         await page.click(".node-failures a")
-        assert (await page.inner_text("#matches")).startswith("Matches: 1 of 100")
+        assert (await page.inner_text("#matches")).startswith("1 of 100")

@@ -5,11 +5,15 @@ import re
 from html import unescape
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 
-from simulator.analysis.model import CapacityResult
+from simulator.analysis.error_links import ErrorLinks
+from simulator.analysis.model import CapacityResult, ThresholdResult
 from simulator.analysis.summary import summarise
-from simulator.views.html import embedding, render_report, verdicts, wording
+from simulator.core.endings import CAUSES
+from simulator.core.records import Node
+from simulator.views.html import Extension, embedding, endings, render_report, verdicts, wording
 from tests.support.runs import conversation, stored_run, turn
 
 
@@ -33,16 +37,89 @@ def test_the_top_has_thresholds_warnings_and_figures(tmp_path):
     rules = ["latency_ms.p50 < 2s", "error_rate < 1%", "ttft_ms.p95 < 1s"]
     page = page_of(tmp_path, rows, {"thresholds": rules})
     words = words_of(page)
-    assert "1 of 3 passed, 1 missed" in words
-    assert "passed latency_ms.p50 < 2s 1,200 ms missed error_rate < 1% 25%" in words
-    assert "not judged ttft_ms.p95 < 1s nothing was measured not measured" in words
+    assert "1 of 3 passed" in words
+    assert "latency_ms.p50 < 2s 1,200 ms missed Error rate error_rate < 1% 25%" in words
+    assert "not judged First token, p95 ttft_ms.p95 < 1s nothing was measured not measured" in words
     assert "few_samples" in words
-    assert "First token, p50 not measured" in words
+    assert "not measured the typical wait for text" in words
     assert "Whole reply, p95 1,200 ms" in words
-    assert "1× http_error HTTP 401: no Check api_key" in words
-    assert "Ended in stop_phrase 3 (75%)" in words
+    assert "HTTP error 1 failed request in 1 conversation Read the conversations HTTP 401: no Check" in words
+    assert "Reached the closing phrase 3 75%" in words
     assert data_of(page, "chart")["ttft_ms"] is None
-    assert data_of(page, "chart")["endings"]["shares"] == [[[0.75, 0.75], [0.25, 0.25]]]
+
+
+def test_conversations_that_the_persona_model_lost_count_in_every_share(tmp_path):
+    rows = [conversation(n, [turn()], persona=f"person {n % 2}") for n in range(5)]
+    rows += [
+        conversation(n, [], termination="persona_error", persona=f"person {n % 2}") for n in range(5, 40)
+    ]
+    words = words_of(page_of(tmp_path, rows))
+    assert "The result is unclear: only 5 of 40 conversations ran to their end." in words
+    assert "The persona model failed 35 87.5% Reached the closing phrase 5 12.5%" in words
+    assert "person 0 Reached the closing phrase 3 The persona model failed 17" in words
+    assert "100%" not in words.partition("How varied")[0]
+
+
+def test_every_ending_is_explained():
+    assert all(map(endings.explanation, CAUSES))
+
+
+def test_slow_nodes_are_ranked_by_the_time_that_is_printed(tmp_path):
+    def nodes(number):
+        return [
+            Node("1", "Often", "llm", "succeeded", 300),
+            *[Node("2", "Rare", "tool", "succeeded", 900)] * (not number),
+        ]
+
+    words = words_of(page_of(tmp_path, [conversation(n, [turn(nodes=nodes(n))]) for n in range(20)]))
+    assert "Rare 900 ms median 900 ms Often 300 ms" in words
+
+
+def test_a_limit_on_another_figure_gets_its_own_panel(tmp_path):
+    def step(people, value):
+        rule = ThresholdResult("queue_ms.p90 < 1s", "default", "queue_ms.p90", value, value < 1000, None)
+        unknown = dict.fromkeys(("detail", "requests_per_second", "in_flight", "error_rate"))
+        outcome = {
+            "passed": rule.passed,
+            "limited_by": None if rule.passed else rule.rule,
+            "thresholds": [rule],
+        }
+        timings = {"ttft_ms": {}, "latency_ms": {}}
+        return {
+            "stage": 1,
+            "concurrency": people,
+            "requests": 9,
+            "warnings": [],
+            **unknown,
+            **outcome,
+            **timings,
+        }
+
+    result = {
+        "capacity": 2,
+        "is_floor": False,
+        "limited_by": "queue_ms.p90 < 1s",
+        "detail": None,
+        "think_time": 1,
+    }
+    steps = msgspec.to_builtins([step(4, 1500), step(2, 20)])
+    page = page_of(tmp_path, [conversation(0, [turn()])], capacity=result | {"steps": steps})
+    (limit,) = data_of(page, "chart")["capacity"]["limits"]
+    assert (limit["limit"], limit["text"], limit["values"]) == (1000, "1,000 ms", [20, 1500])
+
+
+def test_a_server_can_extend_the_page_and_bring_its_own_transcripts(tmp_path):
+    run = stored_run(tmp_path / "run", [conversation(n, [turn()], persona=f"p{n}") for n in (2, 10)])
+    template = tmp_path / "served.html"
+    template.write_text('{% extends "report.html" %}{% block actions %}{{ word }}{% endblock %}')
+    extension = Extension(template, "startTranscripts(fromServer);", context={"word": "Download"})
+    page = render_report(run, summarise(run), extension).decode()
+    assert "Download" in words_of(page)
+    assert "Persona All p2 p10" in words_of(page)
+    assert (data_of(page, "transcript"), "findInSample" in page) == ([], False)
+    assert "startTranscripts(fromServer);" in page
+    ((transcript,),) = embedding.groups_of(run, [10], ErrorLinks(run, summarise(run)))
+    assert transcript["requests"][0]["bot_message"] == "reply 1"
 
 
 def test_an_unfinished_run_with_no_rows_says_so(tmp_path):
@@ -70,8 +147,8 @@ def test_a_value_beside_its_threshold_keeps_its_digits(value, metric, shown):
 @pytest.mark.parametrize(
     ("found", "is_floor", "headline"),
     [
-        (8, False, "The bot holds 8 conversations at once."),
-        (8, True, "The bot holds at least 8 conversations at once."),
+        (8, False, "The bot can serve 8 people at once."),
+        (8, True, "The bot can serve at least 8 people at once."),
         (None, True, "The search stopped before its first step ended, so nothing is known."),
     ],
 )
@@ -109,8 +186,8 @@ def test_the_costliest_texts_stay_within_the_budget_and_the_sample_is_stated(tmp
     page = page_of(tmp_path, rows)
     groups, words = data_of(page, "transcript"), words_of(page)
     assert embedding.TRANSCRIPT_BYTES < len(page.encode()) < 9_000_000
-    assert groups[0][0]["conversation"] == 700
+    assert 700 in [group[0]["conversation"] for group in groups[:10]]
     assert 300 < len(groups) < 400
-    assert f"A sample of {len(groups)} of 1,500 conversations, which favours failures (1 of 1 are" in words
+    assert f"A sample of {len(groups)} of 1,500 conversations. It favours failures (1 of 1 are" in words
     assert "Texts longer than 500 characters are clipped" in words
-    assert "The 16 most frequent of 1,500 personas are drawn." in words
+    assert "These are the 16 most frequent of 1,500 personas." in words

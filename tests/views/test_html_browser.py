@@ -11,6 +11,7 @@ import pytest_asyncio
 from playwright.async_api import async_playwright
 
 from simulator.analysis.summary import summarise
+from simulator.core.language import in_language
 from simulator.core.records import Node
 from simulator.store.schema import SCHEMAS
 from simulator.views.html import render_report
@@ -34,15 +35,18 @@ async def browser():
         stop("no chromium or chrome is on PATH")
     async with async_playwright() as playwright:
         launched = await playwright.chromium.launch(executable_path=path, args=QUIET)
-        yield await launched.new_context(viewport={"width": 1200, "height": 900}, offline=True)
+        yield await launched.new_context(
+            viewport={"width": 1200, "height": 900}, offline=True, timezone_id="Asia/Tokyo"
+        )
         await launched.close()
 
 
 @asynccontextmanager
-async def opened(browser, run):
+async def opened(browser, run, language="en"):
     """The run's page with its charts drawn. It must load nothing and log no error, from start to end."""
     file = run.paths.report_file
-    file.write_bytes(render_report(run, summarise(run)))
+    with in_language(language):
+        file.write_bytes(render_report(run, summarise(run)))
     page = await browser.new_page()
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))
@@ -88,7 +92,7 @@ async def comparison(browser, tmp_path_factory):
 
 @pytest_asyncio.fixture(loop_scope="module")
 async def page(comparison):
-    await comparison.evaluate("document.forms.filters.reset(); applyFilters()")
+    await comparison.evaluate("showTranscripts({})")
     return comparison
 
 
@@ -103,7 +107,7 @@ async def drawn(page):
 
 
 async def test_every_chart_is_drawn(page):
-    charts = ["timeline", "ttft_ms", "latency_ms", "by_turn", "nodes", "endings", "turn_counts"]
+    charts = ["timeline", "ttft_ms", "latency_ms", "by_turn", "turn_counts"]
     assert await drawn(page) == charts
     bars = await page.evaluate("document.getElementById('chart-turn_counts').data.map(bar => [bar.x, bar.y])")
     assert bars == [[[1, 2], [0, 60]], [[1, 2], [3, 57]]]
@@ -123,9 +127,9 @@ async def test_what_bots_and_users_wrote_stays_text(page):
     assert await page.locator(".bot .bubble").all_inner_texts() == [MARKUP] * 4
     assert await page.inner_text(".judgment") == f"failed polite (model-judged) {MARKUP}"
     assert await page.inner_text("h1") == await page.inner_text("#errors code") == MARKUP
-    assert PERSONAS[1] in await page.locator("#chart-endings .ytick").all_text_contents()
-    assert await page.locator("#chart-endings .annotation").all_text_contents() == [OLD, NEW]
-    assert await page.locator("#chart-nodes .ytick").all_text_contents() == [NODE]
+    assert await page.locator("#personas a").all_inner_texts() == list(PERSONAS)
+    assert await page.locator("#endings .target").all_inner_texts() == [OLD, NEW]
+    assert await page.locator(".node-times bdi").all_inner_texts() == [NODE]
     assert await page.locator("img, .chart a").count() == 0
     assert await page.evaluate("window.ran") is None
 
@@ -139,7 +143,7 @@ async def test_filters_combine(page):
     await page.select_option("#filter-target", OLD)
     assert await listed(page) == []
     await page.select_option("#filter-ending", "")
-    assert await page.inner_text("#matches") == "Matches: 20 of 120 conversations"
+    assert await page.inner_text("#matches") == "20 of 120 conversations"
     assert await page.locator(".transcript").count() == 1
 
 
@@ -150,7 +154,7 @@ async def test_the_keyboard_is_enough(page):
     for key in ("Backspace", "Enter", "Tab", "Tab", "End"):
         await page.keyboard.press(key)
     assert await listed(page) == [10, 30, 50]
-    for key in ("Tab", "Tab", "Tab", "Tab", "Tab", "Enter"):
+    for key in (*["Tab"] * 7, "Enter"):
         await page.keyboard.press(key)
     await page.wait_for_selector(".group:nth-child(2)[open] .bubble")
 
@@ -163,19 +167,26 @@ async def test_the_list_grows_and_sorts(page):
 
 
 async def test_a_differing_ending_opens_the_pair_side_by_side(page):
-    await page.click("#moved a[data-conversation='30']")
+    await page.click("#moved a[href$='%2330']")
     assert await listed(page) == [30]
     left, right = [await side.bounding_box() for side in await page.locator(".transcript").all()]
     assert left["y"] == right["y"]
     assert left["x"] + left["width"] <= right["x"] + 1
-    assert await page.locator(".ending .badge").all_inner_texts() == ["stop_phrase", "timeout"]
+    # The error is taller than the reply beside it.
+    tops = "sides => sides.map(side => [...side.children].map(row => row.getBoundingClientRect().top))"
+    old, new = await page.eval_on_selector_all(".transcript", tops)
+    assert old == new
+    assert await page.locator(".ending .badge").all_inner_texts() == [
+        "Reached the closing phrase",
+        "Timed out",
+    ]
     assert await page.get_attribute(".group", "lang") == "ja"
 
 
 async def test_the_page_fits_a_phone_and_turns_dark(page):
     await page.set_viewport_size({"width": 360, "height": 740})
     await page.emulate_media(color_scheme="dark")
-    await page.wait_for_selector("#chart-endings .main-svg[style*='rgb(26, 30, 36)']")
+    await page.wait_for_selector("#chart-by_turn .main-svg[style*='rgb(26, 30, 36)']")
     await page.wait_for_selector("#chart-timeline .main-svg[width='302']")
     assert await page.evaluate("document.documentElement.scrollWidth") == 360
     assert await page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 25)"
@@ -196,7 +207,7 @@ async def test_a_capacity_run_leads_with_its_curve_even_with_no_reply(browser, t
         rates = {"requests_per_second": concurrency / 2, "in_flight": 1.5, "error_rate": 0.0}
         outcome = {
             "passed": passed,
-            "limited_by": None,
+            "limited_by": None if passed else rule["rule"],
             "thresholds": [rule | {"passed": passed, "target": "default"}],
         }
         outcome |= {"stage": 1, "detail": None, "requests": 9, "warnings": []}
@@ -208,14 +219,18 @@ async def test_a_capacity_run_leads_with_its_curve_even_with_no_reply(browser, t
     async with opened(
         browser, stored_run(tmp_path, rows, capacity=capacity | {"detail": None, "is_floor": False})
     ) as page:
-        assert await drawn(page) == ["capacity", "timeline", "endings", "turn_counts"]
+        assert await drawn(page) == ["capacity", "timeline", "turn_counts"]
         top = await page.inner_text("main > :first-child")
-        assert "holds 6 conversations at once" in top
-        assert "3 requests a second, with 1.5 in flight and 1 s of think time" in top
+        assert "can serve 6 people at once" in top
+        assert "At 8 people a whole reply took 1,500 ms; the limit is 1,000 ms" in top
+        assert "3 requests a second, with 1.5 in progress at a time" in top
         assert "latency_ms.p95 < 1s was 1,500 ms" in top
-        curve = await page.evaluate("document.getElementById('chart-capacity').data[2]")
+        curve = await page.evaluate("document.getElementById('chart-capacity').data[1]")
         assert (curve["x"], curve["y"]) == ([4, 6, 8], [200, 800, 1500])
         assert curve["marker"]["symbol"] == ["circle", "circle", "x"]
+        limit = await page.evaluate("document.getElementById('chart-capacity').layout.shapes.at(-1)")
+        assert (limit["yref"], limit["y0"], limit["y1"]) == (curve["yaxis"], 1000, 1000)
+        assert "limit 1,000 ms (p95)" in await page.locator(".annotation").all_text_contents()
 
 
 async def test_a_run_with_no_rows_opens_cleanly(browser, tmp_path):

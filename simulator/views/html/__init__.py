@@ -1,5 +1,5 @@
 """report.html: one file that opens offline."""
 
-from simulator.views.html.page import render_report
+from simulator.views.html.page import Extension, render_report
 
-__all__ = ["render_report"]
+__all__ = ["Extension", "render_report"]

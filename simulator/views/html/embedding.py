@@ -87,7 +87,9 @@ def fitted_transcripts(run: Run, errors: ErrorLinks, cited: Iterable[int] = ()) 
 
 def _in_natural_order(names: Iterable[str]) -> list[str]:
     """`person 2` comes before `person 10`."""
-    return sorted(set(names), key=lambda name: (re.sub("[0-9]+", lambda n: n[0].zfill(20), name.casefold()), name))
+    return sorted(
+        set(names), key=lambda name: (re.sub("[0-9]+", lambda n: n[0].zfill(20), name.casefold()), name)
+    )
 
 
 def _in_order_of_causes(endings: Iterable[str]) -> list[str]:

@@ -61,6 +61,8 @@ def causes_of(targets: Mapping[str, TargetFigures]) -> list[str]:
 
 def by_persona(targets: Mapping[str, TargetFigures]) -> dict[str, list[list[Share]]]:
     """The most frequent personas, each with its shares for every target."""
-    found = [{row.persona: row.termination_counts for row in target.by_persona} for target in targets.values()]
+    found = [
+        {row.persona: row.termination_counts for row in target.by_persona} for target in targets.values()
+    ]
     personas = list(dict.fromkeys(persona for counts in found for persona in counts))[:MOST_PERSONAS]
     return {persona: [shares(counts.get(persona, {})) for counts in found] for persona in personas}

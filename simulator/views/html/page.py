@@ -2,73 +2,113 @@
 
 import base64
 import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from simulator.analysis.error_links import ErrorLinks
 from simulator.analysis.model import Summary
-from simulator.core.endings import FAULT_OF
+from simulator.core.endings import CAUSES, FAULT_OF
 from simulator.errors import RunError
 from simulator.store.run import Run
-from simulator.views import compare, coverage, findings, retest, text
+from simulator.views import compare, coverage, findings, limits, names, retest, text
+from simulator.views.capacity import limit_sentences
 from simulator.views.diversity import diversity_line
-from simulator.views.html import tables, verdicts, wording
+from simulator.views.html import endings, tables, verdicts, wording
 from simulator.views.html.charts import chart_data
-from simulator.views.html.embedding import fitted_transcripts, script_json
+from simulator.views.html.embedding import fitted_transcripts, script_json, served_transcripts
 from simulator.views.html.flow import FlowView
+from simulator.views.html.messages import install_messages, script_messages
+from simulator.views.outcome import outcome_of
 
 _HERE = Path(__file__).parent
-_SCRIPTS = ("shared.js", "plotting.js", "charts.js", "paths.js", "transcripts.js", "canvas.js")
-_STYLES = ("page.css", "transcripts.css", "flow.css", "findings.css")
+_SCRIPTS = (
+    *("shared.js", "plotting.js", "charts.js", "paths.js"),
+    *("search.js", "transcript-view.js", "transcript-list.js", "canvas.js"),
+)
+_STYLES = ("page.css", "bars.css", "transcripts.css", "flow.css", "findings.css", "print.css")
 
 
-def render_report(run: Run, summary: Summary) -> bytes:
-    comparison = summary.comparison
-    charts = chart_data(run, summary)
-    cited = verdicts.cited_conversations(comparison) if comparison else []
-    for item in summary.retest.findings if summary.retest else ():
-        cited += [pair.conversation for pair in item.replies if pair.conversation is not None]
-    flow = FlowView(run, summary)
-    transcripts = fitted_transcripts(run, [*findings.cited_conversations(summary), *cited, *flow.examples()])
-    has_charts = any(data for name, data in charts.items() if name != "targets")
-    scripts = [_plotly_source(), _assets(_SCRIPTS)] if has_charts else [_assets(_SCRIPTS)]
-    parts = (
-        _environment()
-        .get_template("report.html")
-        .generate(
-            summary=summary,
-            targets=summary.targets,
-            several=len(summary.targets) > 1,
-            comparison=comparison,
-            capacity=summary.capacity,
-            manifest=run.manifest,
-            load=run.scenario.load,
-            charts=charts,
-            chart_json=script_json(charts).decode(),
-            transcripts=transcripts,
-            flow=flow,
-            flow_json=script_json(flow.page_data(sorted(transcripts.numbers))).decode(),
-            style=_assets(_STYLES),
-            scripts=scripts,
-            script_hashes=list(map(_hash, scripts)),
-        )
+@dataclass(frozen=True)
+class Extension:
+    """Makes the page a server's: it embeds no transcript, and may link to any."""
+
+    template: Path  # extends "report.html"
+    script: str  # in place of transcript-sample.js: it calls `startTranscripts` with its own source
+    style: str = ""
+    context: Mapping[str, object] = field(default_factory=dict)
+
+
+def render_report(run: Run, summary: Summary, extension: Extension | None = None) -> bytes:
+    charts, flow, errors = chart_data(run, summary), FlowView(run, summary), ErrorLinks(run, summary)
+    if extension:
+        transcripts, embedded = served_transcripts(run), []
+        template = _environment(extension.template.parent).get_template(extension.template.name)
+    else:
+        cited = [*_cited_conversations(summary), *errors.examples(), *flow.examples()]
+        transcripts = fitted_transcripts(run, errors, cited)
+        embedded, template = sorted(transcripts.numbers), _environment().get_template("report.html")
+    own = _assets(*_SCRIPTS) + (extension.script if extension else _assets("transcript-sample.js"))
+    scripts = [*([_plotly_source()] if any(charts.values()) else []), script_messages(own), own]
+    data = {"run": _run_data(summary), "chart": charts, "flow": flow.page_data(embedded)}
+    parts = template.generate(
+        summary=summary,
+        targets=summary.targets,
+        several=len(summary.targets) > 1,
+        comparison=summary.comparison,
+        capacity=summary.capacity,
+        manifest=run.manifest,
+        load=run.scenario.load,
+        charts=charts,
+        transcripts=transcripts,
+        errors=errors,
+        flow=flow,
+        data={name: script_json(value).decode() for name, value in data.items()},
+        style=_assets(*_STYLES) + (extension.style if extension else ""),
+        scripts=scripts,
+        script_hashes=list(map(_hash, scripts)),
+        **(extension.context if extension else {}),
     )
     # As one text, a single emoji would make every character of the page take four bytes.
     return b"".join(part.encode() for part in parts)
 
 
+def _cited_conversations(summary: Summary) -> Iterator[int]:
+    """Those that the page's sections link to, so that the sample holds them."""
+    yield from findings.cited_conversations(summary)
+    if summary.comparison:
+        yield from verdicts.cited_conversations(summary.comparison)
+    for item in summary.retest.findings if summary.retest else ():
+        yield from (pair.conversation for pair in item.replies if pair.conversation is not None)
+
+
+def _run_data(summary: Summary) -> dict[str, object]:
+    causes = {
+        cause: {
+            "label": names.ending_name(cause),
+            "tone": endings.tone(cause),
+            "explanation": endings.explanation(cause),
+        }
+        for cause in CAUSES
+    }
+    return {"targets": list(summary.targets), "causes": causes}
+
+
 @cache
-def _environment() -> Environment:
+def _environment(*more_templates: Path) -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(_HERE / "templates"),
+        loader=FileSystemLoader([_HERE / "templates", *more_templates]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         optimized=False,  # each template is compiled to be rendered once
     )
+    install_messages(environment)
     environment.filters.update(
         clip=wording.clip,
         with_code=wording.with_code,
@@ -76,11 +116,15 @@ def _environment() -> Environment:
         percent=wording.percent,
         ms=wording.milliseconds,
         money=wording.money,
-        counted=wording.counted,
         timespan=text.timespan,
     )
     environment.globals.update(
         wording=wording,
+        plain=names,
+        endings=endings,
+        limits=limits,
+        limit_sentences=limit_sentences,
+        outcome_of=outcome_of,
         coverage_words=coverage,
         retest_words=retest,
         finding_words=findings,
@@ -93,8 +137,8 @@ def _environment() -> Environment:
     return environment
 
 
-def _assets(names: tuple[str, ...]) -> str:
-    return "\n".join((_HERE / "assets" / name).read_text(encoding="utf-8") for name in names)
+def _assets(*files: str) -> str:
+    return "".join((_HERE / "assets" / name).read_text(encoding="utf-8") for name in files)
 
 
 def _plotly_source() -> str:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from simulator.analysis.comparison import Change, ComparedMetric, ComparedNode
 from simulator.analysis.model import Comparison
-from simulator.core.metrics import metric_named
+from simulator.core.language import tr, tr_plural, translate
+from simulator.core.metrics import NODE_METRICS, metric_named
 from simulator.core.records import CHANGE_VERDICTS
-from simulator.views.compare import basis_texts, row_name
-from simulator.views.html.wording import counted
+from simulator.views.compare import basis_texts, row_name, verdict_name
+from simulator.views.names import listed, metric_name, sentences
 
 _ALWAYS_SHOWN = ("ttft_ms.p50", "ttft_ms.p95", "latency_ms.p50", "latency_ms.p95", "error_rate")
 
@@ -17,7 +18,10 @@ def cards(
     comparison: Comparison, candidate: str
 ) -> Iterator[tuple[str, list[ComparedMetric], list[ComparedMetric]]]:
     """Each card's title; the rows in view, which changed or which everyone asks about; and the others."""
-    groups: dict[str, Sequence[ComparedMetric]] = {"Metric": comparison.comparisons, "Node": comparison.nodes}
+    groups: dict[str, Sequence[ComparedMetric]] = {
+        tr("Metric"): comparison.comparisons,
+        tr("Node"): comparison.nodes,
+    }
     for title, rows in groups.items():
         own = [row for row in rows if row.candidate == candidate]
         leading = [row for row in own if row.verdict in CHANGE_VERDICTS or row.metric in _ALWAYS_SHOWN]
@@ -27,18 +31,26 @@ def cards(
 
 def tally(rows: Sequence[ComparedMetric]) -> str:
     counts = Counter(row.verdict for row in rows)
-    return f"{counted(len(rows), 'more metric')}: " + ", ".join(f"{n} {name}" for name, n in counts.items())
+    verdicts = listed(f"{verdict_name(name)} {n:,}" for name, n in counts.items())
+    return tr_plural(
+        "{n:,} more row ({verdicts})", "{n:,} more rows ({verdicts})", len(rows), verdicts=verdicts
+    )
 
 
 def label(row: Change) -> str:
-    return row_name(row) if isinstance(row, ComparedNode) else metric_named(row.metric).label
+    return row_name(row) if isinstance(row, ComparedNode) else metric_name(row.metric)
+
+
+def explanation(row: ComparedMetric) -> str:
+    metric = NODE_METRICS[row.metric] if isinstance(row, ComparedNode) else metric_named(row.metric)
+    return translate(metric.explanation)
 
 
 def remark(row: ComparedMetric) -> str:
     """What the values cover, and why there is no verdict or what would give one."""
     needed = row.needed_conversations
-    advice = f"A verdict needs about {needed:,} conversations each." if needed else ""
-    return " ".join([*basis_texts(row), row.note or advice]).strip()
+    advice = tr("A verdict needs about {n:,} conversations each.", n=needed) if needed else ""
+    return sentences(*basis_texts(row), translate(row.note) or advice)
 
 
 def interval_marks(row: ComparedMetric) -> dict[str, float] | None:

@@ -18,38 +18,45 @@ function textWidth(text, size, weight = 400) {
   return ruler.measureText(text).width;
 }
 
+// Cut in the middle, since titles often differ only at their end.
 function fitted(text, width, size, weight) {
   if (textWidth(text, size, weight) <= width) return text;
-  const letters = [...text].slice(0, 80);
-  while (letters.length && textWidth(`${letters.join("")}…`, size, weight) > width) letters.pop();
-  return `${letters.join("")}…`;
+  const letters = [...text];
+  for (let kept = Math.min(letters.length - 1, 80); kept > 0; kept--) {
+    const tail = Math.floor(kept / 3);
+    const cut = [...letters.slice(0, kept - tail), "…", ...letters.slice(letters.length - tail)].join("");
+    if (textWidth(cut, size, weight) <= width) return cut;
+  }
+  return "…";
 }
 
+const runsText = (runs) => trPlural("{n} run", "{n} runs", runs);
+const unreachedText = ({ possible }) => (possible ? tr("never reached") : tr("cannot be reached"));
 const trafficOf = (node) => flow.nodes[node.index] ?? { runs: 0, failed: 0 };
 const failedShare = (node) => trafficOf(node).failed / (trafficOf(node).runs || 1);
 const MODES = {
   traffic: {
     value: (node) => trafficOf(node).runs,
-    figure: (node) => counted(trafficOf(node).runs, "run"),
-    ends: (most) => ["0", counted(most, "run")],
+    figure: (node) => runsText(trafficOf(node).runs),
+    ends: (most) => ["0", runsText(most)],
   },
   time: {
     value: (node) => node.p95 ?? 0,
-    figure: (node) => (node.p95 == null ? "not measured" : `p95 ${milliseconds(node.p95)}`),
+    figure: (node) => (node.p95 == null ? tr("not measured") : `p95 ${milliseconds(node.p95)}`),
     ends: (most) => ["0", `p95 ${milliseconds(most)}`],
   },
   failures: {
     value: failedShare,
-    figure: (node) => (trafficOf(node).failed ? `${whole(trafficOf(node).failed)} of ${whole(trafficOf(node).runs)} failed` : "none failed"),
-    ends: () => ["0", "every run failed"],
+    figure: (node) => (trafficOf(node).failed ? tr("{failed} of {runs} failed", trafficOf(node)) : tr("none failed")),
+    ends: () => ["0", tr("every run failed")],
     most: 1,
   },
 };
 
 function describeNode(node) {
   const name = `${node.title} (${node.type})`;
-  if (node.unreached) return `${name}: ${node.unreached.possible ? "never reached" : "cannot be reached"}. ${node.unreached.route}`;
-  return `${name}: ${Object.values(MODES).map((mode) => mode.figure(node)).join(", ")}`;
+  if (node.unreached) return `${name}: ${joined(unreachedText(node.unreached), node.unreached.route)}`;
+  return `${name}: ${joined(...Object.values(MODES).map((mode) => mode.figure(node)))}`;
 }
 
 function branchY(node, place) {
@@ -67,7 +74,7 @@ function drawNode(node, mode, level, zoom) {
   // Zoomed out, the words grow as far as the box allows.
   const size = Math.min(Math.max(TITLE_PIXELS / zoom, 15), 25), small = Math.min(size * 0.86, 21), room = node.width - 20;
   const words = (className, text, x, y, fontSize, more) => shape("text", { class: className, x, y, "font-size": fontSize, ...more }, text);
-  const figure = unreached ? (unreached.possible ? "never reached" : "cannot be reached") : mode.figure(node);
+  const figure = unreached ? unreachedText(unreached) : mode.figure(node);
   const top = node.branches.length || node.kind === "container" ? 0 : Math.min((node.height - HEADER) / 2, 18);
   group.append(
     shape("title", {}, describeNode(node)),
@@ -163,7 +170,6 @@ function setUpCanvas(figure) {
     status.textContent = describeNode(node);
     if (node.index == null) return;
     showNode(node.index * 2 + Number(figure.dataset.mode === "failures" && trafficOf(node).failed > 0));
-    byId("transcripts").scrollIntoView();
   }
 
   figure.querySelector(".toolbar").addEventListener("click", ({ target }) => {
