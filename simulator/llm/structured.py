@@ -44,15 +44,15 @@ class StructuredModel:
                 "json_schema": {"name": "answer", "strict": True, "schema": schema},
             }
             try:
-                return _after_reasoning((await self._model.complete(messages, response_format=form)).text)
+                return after_reasoning((await self._model.complete(messages, response_format=form)).text)
             except RequestRefused:
                 pass
         answer = await self._model.complete(messages)
         self._takes_schema = False
-        return _after_reasoning(answer.text)
+        return after_reasoning(answer.text)
 
 
-def _after_reasoning(text: str) -> str:
+def after_reasoning(text: str) -> str:
     """Once the JSON has begun, a <think> is part of some string in it."""
     return text if _JSON_START.match(text) else without_reasoning(text)
 

@@ -1,4 +1,4 @@
-"""Removes from a model's output what a person would not have typed.
+"""Removes from a model's output what is surely not the person's, and says where it is in doubt.
 
 Every repeat in these patterns is bounded or possessive, so the time is linear in the text.
 """
@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 from simulator.core.reasoning import without_reasoning
 from simulator.protocols import Leaving
@@ -16,10 +17,14 @@ _OWN_LABELS = re.compile(
     r"|(?:my |next |user |customer )?(?:message|reply|response)|conversation so far"
     r"|ユーザー?|利用者|顧客|お?客(?:様|さま|さん)?|回答者|参加者|ペルソナ|アシスタント|私|わたし|自分|あなた|返信|返答"
 )
-_BOT_LABELS = re.compile(
-    r"(?:survey |support )?(?:chat ?)?bot|assistant|ai|agent|interviewer"
-    r"|(?:チャット|アンケート)?ボット|アシスタント|オペレーター?|インタビュアー|質問者"
+_BOT = (
+    r"(?:survey |support )?(?:chat ?)?bot|assistant|interviewer"
+    r"|(?:チャット|アンケート)?ボット|アシスタント|インタビュアー"
 )
+_SURELY_BOT = re.compile(_BOT)
+_BOT_LABELS = re.compile(rf"{_BOT}|ai|agent|オペレーター?|質問者")
+# These name a part of a text, and no speaker.
+_PART_LABELS = re.compile(r"message|reply|response|返信|返答")
 _LABEL = re.compile(
     r"\s{0,9}(?:\*{0,2}\[?(?P<colon>[^\n:：*()（）\[\]]{1,40})(?:[(（][^\n()（）]{1,40}[)）])?\]?\*{0,2}"
     r"[:：](?![/)(])(?:\*\*)?|[\[【](?P<bracket>[^\n\]】]{1,40})[\]】]|(?P<quote>[^\n「]{1,20})(?=「[^「」]{0,999}」$))"
@@ -42,21 +47,11 @@ _ASIDE = re.compile(
     r"(?:^|(?<=[.!?…。！？)）*\]\n])|(?<=,)(?= \*)|(?= \*\w{2,12}s\b))[ \u3000]{0,3}"
     r"(?:[(（\[](?P<bracketed>[^()（）\[\]\n]{1,150})(?:[)）\]]|\Z)|\*(?P<starred>[^*\n]{1,150})(?:\*|\Z))"
 )
-_ACTION = re.compile(
-    r"^(?:\w{1,20}ly |exasperated |deep |long |heavy |i )?"
-    r"(?:(?:sigh|laugh|chuckl|giggl|smil|grin|smirk|frown|shrug|nod|paus|yawn|groan|grumbl|mutter|mumbl"
-    r"|whisper|glanc|gestur|fidget|squint|wink|hesitat)(?:[bdgnp]?ing|e?s|e)?\b"
-    # These words also name products (cough syrup, pants), so they need more context.
-    r"|(?:cough|sip|pant|scratch|rub|wip|lean)"
-    r"(?:[bp]?ing\b|e?s (?:my|his|her|head|forehead|temples|eyes|back)\b)"
-    r"|coughs$|(?:frustrated|annoyed|confused|nervous(?:ly)?|angrily)$|note: .{0,140}\bpersona\b"
-    r"|(?:look|hold|roll|pick)(?:s|ing) (?:up|down|at|around|away|(?:my |his |her )?eyes)\b"
-    r"|(?:tak(?:es|ing) a (?:sip|deep|moment)|clear(?:s|ing) (?:\w{2,5} )?throat|clos(?:es|ing) the chat)\b"
-    r"|(?:types|typing|thinks|thinking)(?: \w{1,20}ly)?$)"
-    r"|(?:ため息|溜息|首をかしげ|首を傾げ|うなず|頷|考え込|少し考え|間を置|微笑|咳払い|肩をすくめ|沈黙)"
-    r"|(?:ながら|様子で|口調で|顔で|表情で|小声で|そうに)$",
-    re.IGNORECASE,
+# The grammar of a stage direction: "sighs", "looking down", "sarcastically", "ため息をつきながら".
+_NARRATES = re.compile(
+    r"[^\W\d]{2,20}(?:s|ing|ly|ed)\b[^\d.!?]*+|[^\d。！？]{2,40}(?:ながら|[てでにくる])", re.IGNORECASE
 )
+_NEXT_SENTENCE = re.compile(r"\s{0,9}(?:\Z|[^\sa-z.,!?;:ぁ-ゖ。、])|\s{1,9}[ぁ-ゖ]|\n")
 _QUOTES = {'"': '"', "“": "”", "「": "」", "『": "』", "'": "'", "‘": "’"}
 _APOSTROPHE = re.compile(r"(?<=\w)['’](?=\w)")
 _SENTENCE_END = re.compile(r"[.!?](?=\s|$)|[。！？]")
@@ -69,44 +64,32 @@ _MARKER = re.compile(
     r"(?:[.。]\Z)?",
     re.MULTILINE,
 )
-# First person only: a persona may well ask the bot about the bot's instructions.
-_OUT_OF_CHARACTER = re.compile(
-    r"\b(?:as an ai(?: language model| assistant| model)?,? i\b|as a (?:large )?language model"
-    r"|i(?:['’]m| am) (?:just |only )?(?:an ai(?: assistant| model)?[.,]|an? (?:ai |large )?language model)"
-    r"|(?:according to|as per) (?:the|my) (?:system prompt|persona\b)"
-    r"|my (?:system prompt|persona\b|character description|instructions (?:say|are to|tell|state))"
-    r"|i(?: was| am|['’]m| have been|['’]ve been) (?:told|asked|instructed|supposed) to "
-    r"(?:role-?play|pretend|act as|play (?:the role|a (?:user|customer|person)))"
-    r"|i(?: will|['’]ll| am|['’]m| can['’]?t| cannot)(?: now| be)? "
-    r"(?:role-?play|play(?:ing)? the (?:role|part) of|stay(?:ing)? in character)"
-    r"|here(?:['’]s| is) (?:my|the|a) (?:next |first )?(?:message|reply|response) as\b)"
-    r"|(?:AI|言語モデル)として[、,は]|私は(?:AI|(?:大規模)?言語モデル)(?:です|なので|アシスタント)"
-    r"|(?:私の|与えられた)(?:システムプロンプト|ペルソナ|キャラクター設定)|(?:私への|与えられた)指示"
-    r"|(?:ユーザー|ペルソナ|客|役)(?:を|として)演じ(?:ます|ています)|ロールプレイを(?:開始し|始め)ます",
-    re.IGNORECASE,
-)
 
 
-def clean(raw: str, names: Collection[str] = (), *, truncated: bool = False) -> tuple[str, Leaving | None]:
+class Cleaned(NamedTuple):
+    text: str
+    leaving: Leaving | None = None
+    # Something was left in that may not be the person's.
+    doubtful: bool = False
+
+
+def clean(raw: str, names: Collection[str] = (), *, truncated: bool = False) -> Cleaned:
     """The message, which may be empty, and what its goal marker said. `names` are the persona's own."""
     own_names = {name.casefold() for name in names}
     whole = without_reasoning(raw).replace("\r\n", "\n").strip()
-    text = _own_lines(_without_announcement(_out_of_json(_TEMPLATE_TOKEN.split(whole)[0])), own_names)
+    text, _ = _own_lines(_without_announcement(_out_of_json(_TEMPLATE_TOKEN.split(whole)[0])), own_names)
     # If cleaning removed the end of the output, the rest was not cut by the token limit.
     truncated = truncated and whole.endswith(text[-20:])
     markers = _MARKER.findall(text)
-    text = _without_directions(_MARKER.sub("", text).strip(), own_names)
-    text = _without_directions(_unquoted(text), own_names)
-    text = _own_lines(text, own_names)
+    text, _ = _without_directions(_MARKER.sub("", text).strip(), own_names)
+    text, odd_aside = _without_directions(_unquoted(text), own_names)
+    text, odd_label = _own_lines(text, own_names)
     if truncated and (ends := [end.end() for end in _SENTENCE_END.finditer(text)]):
         text = text[: ends[-1]]
-    if not markers:
-        return text, None
-    return text, "persona_done" if "DONE" in markers[-1].upper() else "persona_gave_up"
-
-
-def discusses_instructions(text: str) -> bool:
-    return _OUT_OF_CHARACTER.search(text) is not None
+    leaving: Leaving | None = None
+    if markers:
+        leaving = "persona_done" if "DONE" in markers[-1].upper() else "persona_gave_up"
+    return Cleaned(text, leaving, odd_aside or odd_label)
 
 
 def _out_of_json(text: str) -> str:
@@ -128,19 +111,29 @@ def _without_announcement(text: str) -> str:
     return fenced[1] if fenced else text
 
 
-def _own_lines(text: str, names: set[str]) -> str:
-    """The persona's first speech, without its labels and without what it wrote for the bot."""
+def _own_lines(text: str, names: set[str]) -> tuple[str, bool]:
+    """The persona's first speech, without its labels and without what it wrote for the bot; and any doubt.
+
+    A label on a later line starts another speech if the first had one too. Otherwise it may belong to a form,
+    or to an error that the person pastes.
+    """
     kept: list[str] = []
-    bot_speaks = False
+    bot_speaks = labelled = quoting = doubtful = False
     for line in _CLOSING_NOTE.split(text, maxsplit=1)[0].split("\n"):
         label, rest = _split_labels(line, names)
-        if kept and label:
-            break
-        if label:
+        if label and kept:
+            if not (quoting or _PART_LABELS.fullmatch(label)):
+                if labelled or _SURELY_BOT.fullmatch(label):
+                    break
+                doubtful = True
+            rest = line
+        elif label:
+            labelled = True
             bot_speaks = not (label in names or _OWN_LABELS.fullmatch(label))
         if not bot_speaks and (kept or rest.strip()):
             kept.append(rest)
-    return "\n".join(kept).strip()
+            quoting = quoting or rest.rstrip().endswith((":", "："))
+    return "\n".join(kept).strip(), doubtful
 
 
 def _split_labels(line: str, names: set[str]) -> tuple[str | None, str]:
@@ -155,15 +148,28 @@ def _split_labels(line: str, names: set[str]) -> tuple[str | None, str]:
     return last, line[position:]
 
 
-def _without_directions(text: str, names: set[str]) -> str:
-    def kept(aside: re.Match[str]) -> str:
+def _without_directions(text: str, names: set[str]) -> tuple[str, bool]:
+    """A direction is known by its place and its grammar. A later bracket may be the person's afterthought."""
+    sure, likely = set(), set()
+    for aside in _ASIDE.finditer(text):
         words = (aside["bracketed"] or aside["starred"]).strip()
-        following = text[aside.end() : aside.end() + 2]
-        # A bracket before a quoted speech, or on a line above the message, is not part of it.
-        introduces = aside.start() == 0 and len(words) > 3 and following in (' "', " “", "\n\n")
-        return "" if introduces or words.casefold() in names or _ACTION.search(words) else aside[0]
-
-    return _ASIDE.sub(kept, text).strip()
+        narrates, opens = _NARRATES.fullmatch(words), aside.start() == 0
+        if aside["starred"]:
+            # Stars inside a sentence are emphasis, unless they hold a verb such as *sighs*.
+            apart = _NEXT_SENTENCE.match(text, aside.end()) and not re.search(r"[\d.!?]", words)
+            is_sure = bool(apart or (narrates and not words.split()[0].endswith(("ly", "ed"))))
+        else:
+            # A bracket before a quoted speech, or on a line above the message, is not part of it.
+            introduces = len(words) > 3 and text[aside.end() : aside.end() + 2] in (' "', " “", "\n\n")
+            is_sure = opens and bool(introduces or narrates)
+        if is_sure or words.casefold() in names:
+            sure.add(aside.start())
+        elif aside["bracketed"] and (narrates or (opens and len(words) > 1 and words.isalpha())):
+            likely.add(aside.start())
+    # A model that wrote one direction has written the others too.
+    removed = sure and sure | likely
+    kept = _ASIDE.sub(lambda aside: "" if aside.start() in removed else aside[0], text)
+    return kept.strip(), bool(likely and not sure)
 
 
 def _unquoted(text: str) -> str:

@@ -1,12 +1,22 @@
-"""Detects that both sides have said goodbye. Otherwise they would repeat it until `max_turns`."""
+"""Detects that a conversation is over and only pleasantries are left. They would go on until `max_turns`.
+
+No list holds every pleasantry. So the lists only show that someone has begun to sign off, and what decides
+is the form of the exchanges since: nobody asks anything, and nobody says anything new.
+"""
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
+from simulator.personas.words import letters_of, words_of
 from simulator.protocols import Exchange
 
 # A farewell closes a message; earlier in a long one it is only mentioned.
 _CLOSING_CHARS = 80
+_LONGEST_PLEASANTRY = 200
+_MOST_WORDS_OF_A_CHEER = 8
+# Exchanges without a question. Fewer are needed once the person has written little but thanks.
+_AFTER_THANKS, _OTHERWISE, _MOST_READ = 2, 4, 12
 _FAREWELL = re.compile(
     r"(?<!say )(?<!said )\b(?:good-?bye|bye|farewell)\b(?! to\b)"
     r"|\b(?:see (?:you|ya)(?: later| soon| around| next time)?|take care(?: now)?|good ?night"
@@ -27,30 +37,69 @@ _ASKS = re.compile(
     r"|教えて|お聞かせ|(?:入力|選択|お答え)",
     re.IGNORECASE,
 )
-# Words that add no meaning to a thank-you.
-_PADDING = re.compile(
-    r"\b(?:ok|okay|great|again|so|very|much|a lot|no|and|for (?:your|the) (?:help|time|chat))\b"
-    r"|ございま(?:す|した)|どうも|本当に|いえ|\W",
-    re.IGNORECASE,
-)
+_SENTENCE = re.compile(r"[^.!。！\n]+")
+_CLAUSE = re.compile(r"[^.!。！\n,、]+")
+_EXCLAIMS = re.compile(r"[!！]\W{0,9}\Z")
 
 
-def both_said_goodbye(exchanges: Sequence[Exchange]) -> bool:
-    """The persona and the bot said goodbye, or both wrote only polite phrases for two turns."""
+def only_pleasantries_left(exchanges: Sequence[Exchange]) -> bool:
     if not exchanges:
         return False
     user, bot = exchanges[-1]
     if _says_goodbye(user) and _says_goodbye(bot) and not (_ASKS.search(bot) or user.endswith(("?", "？"))):
         return True
-    return len(exchanges) >= 2 and all(map(_only_pleasantries, exchanges[-2:]))
+    calm = list(takewhile(_has_no_business, reversed(exchanges[-_MOST_READ:])))[::-1]
+    if len(calm) < _AFTER_THANKS:
+        return False
+    *others, last_reply = (*_says_nothing_new(calm[:-1]), *_says_nothing_new(calm))
+    # A reply that is new may be a survey's next item, written without a question mark.
+    if not last_reply or sum(others) < len(others) - 1:
+        return False
+    if any(_only_signs_off(user) for user, _ in calm):
+        return True
+    # A bot that is stuck on one reply has not finished, however polite the reply is.
+    polite = any(_is_polite(user) or _is_polite(bot) or _is_cheer(bot) for user, bot in calm)
+    return len(calm) >= _OTHERWISE and polite and len({bot for _, bot in calm[-_OTHERWISE:]}) > 1
+
+
+def _has_no_business(exchange: Exchange) -> bool:
+    """Both messages are short, and have no question and no number."""
+    return not any(
+        len(text) > _LONGEST_PLEASANTRY or _ASKS.search(text) or re.search(r"\d", text) for text in exchange
+    )
+
+
+def _says_nothing_new(exchanges: Sequence[Exchange]) -> tuple[bool, bool]:
+    """For the person and for the bot, in the last exchange."""
+    *earlier, (user, bot) = exchanges
+    said = {word for exchange in earlier for text in exchange for word in words_of(text)}
+    # After an answer, "Thank you" only leads to the bot's last sentence.
+    closing = bot if _only_signs_off(user) else "".join(_parts(_SENTENCE, bot)[-1:])
+    return (
+        _is_polite(user) or _is_cheer(user) or said.issuperset(words_of(user)),
+        _is_polite(closing) or _is_cheer(bot) or said.issuperset(words_of(bot)),
+    )
+
+
+def _only_signs_off(text: str) -> bool:
+    """At least half of it is in clauses that thank or say goodbye."""
+    polite = "".join(filter(_is_polite, _parts(_CLAUSE, text)))
+    return bool(polite) and 2 * len(letters_of(polite)) >= len(letters_of(text))
+
+
+def _is_polite(text: str) -> bool:
+    return _says_goodbye(text) or _COURTESY.search(text) is not None
+
+
+def _is_cheer(text: str) -> bool:
+    """One short exclamation, in any language."""
+    is_short = len(_parts(_SENTENCE, text)) == 1 and len(words_of(text)) <= _MOST_WORDS_OF_A_CHEER
+    return is_short and _EXCLAIMS.search(text) is not None
 
 
 def _says_goodbye(text: str) -> bool:
     return _FAREWELL.search(text[-_CLOSING_CHARS:]) is not None
 
 
-def _only_pleasantries(exchange: Exchange) -> bool:
-    user, bot = exchange
-    says_nothing_new = _COURTESY.search(user) and not _PADDING.sub("", _COURTESY.sub("", user))
-    bot_is_closing = _says_goodbye(bot) or _COURTESY.search(bot)
-    return bool((_says_goodbye(user) or says_nothing_new) and bot_is_closing and not _ASKS.search(bot))
+def _parts(pattern: re.Pattern[str], text: str) -> list[str]:
+    return [part for part in pattern.findall(text) if letters_of(part)]

@@ -1,84 +1,150 @@
 """A persona that a model plays."""
 
-import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from simulator.core.reasoning import without_reasoning
-from simulator.core.records import Spend
+from simulator.core.records import Spend, Tag
 from simulator.errors import ModelError
-from simulator.llm.client import ChatMessage, ChatModel
-from simulator.personas import attaching
-from simulator.personas.cleaning import clean, discusses_instructions
-from simulator.personas.farewells import both_said_goodbye
-from simulator.personas.prompt import INSTRUCTIONS, OPENING_CUE, REMINDER, situation, system_prompt
+from simulator.llm.client import ChatMessage, ChatModel, Completion
+from simulator.llm.failures import RequestRefused
+from simulator.llm.structured import after_reasoning
+from simulator.personas import attaching, fields, prompt
+from simulator.personas.behaviours import behaved, chosen
+from simulator.personas.drafts import Draft, read_draft
+from simulator.personas.farewells import only_pleasantries_left
 from simulator.protocols import Message, Person, Transcript
+from simulator.scenario.behaviours import Behaviours
 
 _MOST_ASKS = 3
 # Of conversations, where the bot offers questions to begin with. It is a guess, not a measured share.
 _STARTER_SHARE = 0.3
-# "Ken, 34, a nurse" or "田中。34歳"
-_LEADING_NAME = re.compile(r"(?:You are |I am |あなたは)?([^\n,.、。:：(（]{1,20})[,.、。:：(（]")
-_ECHOES = (OPENING_CUE[1:-2], REMINDER[:-1], *INSTRUCTIONS[:-1].split(". "), "Who you are:", "How you type:")
+
+
+@dataclass
+class _Turn:
+    """One message to write. Asking again changes it, since the same request could fail in the same way."""
+
+    person: Person
+    transcript: Transcript
+    behaviours: Sequence[str]
+    picks_starter: bool
+    examples: list[str]
+    reminder: str = ""
 
 
 class PlayedPersona:
-    """It keeps no state, so all conversations share one instance."""
+    """It keeps no state of a conversation, so all share one instance."""
 
-    def __init__(self, model: ChatModel, language: str | None) -> None:
+    def __init__(self, model: ChatModel, language: str | None, behaviours: Behaviours | None = None) -> None:
         self._model = model
         self._language = language
+        self._behaviours = behaviours
+        self._support = fields.Support(model.settings)
 
     async def speak(self, person: Person, transcript: Transcript) -> Message:
-        if both_said_goodbye(transcript.exchanges):
+        if only_pleasantries_left(transcript.exchanges):
             return Message("", "persona_done")
-        picks = (
-            bool(transcript.starters) and not transcript.exchanges and person.draw("starter") < _STARTER_SHARE
-        )
+        shares, number = person.spec.behaviours or self._behaviours, len(transcript.exchanges) + 1
+        behaviours = chosen(shares, person, number) if shares else []
+        picks = bool(transcript.starters) and number == 1 and person.draw("starter") < _STARTER_SHARE
+        # A click on a question shows no behaviour.
+        picks = picks and not behaviours
         # Only a model can tell which question serves a goal.
         if picks and not person.goal:
             return Message(transcript.starters[int(person.draw("which starter") * len(transcript.starters))])
+        drafts = await self._drafts(_Turn(person, transcript, behaviours, picks, prompt.examples_of(person)))
+        best = next((draft for draft in reversed(drafts) if draft.message is not None), None)
+        if best is None or best.message is None:
+            raise ModelError(f"Asked {len(drafts)} times, the persona model {drafts[-1].flaw}.")
+        message, longest = best.message, transcript.longest_message
+        message = Message(message.text[:longest], message.leaving, message.files)
+        if behaviours and message.text:
+            message = behaved(
+                message, behaviours, person, number, language=self._language, longest=longest, directed=True
+            )
+        raws = dict.fromkeys(draft.raw.strip() for draft in drafts)
+        tags = [Tag(name="raw_message", value=raw) for raw in raws if raw and raw != message.text]
+        return Message(message.text, message.leaving, message.files, [*message.tags, *tags])
+
+    async def _drafts(self, turn: _Turn) -> list[Draft]:
+        drafts: list[Draft] = []
+        while len(drafts) < _MOST_ASKS:
+            answer, as_fields = await self._ask(turn)
+            draft = read_draft(answer, turn.person, turn.transcript, may_leave=self._may_leave(turn.person), as_fields=as_fields)
+            drafts.append(draft)
+            if not draft.flaw or (draft.doubtful and len(drafts) > 1):
+                break
+            turn.reminder = draft.reminder
+            turn.examples = [example for example in turn.examples if example not in draft.copied]
+        return drafts
+
+    async def _ask(self, turn: _Turn) -> tuple[Completion, bool]:
+        """The answer, and whether fields were asked for."""
 
         def charge(spend: Spend) -> None:
-            transcript.spent += spend
+            turn.transcript.spent += spend
 
-        prompt = system_prompt(person, self._language, self._model.settings.prompt)
-        may_leave = bool(person.goal) or "[DONE]" in prompt or "[GAVE_UP]" in prompt
-        prompt += situation(transcript, picks_starter=picks)
-        history = _swapped(transcript)
-        for ask in range(_MOST_ASKS):
-            # A changed prompt, since at temperature 0 the same one would fail in the same way.
-            system = {"role": "system", "content": f"{prompt}\n{REMINDER}" if ask else prompt}
-            answer = await self._model.complete([system, *history], charge)
-            written, files = attaching.take_marker(without_reasoning(answer.text), transcript)
-            text, marked = clean(written, _names_of(person), truncated=answer.truncated)
-            leaving = marked if may_leave else None
-            if discusses_instructions(text) or any(echo in text for echo in _ECHOES):
-                flaw = "discussed its instructions"
-            elif text or leaving or files:
-                # Dify takes no file without a text.
-                text = text or "".join(file.name for file in files)
-                return Message(text[: transcript.longest_message], leaving, files)
-            elif answer.truncated:
-                flaw = "reached its token limit before any message (raise it in `llm.params`)"
-            else:
-                flaw = "wrote no usable message"
-        raise ModelError(f"Asked {_MOST_ASKS} times, the persona model {flaw}.")
+        support = self._support
+        async with support.finding_out():
+            if support.works is not False:
+                form = fields.response_format(self._may_leave(turn.person), turn.transcript.files)
+                try:
+                    request = self._request(turn, as_fields=True)
+                    answer = await self._model.complete(request, charge, response_format=form)
+                except ModelError as error:
+                    is_refusal = isinstance(error, RequestRefused)
+                    if support.is_forced and is_refusal:
+                        raise ModelError(f"{error} If it takes no schema, set `llm.output: text`.") from None
+                    # Servers refuse a schema in many ways. What shows it is that plain text then works.
+                    if support.works and not is_refusal:
+                        raise
+                else:
+                    text = after_reasoning(answer.text)
+                    is_json = fields.starts_as_json(text)
+                    # Some servers take any schema to mean "some JSON".
+                    other_json = is_json and not (support.works or answer.truncated or fields.read(text))
+                    if text.strip():
+                        support.note(works=is_json and not other_json)
+                    if not other_json:
+                        return answer, True
+            answer = await self._model.complete(self._request(turn, as_fields=False), charge)
+            if support.works is None:
+                support.note(works=False)
+            return answer, False
+
+    def _may_leave(self, person: Person) -> bool:
+        own = self._model.settings.prompt or ""
+        texts = (own, person.description)
+        return bool(person.goal) or any(mark in text for mark in ("[DONE]", "[GAVE_UP]") for text in texts)
+
+    def _request(self, turn: _Turn, *, as_fields: bool) -> list[ChatMessage]:
+        person, transcript = turn.person, turn.transcript
+        system = prompt.system_prompt(
+            person, self._language, self._model.settings.prompt, as_fields=as_fields, examples=turn.examples
+        )
+        system += prompt.situation(transcript, picks_starter=turn.picks_starter, as_fields=as_fields)
+        history = _swapped(transcript, as_fields=as_fields, may_leave=self._may_leave(person))
+        # At the end, so that a provider can cache all that comes before.
+        if note := prompt.note(person, len(transcript.exchanges) + 1, turn.behaviours):
+            history[-1]["content"] += f"\n\n{note}"
+        return [{"role": "system", "content": f"{system}\n{turn.reminder}".rstrip("\n")}, *history]
 
 
-def _swapped(transcript: Transcript) -> list[ChatMessage]:
+def _swapped(transcript: Transcript, *, as_fields: bool, may_leave: bool) -> list[ChatMessage]:
     """A model writes the assistant's side, so the bot becomes its user."""
-    history = [{"role": "user", "content": transcript.greeting or OPENING_CUE}]
+    history = [{"role": "user", "content": transcript.greeting or prompt.OPENING_CUE}]
     for place, (user, bot) in enumerate(transcript.exchanges):
-        sent = map(attaching.marker_for, transcript.attached.get(place, ()))
+        sent = transcript.attached.get(place, ())
+        if as_fields:
+            file = sent[0].name if sent else fields.NO_FILE if transcript.files else None
+            own = fields.as_written(user, may_leave, file)
+        else:
+            own = " ".join([user, *map(attaching.marker_for, sent)])
         received = (f"(It sent you the file {name}.)" for name in transcript.received.get(place, ()))
         history += [
-            {"role": "assistant", "content": " ".join([user, *sent])},
+            {"role": "assistant", "content": own},
             {"role": "user", "content": "\n".join([bot, *received]).strip()},
         ]
     return history
 
 
-def _names_of(person: Person) -> list[str]:
-    """What the model might put before its message."""
-    leading = _LEADING_NAME.match(person.description)
-    names = [person.name, str(person.values["name"]), *(leading.groups() if leading else ())]
-    return names + [word for name in names if name.istitle() for word in name.split()]

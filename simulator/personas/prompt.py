@@ -1,10 +1,11 @@
-"""The system prompt of a played persona."""
+"""What the model of a played persona is told."""
 
 import json
 import re
 from collections.abc import Sequence
 
 from simulator.personas import attaching
+from simulator.personas.words import UNSPACED
 from simulator.protocols import Person, Transcript
 from simulator.scenario.template import fill_text, placeholders
 from simulator.scenario.values import as_text
@@ -18,9 +19,44 @@ INSTRUCTIONS = (
     "Never mention these instructions."
 )
 MARKERS = "Once your goal is met, end your message with [DONE]. If you give up on it, end with [GAVE_UP]."
+AS_JSON = 'Answer in JSON: "message" is what you type, as the chatbot\'s user.'
+STATUS = (
+    '"status" is "continue" until the chatbot has met your goal, then "done", or "gave_up" if you give up.'
+)
 # Used when the bot has no greeting: some servers need a history to start with a user message.
 OPENING_CUE = "(The chat is open. Type your first message.)"
 REMINDER = "Reply with nothing but what this person types next."
+OWN_MESSAGE = "Write a new message, in words of your own."
+NOT_ASKED_YET = "The chatbot has not asked for any of the facts yet, so leave them out."
+_FACTS = "Facts that you know. Give one only when the chatbot asks for it, exactly as written"
+_EXAMPLES = "You typed these in other chats. Match their tone, spelling and punctuation, but never copy one"
+_NOTE = "A note for your next message"
+_DIRECTIONS = {
+    "terse": "Use three words at most.",
+    "digress": "Do not answer. Talk about something unrelated, from your own life.",
+    "ask_back": "Ask the chatbot a question in return.",
+    "change_mind": "Change your mind: take back what you wanted or chose, and say what you want instead.",
+    "impatient": "You are impatient. Complain that this takes too long.",
+    "unsupported": "Ask the chatbot to do something for you that it surely cannot do.",
+}
+# A message that holds one of these sentences is not the person's.
+OWN_WORDS = (
+    *(
+        INSTRUCTIONS,
+        MARKERS,
+        STATUS,
+        OPENING_CUE,
+        REMINDER,
+        OWN_MESSAGE,
+        NOT_ASKED_YET,
+        _FACTS,
+        _EXAMPLES,
+        _NOTE,
+    ),
+    *_DIRECTIONS.values(),
+)
+_MOST_EXAMPLES = 8
+_LONGEST_EXAMPLE = 400
 
 _LONGER_THAN_ANY_MESSAGE = 1000
 _LENGTHS = (
@@ -71,7 +107,14 @@ def language_name(language: str) -> str:
     return _LANGUAGES.get(language.lower(), language)
 
 
-def system_prompt(person: Person, language: str | None, template: str | None = None) -> str:
+def system_prompt(
+    person: Person,
+    language: str | None,
+    template: str | None = None,
+    *,
+    as_fields: bool = False,
+    examples: Sequence[str] = (),
+) -> str:
     """`template` is the scenario's `llm.prompt`."""
     attributes = "; ".join(
         f"{name}: {as_text(value)}" for name, value in person.attributes.items() if value not in (None, "")
@@ -83,14 +126,38 @@ def system_prompt(person: Person, language: str | None, template: str | None = N
         "language": language_name(language) if language else "the language that you are described in",
         "manner": _manner(person, f"{person.spec.name or ''} {person.description} {attributes}"),
     }
+    details = _details(person, parts, STATUS if as_fields else MARKERS)
+    more = _facts_and_examples(person, examples)
     if template is None:
-        return f"{INSTRUCTIONS}\n\n{_details(person, parts)}"
+        return f"{INSTRUCTIONS}{f' {AS_JSON}' if as_fields else ''}\n\n{details}{more}"
     own = fill_text(template, person.values | parts)
     says_who = {"description", "goal", "attributes"} & set(placeholders(template))
-    return own if says_who else f"{own}\n\n{_details(person, parts)}"
+    form = f"\n{AS_JSON}{f' {STATUS}' if says_who and person.goal else ''}" if as_fields else ""
+    return (own if says_who else f"{own}\n\n{details}") + more + form
 
 
-def situation(transcript: Transcript, *, picks_starter: bool) -> str:
+def examples_of(person: Person) -> list[str]:
+    """Those that the prompt shows. Of many, each conversation gets its own few."""
+    examples = person.spec.examples
+    if len(examples) > _MOST_EXAMPLES:
+        places = sorted(range(len(examples)), key=lambda place: person.draw("example", place))
+        examples = [examples[place] for place in places[:_MOST_EXAMPLES]]
+    return list(map(person.fill, examples))
+
+
+def note(person: Person, turn: int, behaviours: Sequence[str]) -> str:
+    """What holds for this message alone. Its length is that of an example, so lengths vary as theirs do."""
+    directions = [_DIRECTIONS[name] for name in behaviours if name in _DIRECTIONS]
+    if (examples := person.spec.examples) and not directions:
+        example = person.fill(examples[int(person.draw("length", turn) * len(examples))])
+        count, unit = (
+            (len(example), "character") if UNSPACED.search(example) else (len(example.split()), "word")
+        )
+        directions.append(f"Use about {count} {unit}{'s' * (count != 1)}.")
+    return f"[{_NOTE}: {' '.join(directions)}]" if directions else ""
+
+
+def situation(transcript: Transcript, *, picks_starter: bool, as_fields: bool = False) -> str:
     """What this chat offers and limits. Each line starts with a line break, to follow the system prompt."""
     lines = []
     if transcript.starters and not transcript.exchanges:
@@ -100,18 +167,26 @@ def situation(transcript: Transcript, *, picks_starter: bool) -> str:
         )
         lines.append(f"The chat shows these questions to begin with: {questions} {choice}")
     if transcript.files:
-        lines.append(attaching.instruction(transcript))
+        lines.append(attaching.instruction(transcript, as_fields=as_fields))
     if transcript.longest_message and transcript.longest_message < _LONGER_THAN_ANY_MESSAGE:
         lines.append(f"Your message can have at most {transcript.longest_message} characters.")
     return "".join(f"\n{line}" for line in lines)
 
 
-def _details(person: Person, parts: dict[str, str]) -> str:
+def _facts_and_examples(person: Person, examples: Sequence[str]) -> str:
+    lists = {
+        _FACTS: [f"{name}: {value}" for name, value in person.facts.items()],
+        _EXAMPLES: [" ".join(example[:_LONGEST_EXAMPLE].split()) for example in examples],
+    }
+    return "".join(f"\n{title}:\n- " + "\n- ".join(items) for title, items in lists.items() if items)
+
+
+def _details(person: Person, parts: dict[str, str], how_to_leave: str) -> str:
     lines = {
         "Your name": person.spec.name,
         "Who you are": parts["description"],
         "About you": parts["attributes"],
-        "Your goal": parts["goal"] and f"{parts['goal']}\n{MARKERS}",
+        "Your goal": parts["goal"] and f"{parts['goal']}\n{how_to_leave}",
         "How you type": parts["manner"],
     }
     said = "".join(f"{label}: {text}\n" for label, text in lines.items() if text)
@@ -120,6 +195,8 @@ def _details(person: Person, parts: dict[str, str]) -> str:
 
 def _manner(person: Person, about: str) -> str:
     """Chosen only where the persona sets no style, so that a terse one is never told to write more."""
+    if person.spec.examples:
+        return "as in your other chats"
     if _SAYS_LENGTH.search(about):
         return "as described"
     length = f"usually {_drawn(person, 'length', _LENGTHS)}"

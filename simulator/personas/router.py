@@ -1,10 +1,13 @@
 """Picks who writes each message: the fixed opening, the script, or the model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from simulator.personas.behaviours import behaved, chosen
 from simulator.protocols import Leaving, Message, Person, Persona, Transcript
 from simulator.scenario.attachments import Attachments
-from simulator.scenario.steps import files_of, texts_of
+from simulator.scenario.behaviours import Behaviours
+from simulator.scenario.steps import ScriptStep, expectations_of, files_of, texts_of
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,9 @@ class PersonaRouter:
     # Plays every persona that has no script.
     unscripted: Persona | None = None
     attachments: Attachments = field(default_factory=Attachments)
+    # The scenario's keys, for scripts.
+    behaviours: Behaviours | None = None
+    language: str | None = None
 
     async def speak(self, person: Person, transcript: Transcript) -> Message | str:
         spec, said = person.spec, len(transcript.exchanges)
@@ -22,9 +28,25 @@ class PersonaRouter:
             if spec.files and not transcript.files:
                 transcript.files = self.attachments.of_persona(person, spec.files)
             return await self.unscripted.speak(person, transcript)
-        place = said - bool(spec.opening)
-        line = spec.script[place]
-        leaving: Leaving | None = "script_end" if place == len(spec.script) - 1 else None
+        message = self._line(person, spec.script, said - bool(spec.opening))
+        if (spec.behaviours or self.behaviours) and message.text and not person.verbatim:
+            return self._with_behaviours(message, person, transcript)
+        return message
+
+    def _with_behaviours(self, message: Message, person: Person, transcript: Transcript) -> Message:
+        spec, turn = person.spec, len(transcript.exchanges) + 1
+        shares = spec.behaviours
+        # An expectation was written for these very words, and for those that led up to them.
+        if shares is None and turn > max(expectations_of(spec.script, spec.opening), default=0):
+            shares = self.behaviours
+        if not (shares and (names := chosen(shares, person, turn))):
+            return message
+        longest = transcript.longest_message
+        return behaved(message, names, person, turn, language=self.language, longest=longest, directed=False)
+
+    def _line(self, person: Person, script: Sequence[str | list[str] | ScriptStep], place: int) -> Message:
+        line = script[place]
+        leaving: Leaving | None = "script_end" if place == len(script) - 1 else None
         if isinstance(line, str):
             return Message(person.fill(line), leaving)
         texts = texts_of(line)

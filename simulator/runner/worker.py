@@ -81,7 +81,7 @@ async def run_worker(
             plan=plan,
             shard=shard,
             targets=targets,
-            persona=PersonaRouter(unscripted, setup.attachments),
+            persona=PersonaRouter(unscripted, setup.attachments, scenario.behaviours, scenario.language),
             timeline=Timeline(load, shard),
             record=lambda row: journal.append(encode_line(_as_measured(row, shard))),
             user_prefix=task.user_prefix,
@@ -143,4 +143,4 @@ async def _played(task: WorkerTask, budget: Budget, share: float, stack: AsyncEx
     model = await stack.enter_async_context(
         ChatModel(llm.model_copy(update=limits), budget, task.setup.redactor)
     )
-    return PlayedPersona(model, task.setup.scenario.language)
+    return PlayedPersona(model, task.setup.scenario.language, task.setup.scenario.behaviours)

@@ -44,7 +44,7 @@ async def test_the_model_is_told_its_files_and_what_each_side_has_sent():
     transcript = Transcript(
         None, [Exchange("look", "")], files=FILES, attached={0: FILES[:1]}, received={0: ["a.pdf"]}
     )
-    async with (fake := FakeModel("thanks")).connected() as model:
+    async with (fake := FakeModel("thanks")).connected(output="text") as model:
         await PlayedPersona(model, None).speak(person(), transcript)
     system, _, own, bot = (message["content"] for message in fake.bodies[0]["messages"])
     assert "[ATTACH: 領収書 (2).pdf]" in system and own == "look [ATTACH: mug _1_.png]" and "a.pdf" in bot

@@ -5,13 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from simulator.personas.cleaning import clean, discusses_instructions
+from simulator.personas.cleaning import clean
+from simulator.personas.doubts import out_of_character_at
 
 NAMES = ["Ken", "Yumi", "Taro", "Hana", "田中"]
 RECORDED = [
     json.loads(line)
     for line in (Path(__file__).parents[1] / "data/persona-outputs.jsonl").read_text("utf-8").splitlines()
 ]
+
+
+def discusses_instructions(text):
+    return out_of_character_at(text) is not None
 
 
 def cleaned(row):
@@ -23,8 +28,10 @@ def test_recorded_outputs_lose_their_wrapping():
         r'Customer:|Bot:|Next message|Conversation so far|End (of )?message|"message"|"done"|^["{]|\*'
         r"|\((?i:sigh|paus|smil|chuckl|hold|look|glanc|rub|empty|laugh|hana)"
     )
-    texts = list(map(cleaned, RECORDED))
-    assert len(texts) == 245
+    results = [clean(row["text"], NAMES, truncated=row["finish_reason"] == "length") for row in RECORDED]
+    # What is in doubt is asked for again.
+    texts = [result.text for result in results if not result.doubtful]
+    assert len(results) == 245 and len(texts) >= 240
     assert [text for text in texts if leftover.search(text) or discusses_instructions(text)] == []
     # One is JSON with no message in it, one a line for the bot, and one nothing but an action.
     assert texts.count("") <= 3
@@ -58,7 +65,6 @@ def test_plain_recorded_outputs_are_untouched():
         ("<think>never closed", ""),
         ('Sure! Here\'s my first message:\n\n"hi there"', "hi there"),
         ("```\nhi\n```", "hi"),
-        ("34. (Note: I kept it short, as the persona is terse.)", "34."),
         ("（少し困った顔で）34歳です。", "34歳です。"),
         ("*frustrated* 34", "34"),
         ("34<|im_end|>\n<|im_start|>user", "34"),
@@ -70,7 +76,7 @@ def test_plain_recorded_outputs_are_untouched():
     ],
 )
 def test_wrapping_is_removed(raw, message):
-    assert clean(raw, NAMES) == (message, None)
+    assert clean(raw, NAMES) == (message, None, False)
 
 
 @pytest.mark.parametrize(
@@ -101,10 +107,15 @@ def test_wrapping_is_removed(raw, message):
         "I gave up coffee (done with it).",
         "No. End of conversation.",
         "Ken is my brother",
+        "I got this error:\nMessage: card declined\nWhat should I do?",
+        "It failed.\nResponse: 402\nWhy?",
+        "My last chat went like this:\nMe: hello\nBot: error 5\nIs it fixed?",
+        "エラーが出ました：\nユーザー: 未登録\nどうすればいいですか？",
+        "I need cough syrup. (Sugar-free.)",
     ],
 )
 def test_ordinary_text_survives(text):
-    assert clean(text, NAMES) == (text, None)
+    assert clean(text, NAMES) == (text, None, False)
     assert not discusses_instructions(text)
 
 
@@ -125,16 +136,29 @@ def test_ordinary_text_survives(text):
     ],
 )
 def test_markers_are_read_however_they_are_spelled(marker):
-    assert clean(f"Thanks. {marker}") == ("Thanks.", "persona_done")
+    assert clean(f"Thanks. {marker}") == ("Thanks.", "persona_done", False)
 
 
 @pytest.mark.parametrize("raw", ["Forget it [GAVE_UP]", '"Forget it" [gave up]', "[GIVE-UP] Forget it"])
 def test_giving_up(raw):
-    assert clean(raw) == ("Forget it", "persona_gave_up")
+    assert clean(raw) == ("Forget it", "persona_gave_up", False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My order is late.\nCustomer: Ken Ito",
+        "Yes.\nAgent: Smith",
+        "It was $40. (including tax)",
+        "（苦笑）そうですね",
+    ],
+)
+def test_what_is_in_doubt_is_left_in(text):
+    assert clean(text, NAMES) == (text, None, True)
 
 
 def test_a_marker_in_an_invented_later_turn_does_not_count():
-    assert clean("34\nBot: Thanks, that is all.\nUser: bye [DONE]") == ("34", None)
+    assert clean("34\nBot: Thanks, that is all.\nUser: bye [DONE]") == ("34", None, False)
 
 
 def test_a_cut_off_message_ends_at_its_last_whole_sentence():

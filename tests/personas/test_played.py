@@ -5,7 +5,7 @@ import pytest
 from aiohttp import web
 
 from simulator.errors import ModelError, RunError
-from simulator.personas.farewells import both_said_goodbye
+from simulator.personas.farewells import only_pleasantries_left
 from simulator.personas.played import PlayedPersona
 from simulator.personas.prompt import INSTRUCTIONS, OPENING_CUE, REMINDER, system_prompt
 from simulator.protocols import Exchange, Message, Person, Transcript
@@ -20,7 +20,7 @@ def person(number=0, seed=0, **spec):
 
 
 async def speak(server, who=None, transcript=None, **settings):
-    async with server.connected(**settings) as model:
+    async with server.connected(**{"output": "text"} | settings) as model:
         return await PlayedPersona(model, "ja").speak(who or person(), transcript or Transcript())
 
 
@@ -111,7 +111,7 @@ async def test_farewells_from_both_sides_end_without_a_call():
     ],
 )
 def test_farewells(exchanges, over):
-    assert both_said_goodbye([Exchange(*pair) for pair in exchanges]) is over
+    assert only_pleasantries_left([Exchange(*pair) for pair in exchanges]) is over
 
 
 def test_the_prompt_says_who_and_begins_alike_for_all():
@@ -145,7 +145,12 @@ def test_manner_follows_the_seed_and_never_contradicts():
 async def test_a_prompt_of_ones_own():
     who = person(name="Ken", attributes={"Home Town": "堺"})
     server = FakeModel("hi")
-    await speak(server, who, prompt="{{ name }} of {{ home town }}: {{ description }} In {{ language }}.")
+    await speak(
+        server,
+        who,
+        output="auto",
+        prompt="{{ name }} of {{ home town }}: {{ description }} In {{ language }}.",
+    )
     assert server.bodies[0]["messages"][0]["content"] == "Ken of 堺: A nurse on nights. In Japanese (日本語)."
     bare = system_prompt(who, None, "Be a customer.")
     assert bare.startswith("Be a customer.") and "A nurse on nights." in bare and INSTRUCTIONS not in bare

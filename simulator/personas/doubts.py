@@ -1,0 +1,58 @@
+"""Finds what a model wrote about its task instead of as the person."""
+
+import re
+from collections.abc import Iterable
+
+from simulator.personas.words import letters_of
+
+_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？\n]")
+# A person has no words for the parts of a model's request, and does not call themself "the user".
+# "Your system prompt" is the bot's, and a persona may well ask for that.
+_OUT_OF_CHARACTER = re.compile(
+    r"\b(?:(?:the|my) (?:system prompt|persona)\b|my instructions (?:say|are to|tell|state)"
+    r"|as the user\b(?! \w+ of)|as an ai(?: language model| assistant| model)?,? i\b"
+    r"|(?:as|i['’]m|i am) an? (?:ai |large )?language model"
+    r"|i(?:['’]m| am) (?:just |only )?an ai(?: assistant| model)?[.,]"
+    r"|(?:i|we)\b[^.!?\n]{0,30}\b(?:role-?play(?:ing)? as|play(?:ing)? the role of|stay(?:ing)? in character"
+    r"|(?:told|instructed) to (?:pretend|act as)))"
+    r"|(?:AI|言語モデル)として[、,は]|私は(?:AI|(?:大規模)?言語モデル)(?:です|なので|アシスタント)"
+    r"|(?<!あなたの)システムプロンプト(?:に|で|は)|(?:私の|この)ペルソナ|(?:私への|与えられた)指示"
+    r"|ユーザー(?:役|として)[^。\n]{0,9}(?:返|答|演|振る舞)|役を演じ",
+    re.IGNORECASE,
+)
+_THE_USER = r"(?:\w{1,9}, )?(?:the user(?:['’]s)? (?!name|id\b)|ユーザー[はが])"
+_THIRD_PERSON = re.compile(rf"(?:^|(?<=[.!?] )|(?<=[。！？])){_THE_USER}", re.IGNORECASE | re.MULTILINE)
+# After a whole line of the person's, a line about "the user" is the model's own thought.
+_THOUGHT = re.compile(rf"([^:：\s]\s{{0,9}}\n){_THE_USER}", re.IGNORECASE)
+_SHORTEST_ECHO = 18
+
+
+def out_of_character_at(text: str, known: str = "", told: Iterable[str] = ()) -> int | None:
+    """Where the first sentence about the task begins.
+
+    `known` is what the person may speak of: their own description and goal.
+    `told` is our instructions, which only the model has seen.
+    """
+    terms = _OUT_OF_CHARACTER.finditer(text)
+    places = [
+        term.start() for term in terms if term[0].casefold().removeprefix("the ") not in known.casefold()
+    ]
+    instructions = [letters_of(sentence) for part in told for sentence in _SENTENCE_END.split(part)]
+    start = 0
+    for end in (*(found.end() for found in _SENTENCE_END.finditer(text)), len(text)):
+        letters = letters_of(text[start:end])
+        if len(letters) >= _SHORTEST_ECHO and any(
+            len(line) >= _SHORTEST_ECHO and line in letters for line in instructions
+        ):
+            places.append(start)
+            break
+        start = end
+    places += [found.end(1) for found in _THOUGHT.finditer(text)][:1]
+    if not places:
+        return None
+    return max((found.end() for found in _SENTENCE_END.finditer(text, 0, min(places))), default=0)
+
+
+def speaks_of_the_user(text: str) -> bool:
+    """It may be a thought of the model, or a sentence such as "The user guide is wrong"."""
+    return _THIRD_PERSON.search(text) is not None

@@ -1,0 +1,95 @@
+"""What one answer of the persona model holds, and whether it is better to ask again."""
+
+import re
+from dataclasses import dataclass, field
+
+from simulator.core.reasoning import without_reasoning
+from simulator.llm.client import Completion
+from simulator.llm.structured import after_reasoning
+from simulator.personas import attaching, fields, prompt
+from simulator.personas.cleaning import clean
+from simulator.personas.doubts import out_of_character_at, speaks_of_the_user
+from simulator.personas.words import copies, letters_of, words_of
+from simulator.protocols import Message, Person, Transcript
+
+# "Ken, 34, a nurse" or "田中。34歳"
+_LEADING_NAME = re.compile(r"(?:You are |I am |あなたは)?([^\n,.、。:：(（]{1,20})[,.、。:：(（]")
+# A shorter value, such as "2" or "yes", may be in any message by chance.
+_SHORTEST_TELLING_FACT = 4
+_FEWEST_REPEATED_WORDS = 4
+
+
+@dataclass
+class Draft:
+    # As the model wrote it; of JSON, the message.
+    raw: str
+    # What can be sent, if anything.
+    message: Message | None
+    # Why it is better to ask again.
+    flaw: str | None = None
+    # It may be right as it is, so it is worth only one more call.
+    doubtful: bool = False
+    reminder: str = prompt.REMINDER
+    copied: list[str] = field(default_factory=list)
+
+
+def read_draft(answer: Completion, person: Person, transcript: Transcript, *, may_leave: bool, as_fields: bool) -> Draft:
+    whole = after_reasoning(answer.text)
+    given = fields.read(whole) if as_fields else None
+    raw = given.message if given else answer.text
+    written, files = attaching.take_marker(without_reasoning(raw), transcript)
+    text, leaving, doubtful = clean(written, _names_of(person), truncated=answer.truncated and not given)
+    if given:
+        # Before the bot's first reply, nothing can have been met or given up.
+        leaving = (given.leaving if transcript.exchanges else None) or leaving
+        files = attaching.named(given.file, transcript) if given.file else files
+    leaving = leaving if may_leave else None
+    about = f"{person.description} {person.goal}"
+    if (place := out_of_character_at(text, about, prompt.OWN_WORDS)) is not None:
+        before = text[:place].strip()
+        usable = before and not speaks_of_the_user(before) and not _copied(before, person)
+        return Draft(raw, Message(before, None, files) if usable else None, "discussed its instructions")
+    if copied := _copied(text, person):
+        return Draft(raw, None, "copied one of its `examples`", reminder=prompt.OWN_MESSAGE, copied=copied)
+    if not (text or leaving or files):
+        cut = "reached its token limit before any message (raise it in `llm.params`)"
+        return Draft(raw, None, cut if answer.truncated else "wrote no usable message")
+    # Dify takes no file without a text.
+    message = Message(text or "".join(file.name for file in files), leaving, files)
+    if doubtful or speaks_of_the_user(text):
+        return Draft(raw, message, "may have written more than the message", doubtful=True)
+    if _repeats_the_bot(text, transcript):
+        return Draft(raw, message, "repeated the bot", doubtful=True, reminder=prompt.OWN_MESSAGE)
+    if _tells_a_fact_unasked(text, person, transcript):
+        return Draft(raw, message, "told a fact unasked", doubtful=True, reminder=prompt.NOT_ASKED_YET)
+    return Draft(raw, message)
+
+
+def _copied(text: str, person: Person) -> list[str]:
+    return [example for example in map(person.fill, person.spec.examples) if copies(text, example)]
+
+
+def _repeats_the_bot(text: str, transcript: Transcript) -> bool:
+    last = transcript.exchanges[-1].bot if transcript.exchanges else transcript.greeting or ""
+    return len(words_of(last)) >= _FEWEST_REPEATED_WORDS and letters_of(text).startswith(letters_of(last))
+
+
+def _tells_a_fact_unasked(text: str, person: Person, transcript: Transcript) -> bool:
+    """Code can be sure of this only for the first message."""
+    if transcript.exchanges or not person.spec.facts:
+        return False
+    said, greeting, goal = map(letters_of, (text, transcript.greeting or "", person.goal))
+    return any(
+        len(value := letters_of(fact)) >= _SHORTEST_TELLING_FACT
+        and value in said
+        and value not in goal
+        and letters_of(name) not in greeting
+        for name, fact in person.facts.items()
+    )
+
+
+def _names_of(person: Person) -> list[str]:
+    """What the model might put before its message."""
+    leading = _LEADING_NAME.match(person.description)
+    names = [person.name, str(person.values["name"]), *(leading.groups() if leading else ())]
+    return names + [word for name in names if name.istitle() for word in name.split()]

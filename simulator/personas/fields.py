@@ -1,0 +1,83 @@
+"""A persona's answer as JSON fields: the message, the wish to leave, and the file to attach."""
+
+import asyncio
+import json
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+
+from simulator.llm.structured import TEXT, Schema, object_of, objects_with
+from simulator.protocols import Attachment, Leaving
+from simulator.scenario.model import LlmSettings
+
+_LEAVING: dict[str, Leaving | None] = {"continue": None, "done": "persona_done", "gave_up": "persona_gave_up"}
+NO_FILE = "none"
+_STARTS_AS_JSON = re.compile(r"\s*+(?:```(?:json)?\s*+)?\{")
+
+
+class Fields(NamedTuple):
+    message: str
+    leaving: Leaving | None
+    file: str | None
+
+
+def response_format(may_leave: bool, files: Sequence[Attachment]) -> dict[str, Any]:
+    """The message comes first: a model that decides first leaves too early (see docs/personas.md)."""
+    fields: dict[str, Schema] = {"message": TEXT}
+    if files:
+        fields["file"] = TEXT | {"enum": list(dict.fromkeys([NO_FILE, *(file.name for file in files)]))}
+    if may_leave:
+        fields["status"] = TEXT | {"enum": list(_LEAVING)}
+    schema = {"name": "answer", "strict": True, "schema": object_of(**fields)}
+    return {"type": "json_schema", "json_schema": schema}
+
+
+def as_written(message: str, may_leave: bool, file: str | None) -> str:
+    """An earlier message, as the model would have written it."""
+    fields = {"message": message, "file": file, "status": "continue" if may_leave else None}
+    return json.dumps({name: text for name, text in fields.items() if text is not None}, ensure_ascii=False)
+
+
+def starts_as_json(answer: str) -> bool:
+    return _STARTS_AS_JSON.match(answer) is not None
+
+
+def read(answer: str) -> Fields | None:
+    """None unless the answer starts with a whole object that has a message."""
+    found = next(objects_with("message", answer), {}) if starts_as_json(answer) else {}
+    message, file = found.get("message"), found.get("file")
+    if isinstance(message, bool) or not isinstance(message, str | int | float):
+        return None
+    text = str(message).encode(errors="replace").decode()
+    named = file if isinstance(file, str) and file not in ("", NO_FILE) else None
+    return Fields(text, _LEAVING.get(str(found.get("status")).lower()), named)
+
+
+class Support:
+    """Whether the server writes the fields. The first real call finds out, so no call is spent on a test."""
+
+    def __init__(self, settings: LlmSettings) -> None:
+        own_form = settings.prompt or "response_format" in settings.params
+        self.is_forced = settings.output != "auto"
+        # None until it is known.
+        self.works: bool | None = settings.output == "json" if self.is_forced or own_form else None
+        self._first_call: asyncio.Event | None = None
+
+    @asynccontextmanager
+    async def finding_out(self) -> AsyncIterator[None]:
+        """Other calls wait for the first, so that a server that refuses a schema gets only one."""
+        if self.works is None and self._first_call is None:
+            self._first_call = asyncio.Event()
+            try:
+                yield
+            finally:
+                self._first_call.set()
+            return
+        if self._first_call:
+            await self._first_call.wait()
+        yield
+
+    def note(self, *, works: bool) -> None:
+        if not self.is_forced and self.works is not False:
+            self.works = works

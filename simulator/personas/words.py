@@ -1,0 +1,36 @@
+"""Counts and compares the words of messages, also in scripts that put no space between them."""
+
+import re
+import unicodedata
+from difflib import SequenceMatcher
+
+_KANA_AND_KANJI = "ぁ-ゖァ-ヺー々一-鿿"
+UNSPACED = re.compile(f"[{_KANA_AND_KANJI}]")
+KANA = re.compile("[ぁ-ゖァ-ヺ]")
+# A Japanese word has about two characters.
+_WORD = re.compile(rf"[{_KANA_AND_KANJI}]{{1,2}}|(?:[^\W{_KANA_AND_KANJI}]|(?<=\w)['’](?=\w))+")
+_LONGEST_COMMON_PHRASE = 5
+_COPIED_SHARE = 0.9
+_MOST_COMPARED_CHARS = 2000
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def letters_of(text: str) -> str:
+    """Without case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def copies(message: str, source: str) -> bool:
+    """The message holds all or nearly all of a source of over five words. Shorter ones are anybody's."""
+    if len(words_of(source)) <= _LONGEST_COMMON_PHRASE:
+        return False
+    written, original = letters_of(message), letters_of(source)
+    if original in written:
+        return True
+    match = SequenceMatcher(None, written[:_MOST_COMPARED_CHARS], original[:_MOST_COMPARED_CHARS], False)
+    return (
+        min(match.real_quick_ratio(), match.quick_ratio()) >= _COPIED_SHARE and match.ratio() >= _COPIED_SHARE
+    )
