@@ -33,7 +33,9 @@ class Draft:
     copied: list[str] = field(default_factory=list)
 
 
-def read_draft(answer: Completion, person: Person, transcript: Transcript, *, may_leave: bool, as_fields: bool) -> Draft:
+def read_draft(
+    answer: Completion, person: Person, transcript: Transcript, *, may_leave: bool, as_fields: bool
+) -> Draft:
     whole = after_reasoning(answer.text)
     given = fields.read(whole) if as_fields else None
     raw = given.message if given else answer.text

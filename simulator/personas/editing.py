@@ -86,7 +86,7 @@ def mistyped(text: str, draw: Draw, kept: Collection[str] = ()) -> str:
         return text
     edits = options[int(draw("kind") * len(options))]
     start, end, typed = edits[int(draw("place") * len(edits))]
-    return text[:start] + typed + text[end:]
+    return f"{text[:start]}{typed}{text[end:]}"
 
 
 def _wrong_conversions(text: str, _: Draw) -> Iterator[tuple[int, int, str]]:

@@ -70,7 +70,13 @@ class PlayedPersona:
         drafts: list[Draft] = []
         while len(drafts) < _MOST_ASKS:
             answer, as_fields = await self._ask(turn)
-            draft = read_draft(answer, turn.person, turn.transcript, may_leave=self._may_leave(turn.person), as_fields=as_fields)
+            draft = read_draft(
+                answer,
+                turn.person,
+                turn.transcript,
+                may_leave=self._may_leave(turn.person),
+                as_fields=as_fields,
+            )
             drafts.append(draft)
             if not draft.flaw or (draft.doubtful and len(drafts) > 1):
                 break
@@ -146,5 +152,3 @@ def _swapped(transcript: Transcript, *, as_fields: bool, may_leave: bool) -> lis
             {"role": "user", "content": "\n".join([bot, *received]).strip()},
         ]
     return history
-
-
