@@ -83,9 +83,9 @@ def test_jsonl_gives_the_user_side(tmp_path):
 @pytest.mark.parametrize(
     ("record", "expected"),
     [
-        ({"conversations": []}, "has no `messages` list"),
-        ([user("hi")], "has no `messages` list"),
-        ({"messages": [{"role": "human", "content": "hi"}]}, r"messages\[0\]: needs a `role`"),
+        ({"dialogue": []}, "has no `messages` list"),
+        ("hi", "has no `messages` list"),
+        ({"messages": [{"role": "usr", "content": "hi"}]}, r"messages\[0\]: needs a `role`"),
         ({"messages": [user("hi"), "hi"]}, r"messages\[1\]: needs a `role`"),
         ({"messages": [{"role": "user", "text": "hi"}]}, r"messages\[0\]: needs `content`"),
     ],

@@ -29,7 +29,7 @@ _FIELDS = {
 _SCRIPT = re.compile(r"script[ _-]?([0-9]{1,4})")
 _ATTRIBUTE_PREFIX = "attributes."
 _TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|sum|[合小総]?計):?(?: [-0-9.,%]+)+", re.IGNORECASE)
-_SHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL|CALC)!)")
+SHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL|CALC)!)")
 _WEIGHT = re.compile(rf"({NUMBER}) ?(%?)")
 
 
@@ -58,7 +58,7 @@ def tidy(cell: str) -> str:
 
 def known_headers(cells: Sequence[str]) -> int:
     """How strongly a row looks like the header."""
-    return len({_field(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 40} - {None})
+    return len({field_of(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 40} - {None})
 
 
 def personas_in(table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -81,7 +81,7 @@ def personas_in(table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
         if cells > MAX_CELLS:
             raise too_many_cells(table.where)
         # Files that were joined end to end repeat their header.
-        if row.cells != header.cells and not _is_total_or_fence(row):
+        if row.cells != header.cells and not is_total_or_fence(row):
             yield table.at(row), columns.persona(row.cells, table.at(row))
 
 
@@ -108,7 +108,7 @@ class Columns:
         last = max((place for place, header in enumerate(headers, 1) if header), default=0)
         if last > MAX_COLUMNS:
             raise InputError(f"{where}: has more than the limit of {MAX_COLUMNS:,} columns. Delete some.")
-        fields = [_field(header) for header in headers[:last]]
+        fields = [field_of(header) for header in headers[:last]]
         for header, field in zip(headers, fields, strict=False):
             if field is None and (meant := _intended_header(header, fields)):
                 raise InputError(
@@ -134,7 +134,7 @@ class Columns:
         for place, (key, cell) in enumerate(zip_longest(self._keys, cells, fillvalue=""), 1):
             if not cell:
                 continue
-            if cell[0] == "#" and _SHEET_ERROR.fullmatch(cell):
+            if cell[0] == "#" and SHEET_ERROR.fullmatch(cell):
                 raise InputError(
                     f"{where}: column {place} has a formula with no result ({cell}). Type a value there."
                 )
@@ -187,7 +187,7 @@ def _filled(row: Row) -> int:
     return len(row.cells) - row.cells.count("")
 
 
-def _is_total_or_fence(row: Row) -> bool:
+def is_total_or_fence(row: Row) -> bool:
     """A row of totals, or the fence around a table that was copied from a chat."""
     text = " ".join(filter(None, row.cells))
     return text == "```" or (_filled(row) > 1 and bool(_TOTAL.fullmatch(text)))
@@ -195,11 +195,11 @@ def _is_total_or_fence(row: Row) -> bool:
 
 def header_of_attribute(name: str) -> str:
     """The header under which a table gives this attribute back."""
-    is_plain = _field(name) is None and file_column(name) is None and not _intended_header(name, ())
+    is_plain = field_of(name) is None and file_column(name) is None and not _intended_header(name, ())
     return name if is_plain else _ATTRIBUTE_PREFIX + name
 
 
-def _field(header: str) -> str | int | None:
+def field_of(header: str) -> str | int | None:
     name = fold(plain(header))
     script = _SCRIPT.fullmatch(name)
     return int(script[1]) if script else _FIELDS.get(name)
@@ -209,13 +209,13 @@ def _intended_header(header: str, present: Sequence[str | int | None]) -> str | 
     """The header that was probably meant. `height` and `surname` differ enough to be attributes."""
     name = fold(plain(header[:40]))
     stem, number = re.sub(r"[ _-]?[0-9]*$", "", name), re.sub(r".*[^0-9]", "", name)
-    if _resembles(stem, "script"):
+    if resembles(stem, "script"):
         return f"script_{number or 1}"
     absent = (known for known, field in _FIELDS.items() if field not in present)
-    return next((known for known in absent if _resembles(name, known)), None)
+    return next((known for known in absent if resembles(name, known)), None)
 
 
-def _resembles(name: str, known: str) -> bool:
+def resembles(name: str, known: str) -> bool:
     if name[:1] != known[0]:
         return name == known[1:] and len(name) > 5
     abbreviated = len(name) > 3 and known.startswith(name)

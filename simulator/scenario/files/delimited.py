@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -16,24 +16,27 @@ _SEPARATORS = ",\t;|"
 _DECLARATION = re.compile(r'"?sep=([^\w"\n])"?[,;\t]*\n', re.IGNORECASE)
 _SAMPLE_CHARS = 200_000
 
+# How strongly a row looks like the header.
+HeaderScore = Callable[[Sequence[str]], int]
 
-def read_delimited(path: Path, encoding: str | None = None) -> Table:
+
+def read_delimited(path: Path, encoding: str | None = None, score: HeaderScore = known_headers) -> Table:
     text = read_text(path, encoding=encoding)
     if declared := _DECLARATION.match(text):
         separator, text = declared[1], text[declared.end() - 1 :]
     else:
         preferred = "\t" if path.suffix.lower() == ".tsv" else ","
         sample = text[:_SAMPLE_CHARS]
-        separator = max(preferred + _SEPARATORS, key=lambda candidate: _header_score(sample, candidate))
+        separator = max(preferred + _SEPARATORS, key=lambda candidate: _header_score(sample, candidate, score))
     return Table(str(path), _rows(text, separator, path), "line", decimal_comma=separator == ";")
 
 
-def _header_score(sample: str, separator: str) -> int:
+def _header_score(sample: str, separator: str, score: HeaderScore) -> int:
     best = 0
     rows = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
     with suppress(csv.Error):
         for cells in islice(filter(any, rows), HEADER_SEARCH_ROWS):
-            best = max(best, known_headers(cells))
+            best = max(best, score(cells))
     return best
 
 

@@ -8,6 +8,7 @@ from simulator.errors import InputError
 from simulator.scenario.files.columns import personas_in
 from simulator.scenario.files.delimited import read_delimited
 from simulator.scenario.files.documents import json_lines, read_document
+from simulator.scenario.files.own_keys import with_own_keys
 from simulator.scenario.files.text import TEXT_SUFFIXES, encoding_notice
 from simulator.scenario.model import MAX_PERSONAS, PersonaSpec
 from simulator.scenario.validation import validate
@@ -53,9 +54,18 @@ def _without_gaps(data: Any) -> Any:
 def _document(path: Path, encoding: str | None) -> Entries:
     data = read_document(path, encoding)
     listed = data.get("personas") if isinstance(data, dict) else data or []
+    if isinstance(data, dict) and listed is None and path.suffix.lower() == ".json":
+        lists = [value for value in data.values() if value and isinstance(value, list)]
+        of_objects = [value for value in lists if all(isinstance(item, dict) for item in value)]
+        listed = of_objects[0] if len(of_objects) == 1 and "script" not in data else None
     if not isinstance(listed, list):
         raise InputError(f"{path}: should be a list of personas, or have one under the key `personas`.")
     return ((f"{path}, persona {number}", entry) for number, entry in enumerate(listed, 1))
+
+
+def _json(path: Path, encoding: str | None) -> Entries:
+    entries = json_lines(path, encoding) if path.suffix.lower() == ".jsonl" else _document(path, encoding)
+    return ((where, with_own_keys(data)) for where, data in entries)
 
 
 def _delimited(path: Path, encoding: str | None) -> Entries:
@@ -75,8 +85,8 @@ def _parquet(path: Path, _encoding: str | None) -> Entries:
 
 
 _READERS: dict[str, Callable[[Path, str | None], Entries]] = {
-    **dict.fromkeys((".yaml", ".yml", ".json"), _document),
-    ".jsonl": json_lines,
+    **dict.fromkeys((".yaml", ".yml"), _document),
+    **dict.fromkeys((".json", ".jsonl"), _json),
     **dict.fromkeys((".csv", ".tsv"), _delimited),
     ".xlsx": _workbook,
     ".parquet": _parquet,

@@ -1,4 +1,4 @@
-"""The rows of the sheet of an Excel workbook that holds the personas."""
+"""The rows of the sheets of an Excel workbook."""
 
 import io
 import re
@@ -35,7 +35,8 @@ _MIDNIGHT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$"
 _DAY_ZERO = r"^1899-12-3[01] ([0-9:]{8})$"
 
 
-def read_workbook(path: Path) -> Table:
+def read_sheets(path: Path) -> dict[str, tuple[list[Row], Table]]:
+    """By name, each visible sheet that is not empty: the rows where its header may be, and all of it."""
     data = read_bytes(path)
     try:
         book = fastexcel.read_excel(_with_errors_as_text(_unpacked(data, str(path))))
@@ -51,25 +52,24 @@ def read_workbook(path: Path) -> Table:
             f"{path}: is not an .xlsx workbook, or is damaged or has a password. "
             "Save it again as .xlsx without a password, or as CSV."
         ) from None
-    return _persona_sheet(frames, path)
-
-
-def _persona_sheet(frames: dict[str, pl.DataFrame], path: Path) -> Table:
-    """Other sheets may contain notes. Two sheets of personas are refused."""
-    tables: dict[str, Table] = {}
-    headed = []
+    found = {}
     for name, frame in frames.items():
         rows = _rows(frame)
         if top := list(islice(rows, HEADER_SEARCH_ROWS)):
-            tables[name] = Table(f"{path}, sheet `{name}`", chain(top, rows))
-            if any(known_headers(row.cells) for row in top[:-1]):
-                headed.append(name)
+            found[name] = top, Table(f"{path}, sheet `{name}`", chain(top, rows))
+    return found
+
+
+def read_workbook(path: Path) -> Table:
+    """The sheet of personas. Other sheets may contain notes. Two sheets of personas are refused."""
+    sheets = read_sheets(path)
+    headed = [name for name, (top, _) in sheets.items() if any(known_headers(row.cells) for row in top[:-1])]
     if len(headed) > 1:
         raise InputError(
             f"{path}: the sheets `{'`, `'.join(headed)}` each have persona headers. "
             "Hide or delete all but one."
         )
-    return tables[(headed or list(tables))[0]] if tables else Table(str(path), iter(()))
+    return sheets[(headed or list(sheets))[0]][1] if sheets else Table(str(path), iter(()))
 
 
 def _rows(frame: pl.DataFrame) -> Iterator[Row]:

@@ -246,3 +246,19 @@ def test_a_damaged_file_gives_people_or_a_message(tmp_path_factory, form, place,
     path.write_bytes(data)
     with suppress(InputError):
         assert all(isinstance(persona, PersonaSpec) for persona in read_personas(path))
+
+
+def test_a_json_persona_may_have_keys_and_lists_of_its_own(tmp_path):
+    person = {"名前": "Ann", "Goal": "a refund", "age": 34, "hobbies": ["囲碁"], "attributes": {"pets": ["cat"]}}
+    for name, data in (("a.json", {"version": 1, "people": [person]}), ("a.jsonl", person)):
+        (tmp_path / name).write_text(json.dumps(data))
+        (read,) = read_personas(tmp_path / name)
+        assert (read.name, read.goal) == ("Ann", "a refund")
+        assert read.attributes == {"age": 34, "hobbies": '["囲碁"]', "pets": '["cat"]'}
+
+
+@pytest.mark.parametrize("key", ["exampels", "behaviors", "fact", "scripts", "descripton"])
+def test_a_near_miss_of_a_real_key_is_still_an_error(tmp_path, key):
+    (tmp_path / "a.json").write_text(json.dumps([{"goal": "x", key: "y"}]))
+    with pytest.raises(InputError, match=f"{key}: unknown key. Did you mean"):
+        read_personas(tmp_path / "a.json")

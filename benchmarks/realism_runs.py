@@ -1,0 +1,86 @@
+"""The two runs that the realism benchmark scores: personas from a brief, and personas from logs."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from statistics import median_low
+from typing import Any, NamedTuple
+
+from benchmarks.corpora import Dialogue, said_by
+
+BRIEF = "People who make small talk with a chatbot"
+MAX_TOKENS = 80
+
+
+class Arm(NamedTuple):
+    name: str
+    # How `doppelsim personas` is told who the people are.
+    arguments: list[str]
+    # The source tree to run, if it is not this one.
+    code: Path | None = None
+
+
+def played_run(arm: Arm, known: list[Dialogue], llm: dict[str, Any], count: int, folder: Path) -> Path:
+    """Writes personas and has them talk to the corpus's bot lines. What `folder` already has is kept."""
+    people, run, file = (folder / f"{arm.name}{end}" for end in ("-people.yaml", "", ".json"))
+    with _corpus_bot(known) as url:
+        scenario = {
+            "language": "en",
+            "target": {
+                "type": "http",
+                "url": url,
+                "stream": False,
+                "body": {"history": "{{ history }}", "message": "{{ message }}", "name": "{{ name }}"},
+                "answer": "answer",
+            },
+            "llm": llm,
+            "personas": people.name,
+            "stop": {"max_turns": median_low(len(said_by("user", one)) for one in known)},
+            "load": {"concurrency": llm["concurrency"], "think_time": 0},
+        }
+        file.write_text(json.dumps(scenario))
+        if not people.exists():
+            _doppelsim(arm, "personas", *arm.arguments, "--count", count, "--scenario", file, "--out", people)
+        if not run.exists():
+            _doppelsim(arm, "run", file, "--set", f"llm.params.max_tokens={MAX_TOKENS}", "--out", run)
+    return run
+
+
+def _doppelsim(arm: Arm, *arguments: object) -> None:
+    environment = os.environ | {"PYTHONPATH": str(arm.code or Path(__file__).parents[1])}
+    command = [sys.executable, "-P", "-m", "simulator", *map(str, arguments)]
+    subprocess.run(command, env=environment, stdout=sys.stderr, check=False)
+
+
+@contextmanager
+def _corpus_bot(dialogues: list[Dialogue]) -> Iterator[str]:
+    """Gives each persona the bot's lines of one real dialogue, in order."""
+    scripts: dict[str, list[str]] = {}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            unused = dialogues[-1 - len(scripts) % len(dialogues)]
+            lines = scripts.setdefault(asked["name"], said_by("assistant", unused))
+            body = json.dumps({"answer": lines[len(asked["history"]) // 2 % len(lines)]}).encode()
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/"
+        finally:
+            server.shutdown()

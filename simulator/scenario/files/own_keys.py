@@ -1,0 +1,43 @@
+"""Keys of their own in a JSON persona become attributes, as the other columns of a table do."""
+
+import json
+from typing import Any
+
+from simulator.scenario.files.columns import field_of, resembles
+from simulator.scenario.model import PersonaSpec
+from simulator.scenario.template import fold
+
+
+def with_own_keys(data: Any) -> Any:
+    """A near miss of a real key stays where it is, so that validation names the key that was meant."""
+    if not isinstance(data, dict):
+        return data
+    persona = {key: value for key, value in data.items() if key in PersonaSpec.model_fields}
+    own, lines = {}, {}
+    for key, value in data.items():
+        if key in PersonaSpec.model_fields or value in (None, ""):
+            continue
+        field = fold(key) if fold(key) in PersonaSpec.model_fields else field_of(key)
+        if isinstance(field, int) and "script" not in data:
+            lines[field] = value
+        elif isinstance(field, str) and field not in persona:
+            persona[field] = value
+        elif field is not None or _is_near_miss(key, data):
+            persona[key] = value
+        else:
+            own[key.removeprefix("attributes.")] = value
+    if lines:
+        persona["script"] = [lines[number] for number in sorted(lines)]
+    if isinstance(given := persona.get("attributes") or {}, dict):
+        persona["attributes"] = {name: _as_one_value(value) for name, value in (own | given).items()}
+    return persona
+
+
+def _is_near_miss(key: str, data: dict[str, Any]) -> bool:
+    name = fold(key[:40])
+    absent = (known for known in PersonaSpec.model_fields if known not in data)
+    return not name.startswith("attributes.") and any(resembles(name, known) for known in absent)
+
+
+def _as_one_value(value: Any) -> Any:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value

@@ -1,0 +1,71 @@
+"""Logs from wherever they are: a file, a folder of saved pages, or a run folder."""
+
+import json
+from pathlib import Path
+
+from simulator.core.language import english
+from simulator.errors import InputError
+from simulator.scenario.files.logs.model import REPLY_CHARS, Logged, LoggedTurn, Logs, problem
+from simulator.scenario.files.logs.reader import read_log_files, saved_pages
+from simulator.scenario.model import MAX_PERSONAS
+from simulator.store.folder import RunFolder
+
+
+def read_logs(path: Path, encoding: str | None = None) -> Logs:
+    """The one reader behind `replay`, `reference` and `personas --from-logs`."""
+    if not path.is_dir():
+        of_a_run = path.suffix.lower() == ".parquet" or path.name in ("run.json", "summary.json", "report.html")
+        if of_a_run and path.with_name("run.json").exists():
+            raise problem(
+                path, english("is one file of a run. Give its folder: `{folder}`.", folder=path.parent)
+            )
+        logs = read_log_files(path, [path], encoding)
+    elif not (path / "run.json").exists() and (pages := saved_pages(path)):
+        logs = read_log_files(path, pages, encoding)
+    else:
+        logs = _from_run(path)
+    if not logs.conversations:
+        raise problem(path, english("holds no conversation with a user message. Choose another."))
+    return logs
+
+
+def _from_run(path: Path) -> Logs:
+    import polars as pl
+
+    from simulator.store.attached import attached_files
+    from simulator.store.run import Run
+
+    folder = RunFolder(path)
+    manifest = folder.read_manifest()
+    # The tables of a run that is marked as running are those of an earlier segment, if any.
+    if manifest.status == "running" or not folder.table_file("turns").exists():
+        raise InputError(
+            f"{path}: the run was killed or is still going, so its tables are not built. "
+            f"Run `doppelsim report {path}` first."
+        )
+    run, first_target = Run(folder, manifest), pl.col("target") == manifest.targets[0]
+    chosen = (
+        run.scan("conversations")
+        .filter(first_target, pl.col("fault").is_null() | (pl.col("fault") == "bot"))
+        .select("conversation", "persona", "attributes")
+    )
+    reply = pl.col("bot_message").fill_null("").str.head(REPLY_CHARS)
+    texts = (
+        run.scan("turns")
+        .filter(first_target, pl.col("attempt") == 1)
+        .group_by("conversation")
+        .agg(pl.col("user_message").sort_by("turn"), reply.sort_by("turn"))
+    )
+    rows = chosen.join(texts, on="conversation").sort("conversation").head(MAX_PERSONAS + 1).collect()
+    logs = Logs(path)
+    logs.refuse_past_limit(len(rows))
+    attached = attached_files(run, first_target)
+    for number, name, attributes, messages, replies in rows.iter_rows():
+        own = attached.get((number, manifest.targets[0]), ())
+        sent = [file for file in own if file.direction == "sent" and not file.input]
+        turns = [
+            LoggedTurn(text, [file.url for file in sent if file.turn == turn], answer)
+            for turn, (text, answer) in enumerate(zip(messages, replies, strict=True), 1)
+        ]
+        logs.conversations.append(Logged(f"{path}, conversation {number}", turns, name, json.loads(attributes)))
+    return logs
