@@ -1,8 +1,8 @@
 """Public corpora of people talking to bots. All three have the MIT licence, and none is part of this project.
 
-- Dialogue Breakdown Detection Challenge 3 (Higashinaka et al., 2017): github.com/dbd-challenge/dbdc3
-- Dialogue System Live Competition 3 (Higashinaka et al., 2020): github.com/dialog-system-live-competition/dslc3
-- SimulatorArena (Dou et al., 2025): github.com/microsoft/SimulatorArena
+- Dialogue Breakdown Detection Challenge 3 (2017): github.com/dbd-challenge/dbdc3
+- Dialogue System Live Competition 3 (2020): github.com/dialog-system-live-competition/dslc3
+- SimulatorArena (Microsoft, 2025): github.com/microsoft/SimulatorArena
 """
 
 import json
@@ -49,7 +49,9 @@ def _zipped(path: Path, *parts: str) -> Iterator[Dialogue]:
         for name in sorted(archive.namelist()):
             if name.endswith(".json") and all(part in name for part in parts):
                 turns = json.loads(archive.read(name))["turns"]
-                yield [("user" if t["speaker"] == "U" else "assistant", t["utterance"].strip()) for t in turns]
+                yield [
+                    ("user" if t["speaker"] == "U" else "assistant", t["utterance"].strip()) for t in turns
+                ]
 
 
 def _arena(path: Path) -> list[Dialogue]:

@@ -14,7 +14,11 @@ from simulator.store.folder import RunFolder
 def read_logs(path: Path, encoding: str | None = None) -> Logs:
     """The one reader behind `replay`, `reference` and `personas --from-logs`."""
     if not path.is_dir():
-        of_a_run = path.suffix.lower() == ".parquet" or path.name in ("run.json", "summary.json", "report.html")
+        of_a_run = path.suffix.lower() == ".parquet" or path.name in (
+            "run.json",
+            "summary.json",
+            "report.html",
+        )
         if of_a_run and path.with_name("run.json").exists():
             raise problem(
                 path, english("is one file of a run. Give its folder: `{folder}`.", folder=path.parent)
@@ -67,5 +71,7 @@ def _from_run(path: Path) -> Logs:
             LoggedTurn(text, [file.url for file in sent if file.turn == turn], answer)
             for turn, (text, answer) in enumerate(zip(messages, replies, strict=True), 1)
         ]
-        logs.conversations.append(Logged(f"{path}, conversation {number}", turns, name, json.loads(attributes)))
+        logs.conversations.append(
+            Logged(f"{path}, conversation {number}", turns, name, json.loads(attributes))
+        )
     return logs

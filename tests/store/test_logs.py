@@ -53,10 +53,17 @@ JAPANESE = ("会話ＩＤ", "質問", "回答", "入力", "作成日時")
 @pytest.mark.parametrize("rows", [ROWS, ROWS[::-1], [ROWS[n] for n in (2, 1, 3, 0)]])
 @pytest.mark.parametrize(
     ("name", "header", "separator", "encoding"),
-    [("a.csv", ENGLISH, ",", "utf-8"), ("a.CSV", JAPANESE, ";", "cp932"), ("a.txt", JAPANESE, "\t", "utf-16")],
+    [
+        ("a.csv", ENGLISH, ",", "utf-8"),
+        ("a.CSV", JAPANESE, ";", "cp932"),
+        ("a.txt", JAPANESE, "\t", "utf-16"),
+    ],
 )
 def test_rows_are_grouped_and_ordered(tmp_path, rows, name, header, separator, encoding):
-    assert read(saved(tmp_path, name, "6月のログ\n\n" + table(header, timed(rows), separator), encoding)) == EXPECTED
+    assert (
+        read(saved(tmp_path, name, "6月のログ\n\n" + table(header, timed(rows), separator), encoding))
+        == EXPECTED
+    )
 
 
 def test_a_workbook_with_real_dates_and_a_sheet_of_notes(tmp_path):
@@ -80,9 +87,17 @@ def test_equal_times_keep_the_direction_of_a_newest_first_file(tmp_path):
 
 @pytest.mark.parametrize("bot", ["ボット", "Assistant", "system"])
 def test_a_row_for_each_message(tmp_path, bot):
-    said = [(bot, "どうぞ", 0), ("ユーザー", "あの", 9), ("user", "返品", 10), (bot, "はい", 12), ("USER", "以上", 19)]
+    said = [
+        (bot, "どうぞ", 0),
+        ("ユーザー", "あの", 9),
+        ("user", "返品", 10),
+        (bot, "はい", 12),
+        ("USER", "以上", 19),
+    ]
     rows = [(7, role, text, f"12:00:{at:02}", "gold") for role, text, at in said]
-    logs = read_logs(saved(tmp_path, "a.csv", table(("Session ID", "話者", "内容", "時刻", "inputs.rank"), rows)))
+    logs = read_logs(
+        saved(tmp_path, "a.csv", table(("Session ID", "話者", "内容", "時刻", "inputs.rank"), rows))
+    )
     ((_, turns, _, attributes),) = logs.conversations
     assert [(t.text, t.reply, t.pause) for t in turns] == [("あの\n返品", "はい", None), ("以上", "", 7)]
     assert attributes == {"rank": "gold"}
@@ -107,7 +122,10 @@ def test_saved_pages_overlap_and_come_newest_first(tmp_path):
 def test_uploads_in_a_page_are_left_out_with_a_warning(tmp_path):
     upload = {"url": "http://127.0.0.1/files/1?sign=x", "transfer_method": "local_file", "belongs_to": "user"}
     linked = upload | {"url": "https://example.com/a.png", "transfer_method": "remote_url"}
-    item = items(ROWS)[0] | {"message_files": [upload, linked], "inputs": {"scan": upload, "tags": ["a"], "n": 3}}
+    item = items(ROWS)[0] | {
+        "message_files": [upload, linked],
+        "inputs": {"scan": upload, "tags": ["a"], "n": 3},
+    }
     warnings = []
     (persona,) = read_replay(saved(tmp_path, "a.json", json.dumps({"data": [item]})), warn=warnings.append)
     assert (persona.script[0].files, persona.attributes) == ([linked["url"]], {"tags": '["a"]', "n": 3})
@@ -117,24 +135,45 @@ def test_uploads_in_a_page_are_left_out_with_a_warning(tmp_path):
 def test_sharegpt_and_openai_as_json_or_jsonl(tmp_path):
     said = [("system", "Be kind."), ("human", "hi"), ("gpt", "Hello"), ("human", "bye")]
     sharegpt = {"id": "x", "conversations": [{"from": role, "value": text} for role, text in said]}
-    openai = {"messages": [{"role": "user", "content": "hi"}, {"role": "assistant"}, {"role": "user", "content": "bye"}]}
+    openai = {
+        "messages": [
+            {"role": "user", "content": "hi"},
+            {"role": "assistant"},
+            {"role": "user", "content": "bye"},
+        ]
+    }
     for record in (sharegpt, openai, openai["messages"]):
-        for name, text in (("a.json", json.dumps([record] * 2, indent=2)), ("a.jsonl", f"{json.dumps(record)}\n" * 2)):
+        for name, text in (
+            ("a.json", json.dumps([record] * 2, indent=2)),
+            ("a.jsonl", f"{json.dumps(record)}\n" * 2),
+        ):
             assert read(saved(tmp_path, name, text)) == [({}, ["hi", "bye"])] * 2
 
 
 def test_a_log_cannot_name_a_file_outside_an_export(tmp_path):
     copy = "out_files/0123456789abcdef/a.png"
     paths = "\n".join(["/etc/hosts", "../x_files/0123456789abcdef/a", ".env", copy])
-    path = saved(tmp_path, "a.csv", table(("conversation", "user_message", "user_files"), [(0, "see", paths)]))
+    path = saved(
+        tmp_path, "a.csv", table(("conversation", "user_message", "user_files"), [(0, "see", paths)])
+    )
     assert read_logs(path).conversations[0].turns[0].files == [copy]
 
 
 @pytest.mark.parametrize(
     "written",
     [
-        *("2026-06-01 12:00:00", "2026-06-01T21:00:00+09:00", "2026-06-01 21:00:00.000 +0900", "2026/6/1 12:00"),
-        *("2026-06-01 12:00:00 UTC", "2026-06-01 21:00:00+09", "6/1/26 12:00 PM", "2026年6月1日(月) 午後0時00分"),
+        *(
+            "2026-06-01 12:00:00",
+            "2026-06-01T21:00:00+09:00",
+            "2026-06-01 21:00:00.000 +0900",
+            "2026/6/1 12:00",
+        ),
+        *(
+            "2026-06-01 12:00:00 UTC",
+            "2026-06-01 21:00:00+09",
+            "6/1/26 12:00 PM",
+            "2026年6月1日(月) 午後0時00分",
+        ),
         *("２０２６/０６/０１　１２:００", "1780315200", "1780315200000", "46174.5", "46174,5"),
     ],
 )
@@ -159,7 +198,11 @@ def test_day_and_month_are_told_apart_by_the_whole_file(tmp_path):
         ("a.csv", "conversation_id,query,Query\n1,a,b\n", "two columns headed"),
         ("a.csv", "conversation_id,query,inputs\n1,a,plan=1\n", "line 2: its inputs should be"),
         ("a.csv", "conversation_id,role,content\n1,usr,a\n", "Did you mean `user`"),
-        ("a.json", '{"data": [{"id": "1", "name": "New", "created_at": 1}]}', "item 1: is from a list of conv"),
+        (
+            "a.json",
+            '{"data": [{"id": "1", "name": "New", "created_at": 1}]}',
+            "item 1: is from a list of conv",
+        ),
         ("a.xls", "", "Save it as .xlsx"),
     ],
 )

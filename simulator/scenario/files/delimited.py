@@ -27,7 +27,9 @@ def read_delimited(path: Path, encoding: str | None = None, score: HeaderScore =
     else:
         preferred = "\t" if path.suffix.lower() == ".tsv" else ","
         sample = text[:_SAMPLE_CHARS]
-        separator = max(preferred + _SEPARATORS, key=lambda candidate: _header_score(sample, candidate, score))
+        separator = max(
+            preferred + _SEPARATORS, key=lambda candidate: _header_score(sample, candidate, score)
+        )
     return Table(str(path), _rows(text, separator, path), "line", decimal_comma=separator == ";")
 
 

@@ -249,7 +249,13 @@ def test_a_damaged_file_gives_people_or_a_message(tmp_path_factory, form, place,
 
 
 def test_a_json_persona_may_have_keys_and_lists_of_its_own(tmp_path):
-    person = {"名前": "Ann", "Goal": "a refund", "age": 34, "hobbies": ["囲碁"], "attributes": {"pets": ["cat"]}}
+    person = {
+        "名前": "Ann",
+        "Goal": "a refund",
+        "age": 34,
+        "hobbies": ["囲碁"],
+        "attributes": {"pets": ["cat"]},
+    }
     for name, data in (("a.json", {"version": 1, "people": [person]}), ("a.jsonl", person)):
         (tmp_path / name).write_text(json.dumps(data))
         (read,) = read_personas(tmp_path / name)

@@ -1,4 +1,4 @@
-"""The files that a log names. A log is other people's text, so it cannot name just any file on this machine."""
+"""The URLs and copies in a log. It is other people's text, so it may name no other local file."""
 
 import re
 from typing import Any
@@ -16,7 +16,9 @@ def files_in(listed: Any) -> tuple[list[str], int]:
     for item in items if isinstance(items, list) else ():
         if isinstance(item, dict) and "transfer_method" in item and item.get("belongs_to") != "assistant":
             # Dify's own link to an upload expires within minutes.
-            url = item.get("remote_url") or item.get("url") if item["transfer_method"] == "remote_url" else None
+            url = (
+                item.get("remote_url") or item.get("url") if item["transfer_method"] == "remote_url" else None
+            )
             if isinstance(url, str) and url.lower().startswith(_WEB):
                 usable.append(url)
             else:

@@ -11,13 +11,16 @@ _NAMES = {
     "conversation": "conversationid conversation sessionid session threadid chatid dialogueid dialogid "
     "会話id 会話 会話番号 セッションid セッション スレッドid チャットid 対話id",
     "query": "query usermessage userquery userinput question prompt "
-    "質問 質問内容 クエリ ユーザーメッセージ ユーザー発言 ユーザー発話 ユーザー入力 ユーザー質問 問い合わせ 問い合わせ内容",
+    "質問 質問内容 クエリ ユーザーメッセージ ユーザー発言 ユーザー発話 "
+    "ユーザー入力 ユーザー質問 問い合わせ 問い合わせ内容",
     "answer": "answer botmessage botresponse response reply assistant bot "
     "回答 回答内容 応答 返答 ボット回答 ボット応答 ボット発言 ai回答 ボット アシスタント",
     "role": "role speaker sender from author 役割 ロール 話者 発言者 発話者 送信者",
-    "text": "content message text utterance value body 内容 メッセージ 本文 発言 発言内容 発話 発話内容 テキスト",
+    "text": "content message text utterance value body 内容 メッセージ 本文 "
+    "発言 発言内容 発話 発話内容 テキスト",
     "user": "user human input ユーザー ユーザ お客様 入力",
-    "time": "createdat timestamp datetime sentat created time 作成日時 送信日時 日時 タイムスタンプ 時刻 時間",
+    "time": "createdat timestamp datetime sentat created time "
+    "作成日時 送信日時 日時 タイムスタンプ 時刻 時間",
     "date": "date 日付 作成日",
     "turn": "turn turnindex ターン",
     "id": "messageid id メッセージid",

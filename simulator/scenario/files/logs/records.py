@@ -56,7 +56,8 @@ def _not_a_log(record: dict[str, Any]) -> str:
         )
     example = '{"messages": [{"role": "user", "content": "hello"}]}'
     return english(
-        "has no `messages` list, no `conversations` list and no `query`. Write a conversation like {example}.",
+        "has no `messages` list, no `conversations` list and no `query`. "
+        "Write a conversation like {example}.",
         example=example,
     )
 
@@ -67,7 +68,9 @@ def _message(item: Any, names: Iterator[Any], where: str) -> Message:
     role = role_named(item.get("role", item.get("from")), where)
     content = item.get("content", item.get("value"))
     parts = content if isinstance(content, list) else [content]
-    texts = [part.get("text") if isinstance(part, dict) else part for part in parts if not is_attachment(part)]
+    texts = [
+        part.get("text") if isinstance(part, dict) else part for part in parts if not is_attachment(part)
+    ]
     written = item.get("created_at") or item.get("timestamp")
     at = seconds_of(str(written), day_first=False) if written else None
     if role != "user":

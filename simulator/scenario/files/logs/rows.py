@@ -67,7 +67,9 @@ class RowReader:
             if any(row.cells[len(header.cells) :]):
                 raise problem(
                     table.at(row),
-                    english("has more cells than the header. Put quotes around text that holds the separator."),
+                    english(
+                        "has more cells than the header. Put quotes around text that holds the separator."
+                    ),
                 )
             cells = [cell[1:] if guarded and _GUARD.match(cell) else cell for cell in row.cells]
             self.add(columns, cells, table.at(row))
@@ -84,13 +86,16 @@ class RowReader:
 
         text = cell("query" if columns.per_turn else "text")
         files, left_out = files_in(values.get("files"))
-        if not (text.strip() or files or label("role")) or self._is_left_out(label("target"), label("termination")):
+        if not (text.strip() or files or label("role")) or self._is_left_out(
+            label("target"), label("termination")
+        ):
             return
         if SHEET_ERROR.fullmatch(text):
             raise problem(
                 where,
                 english(
-                    "a spreadsheet took this message for a formula ({error}). Type it again, or delete the row.",
+                    "a spreadsheet took this message for a formula ({error}). "
+                    "Type it again, or delete the row.",
                     error=text,
                 ),
             )
@@ -123,7 +128,8 @@ class RowReader:
             return conversation
         if "conversation" in columns.places or not columns.per_turn:
             raise problem(
-                where, english("does not say which conversation it is in. Fill in `conversation_id` (会話ID).")
+                where,
+                english("does not say which conversation it is in. Fill in `conversation_id` (会話ID)."),
             )
         self._ungrouped = True
         return where
@@ -186,8 +192,8 @@ class RowReader:
 
 def needs_columns() -> str:
     return english(
-        "has no header of a chat log. Head the columns `conversation_id`, `query` and `answer` (会話ID, 質問, "
-        "回答), or `conversation_id`, `role` and `content` (会話ID, 話者, 内容)."
+        "has no header of a chat log. Head the columns `conversation_id`, `query` and `answer` "
+        "(会話ID, 質問, 回答), or `conversation_id`, `role` and `content` (会話ID, 話者, 内容)."
     )
 
 
