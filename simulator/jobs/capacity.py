@@ -156,15 +156,18 @@ class _Search:
 
 
 def _at(setup: Setup, concurrency: int, seconds: float) -> Setup:
-    """The scenario with one step's load. Slots open over a think time or more, to spread the requests."""
-    own = setup.scenario.load
+    load = step_load(setup.scenario.load, concurrency, seconds)
+    return replace(setup, scenario=setup.scenario.model_copy(update={"load": load}))
+
+
+def step_load(own: LoadSettings, concurrency: int, seconds: float) -> LoadSettings:
+    """Slots open over a think time or more, to spread the requests."""
     ramp = own.ramp_up if own.ramp_up is not None else max(seconds / 4, own.typical_think_time)
     warm_up = max(own.warm_up, ramp + seconds / 4)
     kept = own.model_dump(include={"think_time", "rate_limit", "grace", "abort_when"}, exclude_unset=True)
-    load = LoadSettings(
+    return LoadSettings(
         concurrency=concurrency, ramp_up=ramp, warm_up=warm_up, duration=warm_up + seconds, **kept
     )
-    return replace(setup, scenario=setup.scenario.model_copy(update={"load": load}))
 
 
 def _check_arguments(setup: Setup, lowest: int, highest: int, step_seconds: float) -> None:

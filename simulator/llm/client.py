@@ -80,6 +80,10 @@ class ChatModel:
             has_fallback="response_format" in params,
         )
 
+    async def greet(self) -> Completion:
+        """One short call with no retry, to try the settings. Raises Failure."""
+        return await self._call(_GREETING, None)
+
     async def _call(self, request: _Request, on_spend: OnSpend | None) -> Completion:
         async with self._slots:
             reserved = request.prompt_estimate + _EXPECTED_COMPLETION_TOKENS

@@ -80,6 +80,7 @@ class LiveState(Struct):
     live: int = 0
     requests: int = 0
     errors: int = 0
+    requests_per_conversation: float | None = None  # of those that have ended
     spent: Spend = Spend()
     endings: dict[str, int] = field(default_factory=Counter)
     points: list[Point] = []
@@ -104,6 +105,7 @@ class LiveOutput(Output):
         self._sample: dict[tuple[int, str], LiveConversation] = {}
         self._ended_at: dict[tuple[int, str], float] = {}
         self._earlier_seconds, self._earlier_spend = 0.0, Spend()
+        self._ended_requests = 0
         self._saved_at = -_SAVE_SECONDS
 
     def write(self, events: Sequence[Event]) -> None:
@@ -122,6 +124,7 @@ class LiveOutput(Output):
                 row = event.row
                 state.endings[row.termination] += 1
                 state.done += row.termination not in RESUMED_CAUSES
+                self._ended_requests += row.turns + (row.fault == "bot")
                 if shown := self._sample.get((row.conversation, row.target)):
                     shown.ending, shown.detail = row.termination, row.detail
                     self._ended_at[row.conversation, row.target] = now
@@ -172,6 +175,8 @@ class LiveOutput(Output):
     def _save(self) -> None:
         self._saved_at = clock.now()
         self._state.points, self._state.conversations = self._series.points, list(self._sample.values())
+        if self._ended_requests:
+            self._state.requests_per_conversation = self._ended_requests / sum(self._state.endings.values())
         scratch = self._file.with_suffix(".partial")
         # Windows refuses the rename while the server reads the file. The next save makes up for it.
         with suppress(OSError):

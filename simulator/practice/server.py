@@ -10,6 +10,7 @@ from simulator.practice.dify_api import DifyApi
 from simulator.practice.openai_api import OpenAiApi
 from simulator.practice.photo import PhotoApi
 from simulator.practice.settings import BotSettings
+from simulator.practice.stand_in import StandInModel
 from simulator.practice.support.api import SupportApi
 
 HOST = "127.0.0.1"
@@ -28,6 +29,7 @@ async def serving(settings: BotSettings, port: int = 0) -> AsyncIterator[str]:
         app.add_routes(PhotoApi(bot).routes())
     else:
         app.add_routes([*DifyApi(bot).routes(), *OpenAiApi(bot).routes()])
+    app.add_routes(StandInModel(settings.lang).routes())
     # Cancelling a handler when its client leaves is what frees the slot of a hung reply.
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
     await runner.setup()

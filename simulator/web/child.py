@@ -16,11 +16,11 @@ from simulator.core.language import english, set_language
 from simulator.core.redaction import Redactor
 from simulator.errors import DoppelsimError
 from simulator.outputs.live import LiveOutput
+from simulator.practice.variables import practice_variables
 from simulator.runner.executor import RunOptions
 from simulator.scenario.confinement import confined
 from simulator.store.folder import write_json
 from simulator.web.keys import JobKeys
-from simulator.web.practice import practice_variables
 from simulator.web.processes import Job, JobFolder, Outcome
 
 _STOP_POLL_SECONDS = 0.25

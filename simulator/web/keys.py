@@ -12,11 +12,10 @@ from dotenv import set_key
 
 from simulator.core.language import english
 from simulator.errors import InputError
+from simulator.practice.variables import BOT, FIXED_BOT, KEY, MODEL
 from simulator.scenario.secrets import REFERENCE, Secrets, endpoints_in, withheld_keys
 
-# The process of a job sets these itself, to the practice bots that it starts.
-PRACTICE_PREFIX = "PRACTICE_"
-_OPENAI = "https://api.openai.com/v1"
+OPENAI_URL = "https://api.openai.com/v1"
 _URL_SUFFIX = "__GIVEN_FOR"
 
 
@@ -52,7 +51,7 @@ class KeyStore:
         """Returns the key's variable. Each key has its own, since all apps of one Dify share a URL."""
         known = (name for (name, at), kept in self._values.items() if (at, kept) == (_plain(url), value))
         name = next((name for name in known if name.startswith(prefix)), None)
-        name = name or f"{prefix}_{secrets.token_hex(3).upper()}"
+        name = name or new_variable(prefix)
         self.put(name, url, value)
         return name
 
@@ -63,6 +62,9 @@ class KeyStore:
         if (name, _plain(url)) in self._values:
             return self._values[name, _plain(url)]
         return self.on_computer(name) if self.is_kept(name, url) else None
+
+    def is_known(self, name: str) -> bool:
+        return any(known == name for known, _ in self._values) or bool(self.on_computer(name + _URL_SUFFIX))
 
     def on_computer(self, name: str) -> str | None:
         return Secrets(self._file).value_of(name)
@@ -80,6 +82,11 @@ class KeyStore:
         set_key(self._file, name, value)
         set_key(self._file, name + _URL_SUFFIX, _plain(url))
 
+    def keep_all(self, data: dict[str, Any]) -> None:
+        for section, endpoint in endpoints_in(data):
+            for name in _variables_of(section, endpoint):
+                self.keep(name, endpoint.get("url") or OPENAI_URL)
+
     def for_scenario(self, data: dict[str, Any], *sections: str, run: str = "") -> JobKeys:
         """What a job needs for the scenario, or for its `sections` such as `llm`. Raises KeysNeeded.
 
@@ -91,7 +98,7 @@ class KeyStore:
         for section, endpoint in endpoints_in(data):
             if sections and section not in sections:
                 continue
-            url = endpoint.get("url") or _OPENAI
+            url = endpoint.get("url") or OPENAI_URL
             for name in _variables_of(section, endpoint):
                 if (value := self.get(name, url)) is None:
                     needed.append(NeededKey(name, url, bool(self.on_computer(name))))
@@ -112,11 +119,16 @@ class KeyStore:
         return keys
 
 
+def new_variable(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(3).upper()}"
+
+
 def _variables_of(section: str, endpoint: dict[str, Any]) -> list[str]:
     names = REFERENCE.findall(json.dumps({**endpoint, "prompt": None}, default=str))
     if section in ("llm", "judge.llm") and not (endpoint.get("url") or endpoint.get("api_key")):
         names.append("OPENAI_API_KEY")
-    return [name for name in dict.fromkeys(names) if not name.startswith(PRACTICE_PREFIX)]
+    # The process of a job sets those of the practice bots itself.
+    return [name for name in dict.fromkeys(names) if f"${{{name}}}" not in (BOT, FIXED_BOT, KEY, MODEL)]
 
 
 def _plain(url: str) -> str:

@@ -3,9 +3,10 @@
 import msgspec
 from aiohttp import web
 
+from simulator.practice.variables import is_practice
 from simulator.web.pages import json_response, read_json
-from simulator.web.practice import is_practice
 from simulator.web.processes import Job
+from simulator.web.setup.form import Form, Reader
 from simulator.web.tasks.runs import resume
 from simulator.web.workspace import workspace_of
 
@@ -13,7 +14,7 @@ routes = web.RouteTableDef()
 
 
 class _Resume(msgspec.Struct):
-    budget: dict[str, float] = {}  # a new cap, by `usd` or `tokens`
+    budget: dict[str, float | str] = {}  # a new cap, by `usd` or `tokens`
     retry: list[str] = []
 
 
@@ -25,10 +26,14 @@ async def resume_run(request: web.Request) -> web.Response:
         request.match_info["run"],
     )
     scenario = workspace.run_folder(name).read_manifest().scenario
+    caps = Reader(Form({unit: str(cap) for unit, cap in body.budget.items()}))
+    limits = {"usd": (0.0001, 1e9), "tokens": (1, 10**15)}
+    budget = {unit: caps.number(unit, *limits[unit], optional=True) for unit in limits if unit in body.budget}
+    caps.finish()
     # Two tabs that press the button watch the same job.
     job: Job = workspace.jobs.active().get(name) or workspace.jobs.start(
         resume,
-        {"budget": body.budget, "retry": body.retry},
+        {"budget": budget, "retry": body.retry},
         workspace.keys.for_scenario(scenario, run=name),
         title=scenario.get("name") or name,
         run=name,

@@ -1,31 +1,67 @@
-"""The page of a job while it runs, and its buttons."""
+"""The page of a job while it runs, and its stop button."""
 
 from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
 
 import msgspec
 from aiohttp import web
 
+from simulator.core.endings import FAULT_OF, RESUMED_CAUSES
 from simulator.core.language import translate
+from simulator.core.metrics import ENDINGS, LOWER
+from simulator.core.records import Spend
+from simulator.errors import InputError
+from simulator.jobs.run import NO_REPLY
+from simulator.outputs.live import LiveState
+from simulator.practice.variables import has_stand_in
+from simulator.store.folder import Manifest, RunFolder
 from simulator.web.pages import json_response, page
 from simulator.web.processes import Job
-from simulator.web.workspace import workspace_of
+from simulator.web.workspace import Workspace, workspace_of
 
 routes = web.RouteTableDef()
 
 
 @routes.get("/jobs/{job}")
 async def watch(request: web.Request) -> web.Response:
-    return page(request, "watch.html", job=_job(request))
+    job = _job(request)
+    manifest = _manifest(workspace_of(request), job)
+    scenario = job.arguments.get("scenario") or (manifest.scenario if manifest else {})
+    data = {
+        "job": job.id,
+        "run": job.run,
+        "endings": {cause: [translate(ending.label), _tone(cause)] for cause, ending in ENDINGS.items()},
+        "several": len(scenario.get("targets") or ()) > 1,
+    }
+    results = job.then or f"/runs/{quote(job.run or '', safe='')}"
+    return page(request, "watch.html", job=job, data=data, results=results, stand_in=has_stand_in(scenario))
 
 
 @routes.get("/api/jobs/{job}")
 async def state(request: web.Request) -> web.Response:
-    job, jobs, live = _job(request), workspace_of(request).jobs, None
-    outcome = jobs.outcome(job)
+    job, workspace, live = _job(request), workspace_of(request), None
+    outcome = workspace.jobs.outcome(job)
     with suppress(OSError, ValueError):
-        live = msgspec.json.decode(jobs.folder(job).live_file.read_bytes())
+        live = msgspec.json.decode(workspace.jobs.folder(job).live_file.read_bytes(), type=LiveState)
+        live.notices = list(map(translate, live.notices))
+        for shown in live.conversations:
+            shown.detail = translate(shown.detail) or None
+            for turn in shown.turns:
+                turn.detail = translate(turn.detail) or None
+    is_over, manifest = outcome.status not in ("running", "stopping"), _manifest(workspace, job)
+    successor = workspace.jobs.active().get(job.run or "") if is_over else None
     return json_response(
-        {"status": outcome.status, "result": outcome.result, "error": translate(outcome.error), "live": live}
+        {
+            "status": outcome.status,
+            "result": outcome.result,
+            "error": translate(outcome.error),
+            "live": live,
+            "seconds_left": live and _seconds_left(live),
+            "spent_earlier": _spent_earlier(manifest, job),
+            "run": manifest and _of_run(manifest, live),
+            "successor": successor and successor.id,
+        }
     )
 
 
@@ -39,3 +75,47 @@ def _job(request: web.Request) -> Job:
     if job := workspace_of(request).jobs.get(request.match_info["job"]):
         return job
     raise web.HTTPNotFound
+
+
+def _manifest(workspace: Workspace, job: Job) -> Manifest | None:
+    with suppress(InputError):
+        return RunFolder(workspace.path(job.run)).read_manifest() if job.run else None
+    return None
+
+
+def _of_run(manifest: Manifest, live: LiveState | None) -> dict[str, Any]:
+    has_gaps = bool(live and RESUMED_CAUSES & live.endings.keys() and live.planned)
+    is_unfinished = manifest.status != "finished" or has_gaps
+    return {
+        "status": manifest.status,
+        "detail": translate(manifest.detail),
+        "resumable": is_unfinished and not manifest.capacity and manifest.detail != NO_REPLY,
+        "budget": manifest.scenario.get("budget") or {},
+        "spent": manifest.spent,
+        "is_search": manifest.capacity is not None,
+        "steps": [
+            (step["concurrency"], step["passed"]) for step in (manifest.capacity or {}).get("steps", ())
+        ],
+    }
+
+
+def _spent_earlier(manifest: Manifest | None, job: Job) -> Spend:
+    """Before this job resumed the run."""
+    segments = manifest.segments if manifest else []
+    earlier = (part for part in segments if part.started_at.timestamp() < job.started_at)
+    return sum((part.model + part.bot for part in earlier), Spend())
+
+
+def _seconds_left(live: LiveState) -> float | None:
+    left = [max(live.duration - live.segment_elapsed, 0)] if live.duration else []
+    if live.planned and live.requests_per_conversation and live.requests:
+        # By requests, so that conversations which are under way count as partly done.
+        expected = (live.planned - live.done_earlier) * live.requests_per_conversation
+        left.append(max(expected - live.requests, 0) * live.elapsed / live.requests)
+    return min(left, default=None)
+
+
+def _tone(cause: str) -> str:
+    if FAULT_OF[cause]:
+        return "bad" if FAULT_OF[cause] == "bot" else ""
+    return "warn" if ENDINGS[cause].good == LOWER else "good"

@@ -129,7 +129,7 @@ const App = (() => {
 
   function askForKeys(keys) {
     const rows = keys.flatMap((key, place) => [
-      field(tr("API key for {url}", key), el("input", { type: "password", name: `key-${place}`, autocomplete: "off" }), key.name),
+      field(tr("API key for {url}", key), el("input", { type: "password", name: `key-${place}`, autocomplete: "one-time-code" }), key.name),
       key.on_computer && checkbox(`own-${place}`, tr("Send this computer's {name} to that URL", key)),
     ]);
     return dialog({
@@ -156,7 +156,7 @@ const App = (() => {
       const state = await api(`/api/jobs/${job}`);
       if (onState(state) === false || state.status === "stopped") throw new Failure("", { cancelled: true });
       if (state.status === "done") return state.result;
-      if (state.error) throw new Failure(state.error, { fields: state.fields });
+      if (state.error) throw new Failure(state.error);
       await new Promise((wake) => setTimeout(wake, 300));
     }
   }
@@ -170,14 +170,25 @@ const App = (() => {
   }, true);
 
   document.addEventListener("input", (event) => {
-    const holder = event.target.closest(".field");
+    const holder = event.target.closest(".field, [data-field]");
     if (holder) clearErrors(holder);
   });
+
+  const count = (value) => Math.round(value).toLocaleString("en");
+  const dollars = (value) => `$${value.toLocaleString("en", value && value < 1 ? { maximumSignificantDigits: 2 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 })}`;
+
+  function timespan(seconds) {
+    const [whole, minutes] = [Math.round(seconds), Math.round(seconds / 60)];
+    if (whole < 60) return tr("{seconds} s", { seconds: whole });
+    if (whole < 600) return tr("{minutes} min {seconds} s", { minutes: Math.floor(whole / 60), seconds: whole % 60 });
+    if (minutes < 60) return tr("{minutes} min", { minutes });
+    return tr("{hours} h {minutes} min", { hours: Math.floor(minutes / 60), minutes: minutes % 60 });
+  }
 
   // The cookie now has the token and the language.
   const address = new URL(location);
   for (const name of ["token", "lang"]) address.searchParams.delete(name);
   history.replaceState(history.state, "", address);
 
-  return { el, withCode, Failure, api, toast, clearErrors, showErrors, busy, dialog, field, checkbox, finished };
+  return { el, withCode, Failure, api, toast, clearErrors, showErrors, busy, dialog, field, checkbox, finished, count, dollars, timespan };
 })();

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from simulator.core.records import RunEstimate
 from simulator.store.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -15,10 +16,27 @@ async def run(context: "JobContext", scenario: dict[str, Any]) -> None:
     await run_scenario(scenario, context.folder / str(context.job.run), options=context.options)
 
 
-async def resume(context: "JobContext", budget: dict[str, float], retry: list[str]) -> None:
+async def resume(context: "JobContext", budget: dict[str, float | None], retry: list[str]) -> None:
     from simulator.jobs.resume import resume_run
 
     folder = RunFolder(context.folder / str(context.job.run))
     context.start_practice(folder.read_manifest().scenario)
     caps = {f"budget.{unit}": cap for unit, cap in budget.items()}
     await resume_run(folder.path, {**context.overrides, **caps}, context.options, retry=retry)
+
+
+async def capacity(
+    context: "JobContext", scenario: dict[str, Any], lowest: int, highest: int, step_seconds: float
+) -> None:
+    from simulator.jobs.capacity import find_capacity
+
+    context.start_practice(scenario)
+    out = context.folder / str(context.job.run)
+    await find_capacity(scenario, (lowest, highest), step_seconds, out, options=context.options)
+
+
+async def estimate(context: "JobContext", scenario: dict[str, Any]) -> RunEstimate:
+    from simulator.jobs.check import check_scenario
+
+    context.start_practice(scenario)
+    return (await check_scenario(scenario, outputs=context.options.outputs))[0]

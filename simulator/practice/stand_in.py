@@ -1,0 +1,112 @@
+"""A stand-in for a language model, at /stand-in/v1. It fills each answer from fixed lines."""
+
+import json
+import re
+from random import Random
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from simulator.practice.history import Message
+from simulator.practice.support.people import support_scenario
+from simulator.practice.wire import json_response
+
+PATH = "/stand-in/v1"
+_VERDICT = {
+    "en": "The stand-in model read nothing. This verdict is drawn by chance.",
+    "ja": "代役モデルは会話を読んでいません。この判定はくじ引きです。",
+}
+_NAMES = {
+    "en": ("Ada", "Ben", "Chloe", "Dev", "Elena", "Femi", "Grace", "Hugo", "Ines", "Jon", "Kim", "Luis"),
+    "ja": ("佐藤", "鈴木", "高橋", "田中", "伊藤", "渡辺", "山本", "中村", "小林", "加藤", "吉田", "山田"),
+}
+_TRAITS = {
+    "en": (
+        ("A night nurse.", "A student.", "A retired teacher.", "A bakery owner.", "A parent of twins."),
+        ("Types on a crowded train.", "Orders every week.", "Is new to the shop.", "Bought a gift."),
+        ("Writes very little.", "Is always polite.", "Loses patience quickly.", "Asks twice to be sure."),
+    ),
+    "ja": (
+        ("夜勤の看護師。", "一人暮らしの大学生。", "退職した元教師。", "パン屋の店主。", "双子を育てる親。"),
+        ("満員電車から入力する。", "毎週注文している。", "この店は初めて。", "贈り物を買った。"),
+        ("返事はとても短い。", "いつも丁寧に話す。", "すぐにいらいらする。", "念のため二度確かめる。"),
+    ),
+}
+_AXES = {
+    "en": {"age": ["20s", "40s", "60s"], "device": ["phone", "computer"]},
+    "ja": {"年代": ["20代", "40代", "60代"], "端末": ["スマホ", "パソコン"]},
+}
+_PASSING_SHARE = 0.8
+
+
+class _Request(msgspec.Struct):
+    messages: list[Message]
+    response_format: dict[str, Any] | None = None
+
+
+class StandInModel:
+    def __init__(self, lang: str) -> None:
+        self._lang = lang
+        self._people = support_scenario(lang)["personas"]
+        self._calls = 0
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post(f"{PATH}/chat/completions", self._complete)]
+
+    async def _complete(self, request: web.Request) -> web.Response:
+        try:
+            asked = msgspec.json.decode(await request.read(), type=_Request)
+            text = self._answer(asked)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return json_response({"error": {"message": "The request is not a chat completion."}}, 400)
+        prompt = sum(len(message.text) for message in asked.messages)
+        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        usage = {"prompt_tokens": prompt // 3, "completion_tokens": len(text) // 3 + 1}
+        return json_response({"model": "stand-in", "choices": [choice], "usage": usage})
+
+    def _answer(self, asked: _Request) -> str:
+        self._calls += 1
+        schema = (asked.response_format or {}).get("json_schema", {}).get("schema")
+        if not schema:
+            return self._next_line(asked)
+        properties = schema["properties"]
+        if "axes" in properties:
+            answer: Any = {"axes": [{"name": k, "values": v} for k, v in _AXES[self._lang].items()]}
+        elif "personas" in properties:
+            lines = re.findall(r"(?m)^(\d+)\. ", asked.messages[-1].text)
+            answer = {"personas": [self._persona(int(number)) for number in lines]}
+        elif "passed" in properties:
+            passed = Random(asked.messages[-1].text).random() < _PASSING_SHARE
+            answer = _filled(schema, _VERDICT[self._lang]) | {"passed": passed}
+        else:
+            answer = _filled(schema, self._next_line(asked))
+        return json.dumps(answer, ensure_ascii=False)
+
+    def _next_line(self, asked: _Request) -> str:
+        """From the script of the customer whom the prompt names, or whose first line was sent."""
+        said = [message.text for message in asked.messages if message.role == "assistant"]
+        prompt, chance = asked.messages[0].text, Random(self._calls)
+        named = [person for person in self._people if person["name"] in prompt]
+        begun = [p for p in self._people if said and any(line in said[0] for line in p["script"][0])]
+        script = (named or begun or [chance.choice(self._people)])[0]["script"]
+        return str(chance.choice(script[min(len(said), len(script) - 1)]))
+
+    def _persona(self, number: int) -> dict[str, Any]:
+        chance = Random(f"{self._calls}/{number}")
+        return {
+            "number": number,
+            "name": chance.choice(_NAMES[self._lang]),
+            "description": " ".join(map(chance.choice, _TRAITS[self._lang])),
+            "goal": chance.choice(chance.choice(self._people)["script"][0]),
+        }
+
+
+def _filled(schema: dict[str, Any], text: str) -> Any:
+    """The plainest value that fits the schema."""
+    kind = schema.get("type")
+    if choices := schema.get("enum"):
+        return choices[0]
+    if kind == "object":
+        return {name: _filled(inner, text) for name, inner in schema.get("properties", {}).items()}
+    return {"string": text, "boolean": False, "array": [], "integer": 0, "number": 0}.get(str(kind))

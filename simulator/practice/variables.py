@@ -1,0 +1,52 @@
+"""The variables by which a scenario names the practice bots and the stand-in model.
+
+Whoever runs such a scenario starts them on free ports, so it works anywhere, and after a resume too.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from simulator.core.language import language_named
+from simulator.practice.process import background_bot
+from simulator.practice.settings import BotSettings
+from simulator.scenario.secrets import endpoints_in
+
+BOT, FIXED_BOT, MODEL = "${PRACTICE_BOT_URL}", "${PRACTICE_FIXED_BOT_URL}", "${PRACTICE_MODEL_URL}"
+# The bot takes any key. As a variable, it is not withheld from the stored run.
+KEY = "${PRACTICE_API_KEY}"
+BUGS = ("node_fails", "hidden_failure=30%", "dead_branch", "slow_node", "template=10%")
+
+
+def is_practice(scenario: dict[str, Any]) -> bool:
+    return bool(_named(scenario))
+
+
+def has_stand_in(scenario: dict[str, Any]) -> bool:
+    return MODEL in _named(scenario)
+
+
+@contextmanager
+def practice_variables(scenario: dict[str, Any]) -> Iterator[dict[str, str]]:
+    named, lang = _named(scenario), language_named(scenario.get("language")) or "en"
+    values: dict[str, str] = {}
+    with ExitStack() as bots:
+
+        def start(bugs: tuple[str, ...]) -> str:
+            settings = BotSettings(lang, latency=0.5, slots=30, app="support", bugs=bugs)
+            return bots.enter_context(background_bot(settings))
+
+        if named:
+            # A company's proxy could not reach this computer.
+            exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+            os.environ["no_proxy"] = exempt if exempt == "*" else f"127.0.0.1,{exempt or ''}"
+            values |= {BOT: start(BUGS), KEY: "app-practice"}
+            values[MODEL] = values[BOT].removesuffix("/v1") + "/stand-in/v1"
+        if FIXED_BOT in named:
+            values[FIXED_BOT] = start(())
+        yield {reference[2:-1]: value for reference, value in values.items()}
+
+
+def _named(scenario: dict[str, Any]) -> set[str]:
+    return {BOT, FIXED_BOT, MODEL} & {endpoint.get("url") for _, endpoint in endpoints_in(scenario)}

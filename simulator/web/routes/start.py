@@ -1,0 +1,117 @@
+"""The buttons that start a test: it is checked, estimated if it is large, and run."""
+
+from typing import Any
+
+from aiohttp import web
+
+from simulator.core.language import tr
+from simulator.jobs.capacity import step_load
+from simulator.practice.variables import has_stand_in, is_practice
+from simulator.scenario.confinement import confined
+from simulator.scenario.loading import load_scenario
+from simulator.scenario.model import LoadSettings
+from simulator.web.keys import JobKeys
+from simulator.web.pages import FieldErrors, json_response, read_json
+from simulator.web.processes import Job
+from simulator.web.setup.building import Builder
+from simulator.web.setup.form import Form
+from simulator.web.setup.practice import practice_form
+from simulator.web.setup.probing import ask_bot, ask_model, beside_fields, check_whole, input_mistakes
+from simulator.web.setup.purposes import Search, search_of
+from simulator.web.setup.reading import targets_of
+from simulator.web.tasks import runs
+from simulator.web.workspace import Workspace, workspace_of
+
+routes = web.RouteTableDef()
+Data = dict[str, Any]
+# A run of more conversations is estimated first.
+_LARGEST_UNASKED = 10
+# Halving the last gap down to 5% takes this many steps.
+_HALVING_STEPS = 5
+
+
+@routes.post("/api/setup/start")
+async def start(request: web.Request) -> web.Response:
+    """A large run starts only with `?confirmed`. Without it, the answer is the job of its estimate."""
+    workspace = workspace_of(request)
+    builder = Builder(await read_json(request, Form), workspace)
+    search = search_of(builder) if builder.form["purpose"] == "capacity" else None
+    scenario = builder.scenario()
+    if search and not scenario.get("thresholds"):
+        raise FieldErrors({"first_token": tr("Set a limit, so that the search knows what is too slow.")})
+    keys = workspace.keys.for_scenario(scenario)
+    with confined(workspace.folder, keys.variables):
+        await _check(workspace, scenario)
+    if "confirmed" in request.query or not (search or _is_large(scenario)):
+        return _started(_run(workspace, scenario, keys, search))
+    whole = {**scenario, "load": _longest_search(scenario, search)} if search else scenario
+    job = workspace.jobs.start(runs.estimate, {"scenario": whole}, keys, title=scenario["name"])
+    return json_response({"estimate": job.id})
+
+
+@routes.post("/api/setup/practice")
+async def practice(request: web.Request) -> web.Response:
+    workspace = workspace_of(request)
+    scenario = Builder(practice_form(), workspace).scenario()
+    scenario["load"]["ramp_up"] = 3
+    scenario["judge"] = {"criteria": {"answered": tr("The bot answers each of the user's questions.")}}
+    return _started(_run(workspace, scenario, JobKeys(), None))
+
+
+async def _check(workspace: Workspace, scenario: Data) -> None:
+    with beside_fields():
+        load_scenario(scenario, path=workspace.folder / "scenario")
+    mistakes: dict[str, str] = {}
+    for bot, target in zip(("bot", "bot2"), targets_of(scenario).values(), strict=False):
+        if not is_practice({"target": target}):
+            try:
+                mistakes |= input_mistakes(await ask_bot(target, bot), target)
+            except FieldErrors as error:
+                mistakes |= error.fields
+    if scenario.get("llm") and not has_stand_in(scenario) and _may_use_model(scenario):
+        try:
+            await ask_model(scenario["llm"])
+        except FieldErrors as error:
+            mistakes |= error.fields
+    if mistakes:
+        raise FieldErrors(mistakes)
+    if not is_practice(scenario):
+        await check_whole(scenario, workspace.folder)
+
+
+def _may_use_model(scenario: Data) -> bool:
+    personas = scenario.get("personas") or []
+    return isinstance(personas, str) or not all(persona.get("script") for persona in personas)
+
+
+def _is_large(scenario: Data) -> bool:
+    load, personas = LoadSettings.model_validate(scenario.get("load", {})), scenario.get("personas")
+    count = load.conversations or (len(personas) if isinstance(personas, list) else None)
+    return bool(load.total_duration) or count is None or count > _LARGEST_UNASKED
+
+
+def _longest_search(scenario: Data, search: Search) -> Data:
+    """The load of the search that takes longest, as stages."""
+    levels = [search.lowest]
+    while levels[-1] < search.highest:
+        levels.append(min(2 * levels[-1], search.highest))
+    levels += [search.highest] * _HALVING_STEPS * (len(levels) > 1)
+    own = LoadSettings.model_validate(scenario.get("load", {}))
+    seconds = step_load(own, 1, search.step_seconds).duration
+    stages = [{"duration": time, "concurrency": level} for level in levels for time in (0, seconds)]
+    return {"stages": stages, **own.model_dump(include={"think_time", "rate_limit"}, exclude_unset=True)}
+
+
+def _run(workspace: Workspace, scenario: Data, keys: JobKeys, search: Search | None) -> Job:
+    return workspace.jobs.start(
+        runs.capacity if search else runs.run,
+        {"scenario": scenario, **(search._asdict() if search else {})},
+        keys,
+        title=scenario["name"],
+        run=workspace.new_run_name(scenario["name"]),
+        practice=is_practice(scenario),
+    )
+
+
+def _started(job: Job) -> web.Response:
+    return json_response({"job": job.id, "url": f"/jobs/{job.id}"})

@@ -1,0 +1,99 @@
+"""The form as the page sends it. It never holds a key, only a `${VARIABLE}`."""
+
+import math
+import re
+from contextlib import suppress
+
+from msgspec import Struct
+from yarl import URL
+
+from simulator.core.language import tr
+from simulator.scenario.values import plain
+from simulator.web.pages import FieldErrors
+
+_API_ROUTE = re.compile(r"/(chat-messages|workflows/run|chat/completions)/?$")
+_LOCAL = re.compile(r"(localhost|[\d.]+|[\w-]+)(:\d+)?(/|$)")
+
+
+class FormPersona(Struct):
+    name: str = ""
+    description: str = ""
+    goal: str = ""
+    script: str = ""  # a line for each message
+    # The persona as it was loaded, in JSON. It has the keys that the form does not show.
+    loaded: str = ""
+
+
+class Form(Struct):
+    values: dict[str, str] = {}  # by the name of the field, as typed
+    personas: list[FormPersona] = []
+    inputs: dict[str, str] = {}
+    # The values behind an input that is `{{ name }}`.
+    population: dict[str, list[str | int | float | bool]] = {}
+    # The scenario that was opened, in JSON. As text, since a browser would reorder keys and round numbers.
+    base: str = ""
+
+    def __getitem__(self, field: str) -> str:
+        return self.values.get(field, "").strip()
+
+
+class Reader:
+    """Reads the fields, and collects their mistakes so that all are shown at once."""
+
+    def __init__(self, form: Form) -> None:
+        self.form = form
+        self.errors: dict[str, str] = {}
+
+    def finish(self) -> None:
+        if self.errors:
+            raise FieldErrors(self.errors)
+
+    def text(self, field: str, if_empty: str) -> str:
+        if not self.form[field]:
+            self.errors[field] = if_empty
+        return self.form[field]
+
+    def number(self, field: str, lowest: float, highest: float, *, optional: bool = False) -> float | None:
+        text = plain(self.form[field]).removeprefix("$").removesuffix("%")
+        if re.fullmatch(r"\d{1,3}(,\d{3})+", text):
+            text = text.replace(",", "")
+        if optional and not text:
+            return None
+        value = math.nan
+        with suppress(ValueError):
+            value = float(text)
+        if isinstance(lowest, int) and not (value.is_integer() and lowest <= value <= highest):
+            self.errors[field] = tr(
+                "Enter a whole number from {low:,} to {high:,}.", low=lowest, high=highest
+            )
+        elif not lowest <= value <= highest:
+            self.errors[field] = tr("Enter a number from {low:g} to {high:,.0f}.", low=lowest, high=highest)
+        else:
+            return int(value) if value.is_integer() else value
+        return None
+
+    def url(self, field: str) -> str:
+        url = api_url(self.form[field])
+        if not self.form[field]:
+            self.errors[field] = tr("Paste the URL here.")
+        elif not url:
+            self.errors[field] = tr("This is not a URL. It should look like https://example.com/v1.")
+        return url
+
+
+def api_url(typed: str) -> str:
+    """The API's base URL from what people paste, or "" if it is no URL."""
+    text = plain(typed)
+    if "${" in text or not text:
+        return text
+    if "://" not in text:
+        text = f"{'http' if _LOCAL.match(text) else 'https'}://{text}"
+    try:
+        url = URL(text)
+        if url.scheme not in ("http", "https") or not url.host or not url.port or re.search(r"\s", text):
+            return ""
+    except ValueError:
+        return ""
+    if url.path == "/" and not url.query:
+        return f"{text.rstrip('/')}/v1"
+    return _API_ROUTE.sub("", text)

@@ -1,0 +1,184 @@
+"""Tries the bot and the model before a run, and says what is wrong beside the field that causes it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from simulator.core.budget import Budget
+from simulator.core.eventloop import in_thread
+from simulator.core.language import tr, translate
+from simulator.errors import DoppelsimError, RunError
+from simulator.llm.client import ChatModel
+from simulator.llm.failures import NO_QUOTA, Failure
+from simulator.runner.setup import CustomObjects, load_personas, set_up
+from simulator.runner.targets import preflight
+from simulator.scenario.loading import load_scenario
+from simulator.scenario.model import BudgetSettings, LlmSettings, TargetSettings
+from simulator.scenario.secrets import Secrets
+from simulator.targets.base import WebTarget
+from simulator.targets.client import describe
+from simulator.targets.dify import DifyTarget
+from simulator.targets.dify_app import FILE_KINDS, TEXT_KINDS, App, FormField, read_app
+from simulator.targets.dify_form import misfit
+from simulator.targets.openai_chat import OpenAITarget
+from simulator.web.pages import FieldErrors
+
+Data = dict[str, Any]
+# The field for a mistake that a job names by its scenario key.
+_FIELD_OF_KEY = {
+    r"targets?(?:\.[^.:]+)?\.inputs\.(\w+)": r"input-\1",
+    r"target\.(url|model)": r"bot_\1",
+    r"target\.api_key": "bot_key",
+    r"llm\.url": "model_url",
+    r"llm\.api_key": "model_key",
+    r"personas\[(\d+)\][^:]*": r"persona-\1",
+}
+
+
+class _Mistake(RunError):
+    def __init__(self, field: str, text: str) -> None:
+        super().__init__(text)
+        self.field = field
+
+
+class _InFormWords(WebTarget):
+    def unreachable(self, error: Exception) -> RunError:
+        text = tr("Nothing answers at this URL. Check it, and that the bot is running.")
+        return _Mistake("url", f"{text} ({describe(error)})")
+
+    def key_refused(self, status: int, body: bytes, fix: str) -> RunError:
+        if self.settings.type == "openai":
+            return _Mistake("key", tr("The bot refused this key. Copy it again."))
+        return _Mistake(
+            "key",
+            tr("Dify refused this key. Copy one that starts with app- from the app's API Access page."),
+        )
+
+    def wrong_address(self, status: int, body: bytes, api: str) -> RunError:
+        if status >= 500 or status == 429:
+            text = tr("The server is not ready. Try again in a moment.")
+        else:
+            text = tr("This is not the API's URL. In Dify it is on the API Access page, and ends in /v1.")
+        return _Mistake("url", f"{text} (HTTP {status})")
+
+
+class _Dify(_InFormWords, DifyTarget):
+    pass
+
+
+class _OpenAI(_InFormWords, OpenAITarget):
+    pass
+
+
+async def ask_bot(target: Data, bot: str) -> App:
+    """`bot` is the prefix of its fields. A bot that is no Dify app says nothing of itself."""
+    secrets = Secrets()
+    try:
+        settings = secrets.resolve(TargetSettings.model_validate(target), "target")
+        if settings.type == "openai":
+            async with _OpenAI(settings) as chat:
+                await chat.preflight([])
+        if not settings.type.startswith("dify"):
+            return App(settings.model)
+        async with _Dify(settings.model_copy(update={"type": "dify"})) as dify:
+            app = await read_app(dify)
+            if not app.mode and await dify.is_wrong_kind(app):
+                app.mode = "workflow"
+    except _Mistake as error:
+        raise FieldErrors({f"{bot}_{error.field}": secrets.redactor.detail(str(error))}) from None
+    except DoppelsimError as error:
+        text = translate(secrets.redactor.detail(str(error)))
+        raise FieldErrors({f"{bot}_url": text.removeprefix("target.url: ")}) from None
+    if app.mode == "completion":
+        text = tr(
+            "This key is of a text generator, which holds no conversation. Use a chat app or a workflow."
+        )
+        raise FieldErrors({f"{bot}_key": text})
+    return app
+
+
+async def ask_model(llm: Data) -> str:
+    """Its answer to a greeting."""
+    secrets = Secrets()
+    with beside_fields():
+        settings = secrets.resolve_llm(LlmSettings.model_validate(llm))
+        try:
+            async with ChatModel(settings, Budget(BudgetSettings()), secrets.redactor) as model:
+                return (await model.greet()).text
+        except Failure as failure:
+            field, text = _model_mistake(failure)
+            raise FieldErrors({field: f"{text}\n({secrets.redactor.detail(str(failure))[:200]})"}) from None
+
+
+def _model_mistake(failure: Failure) -> tuple[str, str]:
+    said, status = str(failure), failure.status
+    if failure.kind in ("unreachable", "timeout"):
+        return "model_url", tr("The model's server does not answer. Check the URL and the network.")
+    if status == 402 or (status != 401 and NO_QUOTA.search(said)):
+        return "model_key", tr("This key's account has no credit or quota left.")
+    if status in (401, 403) or re.search(r"(?i)api[ _-]?key", said):
+        return "model_key", tr("The provider refused this key. Copy it again.")
+    if status in (400, 404, 405):
+        return "model_name", tr("The provider has no such model here. Check its name and the URL.")
+    return "model_name", tr("The model could not answer. Try again in a moment.")
+
+
+def input_mistakes(app: App, target: Data) -> dict[str, str]:
+    """Of values that are the same for everyone. The preflight checks the others."""
+    by_turn = (
+        (target.get("query_input", "query"), target.get("history_input")) if app.mode == "workflow" else ()
+    )
+    mistakes = {
+        f"input-{field.variable}": _input_mistake(app, field, target.get("inputs", {}).get(field.variable))
+        for field in app.form
+        if field.variable not in by_turn
+    }
+    return {field: text for field, text in mistakes.items() if text}
+
+
+def _input_mistake(app: App, field: FormField, value: Any) -> str | None:
+    if value is None:
+        return tr("The app needs this.") if field.required else None
+    if (
+        not isinstance(value, str)
+        or "{" in value
+        or field.kind in FILE_KINDS
+        or not misfit(app, field, value)
+    ):
+        return None
+    if field.kind in TEXT_KINDS:
+        return tr("The app takes at most {n:,} characters here.", n=field.limit)
+    return {"number": tr("Enter a number."), "select": tr("Choose one of the app's options.")}.get(field.kind)
+
+
+async def check_whole(scenario: Data, folder: Path) -> None:
+    """What `run` checks before its first conversation."""
+    with beside_fields():
+        source = folder / "scenario"
+        loaded = load_scenario(scenario, path=source)
+        await preflight(
+            await in_thread(lambda: set_up(loaded, source, load_personas(loaded), CustomObjects()))
+        )
+
+
+@contextmanager
+def beside_fields() -> Iterator[None]:
+    try:
+        yield
+    except FieldErrors:
+        raise
+    except DoppelsimError as error:
+        fields: dict[str, str] = {}
+        for line in translate(str(error)).split("\n"):
+            field, text = _located(re.sub(r"^(.*[/\\])?scenario: ", "", line))
+            fields[field] = f"{fields.get(field, '')}\n{text}".strip()
+        raise FieldErrors(fields) from None
+
+
+def _located(line: str) -> tuple[str, str]:
+    for key, field in _FIELD_OF_KEY.items():
+        if found := re.match(rf"{key}[:,、] ?", line):
+            return found.expand(field), line[found.end() :]
+    return "general", line

@@ -1,0 +1,67 @@
+"""The model providers that the form offers. docs/providers.md has their settings."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from simulator.practice.variables import MODEL
+from simulator.web.keys import OPENAI_URL
+
+STAND_IN = "stand-in"
+
+
+class Provider(Struct):
+    label: str
+    url: str = ""
+    model: str = ""
+    variable: str = "MODEL_API_KEY"
+    needs_key: bool = True
+    shows_url: bool = False
+    # USD for a million tokens in and out, of `model`. The form shows them, so that the user can correct them.
+    price: tuple[float, float] | None = None
+    example_url: str = "https://example.com/v1"
+    settings: dict[str, Any] = {}
+
+
+PROVIDERS = {
+    "openai": Provider("OpenAI", OPENAI_URL, "gpt-4o-mini", "OPENAI_API_KEY", price=(0.15, 0.6)),
+    "anthropic": Provider(
+        "Anthropic", "https://api.anthropic.com/v1/", "claude-haiku-4-5", "ANTHROPIC_API_KEY", price=(1, 5)
+    ),
+    "gemini": Provider(
+        "Google Gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai/",
+        "gemini-2.5-flash",
+        "GEMINI_API_KEY",
+        price=(0.3, 2.5),
+    ),
+    "azure": Provider(
+        "Azure OpenAI",
+        variable="AZURE_OPENAI_API_KEY",
+        shows_url=True,
+        example_url="https://YOUR-RESOURCE.openai.azure.com/openai/v1/",
+    ),
+    "openrouter": Provider(
+        "OpenRouter", "https://openrouter.ai/api/v1", "openai/gpt-oss-120b", "OPENROUTER_API_KEY"
+    ),
+    "ollama": Provider(
+        "Ollama",
+        "http://localhost:11434/v1",
+        "qwen3:8b",
+        needs_key=False,
+        shows_url=True,
+        settings={"timeout": "5m"},
+    ),
+    "vllm": Provider(
+        "vLLM", "http://localhost:8000/v1", "Qwen/Qwen3-8B", "VLLM_API_KEY", needs_key=False, shows_url=True
+    ),
+    "other": Provider("", needs_key=False, shows_url=True),
+    STAND_IN: Provider("", MODEL, STAND_IN, needs_key=False, price=(0, 0)),
+}
+
+
+def provider_of(llm: dict[str, Any]) -> str:
+    if "api-key" in llm.get("headers", {}):
+        return "azure"
+    url = (llm.get("url") or OPENAI_URL).rstrip("/")
+    return next((name for name, known in PROVIDERS.items() if known.url.rstrip("/") == url), "other")

@@ -1,0 +1,113 @@
+"""Finds out what a dropped file is, and what it adds to the form."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from simulator.core.eventloop import in_thread
+from simulator.core.language import english
+from simulator.errors import InputError
+from simulator.jobs.aiming import aim_at_app
+from simulator.scenario.files.documents import parse_json, parse_yaml
+from simulator.scenario.files.dsl import MAX_BYTES, parse_dsl
+from simulator.scenario.files.personas import read_personas
+from simulator.scenario.loading import scenario_data
+from simulator.store.logs import read_logs
+from simulator.views.aims import aim_lines
+from simulator.web.setup.files import SUFFIXES, with_search
+from simulator.web.setup.people import MOST_ROWS, row_of
+from simulator.web.setup.reading import opened_form
+from simulator.web.workspace import Workspace, file_stem
+
+Data = dict[str, Any]
+
+
+async def take_upload(workspace: Workspace, given_name: str, content: bytes, kind: str) -> Data:
+    """`kind` is what the user said it is: personas, logs, dsl, scenario, input, or "" for a dropped file."""
+    given = PurePosixPath(given_name.replace("\\", "/"))
+    name = f"{file_stem(given.stem) or 'file'}.{file_stem(given.suffix).lower()}".rstrip(".")
+    if not content:
+        raise InputError(english("{name} is empty.", name=name))
+    if kind == "input":
+        return {"path": _store(workspace, name, content)}
+    document = await in_thread(lambda: _document(name, content, is_expected=kind in ("dsl", "scenario")))
+    if kind == "scenario" or document.keys() & {"target", "targets"}:
+        # It can hold keys, so it is never written to disk.
+        form = opened_form(
+            scenario_data({"name": given.stem, **document}), name, workspace.keys, workspace.folder
+        )
+        return {"form": with_search(form, content[:300].decode(errors="replace"))}
+    if kind == "dsl" or "app" in document:
+        for key in sorted(parse_dsl(document, name).keys, key=len, reverse=True):
+            content = content.replace(key.encode(), b"redacted")
+        path = _store(workspace, name, content)
+        return await aimed_personas(workspace, path)
+    path = _store(workspace, name, content)
+    file = workspace.path(path)
+    try:
+        return await in_thread(lambda: _people_in(file, path, kind))
+    except InputError as error:
+        file.unlink(missing_ok=True)
+        raise InputError(str(error).replace(str(file), name)) from None
+
+
+async def aimed_personas(workspace: Workspace, dsl: str, unreached: Path | None = None) -> Data:
+    """A scripted persona for each route through the app, with the inputs that lead there."""
+    aiming = await aim_at_app(workspace.path(dsl), unreached)
+    assert aiming
+    personas = aiming.people.scripted(aiming.aims.aims, aiming.draft.script[1:])
+    return {
+        "dsl": dsl,
+        "personas": list(map(row_of, personas)),
+        "inputs": aiming.inputs,
+        "population": aimed_population(personas, list(aiming.people.attribute_of.values())),
+        "notes": list(aim_lines(aiming.aims)),
+    }
+
+
+def aimed_population(personas: list[Data], attributes: list[str]) -> Data:
+    """Values for a persona that lacks an attribute which an input uses, such as one that is typed later."""
+    values = {name: [p.get("attributes", {}).get(name, "") for p in personas] for name in attributes}
+    return {name: list(dict.fromkeys(found)) or [""] for name, found in values.items()}
+
+
+def _document(name: str, content: bytes, *, is_expected: bool) -> Data:
+    """The mapping in a YAML or JSON file. Any other file gives an empty one, unless it `is_expected`."""
+    try:
+        if not name.endswith(SUFFIXES) or len(content) > MAX_BYTES:
+            raise InputError(english("{name} is not a YAML file, or is too large for one.", name=name))
+        parse = parse_json if name.endswith(".json") else parse_yaml
+        document = parse(content.decode("utf-8-sig"), name)
+    except (InputError, UnicodeDecodeError) as error:
+        if is_expected and isinstance(error, InputError):
+            raise
+        if is_expected:
+            raise InputError(english("{name} is not saved as UTF-8. Save it again.", name=name)) from None
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
+def _people_in(file: Path, path: str, kind: str) -> Data:
+    if kind != "personas":
+        # Any table can be read as personas, so logs are tried first.
+        with suppress(*(() if kind == "logs" else (InputError,))):
+            return {"logs": path, "count": len(read_logs(file).conversations)}
+    personas = [persona.model_dump(exclude_unset=True) for persona in read_personas(file)]
+    if len(personas) <= MOST_ROWS:
+        return {"personas": list(map(row_of, personas))}
+    return {
+        "persona_file": path,
+        "count": len(personas),
+        "all_scripted": all(persona.get("script") for persona in personas),
+    }
+
+
+def _store(workspace: Workspace, name: str, content: bytes) -> str:
+    """Each content has its own folder, so a new upload never changes an earlier run or set-up."""
+    path = f"uploads/{hashlib.sha256(content).hexdigest()[:8]}/{name}"
+    file = workspace.path(path)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if not file.exists():
+        file.write_bytes(content)
+    return path

@@ -1,0 +1,121 @@
+// The state of the form, and its copy in the browser. A key is never part of it, only the key's variable.
+"use strict";
+
+const { el, api, busy, dialog, field, toast } = App;
+const $ = (id) => document.getElementById(id);
+const setup = $("setup");
+const DATA = JSON.parse($("setup-data").textContent);
+const STORED = `doppelsim-setup ${DATA.folder}`;
+const KEY_OWNERS = ["bot", "bot2", "model"];
+// Each script adds the function that draws its part from `state`.
+const renderers = [];
+let state;
+
+function providerValues(name) {
+  const { url, model, price } = DATA.providers[name];
+  const [price_input, price_output] = (price ?? ["", ""]).map(String);
+  return { provider: name, model_url: url, model_name: model, model_key: "", price_input, price_output };
+}
+
+function newState(form = {}) {
+  const values = { bot_kind: "dify", purpose: "try", max_turns: "8", ...providerValues("openai"), ...form.values };
+  return { personas: [], inputs: {}, population: {}, base: "", apps: {}, ...form, values };
+}
+
+// Each tab has its own form. A new tab starts from the one that was edited last.
+function storedState() {
+  try {
+    return JSON.parse(sessionStorage.getItem(STORED) ?? localStorage.getItem(STORED));
+  } catch {
+    return null;
+  }
+}
+
+function remember() {
+  try {
+    for (const storage of [sessionStorage, localStorage]) storage.setItem(STORED, JSON.stringify(state));
+  } catch {
+    // The storage is full or switched off. The form still works.
+  }
+}
+
+const formData = () => (({ values, personas, inputs, population, base }) => ({ values, personas, inputs, population, base }))(state);
+const isValue = (control) => control.name && control.type !== "password" && !/^(input|persona)-/.test(control.name);
+const showField = (name, shown) => ($(name).closest(".field").hidden = !shown);
+
+function render() {
+  for (const control of [...setup.elements].filter(isValue)) {
+    const value = state.values[control.name] ?? "";
+    if (control.type === "radio") control.checked = control.value === value;
+    else if (control.value !== value) control.value = value;
+  }
+  for (const draw of renderers) draw();
+  remember();
+}
+
+// Replaces the whole form.
+function load(next) {
+  state = next;
+  for (const owner of KEY_OWNERS) $(`${owner}_key`).value = "";
+  App.clearErrors(setup);
+  showNotes();
+  renderPersonas();
+  renderInputs();
+  render();
+  return connectKnown();
+}
+
+const knownKeys = {};
+
+// Hands typed keys to the server, which answers with their variables.
+async function sendKeys() {
+  const typed = Object.fromEntries(KEY_OWNERS.map((owner) => [owner, $(`${owner}_key`).value]));
+  const asked = state;
+  const before = { ...state.values };
+  const answer = await api("/api/setup/keys", { values: before, typed, base: state.base });
+  for (const owner of KEY_OWNERS) {
+    const isCurrent = asked === state && ["url", "key"].every((part) => before[`${owner}_${part}`] === state.values[`${owner}_${part}`]);
+    if (!isCurrent) continue;
+    if (answer[owner]) state.values[`${owner}_key`] = answer[owner].variable;
+    knownKeys[owner] = answer[owner]?.known;
+  }
+  render();
+}
+
+// One at a time, so that an older answer never replaces a newer one.
+let keysSent = Promise.resolve();
+const syncKeys = () => (keysSent = keysSent.then(sendKeys, sendKeys));
+
+async function post(path, body = formData) {
+  await syncKeys();
+  try {
+    return await api(path, body());
+  } catch (error) {
+    const { fields } = error;
+    if (fields?.model_url && $("model_url").closest("[hidden]")) {
+      fields.provider = fields.model_url;
+      delete fields.model_url;
+    }
+    throw error;
+  }
+}
+
+renderers.push(() => {
+  for (const owner of KEY_OWNERS) {
+    const usual = owner === "model" ? (DATA.providers[state.values.provider].needs_key ? "" : tr("If it needs one")) : "app-…";
+    const again = state.values[`${owner}_key`] && knownKeys[owner] === false;
+    $(`${owner}_key`).placeholder = again ? tr("Paste it again") : knownKeys[owner] ? tr("Entered (hidden)") : usual;
+  }
+});
+
+setup.addEventListener("input", ({ target }) => {
+  if (isValue(target)) state.values[target.name] = target.value;
+  if (!target.matches("select, [type=radio]")) for (const draw of renderers) draw();
+  remember();
+});
+
+// Enter in a field checks that field. Only the button, or Ctrl+Enter, starts a run.
+setup.addEventListener("submit", (event) => event.preventDefault());
+setup.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("start").click();
+});

@@ -1,0 +1,130 @@
+// Where personas come from: the examples, a model, a spreadsheet, the app's DSL or real logs.
+"use strict";
+
+function choices(type, name, items) {
+  const row = ([value, title, note], place) =>
+    el("label", { class: "choice" }, el("input", { type, name, value, checked: type === "radio" && !place }),
+      el("span", {}, el("b", {}, title), el("span", { class: "note" }, note)));
+  return el("div", { class: "choices-list" }, items.map(row));
+}
+
+function pickFile(accept, take) {
+  Object.assign($("file"), { accept, value: "", onchange: () => $("file").files[0] && take($("file").files[0]) });
+  $("file").click();
+}
+
+// A mistake is shown at the field called `beside`.
+async function upload(file, kind, beside) {
+  try {
+    if (file.size > DATA.largest_upload) {
+      throw new App.Failure(tr("This is over the limit of {size} MB.", { size: DATA.largest_upload / 2 ** 20 }));
+    }
+    return await api(`/api/setup/upload?${new URLSearchParams({ name: file.name, kind })}`, file);
+  } catch (error) {
+    throw Object.assign(error, { fields: { [beside]: error.message } });
+  }
+}
+
+function merge({ personas, inputs, population, dsl, notes }) {
+  if (dsl) state.values.dsl = dsl;
+  Object.assign(state.inputs, inputs);
+  Object.assign(state.population, population);
+  renderInputs();
+  showNotes(notes);
+  if (personas?.length) addPersonas(personas);
+  render();
+}
+
+function takeFile(file, kind = "") {
+  return busy($("from-file"), async () => {
+    const found = await upload(file, kind, "sources");
+    if (found.form) return void load(newState(found.form));
+    if (found.logs) return void useLogs(found);
+    if (found.persona_file) {
+      Object.assign(state.values, { persona_file: found.persona_file, replay: "", all_scripted: found.all_scripted ? "yes" : "" });
+      state.fileCount = found.count;
+    }
+    return merge(found);
+  });
+}
+
+async function useLogs({ logs, count }) {
+  const use = await dialog({
+    title: trPlural("{n} conversation was found", "{n} conversations were found", count),
+    body: [choices("radio", "use", [
+      ["replay", tr("Replay them"), tr("Sends what the real users wrote, word for word. It needs no model.")],
+      ["write", tr("Have personas written from them"), tr("The model reads the logs, and describes people like these.")],
+    ])],
+    action: tr("Continue"),
+    submit: (form) => form.elements.use.value,
+  });
+  if (use === "write") return writePersonas(logs);
+  if (use) {
+    Object.assign(state.values, { replay: logs, persona_file: "" });
+    state.fileCount = count;
+  }
+  return render();
+}
+
+async function writePersonas(logs = "") {
+  const hasSource = logs || (state.values.dsl && !isPractice());
+  const brief = el("textarea", { name: "brief", rows: 3, placeholder: tr("For example: People who shop at a convenience store") });
+  const modelErrors = await dialog({
+    title: tr("Have personas written"),
+    body: [
+      field(tr("Who are they?"), brief, hasSource && tr("Optional. The model also reads the file that you added.")),
+      field(tr("How many"), el("input", { name: "count", value: 10, inputmode: "numeric" })),
+    ],
+    action: tr("Write"),
+    async submit(form) {
+      let job;
+      try {
+        ({ job } = await post("/api/setup/write", () => ({ form: formData(), brief: brief.value, count: form.elements.count.value, logs })));
+      } catch (error) {
+        if (error.fields && !error.fields.brief && !error.fields.count) return error.fields;
+        throw error;
+      }
+      const written = await App.finished(job, () => form.isConnected).finally(() => form.isConnected || api(`/api/jobs/${job}/stop`, {}));
+      if (logs) state.values.reference = logs;
+      merge(written);
+      return {};
+    },
+  });
+  App.showErrors(setup, modelErrors ?? {});
+}
+
+$("write-personas").addEventListener("click", () => writePersonas());
+
+$("pick-examples").addEventListener("click", async () => {
+  const picked = await dialog({
+    title: tr("Pick examples"),
+    body: [choices("checkbox", "example", DATA.examples.map(({ name, description }, place) => [place, name, description]))],
+    action: tr("Add"),
+    submit: (form) => new FormData(form).getAll("example"),
+  });
+  if (picked?.length) addPersonas(picked.map((place) => ({ ...DATA.examples[place] })));
+});
+
+$("from-file").addEventListener("click", () => dialog({
+  title: tr("From a file"),
+  body: [choices("radio", "kind", [
+    ["personas", tr("A spreadsheet of personas"), tr("Excel or CSV, with a row for each person and a column called description.")],
+    ["dsl", tr("The app's DSL file"), tr("In Dify, choose Export DSL. You get a persona for each branch of the app.")],
+    ["logs", tr("Real logs"), tr("Conversations that real users had, to replay or to write personas from.")],
+  ])],
+  action: tr("Choose a file"),
+  submit({ elements: { kind: { value } } }) {
+    // The page behind a dialog cannot be clicked, so the dialog closes first.
+    setTimeout(() => pickFile(value === "dsl" ? ".yml,.yaml" : "", (file) => takeFile(file, value)));
+  },
+}));
+
+// Anywhere on the page, since a browser would leave the page to show the file.
+for (const type of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(type, (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    $("people").classList.toggle("dropping", type === "dragover");
+    if (type === "drop") takeFile(event.dataTransfer.files[0]);
+  });
+}

@@ -1,0 +1,125 @@
+// Follows a job: its status, its figures and its buttons.
+"use strict";
+
+const POLL_MS = 500;
+const IDLE_POLL_MS = 3000;
+let latest;
+
+function statusOf({ status, run, live }) {
+  if (status === "running") return [live?.segments ? tr("Running") : tr("Starting"), "running"];
+  if (status === "stopping") return [tr("Stopping"), "running"];
+  if (status === "failed" || run?.status === "failed") return [tr("Could not finish"), "bad"];
+  if (run?.status === "budget") return [tr("Stopped at the cap"), "warn"];
+  if (run?.status === "finished" && status !== "stopped") return [tr("Finished"), "good"];
+  return status === "done" && !run ? [tr("Finished"), "good"] : [tr("Stopped"), "warn"];
+}
+
+function problemOf({ status, run, error }) {
+  if (run?.status === "budget") return tr("The run has reached its cap on spending. Resume it with a higher cap to go on.");
+  if (status === "lost" && run?.resumable) return `${error} ${tr("Finished conversations are safe. Resume holds the rest.")}`;
+  return error || (status === "done" && run?.detail) || "";
+}
+
+function setText(element, text) {
+  if (element.dataset.text === text) return;
+  element.dataset.text = text;
+  element.replaceChildren(...App.withCode(text));
+}
+
+function setTile(id, value, note = "") {
+  setText($(id).querySelector("b"), value);
+  setText($(id).querySelector(".note"), note);
+}
+
+function drawFigures({ live, run, seconds_left, spent_earlier }, isOver) {
+  const { done, planned, requests, errors, spent, duration } = live;
+  setTile("done", planned ? `${App.count(done)} / ${App.count(planned)}` : App.count(done), trPlural("{n} request", "{n} requests", requests));
+  setTile("now", App.count(isOver ? 0 : live.live));
+  setTile("failed", App.count(errors), errors ? `${((100 * errors) / requests).toFixed(1)}%` : "");
+  $("failed").querySelector("b").className = errors ? "bad" : "";
+  const [usd, tokens] = ["usd", "tokens"].map((unit) => spent[unit] + spent_earlier[unit]);
+  const cap = run?.budget.usd ? App.dollars(run.budget.usd) : run?.budget.tokens && tr("{n} tokens", { n: run.budget.tokens });
+  const notes = [usd > 0 && tr("{n} tokens", { n: tokens }), cap && tr("cap {cap}", { cap })];
+  setTile("spent", usd > 0 ? App.dollars(usd) : tr("{n} tokens", { n: tokens }), notes.filter(Boolean).join(" · "));
+  setText($("left").firstChild, isOver ? tr("Time taken") : run?.is_search ? tr("Left of this step") : tr("Time left"));
+  const left = seconds_left == null ? "–" : seconds_left < 1 ? tr("Almost done") : tr("about {time}", { time: App.timespan(seconds_left) });
+  if (isOver) setTile("left", App.timespan(live.elapsed));
+  else setTile("left", left, tr("{time} so far", { time: App.timespan(live.elapsed) }));
+  const share = Math.max(planned ? done / planned : 0, duration ? live.segment_elapsed / duration : 0);
+  $("progress").value = isOver && run?.status === "finished" ? 1 : Math.min(share, 1);
+  const isSample = done + live.live > live.conversations.length;
+  setText($("sample-note"), isSample ? tr("A sample. The results have them all.") : "");
+  $("steps").hidden = !run?.steps.length;
+  const verdict = (passed) => (passed ? ["good", tr("held")] : passed === false ? ["bad", tr("did not hold")] : ["", tr("not known")]);
+  $("steps").replaceChildren(...(run?.steps ?? []).map(([n, passed]) =>
+    el("span", { class: `badge ${verdict(passed)[0]}` }, tr("{n} people: {verdict}", { n, verdict: verdict(passed)[1] }))));
+}
+
+function show(state) {
+  const { status, run, live } = (latest = state);
+  const isOver = !["running", "stopping"].includes(status);
+  const [label, tone] = statusOf(state);
+  setText($("job-status"), label);
+  $("job-status").className = `badge ${tone}`;
+  const problem = isOver ? problemOf(state) : "";
+  setText($("problem"), problem);
+  Object.assign($("problem"), { hidden: !problem, className: `notice ${tone === "warn" ? "warn" : "bad"}` });
+  const notices = live?.notices ?? [];
+  if ($("notices").children.length !== notices.length) $("notices").replaceChildren(...notices.map((text) => el("p", { class: "notice warn" }, App.withCode(text))));
+  const hasFocus = document.activeElement === $("stop");
+  $("stop").hidden = isOver;
+  $("stop").setAttribute("aria-disabled", status === "stopping");
+  $("resume").hidden = !(isOver && run?.resumable);
+  $("results").hidden = !(isOver && (run || status === "done"));
+  $("results").classList.toggle("primary", $("resume").hidden);
+  $("again").hidden = !isOver;
+  $("again").href = run ? `/?run=${encodeURIComponent(WATCH.run)}` : "/";
+  if (hasFocus && isOver) ($("resume").hidden ? $("results") : $("resume")).focus();
+  $("live").hidden = !live?.segments;
+  $("waiting").hidden = isOver || !$("live").hidden;
+  if ($("live").hidden) return isOver;
+  drawFigures(state, isOver);
+  drawChats(live.conversations, isOver);
+  drawEndings(live.endings);
+  drawCharts(live.points);
+  return isOver;
+}
+
+async function follow() {
+  let wait = IDLE_POLL_MS;
+  try {
+    const state = await App.api(`/api/jobs/${WATCH.job}`);
+    // Another tab has resumed the run.
+    if (state.successor) return location.replace(`/jobs/${state.successor}`);
+    if (show(state) && !state.run?.resumable) return undefined;
+    if (!document.hidden && $("resume").hidden) wait = POLL_MS;
+  } catch (error) {
+    if (!(error instanceof App.Failure)) throw error;
+    setText($("problem"), error.message);
+    Object.assign($("problem"), { hidden: false, className: "notice bad" });
+  }
+  return setTimeout(follow, wait);
+}
+
+const resume = (budget = {}) => App.api(`/api/runs/${encodeURIComponent(WATCH.run)}/resume`, { budget });
+
+function resumeWithHigherCap({ budget, spent }) {
+  const labels = { usd: tr("Cap (US dollars)"), tokens: tr("Cap (tokens)") };
+  const units = Object.keys(labels).filter((unit) => budget[unit]);
+  const hint = (unit) => tr("Spent so far: {amount}", { amount: unit === "usd" ? App.dollars(spent.usd) : spent.tokens });
+  return App.dialog({
+    title: tr("Raise the cap"),
+    body: units.map((unit) => App.field(labels[unit], el("input", { name: unit, value: 2 * budget[unit], inputmode: "decimal" }), hint(unit))),
+    action: tr("Resume"),
+    submit: (form) => resume(Object.fromEntries(new FormData(form))),
+  });
+}
+
+$("resume").addEventListener("click", () => App.busy($("resume"), async () => {
+  const started = await (latest.run.status === "budget" ? resumeWithHigherCap(latest.run) : resume());
+  if (started) location.replace(started.url);
+}));
+
+$("stop").addEventListener("click", () => App.busy($("stop"), () => App.api(`/api/jobs/${WATCH.job}/stop`, {})));
+
+follow();
