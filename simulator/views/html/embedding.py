@@ -12,6 +12,7 @@ from simulator.analysis import sample
 from simulator.analysis.error_links import ErrorLinks
 from simulator.analysis.figures import Figures
 from simulator.core.endings import CAUSES
+from simulator.core.language import translate
 from simulator.store.run import Run
 
 TRANSCRIPT_BYTES = 3_500_000
@@ -113,7 +114,10 @@ def _compact(row: Figures, longest: int) -> Figures:
     for name, value in row.items():
         if isinstance(value, tuple):
             head, length = value
-            compact[name] = head if length <= longest else (head[:longest], length - longest)
+            if length > longest:
+                compact[name] = head[:longest], length - longest
+            else:
+                compact[name] = translate(head) if name == "detail" else head
         elif isinstance(value, list):
             compact[name] = [_compact(part, longest) for part in value]
         elif value is not None:

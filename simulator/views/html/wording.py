@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from simulator.analysis.figures import Figures
 from simulator.analysis.model import CapacityResult, CapacityStep, ErrorGroup, Summary
-from simulator.core.language import tr, tr_plural
+from simulator.core.language import tr, tr_plural, translate
 from simulator.core.metrics import metric_named
 from simulator.scenario.model import LoadSettings
 from simulator.views import text
@@ -102,9 +102,9 @@ def load_shape(load: LoadSettings) -> str:
 
 def error_names(errors: dict[str, ErrorGroup]) -> dict[str, str]:
     """By id, short enough for a menu."""
-    details = short_names((error.detail or "" for error in errors.values()), 60)
+    details = short_names((translate(error.detail) for error in errors.values()), 60)
     return {
-        name: ": ".join(filter(None, (ending_name(error.cause), details[error.detail or ""])))
+        name: ": ".join(filter(None, (ending_name(error.cause), details[translate(error.detail)])))
         for name, error in errors.items()
     }
 
