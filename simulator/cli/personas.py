@@ -16,10 +16,7 @@ def personas(
     brief: Annotated[
         str, typer.Argument(metavar="[BRIEF]", help="One sentence on who uses the bot. Optional with --dsl.")
     ] = "",
-    count: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="How many personas. Default: 20, and one for each route at least."),
-    ] = None,
+    count: Annotated[int, typer.Option(metavar="N", help="How many personas.")] = 20,
     dsl: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A Dify export: aim the personas at its branches.")
     ] = None,

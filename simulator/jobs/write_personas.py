@@ -34,7 +34,7 @@ from simulator.targets.dify_app import FILE_KINDS
 MOST_PERSONAS = 10_000
 # More might pass the size up to which `run` reads YAML.
 MOST_IN_YAML = 2_000
-_DEFAULT_COUNT, _DEFAULT_CONCURRENCY = 20, 8
+_DEFAULT_CONCURRENCY = 8
 
 People = list[dict[str, Any]]
 
@@ -42,7 +42,7 @@ People = list[dict[str, Any]]
 @dataclass(frozen=True)
 class PersonaRequest:
     brief: str
-    count: int | None
+    count: int
     out: Path
     scenario: Path | None = None
     model: str | None = None
@@ -71,7 +71,7 @@ async def write_persona_file(request: PersonaRequest, on_progress: Callable[[int
     if aiming and not aiming.aims.aims:
         return Written(0, 0, aims=aiming.aims)
     routes = sum(bool(aim.route) for aim in aiming.aims.aims) if aiming else 0
-    count = max(_DEFAULT_COUNT, routes) if request.count is None else request.count
+    count = request.count
     _check(request, count, routes)
     source = aiming.people.source(aiming.aims.aims, request.brief, count) if aiming else Source(request.brief)
     _check_cells(request.out, source)
@@ -164,7 +164,10 @@ def _check(request: PersonaRequest, count: int, routes: int) -> None:
         )
     if count < routes:
         raise InputError(
-            english("--count: is fewer than the {n:,} routes to take. Raise it, or leave it out.", n=routes)
+            english(
+                "--count: is fewer than the {n:,} routes to take. Raise it, so that each has a persona.",
+                n=routes,
+            )
         )
     if encode is None:
         raise InputError(english("--out {out}: should end in .yaml, .json, .jsonl or .csv.", out=out))

@@ -62,7 +62,7 @@ def author(body):
     return json.dumps({"personas": people})
 
 
-async def written_by(model, out, dsl, count=None, **keys):
+async def written_by(model, out, dsl, count=20, **keys):
     async with model.connected():
         request = PersonaRequest("", count, Path(out), model="fake", url=model.url, dsl=dsl, **keys)
         return await write_persona_file(request, lambda *_: None)
