@@ -8,7 +8,6 @@ import re
 from collections.abc import Mapping
 from functools import cache, cached_property, lru_cache
 from importlib.resources import files
-from itertools import pairwise
 from string import Formatter
 from typing import NamedTuple
 
@@ -18,10 +17,12 @@ import polib
 STORED = "stored"
 _FORMATTER = Formatter()
 _NUMBER = r"[-+]?\d(?:[\d,.]*\d)?%?"
-_BETWEEN_SENTENCES = re.compile(r"(\s*\n\s*|(?<=[.?!:;]) +)")
+_BETWEEN_SENTENCES = re.compile(r"(^ +|\s*\n\s*|(?<=[.?!:;]) +)")
 # These bound the work on a long text that a server wrote.
-_MOST_PARTS, _DEEPEST = 16, 4
-_FEWEST_KNOWN = 12
+_LONGEST, _MOST_PARTS, _DEEPEST = 8000, 16, 4
+_FEWEST_KNOWN = 10
+# What a caller may put after a clause, and what stands for it in Japanese.
+_CLAUSE_ENDS = {".": "。", ";": "。", ":": ":"}
 
 
 class _Reading(NamedTuple):
@@ -82,23 +83,32 @@ class Catalogue:
     def _read_sentences(self, text: str, depth: int) -> _Reading:
         """Of all the ways to cut the text into sentences, takes the one that templates account for best."""
         templates = [template for template in self._stored if template.longest_literal in text]
-        if not templates or depth > _DEEPEST:
+        # Parts and the gaps between them alternate.
+        pieces = _BETWEEN_SENTENCES.split(text)
+        if not templates or depth > _DEEPEST or len(text) > _LONGEST:
             return _Reading(0, text)
-        cuts = [0, *(end for gap in _BETWEEN_SENTENCES.finditer(text) for end in gap.span()), len(text)]
-        parts = list(pairwise(cuts))[::2]
-        # By first part: the best reading of the text from there to its end.
-        rests = {len(parts): _Reading(0, "")}
-        for first in reversed(range(len(parts))):
-            readings = []
-            for last in sorted({*range(first, len(parts))[:_MOST_PARTS], len(parts) - 1}, reverse=True):
-                start, end = parts[first][0], parts[last][1]
-                sentence = self._read_sentence(text[start:end], templates, depth)
-                if sentence.known or last == first:
-                    gap, rest = text[end : cuts[min(2 * last + 2, len(cuts) - 1)]], rests[last + 1]
-                    gap = "" if gap == " " and sentence.text.endswith(("。", "？")) else gap
-                    readings.append(_Reading(sentence.known + rest.known, sentence.text + gap + rest.text))
-            rests[first] = max(readings, key=lambda reading: reading.known)
+        # By the place of a part: the best reading of the text from there to its end.
+        rests = {len(pieces) + 1: _Reading(0, "")}
+        for first in reversed(range(0, len(pieces), 2)):
+            lasts = {*range(first, len(pieces), 2)[:_MOST_PARTS], len(pieces) - 1}
+            # Among equals the first wins: a prefix such as a file's name stays out of the next sentence,
+            # and a value at the end of a sentence is as long as it can be.
+            options = [(first, _Reading(0, pieces[first]))]
+            for last in sorted(lasts, reverse=True):
+                sentence = self._read_clause("".join(pieces[first : last + 1]), templates, depth)
+                options += [(last, sentence)] if sentence.known else []
+            last, best = max(options, key=lambda option: option[1].known + rests[option[0] + 2].known)
+            gap, rest = "".join(pieces[last + 1 : last + 2]), rests[last + 2]
+            gap = "" if gap == " " and best.known and best.text.endswith(("。", "？")) else gap
+            rests[first] = _Reading(best.known + rest.known, best.text + gap + rest.text)
         return rests[0]
+
+    def _read_clause(self, text: str, templates: list[_Template], depth: int) -> _Reading:
+        whole = self._read_sentence(text, templates, depth)
+        if (end := _CLAUSE_ENDS.get(text[-1:])) is None:
+            return whole
+        clause = self._read_sentence(text[:-1], templates, depth)
+        return _Reading(clause.known, clause.text + end) if clause.known > whole.known else whole
 
     def _read_sentence(self, text: str, templates: list[_Template], depth: int) -> _Reading:
         best = _Reading(0, text)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from simulator.core.language import english
+from simulator.core.language import english, english_template
 from simulator.errors import InputError, did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -31,6 +31,12 @@ _FIXES = {
     "string_type": english("should be text. Put it in quotes"),
     "string_unicode": english("holds half of a surrogate pair. Remove that character"),
     "too_short": english("is empty. Add an item, or remove the key"),
+}
+_BOUNDS = {
+    "greater_than": english_template("should be greater than {limit}"),
+    "greater_than_equal": english_template("should be greater than or equal to {limit}"),
+    "less_than": english_template("should be less than {limit}"),
+    "less_than_equal": english_template("should be less than or equal to {limit}"),
 }
 
 
@@ -61,7 +67,9 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
     if problem["type"] == "extra_forbidden":
         return english("{key}: unknown key.", key=key) + (_hint(model, path))
     if problem["input"] is None:
-        return f"{key}: has no value. Give it one, or remove it.".removeprefix(": ")
+        return (f"{key}: " + english("has no value. Give it one, or remove it.")).removeprefix(": ")
+    if problem["type"] in _BOUNDS:
+        return f"{key}: {_BOUNDS[problem['type']].format(limit=problem['msg'].split()[-1])}."
     message = _FIXES.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
     message = message.replace("Input should", "should").replace(" after validation", "") + "."
     if problem["type"] == "literal_error":

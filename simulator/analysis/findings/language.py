@@ -17,12 +17,12 @@ class _Language(NamedTuple):
 
 
 _LANGUAGES = {
-    "ja": _Language("Japanese", KANA, "japanese|日本語"),
-    "zh": _Language("Chinese", r"\p{Han}", "chinese|中国語|中文"),
-    "ko": _Language("Korean", HANGUL, "korean|韓国語|한국어"),
+    "ja": _Language(english("Japanese"), KANA, "japanese|日本語"),
+    "zh": _Language(english("Chinese"), r"\p{Han}", "chinese|中国語|中文"),
+    "ko": _Language(english("Korean"), HANGUL, "korean|韓国語|한국어"),
     "cyrillic": _Language(english("a language in Cyrillic letters"), r"\p{Cyrillic}", "russian|ロシア語"),
     "arabic": _Language(english("a language in Arabic letters"), r"\p{Arabic}", "arabic|アラビア語"),
-    "thai": _Language("Thai", r"\p{Thai}", "thai|タイ語"),
+    "thai": _Language(english("Thai"), r"\p{Thai}", "thai|タイ語"),
     "devanagari": _Language(
         english("a language in Devanagari letters"), r"\p{Devanagari}", "hindi|ヒンディー語"
     ),
