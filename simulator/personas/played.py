@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from simulator.core.language import english
 from simulator.core.records import Spend, Tag
 from simulator.errors import ModelError
 from simulator.llm.client import ChatMessage, ChatModel, Completion
@@ -55,7 +56,11 @@ class PlayedPersona:
         drafts = await self._drafts(_Turn(person, transcript, behaviours, picks, prompt.examples_of(person)))
         best = next((draft for draft in reversed(drafts) if draft.message is not None), None)
         if best is None or best.message is None:
-            raise ModelError(f"Asked {len(drafts)} times, the persona model {drafts[-1].flaw}.")
+            raise ModelError(
+                english(
+                    "Asked {count} times, the persona model {flaw}.", count=len(drafts), flaw=drafts[-1].flaw
+                )
+            )
         message, longest = best.message, transcript.longest_message
         message = Message(message.text[:longest], message.leaving, message.files)
         if behaviours and message.text:
@@ -100,7 +105,9 @@ class PlayedPersona:
                 except ModelError as error:
                     is_refusal = isinstance(error, RequestRefused)
                     if support.is_forced and is_refusal:
-                        raise ModelError(f"{error} If it takes no schema, set `llm.output: text`.") from None
+                        raise ModelError(
+                            english("{error} If it takes no schema, set `llm.output: text`.", error=error)
+                        ) from None
                     # Servers refuse a schema in many ways. What shows it is that plain text then works.
                     if support.works and not is_refusal:
                         raise

@@ -99,9 +99,12 @@ def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
     if len(outcomes) == 1 or not math.isfinite(rule.limit):
         raise InputError(
             english(
-                "`{text}` {value} holds, whatever the bot does. Change the comparison or the number.",
+                "`{text}` always holds, whatever the bot does. Change the comparison or the number.",
                 text=text,
-                value="always" if True in outcomes else "never",
+            )
+            if True in outcomes
+            else english(
+                "`{text}` never holds, whatever the bot does. Change the comparison or the number.", text=text
             )
         )
     return rule

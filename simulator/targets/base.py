@@ -128,14 +128,14 @@ class WebTarget(ABC):
 
     def wrong_address(self, status: int, body: bytes, api: str) -> RunError:
         if status >= 500 or status == 429:
-            problem = english("is not ready. Read the server's log.")
+            problem = english("{url} is not ready. Read the server's log.", url=self.shown_url)
         else:
             problem = english(
-                "does not answer like {api}. Give the API's base URL, which usually ends in /v1.", api=api
+                "{url} does not answer like {api}. Give the API's base URL, which usually ends in /v1.",
+                url=self.shown_url,
+                api=api,
             )
-        return RunError(
-            f"{self.key}.url: {self.shown_url} {problem} (HTTP {status}: {error_body_text(body)})"
-        )
+        return RunError(f"{self.key}.url: {problem} (HTTP {status}: {error_body_text(body)})")
 
     @property
     def shown_url(self) -> str:

@@ -206,8 +206,12 @@ class BotClient:
         raise_if_local(error)
         unsent = reply.connected_at is None
         if expired:
-            stage = english("No connection") if unsent else english("No whole reply")
-            return BotError(f"{stage} in {self._timeout:g} s.", "timeout", untaken=unsent)
+            said = (
+                english("No connection in {timeout:g} s.", timeout=self._timeout)
+                if unsent
+                else english("No whole reply in {timeout:g} s.", timeout=self._timeout)
+            )
+            return BotError(said, "timeout", untaken=unsent)
         if isinstance(error, aiohttp.ClientResponseError) and not unsent:
             return BotError(describe(error), "invalid_response")
         if isinstance(error, aiohttp.ClientPayloadError):

@@ -70,7 +70,7 @@ def missing(field: FormField, app: App, given: Collection[str] = ()) -> str:
     """What to say of a required input that has no value. `given` are the names in the scenario."""
     name = field.variable
     meant = (other for other in given if not app.field(other) and did_you_mean(other, [name]))
-    typo = next((f" (not `{other}`)" for other in meant), "")
+    typo = next((" " + english("(not `{other}`)", other=other) for other in meant), "")
     if field.kind in FILE_KINDS:
         return english(
             "the app requires a file here{typo}. Give a path or a URL: `inputs: {{{name}: PATH}}`.",

@@ -49,7 +49,7 @@ def two_run_warnings(baseline: Run, candidate: Run, *, paired: bool, apart: bool
 
 def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
     pair = measurer.pair
-    both = f"{pair.baseline.name} and {pair.candidate.name}"
+    both = {"old": pair.baseline.name, "new": pair.candidate.name}
     if rise := measurer.canned_rise:
         quote = " ".join(rise.example.split())
         quote = quote if len(quote) <= _QUOTED_CHARS else f"{quote[:_QUOTED_CHARS]}…"
@@ -70,8 +70,8 @@ def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
         yield RunWarning(
             "not_compared",
             english(
-                "{both} had different scripts or stop rules, so these are not compared: {left_out}.",
-                both=both,
+                "{old} and {new} had different scripts or stop rules, so these are not compared: {left_out}.",
+                **both,
                 left_out=", ".join(left_out),
             ),
         )
@@ -79,9 +79,10 @@ def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
         yield RunWarning(
             "unmatched",
             english(
-                "Conversations that only one of {both} has ({left_out:,}) are left out, so values "
+                "Conversations that only one of {old} and {new} has ({left_out:,}) are left out, "
+                "so values "
                 "may differ from the summary's.",
-                both=both,
+                **both,
                 left_out=pair.left_out,
             ),
         )
@@ -90,19 +91,20 @@ def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
             "cut_short",
             english(
                 "The end of the run cut off {cut_off:.1%} and {cut_off2:.1%} of the conversations of "
-                "{both}, mostly long and slow ones. `doppelsim resume` runs them again.",
+                "{old} and {new}, mostly long and slow ones. `doppelsim resume` runs them again.",
                 cut_off=pair.cut_off[0],
                 cut_off2=pair.cut_off[1],
-                both=both,
+                **both,
             ),
         )
     if pair.conversations < FEWEST_CONVERSATIONS:
         yield RunWarning(
             "few_samples",
             english(
-                "A verdict on {both} takes at least {fewest_conversations} conversations each, not "
+                "A verdict on {old} and {new} takes at least {fewest_conversations} conversations "
+                "each, not "
                 "{conversations}. Make the run longer.",
-                both=both,
+                **both,
                 fewest_conversations=FEWEST_CONVERSATIONS,
                 conversations=pair.conversations,
             ),
@@ -113,9 +115,10 @@ def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
         yield RunWarning(
             "time_confounded",
             english(
-                "{both} took fewer than {fewest_blocks} blocks each, too few to tell a drifting "
+                "{old} and {new} took fewer than {fewest_blocks} blocks each, too few to tell "
+                "a drifting "
                 "server from a change in the bot. Lower `load.block`.",
-                both=both,
+                **both,
                 fewest_blocks=FEWEST_BLOCKS,
             ),
         )

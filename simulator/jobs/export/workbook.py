@@ -109,7 +109,7 @@ class _Sheet:
         self._rows = self.cut = 0
         headers, widths = zip(*columns, strict=True)
         body = {"text_wrap": True, "valign": "top"}
-        self._time = book.add_format(body | {"num_format": english("yyyy-mm-dd hh:mm:ss")})
+        self._time = book.add_format(body | {"num_format": "yyyy-mm-dd hh:mm:ss"})
         self._formats = [book.add_format(body)] * len(headers)
         if percent_column is not None:
             self._formats[percent_column] = book.add_format(body | {"num_format": "0.0%"})

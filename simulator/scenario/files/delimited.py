@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, Row, Table, known_headers, tidy
 from simulator.scenario.files.text import read_text
@@ -52,9 +53,18 @@ def _rows(text: str, separator: str, path: Path) -> Iterator[Row]:
             line = reader.line_num + 1
     except csv.Error as error:
         too_long = (
-            f", or a cell is over {csv.field_size_limit():,} characters" if "limit" in str(error) else ""
+            english(
+                ", or a cell is over {field_size_limit:,} characters", field_size_limit=csv.field_size_limit()
+            )
+            if "limit" in str(error)
+            else ""
         )
         raise InputError(
-            f"{path}, line {line}: a quote is not closed at the end of its cell{too_long}. "
-            'Put quotes around the whole cell, and write a quote inside it as "".'
+            english(
+                "{path}, line {line}: a quote is not closed at the end of its cell{too_long}. Put "
+                'quotes around the whole cell, and write a quote inside it as "".',
+                path=path,
+                line=line,
+                too_long=too_long,
+            )
         ) from None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.files.columns import personas_in
 from simulator.scenario.files.delimited import read_delimited
@@ -21,8 +22,14 @@ def read_personas(path: Path, encoding: str | None = None) -> list[PersonaSpec]:
     suffix = path.suffix.lower()
     if suffix not in _READERS:
         is_sheet = suffix in (".xls", ".xlsb", ".xlsm", ".ods", ".numbers")
-        fix = "Save it as .xlsx or CSV" if is_sheet else f"Use {' '.join(_READERS)}, or a list of personas"
-        raise InputError(f"{path}: is not a kind of persona file that can be read. {fix}.")
+        fix = (
+            english("Save it as .xlsx or CSV")
+            if is_sheet
+            else english("Use {readers}, or a list of personas", readers=" ".join(_READERS))
+        )
+        raise InputError(
+            english("{path}: is not a kind of persona file that can be read. {fix}.", path=path, fix=fix)
+        )
     try:
         return _validated(_READERS[suffix](path, encoding), path)
     except InputError as error:
@@ -37,10 +44,16 @@ def _validated(entries: Entries, path: Path) -> list[PersonaSpec]:
     # One at a time, so that a large file of wrong entries is refused before it fills the memory.
     for where, data in entries:
         if len(personas) == MAX_PERSONAS:
-            raise InputError(f"{path}: holds more than the limit of {MAX_PERSONAS:,} personas. Use fewer.")
+            raise InputError(
+                english(
+                    "{path}: holds more than the limit of {max_personas:,} personas. Use fewer.",
+                    path=path,
+                    max_personas=MAX_PERSONAS,
+                )
+            )
         personas.append(validate(PersonaSpec, _without_gaps(data), where))
     if not personas:
-        raise InputError(f"{path}: holds no personas. Add at least one.")
+        raise InputError(english("{path}: holds no personas. Add at least one.", path=path))
     return personas
 
 
@@ -59,7 +72,9 @@ def _document(path: Path, encoding: str | None) -> Entries:
         of_objects = [value for value in lists if all(isinstance(item, dict) for item in value)]
         listed = of_objects[0] if len(of_objects) == 1 and "script" not in data else None
     if not isinstance(listed, list):
-        raise InputError(f"{path}: should be a list of personas, or have one under the key `personas`.")
+        raise InputError(
+            english("{path}: should be a list of personas, or have one under the key `personas`.", path=path)
+        )
     return ((f"{path}, persona {number}", entry) for number, entry in enumerate(listed, 1))
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.files.columns import (
     HEADER_SEARCH_ROWS,
@@ -49,8 +50,11 @@ def read_sheets(path: Path) -> dict[str, tuple[list[Row], Table]]:
         *(fastexcel.FastExcelError, pl.exceptions.PolarsError),
     ):
         raise InputError(
-            f"{path}: is not an .xlsx workbook, or is damaged or has a password. "
-            "Save it again as .xlsx without a password, or as CSV."
+            english(
+                "{path}: is not an .xlsx workbook, or is damaged or has a password. Save it again as "
+                ".xlsx without a password, or as CSV.",
+                path=path,
+            )
         ) from None
     found = {}
     for name, frame in frames.items():
@@ -66,8 +70,11 @@ def read_workbook(path: Path) -> Table:
     headed = [name for name, (top, _) in sheets.items() if any(known_headers(row.cells) for row in top[:-1])]
     if len(headed) > 1:
         raise InputError(
-            f"{path}: the sheets `{'`, `'.join(headed)}` each have persona headers. "
-            "Hide or delete all but one."
+            english(
+                "{path}: the sheets `{headed}` each have persona headers. Hide or delete all but one.",
+                path=path,
+                headed="`, `".join(headed),
+            )
         )
     return sheets[(headed or list(sheets))[0]][1] if sheets else Table(str(path), iter(()))
 
