@@ -22,14 +22,14 @@ _SPLITS = 10
 
 
 def profile_of_texts(conversations: Sequence[Sequence[str]]) -> Profile:
-    return profile_of(*marked(_frame(conversations)))
+    return profile_of(*marked(message_table(conversations)))
 
 
 def reference_of(conversations: Sequence[Sequence[str]]) -> Reference:
     """Each conversation is its user messages. The baseline is the mean of several splits into halves."""
     chance = Random(0)
     sample = chance.sample(conversations, min(len(conversations), MOST_CONVERSATIONS))
-    messages, script = marked(_frame(sample))
+    messages, script = marked(message_table(sample))
     scores, log_ratios = [], defaultdict(list)
     for _ in range(_SPLITS):
         # By conversation: one person's messages are alike, and would make the halves look too alike.
@@ -44,7 +44,7 @@ def reference_of(conversations: Sequence[Sequence[str]]) -> Reference:
     return Reference(profile_of(messages, script), fmean(scores) if scores else None, noise)
 
 
-def _frame(conversations: Sequence[Sequence[str]]) -> pl.DataFrame:
+def message_table(conversations: Sequence[Sequence[str]]) -> pl.DataFrame:
     rows = [(number, text) for number, texts in enumerate(conversations) for text in texts]
     return pl.DataFrame(rows, {"conversation": pl.Int64, "text": pl.String}, orient="row")
 

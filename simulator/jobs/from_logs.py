@@ -1,0 +1,198 @@
+"""Personas from real logs: one for each group of similar conversations.
+
+Code decides the groups, weights, examples and manner. The model only says who one user is and what they want.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from itertools import count, islice
+from random import Random
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from simulator.analysis.realism.features import MOST_CONVERSATIONS, is_japanese
+from simulator.analysis.realism.groups import Group, groups_of
+from simulator.core.admission import Admission
+from simulator.core.budget import Budget
+from simulator.core.language import english, in_language, tr, tr_plural
+from simulator.core.personal_data import masked
+from simulator.errors import ModelError
+from simulator.llm.client import ChatModel
+from simulator.llm.structured import TEXT, StructuredModel, list_of, object_of, objects_with
+from simulator.personas.prompt import language_name
+from simulator.personas.writing import one_safe_line
+from simulator.scenario.files.logs.model import Logged, Logs, problem
+from simulator.scenario.template import as_template, fold
+from simulator.scenario.values import plain
+
+MOST_FROM_LOGS = 500
+_EXAMPLES, _FACTS, _TRIES = 8, 5, 2
+_SHOWN_TURNS, _MESSAGE_CHARS, _REPLY_CHARS, _FACT_CHARS = 8, 400, 100, 40
+_INSTRUCTIONS = (
+    "You read a chat between a user and a chatbot, and describe the user. Give a made-up first name, one "
+    "short sentence on who the user is, and one short sentence on what the user wants from the chatbot. "
+    "List the facts that the user gave about their own case, such as an order number or a product, copied "
+    "exactly; the list may be empty. Answer in JSON: "
+    '{"name": "...", "description": "...", "goal": "...", "facts": [{"name": "...", "value": "..."}]}'
+)
+_SCHEMA = object_of(name=TEXT, description=TEXT, goal=TEXT, facts=list_of(object_of(name=TEXT, value=TEXT)))
+
+
+class RealUser(NamedTuple):
+    """The most typical user of a group. Every text is masked."""
+
+    chat: str  # what the model reads
+    said: str
+    manner: str
+    examples: list[str]
+    attributes: dict[str, Any]
+    weight: int
+
+
+def real_users(logs: Logs, most: int, seed: int) -> tuple[list[RealUser], str | None]:
+    """Also gives `ja` for Japanese logs."""
+    spoken = [one for one in logs.conversations if any(turn.text.strip() for turn in one.turns)]
+    if not spoken:
+        raise problem(logs.path, english("holds no conversation with a user message. Choose another."))
+    sample = Random(seed).sample(spoken, min(len(spoken), MOST_CONVERSATIONS))
+    texts = [[turn.text for turn in one.turns if turn.text.strip()] for one in sample]
+    language = "ja" if is_japanese(pl.Series([one[0] for one in texts])) else None
+    with in_language(language or "en"):
+        users = [_real_user(group, sample, texts) for group in groups_of(texts, most, abs(seed))]
+    return users, language
+
+
+def _real_user(group: Group, conversations: list[Logged], texts: list[list[str]]) -> RealUser:
+    typical = conversations[group.members[0]]
+    lines = []
+    for turn in typical.turns[:_SHOWN_TURNS]:
+        lines += [f"User: {_shown(turn.text, _MESSAGE_CHARS)}", f"Chatbot: {_shown(turn.reply, _REPLY_CHARS)}"]
+    messages = (masked(text).strip() for member in group.members for text in texts[member])
+    examples = dict.fromkeys(islice(messages, 10 * _EXAMPLES))
+    attributes = typical.attributes if isinstance(typical.attributes, dict) else {}
+    return RealUser(
+        "\n".join(line for line in lines if not line.endswith(": ")),
+        plain("\n".join(lines[::2])).casefold(),
+        " ".join(_manner(group)),
+        [as_template(text[:_MESSAGE_CHARS]) for text in islice(examples, _EXAMPLES)],
+        {name: _masked_value(value) for name, value in attributes.items() if _is_plain_value(value)},
+        len(group.members),
+    )
+
+
+def _shown(text: str, most: int) -> str:
+    # Masked before it is cut, since half of a number would not be found.
+    return " ".join(masked(text).split())[:most]
+
+
+def _is_plain_value(value: Any) -> bool:
+    """A `data:` URL is a real user's file."""
+    return isinstance(value, str | int | float) and not str(value).startswith("data:")
+
+
+def _masked_value(value: Any) -> Any:
+    if isinstance(value, str):
+        return masked(value)
+    return value if isinstance(value, bool) or abs(value) < 1e6 else 0
+
+
+def _manner(group: Group) -> Iterator[str]:
+    manner, length = group.manner, max(1, round(group.manner["length"]))
+    if group.unit == "words":
+        yield tr_plural("Writes about {n:,} word at a time.", "Writes about {n:,} words at a time.", length)
+    else:
+        yield tr("Writes about {n:,} characters at a time.", n=length)
+    if "politeness" in manner:
+        yield tr("Writes politely.") if manner["politeness"] >= 0.5 else tr("Writes casually.")
+    if manner["end_punctuation"] < 0.5:
+        yield tr("Seldom ends with punctuation.")
+    if manner["questions"] >= 0.5:
+        yield tr("Mostly asks questions.")
+    yield tr_plural(
+        "Leaves after about {n:,} message.", "Leaves after about {n:,} messages.", int(manner["turns"])
+    )
+
+
+class LogPersonaWriter:
+    """`personas` holds what has been written so far, however `write` ends."""
+
+    near_duplicates = 0
+    used_general_axes = False
+
+    def __init__(
+        self, model: ChatModel, budget: Budget, users: list[RealUser], brief: str, language: str | None
+    ) -> None:
+        self.personas: list[dict[str, Any]] = []
+        self.last_failure: str | None = None
+        self._model, self._structured, self._budget, self._users = model, StructuredModel(model), budget, users
+        written_in = language_name(language) if language else "the user's language"
+        about = f"\nThe users: {brief}" if brief.strip() else ""
+        self._instructions = f"{_INSTRUCTIONS}{about}\nWrite every text in {written_in}."
+
+    async def write(self, wanted: int, on_progress: Callable[[int, int], None]) -> None:
+        settings = self._model.settings
+        admission = Admission.for_calls(self._budget, settings.price, min(settings.concurrency or wanted, wanted))
+        answers: dict[int, dict[str, Any]] = {}
+
+        async def describe(place: int) -> None:
+            for _ in range(_TRIES):
+                async with admission.call():
+                    answer = await self._ask(self._users[place])
+                if answer:
+                    answers[place] = answer
+                    return on_progress(len(answers), wanted)
+
+        try:
+            # A fatal error waits for the other calls, which are being paid for.
+            outcomes = await asyncio.gather(*map(describe, range(wanted)), return_exceptions=True)
+        finally:
+            for place in sorted(answers):
+                self.personas.append(self._persona(self._users[place], answers[place]))
+        if errors := list(filter(None, outcomes)):
+            raise errors[0]
+
+    async def _ask(self, user: RealUser) -> dict[str, Any] | None:
+        try:
+            text = await self._structured.ask(self._instructions, user.chat, _SCHEMA)
+        except ModelError as error:
+            self.last_failure = str(error)
+            return None
+        # An answer that was cut short in its facts is whole without them.
+        closed = text.partition('"facts"')[0] + '"facts": []}'
+        answers = (one for version in (text, closed) for one in objects_with("goal", version))
+        if answer := next((one for one in answers if _line(one["goal"])), None):
+            return answer
+        self.last_failure = english(
+            "An answer held no whole persona. If it was cut short, raise the token limit."
+        )
+        return None
+
+    def _persona(self, user: RealUser, answer: dict[str, Any]) -> dict[str, Any]:
+        given, taken = _line(answer.get("name")) or "persona", {fold(one["name"]) for one in self.personas}
+        # Figures are grouped by name, so two people must not share one.
+        spellings = (f"{given} {n}" if n > 1 else given for n in count(1))
+        persona = {
+            "name": next(name for name in spellings if fold(name) not in taken),
+            "description": f"{_line(answer.get('description'))} {user.manner}".strip(),
+            "goal": _line(answer["goal"]),
+            "weight": user.weight,
+            "attributes": user.attributes,
+            "facts": dict(islice(_stated_facts(answer.get("facts"), user), _FACTS)),
+            "examples": user.examples,
+        }
+        return {key: value for key, value in persona.items() if value}
+
+
+def _stated_facts(facts: Any, user: RealUser) -> Iterator[tuple[str, str]]:
+    """Only what the user really wrote, so that a model cannot make a fact up."""
+    if isinstance(facts, dict):
+        facts = [{"name": name, "value": value} for name, value in facts.items()]
+    for fact in facts if isinstance(facts, list) else ():
+        name, value = (_line(fact.get(key)) if isinstance(fact, dict) else "" for key in ("name", "value"))
+        if name and 0 < len(value) <= _FACT_CHARS and plain(value).casefold() in user.said:
+            yield name, value
+
+
+def _line(value: object) -> str:
+    return masked(one_safe_line(value))
