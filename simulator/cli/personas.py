@@ -8,13 +8,13 @@ import typer
 from simulator.cli.init import Unreached
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang
-from simulator.core.language import english, tr
+from simulator.core.language import english, tr, translate
 
 
 def personas(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new .yaml, .json, .jsonl or .csv file.")],
     brief: Annotated[
-        str, typer.Argument(metavar="[BRIEF]", help="One sentence on who uses the bot. Optional with --dsl.")
+        str, typer.Argument(metavar="[BRIEF]", help="One sentence on who uses the bot. Optional with a file.")
     ] = "",
     count: Annotated[int, typer.Option(metavar="N", help="How many personas.")] = 20,
     dsl: Annotated[
@@ -36,6 +36,10 @@ def personas(
         int | None, typer.Option(metavar="N", min=1, help="Model calls at once. Default: 8.")
     ] = None,
     lang: Lang = None,
+    from_logs: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Real logs: write people like their users. Some go to the model."),
+    ] = None,
 ) -> None:
     """Have a model write distinct personas, in a file that `run` reads.
 
@@ -50,10 +54,14 @@ def personas(
 
     choose_language(lang, scenario=scenario)
     request = PersonaRequest(
-        brief, count, out, scenario, model, url, language, seed, concurrency, dsl, unreached
+        brief, count, out, scenario, model, url, language, seed, concurrency, dsl, unreached, from_logs
     )
+
+    def on_notice(text: str) -> None:
+        console(stderr=True).print(safe(translate(text), "yellow"), soft_wrap=True)
+
     with progress_bar(tr("Personas")) as on_progress:
-        written = run_sync(write_persona_file(request, on_progress))
+        written = run_sync(write_persona_file(request, on_progress, on_notice))
     if written.personas:
         said = tr(
             "Wrote {personas:,} personas to {out} ({tokens:,} tokens).",
@@ -62,6 +70,12 @@ def personas(
             tokens=written.tokens,
         )
         console().print(safe(said), soft_wrap=True)
+        if from_logs:
+            advice = tr(
+                "The file holds real users' messages, so read it before you share it. Set "
+                "`load.conversations` in the scenario, so that each persona talks as often as its weight says."
+            )
+            console().print(safe(advice), soft_wrap=True)
         if written.used_general_axes:
             console(stderr=True).print(tr("The model named no usable axes, so general ones were used."))
     if written.aims and written.personas == written.wanted:

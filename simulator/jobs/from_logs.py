@@ -6,6 +6,7 @@ Code decides the groups, weights, examples and manner. The model only says who o
 import asyncio
 from collections.abc import Callable, Iterator
 from itertools import count, islice
+from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
@@ -22,9 +23,11 @@ from simulator.llm.client import ChatModel
 from simulator.llm.structured import TEXT, StructuredModel, list_of, object_of, objects_with
 from simulator.personas.prompt import language_name
 from simulator.personas.writing import one_safe_line
-from simulator.scenario.files.logs.model import Logged, Logs, problem
+from simulator.scenario.files.logs.model import Logged, problem
+from simulator.scenario.files.text import log_encoding_notice
 from simulator.scenario.template import as_template, fold
 from simulator.scenario.values import plain
+from simulator.store.logs import read_logs
 
 MOST_FROM_LOGS = 500
 _EXAMPLES, _FACTS, _TRIES = 8, 5, 2
@@ -50,8 +53,11 @@ class RealUser(NamedTuple):
     weight: int
 
 
-def real_users(logs: Logs, most: int, seed: int) -> tuple[list[RealUser], str | None]:
-    """Also gives `ja` for Japanese logs."""
+def users_in(
+    path: Path, encoding: str | None, most: int, seed: int
+) -> tuple[list[RealUser], str | None, list[str]]:
+    """Also gives `ja` for Japanese logs, and the warnings about them."""
+    logs = read_logs(path, encoding)
     spoken = [one for one in logs.conversations if any(turn.text.strip() for turn in one.turns)]
     if not spoken:
         raise problem(logs.path, english("holds no conversation with a user message. Choose another."))
@@ -60,7 +66,17 @@ def real_users(logs: Logs, most: int, seed: int) -> tuple[list[RealUser], str | 
     language = "ja" if is_japanese(pl.Series([one[0] for one in texts])) else None
     with in_language(language or "en"):
         users = [_real_user(group, sample, texts) for group in groups_of(texts, most, abs(seed))]
-    return users, language
+    return users, language, [*filter(None, [log_encoding_notice(path, encoding)]), *logs.warnings]
+
+
+def sending_notice(path: Path, conversations: int, model: str) -> str:
+    return english(
+        "Real users' messages in {path} will go to the model `{model}` (conversations: {n:,}). E-mail "
+        "addresses and phone, card and similar numbers are masked first. Names and street addresses are not.",
+        path=path,
+        model=model,
+        n=conversations,
+    )
 
 
 def _real_user(group: Group, conversations: list[Logged], texts: list[list[str]]) -> RealUser:

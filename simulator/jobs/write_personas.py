@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 
 from simulator.core.budget import Budget
+from simulator.core.eventloop import in_thread
 from simulator.core.language import english
 from simulator.errors import InputError, RunError
 from simulator.jobs.aiming import Aiming, aim_at_app
+from simulator.jobs.from_logs import MOST_FROM_LOGS, LogPersonaWriter, sending_notice, users_in
 from simulator.llm.client import ChatModel
 from simulator.personas.sources import Source
 from simulator.personas.writing import PersonaWriter
@@ -52,6 +54,7 @@ class PersonaRequest:
     concurrency: int | None = None
     dsl: Path | None = None
     unreached: Path | None = None
+    from_logs: Path | None = None
 
 
 class Written(NamedTuple):
@@ -65,8 +68,17 @@ class Written(NamedTuple):
     scenario_keys: str = ""  # YAML that feeds the attributes into the app's inputs
 
 
-async def write_persona_file(request: PersonaRequest, on_progress: Callable[[int, int], None]) -> Written:
-    """Saves what has been written and returns, even if it is cancelled or the model stops working."""
+async def write_persona_file(
+    request: PersonaRequest,
+    on_progress: Callable[[int, int], None],
+    on_notice: Callable[[str], None] | None = None,
+) -> Written:
+    """Saves what has been written and returns, even if it is cancelled or the model stops working.
+
+    `on_notice` gets what the user must know before logs go to the model.
+    """
+    if request.from_logs:
+        _check_with_logs(request)
     aiming = await aim_at_app(request.dsl, request.unreached)
     if aiming and not aiming.aims.aims:
         return Written(0, 0, aims=aiming.aims)
@@ -81,7 +93,16 @@ async def write_persona_file(request: PersonaRequest, on_progress: Callable[[int
     check_destination(request.out)
     budget = Budget(partial.budget)
     model = ChatModel(llm, budget, secrets.redactor)
-    writer = PersonaWriter(model, budget, source, partial.language or source.language, request.seed)
+    writer: PersonaWriter | LogPersonaWriter
+    if logs := request.from_logs:
+        users, language, notices = await in_thread(lambda: users_in(logs, partial.encoding, count, request.seed))
+        count = len(users)
+        if on_notice:
+            for notice in (*notices, sending_notice(logs, count, llm.model)):
+                on_notice(notice)
+        writer = LogPersonaWriter(model, budget, users, request.brief, partial.language or language)
+    else:
+        writer = PersonaWriter(model, budget, source, partial.language or source.language, request.seed)
 
     interrupted, fatal = False, None
     try:
@@ -146,13 +167,27 @@ def _check_cells(out: Path, source: Source) -> None:
             )
 
 
+def _check_with_logs(request: PersonaRequest) -> None:
+    if request.dsl or request.unreached:
+        raise InputError(english("--from-logs: cannot be used with --dsl or --unreached. Keep one of them."))
+    if request.out.suffix.lower() == ".csv":
+        raise InputError(
+            english(
+                "--out {out}: personas from logs have lists of facts and examples. Use .yaml, .json or .jsonl.",
+                out=request.out,
+            )
+        )
+    if (request.count or 0) > MOST_FROM_LOGS:
+        raise InputError(english("--count: with --from-logs the limit is {most:,}.", most=MOST_FROM_LOGS))
+
+
 def _check(request: PersonaRequest, count: int, routes: int) -> None:
     out, encode = request.out, _FORMATS.get(request.out.suffix.lower())
-    if not (request.brief.strip() or request.dsl):
+    if not (request.brief.strip() or request.dsl or request.from_logs):
         raise InputError(
             english(
                 'BRIEF: is empty. Say who the people are, such as "Convenience store shoppers". Or '
-                "add --dsl FILE."
+                "add --dsl FILE or --from-logs FILE."
             )
         )
     if not 1 <= count <= MOST_PERSONAS:
@@ -200,7 +235,8 @@ def _settings(request: PersonaRequest) -> tuple[Scenario, LlmSettings]:
         if request.scenario and isinstance(ca_file := llm.get("ca_file"), str):
             llm["ca_file"] = str(request.scenario.parent / Path(ca_file).expanduser())
     language = request.language or data.get("language")
-    partial = validate(Scenario, {"llm": llm, "language": language, "budget": data.get("budget", {})}, where)
+    used = {"llm": llm, "language": language, "budget": data.get("budget", {}), "encoding": data.get("encoding")}
+    partial = validate(Scenario, used, where)
     if problems := [problem for problem in problems_of(partial) if problem.startswith(("llm", "budget"))]:
         raise problems_in(where, problems)
     assert partial.llm

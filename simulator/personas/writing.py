@@ -129,9 +129,9 @@ class PersonaWriter:
         for _ in range(2):
             axes: dict[str, list[str]] = {}
             for axis in objects_with("values", await self._ask(_AXES_INSTRUCTIONS, request, _AXES)):
-                name = fold(_tidy(axis.get("name")))
+                name = fold(one_safe_line(axis.get("name")))
                 given = axis["values"] if isinstance(axis["values"], list) else []
-                values = list(dict.fromkeys(filter(None, map(_tidy, given))))
+                values = list(dict.fromkeys(filter(None, map(one_safe_line, given))))
                 is_free = name and name not in settled and not _RESERVED.fullmatch(name)
                 if is_free and len(values) > 1 and len(axes) < _MOST_AXES:
                     axes[name] = values[:_MOST_VALUES]
@@ -157,7 +157,7 @@ class PersonaWriter:
         for place, written in enumerate(objects_with("description", answer), 1):
             number = written.get("number")
             asked = unused.pop(number if isinstance(number, int) and number in unused else place, None)
-            person = {key: _tidy(written.get(key)) for key in ("name", "description", "goal")}
+            person = {key: one_safe_line(written.get(key)) for key in ("name", "description", "goal")}
             if asked and any(map(str.isalpha, person["description"])):
                 role = asked.role
                 person |= {"goal": f"{person['goal']}\n{role.goal}".strip(), "opening": role.opening or ""}
@@ -211,7 +211,7 @@ def _trigram_bits(text: str) -> int:
     return sum({1 << crc32(trigram.encode()) % _SKETCH_BITS for trigram in trigrams})
 
 
-def _tidy(value: object) -> str:
+def one_safe_line(value: object) -> str:
     """One line that `run` will not take for a template, nor a spreadsheet for a formula; or ""."""
     if not isinstance(value, str | int | float):
         return ""

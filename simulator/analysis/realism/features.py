@@ -33,6 +33,10 @@ def script_of(texts: pl.Series) -> Script:
     return "latin" if texts.str.contains(r"\p{Latin}").sum() * 2 >= lettered else "other"
 
 
+def is_japanese(texts: pl.Series) -> bool:
+    return script_of(texts) == "unspaced" and texts.str.contains(_KANA).sum() >= _LANGUAGE_SHARE * len(texts)
+
+
 def unit_of(script: Script) -> str:
     return "characters" if script == "unspaced" else "words"
 
