@@ -66,19 +66,19 @@ def diversity_figures(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: 
     )
 
 
-def distinct_2(messages: Sequence[str], *, by_character: bool) -> float | None:
-    """The share of distinct bigrams among 2,000. No bigram spans two messages; case is ignored."""
+def distinct_2(messages: Sequence[str], *, by_character: bool, among: int = BIGRAMS) -> float | None:
+    """The share of distinct bigrams among that many. No bigram spans two messages; case is ignored."""
     shares = []
     for shuffle in range(SHUFFLES):
         bigrams: list[tuple[str, str]] = []
         for message in _shuffled(messages, shuffle):
             words = message.lower().split()
             bigrams += pairwise("".join(words) if by_character else words)
-            if len(bigrams) >= BIGRAMS:
+            if len(bigrams) >= among:
                 break
         else:
             return None
-        shares.append(len(set(bigrams[:BIGRAMS])) / BIGRAMS)
+        shares.append(len(set(bigrams[:among])) / among)
     return fmean(shares)
 
 

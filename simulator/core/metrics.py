@@ -137,6 +137,9 @@ FIGURES = {figure.name: figure for figure in (
            english("How well the users' messages compress; higher is more repetitive.")),
     Metric("diversity.duplicate_rate", "share", LOWER, Use.THRESHOLDS, english("Duplicates"),
            english("The share of conversations in which the user repeats another user word for word.")),
+    Metric("realism.score", "share", HIGHER, Use.THRESHOLDS, english("Realism"),
+           english("How close the users' messages are to the real logs in form, not in meaning. "
+                   "1 is equal, and 0.5 means that the features differ twofold on average.")),
 )}
 # What `compare` measures for each Dify node.
 NODE_TIME = Metric("elapsed_ms.mean", "ms", LOWER, Use.COMPARE, english("Mean time"),
@@ -165,6 +168,7 @@ _OF_THE_WHOLE_RUN = (
     "diversity",
     "findings",
     "node_error_rate",
+    "realism",
     "requests_per_second",
     "tokens_per_second",
 )

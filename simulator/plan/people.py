@@ -13,6 +13,7 @@ from simulator.scenario.model import (
     Distribution,
     PersonaSpec,
     Scenario,
+    ThinkPauses,
     ThinkRange,
 )
 from simulator.scenario.person import Person
@@ -59,6 +60,8 @@ class Plan:
         chance = person.draw("think", turn)
         if isinstance(setting, ThinkRange):
             return setting.min + (setting.max - setting.min) * chance
+        if isinstance(setting, ThinkPauses):
+            return setting.pauses[int(chance * len(setting.pauses))]
         return math.exp(_LOG_HUMAN_THINK.inv_cdf(chance))
 
 

@@ -19,7 +19,7 @@ _LONGEST_PAUSE = 600.0
 
 
 def with_real_logs(
-    scenario: Scenario, resumed: Path | None, warn: Callable[[str], object]
+    scenario: Scenario, warn: Callable[[str], object]
 ) -> tuple[Scenario, Reference | None]:
     """`think_time: logs` becomes a list of pauses, so that workers and resumes need no file."""
     wants_pauses = scenario.load.think_time == "logs"
@@ -30,13 +30,11 @@ def with_real_logs(
     from simulator.analysis.realism.measure import reference_of
     from simulator.store.logs import read_logs
 
-    if resumed and not wants_pauses:
-        return scenario, None
     logs = read_logs(Path(source), scenario.encoding)
     if wants_pauses:
         load = scenario.load.model_copy(update={"think_time": _pauses(logs)})
         scenario = scenario.model_copy(update={"load": load})
-    if resumed or not scenario.reference:
+    if not scenario.reference:
         return scenario, None
     for warning in logs.warnings:
         warn(warning)

@@ -23,6 +23,7 @@ from simulator.plan.schedule import Schedule, Shard
 from simulator.runner.executor import Executor, RunOptions, open_executor
 from simulator.runner.forecast import forecast_of, workers_covered
 from simulator.runner.monitor import Monitor
+from simulator.runner.reference import keep_reference
 from simulator.runner.setup import Setup, persona_file_of
 from simulator.runner.targets import preflight, setup_warnings
 from simulator.runner.worker import WorkerTask
@@ -174,6 +175,7 @@ async def new_run(setup: Setup, out: Path | None, options: RunOptions) -> AsyncI
             folder.create(manifest)
             if persona_file_of(setup.scenario):
                 write_json(folder.persona_file, setup.persona_data)
+            keep_reference(folder, setup.reference)
             keep_copies(folder.path, setup.attachments.loaded)
             yield SegmentRunner(folder, manifest, facts, executor, stream)
 

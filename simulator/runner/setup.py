@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from simulator.analysis.realism.model import Reference
 from simulator.core.language import english
 from simulator.core.network import tls_context
 from simulator.core.redaction import Redactor
@@ -23,6 +24,7 @@ from simulator.runner.attachments import (
 )
 from simulator.runner.graphs import graph_problems, load_graphs
 from simulator.runner.named import naming_problems
+from simulator.runner.reference import with_real_logs
 from simulator.scenario.attachments import Attachments
 from simulator.scenario.checks import persona_problems
 from simulator.scenario.graph import Graph
@@ -57,6 +59,9 @@ class Setup:
     graphs: dict[str, Graph] = field(default_factory=dict)
     # A replay had files, which a target cannot take.
     files_left_out: bool = False
+    # Only at the start of a run, which stores it.
+    reference: Reference | None = None
+    log_warnings: tuple[str, ...] = ()
 
     def plan(self) -> Plan:
         return Plan(self.scenario, self.personas)
@@ -80,7 +85,10 @@ def prepare(
 ) -> Setup:
     custom, path = custom or CustomObjects(), source_path(source)
     scenario = load_scenario(_with_custom_targets(custom, scenario_data(source)), overrides, path)
-    return set_up(scenario, path, load_personas(scenario), custom)
+    warnings: list[str] = []
+    scenario, reference = with_real_logs(scenario, warnings.append)
+    setup = set_up(scenario, path, load_personas(scenario, warnings.append), custom)
+    return replace(setup, reference=reference, log_warnings=tuple(dict.fromkeys(warnings)))
 
 
 def set_up(
@@ -132,12 +140,12 @@ def persona_file_of(scenario: Scenario) -> Path | None:
     return Path(path) if isinstance(path, str) else None
 
 
-def load_personas(scenario: Scenario) -> list[PersonaSpec]:
+def load_personas(scenario: Scenario, warn: Callable[[str], object] | None = None) -> list[PersonaSpec]:
     # The readers are imported here, so that a worker, which is given its personas, never loads them.
     if scenario.replay:
         from simulator.personas.replay import read_replay
 
-        return read_replay(Path(scenario.replay), scenario.encoding)
+        return read_replay(Path(scenario.replay), scenario.encoding, warn)
     if isinstance(scenario.personas, str):
         from simulator.scenario.files.personas import read_personas
 

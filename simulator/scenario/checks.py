@@ -70,6 +70,8 @@ def problems_of(scenario: Scenario) -> Iterator[str]:
         yield from _target_problems(target, scenario.key_of_target(name))
     yield from _reference_problems(scenario)
     yield from _load_problems(scenario.load)
+    if scenario.load.think_time == "logs" and not (scenario.reference or scenario.replay):
+        yield english("load.think_time: `logs` needs real logs. Add `reference: FILE`.")
     for key, llm in (("llm", scenario.llm), ("judge.llm", scenario.judge and scenario.judge.llm)):
         if llm and scenario.budget.usd and not llm.price:
             yield english(
@@ -305,6 +307,8 @@ def _rule_problems(scenario: Scenario, key: str, texts: list[str]) -> Iterator[s
                 key=key,
                 text=text,
             )
+        if rule.figure == "realism" and not scenario.reference:
+            yield english("{key}: `{text}` needs real logs. Add `reference: FILE`.", key=key, text=text)
         if rule.metric == "termination.stop_phrase" and not (scenario.stop.phrases or scenario.stop.patterns):
             yield english(
                 "{key}: `{text}` needs the bot's closing words. Add `stop.phrases`.", key=key, text=text

@@ -64,6 +64,7 @@ def _with_absolute_paths(scenario: Scenario, folder: Path) -> Scenario:
     places = [
         (data, "personas"),
         (data, "replay"),
+        (data, "reference"),
         *((section, key) for _, section in endpoints_in(data) for key in ("ca_file", "dsl")),
     ]
     paths = [(holder, key) for holder, key in places if isinstance(holder.get(key), str)]

@@ -3,6 +3,7 @@
 # ruff: noqa: RUF012 (pydantic copies mutable defaults)
 
 import re
+from statistics import median
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, field_validator, model_validator
@@ -253,14 +254,26 @@ class ThinkRange(Section):
         return self
 
 
+class ThinkPauses(Section):
+    pauses: Annotated[list[Duration], Field(min_length=1)]
+    """One is drawn for each turn. `think_time: logs` is stored in this form."""
+
+
+def _form_of_think_time(value: Any) -> str:
+    if isinstance(value, ThinkPauses) or (isinstance(value, dict) and "pauses" in value):
+        return "<pauses>"
+    return "<name>" if value in ("human", "logs") else form_of(value)
+
+
 ThinkTime = Annotated[
     Annotated[Duration, SCALAR]
     | Annotated[ThinkRange, MAPPING]
-    | Annotated[Literal["human"], Tag("<human>")],
+    | Annotated[ThinkPauses, Tag("<pauses>")]
+    | Annotated[Literal["human", "logs"], Tag("<name>")],
     Discriminator(
-        lambda value: "<human>" if value == "human" else form_of(value),
+        _form_of_think_time,
         custom_error_type="form",
-        custom_error_message=english("should be a duration, `{{min: 5s, max: 40s}}` or `human`"),
+        custom_error_message=english("should be a duration, `{{min: 5s, max: 40s}}`, `human` or `logs`"),
     ),
 ]
 
@@ -288,7 +301,7 @@ class LoadSettings(Section):
     rate_limit: PositiveRate | None = None
     """Requests to the bot, evenly paced."""
     think_time: ThinkTime = 1.0
-    """From the end of a reply to the next message."""
+    """From the end of a reply to the next message. `logs` draws from the pauses in `reference` or `replay`."""
     arrival_rate: PositiveRate | None = None
     """Open loop: conversations arrive at random at this rate, however slow the bot is."""
     stages: Annotated[list[Stage], Field(min_length=1)] | None = None
@@ -308,7 +321,9 @@ class LoadSettings(Section):
     def typical_think_time(self) -> float:
         if isinstance(self.think_time, ThinkRange):
             return (self.think_time.min + self.think_time.max) / 2
-        return HUMAN_THINK_MEDIAN if self.think_time == "human" else self.think_time
+        if isinstance(self.think_time, ThinkPauses):
+            return median(self.think_time.pauses)
+        return HUMAN_THINK_MEDIAN if isinstance(self.think_time, str) else self.think_time
 
     @property
     def total_duration(self) -> float | None:
@@ -362,7 +377,9 @@ class Scenario(Section):
     ) = None
     """A list, or the path of a .yaml .json .jsonl .csv .tsv .xlsx or .parquet file."""
     replay: Words | None = None
-    """Instead of personas: the user side of a run folder, or of OpenAI-style JSONL."""
+    """Instead of personas: the user side of a run folder, or of chat logs."""
+    reference: Words | None = None
+    """Real logs of this bot. The run's user messages are compared with them, as `realism`."""
     encoding: Encoding | None = None
     """Of the persona, replay and reference files, such as cp932 or cp1252, if they are not read right."""
     population: dict[str, PopulationEntry] = {}

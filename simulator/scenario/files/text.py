@@ -13,6 +13,7 @@ MIB = 2**20
 MAX_FILE_BYTES = 64 * MIB
 MAX_YAML_BYTES = 2 * MIB
 TEXT_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".tsv")
+BINARY_SUFFIXES = (".xlsx", ".xls", ".xlsb", ".xlsm", ".ods", ".numbers", ".parquet", ".zip", ".gz")
 _COMMON_NAMES = {"cp932": "Shift_JIS (cp932)", "cp1252": "Windows-1252 (cp1252)"}
 
 
@@ -80,6 +81,11 @@ def encoding_notice(path: Path, encoding: str | None = None, *, is_scenario: boo
         path=path,
         name=name,
     )
+
+
+def log_encoding_notice(path: Path, encoding: str | None) -> str | None:
+    """A log is read as text whatever its suffix, unless that is a binary format's."""
+    return None if path.suffix.lower() in BINARY_SUFFIXES else encoding_notice(path, encoding)
 
 
 def _decode(data: bytes, path: Path) -> tuple[str, str]:

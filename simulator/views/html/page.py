@@ -15,7 +15,7 @@ from simulator.analysis.model import Summary
 from simulator.core.endings import CAUSES, FAULT_OF
 from simulator.errors import RunError
 from simulator.store.run import Run
-from simulator.views import compare, coverage, findings, limits, names, retest, text
+from simulator.views import compare, coverage, findings, limits, names, realism, retest, text
 from simulator.views.capacity import limit_sentences
 from simulator.views.diversity import diversity_line
 from simulator.views.html import endings, tables, verdicts, wording
@@ -132,6 +132,7 @@ def _environment(*more_templates: Path) -> Environment:
         compare=compare,
         verdicts=verdicts,
         diversity_line=diversity_line,
+        realism_words=realism,
         fault_of=FAULT_OF,
     )
     return environment

@@ -15,14 +15,9 @@ from simulator.scenario.files.logs.headers import known_log_headers
 from simulator.scenario.files.logs.model import Logs, problem
 from simulator.scenario.files.logs.records import add_value
 from simulator.scenario.files.logs.rows import RowReader, header_of, needs_columns
-from simulator.scenario.files.text import MAX_FILE_BYTES, MIB, encoding_notice, read_text
+from simulator.scenario.files.text import BINARY_SUFFIXES, MAX_FILE_BYTES, MIB, log_encoding_notice, read_text
 
-_UNREAD = (".xls", ".xlsb", ".xlsm", ".ods", ".numbers", ".parquet", ".zip", ".gz")
 _FIRST_OF_SEVERAL_LINES = re.compile(r"\s*+([^\n]++)\n\s*+\S")
-
-
-def log_encoding_notice(path: Path, encoding: str | None) -> str | None:
-    return None if path.suffix.lower() in (".xlsx", *_UNREAD) else encoding_notice(path, encoding)
 
 
 def saved_pages(folder: Path) -> list[Path]:
@@ -50,10 +45,10 @@ def read_log_files(path: Path, files: Sequence[Path], encoding: str | None) -> L
 
 def _add_file(file: Path, encoding: str | None, logs: Logs, rows: RowReader) -> None:
     suffix = file.suffix.lower()
-    if suffix in _UNREAD:
-        raise problem(file, english("is not a kind of log that can be read. Save it as .xlsx, CSV or JSON."))
     if suffix == ".xlsx":
         _add_workbook(file, rows)
+    elif suffix in BINARY_SUFFIXES:
+        raise problem(file, english("is not a kind of log that can be read. Save it as .xlsx, CSV or JSON."))
     elif suffix not in (".csv", ".tsv") and (values := _json_values(file, encoding)) is not None:
         for where, value in values:
             add_value(value, where, logs, rows)
