@@ -73,7 +73,7 @@ def personas(
         if from_logs:
             advice = tr(
                 "The file holds real users' messages, so read it before you share it. Set "
-                "`load.conversations` in the scenario, so that each persona talks as often as its weight says."
+                "`load.conversations` in the scenario, so that each persona talks as its weight says."
             )
             console().print(safe(advice), soft_wrap=True)
         if written.used_general_axes:

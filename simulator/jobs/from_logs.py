@@ -83,7 +83,10 @@ def _real_user(group: Group, conversations: list[Logged], texts: list[list[str]]
     typical = conversations[group.members[0]]
     lines = []
     for turn in typical.turns[:_SHOWN_TURNS]:
-        lines += [f"User: {_shown(turn.text, _MESSAGE_CHARS)}", f"Chatbot: {_shown(turn.reply, _REPLY_CHARS)}"]
+        lines += [
+            f"User: {_shown(turn.text, _MESSAGE_CHARS)}",
+            f"Chatbot: {_shown(turn.reply, _REPLY_CHARS)}",
+        ]
     messages = (masked(text).strip() for member in group.members for text in texts[member])
     examples = dict.fromkeys(islice(messages, 10 * _EXAMPLES))
     attributes = typical.attributes if isinstance(typical.attributes, dict) else {}
@@ -141,14 +144,21 @@ class LogPersonaWriter:
     ) -> None:
         self.personas: list[dict[str, Any]] = []
         self.last_failure: str | None = None
-        self._model, self._structured, self._budget, self._users = model, StructuredModel(model), budget, users
+        self._model, self._structured, self._budget, self._users = (
+            model,
+            StructuredModel(model),
+            budget,
+            users,
+        )
         written_in = language_name(language) if language else "the user's language"
         about = f"\nThe users: {brief}" if brief.strip() else ""
         self._instructions = f"{_INSTRUCTIONS}{about}\nWrite every text in {written_in}."
 
     async def write(self, wanted: int, on_progress: Callable[[int, int], None]) -> None:
         settings = self._model.settings
-        admission = Admission.for_calls(self._budget, settings.price, min(settings.concurrency or wanted, wanted))
+        admission = Admission.for_calls(
+            self._budget, settings.price, min(settings.concurrency or wanted, wanted)
+        )
         answers: dict[int, dict[str, Any]] = {}
 
         async def describe(place: int) -> None:
@@ -157,7 +167,8 @@ class LogPersonaWriter:
                     answer = await self._ask(self._users[place])
                 if answer:
                     answers[place] = answer
-                    return on_progress(len(answers), wanted)
+                    on_progress(len(answers), wanted)
+                    break
 
         try:
             # A fatal error waits for the other calls, which are being paid for.

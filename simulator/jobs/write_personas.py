@@ -95,7 +95,9 @@ async def write_persona_file(
     model = ChatModel(llm, budget, secrets.redactor)
     writer: PersonaWriter | LogPersonaWriter
     if logs := request.from_logs:
-        users, language, notices = await in_thread(lambda: users_in(logs, partial.encoding, count, request.seed))
+        users, language, notices = await in_thread(
+            lambda: users_in(logs, partial.encoding, count, request.seed)
+        )
         count = len(users)
         if on_notice:
             for notice in (*notices, sending_notice(logs, count, llm.model)):
@@ -173,7 +175,7 @@ def _check_with_logs(request: PersonaRequest) -> None:
     if request.out.suffix.lower() == ".csv":
         raise InputError(
             english(
-                "--out {out}: personas from logs have lists of facts and examples. Use .yaml, .json or .jsonl.",
+                "--out {out}: personas from logs have facts and examples. Use .yaml, .json or .jsonl.",
                 out=request.out,
             )
         )
@@ -235,7 +237,12 @@ def _settings(request: PersonaRequest) -> tuple[Scenario, LlmSettings]:
         if request.scenario and isinstance(ca_file := llm.get("ca_file"), str):
             llm["ca_file"] = str(request.scenario.parent / Path(ca_file).expanduser())
     language = request.language or data.get("language")
-    used = {"llm": llm, "language": language, "budget": data.get("budget", {}), "encoding": data.get("encoding")}
+    used = {
+        "llm": llm,
+        "language": language,
+        "budget": data.get("budget", {}),
+        "encoding": data.get("encoding"),
+    }
     partial = validate(Scenario, used, where)
     if problems := [problem for problem in problems_of(partial) if problem.startswith(("llm", "budget"))]:
         raise problems_in(where, problems)

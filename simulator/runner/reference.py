@@ -18,9 +18,7 @@ _KEPT_PAUSES, _LEAST_PAUSES = 50, 5
 _LONGEST_PAUSE = 600.0
 
 
-def with_real_logs(
-    scenario: Scenario, warn: Callable[[str], object]
-) -> tuple[Scenario, Reference | None]:
+def with_real_logs(scenario: Scenario, warn: Callable[[str], object]) -> tuple[Scenario, Reference | None]:
     """`think_time: logs` becomes a list of pauses, so that workers and resumes need no file."""
     wants_pauses = scenario.load.think_time == "logs"
     source = scenario.reference or (scenario.replay if wants_pauses else None)

@@ -301,7 +301,7 @@ class LoadSettings(Section):
     rate_limit: PositiveRate | None = None
     """Requests to the bot, evenly paced."""
     think_time: ThinkTime = 1.0
-    """From the end of a reply to the next message. `logs` draws from the pauses in `reference` or `replay`."""
+    """From the end of a reply to the next message. `logs` draws the pauses of `reference` or `replay`."""
     arrival_rate: PositiveRate | None = None
     """Open loop: conversations arrive at random at this rate, however slow the bot is."""
     stages: Annotated[list[Stage], Field(min_length=1)] | None = None

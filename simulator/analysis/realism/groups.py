@@ -30,7 +30,9 @@ def groups_of(conversations: Sequence[Sequence[str]], most: int, seed: int) -> l
     manners = messages.group_by("conversation", maintain_order=True).agg(
         pl.col("log_length").mean(), pl.col(pl.Boolean).mean(), turns=pl.len()
     )
-    style = manners.select(pl.col("log_length"), pl.col("^(politeness|end_punctuation|questions)$")).to_numpy()
+    style = manners.select(
+        pl.col("log_length"), pl.col("^(politeness|end_punctuation|questions)$")
+    ).to_numpy()
     points = np.hstack([_topics(conversations), _MANNER_WEIGHT * style]).astype(np.float32)
     centres = _first_centres(points, most, np.random.default_rng(seed))
     for _ in range(_ROUNDS):

@@ -60,7 +60,9 @@ def realism_of(run: Profile, reference: Reference) -> Realism:
             )
         ]
     elif run.script != real.script:
-        realism.notes = [english("The run and the reference are in different languages, so there is no score.")]
+        realism.notes = [
+            english("The run and the reference are in different languages, so there is no score.")
+        ]
     else:
         realism.features = features_of(run, real)
         realism.score = score_of(realism.features)
@@ -121,4 +123,6 @@ def _sentence(feature: Feature) -> str:
             return english("The wording is more varied than your users'.")
         case "variety":
             return english("The wording repeats more than your users'.")
-    return english("People send {run:.1f} messages in a conversation, and your users send {real:.1f}.", **both)
+    return english(
+        "People send {run:.1f} messages in a conversation, and your users send {real:.1f}.", **both
+    )
