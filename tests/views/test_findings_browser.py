@@ -15,9 +15,9 @@ async def test_a_finding_leads_to_its_transcript_and_its_node(browser, tmp_path,
     run = run_with_one_rare_path(tmp_path)
     write_graphs(run.paths, {"default": GRAPH})
     async with opened(browser, run) as page:
-        assert await page.locator("main > section").first.get_attribute("id") == "findings"
+        assert await page.locator("#endings + section").get_attribute("id") == "findings"
         assert await page.locator("#findings :is(script, img)").count() == 0
-        await page.click("#findings a[data-conversation]")
+        await page.click("#findings blockquote a")
         assert f"#{RARE}" in await page.inner_text("#transcript-list")
         await page.click("#findings a[data-canvas]")
         assert await page.evaluate("document.activeElement.dataset.id") == "rare"
