@@ -14,7 +14,7 @@ from simulator.store.run import Run
 from simulator.store.schema import KEY
 
 Row = Mapping[str, Any]
-_SHOWN_TAGS = ("finish_reason", "tool_call", "citation", "trace_id", "variables")
+_SHOWN_TAGS = ("behaviour", "raw_message", "finish_reason", "tool_call", "citation", "trace_id", "variables")
 _CHECK_KINDS = {True: "met", False: "unmet", None: "unchecked"}
 _LONGEST_VALUE = 300
 # A signature in a URL lets anyone fetch the file, and transcripts get passed around.
@@ -71,7 +71,23 @@ def _file(file: Row) -> str:
     return f"{_line(file['name'] or '')} ({', '.join(filter(None, facts))})".removesuffix(" ()")
 
 
+def behaviour_name(key: str) -> str:
+    """With the key, which is what `behaviours` takes."""
+    name = {
+        "terse": tr("a terse message"),
+        "typo": tr("a typing mistake"),
+        "digress": tr("a digression"),
+        "ask_back": tr("a question back"),
+        "change_mind": tr("a change of mind"),
+        "impatient": tr("impatience"),
+        "unsupported": tr("a request that the bot cannot meet"),
+    }.get(key)
+    return tr("{name} ({code})", name=name, code=key) if name else _line(key)
+
+
 def _tag(name: str, value: str) -> str:
+    if name == "behaviour":
+        return behaviour_name(value)
     fields = _fields(value)
     if name == "tool_call" and "tool" in fields:
         call = f"{_line(fields['tool'])}({_line(fields.get('input') or '')})"

@@ -7,6 +7,7 @@ from pathlib import Path
 from simulator.analysis.summary import summarise
 from simulator.core.eventloop import in_thread
 from simulator.core.language import english, in_scenario_language
+from simulator.jobs.people import stored_people
 from simulator.store.files import write_atomically
 from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
 from simulator.store.journal import JournalIndex, read_checkpoints
@@ -43,7 +44,8 @@ def recover_run(folder: RunFolder) -> Run:
             )
         finalize_tables(folder, manifest, JournalIndex(folder.journal, manifest.targets))
     elif _judge_was_killed(folder):
-        refresh_judgments(Run(folder, manifest))
+        stored = Run(folder, manifest)
+        refresh_judgments(stored, stored_people(stored))
         folder.write_manifest(manifest)
     return Run(folder, manifest)
 
@@ -63,7 +65,8 @@ def finalize_tables(folder: RunFolder, manifest: Manifest, index: JournalIndex) 
     folder.summary_file.unlink(missing_ok=True)
     index.count_retries(manifest)
     write_tables(folder, manifest.run, index.lines())
-    refresh_judgments(Run(folder, manifest))
+    stored = Run(folder, manifest)
+    refresh_judgments(stored, stored_people(stored))
     if manifest.status == "finished":
         manifest.retry = None
     folder.write_manifest(manifest)

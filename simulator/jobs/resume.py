@@ -12,6 +12,7 @@ from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.eventloop import in_thread
 from simulator.core.language import english
 from simulator.errors import InputError
+from simulator.jobs.people import stored_people
 from simulator.jobs.report import note_kill, write_report
 from simulator.jobs.retry import add_retry, any_ended_in, causes_to_retry, remaining_shard
 from simulator.jobs.run import check_judge_key, finish_judging, judging_is_due, run_and_finish
@@ -114,7 +115,8 @@ async def _resume(
 
 
 def _rewritten(folder: RunFolder, manifest: Manifest) -> Run:
-    refresh_judgments(Run(folder, manifest))
+    stored = Run(folder, manifest)
+    refresh_judgments(stored, stored_people(stored))
     folder.write_manifest(manifest)
     return write_report(Run(folder, manifest))
 

@@ -11,6 +11,7 @@ from simulator.personas.words import KANA, UNSPACED
 from simulator.protocols import Message, Person
 from simulator.scenario.behaviours import Behaviours
 
+NEED_A_MODEL = ("digress", "change_mind", "unsupported")
 # Conversations among which each turn's shares are exact to 5%.
 _BLOCK = 20
 _QUESTION = re.compile(r"[?？؟]|(?:[でま]すか|ましたか|でしょうか)(?![らし])")

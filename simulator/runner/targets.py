@@ -12,6 +12,7 @@ from simulator.plan.variants import Variants
 from simulator.protocols import Person, Target
 from simulator.runner.graphs import check_graph, graph_problems, graph_warnings
 from simulator.runner.named import naming_problems
+from simulator.runner.persona_warnings import persona_warnings
 from simulator.runner.setup import Setup, persona_file_of
 from simulator.scenario.files.text import TEXT_SUFFIXES, encoding_notice
 from simulator.scenario.validation import problems_in
@@ -115,6 +116,7 @@ def setup_warnings(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[s
     """What is allowed, but probably not meant."""
     yield from filter(None, _encoding_notices(setup))
     yield from graph_warnings(setup.scenario, setup.graphs)
+    yield from persona_warnings(setup)
     if setup.files_left_out:
         yield english("The target takes no files, so the replay sends only the text of each message.")
     load, stop = setup.scenario.load, setup.scenario.stop

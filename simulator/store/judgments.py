@@ -1,10 +1,10 @@
 """The ledger of every judgment that was paid for, and the table that is made from it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from hashlib import blake2b
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import polars as pl
@@ -12,6 +12,7 @@ import polars as pl
 from simulator.core.endings import BOT_OUTCOMES
 from simulator.core.language import english
 from simulator.core.records import Spend
+from simulator.scenario.person import Person
 from simulator.store.dialogues import Dialogue, dialogues
 from simulator.store.files import atomic_path, cannot_write
 from simulator.store.folder import Manifest, RunFolder
@@ -20,6 +21,9 @@ from simulator.store.run import Run
 from simulator.store.schema import KEY, SCHEMAS
 
 _JUDGMENTS = SCHEMAS["judgments"]
+ABOUT_USER = "about_user"
+# Who the user of a conversation was, by its number.
+PersonOf = Callable[[int], Person | None]
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -80,18 +84,22 @@ def judgeable(run: Run) -> pl.DataFrame:
     return rows.filter(pl.col("turns") > 0, pl.col("termination").is_in(BOT_OUTCOMES)).collect()
 
 
-def pairs_of(run: Run) -> Iterator[Pair]:
+def pairs_of(run: Run, person_of: PersonOf) -> Iterator[Pair]:
     if not (judge := run.scenario.judge):
         return
     for dialogue in dialogues(run, judgeable(run)):
-        number, target, transcript = dialogue.conversation, dialogue.target, transcript_of(dialogue)
+        number, target = dialogue.conversation, dialogue.target
+        transcript = transcript_of(dialogue, person_of(number))
         for name, text in judge.criteria.items():
             yield Pair(ledger_key(number, target, text, transcript), number, target, name, transcript)
 
 
-def transcript_of(dialogue: Dialogue) -> str:
+def transcript_of(dialogue: Dialogue, person: Person | None = None) -> str:
     """JSON, so that no message can pass itself off as another speaker's or as the end of the transcript."""
-    lines = [{"bot": dialogue.greeting}] if dialogue.greeting else []
+    lines: list[dict[str, Any]] = [{"bot": dialogue.greeting}] if dialogue.greeting else []
+    # Only where there is any, since the text is part of the key of a stored verdict.
+    if person and (person.goal or person.facts):
+        lines.insert(0, {ABOUT_USER: {"goal": person.goal, "facts": person.facts}})
     for turn, user, bot in dialogue.exchanges:
         for speaker, text, direction in (("user", user, "sent"), ("bot", bot, "received")):
             # Without the names, a reply that is only a file would be judged as no reply.
@@ -100,7 +108,7 @@ def transcript_of(dialogue: Dialogue) -> str:
     return json.dumps(lines, ensure_ascii=False)
 
 
-def write_judgments(run: Run, ledger: Ledger) -> None:
+def write_judgments(run: Run, ledger: Ledger, person_of: PersonOf) -> None:
     """A pair that was not reached has a row too, so that a rate shows how much it leaves out."""
 
     def row(pair: Pair) -> bytes:
@@ -115,7 +123,7 @@ def write_judgments(run: Run, ledger: Ledger) -> None:
     lines = table.with_name(".judgments.rows")
     try:
         with lines.open("wb") as file:
-            file.writelines(map(row, pairs_of(run)))
+            file.writelines(map(row, pairs_of(run, person_of)))
         # An open file, since polars would read [ or * in a path as a pattern.
         with lines.open("rb") as source, atomic_path(table) as scratch:
             empty = not lines.stat().st_size
@@ -127,13 +135,13 @@ def write_judgments(run: Run, ledger: Ledger) -> None:
         lines.unlink(missing_ok=True)
 
 
-def refresh_judgments(run: Run) -> None:
+def refresh_judgments(run: Run, person_of: PersonOf) -> None:
     """After a kill, or a change of the conversations: only verdicts on today's transcripts stay."""
     table, manifest = run.paths.table_file("judgments"), run.manifest
     catch_up_spending(run.paths, manifest)
     if run.paths.ledger_file.exists():
         with Ledger(run.paths.ledger_file) as ledger:
-            write_judgments(run, ledger)
+            write_judgments(run, ledger, person_of)
     elif table.exists():
         # Without the ledger, nothing says which transcript a verdict was on.
         retries = [number for number, segment in enumerate(manifest.segments) if segment.retried]

@@ -19,7 +19,7 @@ from simulator.views.text import money, not_measured, number, one_line, safe, ti
 
 Row = Mapping[str, Any]
 _LONGEST_SHOWN = 20_000
-_BEFORE_REPLY = ("input", "sent")
+_BEFORE_REPLY = ("input", "sent", "behaviour", "raw_message")
 _NOTE_STYLES = {"met": "green", "unmet": "red", "unchecked": "yellow"}
 
 
@@ -136,6 +136,8 @@ def _note_label(kind: str) -> str:
         "input": tr("input"),
         "sent": tr("file"),
         "received": tr("file"),
+        "behaviour": tr("shows"),
+        "raw_message": tr("draft"),
         "finish_reason": tr("ended"),
         "tool_call": tr("tool"),
         "citation": tr("cites"),

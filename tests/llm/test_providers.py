@@ -55,7 +55,7 @@ class StandIn:
         if self.first_refusal:
             (status, headers, error), self.first_refusal = self.first_refusal, None
             return web.json_response(error, status=status, headers=headers)
-        answer = '{"reason": "Fine.", "passed": true}' if "response_format" in body else "Hello there."
+        answer = '{"reason": "Fine.", "passed": true}' if "passed" in str(body) else "Hello there."
         message = {name: text.format(answer) for name, text in self.message.items()}
         if not body.get("stream"):
             choice = {"message": message, "finish_reason": "stop"}

@@ -14,6 +14,7 @@ class Shared(Struct):
     others_share: float = 0.0  # of the other conversations, the share that has it
     is_range: bool = False
     input: str | None = None  # the input of the bot that is made from the attribute
+    turns_before: int = 0  # 1 for a behaviour in the message before the one that failed
 
 
 class Example(Struct):

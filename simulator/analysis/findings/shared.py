@@ -99,7 +99,10 @@ class Traits:
             person[_PERSONA] = persona
             if tagged:
                 person |= {
-                    (_BEHAVIOUR, name): name for at in (turn, None) for name in tagged.get((number, at), ())
+                    (_BEHAVIOUR, name, turns_before): name
+                    # A bot may take a digression well, and lose the thread only at the next message.
+                    for at, turns_before in ((turn, 0), (None, 0), (turn - 1, 1))
+                    for name in tagged.get((number, at), ())
                 }
         return people
 
@@ -147,6 +150,7 @@ class Traits:
             others_share=self._having(trait, others) / len(others),
             is_range=is_range,
             input=self._inputs.get(trait.key.casefold()) if trait.is_attribute else None,
+            turns_before=0 if trait.is_attribute or trait.key == _PERSONA else trait.key[2],
         )
 
 

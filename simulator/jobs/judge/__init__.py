@@ -10,6 +10,7 @@ from simulator.errors import ExitCode, InputError, RunError
 from simulator.jobs.judge.runner import JudgeRunner, OnProgress, Question, Tally
 from simulator.jobs.judge.settings import OWN_SECTIONS, judge_model, merged_settings
 from simulator.jobs.judge.verdicts import verdict_on
+from simulator.jobs.people import stored_people
 from simulator.jobs.report import recover_run, write_report
 from simulator.scenario.loading import load_scenario
 from simulator.scenario.model import Scenario
@@ -98,11 +99,12 @@ async def _judge(
         run.paths.table_file("judgments").unlink(missing_ok=True)
         run.paths.write_manifest(manifest)
         criteria, chosen = scenario.judge.criteria, len(judgeable(run))
+        person_of = stored_people(run)
         questions = (
             Question(
                 pair.key, partial(verdict_on, criterion=criteria[pair.criterion], transcript=pair.transcript)
             )
-            for pair in pairs_of(run)
+            for pair in pairs_of(run, person_of)
         )
         with Ledger(run.paths.ledger_file) as ledger:
             runner = JudgeRunner(run, ledger, budget, model)
@@ -110,7 +112,7 @@ async def _judge(
                 tally = await runner.answer(questions, chosen * len(criteria), on_progress)
             finally:
                 runner.save_spending()
-                write_judgments(run, ledger)
+                write_judgments(run, ledger, person_of)
                 run = write_report(run)
     skipped = len(run.scan("conversations").select("conversation").collect()) - chosen
     return Judged(run, _failure(tally, runner.stopped), _warnings(tally, skipped))

@@ -14,11 +14,11 @@ from simulator.jobs.judge.kinds import Grouping
 from simulator.jobs.judge.notes import Note, note_on, note_request
 from simulator.jobs.judge.runner import JudgeRunner, OnProgress, Question, Tally
 from simulator.jobs.judge.settings import judge_model, merged_settings
+from simulator.jobs.people import stored_people
 from simulator.jobs.report import recover_run, write_report
 from simulator.personas.prompt import language_name
-from simulator.plan.people import Plan
 from simulator.scenario.loading import load_scenario, scenario_data
-from simulator.scenario.model import PersonaSpec, Scenario
+from simulator.scenario.model import Scenario
 from simulator.scenario.overrides import Overrides, apply_overrides, key_parts
 from simulator.store.dialogues import Dialogue, dialogues
 from simulator.store.folder import RunFolder
@@ -91,7 +91,7 @@ class _Review:
         self._run, self._runner, self._chosen = run, runner, judgeable(run)
         self._language = language_name(current_language())
         self._grouping = Grouping(runner, self._language)
-        self._plan = Plan(run.scenario, personas) if (personas := _personas_of(run)) else None
+        self._person_of = stored_people(run)
 
     async def ask(self, on_progress: OnProgress | None) -> Tally:
         tally = await self._runner.answer(self._questions(), len(self._chosen), on_progress)
@@ -142,7 +142,7 @@ class _Review:
 
     def _requests(self) -> Iterator[tuple[str, str, Dialogue]]:
         for dialogue in dialogues(self._run, self._chosen):
-            person = self._plan.person(dialogue.conversation) if self._plan else None
+            person = self._person_of(dialogue.conversation)
             goal, facts = (person.goal, person.facts) if person else ("", {})
             request = note_request(goal, facts, transcript_of(dialogue))
             yield ledger_key(dialogue.conversation, dialogue.target, request), request, dialogue
@@ -167,10 +167,3 @@ class _Review:
                 yield NoteRow(*place, "failure", note.turn, note.speaker, note.quote, note.text)
             else:
                 yield NoteRow(*place, "fine" if entry.passed else "unproven")
-
-
-def _personas_of(run: Run) -> list[PersonaSpec]:
-    """As the run had them, even if their file has changed since."""
-    if run.paths.persona_file.exists():
-        return list(map(PersonaSpec.model_validate, msgspec.json.decode(run.paths.persona_file.read_bytes())))
-    return personas if isinstance(personas := run.scenario.personas, list) else []

@@ -28,6 +28,8 @@ _FIELDS = {
 }
 _SCRIPT = re.compile(r"script[ _-]?([0-9]{1,4})")
 _ATTRIBUTE_PREFIX = "attributes."
+# `facts.order`, `examples.1` or `behaviours.typo`. Without the dot, each is an attribute.
+_NESTED = re.compile(r"(facts|examples|behaviours)[.．] ?(.+)", re.IGNORECASE)
 _TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|sum|[合小総]?計):?(?: [-0-9.,%]+)+", re.IGNORECASE)
 SHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL|CALC)!)")
 _WEIGHT = re.compile(rf"({NUMBER}) ?(%?)")
@@ -124,6 +126,7 @@ class Columns:
                 )
             self._keys.append(key)
         self._file_columns = [file_column(header) for header in headers[:last]]
+        self._nested = [_NESTED.fullmatch(header) for header in headers[:last]]
         self._describes = any(field in ("description", "goal") or isinstance(field, int) for field in fields)
 
     def persona(self, cells: Sequence[str], where: str, lines: object = None) -> dict[str, Any]:
@@ -145,6 +148,8 @@ class Columns:
                     f"{where}: column {place} has a value (`{cell[:40]}`) but no header. Give it a header, "
                     "or put quotes around text that holds the separator."
                 )
+            elif nested := self._nested[place - 1]:
+                _add_nested(data, nested[1].lower(), nested[2], cell)
             elif (line := self._file_columns[place - 1]) is not None and (
                 paths := paths_in(cell)
             ) is not None:
@@ -181,6 +186,13 @@ class Columns:
                 f"talks, such as 2 or 0.5; for a body weight, head the column `{_ATTRIBUTE_PREFIX}weight`."
             )
         return float(f"{float(match[1]) / 100:.12g}") if match[2] else float(match[1])
+
+
+def _add_nested(data: dict[str, Any], key: str, name: str, cell: str) -> None:
+    if key == "examples":
+        data.setdefault(key, []).append(cell)
+    else:
+        data.setdefault(key, {})[fold(name) if key == "behaviours" else name] = cell
 
 
 def _filled(row: Row) -> int:

@@ -12,6 +12,7 @@ from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.files.columns import (
     MAX_CELLS,
+    MAX_COLUMNS,
     MAX_UNPACKED_BYTES,
     Columns,
     tidy,
@@ -28,8 +29,13 @@ _PANDAS_INDEX = r"^__index_level_\d+__$"
 def parquet_personas(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     try:
         frame = _read_within_limits(pl.scan_parquet(io.BytesIO(read_bytes(path))), str(path))
-        if isinstance(frame.schema.get("attributes"), pl.Struct):
-            frame = frame.unnest("attributes", separator=".")
+        if isinstance(frame.schema.get("examples"), pl.List):
+            most = frame.select(pl.col("examples").list.len().max()).item() or 1
+            numbers = list(map(str, range(min(most, MAX_COLUMNS))))
+            frame = frame.with_columns(pl.col("examples").list.to_struct(fields=numbers))
+        for key in ("attributes", "facts", "examples", "behaviours"):
+            if isinstance(frame.schema.get(key), pl.Struct):
+                frame = frame.unnest(key, separator=".")
     except pl.exceptions.DuplicateError:
         raise InputError(
             english("{path}: has the same column twice. Rename or drop one.", path=path)

@@ -1,7 +1,7 @@
 // One group as elements. A group is one person's transcripts, one for each target.
 
 const UNMEASURED = data.capacity ? tr("warm-up or end of a step") : tr("warm-up");
-const SENT_LABELS = { input: tr("Input"), sent: tr("File") };
+const SENT_LABELS = { input: tr("Input"), sent: tr("File"), behaviour: tr("Behaviour"), raw_message: tr("The model wrote") };
 const REPLY_LABELS = {
   received: tr("File"), finish_reason: tr("Ended by"), tool_call: tr("Tool"), citation: tr("Source"), trace_id: tr("Trace"),
   variables: tr("Variables"), met: tr("Met"), unmet: tr("Not met"), unchecked: tr("Not checked"),
