@@ -32,7 +32,9 @@ async def verdict_on(structured: StructuredModel, criterion: str, transcript: st
     """Whether it passed, and why. None where the judge failed, with what went wrong."""
     about = f" {_ABOUT_USER}" if transcript.startswith(f'[{{"{ABOUT_USER}"') else ""
     try:
-        answer = await structured.ask(f"{_INSTRUCTIONS}{about}\n\nCriterion: {criterion}", transcript, _VERDICT)
+        answer = await structured.ask(
+            f"{_INSTRUCTIONS}{about}\n\nCriterion: {criterion}", transcript, _VERDICT
+        )
     except ModelError as error:
         return None, str(error)
     found = list(objects_with("passed", answer)) or [match.groupdict() for match in _LOOSE.finditer(answer)]
