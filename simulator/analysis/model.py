@@ -20,6 +20,7 @@ from simulator.analysis.comparison import (
 )
 from simulator.analysis.coverage.model import Coverage
 from simulator.analysis.findings.model import Finding, Queue
+from simulator.analysis.labelled import Labelled
 from simulator.analysis.retest.model import Retest
 from simulator.core.language import english
 from simulator.core.records import Spend
@@ -269,6 +270,7 @@ class Summary(Struct, kw_only=True):
     coverage: Coverage | None = None  # None where no target has a DSL
     findings: list[Finding] | None = None  # worst first; None in the summary of an earlier release
     retest: Retest | None = None
+    labels: Labelled | None = None
 
     @classmethod
     def of(cls, run: Run) -> Self:

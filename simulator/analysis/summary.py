@@ -15,6 +15,7 @@ from simulator.analysis.findings.queueing import queue_of
 from simulator.analysis.findings.rule import TargetRows
 from simulator.analysis.findings.verdicts import findings_verdict, node_error_rate
 from simulator.analysis.judged import judged_figures
+from simulator.analysis.labelled import labelled
 from simulator.analysis.model import CapacityResult, Comparison, Summary, TargetFigures
 from simulator.analysis.named_thresholds import named_verdict
 from simulator.analysis.outages import outage_warnings
@@ -82,6 +83,7 @@ def summarise(run: Run) -> Summary:
         coverage=coverage,
         findings=findings,
         retest=retest_of(run, findings),
+        labels=labelled(run),
     )
 
 

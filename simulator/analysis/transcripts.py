@@ -8,6 +8,7 @@ import polars as pl
 from simulator.analysis.coverage.paths import paths_of
 from simulator.analysis.figures import Figures
 from simulator.analysis.findings.find import turns_behind
+from simulator.analysis.labelled import LABELS, with_labels
 from simulator.analysis.notes import stored_notes
 from simulator.core.endings import CAUSES
 from simulator.core.language import english
@@ -28,6 +29,8 @@ class Selection:
     limit: int | None = None
     nodes: Sequence[str] = ()  # ids or titles
     findings: Sequence[str] = ()  # ids
+    labels: Sequence[str] = ()  # good, bad or none
+    keys: pl.DataFrame | None = None  # only these, by `conversation` and `target`
 
 
 def matching(run: Run, selection: Selection) -> pl.LazyFrame:
@@ -38,6 +41,7 @@ def matching(run: Run, selection: Selection) -> pl.LazyFrame:
         ("--cause", "termination", selection.causes, CAUSES),
         ("--persona", "persona", selection.personas, personas),
         ("--target", "target", selection.targets, run.manifest.targets),
+        ("--label", None, selection.labels, list(LABELS)),
     ):
         if unknown := next((value for value in wanted if value not in known), None):
             hint = did_you_mean(unknown, known) or (
@@ -46,7 +50,11 @@ def matching(run: Run, selection: Selection) -> pl.LazyFrame:
             raise InputError(
                 english("{flag}: there is no `{unknown}`.{hint}", flag=flag, unknown=unknown, hint=hint)
             )
-        rows = rows.filter(pl.col(column).is_in(wanted)) if wanted else rows
+        rows = rows.filter(pl.col(column).is_in(wanted)) if wanted and column else rows
+    if selection.labels:
+        rows = with_labels(run, rows, selection.labels)
+    if selection.keys is not None:
+        rows = rows.join(selection.keys.lazy(), on=KEY, how="semi", maintain_order="left")
     if selection.numbers:
         rows = rows.filter(pl.col("conversation").is_in(selection.numbers))
     if selection.nodes:
@@ -77,7 +85,9 @@ def pick(run: Run, selection: Selection) -> tuple[list[Figures], int]:
     transcripts = [
         row | {"requests": requests[row["conversation"], row["target"]]} for row in chosen.to_dicts()
     ]
+    labels = run.labels.rows_by_key(KEY, named=True, unique=True)
     for row in transcripts:
+        row["label"] = labels.get((row["conversation"], row["target"]))
         row["notes"] = notes.get((row["conversation"], row["target"], None, None), [])
     return transcripts, rows.select(pl.len()).collect().item()
 

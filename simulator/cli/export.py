@@ -43,11 +43,14 @@ def export(
     finding: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Only those behind this finding.")
     ] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only those labelled so in the web app: good, bad or none.")
+    ] = None,
     lang: Lang = None,
 ) -> None:
     """Write the conversations as a dataset, without failed, looping or duplicate ones.
 
-    --cause, --persona and --finding can be repeated. One that asks for failures keeps them.
+    --cause, --persona, --finding and --label can be repeated. One that asks for failures keeps them.
     --format scenario writes the conversations behind findings as a test that fails while they stand.
 
     \b
@@ -61,7 +64,7 @@ def export(
     from simulator.views.text import console, safe
 
     choose_language(lang, run=run)
-    only = Selection(cause or (), persona or (), findings=finding or ())
+    only = Selection(cause or (), persona or (), findings=finding or (), labels=label or ())
     exported = run_sync(
         export_folder(
             run, out, file_format, everything=everything, attributes=attributes, target=target, only=only

@@ -32,6 +32,9 @@ def show(
     limit: Annotated[
         int, typer.Option("--limit", "-n", metavar="N", min=0, help="At most N; 0 is all.")
     ] = _SHOWN,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Labelled so in the web app: good, bad or none.")
+    ] = None,
     lang: Lang = None,
 ) -> None:
     """Print transcripts, also of a run that is still going. Each filter can be repeated.
@@ -54,6 +57,7 @@ def show(
         slowest or limit,
         node or (),
         finding or (),
+        label or (),
     )
     transcripts, matched, still_running = run_sync(find_transcripts(run, selection))
     screen = console()

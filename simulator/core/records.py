@@ -126,6 +126,14 @@ class Judgment(Struct, gc=False):
     model: str | None
 
 
+class Label(Struct, gc=False):
+    """A person's review of one conversation."""
+
+    passed: bool | None
+    note: str | None
+    labelled_at: Timestamp
+
+
 class Spend(Struct, frozen=True, gc=False):
     """What calls have cost. Where a model reported no usage, `tokens` and `usd` hold an estimate."""
 

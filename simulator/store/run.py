@@ -12,7 +12,7 @@ from simulator.errors import ExitCode, InputError
 from simulator.scenario.model import Scenario
 from simulator.scenario.validation import validate
 from simulator.store.folder import TABLES, Manifest, RunFolder
-from simulator.store.schema import SCHEMAS
+from simulator.store.schema import KEY, SCHEMAS
 from simulator.store.unmet import expectation_verdicts
 
 
@@ -51,13 +51,21 @@ class Run:
         if table not in TABLES and not file.exists():
             return pl.LazyFrame(schema=SCHEMAS[table])
         try:
-            rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+            # The web app can replace `labels` at any moment, so that file is read in one go.
+            source = file.read_bytes() if table == "labels" else file
+            rows = pl.scan_parquet(source, glob=False, hive_partitioning=False)
             rows.collect_schema()
         except (OSError, pl.exceptions.PolarsError):
             raise InputError(
                 english("{file} is missing or damaged. Restore it from a copy.", file=file)
             ) from None
-        return rows
+        return self._of_present_conversations(rows) if table == "labels" else rows
+
+    def _of_present_conversations(self, labels: pl.LazyFrame) -> pl.LazyFrame:
+        """A label that is older than its conversation was given to one that a resume has replaced."""
+        starts = self.scan("conversations").select(*KEY, "started_at")
+        joined = labels.join(starts, on=KEY, maintain_order="left")
+        return joined.filter(pl.col("labelled_at") >= pl.col("started_at")).drop("started_at")
 
     @cached_property
     def conversations(self) -> pl.DataFrame:
@@ -88,6 +96,10 @@ class Run:
     @cached_property
     def checks(self) -> pl.DataFrame:
         return self.scan("checks").collect()
+
+    @property
+    def labels(self) -> pl.DataFrame:
+        return self.scan("labels").collect()
 
     @cached_property
     def summary(self) -> dict[str, Any]:

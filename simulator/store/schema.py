@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import polars as pl
 
-from simulator.core.records import Check, Conversation, File, Judgment, Node, Tag, Timestamp, Turn
+from simulator.core.records import Check, Conversation, File, Judgment, Label, Node, Tag, Timestamp, Turn
 
 # What names a conversation within a run.
 KEY = ("conversation", "target")
@@ -57,4 +57,5 @@ SCHEMAS = {
     "tags": _table(Tag, "turn", "attempt"),
     "files": _table(File, "turn", "attempt"),
     "checks": _table(Check, "turn"),
+    "labels": _table(Label),
 }

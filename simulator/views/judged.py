@@ -6,6 +6,7 @@ from rich.console import Group, RenderableType
 
 from simulator.analysis.model import Summary, TargetFigures
 from simulator.core.language import tr
+from simulator.views.labelled import label_sentences
 from simulator.views.names import short_names
 from simulator.views.text import not_measured, number, percent, plain_table, safe
 
@@ -28,7 +29,7 @@ def judged_view(summary: Summary) -> RenderableType:
                 parts.append(
                     safe(f"{word}: {rule.rule} ({percent(rule.value, not_measured())})", _STYLES[rule.passed])
                 )
-    return Group(*parts)
+    return Group(*parts, *map(safe, label_sentences(summary.labels)))
 
 
 def _tables(figures: TargetFigures) -> Iterator[RenderableType]:

@@ -13,6 +13,7 @@ from simulator.views import summary_tables as tables
 from simulator.views.compare import print_comparison
 from simulator.views.coverage import coverage_lines
 from simulator.views.findings import IN_SUMMARY, finding_lines
+from simulator.views.labelled import label_sentences
 from simulator.views.names import ending_with_code, listed, sentences, warning_text
 from simulator.views.outcome import outcome_of
 from simulator.views.retest import print_retest
@@ -34,6 +35,8 @@ def print_summary(summary: Summary, screen: Console) -> None:
         causes = listed(f"{count:,} × {cause}" for cause, count in summary.retried.items())
         replaced = tr("{causes} (replaced, so not in these figures)", causes=causes)
         screen.print(tables.labelled([(tr("Retried"), replaced)]))
+    if summary.labels:
+        screen.print(safe(sentences(*label_sentences(summary.labels))))
     screen.print()
     if summary.comparison:
         print_comparison(summary.comparison, screen, brief=True)

@@ -120,12 +120,13 @@ def export_run(
     check_destination(out)
     matched = matching(run, replace(only, targets=[target]) if target is not None else only)
     if file_format == "scenario":
-        only_findings = bool(only.findings) or not (everything or only.causes or only.personas)
+        only_findings = bool(only.findings) or not (everything or only.causes or only.personas or only.labels)
         count, warnings = write_scenario(
             run, out, matched.select(KEY).collect(), only.findings, only_findings=only_findings
         )
         return Exported(out, count, None, warnings)
-    chosen, left_out = _choose(run, matched, only.causes, everything=everything or bool(only.findings))
+    asks_for_failures = bool(only.findings) or "bad" in only.labels
+    chosen, left_out = _choose(run, matched, only.causes, everything=everything or asks_for_failures)
     if file_format in ("openai", "sharegpt"):
         # A line without a message is not valid in either format.
         said = chosen.join(

@@ -32,6 +32,8 @@ class Respondents:
         self._judgments = judgments.select(*KEY, "criterion", "passed", "reason").rows_by_key(
             [*KEY, "criterion"], unique=True
         )
+        labels = layout.chosen_rows(run.scan("labels")).select(*KEY, "passed", "note").collect()
+        self._labels = labels.rows_by_key(KEY, unique=True)
 
     def columns(self) -> Iterator[tuple[str, int]]:
         """Each header with its width."""
@@ -51,6 +53,8 @@ class Respondents:
         for criterion in self._criteria:
             yield tr("{name} (model-judged)", name=criterion), 20
             yield tr("{name}: reason", name=criterion), 40
+        if self._labels:
+            yield from ((tr("Label"), 10), (tr("Note"), 40))
 
     def row(self, dialogue: Dialogue) -> Iterator[object]:
         yield dialogue.conversation
@@ -77,3 +81,6 @@ class Respondents:
             )
             yield None if passed is None else tr("passed") if passed else tr("did not pass")
             yield None if passed is None else reason
+        if label := self._labels.get((dialogue.conversation, dialogue.target)):
+            yield {True: tr("Good"), False: tr("Bad"), None: None}[label[0]]
+            yield label[1]
