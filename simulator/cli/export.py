@@ -44,7 +44,8 @@ def export(
         list[str] | None, typer.Option(metavar="ID", help="Only those behind this finding.")
     ] = None,
     label: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only those labelled so in the web app: good, bad or none.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Only those labelled so in the web app: good, bad or none."),
     ] = None,
     lang: Lang = None,
 ) -> None:

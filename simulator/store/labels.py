@@ -18,7 +18,7 @@ _LOCK_SECONDS = 20
 
 
 def set_label(run: Run, conversation: int, target: str, **changes: Any) -> dict[str, Any]:
-    """`changes` are `passed`, `note` or both; the other one stays. Returns both. With neither set, the row goes."""
+    """`changes` are `passed`, `note` or both. Returns both as they now are. With neither, the row goes."""
     ours = (pl.col("conversation") == conversation) & (pl.col("target") == target)
     started = run.scan("conversations").filter(ours).select("started_at").collect()
     if started.is_empty():
@@ -31,7 +31,12 @@ def set_label(run: Run, conversation: int, target: str, **changes: Any) -> dict[
         if label["passed"] is not None or label["note"]:
             # The clock of the machine that held the conversation may be ahead of this one.
             time = max(datetime.now(UTC), started.item())
-            row = {"run": run.manifest.run, "conversation": conversation, "target": target, "labelled_at": time}
+            row = {
+                "run": run.manifest.run,
+                "conversation": conversation,
+                "target": target,
+                "labelled_at": time,
+            }
             rows = pl.concat([rows, pl.DataFrame([row | label], SCHEMAS["labels"])])
         _write(run, rows.sort(KEY))
     return label
