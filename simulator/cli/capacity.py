@@ -16,6 +16,7 @@ from simulator.cli.options import (
     Workers,
     parse_flag_duration,
 )
+from simulator.cli.practice_scenario import start_practice
 from simulator.errors import ExitCode
 
 
@@ -47,6 +48,7 @@ def capacity(
     from simulator.views.text import console
 
     choose_language(lang, scenario=scenario, changes=changes)
+    start_practice(scenario)
     seconds = parse_flag_duration("--step-duration", step_duration)
     result, code = run_in_terminal(
         lambda outputs, view: find_capacity(

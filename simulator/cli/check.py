@@ -6,6 +6,7 @@ from simulator.cli.options import (
     Lang,
     ScenarioArgument,
 )
+from simulator.cli.practice_scenario import start_practice
 
 
 def check(scenario: ScenarioArgument, changes: Changes = None, lang: Lang = None) -> None:
@@ -21,6 +22,7 @@ def check(scenario: ScenarioArgument, changes: Changes = None, lang: Lang = None
     from simulator.views.transcripts import print_estimate
 
     choose_language(lang, scenario=scenario, changes=changes)
+    start_practice(scenario)
     screen = console()
     estimate, budget = run_sync(check_scenario(scenario, parse_changes(changes), [TranscriptOutput(screen)]))
     print_estimate(estimate, budget, screen)

@@ -7,6 +7,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang, RunArgument
+from simulator.cli.practice_scenario import start_practice
 from simulator.core.language import tr, translate
 
 
@@ -38,6 +39,7 @@ def judge(
     from simulator.views.text import console, safe
 
     choose_language(lang, run=run)
+    start_practice(run=run)
     try:
         with progress_bar(tr("Judged")) as on_progress:
             judged = run_sync(judge_folder(run, parse_changes(changes), scenario, on_progress))

@@ -14,6 +14,7 @@ from simulator.cli.options import (
     RunArgument,
     Workers,
 )
+from simulator.cli.practice_scenario import start_practice
 from simulator.core.language import english
 from simulator.errors import InputError
 
@@ -59,6 +60,7 @@ def run(
     from simulator.scenario.overrides import parse_changes
 
     choose_language(lang, scenario=scenario, changes=changes)
+    start_practice(scenario)
     flags: dict[str, Any] = {
         "target.url": url,
         "llm.model": model,
@@ -111,6 +113,7 @@ def resume(
     from simulator.scenario.overrides import parse_changes
 
     choose_language(lang, run=run)
+    start_practice(run=run)
     overrides = parse_changes(changes)
     print_and_exit(
         *run_in_terminal(

@@ -3,7 +3,7 @@
 import json
 import os
 import secrets
-from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -83,9 +83,8 @@ class KeyStore:
         set_key(self._file, name + _URL_SUFFIX, _plain(url))
 
     def keep_all(self, data: dict[str, Any]) -> None:
-        for section, endpoint in endpoints_in(data):
-            for name in _variables_of(section, endpoint):
-                self.keep(name, endpoint.get("url") or OPENAI_URL)
+        for key in keys_named_in(data):
+            self.keep(key.name, key.url)
 
     def for_scenario(self, data: dict[str, Any], *sections: str, run: str = "") -> JobKeys:
         """What a job needs for the scenario, or for its `sections` such as `llm`. Raises KeysNeeded.
@@ -93,30 +92,32 @@ class KeyStore:
         `run` names the run that stored the scenario.
         """
         keys, needed = JobKeys(), []
-        withheld = withheld_keys(data)
-        values: defaultdict[str, set[str]] = defaultdict(set)
-        for section, endpoint in endpoints_in(data):
-            if sections and section not in sections:
-                continue
-            url = endpoint.get("url") or OPENAI_URL
-            for name in _variables_of(section, endpoint):
-                if (value := self.get(name, url)) is None:
-                    needed.append(NeededKey(name, url, bool(self.on_computer(name))))
-                else:
-                    keys.variables[name] = value
-                    values[name].add(value)
-                if len(values[name]) > 1:
-                    raise InputError(
-                        english("`{name}` has a different value for each URL. Use two names.", name=name)
-                    )
-            for key in (key for key in withheld if key.startswith(f"{section}.")):
-                if (value := self.get(name := f"{run}: {key}", url)) is None:
-                    needed.append(NeededKey(name, url))
-                else:
-                    keys.overrides[key] = value
+        for key in keys_named_in(data, run, sections):
+            if (value := self.get(key.name, key.url)) is None:
+                needed.append(NeededKey(key.name, key.url, bool(self.on_computer(key.name))))
+            elif key.name.startswith(f"{run}: "):
+                keys.overrides[key.name.removeprefix(f"{run}: ")] = value
+            elif keys.variables.setdefault(key.name, value) != value:
+                raise InputError(
+                    english("`{name}` has a different value for each URL. Use two names.", name=key.name)
+                )
         if needed:
-            raise KeysNeeded(list({(key.name, key.url): key for key in needed}.values()))
+            raise KeysNeeded(needed)
         return keys
+
+
+def keys_named_in(data: dict[str, Any], run: str = "", sections: Collection[str] = ()) -> list[NeededKey]:
+    withheld = withheld_keys(data)
+    pairs = (
+        (name, endpoint.get("url") or OPENAI_URL)
+        for section, endpoint in endpoints_in(data)
+        if not sections or section in sections
+        for name in (
+            *_variables_of(section, endpoint),
+            *(f"{run}: {key}" for key in withheld if key.startswith(f"{section}.")),
+        )
+    )
+    return [NeededKey(*pair) for pair in dict.fromkeys(pairs)]
 
 
 def new_variable(prefix: str) -> str:

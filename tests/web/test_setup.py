@@ -57,7 +57,10 @@ async def test_every_example_is_saved_as_it_was_opened(client, server):
     assert sorted(listed) == sorted(path.name for path in SCENARIOS.glob("*.yaml"))
     for name in listed:
         form = (await post(client, "open", {"file": name}))["form"]
-        dumps = [scenario.model_dump(exclude={"name"}) for scenario in (await saved(client, server, form), load_scenario(folder / name))]
+        dumps = [
+            scenario.model_dump(exclude={"name"})
+            for scenario in (await saved(client, server, form), load_scenario(folder / name))
+        ]
         for dump in dumps:
             for target in (dump["target"] or {}, *(dump["targets"] or {}).values()):
                 target["api_key"] = bool(target.get("api_key"))
@@ -133,7 +136,11 @@ async def test_the_apps_own_inputs_are_checked(client):
     ]
     async with FakeDify(parameters={"user_input_form": fields}).running() as dify:
         form = await form_for(client, dify.url)
-        assert [field["label"] for field in (await post(client, "bot", form))["fields"]] == ["Who", "code", "photo"]
+        assert [field["label"] for field in (await post(client, "bot", form))["fields"]] == [
+            "Who",
+            "code",
+            "photo",
+        ]
         answer = await post(client, "start", form | {"inputs": {"code": "abc"}})
         assert answer["fields"] == {
             "input-who": "The app needs this.",

@@ -27,6 +27,7 @@ async def give(request: web.Request) -> web.Response:
     body, store = await read_json(request, _Keys), workspace_of(request).keys
     for place, key in enumerate(body.keys):
         value = key.value.strip() or (key.use_computers and store.on_computer(key.name))
+        value = value or store.get(key.name, key.url)
         if not value:
             raise FieldErrors({f"key-{place}": tr("Paste the key here.")})
         store.put(key.name, key.url, value)

@@ -4,6 +4,7 @@ import msgspec
 from aiohttp import web
 
 from simulator.practice.variables import is_practice
+from simulator.web.keys import keys_named_in
 from simulator.web.pages import json_response, read_json
 from simulator.web.processes import Job
 from simulator.web.setup.form import Form, Reader
@@ -16,6 +17,13 @@ routes = web.RouteTableDef()
 class _Resume(msgspec.Struct):
     budget: dict[str, float | str] = {}  # a new cap, by `usd` or `tokens`
     retry: list[str] = []
+
+
+@routes.get("/api/runs/{run}/keys")
+async def keys_of_run(request: web.Request) -> web.Response:
+    """Their names and URLs, so that a wrong key can be replaced."""
+    workspace, name = workspace_of(request), request.match_info["run"]
+    return json_response(keys_named_in(workspace.run_folder(name).read_manifest().scenario, name))
 
 
 @routes.post("/api/runs/{run}/resume")

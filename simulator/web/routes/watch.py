@@ -15,6 +15,7 @@ from simulator.errors import InputError
 from simulator.jobs.run import NO_REPLY
 from simulator.outputs.live import LiveState
 from simulator.practice.variables import has_stand_in
+from simulator.scenario.secrets import endpoints_in
 from simulator.store.folder import Manifest, RunFolder
 from simulator.web.pages import json_response, page
 from simulator.web.processes import Job
@@ -32,6 +33,7 @@ async def watch(request: web.Request) -> web.Response:
         "job": job.id,
         "run": job.run,
         "endings": {cause: [translate(ending.label), _tone(cause)] for cause, ending in ENDINGS.items()},
+        "cost": None if has_stand_in(scenario) else "whole" if _is_priced(scenario) else "part",
         "several": len(scenario.get("targets") or ()) > 1,
     }
     results = job.then or f"/runs/{quote(job.run or '', safe='')}"
@@ -81,6 +83,12 @@ def _manifest(workspace: Workspace, job: Job) -> Manifest | None:
     with suppress(InputError):
         return RunFolder(workspace.path(job.run)).read_manifest() if job.run else None
     return None
+
+
+def _is_priced(scenario: dict[str, Any]) -> bool:
+    """A Dify app reports its own cost."""
+    models = (part for _, part in endpoints_in(scenario) if "model" in part or part.get("type") == "http")
+    return all(model.get("price") for model in models)
 
 
 def _of_run(manifest: Manifest, live: LiveState | None) -> dict[str, Any]:

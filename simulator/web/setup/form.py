@@ -12,6 +12,8 @@ from simulator.scenario.values import plain
 from simulator.web.pages import FieldErrors
 
 _API_ROUTE = re.compile(r"/(chat-messages|workflows/run|chat/completions)/?$")
+# As a host name, it would be sent to a name server.
+_KEY = re.compile(r"(app|sk)-[\w-]{16,}")
 _LOCAL = re.compile(r"(localhost|[\d.]+|[\w-]+)(:\d+)?(/|$)")
 
 
@@ -86,6 +88,8 @@ def api_url(typed: str) -> str:
     text = plain(typed)
     if "${" in text or not text:
         return text
+    if _KEY.fullmatch(text):
+        return ""
     if "://" not in text:
         text = f"{'http' if _LOCAL.match(text) else 'https'}://{text}"
     try:

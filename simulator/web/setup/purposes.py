@@ -20,7 +20,7 @@ class Purpose(NamedTuple):
 
 _LIMITS = {"think": "10", "first_token": "5", "failures": "1"}
 PURPOSES = {
-    "try": Purpose(english("Try one conversation"), english("See how a persona and your bot get on."), {}),
+    "try": Purpose(english("Try a conversation"), english("See how a persona and your bot get on."), {}),
     "logs": Purpose(
         english("Generate logs"),
         english("Many varied conversations to read or export."),

@@ -127,7 +127,7 @@ const App = (() => {
 
   const checkbox = (name, label) => el("label", { class: "check" }, el("input", { type: "checkbox", name }), label);
 
-  function askForKeys(keys) {
+  function askForKeys(keys, again = false) {
     const rows = keys.flatMap((key, place) => [
       field(tr("API key for {url}", key), el("input", { type: "password", name: `key-${place}`, autocomplete: "one-time-code" }), key.name),
       key.on_computer && checkbox(`own-${place}`, tr("Send this computer's {name} to that URL", key)),
@@ -135,7 +135,7 @@ const App = (() => {
     return dialog({
       title: tr("Enter the key"),
       body: [
-        el("p", { class: "note" }, tr("Keys are forgotten when the web app stops, unless you keep them.")),
+        el("p", { class: "note" }, again ? tr("Leave a field empty to keep its key.") : tr("Keys are forgotten when the web app stops, unless you keep them.")),
         ...rows,
         checkbox("keep", tr("Keep keys on this computer, in a .env file that only I can read")),
       ],
@@ -190,5 +190,5 @@ const App = (() => {
   for (const name of ["token", "lang"]) address.searchParams.delete(name);
   history.replaceState(history.state, "", address);
 
-  return { el, withCode, Failure, api, toast, clearErrors, showErrors, busy, dialog, field, checkbox, finished, count, dollars, timespan };
+  return { el, withCode, Failure, api, toast, clearErrors, showErrors, busy, dialog, field, checkbox, askForKeys, finished, count, dollars, timespan };
 })();

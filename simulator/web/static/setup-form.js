@@ -31,9 +31,13 @@ function storedState() {
   }
 }
 
+// A key that was pasted into the wrong field, or a URL that holds one.
+const KEY_IN_TEXT = /^\s*(app|sk)-[\w-]{16,}\s*$|^[^/]*\/\/[^/$]*@|^\S*\?\S*(key|token|secret|sig)\w*=[^$]/i;
+
 function remember() {
+  const text = JSON.stringify(state, (name, value) => (name !== "base" && typeof value === "string" && KEY_IN_TEXT.test(value) ? "" : value));
   try {
-    for (const storage of [sessionStorage, localStorage]) storage.setItem(STORED, JSON.stringify(state));
+    for (const storage of [sessionStorage, localStorage]) storage.setItem(STORED, text);
   } catch {
     // The storage is full or switched off. The form still works.
   }

@@ -35,13 +35,14 @@ const roundedUp = (value) => {
 
 function estimateTiles(estimate) {
   const tokens = (estimate.bot_tokens ?? 0) + (estimate.persona_tokens ?? 0);
-  const cost = estimate.usd == null ? tr("Not known") : App.dollars(estimate.usd);
+  const amount = App.dollars(estimate.usd ?? 0);
+  const cost = estimate.usd == null ? tr("Not known") : estimate.cost_complete ? amount : tr("{amount} or more", { amount });
   const tile = (label, value, note) => el("div", { class: "tile" }, el("dt", {}, label), el("dd", {}, el("b", {}, value)), note && el("dd", { class: "note" }, note));
   return el("dl", { class: "estimate" },
     tile(tr("Requests to the bot"), App.count(estimate.requests), trPlural("in {n} conversation", "in {n} conversations", estimate.conversations)),
     tile(tr("Time"), App.timespan(estimate.seconds)),
     tile(tr("Tokens"), tokens ? App.count(tokens) : tr("Not known"), tokens > 0 && estimate.bot_tokens == null && tr("The bot does not report its own.")),
-    tile(tr("Cost"), cost, estimate.usd != null && !estimate.cost_complete && tr("At least: some prices are not known.")));
+    tile(tr("Cost"), cost, isPractice() ? tr("The practice bot only pretends to bill.") : !estimate.cost_complete && tr("Some prices are not known.")));
 }
 
 // Twice the estimate, so that an ordinary run finishes. In dollars only if every price is known.

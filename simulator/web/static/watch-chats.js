@@ -54,7 +54,9 @@ function drawChat(isOver) {
 }
 
 function drawChats(chats, isOver) {
-  shownChat = chats.find((chat) => shownChat && chatKey(chat) === chatKey(shownChat)) ?? shownChat ?? chats[0];
+  // A hidden tab can miss the end of a conversation.
+  const kept = shownChat?.ending ? shownChat : chats[0];
+  shownChat = chats.find((chat) => shownChat && chatKey(chat) === chatKey(shownChat)) ?? kept;
   if (!shownChat) return;
   endedAt = shownChat.ending ? (endedAt ?? Date.now()) : undefined;
   const isBeingRead = isPicked || $("chat").matches(":hover, :focus");

@@ -39,8 +39,11 @@ function drawFigures({ live, run, seconds_left, spent_earlier }, isOver) {
   $("failed").querySelector("b").className = errors ? "bad" : "";
   const [usd, tokens] = ["usd", "tokens"].map((unit) => spent[unit] + spent_earlier[unit]);
   const cap = run?.budget.usd ? App.dollars(run.budget.usd) : run?.budget.tokens && tr("{n} tokens", { n: run.budget.tokens });
-  const notes = [usd > 0 && tr("{n} tokens", { n: tokens }), cap && tr("cap {cap}", { cap })];
-  setTile("spent", usd > 0 ? App.dollars(usd) : tr("{n} tokens", { n: tokens }), notes.filter(Boolean).join(" · "));
+  const amount = App.dollars(usd);
+  const amounts = [tr("{n} tokens", { n: tokens })];
+  if (usd > 0 && WATCH.cost === "whole" && !spent.unreported_calls) amounts.unshift(amount);
+  else if (usd > 0 && WATCH.cost) amounts.push(tr("{amount} or more", { amount }));
+  setTile("spent", amounts[0], [amounts[1], cap && tr("cap {cap}", { cap })].filter(Boolean).join(" · "));
   setText($("left").firstChild, isOver ? tr("Time taken") : run?.is_search ? tr("Left of this step") : tr("Time left"));
   const left = seconds_left == null ? "–" : seconds_left < 1 ? tr("Almost done") : tr("about {time}", { time: App.timespan(seconds_left) });
   if (isOver) setTile("left", App.timespan(live.elapsed));
@@ -72,6 +75,7 @@ function show(state) {
   $("resume").hidden = !(isOver && run?.resumable);
   $("results").hidden = !(isOver && (run || status === "done"));
   $("results").classList.toggle("primary", $("resume").hidden);
+  $("keys").hidden = $("resume").hidden || tone !== "bad";
   $("again").hidden = !isOver;
   $("again").href = run ? `/?run=${encodeURIComponent(WATCH.run)}` : "/";
   if (hasFocus && isOver) ($("resume").hidden ? $("results") : $("resume")).focus();
@@ -118,6 +122,10 @@ function resumeWithHigherCap({ budget, spent }) {
 $("resume").addEventListener("click", () => App.busy($("resume"), async () => {
   const started = await (latest.run.status === "budget" ? resumeWithHigherCap(latest.run) : resume());
   if (started) location.replace(started.url);
+}));
+
+$("keys").addEventListener("click", () => App.busy($("keys"), async () => {
+  if (await App.askForKeys(await App.api(`/api/runs/${encodeURIComponent(WATCH.run)}/keys`), true)) $("resume").click();
 }));
 
 $("stop").addEventListener("click", () => App.busy($("stop"), () => App.api(`/api/jobs/${WATCH.job}/stop`, {})));
