@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from simulator.personas.words import letters_of
 
-_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？\n]")
+_SENTENCE_END = re.compile(r"[.!?](?=\s|$)|[。！？\n]")
 # A person has no words for the parts of a model's request, and does not call themself "the user".
 # "Your system prompt" is the bot's, and a persona may well ask for that.
 _OUT_OF_CHARACTER = re.compile(

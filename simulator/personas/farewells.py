@@ -74,7 +74,8 @@ def _says_nothing_new(exchanges: Sequence[Exchange]) -> tuple[bool, bool]:
     *earlier, (user, bot) = exchanges
     said = {word for exchange in earlier for text in exchange for word in words_of(text)}
     # After an answer, "Thank you" only leads to the bot's last sentence.
-    closing = bot if _only_signs_off(user) else "".join(_parts(_SENTENCE, bot)[-1:])
+    has_answered = not all(_only_signs_off(exchange.user) for exchange in exchanges[-2:])
+    closing = "".join(_parts(_SENTENCE, bot)[-1:]) if has_answered else bot
     return (
         _is_polite(user) or _is_cheer(user) or said.issuperset(words_of(user)),
         _is_polite(closing) or _is_cheer(bot) or said.issuperset(words_of(bot)),
@@ -82,9 +83,9 @@ def _says_nothing_new(exchanges: Sequence[Exchange]) -> tuple[bool, bool]:
 
 
 def _only_signs_off(text: str) -> bool:
-    """At least half of it is in clauses that thank or say goodbye."""
+    """At least two thirds of it is in clauses that thank or say goodbye."""
     polite = "".join(filter(_is_polite, _parts(_CLAUSE, text)))
-    return bool(polite) and 2 * len(letters_of(polite)) >= len(letters_of(text))
+    return bool(polite) and 3 * len(letters_of(polite)) >= 2 * len(letters_of(text))
 
 
 def _is_polite(text: str) -> bool:
