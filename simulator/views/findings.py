@@ -10,7 +10,9 @@ from rich.text import Text
 
 from simulator.analysis.findings.model import Example, Finding, Shared
 from simulator.analysis.model import Summary
+from simulator.analysis.notes import behaviour_name
 from simulator.core.language import english, tr, tr_plural, translate
+from simulator.scenario.behaviours import Behaviours
 from simulator.store.run import Run
 from simulator.views.text import one_line, percent, safe
 
@@ -37,6 +39,8 @@ def was_tested(summary: Summary) -> bool:
 
 
 def shared_text(item: Shared, finding: Finding) -> str:
+    if item.attribute == "behaviour" and item.value in Behaviours.model_fields:
+        return _behaviour_text(item, finding)
     name = item.attribute if item.input in (None, item.attribute) else f"{item.attribute} ({item.input})"
     values = {
         "count": item.conversations,
@@ -48,6 +52,25 @@ def shared_text(item: Shared, finding: Finding) -> str:
     return tr(
         "{count:,} of the {affected:,} had {condition}, against {others} of the others.",
         affected=finding.conversations,
+        **values,
+    )
+
+
+def _behaviour_text(item: Shared, finding: Finding) -> str:
+    values = {
+        "count": item.conversations,
+        "affected": finding.conversations,
+        "behaviour": behaviour_name(item.value),
+        "others": percent(item.others_share),
+    }
+    if item.turns_before:
+        return tr(
+            "In {count:,} of the {affected:,}, it came one turn after {behaviour}, "
+            "against {others} of the others.",
+            **values,
+        )
+    return tr(
+        "In {count:,} of the {affected:,}, it came in reply to {behaviour}, against {others} of the others.",
         **values,
     )
 
