@@ -204,7 +204,9 @@ def test_many_judgments_at_once_keep_to_the_budget(tmp_path, server):
 def test_the_judge_sees_goal_and_facts_and_other_transcripts_are_as_before(tmp_path, server):
     personas = [{"description": "a", "goal": "A refund", "facts": {"order": "A-1"}}, {"description": "b"}]
     judge_folder(stored(tmp_path, server, talks(2), concurrency=1, personas=personas).folder)
-    (told, first), (plain, second) = ([part["content"] for part in body["messages"]] for body in server.bodies)
+    (told, first), (plain, second) = (
+        [part["content"] for part in body["messages"]] for body in server.bodies
+    )
     assert json.loads(first)[0] == {"about_user": {"goal": "A refund", "facts": {"order": "A-1"}}}
     assert "about_user" in told and "about_user" not in plain
     # This text is in the key of a verdict that a release has stored.

@@ -42,8 +42,16 @@ async def test_the_message_the_file_and_the_wish_to_leave_are_fields():
     message = await speak(server, person(goal="A refund"), begun(files=files))
     assert (message, message.files, message.tags) == (("Note: this one", "persona_gave_up"), files[1:], ())
     (body,) = server.bodies
-    assert list(body["response_format"]["json_schema"]["schema"]["properties"]) == ["message", "file", "status"]
-    assert json.loads(body["messages"][2]["content"]) == {"message": "hi", "file": "none", "status": "continue"}
+    assert list(body["response_format"]["json_schema"]["schema"]["properties"]) == [
+        "message",
+        "file",
+        "status",
+    ]
+    assert json.loads(body["messages"][2]["content"]) == {
+        "message": "hi",
+        "file": "none",
+        "status": "continue",
+    }
     assert "[DONE]" not in body["messages"][0]["content"]
 
 
@@ -150,7 +158,11 @@ async def test_the_bots_own_words_are_not_sent_back():
 
 @pytest.mark.parametrize(
     ("transcript", "sent"),
-    [(Transcript("Hello!"), "It broke"), (Transcript("Your order number?"), "It is A-1024"), (begun(), "It is A-1024")],
+    [
+        (Transcript("Hello!"), "It broke"),
+        (Transcript("Your order number?"), "It is A-1024"),
+        (begun(), "It is A-1024"),
+    ],
 )
 async def test_a_fact_is_not_given_up_front(transcript, sent):
     server = FakeModel("It is A-1024", "It broke")
@@ -181,7 +193,9 @@ def test_a_fact_fills_a_placeholder_but_not_another_fact():
 async def test_a_copy_of_a_long_example_is_asked_for_again_without_it(example, written, is_copy):
     server = FakeModel(written, "new")
     assert (await speak(server, person(examples=[example]))).text == ("new" if is_copy else written)
-    assert [example in body["messages"][0]["content"] for body in server.bodies] == [True, False][: 1 + is_copy]
+    assert [example in body["messages"][0]["content"] for body in server.bodies] == [True, False][
+        : 1 + is_copy
+    ]
 
 
 async def test_a_model_that_only_copies_fails():
@@ -232,7 +246,13 @@ TOPICS = ["town", "job", "drink", "pet", "sport", "car", "bank", "shop", "phone"
         (["yes", "no", "ok thanks"], [f"Thanks! Do you like your {topic}?" for topic in TOPICS]),
         (["none", "same", "ok thanks"], [f"Thank you. Next, your {topic}." for topic in TOPICS]),
         (["none!"], [f"Thanks! Now your {topic}!" for topic in TOPICS]),
-        (["はい", "特になし"], [f"ありがとうございます。次は{topic}についてお願いします。" for topic in "町職酒犬車店歌本花山海空"]),
+        (
+            ["はい", "特になし"],
+            [
+                f"ありがとうございます。次は{topic}についてお願いします。"
+                for topic in "町職酒犬車店歌本花山海空"
+            ],
+        ),
         (["ok", "done, thanks"], [f"Now open the {topic} page." for topic in TOPICS]),
         (["cancel my plan"], ["Sorry, I did not get that.", "Please say it another way."]),
         (["cancel my plan"], ["Thank you for contacting us."]),

@@ -183,7 +183,8 @@ async def test_a_finding_says_that_the_bot_fails_after_a_digression(tmp_path):
 
 def test_a_table_sets_facts_examples_and_behaviours(tmp_path):
     (tmp_path / "p.csv").write_text(
-        "description,Facts.Order No,examples.1,examples.2,behaviours.Typo,example_1\na,007,hi,yo,10%,x\nb,,,,,\n"
+        "description,Facts.Order No,examples.1,examples.2,behaviours.Typo,example_1\n"
+        "a,007,hi,yo,10%,x\nb,,,,,\n"
     )
     first, second = read_personas(tmp_path / "p.csv")
     assert (first.facts, first.examples, first.behaviours.typo) == ({"Order No": "007"}, ["hi", "yo"], 0.1)
