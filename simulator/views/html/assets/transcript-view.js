@@ -68,7 +68,7 @@ function replyView(turn, node) {
 // A transcript's rows as [place, element]. Rows with the same place stand level in a group.
 function transcriptRows(transcript, { node, extra }) {
   const rows = [];
-  if (several) rows.push([-2, element("p", "tags side caption", targetLabel(transcript.target))]);
+  if (several) rows.push([-2, element("p", "tags", targetLabel(transcript.target))]);
   if (transcript.greeting) rows.push([-1, element("div", "message bot", outsideText("div", "bubble", transcript.greeting))]);
   let previous = 0;
   for (const turn of transcript.requests) {
@@ -108,10 +108,11 @@ function endingView(transcript, extra) {
 function sidesView(group, options = {}) {
   const sides = group.map((transcript) => transcriptRows(transcript, options));
   const places = [...new Set(sides.flat().map(([place]) => place))].sort((a, b) => a - b);
-  return element("div", "sides", ...sides.map((rows) => {
+  return element("div", "sides", ...sides.map((rows, index) => {
     for (const [place, row] of rows) row.style.gridRow = places.indexOf(place) + 1;
     const side = element("article", "transcript", ...rows.map(([, row]) => row));
     side.style.gridRow = `span ${places.length}`;
+    side.style.setProperty("--side", index + 1);
     return side;
   }));
 }
@@ -120,7 +121,7 @@ function sidesView(group, options = {}) {
 function groupView(group, options = {}) {
   const [{ conversation, persona, attributes, measured, turns, requests }] = group, terms = options.terms ?? [];
   const outcomes = group.map((transcript) => element("span", "outcome",
-    several && element("span", "caption", targetLabel(transcript.target)),
+    several && targetLabel(transcript.target),
     transcript.requests.some(attemptText) && element("span", "badge warn", tr("resent")), endingBadge(transcript)));
   const wait = longestWait(group);
   const pace = caption(group.length === 1 && turnsText(turns), wait >= 0 && tr("longest wait {time}", { time: milliseconds(wait) }));
