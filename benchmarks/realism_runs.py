@@ -42,7 +42,7 @@ def played_run(arm: Arm, known: list[Dialogue], llm: dict[str, Any], count: int,
             "llm": llm,
             "personas": people.name,
             "stop": {"max_turns": median_low(len(said_by("user", one)) for one in known)},
-            "load": {"concurrency": llm["concurrency"], "think_time": 0},
+            "load": {"conversations": count, "concurrency": llm["concurrency"], "think_time": 0},
         }
         file.write_text(json.dumps(scenario))
         if not people.exists():
