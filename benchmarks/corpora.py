@@ -59,6 +59,8 @@ def _arena(path: Path) -> list[Dialogue]:
         [
             message
             for query, answer in zip(one["user_queries"], one["ai_responses"], strict=False)
+            # The others are images.
+            if isinstance(query, str) and isinstance(answer, str)
             for message in (("user", query.strip()), ("assistant", answer.strip()))
         ]
         for one in json.loads(path.read_bytes())

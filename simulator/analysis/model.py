@@ -21,6 +21,7 @@ from simulator.analysis.comparison import (
 from simulator.analysis.coverage.model import Coverage
 from simulator.analysis.findings.model import Finding, Queue
 from simulator.analysis.labelled import Labelled
+from simulator.analysis.realism.model import Realism
 from simulator.analysis.retest.model import Retest
 from simulator.core.language import english
 from simulator.core.records import Spend
@@ -200,6 +201,7 @@ class TargetFigures(HeadlineFigures, kw_only=True):
     nodes: list[NodeFigures]
     errors: list[ErrorGroup]
     upload_ms: Distribution = field(default_factory=Distribution)
+    realism: Realism | None = None
 
 
 class CapacityStep(Struct, kw_only=True):

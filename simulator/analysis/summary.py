@@ -20,6 +20,7 @@ from simulator.analysis.model import CapacityResult, Comparison, Summary, Target
 from simulator.analysis.named_thresholds import named_verdict
 from simulator.analysis.outages import outage_warnings
 from simulator.analysis.ports import with_port_shortage
+from simulator.analysis.realism.measure import realism_figures
 from simulator.analysis.retest.verdicts import retest_of
 from simulator.analysis.segments import retried
 from simulator.analysis.thresholds import verdict
@@ -107,6 +108,7 @@ def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
     return TargetFigures(
         **msgspec.structs.asdict(headline),
         diversity=diversity_figures(run.scan("conversations"), run.scan("turns"), target),
+        realism=realism_figures(run, target),
         personas=rows.conversations["persona"].n_unique(),
         by_persona=personas,
         by_stage=figures.by_stage(rows),

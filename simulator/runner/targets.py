@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 from simulator.core.language import english, english_template
 from simulator.errors import DoppelsimError
@@ -13,8 +14,8 @@ from simulator.protocols import Person, Target
 from simulator.runner.graphs import check_graph, graph_problems, graph_warnings
 from simulator.runner.named import naming_problems
 from simulator.runner.persona_warnings import persona_warnings
-from simulator.runner.setup import Setup, persona_file_of
-from simulator.scenario.files.text import TEXT_SUFFIXES, encoding_notice
+from simulator.runner.setup import Setup
+from simulator.scenario.files.text import TEXT_SUFFIXES, encoding_notice, log_encoding_notice
 from simulator.scenario.validation import problems_in
 from simulator.targets.base import WebTarget
 from simulator.targets.dify import DifyTarget
@@ -107,14 +108,17 @@ def _misfits(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[str]:
 def _encoding_notices(setup: Setup) -> Iterator[str | None]:
     if setup.source:
         yield encoding_notice(setup.source, is_scenario=True)
-    file = persona_file_of(setup.scenario)
-    if file and (setup.scenario.replay or file.suffix.lower() in TEXT_SUFFIXES):
-        yield encoding_notice(file, setup.scenario.encoding)
+    scenario = setup.scenario
+    if isinstance(scenario.personas, str) and scenario.personas.lower().endswith(TEXT_SUFFIXES):
+        yield encoding_notice(Path(scenario.personas), scenario.encoding)
+    for logs in dict.fromkeys(filter(None, (scenario.replay, scenario.reference))):
+        yield log_encoding_notice(Path(logs), scenario.encoding)
 
 
 def setup_warnings(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[str]:
     """What is allowed, but probably not meant."""
     yield from filter(None, _encoding_notices(setup))
+    yield from setup.log_warnings
     yield from graph_warnings(setup.scenario, setup.graphs)
     yield from persona_warnings(setup)
     if setup.files_left_out:

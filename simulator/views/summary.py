@@ -16,6 +16,7 @@ from simulator.views.findings import IN_SUMMARY, finding_lines
 from simulator.views.labelled import label_sentences
 from simulator.views.names import ending_with_code, listed, sentences, warning_text
 from simulator.views.outcome import outcome_of
+from simulator.views.realism import realism_lines
 from simulator.views.retest import print_retest
 from simulator.views.text import not_measured, number, one_line, percent, safe, timespan
 
@@ -31,6 +32,10 @@ def print_summary(summary: Summary, screen: Console) -> None:
         if not summary.findings or len(screen.render_lines(top)) <= max(screen.height - 3, _LINES):
             break
     screen.print(top)
+    for name, figures in summary.targets.items():
+        if figures.realism:
+            screen.print()
+            screen.print(Group(*realism_lines(figures.realism, f"{name}: " * several, with_table=not several)))
     if summary.retried:
         causes = listed(f"{count:,} × {cause}" for cause, count in summary.retried.items())
         replaced = tr("{causes} (replaced, so not in these figures)", causes=causes)
