@@ -41,7 +41,11 @@ def corpus_row(name: str, dialogues: list[Dialogue]) -> list[str]:
     # As many turns as the corpus has, so that only the style differs.
     turns = round(fmean(map(len, people)))
     styled = [lines[start : start + turns] for start in range(0, len(lines) - turns + 1, turns)]
-    scores = (reference.baseline, score(styled, reference), score(texts_of("assistant", dialogues), reference))
+    scores = (
+        reference.baseline,
+        score(styled, reference),
+        score(texts_of("assistant", dialogues), reference),
+    )
     return [name, f"{len(people):,}", f"{sum(map(len, people)):,}", *(f"{value:.2f}" for value in scores)]
 
 
@@ -54,25 +58,45 @@ def played(dialogues: list[Dialogue], options: argparse.Namespace) -> None:
     options.keep.mkdir(parents=True, exist_ok=True)
     write_jsonl(known, logs := options.keep / "known.jsonl")
     reference = reference_of(texts_of("user", held_out))
-    real = {words(text) for texts in texts_of("user", dialogues) for text in texts if len(text.split()) > COPY_WORDS}
+    real = {
+        words(text)
+        for texts in texts_of("user", dialogues)
+        for text in texts
+        if len(text.split()) > COPY_WORDS
+    }
     llm = {"url": options.url, "model": options.model, "api_key": "none", "timeout": "15m", "concurrency": 8}
     arms = (Arm("release", [BRIEF], options.release), Arm("from-logs", ["--from-logs", str(logs)]))
     rows, scores, features = [], [], []
     for arm in arms:
         run = simulator.load(played_run(arm, known, llm, options.personas, options.keep))
         realism = realism_of(run_profile(run, "default"), reference)
-        sent = run.turns.group_by("conversation", maintain_order=True).agg("user_message")["user_message"].to_list()
+        sent = (
+            run.turns.group_by("conversation", maintain_order=True)
+            .agg("user_message")["user_message"]
+            .to_list()
+        )
         again = [score(Random(seed).choices(sent, k=len(sent)), reference) for seed in range(RESAMPLES)]
         low, *_, high = quantiles(again, n=20)
         copies = fmean(words(text) in real for texts in sent for text in texts)
-        rows.append([arm.name, str(realism.messages), f"{realism.score:.2f}", f"{low:.2f}-{high:.2f}", f"{copies:.1%}"])
+        rows.append(
+            [
+                arm.name,
+                str(realism.messages),
+                f"{realism.score:.2f}",
+                f"{low:.2f}-{high:.2f}",
+                f"{copies:.1%}",
+            ]
+        )
         scores.append(realism.score or 0.0)
         features.append(realism_rows(realism))
     baseline = score(texts_of("user", known), reference)
     header = ("Personas", "Messages", "Score", "90% of resamples", "Copies")
     table(f"{PLAYED_CORPUS}: scored on {len(held_out)} other conversations", header, rows)
-    print(f"The known half scores {baseline:.2f}. Gap closed: {(scores[1] - scores[0]) / (baseline - scores[0]):.0%}")
-    by_feature = [[label, before, now[1], people] for (label, before, people), now in zip(*features, strict=True)]
+    closed = (scores[1] - scores[0]) / (baseline - scores[0])
+    print(f"The known half scores {baseline:.2f}. Gap closed: {closed:.0%}")
+    by_feature = [
+        [label, before, now[1], people] for (label, before, people), now in zip(*features, strict=True)
+    ]
     table("Features", ("Feature", *(arm.name for arm in arms), "People"), by_feature)
 
 

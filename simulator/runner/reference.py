@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from simulator.analysis.realism.model import Reference
 from simulator.core.language import english
 from simulator.errors import InputError
-from simulator.scenario.model import Scenario
+from simulator.scenario.model import Scenario, ThinkPauses
 from simulator.store.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def with_real_logs(scenario: Scenario, warn: Callable[[str], object]) -> tuple[S
 
     logs = read_logs(Path(source), scenario.encoding)
     if wants_pauses:
-        load = scenario.load.model_copy(update={"think_time": _pauses(logs)})
+        load = scenario.load.model_copy(update={"think_time": ThinkPauses(pauses=_pauses(logs))})
         scenario = scenario.model_copy(update={"load": load})
     if not scenario.reference:
         return scenario, None

@@ -35,7 +35,9 @@ def print_summary(summary: Summary, screen: Console) -> None:
     for name, figures in summary.targets.items():
         if figures.realism:
             screen.print()
-            screen.print(Group(*realism_lines(figures.realism, f"{name}: " * several, with_table=not several)))
+            screen.print(
+                Group(*realism_lines(figures.realism, f"{name}: " * several, with_table=not several))
+            )
     if summary.retried:
         causes = listed(f"{count:,} × {cause}" for cause, count in summary.retried.items())
         replaced = tr("{causes} (replaced, so not in these figures)", causes=causes)

@@ -15,19 +15,24 @@ from simulator.practice.settings import BotSettings
 from simulator.runner.setup import prepare
 from tests.support.runs import conversation, stored_run, turn
 
-WORDS = "the my order is late box blue card when refund lamp shoes it wrong size today again help".split()
+WORDS = "the my order is late box blue card when refund lamp shoes it wrong size today again help"
 
 
 def people(seed, count=200, times=1):
     chance = Random(seed)
     return [
-        [" ".join(chance.choices(WORDS, k=times * chance.randint(3, 8))) for _ in range(chance.randint(2, 5))]
+        [
+            " ".join(chance.choices(WORDS.split(), k=times * chance.randint(3, 8)))
+            for _ in range(chance.randint(2, 5))
+        ]
         for _ in range(count)
     ]
 
 
 def test_features_are_counted_in_both_languages():
-    english = profile_of_texts([["ok", "how do i pay"], ["Could you send it to me now, please?", "Great news!", " "]])
+    english = profile_of_texts(
+        [["ok", "how do i pay"], ["Could you send it to me now, please?", "Great news!", " "]]
+    )
     assert english.values == pytest.approx(
         {"length": 64**0.25, "length_spread": 0.775, "very_short": 0.5, "questions": 0.5, "politeness": 0.25}
         | {"end_punctuation": 0.5, "exclamations": 0.25, "turns": 2},
@@ -100,7 +105,9 @@ def test_pauses_are_drawn_from_the_logs_and_stored_in_the_scenario(tmp_path):
     setup = prepare(scenario(reference=logs_file(tmp_path, (4, 30)), load={"think_time": "logs"}))
     (tmp_path / "logs.csv").unlink()
     again = prepare({key: value for key, value in setup.scenario.as_data().items() if key != "reference"})
-    drawn = [[plan.think_time(plan.person(n), 1) for n in range(200)] for plan in (setup.plan(), again.plan())]
+    drawn = [
+        [plan.think_time(plan.person(n), 1) for n in range(200)] for plan in (setup.plan(), again.plan())
+    ]
     assert drawn[0] == drawn[1] and set(drawn[0]) == {4, 30} and 80 < drawn[0].count(4) < 120
 
 
@@ -115,17 +122,25 @@ def test_what_needs_logs_is_refused_without_them(tmp_path):
 def test_a_run_keeps_no_real_text_and_reports_without_the_file(tmp_path):
     (tmp_path / "logs.jsonl").write_text(
         "\n".join(
-            json.dumps({"messages": [{"role": role, "content": text} for text in texts for role in ("user", "ai")]})
+            json.dumps(
+                {"messages": [{"role": role, "content": text} for text in texts for role in ("user", "ai")]}
+            )
             for texts in people(1)
         )
     )
     with background_bot(BotSettings(latency=0.001, chunk_delay=0)) as url:
-        data = scenario(url, reference=str(tmp_path / "logs.jsonl"), load={"conversations": 8, "think_time": 0})
+        data = scenario(
+            url, reference=str(tmp_path / "logs.jsonl"), load={"conversations": 8, "think_time": 0}
+        )
         run = simulator.run(data, tmp_path / "run")
         before = run.summary["targets"]["default"]["realism"]
         (tmp_path / "logs.jsonl").unlink()
         assert simulator.resume(run.folder).summary["targets"]["default"]["realism"] == before
     assert before["messages"] == 24 and 0 < before["score"] < before["baseline"]
-    assert before["features"][0] == {"name": "length", "run": pytest.approx(18 ** (1 / 3)), "reference": pytest.approx(5.2, abs=0.3)}
+    assert before["features"][0] == {
+        "name": "length",
+        "run": pytest.approx(18 ** (1 / 3)),
+        "reference": pytest.approx(5.2, abs=0.3),
+    }
     assert "lamp" not in (run.folder / "reference.json").read_text()
     assert before["differences"][0].partition("'")[0] in (run.folder / "report.html").read_text()

@@ -11,7 +11,10 @@ from tests.support.models import FakeModel
 PRIVATE = ("taro", "ｔａｒｏ", "5678", "５６７８", "4111")
 TOPICS = {
     "荷物が届かない": (12, ["注文は A-1024", "電話は０９０－１２３４－５６７８", "taro@example.jp まで"]),
-    "解約の方法を教えていただけますか。": (4, ["カードは 4111 1111 1111 1111 です。", "{{ x }} と表示されます。"]),
+    "解約の方法を教えていただけますか。": (
+        4,
+        ["カードは 4111 1111 1111 1111 です。", "{{ x }} と表示されます。"],
+    ),
 }
 
 
@@ -52,17 +55,23 @@ def test_people_are_weighted_as_they_occur_and_nothing_private_leaves(logs, caps
     server = FakeModel(answer)
     late, leaving = write(server, logs)
     assert "will go to the model `fake`" in before_first_call[0]
-    assert [(one.name, one.weight, one.goal[:2]) for one in (late, leaving)] == [("佐藤", 12, "荷物"), ("佐藤 2", 4, "解約")]
+    assert [(one.name, one.weight, one.goal[:2]) for one in (late, leaving)] == [
+        ("佐藤", 12, "荷物"),
+        ("佐藤 2", 4, "解約"),
+    ]
     assert (late.facts, leaving.facts) == ({"注文番号": "A-1024"}, {})
     assert late.attributes == {"plan": "08", "mail": "user@example.com", "tel": 0, "years": 3}
-    assert "電話は０００－００００－００００" in late.examples and '{{ "{{" }} x }} と表示されます。' in leaving.examples
+    assert (
+        "電話は０００－００００－００００" in late.examples
+        and '{{ "{{" }} x }} と表示されます。' in leaving.examples
+    )
     assert "丁寧" in leaving.description and "丁寧" not in late.description
     everything = json.dumps(server.bodies, ensure_ascii=False) + (logs.parent / "people.yaml").read_text()
     assert not [text for text in PRIVATE if text in everything]
 
 
 def test_equal_conversations_give_one_persona_and_a_cut_answer_serves(logs):
-    people = write(FakeModel(lambda body: describe(body)[:-20]), logs, "people.jsonl", count=None)
+    people = write(FakeModel(lambda body: describe(body)[:-20]), logs, "people.jsonl", count=20)
     assert [one.weight for one in people] == [6, 6, 2, 2]
 
 
@@ -72,7 +81,8 @@ def test_a_model_that_describes_nobody(logs):
 
 
 @pytest.mark.parametrize(
-    ("options", "expected"), [({"out": "a.csv"}, "Use .yaml"), ({"count": 501}, "limit is 500"), ({"dsl": "a"}, "--dsl")]
+    ("options", "expected"),
+    [({"out": "a.csv"}, "Use .yaml"), ({"count": 501}, "limit is 500"), ({"dsl": "a"}, "--dsl")],
 )
 def test_bad_requests_send_nothing(logs, options, expected):
     server = FakeModel(describe)
