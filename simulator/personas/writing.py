@@ -42,7 +42,7 @@ _AXES_INSTRUCTIONS = (
     "change what they type, such as situation, need, temper and writing style. Give each axis 3 to 6 short "
     'values. Answer in JSON: {"axes": [{"name": "...", "values": ["...", "..."]}]}'
 )
-_AXES_BESIDE_ROLES = english(
+_AXES_BESIDE_ROLES = (
     "What each person wants and fills in is settled already. Name only axes that fit any need."
 )
 _PEOPLE_INSTRUCTIONS = (
@@ -144,11 +144,7 @@ class PersonaWriter:
         lines = "\n".join(
             f"{number}. "
             + "; ".join(f"{axis}: {value}" for axis, value in traits.items())
-            + (
-                english(". The person and the goal must fit this: {note}", note=role.note)
-                if role.note
-                else ""
-            )
+            + (f". The person and the goal must fit this: {role.note}" if role.note else "")
             for number, (_, traits, role) in enumerate(batch, 1)
         )
         answer = await self._ask(_PEOPLE_INSTRUCTIONS, f"{self._brief}\n\n{lines}", _PEOPLE)

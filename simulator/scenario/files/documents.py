@@ -142,7 +142,12 @@ def parse_yaml(text: str, where: str) -> Any:
 def _yaml_problem(error: MarkedYAMLError, text: str, where: str) -> str:
     """Not str(error), which quotes the line: that may contain a key."""
     if isinstance(error, RefusedYaml):
-        return f"{where}, line {error.problem_mark.line + 1}: {error.problem}"
+        return english(
+            "{where}, line {line}: {problem}",
+            where=where,
+            line=error.problem_mark.line + 1,
+            problem=error.problem,
+        )
     if "for merging" in (error.problem or ""):
         return english(
             "{where}, line {value}: `<<` takes a mapping.", where=where, value=error.context_mark.line + 1
@@ -166,9 +171,12 @@ def _yaml_problem(error: MarkedYAMLError, text: str, where: str) -> str:
             where=where,
             value=mark.line + 1,
         )
-    return (
-        f"{where}, line {mark.line + 1}: is not valid YAML ({problem}). Indent with spaces, and put single "
-        "quotes around text that holds `: `, `#`, `\\` or braces, or starts with a symbol."
+    return english(
+        "{where}, line {line}: is not valid YAML ({problem}). Indent with spaces, and put single "
+        "quotes around text that holds `: `, `#`, `\\` or braces, or starts with a symbol.",
+        where=where,
+        line=mark.line + 1,
+        problem=problem,
     )
 
 
