@@ -1,0 +1,1 @@
+"""Reading stored runs: the list, a run's page, and what can be done from there."""

@@ -1,0 +1,84 @@
+"""What a run's page has beyond its report: the buttons, and what their dialogs offer."""
+
+from typing import Any
+
+import polars as pl
+
+from simulator.core.language import translate
+from simulator.practice.variables import BOT, has_stand_in
+from simulator.scenario.secrets import endpoints_in
+from simulator.store.judgments import judgeable
+from simulator.views.html.wording import clip
+from simulator.web.processes import Job
+from simulator.web.read.library import OpenedRun
+from simulator.web.read.listing import entries_of, entry_of, result_of, run_url
+from simulator.web.setup.providers import PROVIDERS, STAND_IN
+from simulator.web.tasks import judging
+from simulator.web.workspace import Workspace
+
+_MOST_CHOICES = 50
+
+
+def page_context(workspace: Workspace, name: str, opened: OpenedRun) -> dict[str, Any]:
+    entry, summary, scenario = entry_of(workspace, name), opened.summary, opened.run.manifest.scenario
+    entry.result = result_of(summary)
+    job = next((job for job in workspace.jobs.all() if job.run == name), None)
+    is_busy = entry.is_live or bool(job and workspace.jobs.is_active(job))
+    is_judging = bool(job and job.function.startswith(f"{judging.__name__}:"))
+    findings = (summary.findings or [])[:_MOST_CHOICES]
+    judge, bots = scenario.get("judge") or {}, [e for key, e in endpoints_in(scenario) if key.startswith("target")]
+    coverage = summary.coverage.targets.values() if summary.coverage else ()
+    data = {
+        "name": name,
+        "title": entry.title,
+        "busy": is_busy,
+        "status": entry.state,
+        "budget": scenario.get("budget") or {},
+        "spent": opened.run.manifest.spent,
+        "findings": [
+            {"id": f.id, "target": f.target, "title": clip(translate(f.title), 200), "conversations": f.conversations}
+            for f in findings
+        ],
+        "practice": any(bot.get("url") == BOT for bot in bots),
+        "judge": {
+            "criteria": list((judge.get("criteria") or {}).items()),
+            "model": (own_model(opened) or {}).get("model"),
+            "conversations": len(judgeable(opened.run)),
+            "providers": {key: known for key, known in PROVIDERS.items() if key != STAND_IN},
+        },
+        "job": _judging(job) if job and is_judging else None,
+    }
+    return {
+        "entry": entry,
+        "section": "runs",
+        "page_data": data,
+        "is_busy": is_busy,
+        "watched_job": job.id if job and is_busy and not is_judging else None,
+        "stand_in": has_stand_in(scenario),
+        "has_unreached": any(found.unreached_branches and not found.not_measured for found in coverage),
+        "finding_names": {finding.id: translate(finding.title) for finding in findings},
+        "has_verdicts": not opened.run.scan("judgments").filter(pl.col("passed").is_not_null()).head(1).collect().is_empty(),
+    }
+
+
+def own_model(opened: OpenedRun) -> dict[str, Any] | None:
+    """The model that `judge` would use for this run."""
+    manifest = opened.run.manifest
+    return (manifest.scenario.get("judge") or {}).get("llm") or manifest.judge_llm or manifest.scenario.get("llm")
+
+
+def others_to_compare(workspace: Workspace, name: str) -> list[dict[str, Any]]:
+    """Runs of the same set-up come first."""
+    entries = entries_of(workspace)
+    own = next((entry for entry in entries if entry.name == name), None)
+    same = {entry.name for entry in own.earlier} if own else set()
+    others = [entry for entry in entries if entry is not own and entry.manifest and not entry.is_live]
+    return [
+        {"title": clip(entry.title, 60), "name": entry.name, "started": entry.started, "url": run_url(entry.name)}
+        | {"is_later": bool(own and entry.started > own.started)}
+        for entry in sorted(others, key=lambda entry: entry.name not in same)
+    ]
+
+
+def _judging(job: Job) -> dict[str, str]:
+    return {"id": job.id, "kind": job.function.partition(":")[2]}

@@ -1,0 +1,82 @@
+"""How a run differs from the one before it. The verdicts are those of `compare`, so noise gets no arrow."""
+
+from typing import NamedTuple
+
+from simulator.analysis.compare import compare_runs
+from simulator.analysis.model import Comparison, Summary
+from simulator.core.language import current_language, tr
+from simulator.views.compare import row_name
+from simulator.views.names import listed
+from simulator.views.outcome import outcome_of
+from simulator.web.read.library import library_of
+from simulator.web.read.listing import Entry, run_url, work_out_result
+from simulator.web.workspace import Workspace
+
+_NAMED = 2
+
+
+class Trend(NamedTuple):
+    direction: str  # better, worse, or nothing
+    text: str
+    reason: str = ""
+    url: str = ""  # of the whole comparison
+
+
+def known_trend(workspace: Workspace, entry: Entry) -> Trend | None:
+    trend: Trend | None = entry.folder and library_of(workspace).recall(_kind(), entry.folder, _version(entry))
+    return trend
+
+
+def work_out_trend(workspace: Workspace, entry: Entry) -> Trend:
+    assert entry.folder
+    trend = known_trend(workspace, entry) or _trend(workspace, entry)
+    return library_of(workspace).remember(_kind(), entry.folder, _version(entry), trend)
+
+
+def _trend(workspace: Workspace, entry: Entry) -> Trend:
+    library = library_of(workspace)
+    for earlier in entry.earlier:
+        work_out_result(workspace, earlier)
+        if entry.folder and earlier.folder and earlier.result and earlier.result.has_figures:
+            old, new = library.peek(earlier.folder), library.peek(entry.folder)
+            comparison = compare_runs(old.run, new.run, findings=old.summary.findings)
+            url = f"{run_url(entry.name)}/compare{run_url(earlier.name).removeprefix('/runs')}"
+            return trend_of(comparison, old.summary, new.summary)._replace(url=url)
+    return Trend("", tr("No earlier result"))
+
+
+def trend_of(comparison: Comparison, old: Summary, new: Summary) -> Trend:
+    rows = [*comparison.comparisons, *comparison.nodes]
+    worse, better = ([row_name(row) for row in rows if row.verdict == name] for name in ("worse", "better"))
+    if worse:
+        return Trend("worse", tr("Partly worse") if better else tr("Worse than before"), _some(worse))
+    if not better:
+        return Trend("", tr("No clear change"))
+    if _may_hide_harm(comparison, old, new):
+        return Trend("", tr("Changed, but not clearly better"))
+    return Trend("better", tr("Better than before"), _some(better))
+
+
+def _may_hide_harm(comparison: Comparison, old: Summary, new: Summary) -> bool:
+    """A bot that fails is often quick, and a few failures are too few for a verdict of their own."""
+    before, now = (next(iter(summary.targets.values())) for summary in (old, new))
+    missed = [sum(rule.passed is False for rule in summary.thresholds) for summary in (old, new)]
+    return (
+        (now.conversation_error_rate or 0) > (before.conversation_error_rate or 0)
+        or now.conversation_error_rate in (None, 1)
+        or missed[1] > missed[0]
+        or outcome_of(new).level == "unsure"
+        or any(row.change == "appeared" for row in comparison.findings)
+    )
+
+
+def _some(names: list[str]) -> str:
+    return listed(names[:_NAMED]) + (" …" if names[_NAMED:] else "")
+
+
+def _kind() -> str:
+    return f"trend {current_language()}"
+
+
+def _version(entry: Entry) -> object:
+    return [(one.name, one.stamp) for one in (entry, *entry.earlier)]

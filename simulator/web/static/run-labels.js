@@ -1,0 +1,139 @@
+// Marks a conversation good or bad, with a note, by mouse or keyboard.
+"use strict";
+
+const RUN = embedded("page");
+const NOTE_DELAY_MS = 700;
+// One request at a time, so that the last key pressed is what is stored.
+let saving = Promise.resolve();
+
+// Until the server has a note, the tab keeps it, so that an error or a reload loses nothing.
+const draftKey = ({ conversation, target, segment }) => `note ${JSON.stringify([RUN.name, conversation, target, segment])}`;
+
+function labelControls(transcript) {
+  const { el } = App, { conversation, target, segment } = transcript, key = draftKey(transcript);
+  const label = (transcript.label ??= {});
+  const button = (passed, text) => el("button", {
+    type: "button", class: `button small ${passed ? "good" : "bad"}`, "aria-keyshortcuts": passed ? "G" : "B",
+    onclick: () => save({ passed: label.passed === passed ? null : passed }),
+  }, text);
+  const [good, bad] = [button(true, `✓ ${tr("Good")}`), button(false, `✕ ${tr("Bad")}`)];
+  const note = el("input", {
+    "aria-label": tr("Note"), placeholder: tr("Note"), autocomplete: "off", enterkeyhint: "done",
+    maxlength: byId("filter-label").dataset.longestNote, value: sessionStorage.getItem(key) ?? headOf(label.note),
+  });
+  const status = el("span", { class: "note", role: "status" });
+  const box = el("div", { class: "labelling caption", role: "group", "aria-label": tr("Your label for conversation #{n}", { n: String(conversation) }) }, good, bad, note, status);
+  let stored = label.passed, timer;
+
+  function show() {
+    good.setAttribute("aria-pressed", label.passed === true);
+    bad.setAttribute("aria-pressed", label.passed === false);
+    box.dispatchEvent(new Event("labelled", { bubbles: true }));
+  }
+
+  function save(change) {
+    if ("passed" in change) label.passed = change.passed;
+    show();
+    status.replaceChildren(tr("Saving…"));
+    const own = (saving = saving.then(async () => {
+      try {
+        const answer = await App.api(runApi(RUN.name, "/labels"), { conversation, target, segment, ...change });
+        stored = answer.label.passed;
+        label.note = answer.label.note;
+        if (saving === own) label.passed = stored;
+        if (sessionStorage.getItem(key) === change.note) sessionStorage.removeItem(key);
+        // Another tab may have written the note.
+        if (sessionStorage.getItem(key) === null && document.activeElement !== note) note.value = label.note ?? "";
+        Object.assign(status, { className: "note", textContent: tr("Saved") });
+        byId("labels").firstElementChild.textContent = answer.summary;
+        byId("labels").hidden = !answer.summary;
+      } catch (error) {
+        label.passed = stored;
+        status.className = "field-error";
+        status.replaceChildren(`${tr("Not saved.")} `, ...App.withCode(error.message));
+      }
+      show();
+    }));
+  }
+
+  function saveNote() {
+    clearTimeout(timer);
+    if (sessionStorage.getItem(key) !== null) save({ note: note.value });
+  }
+
+  function typed({ isComposing }) {
+    clearTimeout(timer);
+    if (isComposing) return;
+    sessionStorage.setItem(key, note.value);
+    timer = setTimeout(saveNote, NOTE_DELAY_MS);
+  }
+
+  for (const name of ["input", "compositionend"]) note.addEventListener(name, typed);
+  note.addEventListener("blur", saveNote);
+  // app.js keeps the keys of an IME from this handler.
+  note.addEventListener("keydown", ({ key: pressed }) => {
+    if (pressed === "Enter" || pressed === "Escape") focusTranscript(box.closest(".transcript"));
+  });
+  show();
+  saveNote();
+  return box;
+}
+
+// The badges in a group's heading, which show also while it is closed.
+function showMarks(view) {
+  const { el } = App;
+  view.querySelectorAll(":scope > summary .outcome").forEach((outcome, place) => {
+    const { passed, note } = view.transcripts[place].label ?? {};
+    outcome.querySelector(".marks")?.remove();
+    outcome.append(el("span", { class: "marks caption" },
+      passed != null && el("span", { class: `badge ${passed ? "good" : "bad"}` }, passed ? `✓ ${tr("Good")}` : `✕ ${tr("Bad")}`),
+      note && el("span", { class: "badge", title: headOf(note) }, tr("Note"))));
+  });
+}
+
+function focusTranscript(transcript) {
+  transcript.tabIndex = -1;
+  transcript.focus({ preventScroll: true });
+}
+
+function openTranscript(view, last) {
+  view.fill();
+  view.open = true;
+  focusTranscript([...view.querySelectorAll(".transcript")].at(last ? -1 : 0));
+  view.scrollIntoView({ block: "start" });
+}
+
+async function moveTo(step) {
+  const list = byId("transcript-list"), view = document.activeElement.closest(".group");
+  const transcript = document.activeElement.closest(".transcript");
+  if (!transcript) return (view ?? list.firstChild) && openTranscript(view ?? list.firstChild);
+  const sibling = step > 0 ? "nextElementSibling" : "previousElementSibling";
+  if (transcript[sibling]) return focusTranscript(transcript[sibling]);
+  if (step > 0 && !view[sibling] && !byId("more").hidden) {
+    const loaded = new Promise((resolve) => list.addEventListener("listed", resolve, { once: true }));
+    byId("more").click();
+    await loaded;
+  }
+  if (!view[sibling]) return undefined;
+  view.open = false;
+  return openTranscript(view[sibling], step < 0);
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select, dialog")) return;
+  // A keyboard in kana mode names another letter for the same key.
+  const key = /^[a-z]$/i.test(event.key) ? event.key.toLowerCase() : event.code.replace("Key", "").toLowerCase();
+  const holder = event.target.closest(".transcript") ?? event.target.closest(".group[open]");
+  const control = holder?.querySelector({ g: ".labelling .good", b: ".labelling .bad", n: ".labelling input" }[key] ?? ":not(*)");
+  if (key === "j" || key === "k") moveTo(key === "j" ? 1 : -1);
+  else if (!control || event.repeat) return;
+  else {
+    control.closest(".labelling").scrollIntoView({ block: "nearest" });
+    control[key === "n" ? "focus" : "click"]();
+  }
+  event.preventDefault();
+});
+
+// A click on a conversation makes it the one that the keys mark.
+byId("transcript-list").addEventListener("pointerdown", ({ target }) => target.closest(".transcript")?.setAttribute("tabindex", "-1"));
+byId("transcript-list").addEventListener("labelled", ({ target }) => showMarks(target.closest(".group")));
