@@ -14,7 +14,7 @@ from simulator.store.run import Run
 from simulator.store.schema import KEY
 
 Row = Mapping[str, Any]
-_SHOWN_TAGS = ("behaviour", "raw_message", "finish_reason", "tool_call", "citation", "trace_id", "variables")
+SHOWN_TAGS = ("behaviour", "raw_message", "finish_reason", "tool_call", "citation", "trace_id", "variables")
 _CHECK_KINDS = {True: "met", False: "unmet", None: "unchecked"}
 _LONGEST_VALUE = 300
 # A signature in a URL lets anyone fetch the file, and transcripts get passed around.
@@ -35,7 +35,7 @@ def notes_of(files: Iterable[Row], tags: Sequence[Row], checks: Iterable[Row] = 
         Note("input", f"{inputs.pop(0)}: {_file(file)}") if inputs else Note(file["direction"], _file(file))
         for file in files
     ]
-    shown = (tag for name in _SHOWN_TAGS for tag in tags if tag["name"] == name)
+    shown = (tag for name in SHOWN_TAGS for tag in tags if tag["name"] == name)
     notes += [Note(tag["name"], _tag(tag["name"], tag["value"])) for tag in shown]
     return notes + [
         Note(
@@ -49,7 +49,7 @@ def notes_of(files: Iterable[Row], tags: Sequence[Row], checks: Iterable[Row] = 
 def stored_notes(run: Run, numbers: Sequence[int]) -> dict[tuple[Any, ...], list[Note]]:
     """By conversation, target, turn and attempt. The last two are None for a whole conversation."""
     ours, key = pl.col("conversation").is_in(numbers), (*KEY, "turn", "attempt")
-    wanted_tags = run.scan("tags").filter(ours, pl.col("name").is_in([*_SHOWN_TAGS, "file_input"]))
+    wanted_tags = run.scan("tags").filter(ours, pl.col("name").is_in([*SHOWN_TAGS, "file_input"]))
     found: dict[tuple[Any, ...], tuple[list[Row], list[Row], list[Row]]] = defaultdict(lambda: ([], [], []))
     attempts = run.scan("turns").filter(ours).group_by(*KEY, "turn").agg(pl.col("attempt").max())
     checks = run.scan("checks").filter(ours).join(attempts, on=[*KEY, "turn"], maintain_order="left")

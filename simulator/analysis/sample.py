@@ -18,7 +18,7 @@ _TURN_TEXTS = ("user_message", "bot_message", "reasoning", "detail")
 _TIMINGS = ("ttft_ms", "latency_ms")
 _MOST_NOTES = 50
 LONGEST_LABEL = 200
-_FAILED = pl.col("fault").is_not_null() & ~pl.col("termination").is_in(["cancelled", "budget"])
+FAILED_CONVERSATION = pl.col("fault").is_not_null() & ~pl.col("termination").is_in(["cancelled", "budget"])
 
 
 def chosen_conversations(run: Run, cited: Iterable[int] = ()) -> dict[int, int]:
@@ -29,7 +29,7 @@ def chosen_conversations(run: Run, cited: Iterable[int] = ()) -> dict[int, int]:
     """
     most = max(MOST_TRANSCRIPTS // len(run.manifest.targets), 1)
     people = run.scan("conversations")
-    failures = _one_of_each(people.filter(_FAILED), ("termination", "target"), most)
+    failures = _one_of_each(people.filter(FAILED_CONVERSATION), ("termination", "target"), most)
     typical = _one_of_each(people, ("termination",), most)
     slow, differing = _slowest(run.scan("turns"), most), _differing(people, run.manifest.targets, most)
     rounds = zip_longest(failures[::2], failures[1::2], slow, differing, typical[::2], typical[1::2])
@@ -58,7 +58,7 @@ def transcripts(run: Run, numbers: Sequence[int], longest: int, errors: ErrorLin
             *("conversation", "target", "termination", "fault", "measured", "turns", "duration_ms"),
             *(pl.col(name).str.head(LONGEST_LABEL) for name in ("persona", "remote_id")),
             *_heads(("attributes", "greeting", "detail"), longest),
-            failure=_FAILED,
+            failure=FAILED_CONVERSATION,
             error_id=errors.id_of_conversation(),
         )
     )
@@ -79,6 +79,9 @@ def transcripts(run: Run, numbers: Sequence[int], longest: int, errors: ErrorLin
         for row in _rows(rows):
             if transcript := found.get((row.pop("conversation"), row.pop("target"))):
                 transcript[part].append(row)
+    labels = run.scan("labels").filter(ours).select("conversation", "target", "passed", "note")
+    for row in _rows(labels):
+        found[row.pop("conversation"), row.pop("target")]["label"] = row
     notes = stored_notes(run, numbers)
     for key, transcript in found.items() if notes else ():
         for row in (transcript, *transcript["requests"]):
@@ -90,7 +93,7 @@ def transcripts(run: Run, numbers: Sequence[int], longest: int, errors: ErrorLin
 
 def totals(run: Run) -> dict[str, int]:
     """What a sample is drawn from, the warm-up included."""
-    counted = run.scan("conversations").select(transcripts=pl.len(), failures=_FAILED.sum())
+    counted = run.scan("conversations").select(transcripts=pl.len(), failures=FAILED_CONVERSATION.sum())
     return counted.collect().row(0, named=True)
 
 

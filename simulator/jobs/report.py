@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from simulator.analysis.coverage.traffic import keep_traffic
 from simulator.analysis.summary import summarise
 from simulator.core.eventloop import in_thread
 from simulator.core.language import english, in_scenario_language
@@ -12,6 +13,7 @@ from simulator.store.files import write_atomically
 from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
 from simulator.store.journal import JournalIndex, read_checkpoints
 from simulator.store.judgments import refresh_judgments
+from simulator.store.labels import refresh_labels
 from simulator.store.run import Run
 from simulator.store.tables import write_tables
 from simulator.views.html import render_report
@@ -65,6 +67,7 @@ def finalize_tables(folder: RunFolder, manifest: Manifest, index: JournalIndex) 
     folder.summary_file.unlink(missing_ok=True)
     index.count_retries(manifest)
     write_tables(folder, manifest.run, index.lines())
+    refresh_labels(Run(folder, manifest))
     stored = Run(folder, manifest)
     refresh_judgments(stored, stored_people(stored))
     if manifest.status == "finished":
@@ -79,6 +82,7 @@ def write_report(run: Run) -> Run:
     """Writes summary.json and report.html, in a folder that the caller has locked."""
     summary = summarise(run)
     write_json(run.paths.summary_file, summary)
+    keep_traffic(run)
     with in_scenario_language(run.scenario.language):
         write_atomically(run.paths.report_file, render_report(run, summary))
     return Run(run.paths, run.manifest)

@@ -70,6 +70,9 @@ def print_transcript(conversation: Row, screen: Console) -> None:
     print_opening(conversation, screen)
     for turn in conversation["requests"]:
         print_turn(turn, screen)
+    if label := conversation.get("label"):
+        verdict = {True: tr("Good"), False: tr("Bad"), None: ""}[label["passed"]]
+        _print_said(tr("label"), "magenta", safe(f"{verdict} {label['note'] or ''}".strip()), screen)
     print_ending(conversation, screen)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import traceback
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -11,11 +11,12 @@ from typing import Any
 
 import msgspec
 
+from simulator.core import clock
 from simulator.core.eventloop import run_sync
 from simulator.core.language import english, set_language
 from simulator.core.redaction import Redactor
 from simulator.errors import DoppelsimError
-from simulator.outputs.live import LiveOutput
+from simulator.outputs.live import LiveOutput, LiveState
 from simulator.practice.variables import practice_variables
 from simulator.runner.executor import RunOptions
 from simulator.scenario.confinement import confined
@@ -24,6 +25,7 @@ from simulator.web.keys import JobKeys
 from simulator.web.processes import Job, JobFolder, Outcome
 
 _STOP_POLL_SECONDS = 0.25
+_PROGRESS_SECONDS = 0.4
 _LOCK_SECONDS = 10.0
 
 
@@ -35,11 +37,21 @@ class JobContext:
     overrides: dict[str, str]  # the keys that a stored run lacks
     _variables: dict[str, str]
     _stack: ExitStack
+    _live_file: Path
+    _reported_at: float = 0.0
 
     @property
     def options(self) -> RunOptions:
         """With these, the job's page shows the run as it goes."""
         return RunOptions(outputs=[self.live])
+
+    def report_progress(self, done: int, total: int) -> None:
+        """For a job that holds no conversations."""
+        if clock.now() - self._reported_at >= _PROGRESS_SECONDS or done == total:
+            self._reported_at = clock.now()
+            # Windows refuses while the server reads the file.
+            with suppress(DoppelsimError):
+                write_json(self._live_file, LiveState(done=done, planned=total))
 
     def start_practice(self, scenario: dict[str, Any]) -> None:
         """Starts the practice bots that the scenario names, if any. They end with this process."""
@@ -51,7 +63,7 @@ async def _work(folder: JobFolder, job: Job, keys: JobKeys, redactor: Redactor) 
     function, workspace = getattr(import_module(module), name), folder.path.parents[1]
     with ExitStack() as stack, confined(workspace if job.confined else None, keys.variables):
         live = LiveOutput(folder.live_file, redactor)
-        context = JobContext(workspace, job, live, keys.overrides, keys.variables, stack)
+        context = JobContext(workspace, job, live, keys.overrides, keys.variables, stack, folder.live_file)
         work = asyncio.create_task(function(context, **job.arguments))
         try:
             while not (work.done() or folder.stop_file.exists()):

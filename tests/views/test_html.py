@@ -112,12 +112,11 @@ def test_a_server_can_extend_the_page_and_bring_its_own_transcripts(tmp_path):
     run = stored_run(tmp_path / "run", [conversation(n, [turn()], persona=f"p{n}") for n in (2, 10)])
     template = tmp_path / "served.html"
     template.write_text('{% extends "report.html" %}{% block actions %}{{ word }}{% endblock %}')
-    extension = Extension(template, "startTranscripts(fromServer);", context={"word": "Download"})
+    extension = Extension(template, context={"word": "Download"})
     page = render_report(run, summarise(run), extension).decode()
     assert "Download" in words_of(page)
     assert "Persona All p2 p10" in words_of(page)
     assert (data_of(page, "transcript"), "findInSample" in page) == ([], False)
-    assert "startTranscripts(fromServer);" in page
     ((transcript,),) = embedding.groups_of(run, [10], ErrorLinks(run, summarise(run)))
     assert transcript["requests"][0]["bot_message"] == "reply 1"
 

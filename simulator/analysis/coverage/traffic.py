@@ -1,4 +1,4 @@
-"""The nodes and paths that a run's page shows. A large run keeps them in a file, so that its page opens at once."""
+"""The nodes and paths that a run's page shows. A large run keeps them in a file, as they take time."""
 
 from contextlib import suppress
 from weakref import WeakKeyDictionary

@@ -6,13 +6,8 @@ from typing import Any
 
 from simulator.analysis import sample
 from simulator.analysis.coverage.model import TargetCoverage
-from simulator.analysis.coverage.paths import (
-    NodeTraffic,
-    distinct_paths,
-    node_traffic,
-    nodes_reached,
-    paths_of,
-)
+from simulator.analysis.coverage.paths import NodeTraffic, nodes_reached, paths_of
+from simulator.analysis.coverage.traffic import traffic_of
 from simulator.analysis.model import Summary
 from simulator.core.redaction import DETAIL_CHARS
 from simulator.scenario.graph import ELSE, Graph, GraphNode
@@ -33,7 +28,7 @@ Data = dict[str, Any]
 class FlowView:
     def __init__(self, run: Run, summary: Summary) -> None:
         self._run, self._summary = run, summary
-        self.nodes = node_traffic(run)
+        self.nodes = traffic_of(run).nodes
         # The page refers to a node by its place in this list.
         self._index = {(node.target, node.node_id): index for index, node in enumerate(self.nodes)}
 
@@ -49,7 +44,7 @@ class FlowView:
         return sorted(failed, key=lambda item: -item[1].failed)
 
     def paths(self, target: str) -> Data | None:
-        paths = distinct_paths(self._run, target) if self.nodes else []
+        paths = traffic_of(self._run).paths[target]
         total = sum(path.requests for path in paths)
         shown = [
             {
@@ -78,7 +73,7 @@ class FlowView:
             else {}
         )
         reached: dict[str, list[int]] = {}
-        for number, target, node_id, failed in nodes_reached(self._run, numbers):
+        for number, target, node_id, failed in nodes_reached(self._run, numbers) if numbers else ():
             reached.setdefault(f"{number} {target}", []).append(self._index[target, node_id] * 2 + failed)
         return {
             "nodes": [
@@ -92,7 +87,7 @@ class FlowView:
 
     def turn_paths(self, numbers: list[int]) -> Data:
         """Most turns share their path with others, so each distinct one is written once."""
-        paths = paths_of(self._run, sample.shown_turns(self._run, numbers)) if self.nodes else {}
+        paths = paths_of(self._run, sample.shown_turns(self._run, numbers)) if self.nodes and numbers else {}
         timed = sum(map(len, paths.values())) <= _MOST_TIMED_STEPS
         errors: dict[str, int] = {"": 0}
         distinct: dict[tuple[tuple[int, int, int | None], ...], int] = {}

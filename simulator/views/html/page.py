@@ -23,6 +23,7 @@ from simulator.views.html.charts import chart_data
 from simulator.views.html.embedding import fitted_transcripts, script_json, served_transcripts
 from simulator.views.html.flow import FlowView
 from simulator.views.html.messages import install_messages, script_messages
+from simulator.views.labelled import label_sentences
 from simulator.views.outcome import outcome_of
 
 _HERE = Path(__file__).parent
@@ -37,9 +38,9 @@ _STYLES = ("page.css", "bars.css", "transcripts.css", "flow.css", "findings.css"
 class Extension:
     """Makes the page a server's: it embeds no transcript, and may link to any."""
 
-    template: Path  # extends "report.html"
-    script: str  # in place of transcript-sample.js: it calls `startTranscripts` with its own source
-    style: str = ""
+    template: (
+        Path  # extends "report.html", loads `script_files`, and calls `startTranscripts` with its source
+    )
     context: Mapping[str, object] = field(default_factory=dict)
 
 
@@ -52,8 +53,7 @@ def render_report(run: Run, summary: Summary, extension: Extension | None = None
         cited = [*_cited_conversations(summary), *errors.examples(), *flow.examples()]
         transcripts = fitted_transcripts(run, errors, cited)
         embedded, template = sorted(transcripts.numbers), _environment().get_template("report.html")
-    own = _assets(*_SCRIPTS) + (extension.script if extension else _assets("transcript-sample.js"))
-    scripts = [*([_plotly_source()] if any(charts.values()) else []), script_messages(own), own]
+    scripts = [] if extension else _inline_scripts(with_charts=any(charts.values()))
     data = {"run": _run_data(summary), "chart": charts, "flow": flow.page_data(embedded)}
     parts = template.generate(
         summary=summary,
@@ -68,13 +68,24 @@ def render_report(run: Run, summary: Summary, extension: Extension | None = None
         errors=errors,
         flow=flow,
         data={name: script_json(value).decode() for name, value in data.items()},
-        style=_assets(*_STYLES) + (extension.style if extension else ""),
+        style=_assets(*_STYLES),
         scripts=scripts,
+        script_files=_SCRIPTS,
         script_hashes=list(map(_hash, scripts)),
         **(extension.context if extension else {}),
     )
     # As one text, a single emoji would make every character of the page take four bytes.
     return b"".join(part.encode() for part in parts)
+
+
+def render_template(template: Path, **context: object) -> bytes:
+    """Another page that is made of the report's parts."""
+    return _environment(template.parent).get_template(template.name).render(context).encode(errors="replace")
+
+
+def _inline_scripts(*, with_charts: bool) -> list[str]:
+    own = _assets(*_SCRIPTS, "transcript-sample.js")
+    return [*([_plotly_source()] if with_charts else []), script_messages(own), own]
 
 
 def _cited_conversations(summary: Summary) -> Iterator[int]:
@@ -111,6 +122,7 @@ def _environment(*more_templates: Path) -> Environment:
     install_messages(environment)
     environment.filters.update(
         clip=wording.clip,
+        script_json=lambda value: script_json(value).decode(),
         with_code=wording.with_code,
         number=wording.number,
         percent=wording.percent,
@@ -133,6 +145,7 @@ def _environment(*more_templates: Path) -> Environment:
         verdicts=verdicts,
         diversity_line=diversity_line,
         realism_words=realism,
+        label_sentences=label_sentences,
         fault_of=FAULT_OF,
     )
     return environment

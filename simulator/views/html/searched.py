@@ -1,20 +1,22 @@
 """Which transcripts of a whole run show a search term. It follows `holds` in assets/transcript-sample.js."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import polars as pl
 
 from simulator.analysis.coverage.paths import NODE_FAILED, NodeTraffic
 from simulator.analysis.folded import folded, holding
-from simulator.analysis.notes import SHOWN_TAGS
+from simulator.analysis.notes import SHOWN_TAGS, behaviour_name
 from simulator.core.endings import CAUSES
 from simulator.core.language import current_language, tr, translate
 from simulator.store.run import Run
 from simulator.views.names import ending_name
 
 _TURN_TEXTS = ("user_message", "bot_message", "reasoning", "detail")
+# Details that hold an id are all different. Past this many, they are found only as they are stored.
+_MOST_WORDED = 2000
 _JSON_NAME, _JSON_SEPARATOR = r'[{,] ?"\w+": ?', r'"?, ?"'
 
 
@@ -56,7 +58,7 @@ class Searched:
             (scan("conversations"), [_as_pairs(pl.col("attributes"), ": ", " · ")]),
             (scan("judgments"), ("criterion", "reason")),
             (scan("files"), ("name", "type", shown_url.str.replace(r"\?.*", ""))),
-            (scan("checks"), ["check"]),
+            (scan("checks"), ("check", "detail")),
             (tags.filter(name == "variables"), [_as_pairs(value, " = ", ", ")]),
             (tags.filter(name != "variables"), [value.str.replace_all(_JSON_NAME, " ")]),
         ]
@@ -69,10 +71,12 @@ class Searched:
         unmeasured = tr("warm-up or end of a step") if self._run.manifest.capacity else tr("warm-up")
         resent = scan("turns").filter(pl.col("attempt") > 1)
         attempts = resent.select("attempt").unique().collect().to_series()
-        details = scan("checks").select("detail").drop_nulls().unique().collect().to_series()
+        behaviours = scan("tags").filter(pl.col("name") == "behaviour")
         file_kinds = {"sent": tr("File"), "received": tr("File")}
         tag_kinds = {"file_input": tr("Input"), "finish_reason": tr("Ended by"), "tool_call": tr("Tool")}
         tag_kinds |= {"citation": tr("Source"), "trace_id": tr("Trace"), "variables": tr("Variables")}
+        tag_kinds |= {"behaviour": tr("Behaviour"), "raw_message": tr("The model wrote")}
+        targets = self._run.manifest.targets
         judged = {"true": tr("passed"), "false": tr("failed"), "": tr("not judged")}
         checked = {"true": tr("Met"), "false": tr("Not met"), "": tr("Not checked")}
         resends = {str(n): tr("resent, attempt {attempt}", attempt=n) for n in attempts}
@@ -83,7 +87,9 @@ class Searched:
             (resent, pl.col("attempt"), resends),
             (scan("judgments"), passed, judged),
             (scan("checks"), passed, checked),
-            (scan("checks"), pl.col("detail"), {detail: translate(detail) for detail in details}),
+            (scan("conversations"), pl.col("target"), {name: name for name in targets if targets[1:]}),
+            _worded(behaviours, "value", behaviour_name),
+            *(_worded(scan(table), "detail", translate) for table in ("conversations", "turns", "checks")),
             (scan("files"), pl.col("direction"), file_kinds),
             (scan("tags").filter(pl.col("name").is_in(list(tag_kinds))), pl.col("name"), tag_kinds),
         ):
@@ -116,9 +122,19 @@ class Searched:
 def is_one_of(nodes: Sequence[NodeTraffic]) -> pl.Expr:
     """For rows of `nodes`."""
     return pl.any_horizontal(
-        (pl.col("target") == target) & pl.col("node_id").is_in([n.node_id for n in nodes if n.target == target])
+        (pl.col("target") == target)
+        & pl.col("node_id").is_in([n.node_id for n in nodes if n.target == target])
         for target in {node.target for node in nodes}
     )
+
+
+def _worded(
+    rows: pl.LazyFrame, column: str, wording: Callable[[str], str]
+) -> tuple[pl.LazyFrame, pl.Expr, dict[str, str]]:
+    """For a column that the page shows in the reader's language."""
+    rows = rows.drop_nulls(column)
+    values = rows.select(pl.col(column).unique().head(_MOST_WORDED)).collect().to_series()
+    return rows, pl.col(column), {value: wording(value) for value in values}
 
 
 def _as_pairs(fields: pl.Expr, equals: str, separator: str) -> pl.Expr:

@@ -92,7 +92,9 @@ class ServedTranscripts:
             yield self._with_failure
         elif failure:
             requests = scan("turns").drop_nulls("error").filter(self._errors.id_of_request() == failure)
-            others = scan("conversations").drop_nulls("fault").filter(self._errors.id_of_conversation() == failure)
+            others = (
+                scan("conversations").drop_nulls("fault").filter(self._errors.id_of_conversation() == failure)
+            )
             yield pl.concat([self._ids(requests), self._ids(others)])
         if choice := filters.get("node"):
             index, failed = divmod(int(choice), 2) if re.fullmatch("[0-9]{1,9}", choice) else (-1, 0)

@@ -35,13 +35,22 @@ def write_download(
         raise InputError(tr("No conversation matches."))
     try:
         exported = export_run(
-            run, file, kind, everything=not filters.get("clean"), only=Selection(keys=keys), cancelled=cancelled
+            run,
+            file,
+            kind,
+            everything=not filters.get("clean"),
+            only=Selection(keys=keys),
+            cancelled=cancelled,
         )
     except RunError as error:
         if "--all" not in str(error):
             raise
-        raise InputError(tr("All of these failed, looped or are duplicates. Clear the box to keep them.")) from None
-    said = [tr_plural("Downloaded {n:,} conversation.", "Downloaded {n:,} conversations.", exported.conversations)]
+        raise InputError(
+            tr("All of these failed, looped or are duplicates. Clear the box to keep them.")
+        ) from None
+    said = [
+        tr_plural("Downloaded {n:,} conversation.", "Downloaded {n:,} conversations.", exported.conversations)
+    ]
     if left_out := len(keys) - exported.conversations:
         said.append(tr("{n:,} were left out.", n=left_out))
     if len(list(file.parent.iterdir())) > 1:

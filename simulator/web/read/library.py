@@ -100,7 +100,9 @@ def checked_folder(workspace: Workspace, name: str) -> RunFolder:
     return folder
 
 
-async def with_run(request: web.Request, work: Callable[[OpenedRun], Result], *, latest: bool = False) -> Result:
+async def with_run(
+    request: web.Request, work: Callable[[OpenedRun], Result], *, latest: bool = False
+) -> Result:
     """Does the work in a thread, on the run that the address names."""
     workspace = workspace_of(request)
     folder, library = checked_folder(workspace, request.match_info["run"]), library_of(workspace)
@@ -108,7 +110,9 @@ async def with_run(request: web.Request, work: Callable[[OpenedRun], Result], *,
         return await in_thread(lambda: work(library.open(folder, latest=latest)))
     except pl.exceptions.PolarsError as error:
         raise InputError(
-            english("A table of this run cannot be read ({reason}).", reason=str(error).partition("\n")[0][:200])
+            english(
+                "A table of this run cannot be read ({reason}).", reason=str(error).partition("\n")[0][:200]
+            )
         ) from None
 
 

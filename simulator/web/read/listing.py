@@ -152,7 +152,11 @@ def entry_of(workspace: Workspace, name: str) -> Entry:
     entry.started = manifest.segments[0].started_at.astimezone(UTC) if manifest.segments else modified
     entry.is_retest = (folder.path / "retest.json").exists()
     entry.result = library.recall(current_language(), folder, entry.stamp)
-    if not entry.result and manifest.status != "running" and (summary := stored_summary(Run(folder, manifest))):
+    if (
+        not entry.result
+        and manifest.status != "running"
+        and (summary := stored_summary(Run(folder, manifest)))
+    ):
         try:
             entry.result = library.remember(current_language(), folder, entry.stamp, result_of(summary))
         except (LookupError, ArithmeticError):
@@ -185,7 +189,9 @@ def _headline(summary: Summary) -> tuple[str, str]:
     if summary.retest:
         results = {item.result for item in summary.retest.findings}
         is_fixed = results == {"fixed"} and summary.status == "finished"
-        level = "bad" if summary.retest.new or "still_failing" in results else "good" if is_fixed else "unsure"
+        level = (
+            "bad" if summary.retest.new or "still_failing" in results else "good" if is_fixed else "unsure"
+        )
         return level, retest.headline(summary.retest)
     if summary.capacity:
         return "unsure" if summary.capacity.capacity is None else "", capacity_headline(summary.capacity)

@@ -26,7 +26,10 @@ def page_context(workspace: Workspace, name: str, opened: OpenedRun) -> dict[str
     is_busy = entry.is_live or bool(job and workspace.jobs.is_active(job))
     is_judging = bool(job and job.function.startswith(f"{judging.__name__}:"))
     findings = (summary.findings or [])[:_MOST_CHOICES]
-    judge, bots = scenario.get("judge") or {}, [e for key, e in endpoints_in(scenario) if key.startswith("target")]
+    judge, bots = (
+        scenario.get("judge") or {},
+        [e for key, e in endpoints_in(scenario) if key.startswith("target")],
+    )
     coverage = summary.coverage.targets.values() if summary.coverage else ()
     data = {
         "name": name,
@@ -36,7 +39,12 @@ def page_context(workspace: Workspace, name: str, opened: OpenedRun) -> dict[str
         "budget": scenario.get("budget") or {},
         "spent": opened.run.manifest.spent,
         "findings": [
-            {"id": f.id, "target": f.target, "title": clip(translate(f.title), 200), "conversations": f.conversations}
+            {
+                "id": f.id,
+                "target": f.target,
+                "title": clip(translate(f.title), 200),
+                "conversations": f.conversations,
+            }
             for f in findings
         ],
         "practice": any(bot.get("url") == BOT for bot in bots),
@@ -46,7 +54,7 @@ def page_context(workspace: Workspace, name: str, opened: OpenedRun) -> dict[str
             "conversations": len(judgeable(opened.run)),
             "providers": {key: known for key, known in PROVIDERS.items() if key != STAND_IN},
         },
-        "job": _judging(job) if job and is_judging else None,
+        "job": _judging(workspace, job) if job and is_judging else None,
     }
     return {
         "entry": entry,
@@ -57,14 +65,22 @@ def page_context(workspace: Workspace, name: str, opened: OpenedRun) -> dict[str
         "stand_in": has_stand_in(scenario),
         "has_unreached": any(found.unreached_branches and not found.not_measured for found in coverage),
         "finding_names": {finding.id: translate(finding.title) for finding in findings},
-        "has_verdicts": not opened.run.scan("judgments").filter(pl.col("passed").is_not_null()).head(1).collect().is_empty(),
+        "has_verdicts": not opened.run.scan("judgments")
+        .filter(pl.col("passed").is_not_null())
+        .head(1)
+        .collect()
+        .is_empty(),
     }
 
 
 def own_model(opened: OpenedRun) -> dict[str, Any] | None:
     """The model that `judge` would use for this run."""
     manifest = opened.run.manifest
-    return (manifest.scenario.get("judge") or {}).get("llm") or manifest.judge_llm or manifest.scenario.get("llm")
+    return (
+        (manifest.scenario.get("judge") or {}).get("llm")
+        or manifest.judge_llm
+        or manifest.scenario.get("llm")
+    )
 
 
 def others_to_compare(workspace: Workspace, name: str) -> list[dict[str, Any]]:
@@ -74,11 +90,17 @@ def others_to_compare(workspace: Workspace, name: str) -> list[dict[str, Any]]:
     same = {entry.name for entry in own.earlier} if own else set()
     others = [entry for entry in entries if entry is not own and entry.manifest and not entry.is_live]
     return [
-        {"title": clip(entry.title, 60), "name": entry.name, "started": entry.started, "url": run_url(entry.name)}
+        {
+            "title": clip(entry.title, 60),
+            "name": entry.name,
+            "started": entry.started,
+            "url": run_url(entry.name),
+        }
         | {"is_later": bool(own and entry.started > own.started)}
         for entry in sorted(others, key=lambda entry: entry.name not in same)
     ]
 
 
-def _judging(job: Job) -> dict[str, str]:
-    return {"id": job.id, "kind": job.function.partition(":")[2]}
+def _judging(workspace: Workspace, job: Job) -> dict[str, Any]:
+    failed = bool(workspace.jobs.outcome(job).error)
+    return {"id": job.id, "kind": job.function.partition(":")[2], "failed": failed}

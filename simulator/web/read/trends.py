@@ -23,7 +23,9 @@ class Trend(NamedTuple):
 
 
 def known_trend(workspace: Workspace, entry: Entry) -> Trend | None:
-    trend: Trend | None = entry.folder and library_of(workspace).recall(_kind(), entry.folder, _version(entry))
+    if not entry.folder:
+        return None
+    trend: Trend | None = library_of(workspace).recall(_kind(), entry.folder, _version(entry))
     return trend
 
 

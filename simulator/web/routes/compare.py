@@ -48,7 +48,9 @@ async def compare(request: web.Request) -> web.Response:
         for entry, opened in zip(entries, (old, new), strict=True):
             entry.result = result_of(opened.summary)
         pairs = {pair: _of_pair(result, pair) for pair in by_pair(result.comparisons)}
-        return render_template(_TEMPLATE, request=request, result=result, pairs=pairs, entries=entries, every_number=range(2**62))
+        return render_template(
+            _TEMPLATE, request=request, result=result, pairs=pairs, entries=entries, every_number=range(2**62)
+        )
 
     return web.Response(body=await with_run(request, render), content_type="text/html", charset="utf-8")
 
@@ -56,7 +58,8 @@ async def compare(request: web.Request) -> web.Response:
 def _of_pair(result: Comparison, pair: tuple[str, str]) -> Comparison:
     """The report's part shows one baseline, and two runs with several targets have one for each."""
     own: dict[str, Any] = {
-        name: [row for row in getattr(result, name) if (row.baseline, row.candidate) == pair] for name in _BY_PAIR
+        name: [row for row in getattr(result, name) if (row.baseline, row.candidate) == pair]
+        for name in _BY_PAIR
     }
     if len(own["comparisons"]) < len(result.comparisons):
         # These are counted over all pairs together.

@@ -13,7 +13,7 @@ import polars as pl
 from aiohttp import web
 
 from simulator.analysis.labelled import labelled
-from simulator.core.eventloop import finish_before_cancelling, in_thread
+from simulator.core.eventloop import finish_before_cancelling
 from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.store.labels import set_label
@@ -127,6 +127,10 @@ def _refuse_if_replaced(opened: OpenedRun, body: _Label) -> None:
         raise web.HTTPNotFound
     ours = opened.run.scan("conversations").filter(conversation=body.conversation, target=body.target)
     if any(segment != body.segment for segment in ours.select("segment").collect().to_series()):
-        raise InputError(english("A resume has replaced this conversation. Reload the page to read the new one."))
+        raise InputError(
+            english("A resume has replaced this conversation. Reload the page to read the new one.")
+        )
     if opened.state == "running" and body.segment < len(opened.run.manifest.segments) - 1:
-        raise InputError(english("The run may hold this conversation again. Label it when the run has ended."))
+        raise InputError(
+            english("The run may hold this conversation again. Label it when the run has ended.")
+        )

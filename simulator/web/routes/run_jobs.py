@@ -45,12 +45,10 @@ async def judge(request: web.Request) -> web.Response:
     opened, is_judge = await with_run(request, lambda opened: opened), request.match_info["task"] == "judge"
     reader, scenario = Reader(Form(body.values)), opened.run.manifest.scenario
     changes: dict[str, Any] = {"judge.criteria": _criteria(body.criteria, reader)} if is_judge else {}
-    llm = None if reader.form["provider"] else own_model(opened)
-    llm = llm or _chosen_model(reader)
-    if llm is scenario.get("llm"):
-        model = {"llm": llm}
-    else:
-        model, changes["judge.llm"] = {"judge": {"llm": llm}}, llm
+    llm = (None if reader.form["provider"] else own_model(opened)) or _chosen_model(reader)
+    model = {"llm": llm}
+    if llm is not scenario.get("llm"):
+        model, changes["judge.llm"] = {"judge": model}, llm
     for unit, lowest, highest in (("usd", 0.0001, 1e9), ("tokens", 1, 10**15)):
         if unit in body.values:
             cap = reader.number(unit, lowest, highest, optional=True)
@@ -74,7 +72,11 @@ async def judge(request: web.Request) -> web.Response:
 
 @routes.post("/api/runs/{run}/retest")
 async def start_retest(request: web.Request) -> web.Response:
-    body, workspace, name = await read_json(request, _Retest), workspace_of(request), request.match_info["run"]
+    body, workspace, name = (
+        await read_json(request, _Retest),
+        workspace_of(request),
+        request.match_info["run"],
+    )
     reader = Reader(Form({"url": body.url}))
     url = FIXED_BOT if body.fixed_practice_bot else body.url.strip() and _url(reader, "url")
     reader.finish()
@@ -86,7 +88,7 @@ async def start_retest(request: web.Request) -> web.Response:
         return data
 
     data = await with_run(request, scenario)
-    bots = {key: data[key] for key in ("target", "targets", "language") if key in data}
+    bots: dict[str, Any] = {key: data[key] for key in ("target", "targets", "language") if key in data}
     changed = [key for key, bot in endpoints_in(bots) if url != FIXED_BOT or bot.get("url") == BOT]
     changes = {f"{key}.url": url for key in changed if url}
     apply_overrides(bots, changes)
@@ -113,7 +115,7 @@ def _refuse_if_busy(workspace: Workspace, name: str, opened: OpenedRun) -> None:
 
 
 def _criteria(rows: list[tuple[str, str]], reader: Reader) -> dict[str, str]:
-    """A new criterion is named after its first words. A name may stand in a threshold, so it has no spaces."""
+    """A new one is named after its first words. A name may stand in a threshold, so it has no spaces."""
     criteria: dict[str, str] = {}
     for name, statement in ((name, text.strip()) for name, text in rows if text.strip()):
         stem = name or file_stem(statement)[:_NAME_CHARS].strip("-").replace("-", "_") or "criterion"
@@ -144,5 +146,7 @@ def _url(reader: Reader, field: str) -> str:
     """It is written to the job's file, so it must hold no key."""
     url = reader.url(field)
     if url and withheld_keys(without_secrets(Scenario.model_validate({"target": {"url": url}}))):
-        reader.errors[field] = tr("Take the key or the password out of this URL. You will be asked for the key.")
+        reader.errors[field] = tr(
+            "Take the key or the password out of this URL. You will be asked for the key."
+        )
     return url

@@ -32,14 +32,18 @@ async def list_runs(request: web.Request) -> web.Response:
     shown = found[(number - 1) * _PAGE : number * _PAGE]
     rows = [(entry, known_trend(workspace, entry)) for entry in shown]
     values: dict[str, Any] = {"total": len(entries), "found": len(found), "number": number, "pages": pages}
-    return page(request, "runs.html", rows=rows, search=search, wording=wording, folder=workspace.folder, **values)
+    return page(
+        request, "runs.html", rows=rows, search=search, wording=wording, folder=workspace.folder, **values
+    )
 
 
 @routes.get("/api/runs/{run}/entry")
 async def whole_entry(request: web.Request) -> web.Response:
     """A row of the list, with what takes time to work out. The page asks for those that are in view."""
     entry, trend = await in_thread(lambda: _completed(workspace_of(request), request.match_info["run"]))
-    return json_response({"html": page(request, "run_entry.html", entry=entry, trend=trend, wording=wording).text})
+    return json_response(
+        {"html": page(request, "run_entry.html", entry=entry, trend=trend, wording=wording).text}
+    )
 
 
 @routes.delete("/api/runs/{run}")
@@ -60,7 +64,10 @@ def _completed(workspace: Workspace, name: str) -> tuple[Entry, Trend | None]:
     try:
         work_out_result(workspace, entry)
     except _UNREADABLE as error:
-        entry.state, entry.problem = "damaged", translate(str(error)).replace(str(workspace.folder / name), name)
+        entry.state, entry.problem = (
+            "damaged",
+            translate(str(error)).replace(str(workspace.folder / name), name),
+        )
     try:
         return entry, work_out_trend(workspace, entry) if entry.has_trend else None
     except _UNREADABLE:

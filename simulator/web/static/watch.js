@@ -105,22 +105,8 @@ async function follow() {
   return setTimeout(follow, wait);
 }
 
-const resume = (budget = {}) => App.api(`/api/runs/${encodeURIComponent(WATCH.run)}/resume`, { budget });
-
-function resumeWithHigherCap({ budget, spent }) {
-  const labels = { usd: tr("Cap (US dollars)"), tokens: tr("Cap (tokens)") };
-  const units = Object.keys(labels).filter((unit) => budget[unit]);
-  const hint = (unit) => tr("Spent so far: {amount}", { amount: unit === "usd" ? App.dollars(spent.usd) : spent.tokens });
-  return App.dialog({
-    title: tr("Raise the cap"),
-    body: units.map((unit) => App.field(labels[unit], el("input", { name: unit, value: 2 * budget[unit], inputmode: "decimal" }), hint(unit))),
-    action: tr("Resume"),
-    submit: (form) => resume(Object.fromEntries(new FormData(form))),
-  });
-}
-
 $("resume").addEventListener("click", () => App.busy($("resume"), async () => {
-  const started = await (latest.run.status === "budget" ? resumeWithHigherCap(latest.run) : resume());
+  const started = await resumeRun(WATCH.run, latest.run);
   if (started) location.replace(started.url);
 }));
 

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from simulator.core.language import translate
 from simulator.errors import RunError
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ async def judge(context: "JobContext", changes: dict[str, Any], model: dict[str,
     judged = await judge_folder(folder, changes | context.overrides, on_progress=context.report_progress)
     if judged.failure:
         raise RunError(judged.failure)
-    return judged.warnings
+    return list(map(translate, judged.warnings))
 
 
 async def review(context: "JobContext", changes: dict[str, Any], model: dict[str, Any]) -> list[str]:

@@ -30,7 +30,7 @@ function matchesText({ found, total, unmeasured }) {
   return unmeasured ? tr("{count}, including {n} that the figures leave out ({reason})", { count: text, n: unmeasured, reason: UNMEASURED }) : text;
 }
 
-// `source(filters, offset, limit)` gives, or promises, {groups, more, found, unmeasured, total}. `filters` has the
+// `source(filters, offset, limit)` gives, or promises, {groups, more, found, unmeasured, total} or an `error`. `filters` has the
 // value of every named field of the form. The counts are of transcripts. `extra` is as in `sidesView`.
 function startTranscripts(source, extra) {
   const form = byId("filters"), list = byId("transcript-list");
@@ -50,7 +50,7 @@ function startTranscripts(source, extra) {
     }
     if (!offset) list.replaceChildren();
     list.append(...views);
-    byId("matches").textContent = matchesText(result);
+    byId("matches").textContent = result.error ?? matchesText(result);
     byId("clear").hidden = listed === "#transcripts";
     byId("more").hidden = !result.more;
     return views[0];

@@ -9,7 +9,7 @@ function searchableTexts(transcript) {
   const causes = [termination, ...requests.map((turn) => turn.error).filter(Boolean)];
   const notes = [transcript, ...requests].flatMap((row) => row.notes ?? []);
   return [
-    several && transcript.target, persona, attributesText(attributes), greeting, detail, remote_id, !measured && UNMEASURED,
+    several && transcript.target, persona, attributesText(attributes), greeting, detail, remote_id, transcript.label?.note, !measured && UNMEASURED,
     ...causes.flatMap((cause) => [cause, endingOf(cause).label]),
     ...judgments.flatMap((judgment) => [judgedText(judgment), judgment.criterion, judgment.reason]),
     ...requests.flatMap((turn) => [turn.user_message, turn.bot_message, turn.reasoning, turn.detail, attemptText(turn)]),

@@ -93,6 +93,10 @@ function judgmentLine(judgment) {
     " ", caption(tr("(model-judged)")), " ", outsideText("span", "", judgment.reason));
 }
 
+const labelLine = ({ passed, note }) => element("p", "note judgment",
+  passed != null && element("span", `badge caption ${passed ? "good" : "bad"}`, passed ? tr("Good") : tr("Bad")),
+  " ", caption(tr("(labelled by a person)")), " ", outsideText("span", "", note));
+
 function endingView(transcript, extra) {
   const { termination, turns, duration_ms, detail, remote_id, judgments, requests } = transcript;
   const seconds = duration_ms != null && tr("{time} s in all", { time: (duration_ms / 1000).toFixed(1) });
@@ -101,7 +105,7 @@ function endingView(transcript, extra) {
     element("p", "tags", endingBadge(transcript), element("code", "note", termination), caption(turnsText(turns), seconds)),
     detail && !repeatsLastError && outsideText("p", "note", detail),
     remote_id && element("p", "", caption(tr("The bot's conversation id")), " ", element("code", "note", remote_id)),
-    ...noteLines(transcript, REPLY_LABELS), ...judgments.map(judgmentLine), extra);
+    ...noteLines(transcript, REPLY_LABELS), ...judgments.map(judgmentLine), extra ?? (transcript.label && labelLine(transcript.label)));
 }
 
 // `options.node` is the chosen node. `options.extra(transcript)` may give an element to put under the ending.
