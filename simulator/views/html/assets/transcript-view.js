@@ -126,7 +126,9 @@ function groupView(group, options = {}) {
   const [{ conversation, persona, attributes, measured, turns, requests }] = group, terms = options.terms ?? [];
   const outcomes = group.map((transcript) => element("span", "outcome",
     several && targetLabel(transcript.target),
-    transcript.requests.some(attemptText) && element("span", "badge warn", tr("resent")), endingBadge(transcript)));
+    transcript.requests.some(attemptText) && element("span", "badge warn", tr("resent")),
+    transcript.requests.some(({ notes }) => notes?.some(({ kind }) => kind === "unmet")) && element("span", "badge bad", REPLY_LABELS.unmet),
+    endingBadge(transcript)));
   const wait = longestWait(group);
   const pace = caption(group.length === 1 && turnsText(turns), wait >= 0 && tr("longest wait {time}", { time: milliseconds(wait) }));
   const view = element("details", "group", element("summary", "",
