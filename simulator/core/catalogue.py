@@ -28,6 +28,7 @@ _CLAUSE_ENDS = {".": "。", ";": "。", ":": ":"}
 class _Reading(NamedTuple):
     known: int  # characters of the English text that templates account for
     text: str
+    is_anchored: bool = False  # its template begins with words, so no prefix can be in it
 
 
 class _Template:
@@ -97,6 +98,8 @@ class Catalogue:
             for last in sorted(lasts, reverse=True):
                 sentence = self._read_clause("".join(pieces[first : last + 1]), templates, depth)
                 options += [(last, sentence)] if sentence.known else []
+            if any(sentence.is_anchored for _, sentence in options):
+                del options[0]
             last, best = max(options, key=lambda option: option[1].known + rests[option[0] + 2].known)
             gap, rest = "".join(pieces[last + 1 : last + 2]), rests[last + 2]
             gap = "" if gap == " " and best.known and best.text.endswith(("。", "？")) else gap
@@ -108,7 +111,7 @@ class Catalogue:
         if (end := _CLAUSE_ENDS.get(text[-1:])) is None:
             return whole
         clause = self._read_sentence(text[:-1], templates, depth)
-        return _Reading(clause.known, clause.text + end) if clause.known > whole.known else whole
+        return clause._replace(text=clause.text + end) if clause.known > whole.known else whole
 
     def _read_sentence(self, text: str, templates: list[_Template], depth: int) -> _Reading:
         best = _Reading(0, text)
@@ -120,7 +123,7 @@ class Catalogue:
                 is_proof = not inner or known > template.known or known >= _FEWEST_KNOWN
                 if is_proof and known > best.known:
                     values = found.groupdict() | {name: reading.text for name, reading in inner.items()}
-                    best = _Reading(known, template.fill(values))
+                    best = _Reading(known, template.fill(values), bool(template.pieces[0][0]))
         return best
 
 
