@@ -111,13 +111,15 @@ class Cluster:
                     or self.addresses[number] not in present
                     or clock.now() > given_up_at[number]
                 ):
-                    why = (
-                        f"failed ({await future.exception()!r})" if number in failed else english("was lost")
-                    )
-                    detail = english(
-                        "The shard on Dask worker {addresses} {why}.",
-                        addresses=self.addresses[number],
-                        why=why,
+                    address = self.addresses[number]
+                    detail = (
+                        english(
+                            "The shard on Dask worker {address} failed ({error}).",
+                            address=address,
+                            error=repr(await future.exception()),
+                        )
+                        if number in failed
+                        else english("The shard on Dask worker {address} was lost.", address=address)
                     )
                     monitor.lose_worker(tasks[0].setup.redactor.detail(detail))
                     waiting.discard(number)
