@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from simulator.core.language import tr
+from simulator.views.wrapping import WrappingConsole
 
 NOT_MEASURED = "not measured"
 # Escape sequences could retitle the terminal or rewrite earlier lines; so could a change of direction.
@@ -20,7 +21,7 @@ def not_measured() -> str:
 
 def console(*, stderr: bool = False) -> Console:
     """Never reads markup or emoji codes, so whatever a bot or a user wrote stays text."""
-    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    made = WrappingConsole(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not made.is_terminal:
         made.width = max(made.width, 120)
     return made

@@ -16,6 +16,7 @@ from simulator.views.limits import limit_sentence
 from simulator.views.names import short_names
 from simulator.views.outcome import outcome_of
 from simulator.views.summary import print_summary
+from simulator.views.wrapping import WrappingConsole
 from tests.support.runs import conversation, stored_run, turn
 
 
@@ -117,6 +118,18 @@ def test_the_limit_of_a_search_is_a_sentence(rule, value, said):
         warnings=[],
     )
     assert limit_sentence(step) == f"At 16 people {said}"
+
+
+def test_japanese_fills_its_lines_and_no_line_begins_with_a_full_stop():
+    screen = WrappingConsole(file=io.StringIO(), width=20)
+    screen.print("応答の 23% を計測できませんでした、注意。--workers を使います。")
+    assert screen.file.getvalue().split("\n") == [
+        "応答の 23% を計測で",
+        "きませんでした、注",
+        "意。--workers を使い",
+        "ます。",
+        "",
+    ]
 
 
 def test_short_names_stay_distinct():
