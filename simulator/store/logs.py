@@ -44,8 +44,11 @@ def _from_run(path: Path) -> Logs:
     # The tables of a run that is marked as running are those of an earlier segment, if any.
     if manifest.status == "running" or not folder.table_file("turns").exists():
         raise InputError(
-            f"{path}: the run was killed or is still going, so its tables are not built. "
-            f"Run `doppelsim report {path}` first."
+            english(
+                "{path}: the run was killed or is still going, so its tables are not built. Run "
+                "`doppelsim report {path}` first.",
+                path=path,
+            )
         )
     run, first_target = Run(folder, manifest), pl.col("target") == manifest.targets[0]
     chosen = (
