@@ -24,6 +24,8 @@ class Arm(NamedTuple):
     arguments: list[str]
     # The source tree to run, if it is not this one.
     code: Path | None = None
+    # For each answer while the personas are written.
+    writing_tokens: int | None = None
 
 
 def played_run(arm: Arm, known: list[Dialogue], llm: dict[str, Any], count: int, folder: Path) -> Path:
@@ -39,7 +41,7 @@ def played_run(arm: Arm, known: list[Dialogue], llm: dict[str, Any], count: int,
                 "body": {"history": "{{ history }}", "message": "{{ message }}", "name": "{{ name }}"},
                 "answer": "answer",
             },
-            "llm": llm,
+            "llm": llm | {"params": {"max_tokens": arm.writing_tokens} if arm.writing_tokens else {}},
             "personas": people.name,
             "stop": {"max_turns": median_low(len(said_by("user", one)) for one in known)},
             "load": {"conversations": count, "concurrency": llm["concurrency"], "think_time": 0},
