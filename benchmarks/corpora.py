@@ -35,6 +35,11 @@ def halves(dialogues: list[Dialogue], seed: int = 0) -> tuple[list[Dialogue], li
     return shuffled[::2], shuffled[1::2]
 
 
+def first_turns(dialogue: Dialogue, turns: int) -> Dialogue:
+    places = [place for place, (role, _) in enumerate(dialogue) if role == "user"]
+    return dialogue[: places[turns]] if len(places) > turns else dialogue
+
+
 def said_by(role: str, dialogue: Dialogue) -> list[str]:
     return [text for speaker, text in dialogue if speaker == role and text.strip()]
 

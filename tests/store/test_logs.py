@@ -4,10 +4,12 @@ import pytest
 from xlsxwriter import Workbook
 
 from simulator.errors import InputError
+from simulator.jobs.export import export_run
 from simulator.personas.replay import read_replay
 from simulator.scenario.files.logs import model
 from simulator.scenario.files.logs.times import seconds_of
 from simulator.store.logs import read_logs
+from tests.support.runs import conversation, stored_run, turn
 
 NOON = 1_780_315_200  # 2026-06-01 12:00:00 UTC
 ROWS = [
@@ -203,6 +205,7 @@ def test_day_and_month_are_told_apart_by_the_whole_file(tmp_path):
             '{"data": [{"id": "1", "name": "New", "created_at": 1}]}',
             "item 1: is from a list of conv",
         ),
+        ("a.yaml", "personas: []", "give it as `personas`"),
         ("a.xls", "", "Save it as .xlsx"),
     ],
 )
@@ -215,3 +218,29 @@ def test_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(model, "MAX_PERSONAS", 1)
     with pytest.raises(InputError, match="limit of 1 conversations"):
         read_logs(saved(tmp_path, "a.csv", table(ENGLISH, timed(ROWS))))
+
+
+@pytest.mark.parametrize(
+    ("form", "name"), [("csv", "a.csv"), ("xlsx", "a.xlsx"), ("openai", "a.jsonl"), ("sharegpt", "a.json")]
+)
+def test_each_export_replays_as_its_run_does(tmp_path, form, name):
+    texts = ["=1+1", "'quoted'", "-5", "＠山田\nさん", "NULL", "007"]
+    said = [turn(number, user_message=text) for number, text in enumerate(texts, 1)]
+    # As a header of the sheet of respondents, this attribute makes that sheet look like a log too.
+    attributes = '{"質問": "no", "Age": 34}'
+    rows = [
+        conversation(0, said, persona="-dash", attributes=attributes),
+        conversation(1, [turn(1), turn(2, error="timeout")]),
+    ]
+    run = stored_run(tmp_path / "run", rows)
+    export_run(run, tmp_path / name, form, everything=True, attributes=form in ("openai", "sharegpt"))
+    assert read_replay(tmp_path / name) == read_replay(run.folder)
+    assert [persona.script for persona in read_replay(run.folder)] == [texts, ["message 1", "message 2"]]
+
+
+def test_an_export_of_two_targets_gives_the_first_and_no_cancelled_conversation(tmp_path):
+    rows = [conversation(0, [turn(1, user_message=name)], target=name) for name in ("v1", "v2")]
+    rows.append(conversation(1, [turn(1)], target="v1", termination="cancelled"))
+    export_run(stored_run(tmp_path / "run", rows), tmp_path / "a.csv", everything=True)
+    assert read(tmp_path / "a.csv") == [({}, ["v1"])]
+    assert "Only the first target, `v1`" in read_logs(tmp_path / "a.csv").warnings[0]
