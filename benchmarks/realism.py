@@ -65,7 +65,10 @@ def played(dialogues: list[Dialogue], options: argparse.Namespace) -> None:
         if len(text.split()) > COPY_WORDS
     }
     llm = {"url": options.url, "model": options.model, "api_key": "none", "timeout": "15m", "concurrency": 8}
-    arms = (Arm("release", [BRIEF], options.release), Arm("from-logs", ["--from-logs", str(logs)], writing_tokens=120))
+    arms = (
+        Arm("release", [BRIEF], options.release),
+        Arm("from-logs", ["--from-logs", str(logs)], writing_tokens=120),
+    )
     rows, scores, features = [], [], []
     for arm in arms:
         run = simulator.load(played_run(arm, known, llm, options.personas, options.keep))

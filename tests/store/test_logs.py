@@ -176,7 +176,15 @@ def test_a_log_cannot_name_a_file_outside_an_export(tmp_path):
             "6/1/26 12:00 PM",
             "2026年6月1日(月) 午後0時00分",
         ),
-        *("２０２６/０６/０１　１２:００", "1780315200", "1780315200000", "46174.5", "46174,5"),
+        *(
+            "２０２６/０６/０１　１２:００",
+            "1780315200",
+            "1780315200000",
+            "46174.5",
+            "46174,5",
+            "1 Jun 2026 12:00",
+            "June 1, 2026, 12:00 PM",
+        ),
     ],
 )
 def test_times(written):
@@ -206,6 +214,7 @@ def test_day_and_month_are_told_apart_by_the_whole_file(tmp_path):
             "item 1: is from a list of conv",
         ),
         ("a.yaml", "personas: []", "give it as `personas`"),
+        ("a.csv", "conversation_id,query\n1.23E+15,a\n", "changed this conversation's id"),
         ("a.xls", "", "Save it as .xlsx"),
     ],
 )

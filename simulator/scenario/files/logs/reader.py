@@ -48,7 +48,12 @@ def _add_file(file: Path, encoding: str | None, logs: Logs, rows: RowReader) -> 
     if suffix == ".xlsx":
         _add_workbook(file, rows)
     elif suffix in (".yaml", ".yml"):
-        raise problem(file, english("is YAML, which is not a log. Run an exported scenario as it is, or give it as `personas`."))
+        raise problem(
+            file,
+            english(
+                "is YAML, which is not a log. Run an exported scenario as it is, or give it as `personas`."
+            ),
+        )
     elif suffix in BINARY_SUFFIXES:
         raise problem(file, english("is not a kind of log that can be read. Save it as .xlsx, CSV or JSON."))
     elif suffix not in (".csv", ".tsv") and (values := _json_values(file, encoding)) is not None:

@@ -14,10 +14,12 @@ from simulator.scenario.files.logs.attachments import files_in
 from simulator.scenario.files.logs.headers import LogColumns, known_log_headers
 from simulator.scenario.files.logs.model import REPLY_CHARS, Logs, Message, problem, role_named
 from simulator.scenario.files.logs.times import seconds_of
-from simulator.scenario.values import as_text
+from simulator.scenario.values import as_text, plain
 
 # The ' that keeps a spreadsheet from running a cell of a CSV file as a formula.
 _GUARD = re.compile(r"'(?=[\t\r\n]|\s*+[=+\-@＝＋－＠])")
+# Excel rounds a long number, so that different ids become one.
+_MANGLED_ID = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]+")
 # How database clients write a missing value.
 _NULLS = ("", "NULL", "\\N", "[NULL]")
 
@@ -124,8 +126,17 @@ class RowReader:
         return target != next(iter(self._targets)) or FAULT_OF[termination] not in (None, "bot")
 
     def _key(self, columns: LogColumns, conversation: str, where: str) -> str:
+        if _MANGLED_ID.fullmatch(conversation) or SHEET_ERROR.fullmatch(conversation):
+            raise problem(
+                where,
+                english(
+                    "a spreadsheet changed this conversation's id to `{id}`. Use the file as it was before, "
+                    "or import that column as text.",
+                    id=conversation,
+                ),
+            )
         if conversation:
-            return conversation
+            return plain(conversation)
         if "conversation" in columns.places or not columns.per_turn:
             raise problem(
                 where,

@@ -8,6 +8,12 @@ from datetime import UTC, datetime
 _EXCEL_EPOCH_DAYS, _DAY = 25_569, 86_400
 _NUMBER = re.compile(r"[0-9]{1,19}(?:[.,][0-9]+)?(?:e\+?[0-9]{1,2})?")
 _DATE = re.compile(r"([0-9]{1,4}) ?[-/.年] ?([0-9]{1,2}) ?[-/.月] ?([0-9]{1,4})日?(?: ?\(\w+\))?[ t,]*")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = "|".join(_MONTHS)
+_WITH_MONTH_NAME = re.compile(
+    rf"(?:[a-z]+, )?(?:(?P<first>[0-9]{{1,2}})[ -](?P<after>{_MONTH})[a-z]*"
+    rf"|(?P<before>{_MONTH})[a-z]* (?P<second>[0-9]{{1,2}}),?)[ -](?P<year>[0-9]{{4}})"
+)
 _CLOCK = re.compile(
     r"(?P<before>午前|午後)? ?(?P<h>[0-9]{1,2})[:時](?P<m>[0-9]{1,2})分?"
     r"(?:(?::|(?<=分))(?P<s>[0-9]{1,2}(?:[.,][0-9]+)?)秒?)? ?(?P<after>[ap]m|午前|午後)?"
@@ -24,6 +30,9 @@ def seconds_of(written: str, *, day_first: bool) -> float | None:
     text = unicodedata.normalize("NFKC", written).lower().strip()
     if _NUMBER.fullmatch(text):
         return _from_number(float(text.replace(",", ".")))
+    if named := _WITH_MONTH_NAME.match(text):
+        month = _MONTHS.index(named["before"] or named["after"]) + 1
+        text = f"{named['year']}-{month}-{named['first'] or named['second']}{text[named.end() :]}"
     day: float | None = 0.0
     if date := _DATE.match(text):
         day, text = _midnight(date, day_first), text[date.end() :]
