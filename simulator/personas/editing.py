@@ -17,6 +17,7 @@ _NEGATION = re.compile(r"\W*(?:no|not|never|cannot|\w+n['’]t)\W*", re.IGNORECA
 _CLAUSE = re.compile(r"(?:[^、。！？!?,.\n]|(?<=[!-~])[,.](?=[!-~]))+[？?]?")
 # A Japanese phrase is a word with the hiragana that follow it.
 _PHRASE = re.compile(r"[ぁ-ゖ]*+[^ぁ-ゖ]++[ぁ-ゖー？?]*+|[ぁ-ゖー]++")
+_BESIDE_A_NUMBER = re.compile(r"[ァ-ヺー一-鿿]|(?<=[日週月年])に(?=\d)")
 _KEY_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 # Words that sound the same, so that an input method offers both.
 _HOMOPHONES = (  # noqa: SIM905 (one line for each pair would fill a page)
@@ -56,9 +57,9 @@ def shortened(text: str, kept: Collection[str] = ()) -> str:
 
 
 def _exact_phrases(text: str, fixed: set[int]) -> str:
-    """Each number or fact, with the kanji and katakana beside it: 週3回, 34歳."""
+    """Each number or fact, with the kanji and katakana beside it: 週に3回, 34歳."""
     marked = "".join(
-        char if at in fixed or re.match("[ァ-ヺー一-鿿]", char) else "\0" for at, char in enumerate(text)
+        char if at in fixed or _BESIDE_A_NUMBER.match(text, at) else "\0" for at, char in enumerate(text)
     )
     runs = re.finditer("[^\0]+", marked)
     return " ".join(run[0] for run in runs if not fixed.isdisjoint(range(*run.span())))
@@ -67,6 +68,9 @@ def _exact_phrases(text: str, fixed: set[int]) -> str:
 def _last_phrases(text: str) -> str:
     """The end of the clause with the most kanji and katakana: Japanese puts the verb last."""
     clause = max(_CLAUSE.findall(text) or [text], key=lambda part: len(re.sub(r"[ぁ-ゖ\W]", "", part)))
+    # A name in katakana is most often the answer, unless the sentence denies it.
+    if (names := re.findall("[ァ-ヺ][ァ-ヺー]{3,}", clause)) and not re.search("ない|ません", clause):
+        return str(max(names, key=len))
     *earlier, short = _PHRASE.findall(clause.strip()) or [text]
     while earlier and is_terse(earlier[-1] + short):
         short = earlier.pop() + short

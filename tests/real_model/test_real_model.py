@@ -13,7 +13,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 
 import simulator
-from simulator.personas.prompt import OPENING_CUE, REMINDER, system_prompt
+from simulator.personas.prompt import OPENING_CUE, system_prompt
 from simulator.practice.process import background_bot
 from simulator.practice.settings import CLOSING_PHRASES, BotSettings
 from simulator.protocols import Person
@@ -93,10 +93,12 @@ def test_a_context_overflow_is_a_persona_error_that_says_so(llm, tmp_path):
     assert cause == "persona_error" and "Context overflow" in detail
 
 
-def test_our_own_words_are_at_most_200_tokens(llm):
+@pytest.mark.parametrize("as_fields", [False, True])
+def test_our_own_words_are_at_most_200_tokens(llm, as_fields):
     spec = PersonaSpec(name="x", description="x", goal="x")
-    longest = max((system_prompt(Person(n, "x", spec, {"x": 1}), None) for n in range(500)), key=len)
-    body = json.dumps({"content": f"{longest}\n{REMINDER}\n{OPENING_CUE}"}).encode()
+    people = (Person(n, "x", spec, {"x": 1}) for n in range(500))
+    longest = max((system_prompt(person, None, as_fields=as_fields) for person in people), key=len)
+    body = json.dumps({"content": f"{longest}\n{OPENING_CUE}"}).encode()
     request = Request(llm["url"].removesuffix("v1") + "tokenize", body, {"Content-Type": "application/json"})
     with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
         tokens = len(json.load(response)["tokens"])
