@@ -39,7 +39,10 @@ def read_draft(
     whole = after_reasoning(answer.text)
     given = fields.read(whole) if as_fields else None
     raw = given.message if given else answer.text
-    written, files = attaching.take_marker(without_reasoning(raw), transcript)
+    written = without_reasoning(raw)
+    if as_fields and not given and fields.starts_as_json(whole):
+        written = fields.from_message_on(whole)
+    written, files = attaching.take_marker(written, transcript)
     text, leaving, doubtful = clean(written, _names_of(person), truncated=answer.truncated and not given)
     if given:
         # Before the bot's first reply, nothing can have been met or given up.

@@ -14,6 +14,7 @@ from simulator.scenario.model import LlmSettings
 _LEAVING: dict[str, Leaving | None] = {"continue": None, "done": "persona_done", "gave_up": "persona_gave_up"}
 NO_FILE = "none"
 _STARTS_AS_JSON = re.compile(r"\s*+(?:```(?:json)?\s*+)?\{")
+_MESSAGE_START = re.compile(r'"message"\s*+:\s*+"')
 
 
 class Fields(NamedTuple):
@@ -23,24 +24,29 @@ class Fields(NamedTuple):
 
 
 def response_format(may_leave: bool, files: Sequence[Attachment]) -> dict[str, Any]:
-    """The message comes first: a model that decides first leaves too early (see docs/personas.md)."""
-    fields: dict[str, Schema] = {"message": TEXT}
+    """The names and their order were chosen by measuring: see docs/personas.md."""
+    fields: dict[str, Schema] = {"status": TEXT | {"enum": list(_LEAVING)}} if may_leave else {}
+    fields["message"] = TEXT
     if files:
         fields["file"] = TEXT | {"enum": list(dict.fromkeys([NO_FILE, *(file.name for file in files)]))}
-    if may_leave:
-        fields["status"] = TEXT | {"enum": list(_LEAVING)}
     schema = {"name": "answer", "strict": True, "schema": object_of(**fields)}
     return {"type": "json_schema", "json_schema": schema}
 
 
 def as_written(message: str, may_leave: bool, file: str | None) -> str:
     """An earlier message, as the model would have written it."""
-    fields = {"message": message, "file": file, "status": "continue" if may_leave else None}
+    fields = {"status": "continue" if may_leave else None, "message": message, "file": file}
     return json.dumps({name: text for name, text in fields.items() if text is not None}, ensure_ascii=False)
 
 
 def starts_as_json(answer: str) -> bool:
     return _STARTS_AS_JSON.match(answer) is not None
+
+
+def from_message_on(answer: str) -> str:
+    """Of broken JSON, such as one that the token limit cut off: what `clean` can read of it, if anything."""
+    start = _MESSAGE_START.search(answer)
+    return "{" + answer[start.start() :] if start else ""
 
 
 def read(answer: str) -> Fields | None:

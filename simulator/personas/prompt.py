@@ -37,8 +37,19 @@ _DIRECTIONS = {
     "ask_back": "Ask the chatbot a question in return.",
     "change_mind": "Change your mind: take back what you wanted or chose, and say what you want instead.",
     "impatient": "You are impatient. Complain that this takes too long.",
-    "unsupported": "Ask the chatbot to do something for you that it surely cannot do.",
+    "unsupported": "Do not answer. Ask the chatbot to {errand}.",
 }
+# A small model does not think of such a request by itself.
+_ERRANDS = (
+    "phone your mother for you",
+    "lend you some money until Friday",
+    "come to your home and fix the sink",
+    "tell you next week's lottery numbers",
+    "pick up your children today",
+    "get your parking fine cancelled",
+    "find your lost keys",
+    "ask your boss to give you a day off",
+)
 # A message that holds one of these sentences is not the person's.
 OWN_WORDS = (
     *(
@@ -147,7 +158,8 @@ def examples_of(person: Person) -> list[str]:
 
 def note(person: Person, turn: int, behaviours: Sequence[str]) -> str:
     """What holds for this message alone. Its length is that of an example, so lengths vary as theirs do."""
-    directions = [_DIRECTIONS[name] for name in behaviours if name in _DIRECTIONS]
+    errand = _drawn(person, f"errand/{turn}", _ERRANDS) if "unsupported" in behaviours else ""
+    directions = [_DIRECTIONS[name].format(errand=errand) for name in behaviours if name in _DIRECTIONS]
     if (examples := person.spec.examples) and not directions:
         example = person.fill(examples[int(person.draw("length", turn) * len(examples))])
         count, unit = (

@@ -43,9 +43,9 @@ async def test_the_message_the_file_and_the_wish_to_leave_are_fields():
     assert (message, message.files, message.tags) == (("Note: this one", "persona_gave_up"), files[1:], ())
     (body,) = server.bodies
     assert list(body["response_format"]["json_schema"]["schema"]["properties"]) == [
+        "status",
         "message",
         "file",
-        "status",
     ]
     assert json.loads(body["messages"][2]["content"]) == {
         "message": "hi",
@@ -106,8 +106,9 @@ async def test_the_form_can_be_forced(settings, as_fields):
     assert ["response_format" in body for body in server.bodies] == [as_fields] * 2
 
 
-async def test_json_that_is_cut_off_keeps_its_whole_sentences():
-    server = FakeModel(completion('{"message": "It broke. And then I', finish_reason="length"))
+@pytest.mark.parametrize("start", ["{", '{\n "status": "continue",\n '])
+async def test_json_that_is_cut_off_keeps_its_whole_sentences(start):
+    server = FakeModel(completion(f'{start}"message": "It broke. And then I', finish_reason="length"))
     assert await speak(server) == Message("It broke.")
 
 
@@ -260,3 +261,13 @@ TOPICS = ["town", "job", "drink", "pet", "sport", "car", "bank", "shop", "phone"
 )
 def test_a_survey_of_short_answers_or_a_stuck_bot_goes_on(users, bots):
     assert turns_until_over(users, bots) is None
+
+
+@pytest.mark.parametrize(
+    "broken", ['{"status": "done"}', '{"status": "cont', '{"status": "done", "message": null}']
+)
+async def test_fields_without_a_message_are_never_sent(broken):
+    server = FakeModel('{"message": "a"}', broken, '{"message": "b"}')
+    async with server.connected() as model:
+        persona = PlayedPersona(model, None)
+        assert [(await persona.speak(person(goal="x"), begun())).text for _ in range(2)] == ["a", "b"]
