@@ -8,14 +8,14 @@ from typing import NamedTuple
 import polars as pl
 
 from simulator.analysis.canned import canned_share, commonest_reply, reply_marks
-from simulator.analysis.figures import FAILED, WAS_SENT, Rows, headline_figures, ratio
+from simulator.analysis.figures import FAILED, WAS_SENT, Rows, headline_figures, ratio, requests_of
 from simulator.analysis.findings.verdicts import node_error_rate
 from simulator.analysis.model import CapacityStep, HeadlineFigures, RunWarning, ThresholdResult
 from simulator.analysis.named_thresholds import named_verdict
 from simulator.analysis.ports import with_port_shortage
 from simulator.analysis.stuck_steps import canned_under_load, is_one_reply_to_everything, stuck_at_any_load
 from simulator.analysis.thresholds import verdict
-from simulator.analysis.warnings import canned_warnings, quoted, target_warnings
+from simulator.analysis.warnings import canned_warnings, one_reply_warnings, quoted, target_warnings
 from simulator.core.endings import BOT_OUTCOMES, CAUSES
 from simulator.core.language import english
 from simulator.core.network import PORT_SHORTAGE
@@ -45,7 +45,7 @@ class StepJudge:
     def judge(self, step: Run, scenario: Scenario, stage: int, abort_reason: str | None) -> CapacityStep:
         """`step` holds this step's rows only, and `scenario` has its load."""
         (target,), load, rules = step.manifest.targets, scenario.load, thresholds_of(scenario)
-        conversations, turns = step.scan("conversations"), step.scan("turns")
+        conversations, turns = step.scan("conversations"), requests_of(step)
         rows = Rows.measured(conversations, turns, target)
         figures, endings = headline_figures(rows), _endings(conversations, rows)
         figures.node_error_rate = node_error_rate(step, target)
@@ -53,6 +53,7 @@ class StepJudge:
             rows.turns, on=["conversation", "turn", "attempt"], how="semi"
         )
         warnings = target_warnings(rows, figures, load, rules) + canned_warnings(marks, turns, target)
+        warnings += one_reply_warnings(marks, turns, target)
         warnings = with_port_shortage(warnings, step, target)
         waited = _with_failures_from_warm_up(rows, step, load.warm_up)
         codes = {item.code for item in warnings}
@@ -134,7 +135,7 @@ def _endings(conversations: pl.LazyFrame, rows: Rows) -> dict[str, int]:
 
 def _with_failures_from_warm_up(rows: Rows, step: Run, warm_up: float) -> Rows:
     """Adds requests that hung from the warm-up into the measured time: those people sent no other."""
-    turns, sent = step.scan("turns"), pl.col("sent_at")
+    turns, sent = requests_of(step), pl.col("sent_at")
     measured_from = sent.min() + timedelta(seconds=warm_up)
     ended = sent + pl.duration(milliseconds=pl.col("latency_ms").cast(pl.Int64))
     hung = turns.filter(FAILED, ~pl.col("measured"), sent < measured_from, ended > measured_from)

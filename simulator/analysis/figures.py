@@ -17,24 +17,33 @@ from simulator.analysis.model import (
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES, CAUSES
 from simulator.core.metrics import QUANTILES, TIMINGS
 from simulator.scenario.model import MAX_CONVERSATIONS
+from simulator.store.run import Run
 
 # A row of a table, or data for a chart.
 Figures = dict[str, Any]
 
 SUCCEEDED = pl.col("error").is_null()
 FAILED = pl.col("error").is_not_null() & (pl.col("error") != "cancelled")
-# False for a request that ended before it had a connection. Use it on one target's rows: a Python target
-# has no `connect_ms`, which shows in replies that lack it.
-WAS_SENT = (
-    pl.col("connect_ms").is_not_null()
-    | pl.col("http_status").is_not_null()
-    | ~pl.col("error").cast(pl.String).is_in(["connection_error", "timeout", "cancelled"]).fill_null(False)
-    | (pl.col("connect_ms").is_null().all() & SUCCEEDED.any())
-)
+# False for a request that ended before it had a connection. `requests_of` adds this column.
+WAS_SENT = pl.col("was_sent")
 HAS_BOT_OUTCOME = pl.col("termination").is_in(BOT_OUTCOMES)
 _MOST_GROUPS = 200
 _TURN_TEXTS = ("run", "target", "user_message", "bot_message", "reasoning", "message_id", "detail")
 _CONVERSATION_TEXTS = ("run", "target", "attributes", "greeting", "remote_id", "remote_user", "detail")
+
+
+def requests_of(run: Run) -> pl.LazyFrame:
+    """The `turns` table with `was_sent`. A Python target has no `connect_ms`: calling it is sending."""
+    turns = run.scan("turns")
+    replied_unconnected = pl.col("connect_ms").is_null().all() & SUCCEEDED.any()
+    seen = turns.group_by("target").agg(found=replied_unconnected).filter("found").collect()
+    unconnected = [name for name, target in run.scenario.named_targets.items() if target.type == "python"]
+    return turns.with_columns(
+        was_sent=pl.col("connect_ms").is_not_null()
+        | pl.col("http_status").is_not_null()
+        | ~pl.col("error").is_in(["connection_error", "timeout", "cancelled"]).fill_null(False)
+        | pl.col("target").is_in([*unconnected, *seen["target"]])
+    )
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,7 @@ class Rows:
 
     @classmethod
     def measured(cls, conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -> Self:
+        """`turns` come from `requests_of`."""
         ours = pl.col("target") == target
         people = (
             conversations.filter(ours).drop(_CONVERSATION_TEXTS).cast({"persona": pl.Categorical}).collect()

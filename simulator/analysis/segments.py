@@ -34,6 +34,16 @@ def segment_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame
                 ),
             )
             yield found.prefixed(target) if len(manifest.targets) > 1 else found
+        if stalled := sum(segment.stalled.get(target, 0) for segment in manifest.segments):
+            found = RunWarning(
+                "retried",
+                english(
+                    "The bot may have stalled before a resume: requests ({count:,}) were cancelled after a "
+                    "long wait. A resume runs those conversations again, so the figures leave the wait out.",
+                    count=stalled,
+                ),
+            )
+            yield found.prefixed(target) if len(manifest.targets) > 1 else found
     if held := sum(segment.held_seconds for segment in manifest.segments):
         yield RunWarning(
             "load_not_reached",

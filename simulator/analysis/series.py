@@ -23,6 +23,7 @@ _SHORTEST_LOG_MS = 0.1
 def timeline(conversations: pl.LazyFrame, turns: pl.LazyFrame, targets: Sequence[str]) -> Figures | None:
     """Load, timings and errors in equal slices of the run, with the pauses between segments cut out.
 
+    `turns` come from `requests_of`.
     A request counts in the slice that it was sent in. The warm-up is included, and marked `unmeasured`.
     """
     turns = _with_segment(turns, conversations)
@@ -133,15 +134,11 @@ def _by_slice(requests: pl.LazyFrame, width: float, count: int) -> Figures:
     def spread(found: pl.LazyFrame) -> pl.DataFrame:
         return every.join(found, on="slice", how="left", maintain_order="left").drop("slice").collect()
 
-    counts = (
-        sliced.with_columns(was_sent=WAS_SENT)
-        .group_by("slice")
-        .agg(
-            sent=pl.col("was_sent").sum(),
-            failed=FAILED.sum(),
-            ended=(FAILED | SUCCEEDED).sum(),
-            balance=pl.when("measured").then(1).otherwise(-1).sum(),
-        )
+    counts = sliced.group_by("slice").agg(
+        sent=WAS_SENT.sum(),
+        failed=FAILED.sum(),
+        ended=(FAILED | SUCCEEDED).sum(),
+        balance=pl.when("measured").then(1).otherwise(-1).sum(),
     )
     columns = spread(counts).select(
         requests_per_second=pl.col("sent").fill_null(0) / (width / 1e6),

@@ -7,7 +7,7 @@ from simulator.analysis.canned import reply_marks
 from simulator.analysis.coverage.measure import coverage_verdict, measure_coverage
 from simulator.analysis.diversity import diversity_figures
 from simulator.analysis.errors import commonest_errors, is_dify
-from simulator.analysis.figures import Rows
+from simulator.analysis.figures import Rows, requests_of
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.noted import note_warnings
@@ -25,7 +25,6 @@ from simulator.analysis.retest.verdicts import retest_of
 from simulator.analysis.segments import retried
 from simulator.analysis.thresholds import verdict
 from simulator.analysis.warnings import canned_warnings, run_warnings, target_warnings
-from simulator.core.metrics import TIMINGS
 from simulator.scenario.checks import thresholds_of
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
@@ -33,7 +32,7 @@ from simulator.store.run import Run
 
 def summarise(run: Run) -> Summary:
     manifest, scenario = run.manifest, run.scenario
-    conversations, turns = run.scan("conversations"), run.scan("turns")
+    conversations, turns = run.scan("conversations"), requests_of(run)
     # A capacity search passes its thresholds on some steps and misses them on others by design.
     rules = [] if manifest.capacity else thresholds_of(scenario)
     targets, thresholds, warnings = {}, [], []
@@ -44,8 +43,9 @@ def summarise(run: Run) -> Summary:
         rows = Rows.measured(conversations, turns, name)
         targets[name] = _target_figures(run, rows, name)
         found = with_port_shortage(target_warnings(rows, targets[name], scenario.load, rules), run, name)
-        if any(rule.inner.figure in TIMINGS for rule in rules):
-            found += canned_warnings(reply_marks(conversations, turns.filter("measured"), name), turns, name)
+        if not manifest.capacity:
+            marks = reply_marks(conversations, turns.filter("measured"), name)
+            found += canned_warnings(marks, turns, name, count_stuck=bool(rules))
         codes = {item.code for item in found}
         thresholds += [
             coverage_verdict(rule, name, coverage)

@@ -6,8 +6,7 @@ import polars as pl
 
 from simulator.analysis.canned import commonest_reply
 from simulator.analysis.figures import SUCCEEDED, Rows, figure_at
-from simulator.analysis.model import HeadlineFigures
-from simulator.analysis.model import RunWarning as RunWarning
+from simulator.analysis.model import HeadlineFigures, RunWarning
 from simulator.analysis.segments import segment_warnings
 from simulator.core.language import english
 from simulator.core.metrics import QUANTILES
@@ -35,10 +34,6 @@ _REMEDIES = {
     english("rate limit"): english("Raise `load.rate_limit` if the concurrency is what you meant to test."),
     english("simulator"): english("Use --workers, or a faster machine."),
 }
-
-
-def warning(code: str, message: str) -> RunWarning:
-    return RunWarning(code, message)
 
 
 def target_warnings(
@@ -86,19 +81,33 @@ def run_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) ->
         yield from _repeated_messages(turns)
 
 
-def canned_warnings(marks: pl.DataFrame, turns: pl.LazyFrame, target: str) -> list[RunWarning]:
+def canned_warnings(
+    marks: pl.DataFrame, turns: pl.LazyFrame, target: str, *, count_stuck: bool = True
+) -> list[RunWarning]:
     """`marks` come from `canned.reply_marks`. Such replies count as successes in every figure."""
-    canned = marks.filter(pl.col("stuck") | (pl.col("canned") & pl.col("quick")))
+    canned = marks.filter((pl.col("stuck") & count_stuck) | (pl.col("canned") & pl.col("quick")))
     if len(canned) < max(_FEWEST_CANNED, _CANNED_SHARE * len(marks)):
         return []
     message = english(
         "{share:.0%} of the replies were stuck, or canned and quick, such as {canned}. They "
-        "count as successes in the timings. If that reply is an error, add it to "
-        "`target.error_phrases`.",
+        "count as successes in every figure. If that reply is an error, add it "
+        "to `target.error_phrases`.",
         share=len(canned) / len(marks),
         canned=quoted(commonest_reply(canned, turns, target)),
     )
     return [RunWarning("canned_replies", message)]
+
+
+def one_reply_warnings(marks: pl.DataFrame, turns: pl.LazyFrame, target: str) -> list[RunWarning]:
+    """With one message for everyone, only a person can tell an apology from the right answer."""
+    if len(marks) < _FEWEST_CANNED or marks["form"].n_unique() > 1 or marks["generic"].any():
+        return []
+    message = english(
+        "Everyone sent the same message and got the same reply: {reply}. If that reply is an error, add it "
+        "to `target.error_phrases`.",
+        reply=quoted(commonest_reply(marks, turns, target)),
+    )
+    return [RunWarning("same_reply", message)]
 
 
 def quoted(reply: str | None) -> str:
@@ -146,13 +155,17 @@ def _repeated_messages(turns: pl.LazyFrame) -> Iterator[RunWarning]:
         )
 
 
-def _long_cancelled(rows: Rows, figures: HeadlineFigures) -> Iterator[RunWarning]:
+def stalled_requests(rows: Rows, figures: HeadlineFigures) -> pl.DataFrame:
+    """Those that were cancelled after they had waited longer than replies take."""
     usual = figures.latency_ms
     # Past twice the p95, or clearly past the slowest reply.
     longest = max(_LONG_WAIT_MS, min(2 * (usual.p95 or 0), 1.25 * (usual.max or 0)))
+    return rows.turns.filter(pl.col("error") == "cancelled", pl.col("latency_ms") > longest)
+
+
+def _long_cancelled(rows: Rows, figures: HeadlineFigures) -> Iterator[RunWarning]:
     waited = pl.col("latency_ms") + pl.col("connect_ms").fill_null(0)
-    long = rows.turns.filter(pl.col("error") == "cancelled", pl.col("latency_ms") > longest)
-    if len(long):
+    if len(long := stalled_requests(rows, figures)):
         median, most = long.select(median=waited.median() / 1000, most=waited.max() / 1000).row(0)
         yield RunWarning(
             "cancelled_waiting",

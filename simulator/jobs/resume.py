@@ -14,7 +14,7 @@ from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.jobs.people import stored_people
 from simulator.jobs.report import note_kill, write_report
-from simulator.jobs.retry import add_retry, any_ended_in, causes_to_retry, remaining_shard
+from simulator.jobs.retry import add_retry, any_ended_in, causes_to_retry, note_stalled, remaining_shard
 from simulator.jobs.run import check_judge_key, finish_judging, judging_is_due, run_and_finish
 from simulator.outputs.stream import EventStream
 from simulator.runner.attachments import without_files
@@ -100,6 +100,7 @@ async def _resume(
     async with after_preflight(setup, options, stream) as (facts, executor):
         if only_tables:
             await in_thread(lambda: restore_journal(Run(folder, manifest)))
+        await in_thread(lambda: note_stalled(Run(folder, manifest)))
         read_checkpoints(folder, manifest)
         add_retry(manifest, causes)
         index = JournalIndex(folder.journal, manifest.targets)

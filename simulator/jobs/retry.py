@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from simulator.analysis.figures import Rows, headline_figures, requests_of
+from simulator.analysis.warnings import stalled_requests
 from simulator.core.endings import BOT_FAILURES, CAUSES
 from simulator.core.language import english
 from simulator.errors import InputError, did_you_mean
@@ -36,6 +38,24 @@ def causes_to_retry(names: Sequence[str]) -> set[str]:
 def any_ended_in(run: Run, causes: Collection[str]) -> bool:
     found = run.scan("conversations").filter(pl.col("termination").is_in(list(causes)))
     return bool(causes) and not found.select("conversation").head(1).collect().is_empty()
+
+
+def note_stalled(run: Run) -> None:
+    """A resume replaces cancelled conversations, which would hide that the bot had stalled in them."""
+    manifest = run.manifest
+    # After a kill nothing was cancelled, and the tables are missing or old.
+    if manifest.status == "running":
+        return
+    try:
+        conversations, requests = run.scan("conversations"), requests_of(run)
+    except InputError:
+        # A resume builds damaged tables again from the journal.
+        return
+    for target in manifest.targets:
+        rows = Rows.measured(conversations, requests, target)
+        for number, count in stalled_requests(rows, headline_figures(rows))["segment"].value_counts().rows():
+            segment = manifest.segments[number]
+            segment.stalled = segment.stalled | {target: max(count, segment.stalled.get(target, 0))}
 
 
 def add_retry(manifest: Manifest, causes: Collection[str]) -> None:

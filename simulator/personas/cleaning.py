@@ -84,12 +84,13 @@ def clean(raw: str, names: Collection[str] = (), *, truncated: bool = False) -> 
     text, _ = _without_directions(_MARKER.sub("", text).strip(), own_names)
     text, odd_aside = _without_directions(_unquoted(text), own_names)
     text, odd_label = _own_lines(text, own_names)
-    if truncated and (ends := [end.end() for end in _SENTENCE_END.finditer(text)]):
+    ends = [end.end() for end in _SENTENCE_END.finditer(text)] if truncated else []
+    if ends:
         text = text[: ends[-1]]
     leaving: Leaving | None = None
     if markers:
         leaving = "persona_done" if "DONE" in markers[-1].upper() else "persona_gave_up"
-    return Cleaned(text, leaving, odd_aside or odd_label)
+    return Cleaned(text, leaving, odd_aside or odd_label or (truncated and not ends))
 
 
 def _out_of_json(text: str) -> str:

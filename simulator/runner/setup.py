@@ -32,6 +32,7 @@ from simulator.scenario.loading import ScenarioSource, load_scenario, scenario_d
 from simulator.scenario.model import DEFAULT_TARGET, LlmSettings, PersonaSpec, Scenario, TargetSettings
 from simulator.scenario.overrides import Overrides
 from simulator.scenario.secrets import Secrets
+from simulator.scenario.template import placeholders
 from simulator.scenario.validation import problems_in
 
 
@@ -149,7 +150,8 @@ def load_personas(scenario: Scenario, warn: Callable[[str], object] | None = Non
     if isinstance(scenario.personas, str):
         from simulator.scenario.files.personas import read_personas
 
-        return read_personas(Path(scenario.personas), scenario.encoding)
+        used = set(placeholders(scenario.model_dump()))
+        return read_personas(Path(scenario.personas), scenario.encoding, used)
     return scenario.personas or []
 
 

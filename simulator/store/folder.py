@@ -36,6 +36,8 @@ class Segment(msgspec.Struct):
     held_seconds: float = 0.0  # for how long the budget made conversations wait
     # By target and cause: earlier endings that this segment's conversations replaced.
     retried: dict[str, dict[str, int]] = {}
+    # By target: its stalled requests that were cancelled. A resume notes them, since it replaces their rows.
+    stalled: dict[str, int] = {}
     # By target: the proxy that the preflight found in the path.
     proxies: dict[str, str] = {}
     # The targets for which `connections: auto` meant `per_request`.

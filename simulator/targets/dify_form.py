@@ -10,14 +10,9 @@ from simulator.errors import did_you_mean
 from simulator.protocols import Attachment, Person
 from simulator.scenario.attachments import Attachments
 from simulator.scenario.template import fill_structure
-from simulator.scenario.values import as_text, plain
+from simulator.scenario.values import as_text
 from simulator.targets.dify_app import FILE_KINDS, TEXT_KINDS, App, FormField
 from simulator.targets.dify_files import file_problem
-
-_CHECKED = {
-    **dict.fromkeys(("true", "1", "yes", "on"), True),
-    **dict.fromkeys(("false", "0", "no", "off"), False),
-}
 
 
 def input_value(person: Person, template: Any, kind: str | None, files: Attachments) -> Any:
@@ -26,8 +21,6 @@ def input_value(person: Person, template: Any, kind: str | None, files: Attachme
         return _files(person, template, files, many=kind == "file-list")
     # Dify wants text for most kinds, so only a value inside a structure keeps its type.
     value = fill_structure(template, person.values, keep_types=not isinstance(template, str))
-    if kind == "checkbox" and isinstance(value, str | int):
-        return _CHECKED.get(plain(value).lower(), value)
     if kind == "json_object" and isinstance(value, str):
         with suppress(ValueError, RecursionError):
             return json.loads(value)
@@ -112,7 +105,8 @@ def misfit(app: App, field: FormField, value: Any) -> str | None:
         )
     if kind == "number" and not _is_number(value):
         return english("`{shown}` is not a number. Write one such as 30 or 2.5.", shown=shown)
-    if kind == "checkbox" and not isinstance(value, bool):
+    # Dify reads `yes`, `1` and the like itself, and passes any other single value on as it is.
+    if kind == "checkbox" and isinstance(value, list | dict):
         return english("`{shown}` does not fit a checkbox. Write true or false.", shown=shown)
     if kind == "json_object" and value and not isinstance(value, dict):
         return english("`{shown}` is not a JSON object. Write a mapping, such as {{age: 30}}.", shown=shown)

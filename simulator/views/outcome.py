@@ -28,8 +28,8 @@ def outcome_of(summary: Summary, target: str | None = None) -> Outcome:
     counted, failed = (sum(counts[cause] for cause in causes) for causes in (BOT_OUTCOMES, BOT_FAILURES))
     lost = total - counted
     not_counted = lost and tr_plural(
-        "{n:,} more was cut short, not by the bot, and is not counted.",
-        "{n:,} more were cut short, not by the bot, and are not counted.",
+        "{n:,} more was cut short, and is not counted.",
+        "{n:,} more were cut short, and are not counted.",
         lost,
     )
     if failed:

@@ -10,6 +10,7 @@ from rich.console import Console
 
 from simulator.analysis import series
 from simulator.analysis.capacity import StepJudge
+from simulator.analysis.figures import requests_of
 from simulator.analysis.model import CapacityResult
 from simulator.analysis.summary import summarise
 from simulator.store.folder import Segment
@@ -85,6 +86,35 @@ def test_apologies_that_come_with_load_fail_the_step(judged, shape, one_in):
     assert (step.passed, step.limited_by, SORRY in step.detail) == (False, "canned_replies", True)
 
 
+def test_the_one_reply_to_one_scripted_message_is_quoted(judged):
+    def quotes(rows):
+        return [item.message for item in judged(rows).warnings if item.code == "same_reply"]
+
+    assert SORRY in quotes(talks(apology, turns=1, same_message=True))[0]
+    assert not quotes(talks(survey, same_message=True))
+
+
+@pytest.mark.parametrize(
+    ("one_in", "rules", "warns"),
+    [
+        (4, [], True),
+        (4, ["error_rate < 1%"], True),
+        (1, ["error_rate < 1%"], True),
+        (1000, ["error_rate < 1%"], False),
+    ],
+)
+def test_a_run_warns_of_apologies_without_a_threshold_on_a_timing(tmp_path, one_in, rules, warns):
+    rows = talks(lambda n, k, said: answer(n, k, said) if (n + k) % one_in else SORRY)
+    found = summarise(stored_run(tmp_path, rows, {"thresholds": rules})).warnings
+    assert any(item.code == "canned_replies" and SORRY in item.message for item in found) is warns
+
+
+def test_a_python_target_that_never_answers_was_still_sent_its_requests(tmp_path):
+    rows = [conversation(n, [turn(error="timeout", latency_ms=2000.0)]) for n in range(10)]
+    figures = summarise(stored_run(tmp_path, rows, {"target": {"type": "python"}})).targets["default"]
+    assert (figures.unsent_requests, figures.requests_per_second) == (0, 5)
+
+
 def test_requests_that_hang_from_the_warm_up_count(judged):
     def hung(ms):
         lost = turn(measured=False, error="timeout", connect_ms=1.0, latency_ms=ms)
@@ -102,7 +132,7 @@ def test_requests_that_were_never_sent_are_no_throughput(tmp_path, judged):
     figures = summary.targets["default"]
     assert (figures.requests, figures.unsent_requests, figures.requests_per_second) == (500, 490, 1)
     assert figures.by_stage[0].requests_per_second == judged(rows).requests_per_second == 1
-    timeline = series.timeline(run.scan("conversations"), run.scan("turns"), ["default"])
+    timeline = series.timeline(run.scan("conversations"), requests_of(run), ["default"])
     assert sum(timeline["targets"][0]["requests_per_second"]) * timeline["slice_seconds"] == pytest.approx(10)
 
 

@@ -1,12 +1,13 @@
 import pytest
 
 from simulator.analysis import series
+from simulator.analysis.figures import requests_of
 from tests.support.runs import conversation, stored_run, turn
 
 
 def timeline_of(tmp_path, rows):
     run = stored_run(tmp_path, rows)
-    return series.timeline(run.scan("conversations"), run.scan("turns"), run.manifest.targets)
+    return series.timeline(run.scan("conversations"), requests_of(run), run.manifest.targets)
 
 
 def test_intervals_have_load_timings_and_errors(tmp_path):
@@ -66,7 +67,7 @@ def test_a_long_run_has_fewer_points_and_loses_no_request(tmp_path):
 @pytest.mark.parametrize("rows", [[], [conversation(0, [], termination="dropped", duration_ms=None)]])
 def test_nothing_sent_is_nothing_to_draw(tmp_path, rows):
     run = stored_run(tmp_path, rows)
-    assert series.timeline(run.scan("conversations"), run.scan("turns"), ["default"]) is None
+    assert series.timeline(run.scan("conversations"), requests_of(run), ["default"]) is None
     assert series.histogram(run.scan("turns"), "latency_ms", ["default"]) is None
     assert series.turn_counts(run.scan("conversations"), ["default"]) is None
 

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from simulator.analysis.figures import Rows, headline_figures
+from simulator.analysis.figures import Rows, headline_figures, requests_of
 from simulator.analysis.summary import summarise
 from simulator.analysis.thresholds import verdict
 from simulator.scenario.rules import parse_rule
@@ -76,7 +76,7 @@ def test_the_figure_still_covers_replies_only(tmp_path):
 def test_a_quick_failure_never_improves_a_timing_verdict(tmp_path):
     def ranks(talks):
         run = run_of(tmp_path, talks)
-        rows = Rows.measured(run.scan("conversations"), run.scan("turns"), "default")
+        rows = Rows.measured(run.scan("conversations"), requests_of(run), "default")
         results = (verdict(rule, "default", rows, headline_figures(rows), ()) for rule in rules)
         return [[False, None, True].index(result.passed) for result in results]
 

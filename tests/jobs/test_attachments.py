@@ -129,6 +129,14 @@ def test_a_files_column_that_holds_no_paths_is_an_attribute(tmp_path, cell, file
     assert (persona.files, persona.attributes) == (files, attributes)
 
 
+@pytest.mark.parametrize(("line", "inputs"), [("See {{ Files }}", {}), ("hi", {"doc": "{{ files }}"})])
+def test_a_files_column_that_a_template_uses_is_an_attribute(tmp_path, line, inputs):
+    (tmp_path / "own" / "people" / "all.csv").write_text(f"script_1,files\n{line},report.pdf\n")
+    target = {"url": "http://127.0.0.1:9/v1", "api_key": "k", "inputs": inputs}
+    (persona,) = prepare({"target": target, "personas": "own/people/all.csv"}).personas
+    assert (persona.script, persona.attributes) == ([line], {"files": "report.pdf"})
+
+
 def test_a_message_still_unpacks_to_two():
     text, leaving = message = simulator.Message("hi", files=[simulator.Attachment("a.png", b"a")])
     assert (text, leaving, message.files[0].type) == ("hi", None, "image")

@@ -47,6 +47,15 @@ def endings(run):
     return run.conversations["termination"].to_list()
 
 
+async def test_a_resume_does_not_hide_that_the_bot_had_stalled(tmp_path):
+    keys = scenario({"conversations": 3, "duration": 0.2, "grace": 0.6})
+    await simulator.arun(keys, tmp_path / "run", target=SleepingBot(60))
+    for _ in range(2):
+        run = await simulator.aresume(tmp_path / "run", target=SleepingBot(0))
+        said = [item["message"] for item in run.summary["warnings"] if item["code"] == "retried"]
+        assert endings(run) == ["script_end"] * 3 and "requests (3) were cancelled" in said[0]
+
+
 def test_a_restored_journal_gives_the_same_tables(tmp_path, monkeypatch):
     monkeypatch.setattr("simulator.store.restore._BATCH_TURNS", 4)
     details = {

@@ -163,7 +163,7 @@ def test_a_marker_in_an_invented_later_turn_does_not_count():
 
 def test_a_cut_off_message_ends_at_its_last_whole_sentence():
     assert clean("It costs 3.50 now. And then I", truncated=True)[0] == "It costs 3.50 now."
-    assert clean("no full stop at all", truncated=True)[0] == "no full stop at all"
+    assert clean("no full stop at all", truncated=True) == ("no full stop at all", None, True)
     assert clean("Yes. twice a week\nBot: and wh", truncated=True)[0] == "Yes. twice a week"
 
 

@@ -100,7 +100,6 @@ async def test_the_preflight_refuses_files_that_the_app_does_not_take(upload, st
         ("number", 2.5, "1e3", "`1e3` is not a number"),
         ("select", "a", "", '`""` is not an option'),
         ("text-input", "abc", "abcde", "limit of 4 characters.*`abcde`"),
-        ("checkbox", "TRUE", "maybe", "`maybe` does not fit a checkbox"),
         ("json_object", '{"a": 1}', "[1]", r"`\[1\]` is not a JSON object"),
         ("file", "a.png", "receipt.png", "no file .*receipt.png"),
         ("file-list", "a.png", "b.pdf", "like `b.pdf`"),
@@ -115,6 +114,16 @@ async def test_the_preflight_finds_the_one_persona_whose_input_does_not_fit(kind
         await preflight(prepare(keys | {"personas": fitting[:1]}))
         with pytest.raises(InputError, match=f"^scenario: target.inputs.x, for the persona `Rare`: .*{said}"):
             await preflight(prepare(keys | {"personas": [*fitting, rare]}))
+
+
+async def test_checkbox_and_number_values_that_dify_takes_are_sent_as_written():
+    inputs = {"a": "", "b": "はい", "c": 1.0, "d": "no", "n": "", "m": " ３０", "k": 2.5}
+    form = [{"checkbox" if name < "e" else "number": {"variable": name}} for name in inputs]
+    async with UploadingDify(form).running() as bot:
+        await simulator.arun(scenario(bot, ["hi"], inputs=inputs), "run")
+        with pytest.raises(InputError, match="does not fit a checkbox"):
+            await preflight(prepare(scenario(bot, ["hi"], inputs={"a": [True]})))
+    assert bot.bodies[0]["inputs"] == inputs
 
 
 async def test_the_preflight_tries_a_rare_value_of_the_population():
@@ -166,6 +175,6 @@ async def test_inputs_get_the_types_that_the_app_wants_and_fill_the_greeting():
     async with UploadingDify(form, opening_statement="{{nickname}}さん{{shop}}{{other}}").running() as bot:
         run = await simulator.arun(bot.scenario(target={"inputs": inputs}, personas=people), "run")
     sent = bot.bodies[0]["inputs"]
-    assert (sent["profile"], sent["agree"], "extra" in sent) == ({"age": 34, "as": ["34歳"]}, True, False)
+    assert (sent["profile"], sent["agree"], "extra" in sent) == ({"age": 34, "as": ["34歳"]}, "yes", False)
     assert [file["type"] for file in sent["scans"]] == ["image", "document"]
     assert run.conversations["greeting"].to_list() == ["Akiさん{{other}}", "$1\\さん{{other}}"]

@@ -22,7 +22,7 @@ from simulator.analysis.compare.verdicts import criteria_of, metric_rows
 from simulator.analysis.compare.versions import Version, versions_to_compare
 from simulator.analysis.compare.warnings import pair_warnings, ran_together, two_run_warnings
 from simulator.analysis.comparison import ChangedReplies, DifferingEndings
-from simulator.analysis.figures import Rows, headline_figures
+from simulator.analysis.figures import Rows, headline_figures, requests_of
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.model import Comparison, RunWarning
@@ -117,7 +117,7 @@ def compare_pairs(pairs: Sequence[Pair], metrics: Sequence[str], margin: float) 
 
 def _read(version: Version, figures: set[str]) -> tuple[Side, list[RunWarning]]:
     run, target, ours = version.run, version.target, pl.col("target") == version.target
-    conversations, turns = run.scan("conversations"), run.scan("turns")
+    conversations, turns = run.scan("conversations"), requests_of(run)
     rows = Rows.measured(conversations, turns, target)
     found = target_warnings(rows, headline_figures(rows), run.scenario.load, [])
     found = with_port_shortage(found, run, version.target)

@@ -1,7 +1,7 @@
 """What the rows of a persona table mean, whichever format they came from."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import chain, islice, zip_longest
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from simulator.errors import InputError
 from simulator.scenario.files.file_columns import add_files, file_column, paths_in
 from simulator.scenario.files.text import MIB
-from simulator.scenario.template import fold
+from simulator.scenario.template import fold, placeholders
 from simulator.scenario.values import NUMBER, plain
 
 MAX_COLUMNS = 1_000
@@ -63,12 +63,12 @@ def known_headers(cells: Sequence[str]) -> int:
     return len({field_of(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 40} - {None})
 
 
-def personas_in(table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
+def personas_in(table: Table, used: Collection[str] = ()) -> Iterator[tuple[str, dict[str, Any]]]:
     top = list(islice(table.rows, HEADER_SEARCH_ROWS))
     if not top:
         return
     header = max(top, key=lambda row: (known_headers(row.cells), _filled(row)))
-    columns = Columns(header.cells, table.at(header), decimal_comma=table.decimal_comma)
+    columns = Columns(header.cells, table.at(header), used, decimal_comma=table.decimal_comma)
     if not any(known_headers([cell]) or cell.startswith(_ATTRIBUTE_PREFIX) for cell in header.cells):
         raise InputError(f"{table.at(header)}: is not a header row. {_HEADER_ADVICE}")
     start = top.index(header)
@@ -103,7 +103,10 @@ def too_large_unpacked(where: str) -> InputError:
 class Columns:
     """The meaning of each column: a field's name, a script line's number, or `attributes.NAME`."""
 
-    def __init__(self, headers: Sequence[str], where: str, *, decimal_comma: bool = False) -> None:
+    def __init__(
+        self, headers: Sequence[str], where: str, used: Collection[str] = (), *, decimal_comma: bool = False
+    ) -> None:
+        """`used` names the scenario's `{{ x }}`. A `files` column with such a name is an attribute."""
         self._decimal_comma = decimal_comma
         self._ambiguity: InputError | None = None
         self._keys: list[str | int] = []
@@ -125,7 +128,9 @@ class Columns:
                     "Rename or delete one."
                 )
             self._keys.append(key)
-        self._file_columns = [file_column(header) for header in headers[:last]]
+        self._file_columns = [
+            None if fold(header) in used else file_column(header) for header in headers[:last]
+        ]
         self._nested = [_NESTED.fullmatch(header) for header in headers[:last]]
         self._describes = any(field in ("description", "goal") or isinstance(field, int) for field in fields)
 
@@ -150,9 +155,11 @@ class Columns:
                 )
             elif nested := self._nested[place - 1]:
                 _add_nested(data, nested[1].lower(), nested[2], cell)
-            elif (line := self._file_columns[place - 1]) is not None and (
-                paths := paths_in(cell)
-            ) is not None:
+            elif (
+                (line := self._file_columns[place - 1]) is not None
+                and (paths := paths_in(cell)) is not None
+                and key.removeprefix(_ATTRIBUTE_PREFIX) not in placeholders([*cells, lines])
+            ):
                 files[line] = paths
             elif key.startswith(_ATTRIBUTE_PREFIX):
                 data.setdefault("attributes", {})[key.removeprefix(_ATTRIBUTE_PREFIX)] = cell

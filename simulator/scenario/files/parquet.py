@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from simulator.scenario.values import as_text
 _PANDAS_INDEX = r"^__index_level_\d+__$"
 
 
-def parquet_personas(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def parquet_personas(path: Path, used: Collection[str] = ()) -> Iterator[tuple[str, dict[str, Any]]]:
     try:
         frame = _read_within_limits(pl.scan_parquet(io.BytesIO(read_bytes(path))), str(path))
         if isinstance(frame.schema.get("examples"), pl.List):
@@ -48,7 +48,7 @@ def parquet_personas(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     frame = frame.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))
     has_scripts = isinstance(frame.schema.get("script"), pl.List)
     scripts = frame.drop_in_place("script").to_list() if has_scripts else [None] * frame.height
-    columns = Columns(frame.columns, str(path))
+    columns = Columns(frame.columns, str(path), used)
     rows = frame.iter_rows() if frame.width else [()] * len(scripts)
     for number, (row, script) in enumerate(zip(rows, scripts, strict=True), 1):
         where = f"{path}, row {number}"

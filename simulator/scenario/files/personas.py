@@ -1,6 +1,6 @@
 """Personas from a file, in the format that its suffix names."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,8 @@ from simulator.scenario.validation import validate
 Entries = Iterator[tuple[str, Any]]
 
 
-def read_personas(path: Path, encoding: str | None = None) -> list[PersonaSpec]:
+def read_personas(path: Path, encoding: str | None = None, used: Collection[str] = ()) -> list[PersonaSpec]:
+    """`used` are the names of the scenario's `{{ x }}`."""
     suffix = path.suffix.lower()
     if suffix not in _READERS:
         is_sheet = suffix in (".xls", ".xlsb", ".xlsm", ".ods", ".numbers")
@@ -31,7 +32,7 @@ def read_personas(path: Path, encoding: str | None = None) -> list[PersonaSpec]:
             english("{path}: is not a kind of persona file that can be read. {fix}.", path=path, fix=fix)
         )
     try:
-        return _validated(_READERS[suffix](path, encoding), path)
+        return _validated(_READERS[suffix](path, encoding, used), path)
     except InputError as error:
         # A wrong encoding can be the cause, for example of headers that are not recognised.
         if suffix in TEXT_SUFFIXES and not encoding and (notice := encoding_notice(path)):
@@ -64,7 +65,7 @@ def _without_gaps(data: Any) -> Any:
     return {key: _without_gaps(value) for key, value in data.items() if value not in (None, "")}
 
 
-def _document(path: Path, encoding: str | None) -> Entries:
+def _document(path: Path, encoding: str | None, _used: Collection[str] = ()) -> Entries:
     data = read_document(path, encoding)
     listed = data.get("personas") if isinstance(data, dict) else data or []
     if isinstance(data, dict) and listed is None and path.suffix.lower() == ".json":
@@ -78,28 +79,28 @@ def _document(path: Path, encoding: str | None) -> Entries:
     return ((f"{path}, persona {number}", entry) for number, entry in enumerate(listed, 1))
 
 
-def _json(path: Path, encoding: str | None) -> Entries:
+def _json(path: Path, encoding: str | None, _used: Collection[str]) -> Entries:
     entries = json_lines(path, encoding) if path.suffix.lower() == ".jsonl" else _document(path, encoding)
     return ((where, with_own_keys(data)) for where, data in entries)
 
 
-def _delimited(path: Path, encoding: str | None) -> Entries:
-    return personas_in(read_delimited(path, encoding))
+def _delimited(path: Path, encoding: str | None, used: Collection[str]) -> Entries:
+    return personas_in(read_delimited(path, encoding), used)
 
 
-def _workbook(path: Path, _encoding: str | None) -> Entries:
+def _workbook(path: Path, _encoding: str | None, used: Collection[str]) -> Entries:
     from simulator.scenario.files.workbook import read_workbook
 
-    return personas_in(read_workbook(path))
+    return personas_in(read_workbook(path), used)
 
 
-def _parquet(path: Path, _encoding: str | None) -> Entries:
+def _parquet(path: Path, _encoding: str | None, used: Collection[str]) -> Entries:
     from simulator.scenario.files.parquet import parquet_personas
 
-    return parquet_personas(path)
+    return parquet_personas(path, used)
 
 
-_READERS: dict[str, Callable[[Path, str | None], Entries]] = {
+_READERS: dict[str, Callable[[Path, str | None, Collection[str]], Entries]] = {
     **dict.fromkeys((".yaml", ".yml"), _document),
     **dict.fromkeys((".json", ".jsonl"), _json),
     **dict.fromkeys((".csv", ".tsv"), _delimited),

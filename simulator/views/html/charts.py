@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from simulator.analysis import series
-from simulator.analysis.figures import Figures
+from simulator.analysis.figures import Figures, requests_of
 from simulator.analysis.model import CapacityResult, CapacityStep, Summary, TargetFigures
 from simulator.core.metrics import metric_named
 from simulator.scenario.rules import parse_rule
@@ -25,7 +25,7 @@ def chart_data(run: Run, summary: Summary) -> Figures:
     names, targets = list(summary.targets), list(summary.targets.values())
     conversations, turns = run.scan("conversations"), run.scan("turns")
     return {
-        "timeline": series.timeline(conversations, turns, names),
+        "timeline": series.timeline(conversations, requests_of(run), names),
         "ttft_ms": series.histogram(turns, "ttft_ms", names),
         "latency_ms": series.histogram(turns, "latency_ms", names),
         "by_turn": _by_turn(targets),
