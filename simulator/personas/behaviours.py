@@ -7,6 +7,7 @@ from functools import lru_cache
 from simulator.core.records import Tag
 from simulator.core.seeded import draw
 from simulator.personas.editing import is_terse, mistyped, shortened
+from simulator.personas.subjects import subject_of
 from simulator.personas.words import KANA, UNSPACED
 from simulator.protocols import Message, Person
 from simulator.scenario.behaviours import Behaviours
@@ -89,6 +90,11 @@ def behaved(
             shown.append(name)
 
     # Cutting a message would also cut what else it was told to show.
+    for name in list(shown):
+        subject, written_in = subject_of(name, person, turn), _language_of(text, language)
+        if subject and written_in in ("en", "ja") and not re.search(subject.cue, text, re.IGNORECASE):
+            shown.remove(name)
+            change(name, _joined(text, getattr(subject, written_in)))
     if "terse" in names:
         if not is_terse(text):
             if not shown:

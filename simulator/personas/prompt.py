@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from simulator.personas import attaching
+from simulator.personas.subjects import subject_of
 from simulator.personas.words import UNSPACED
 from simulator.protocols import Person, Transcript
 from simulator.scenario.template import fill_text, placeholders
@@ -33,23 +34,9 @@ _EXAMPLES = "You typed these in other chats. Match their tone, spelling and punc
 _NOTE = "A note for your next message"
 _DIRECTIONS = {
     "terse": "Use three words at most.",
-    "digress": "Do not answer. Talk about something unrelated, from your own life.",
     "ask_back": "Ask the chatbot a question in return.",
-    "change_mind": "Change your mind: take back what you wanted or chose, and say what you want instead.",
     "impatient": "You are impatient. Complain that this takes too long.",
-    "unsupported": "Do not answer. Ask the chatbot to {errand}.",
 }
-# A small model does not think of such a request by itself.
-_ERRANDS = (
-    "phone your mother for you",
-    "lend you some money until Friday",
-    "come to your home and fix the sink",
-    "tell you next week's lottery numbers",
-    "pick up your children today",
-    "get your parking fine cancelled",
-    "find your lost keys",
-    "ask your boss to give you a day off",
-)
 # A message that holds one of these sentences is not the person's.
 OWN_WORDS = (
     *(
@@ -158,8 +145,8 @@ def examples_of(person: Person) -> list[str]:
 
 def note(person: Person, turn: int, behaviours: Sequence[str]) -> str:
     """What holds for this message alone. Its length is that of an example, so lengths vary as theirs do."""
-    errand = _drawn(person, f"errand/{turn}", _ERRANDS) if "unsupported" in behaviours else ""
-    directions = [_DIRECTIONS[name].format(errand=errand) for name in behaviours if name in _DIRECTIONS]
+    directions = [_DIRECTIONS[name] for name in behaviours if name in _DIRECTIONS]
+    directions += (subject.direction for name in behaviours if (subject := subject_of(name, person, turn)))
     if (examples := person.spec.examples) and not directions:
         example = person.fill(examples[int(person.draw("length", turn) * len(examples))])
         count, unit = (

@@ -15,6 +15,7 @@ from simulator.personas.editing import mistyped, shortened
 from simulator.personas.played import PlayedPersona
 from simulator.personas.prompt import system_prompt
 from simulator.personas.router import PersonaRouter
+from simulator.personas.subjects import subject_of
 from simulator.protocols import Exchange, Person, Transcript
 from simulator.runner.persona_warnings import persona_warnings
 from simulator.runner.setup import prepare
@@ -147,6 +148,20 @@ async def test_a_model_is_told_at_the_end_and_code_adds_what_is_missing(name, wr
     assert ("?" in message.text) == (name == "ask_back")
 
 
+@pytest.mark.parametrize("name", ["digress", "change_mind", "unsupported"])
+@pytest.mark.parametrize("language", ["en", "ja"])
+async def test_a_model_that_ignores_its_subject_gets_a_sentence_on_it(name, language):
+    ignoring = {"en": "A large one.", "ja": "大きいのをください。"}[language]
+    for number in range(6):
+        who = person(number, behaviours={name: 1})
+        on_it = getattr(subject_of(name, who, 1), language)
+        async with FakeModel(ignoring, on_it).connected(output="text") as model:
+            persona = PlayedPersona(model, language)
+            added, obeyed = [await persona.speak(who, Transcript()) for _ in range(2)]
+        assert added.text.startswith(ignoring) and added.text.endswith(on_it) and obeyed.text == on_it
+        assert shown(added) == shown(obeyed) == [name]
+
+
 class ForgetfulBot:
     """It fails at the message after one about a cat."""
 
@@ -181,7 +196,7 @@ async def test_a_finding_says_that_the_bot_fails_after_a_digression(tmp_path):
     assert (finding["conversations"], len(run.tags.filter(name="behaviour"))) == (10, 20)
     screen = Console(file=io.StringIO())
     print_transcript(pick(run, Selection(causes=["bot_error"]))[0][0], screen)
-    assert "my cat is ill\nshows a digression (digress)" in screen.file.getvalue()
+    assert "\nshows a digression (digress)" in screen.file.getvalue()
 
 
 def test_a_table_sets_facts_examples_and_behaviours(tmp_path):
