@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from simulator.core.language import english
 from simulator.core.reasoning import without_reasoning
 from simulator.llm.client import Completion
 from simulator.llm.structured import after_reasoning
@@ -53,20 +54,26 @@ def read_draft(
     if (place := out_of_character_at(text, about, prompt.OWN_WORDS)) is not None:
         before = text[:place].strip()
         usable = before and not speaks_of_the_user(before) and not _copied(before, person)
-        return Draft(raw, Message(before, None, files) if usable else None, "discussed its instructions")
+        return Draft(
+            raw, Message(before, None, files) if usable else None, english("discussed its instructions")
+        )
     if copied := _copied(text, person):
-        return Draft(raw, None, "copied one of its `examples`", reminder=prompt.OWN_MESSAGE, copied=copied)
+        return Draft(
+            raw, None, english("copied one of its `examples`"), reminder=prompt.OWN_MESSAGE, copied=copied
+        )
     if not (text or leaving or files):
-        cut = "reached its token limit before any message (raise it in `llm.params`)"
-        return Draft(raw, None, cut if answer.truncated else "wrote no usable message")
+        cut = english("reached its token limit before any message (raise it in `llm.params`)")
+        return Draft(raw, None, cut if answer.truncated else english("wrote no usable message"))
     # Dify takes no file without a text.
     message = Message(text or "".join(file.name for file in files), leaving, files)
     if doubtful or speaks_of_the_user(text):
-        return Draft(raw, message, "may have written more than the message", doubtful=True)
+        return Draft(raw, message, english("may have written more than the message"), doubtful=True)
     if _repeats_the_bot(text, transcript):
-        return Draft(raw, message, "repeated the bot", doubtful=True, reminder=prompt.OWN_MESSAGE)
+        return Draft(raw, message, english("repeated the bot"), doubtful=True, reminder=prompt.OWN_MESSAGE)
     if _tells_a_fact_unasked(text, person, transcript):
-        return Draft(raw, message, "told a fact unasked", doubtful=True, reminder=prompt.NOT_ASKED_YET)
+        return Draft(
+            raw, message, english("told a fact unasked"), doubtful=True, reminder=prompt.NOT_ASKED_YET
+        )
     return Draft(raw, message)
 
 

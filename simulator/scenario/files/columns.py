@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
+from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.files.file_columns import add_files, file_column, paths_in
 from simulator.scenario.files.text import MIB
@@ -17,9 +18,9 @@ MAX_COLUMNS = 1_000
 MAX_CELLS = 5_000_000
 MAX_UNPACKED_BYTES = 256 * MIB
 HEADER_SEARCH_ROWS = 30
-_HEADER_ADVICE = (
-    "Put `name`, `description`, `goal`, `opening`, `weight` or `script_1` "
-    "(or 名前, 説明, 目的, 重み) above the columns."
+_HEADER_ADVICE = english(
+    "Put `name`, `description`, `goal`, `opening`, `weight` or `script_1` (or 名前, 説明, 目的, 重み) "
+    "above the columns."
 )
 
 _FIELDS = {
@@ -70,12 +71,20 @@ def personas_in(table: Table, used: Collection[str] = ()) -> Iterator[tuple[str,
     header = max(top, key=lambda row: (known_headers(row.cells), _filled(row)))
     columns = Columns(header.cells, table.at(header), used, decimal_comma=table.decimal_comma)
     if not any(known_headers([cell]) or cell.startswith(_ATTRIBUTE_PREFIX) for cell in header.cells):
-        raise InputError(f"{table.at(header)}: is not a header row. {_HEADER_ADVICE}")
+        raise InputError(
+            english(
+                "{at}: is not a header row. {header_advice}",
+                at=table.at(header),
+                header_advice=_HEADER_ADVICE,
+            )
+        )
     start = top.index(header)
     for row in top[:start]:
         if _filled(row) >= max(3, _filled(header)):
             raise InputError(
-                f"{table.at(row)}: looks like data above the header. Move it below, or delete it."
+                english(
+                    "{at}: looks like data above the header. Move it below, or delete it.", at=table.at(row)
+                )
             )
     cells = 0
     for row in chain(top[start + 1 :], table.rows):
@@ -89,14 +98,22 @@ def personas_in(table: Table, used: Collection[str] = ()) -> Iterator[tuple[str,
 
 def too_many_cells(where: str) -> InputError:
     return InputError(
-        f"{where}: spans more than the limit of {MAX_CELLS:,} cells. Delete unused rows and columns."
+        english(
+            "{where}: spans more than the limit of {max_cells:,} cells. Delete unused rows and columns.",
+            where=where,
+            max_cells=MAX_CELLS,
+        )
     )
 
 
 def too_large_unpacked(where: str) -> InputError:
     return InputError(
-        f"{where}: unpacks to more than the limit of {MAX_UNPACKED_BYTES // MIB} MiB. "
-        "Keep only the rows and columns that the personas need."
+        english(
+            "{where}: unpacks to more than the limit of {value} MiB. Keep only the rows and columns "
+            "that the personas need.",
+            where=where,
+            value=MAX_UNPACKED_BYTES // MIB,
+        )
     )
 
 
@@ -112,20 +129,37 @@ class Columns:
         self._keys: list[str | int] = []
         last = max((place for place, header in enumerate(headers, 1) if header), default=0)
         if last > MAX_COLUMNS:
-            raise InputError(f"{where}: has more than the limit of {MAX_COLUMNS:,} columns. Delete some.")
+            raise InputError(
+                english(
+                    "{where}: has more than the limit of {max_columns:,} columns. Delete some.",
+                    where=where,
+                    max_columns=MAX_COLUMNS,
+                )
+            )
         fields = [field_of(header) for header in headers[:last]]
         for header, field in zip(headers, fields, strict=False):
             if field is None and (meant := _intended_header(header, fields)):
                 raise InputError(
-                    f"{where}: unknown header `{header}`. Did you mean `{meant}`? "
-                    f"To keep it as an attribute, write `{_ATTRIBUTE_PREFIX}{header}`."
+                    english(
+                        "{where}: unknown header `{header}`. Did you mean `{meant}`? To keep it as "
+                        "an attribute, write `{attribute_prefix}{header}`.",
+                        where=where,
+                        header=header,
+                        meant=meant,
+                        attribute_prefix=_ATTRIBUTE_PREFIX,
+                    )
                 )
             attribute = fold(header).removeprefix(_ATTRIBUTE_PREFIX)
             key = field if field is not None else attribute and _ATTRIBUTE_PREFIX + attribute
             if key != "" and key in self._keys:
                 raise InputError(
-                    f"{where}: `{headers[self._keys.index(key)]}` and `{header}` head the same column twice. "
-                    "Rename or delete one."
+                    english(
+                        "{where}: `{headers}` and `{header}` head the same column twice. Rename or "
+                        "delete one.",
+                        where=where,
+                        headers=headers[self._keys.index(key)],
+                        header=header,
+                    )
                 )
             self._keys.append(key)
         self._file_columns = [
@@ -144,14 +178,24 @@ class Columns:
                 continue
             if cell[0] == "#" and SHEET_ERROR.fullmatch(cell):
                 raise InputError(
-                    f"{where}: column {place} has a formula with no result ({cell}). Type a value there."
+                    english(
+                        "{where}: column {place} has a formula with no result ({cell}). Type a value there.",
+                        where=where,
+                        place=place,
+                        cell=cell,
+                    )
                 )
             if isinstance(key, int):
                 script[key] = cell
             elif not key:
                 raise InputError(
-                    f"{where}: column {place} has a value (`{cell[:40]}`) but no header. Give it a header, "
-                    "or put quotes around text that holds the separator."
+                    english(
+                        "{where}: column {place} has a value (`{cell}`) but no header. Give it a "
+                        "header, or put quotes around text that holds the separator.",
+                        where=where,
+                        place=place,
+                        cell=cell[:40],
+                    )
                 )
             elif nested := self._nested[place - 1]:
                 _add_nested(data, nested[1].lower(), nested[2], cell)
@@ -170,8 +214,12 @@ class Columns:
             data["script"] = [script[number] for number in sorted(script)]
         if self._describes and data.keys() == {"name"}:
             raise InputError(
-                f"{where}: has nothing but a name (`{data['name'][:40]}`). "
-                "Fill in the row, or delete it if it is a note."
+                english(
+                    "{where}: has nothing but a name (`{data}`). Fill in the row, or delete it if it "
+                    "is a note.",
+                    where=where,
+                    data=data["name"][:40],
+                )
             )
         return data
 
@@ -181,7 +229,14 @@ class Columns:
         if grouped := re.fullmatch(r"([1-9][0-9]{0,2})[.,]([0-9]{3})", text):
             whole, rest = grouped.groups()
             self._ambiguity = InputError(
-                f"{where}: weight: `{cell}` can be read in two ways. Write {whole}{rest} or {whole}.{rest}0."
+                english(
+                    "{where}: weight: `{cell}` can be read in two ways. Write {whole}{rest} or "
+                    "{whole}.{rest}0.",
+                    where=where,
+                    cell=cell,
+                    whole=whole,
+                    rest=rest,
+                )
             )
         # 1.200 is read as 1.2, unless another weight of the table has a comma.
         if self._ambiguity and self._decimal_comma:
@@ -189,8 +244,14 @@ class Columns:
         match = _WEIGHT.fullmatch(text.replace(",", "."))
         if not match:
             raise InputError(
-                f"{where}: weight: `{cell[:40]}` is not a number of 0 or more. Write how often this persona "
-                f"talks, such as 2 or 0.5; for a body weight, head the column `{_ATTRIBUTE_PREFIX}weight`."
+                english(
+                    "{where}: weight: `{cell}` is not a number of 0 or more. Write how often this "
+                    "persona talks, such as 2 or 0.5; for a body weight, head the column "
+                    "`{attribute_prefix}weight`.",
+                    where=where,
+                    cell=cell[:40],
+                    attribute_prefix=_ATTRIBUTE_PREFIX,
+                )
             )
         return float(f"{float(match[1]) / 100:.12g}") if match[2] else float(match[1])
 
