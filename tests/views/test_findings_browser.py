@@ -14,7 +14,7 @@ async def test_a_finding_leads_to_its_transcript_and_its_node(browser, tmp_path,
     monkeypatch.setattr(sample, "MOST_TRANSCRIPTS", 1)
     run = run_with_one_rare_path(tmp_path)
     write_graphs(run.paths, {"default": GRAPH})
-    async with opened(browser, run) as page:
+    async with opened(browser, run, charts=False) as page:
         assert await page.locator("#endings + section").get_attribute("id") == "findings"
         assert await page.locator("#findings :is(script, img)").count() == 0
         await page.click("#findings blockquote a")

@@ -43,7 +43,7 @@ async def test_a_node_leads_to_its_conversations_also_in_a_sample(browser, tmp_p
     monkeypatch.setattr(sample, "MOST_TRANSCRIPTS", 5)
     run = run_with_one_rare_path(tmp_path)
     write_graphs(run.paths, {"default": GRAPH})
-    async with opened(browser, run) as page:
+    async with opened(browser, run, charts=False) as page:
         assert "Reached 5 of 6 nodes (83.3%) and 2 of 3 branches" in await page.inner_text("#coverage")
         assert await page.get_attribute("[data-id=rare]", "transform") == "translate(640 270)"
         assert await page.locator(".viewport .missed").get_attribute("data-id") == "never"
@@ -67,7 +67,7 @@ async def test_a_node_leads_to_its_conversations_also_in_a_sample(browser, tmp_p
 
 
 async def test_paths_and_failed_nodes_need_no_dsl(browser, tmp_path):  # noqa: F811
-    async with opened(browser, run_with_one_rare_path(tmp_path)) as page:
+    async with opened(browser, run_with_one_rare_path(tmp_path), charts=False) as page:
         shown = " ".join((await page.inner_text("#coverage")).split())
         assert f"2 of 2 runs {MARKUP} {MARKUP}" in shown
         assert "99% start › sort › usual" in shown

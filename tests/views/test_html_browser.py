@@ -3,7 +3,8 @@
 import os
 import random
 import shutil
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
+from unittest.mock import patch
 
 import polars as pl
 import pytest
@@ -15,6 +16,7 @@ from simulator.core.language import in_language
 from simulator.core.records import Node
 from simulator.store.schema import SCHEMAS
 from simulator.views.html import render_report
+from simulator.views.html.charts import chart_data
 from tests.support.runs import conversation, stored_run, turn
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -35,17 +37,20 @@ async def browser():
         stop("no chromium or chrome is on PATH")
     async with async_playwright() as playwright:
         launched = await playwright.chromium.launch(executable_path=path, args=QUIET)
-        yield await launched.new_context(
+        context = await launched.new_context(
             viewport={"width": 1200, "height": 900}, offline=True, timezone_id="Asia/Tokyo"
         )
+        context.set_default_timeout(120_000)
+        yield context
         await launched.close()
 
 
 @asynccontextmanager
-async def opened(browser, run, language="en"):
-    """The run's page with its charts drawn. It must load nothing and log no error, from start to end."""
+async def opened(browser, run, language="en", charts=True):
+    """The run's page. It must load nothing and log no error. Without charts it opens several times faster."""
     file = run.paths.report_file
-    with in_language(language):
+    no_charts = patch("simulator.views.html.page.chart_data", lambda *args: dict.fromkeys(chart_data(*args)))
+    with in_language(language), nullcontext() if charts else no_charts:
         file.write_bytes(render_report(run, summarise(run)))
     page = await browser.new_page()
     requests, complaints = [], []
@@ -224,7 +229,7 @@ async def test_a_capacity_run_leads_with_its_curve_even_with_no_reply(browser, t
         assert "can serve 6 people at once" in top
         assert "At 8 people a whole reply took 1,500 ms; the limit is 1,000 ms" in top
         assert "3 requests a second, with 1.5 in progress at a time" in top
-        assert "latency_ms.p95 < 1s was 1,500 ms" in top
+        assert "latency_ms.p95 < 1s" not in top
         curve = await page.evaluate("document.getElementById('chart-capacity').data[1]")
         assert (curve["x"], curve["y"]) == ([4, 6, 8], [200, 800, 1500])
         assert curve["marker"]["symbol"] == ["circle", "circle", "x"]

@@ -1,15 +1,11 @@
 """The list of transcripts in a real headless Chromium: search, filters, order and the URL."""
 
 import json
-from contextlib import AsyncExitStack
-from unittest.mock import patch
 
 import pytest
 import pytest_asyncio
 
-from simulator.analysis.summary import summarise
 from simulator.analysis.transcripts import Selection, pick
-from simulator.views.html.charts import chart_data
 from tests.support.runs import conversation, stored_run, turn
 from tests.views.test_html_browser import browser, listed, opened  # noqa: F401
 
@@ -49,11 +45,7 @@ def run(tmp_path_factory):
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def report(browser, run):  # noqa: F811
-    # Without plotly the page loads several times faster.
-    no_charts = dict.fromkeys(chart_data(run, summarise(run)))
-    async with AsyncExitStack() as stack:
-        with patch("simulator.views.html.page.chart_data", return_value=no_charts):
-            page = await stack.enter_async_context(opened(browser, run))
+    async with opened(browser, run, charts=False) as page:
         yield page
 
 
