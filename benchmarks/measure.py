@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,7 +57,9 @@ def prepare_machine() -> None:
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def measure(client: str, workload: Workload) -> Measurement:
+def measure(
+    client: str, workload: Workload, prepare: Callable[[str, str, Workload, Path], Launch] = prepare
+) -> Measurement:
     print(f"{client}: {workload.total_turns:,} turns, {workload.concurrency:,} at once", file=sys.stderr)
     cores = sorted(os.sched_getaffinity(0))
     server = subprocess.Popen(

@@ -76,6 +76,9 @@ class StandInModel:
         elif "personas" in properties:
             lines = re.findall(r"(?m)^(\d+)\. ", asked.messages[-1].text)
             answer = {"personas": [self._persona(int(number)) for number in lines]}
+        elif "description" in properties:
+            persona = self._persona(1)
+            answer = {name: persona.get(name, empty) for name, empty in _filled(schema, "").items()}
         elif "passed" in properties:
             passed = Random(asked.messages[-1].text).random() < _PASSING_SHARE
             answer = _filled(schema, _VERDICT[self._lang]) | {"passed": passed}

@@ -16,15 +16,21 @@ if TYPE_CHECKING:
 async def write_personas(
     context: "JobContext", scenario: dict[str, Any], brief: str, count: int, dsl: str, logs: str
 ) -> dict[str, Any]:
+    from simulator.jobs.aiming import aim_at_app
     from simulator.jobs.write_personas import PersonaRequest, write_persona_file
     from simulator.web.setup.people import row_of
     from simulator.web.setup.uploads import aimed_population
 
     context.start_practice(scenario)
+    if dsl and (aiming := await aim_at_app(Path(dsl), None)):
+        # Every route needs a persona.
+        count = max(count, len(aiming.aims.aims))
     with TemporaryDirectory() as scratch:
         out, settings = Path(scratch, "personas.json"), Path(scratch, "scenario.json")
         write_json(settings, scenario)
-        request = PersonaRequest(brief, count, out, settings, dsl=Path(dsl) if dsl else None)
+        request = PersonaRequest(
+            brief, count, out, settings, dsl=Path(dsl) if dsl else None, from_logs=Path(logs) if logs else None
+        )
         written = await write_persona_file(request, lambda *_: None)
         if not written.personas:
             raise RunError(f"{english('The model wrote no persona.')} {written.shortfall}")
