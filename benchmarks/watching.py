@@ -33,7 +33,10 @@ def watching(quick: bool) -> None:
     busy = Workload(200, 4000, turns=5)
     paced = Workload(500, 500, turns=6, first_token=0.2, gap=0.02, ramp=2 * (0.2 + 49 * 0.02))
     if quick:
-        busy, paced = replace(busy, conversations=200), replace(paced, concurrency=20, conversations=20, turns=2)
+        busy, paced = (
+            replace(busy, conversations=200),
+            replace(paced, concurrency=20, conversations=20, turns=2),
+        )
     figures: dict[str, list[tuple[float, float, float]]] = {UNWATCHED: [], WATCHED: []}
     for _ in range(1 if quick else 5):
         for client, laps in figures.items():
@@ -84,7 +87,9 @@ def _write_job(client: str, folder: Path) -> Path:
         "arguments": {"scenario": json.loads((folder / "scenario.json").read_bytes())},
         "run": "run",
     }
-    (job / "job.json").write_text(json.dumps(fields | {"title": "", "language": "en", "started_at": time.time()}))
+    (job / "job.json").write_text(
+        json.dumps(fields | {"title": "", "language": "en", "started_at": time.time()})
+    )
     return job
 
 

@@ -101,7 +101,7 @@ class StandInModel:
             "number": number,
             "name": chance.choice(_NAMES[self._lang]),
             "description": " ".join(map(chance.choice, _TRAITS[self._lang])),
-            "goal": chance.choice(chance.choice(self._people)["script"][0]),
+            "goal": chance.choice(chance.choice(self._people[:-1])["script"][0]),
         }
 
 

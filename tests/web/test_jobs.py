@@ -34,7 +34,11 @@ async def test_a_run_outlives_a_killed_server_and_a_killed_run_resumes(tmp_path)
             async with web_app(folder) as server, client_of(server) as client:
                 state = await job_state(client, job, lambda state: state["live"] and state["live"]["done"])
                 assert state["status"] == "running"
-                assert [turn["user"] for turn in state["live"]["conversations"][0]["turns"]] == ["a", "b", "c"]
+                assert [turn["user"] for turn in state["live"]["conversations"][0]["turns"]] == [
+                    "a",
+                    "b",
+                    "c",
+                ]
                 process.kill()
                 state = await job_state(client, job)
                 assert (state["status"], state["run"]["resumable"]) == ("lost", True)

@@ -60,7 +60,7 @@ async def test_the_short_path(open_page, server, lang, width):
         await page.fill("#phrases", CLOSING_PHRASES[lang])
         assert await fits_the_width(page)
         assert await page.evaluate(
-            "[...setup.querySelectorAll('input, select, textarea')].every((e) => e.labels.length || e.ariaLabel)"
+            "[...setup.querySelectorAll('input,select,textarea')].every(e => e.labels.length || e.ariaLabel)"
         )
 
         await page.reload()

@@ -25,6 +25,13 @@ async function upload(file, kind, beside) {
   }
 }
 
+// Trying takes only a few personas, and whoever adds many means them all.
+function letEveryoneTalk() {
+  const count = usesFile() ? state.fileCount : typedPersonas().length;
+  if (state.values.purpose !== "try" || count <= MOST_TRIED) return;
+  Object.assign(state.values, DATA.defaults.logs, { purpose: "logs", conversations: String(count) });
+}
+
 function merge({ personas, inputs, population, dsl, notes }) {
   if (dsl) state.values.dsl = dsl;
   Object.assign(state.inputs, inputs);
@@ -32,6 +39,7 @@ function merge({ personas, inputs, population, dsl, notes }) {
   renderInputs();
   showNotes(notes);
   if (personas?.length) addPersonas(personas);
+  letEveryoneTalk();
   render();
 }
 
@@ -62,6 +70,7 @@ async function useLogs({ logs, count }) {
   if (use) {
     Object.assign(state.values, { replay: logs, persona_file: "" });
     state.fileCount = count;
+    letEveryoneTalk();
   }
   return render();
 }
@@ -103,7 +112,7 @@ $("pick-examples").addEventListener("click", async () => {
     action: tr("Add"),
     submit: (form) => new FormData(form).getAll("example"),
   });
-  if (picked?.length) addPersonas(picked.map((place) => ({ ...DATA.examples[place] })));
+  if (picked?.length) merge({ personas: picked.map((place) => ({ ...DATA.examples[place] })) });
 });
 
 $("from-file").addEventListener("click", () => dialog({

@@ -22,6 +22,7 @@ setup.querySelector(".purposes").addEventListener("change", () => {
   Object.assign(state.values, DATA.defaults[state.values.purpose]);
   App.clearErrors($("purpose-settings"));
   render();
+  $("purpose-settings").scrollIntoView({ block: "nearest" });
   if (!isComparing()) return;
   if (!state.values.bot2_url) state.values.bot2_url = state.values.bot_url;
   render();
@@ -53,7 +54,9 @@ function capField(estimate) {
   const [name, label, value] = inDollars
     ? ["cap_usd", tr("Cap (US dollars)"), cap_usd || roundedUp(Math.max(2 * estimate.usd, 0.5))]
     : ["cap_tokens", tr("Cap (tokens)"), cap_tokens || (tokens ? roundedUp(Math.max(2 * tokens, 100_000)) : "")];
-  const hint = tr("The run stops at the cap, and can be resumed. Leave it empty for no cap.");
+  const hint = state.values.purpose === "capacity"
+    ? tr("The search ends at the cap. Leave it empty for no cap.")
+    : tr("The run stops at the cap, and can be resumed. Leave it empty for no cap.");
   return field(label, el("input", { name, value, inputmode: "decimal", autocomplete: "off" }), hint);
 }
 

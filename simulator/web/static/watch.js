@@ -52,6 +52,7 @@ function drawFigures({ live, run, seconds_left, spent_earlier }, isOver) {
   $("progress").value = isOver && run?.status === "finished" ? 1 : Math.min(share, 1);
   const isSample = done + live.live > live.conversations.length;
   setText($("sample-note"), isSample ? tr("A sample. The results have them all.") : "");
+  $("resumed").hidden = !spent_earlier.calls;
   $("steps").hidden = !run?.steps.length;
   const verdict = (passed) => (passed ? ["good", tr("held")] : passed === false ? ["bad", tr("did not hold")] : ["", tr("not known")]);
   $("steps").replaceChildren(...(run?.steps ?? []).map(([n, passed]) =>

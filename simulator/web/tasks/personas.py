@@ -29,7 +29,12 @@ async def write_personas(
         out, settings = Path(scratch, "personas.json"), Path(scratch, "scenario.json")
         write_json(settings, scenario)
         request = PersonaRequest(
-            brief, count, out, settings, dsl=Path(dsl) if dsl else None, from_logs=Path(logs) if logs else None
+            brief,
+            count,
+            out,
+            settings,
+            dsl=Path(dsl) if dsl else None,
+            from_logs=Path(logs) if logs else None,
         )
         written = await write_persona_file(request, lambda *_: None)
         if not written.personas:
