@@ -187,8 +187,8 @@ class Admission:
         bot, model = forecast.bot + self._budget.bot, forecast.model + self._budget.model
         calls = model.calls - before.calls
         # A fixed first answer reports 0 tokens, and says nothing about the answers after it.
-        telling = bot.tokens or bot.usd or bot.unreported_calls or self._lengths
-        if not (bot.calls >= forecast.targets and telling if forecast.targets else calls):
+        cost_is_known = bot.tokens or bot.usd or bot.unreported_calls or self._lengths
+        if not (bot.calls >= forecast.targets and cost_is_known if forecast.targets else calls):
             return None
         return Cost(
             bot.tokens / max(bot.calls, 1) + (model.tokens - before.tokens) / max(calls, 1),

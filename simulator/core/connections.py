@@ -17,13 +17,13 @@ from yarl import URL
 
 from simulator.core import clock
 from simulator.core.network import announced_idle_limit
-from simulator.core.pool import LONGEST_IDLE, SETTLING, Pool
+from simulator.core.pool import CLOSE_WINDOW, LONGEST_IDLE, Pool
 from simulator.core.sockets import is_readable, ports_are_short, unacknowledged_bytes
 
 _SWEEP_INTERVAL = 0.1
 # More than TLS's closing message, and less than any request.
 _SHORTEST_REQUEST = 64
-# This share of the requests may open a spare connection instead of waiting for one to settle.
+# This share of the requests may open a spare connection instead of waiting out `CLOSE_WINDOW`.
 _SPARE_SHARE = 0.02
 _KEEP_ALIVE = re.compile(rb"\r\nkeep-alive:([^\r]*)", re.IGNORECASE)
 
@@ -38,7 +38,7 @@ def _never_arrived(error: Exception) -> bool:
     return unwritten or isinstance(error, _NeverReceived)
 
 
-class Link(ResponseHandler):
+class PooledConnection(ResponseHandler):
     """One connection. Like any empty queue it is false, so compare it with None."""
 
     server: "_Server | None" = None
@@ -50,7 +50,7 @@ class Link(ResponseHandler):
     waiting_since: float | None = None
     attempt: "Attempt | None" = None
 
-    def is_quiet(self) -> bool:
+    def is_reusable(self) -> bool:
         return self.is_connected() and not self.should_close and not is_readable(self.descriptor)
 
     def data_received(self, data: bytes) -> None:
@@ -107,19 +107,19 @@ class _Server:
     """The connections to one address."""
 
     def __init__(self, idle_limit: float | None) -> None:
-        self.pool: Pool[Link] = Pool(idle_limit)
+        self.pool: Pool[PooledConnection] = Pool(idle_limit)
         self.requests = self.spares = 0
         # Requests on new connections that have no answer yet, oldest first, with when they began.
         self.unanswered: dict[Attempt | None, float] = {}
         self._longest_wait = 0.0
 
-    def answered(self, link: Link, since: float, data: bytes) -> None:
-        if link.served or not self._longest_wait:
+    def answered(self, pooled: PooledConnection, since: float, data: bytes) -> None:
+        if pooled.served or not self._longest_wait:
             self._longest_wait = max(self._longest_wait, clock.now() - since)
-        if link.served:
-            self.pool.answered(since - link.idle_since)
+        if pooled.served:
+            self.pool.answered(since - pooled.idle_since)
         else:
-            self.unanswered.pop(link.attempt, None)
+            self.unanswered.pop(pooled.attempt, None)
             if header := _KEEP_ALIVE.search(data.partition(b"\r\n\r\n")[0]):
                 self.pool.announced = announced_idle_limit({"Keep-Alive": header[1].decode("latin-1")})
 
@@ -144,7 +144,7 @@ class _Connector(aiohttp.TCPConnector):
     def __init__(self, tls: ssl.SSLContext | None) -> None:
         # No limit: a request that waited for a pooled connection would look like a slow server.
         super().__init__(limit=0, ssl=tls or True)
-        self._factory = partial(cast("type[ResponseHandler]", Link), loop=self._loop)
+        self._factory = partial(cast("type[ResponseHandler]", PooledConnection), loop=self._loop)
         self.idle_limit: float | None = None
         self._servers: dict[ConnectionKey, _Server] = {}
         self._sweeper: asyncio.TimerHandle | None = None
@@ -158,11 +158,11 @@ class _Connector(aiohttp.TCPConnector):
         except BaseException:
             server.unanswered.pop(attempt, None)
             raise
-        link, transport = connection.protocol, connection.transport
-        if isinstance(link, Link) and transport:
-            link.waiting_since = now = clock.now()
-            if not link.server and (socket := transport.get_extra_info("socket")):
-                link.server, link.attempt, link.descriptor = server, attempt, socket.fileno()
+        pooled, transport = connection.protocol, connection.transport
+        if isinstance(pooled, PooledConnection) and transport:
+            pooled.waiting_since = now = clock.now()
+            if not pooled.server and (socket := transport.get_extra_info("socket")):
+                pooled.server, pooled.attempt, pooled.descriptor = server, attempt, socket.fileno()
                 attempt.ports_are_short = ports_are_short(socket)
                 took = now - began - attempt.waited
                 server.pool.round_trip = min(server.pool.round_trip or took, took)
@@ -174,39 +174,39 @@ class _Connector(aiohttp.TCPConnector):
 
     async def _get(self, key: ConnectionKey, traces: Any) -> Connection | None:
         attempt, server, now = _attempt.get(), self._servers[key], clock.now()
-        link = None
+        pooled = None
         if not attempt.needs_new:
-            link = server.pool.take(now)
-            if link is None and server.pool.is_settling(now):
+            pooled = server.pool.take(now)
+            if pooled is None and server.pool.may_still_close(now):
                 if server.spares + 1 <= _SPARE_SHARE * server.requests:
                     server.spares += 1
                 else:
-                    link = await self._settled(server.pool, now)
+                    pooled = await self._after_close_window(server.pool, now)
                     attempt.waited = clock.now() - now
-        if link is None:
+        if pooled is None:
             server.unanswered[attempt] = now
             return None
-        link.is_idle, attempt.reused = False, True
-        self._acquired.add(link)
-        return Connection(self, key, link, self._loop)
+        pooled.is_idle, attempt.reused = False, True
+        self._acquired.add(pooled)
+        return Connection(self, key, pooled, self._loop)
 
-    async def _settled(self, pool: Pool[Link], now: float) -> Link | None:
-        link = pool.idle.pop()
+    async def _after_close_window(self, pool: Pool[PooledConnection], now: float) -> PooledConnection | None:
+        pooled = pool.idle.pop()
         try:
-            await asyncio.sleep(link.idle_since + SETTLING - now)
+            await asyncio.sleep(pooled.idle_since + CLOSE_WINDOW - now)
         except BaseException:
-            link.close()
+            pooled.close()
             raise
-        if link.is_quiet():
-            pool.stayed_open(link)
-            return link
-        if link.is_idle:
-            pool.closed(link, clock.now())
-        link.close()
+        if pooled.is_reusable():
+            pool.stayed_open(pooled)
+            return pooled
+        if pooled.is_idle:
+            pool.closed(pooled, clock.now())
+        pooled.close()
         return None
 
     def _release(self, key: ConnectionKey, protocol: ResponseHandler, *, should_close: bool = False) -> None:
-        if not (isinstance(protocol, Link) and (server := protocol.server)):
+        if not (isinstance(protocol, PooledConnection) and (server := protocol.server)):
             return super()._release(key, protocol, should_close=True)
         if protocol.attempt:
             server.unanswered.pop(protocol.attempt, None)

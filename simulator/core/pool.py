@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import Generic, Protocol, TypeVar
 
 # A server that closes after a reply without saying so does it within this time.
-SETTLING = 0.01
+CLOSE_WINDOW = 0.01
 # Routers and load balancers forget idle connections silently, some after a minute.
 LONGEST_IDLE = 50.0
 # Until a close has been seen, every server is taken to keep a connection for this long.
@@ -25,7 +25,7 @@ class Pooled(Protocol):
     served: int
     idle_since: float
 
-    def is_quiet(self) -> bool:
+    def is_reusable(self) -> bool:
         """Still open, with nothing to read."""
 
 
@@ -66,11 +66,11 @@ class Pool(Generic[Item]):
             return self._take_within(self.limit, now)
         return item
 
-    def is_settling(self, now: float) -> bool:
-        """The newest connection can be used if it is still open `SETTLING` after its reply."""
-        if not self.idle or self.limit <= SETTLING:
+    def may_still_close(self, now: float) -> bool:
+        """The newest connection can be used if it is still open `CLOSE_WINDOW` after its reply."""
+        if not self.idle or self.limit <= CLOSE_WINDOW:
             return False
-        return now - self.idle[-1].idle_since < SETTLING and self.idle[-1].served != self._closing_count
+        return now - self.idle[-1].idle_since < CLOSE_WINDOW and self.idle[-1].served != self._closing_count
 
     def stayed_open(self, item: Item) -> None:
         if item.served > self._kept_count:
@@ -99,7 +99,7 @@ class Pool(Generic[Item]):
     def observe(self, now: float) -> bool:
         """The oldest connection shows how long the server keeps one. True if that is news."""
         age = now - self.idle[0].idle_since if self.idle else 0.0
-        if age <= self._open_for or not self.idle[0].is_quiet():
+        if age <= self._open_for or not self.idle[0].is_reusable():
             return False
         self._open_for = age
         # The earlier close had another reason, such as a restart.
@@ -117,7 +117,7 @@ class Pool(Generic[Item]):
                 age = now - item.idle_since
                 if age > limit:
                     break
-                if (age >= SETTLING or item.served <= self._kept_count) and item.is_quiet():
+                if (age >= CLOSE_WINDOW or item.served <= self._kept_count) and item.is_reusable():
                     self.stayed_open(item)
                     return idle.pop(place)
         return None

@@ -31,7 +31,7 @@ from simulator.protocols.reply import milliseconds
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 15.0
 # The bot may go on with these requests, and bill for them.
-_UNWAITED = ("cancelled", "timeout")
+_ABANDONED = ("cancelled", "timeout")
 _BROKE_OFF = ("connection_error", "invalid_response")
 _encode = msgspec.json.Encoder().encode
 
@@ -45,7 +45,7 @@ class ConversationRunner:
         self._state = state
         self._target = state.targets[target]
         self._person = person = state.plan.person(number)
-        self._transcript = transcript = self._target.welcome(person)
+        self._transcript = transcript = self._target.new_transcript(person)
         transcript.greeting = transcript.greeting and state.redactor.text(transcript.greeting)
         self._session: Session | None = None
         self._expectations = Expectations.of(person)
@@ -186,7 +186,7 @@ class ConversationRunner:
             if message.tags:
                 reply.tags = [*(reply.tags or ()), *message.tags]
             if failure:
-                self._blame(turn, failure)
+                self._note_failure(turn, failure)
                 self._record(turn, reply, sent=False)
             else:
                 failure = await self._request(session, message, turn, reply)
@@ -245,13 +245,13 @@ class ConversationRunner:
             turn.error = None
         except BotError as error:
             failure = error.with_traceback(None)
-            self._blame(turn, error)
+            self._note_failure(turn, error)
         finally:
             state.in_flight -= 1
             self._record(turn, reply)
         return failure
 
-    def _blame(self, turn: Turn, error: BotError) -> None:
+    def _note_failure(self, turn: Turn, error: BotError) -> None:
         turn.error = error.cause if error.cause in BOT_FAILURES else "bot_error"
         turn.detail = self._state.redactor.detail(str(error))
 
@@ -279,7 +279,7 @@ class ConversationRunner:
             state.budget.bot += Spend(
                 turn.bot_tokens or 0, usd_of(turn), int(not turn.error), int(turn.bot_tokens is None)
             )
-        elif sent and (turn.error in _UNWAITED or (turn.error in _BROKE_OFF and turn.http_status) or text):
+        elif sent and (turn.error in _ABANDONED or (turn.error in _BROKE_OFF and turn.http_status) or text):
             state.budget.cut_off += 1
         if reply.rest:
             add_late_events(state, turn, reply, reply.rest)

@@ -28,7 +28,7 @@ class TargetContext(NamedTuple):
     rules: StopRules
     retries: int = 0
     # What a person sees before the first message.
-    welcome: Callable[[Person], Transcript] = lambda person: Transcript()
+    new_transcript: Callable[[Person], Transcript] = lambda person: Transcript()
 
 
 class Halt(NamedTuple):

@@ -19,14 +19,14 @@ from simulator.scenario.files.text import TEXT_SUFFIXES, encoding_notice, log_en
 from simulator.scenario.validation import problems_in
 from simulator.targets.base import WebTarget
 from simulator.targets.dify import DifyTarget
-from simulator.targets.dify_fit import Fit
+from simulator.targets.dify_checks import AppChecks
 from simulator.targets.facts import TargetFacts
 from simulator.targets.generic_http import HttpTarget
 from simulator.targets.openai_chat import OpenAITarget
 from simulator.targets.python import PythonTarget
 
 _SAMPLE = 1000
-_MOST_MISFITS = 20
+_MOST_APP_PROBLEMS = 20
 _SHORTEST_SAFE_THINK_TIME = 1.0
 _ON_BARE_GUNICORN = {
     "auto": english_template(
@@ -83,9 +83,9 @@ async def preflight(setup: Setup) -> dict[str, TargetFacts]:
                 proxy=found.proxy and mask(found.proxy),
             )
     modes = {name: found.app.mode for name, found in facts.items() if found.app}
-    unknown = islice(naming_problems(setup.scenario, setup.personas, setup.graphs, modes), _MOST_MISFITS)
+    unknown = islice(naming_problems(setup.scenario, setup.personas, setup.graphs, modes), _MOST_APP_PROBLEMS)
     if problems := [
-        *_misfits(setup, facts),
+        *_app_problems(setup, facts),
         *graph_problems(setup.scenario, setup.graphs),
         *dict.fromkeys(unknown),
     ]:
@@ -93,15 +93,15 @@ async def preflight(setup: Setup) -> dict[str, TargetFacts]:
     return facts
 
 
-def _misfits(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[str]:
+def _app_problems(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[str]:
     scenario = setup.scenario
     for name, found in facts.items():
         if found.app:
             everyone = Variants(scenario, setup.personas)
-            fit = Fit(
+            checks = AppChecks(
                 scenario.key_of_target(name), setup.targets[name], found.app, everyone, setup.attachments
             )
-            problems = islice(fit.problems(scenario.stop.max_turns), _MOST_MISFITS)
+            problems = islice(checks.problems(scenario.stop.max_turns), _MOST_APP_PROBLEMS)
             yield from dict.fromkeys(map(setup.redactor.detail, problems))
 
 

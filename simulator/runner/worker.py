@@ -70,8 +70,8 @@ async def run_worker(
             rules = StopRules(
                 scenario.stop, single_turn=settings.single_turn, error_phrases=settings.error_phrases
             )
-            welcome = getattr(target, "welcome", lambda person: Transcript())
-            targets[name] = TargetContext(target, rules, settings.retries, welcome)
+            new_transcript = getattr(target, "new_transcript", lambda person: Transcript())
+            targets[name] = TargetContext(target, rules, settings.retries, new_transcript)
         unscripted = setup.custom.persona or await _played(task, budget, schedule.share, stack)
         stack.enter_context(tuned_for_load(load.peak_concurrency))
         if ready and (await ready()).halt:

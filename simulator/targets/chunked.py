@@ -1,8 +1,8 @@
 """Reads a chunked event stream straight off the connection.
 
-aiohttp wakes a task for every chunk, which costs more than all the rest of a turn and delays the stamp on it.
-The tap lets aiohttp see the response's head and its last, empty chunk, and keeps what lies between. For any
-other kind of response it steps aside, and aiohttp reads as usual.
+aiohttp wakes a task for every chunk, which costs more than all the rest of a turn and delays its timing.
+`ChunkedReader` lets aiohttp see the response's head and its last, empty chunk, and keeps what lies between.
+For any other kind of response it does nothing, and aiohttp reads as usual.
 """
 
 import asyncio

@@ -67,7 +67,7 @@ class _Request:
     """Hands a stream's bytes to its reader the moment that they arrive."""
 
     failure: Exception | None = None
-    _tap: ChunkedReader | None = None
+    _chunked: ChunkedReader | None = None
 
     def __init__(self, reader: Reader, deadline: asyncio.Timeout, held: HeldStreams) -> None:
         self.reader, self.deadline, self._held = reader, deadline, held
@@ -80,7 +80,7 @@ class _Request:
         reply.started_at += attempt.waited
         if attempt.ports_are_short:
             reply.add_tag(PORT_SHORTAGE, "true")
-        self._tap = ChunkedReader(transport, self.feed)
+        self._chunked = ChunkedReader(transport, self.feed)
 
     def feed(self, data: bytes, at: float | None = None) -> None:
         at, reader = at or clock.now(), self.reader
@@ -89,8 +89,8 @@ class _Request:
         except Exception as error:
             # This may run in the event loop's own callback, where nobody would catch it.
             self.failure = self.failure or error
-            if self._tap:
-                self._tap.hang_up()
+            if self._chunked:
+                self._chunked.hang_up()
         if reader.over and not self._closing_seen and not self.deadline.expired():
             self._closing_seen = True
             soon = asyncio.get_running_loop().time() + self._wait_for_end()
@@ -257,7 +257,7 @@ async def _read_response(response: aiohttp.ClientResponse, request: _Request) ->
 
 
 async def _read_stream(response: aiohttp.ClientResponse, request: _Request) -> None:
-    # Where the tap has taken the stream, this only waits for its end.
+    # Where `ChunkedReader` has taken the stream, this only waits for its end.
     while not request.failure and (data := await response.content.readany()):
         request.feed(data)
     if not request.failure and (rest := request.splitter.last()):

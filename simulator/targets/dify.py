@@ -46,7 +46,7 @@ class DifyTarget(WebTarget):
         self.file_fields = [field for field in self.app.form if field.kind in FILE_KINDS]
         self._kinds = {field.variable: field.kind for field in self.app.form}
 
-    def welcome(self, person: Person) -> Transcript:
+    def new_transcript(self, person: Person) -> Transcript:
         """What Dify's own page shows this person before the first message."""
         if self._is_workflow:
             query = self.app.field(self.settings.query_input)

@@ -75,7 +75,7 @@ def missing(field: FormField, app: App, given: Collection[str] = ()) -> str:
     )
 
 
-def misfit(app: App, field: FormField, value: Any) -> str | None:
+def input_problem(app: App, field: FormField, value: Any) -> str | None:
     """Values come whole, since the message is cut only after keys are masked in it."""
     kind, limit = field.kind, field.limit
     if field.required and (value is None or (value == "" and kind != "select")):
@@ -83,7 +83,7 @@ def misfit(app: App, field: FormField, value: Any) -> str | None:
     if value is None or (kind == "select" and value == "" and not field.required):
         return None
     if kind in FILE_KINDS:
-        return _files_misfit(app, field, value if isinstance(value, list) else [value])
+        return _files_problem(app, field, value if isinstance(value, list) else [value])
     shown = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
     if kind in (*TEXT_KINDS, "select") and not isinstance(value, str):
         return english(
@@ -113,7 +113,7 @@ def misfit(app: App, field: FormField, value: Any) -> str | None:
     return None
 
 
-def _files_misfit(app: App, field: FormField, files: list[Any]) -> str | None:
+def _files_problem(app: App, field: FormField, files: list[Any]) -> str | None:
     most = 1 if field.kind == "file" else field.limit
     if most and len(files) > most:
         return english(

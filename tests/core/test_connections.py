@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from simulator.core import pool as rules
-from simulator.core.connections import Connections, Link
+from simulator.core.connections import Connections, PooledConnection
 from simulator.core.pool import Pool
 from simulator.llm.transport import Transport
 from tests.support.raw_bot import RawBot
@@ -18,7 +18,7 @@ from tests.support.turns import rows_of
 class Idle:
     served, idle_since, is_open = 0, 0.0, True
 
-    def is_quiet(self):
+    def is_reusable(self):
         return self.is_open
 
 
@@ -69,7 +69,7 @@ def test_a_connection_with_more_replies_than_any_before_must_settle_first():
     pool = Pool()
     first = put(pool, 0.0)
     assert pool.take(0.001) is None
-    assert pool.take(rules.SETTLING * 1.1) is first
+    assert pool.take(rules.CLOSE_WINDOW * 1.1) is first
     second = put(pool, 1.0)
     assert pool.take(1.0) is second
 
@@ -118,7 +118,7 @@ async def test_a_bot_that_reads_a_message_and_drops_the_connection_is_blamed(dro
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells what the server has confirmed.")
 async def test_a_request_that_crossed_the_servers_close_is_resent(monkeypatch):
-    monkeypatch.setattr(Link, "is_quiet", lambda self: True)
+    monkeypatch.setattr(PooledConnection, "is_reusable", lambda self: True)
     with RawBot(idle=0.2, headers="Keep-Alive: timeout=5\r\n") as bot:
         connections = Connections(None)
         (await connections.request("POST", bot.url, data=b"first")).release()

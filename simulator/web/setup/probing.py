@@ -21,7 +21,7 @@ from simulator.targets.base import WebTarget
 from simulator.targets.client import describe
 from simulator.targets.dify import DifyTarget
 from simulator.targets.dify_app import FILE_KINDS, TEXT_KINDS, App, FormField, read_app
-from simulator.targets.dify_form import misfit
+from simulator.targets.dify_form import input_problem
 from simulator.targets.openai_chat import OpenAITarget
 from simulator.web.pages import FieldErrors
 
@@ -145,7 +145,7 @@ def _input_mistake(app: App, field: FormField, value: Any) -> str | None:
         not isinstance(value, str)
         or "{" in value
         or field.kind in FILE_KINDS
-        or not misfit(app, field, value)
+        or not input_problem(app, field, value)
     ):
         return None
     if field.kind in TEXT_KINDS:

@@ -1,4 +1,4 @@
-"""Whether everyone in a scenario fits a Dify app. Dify ignores some misfits without a word."""
+"""Whether everyone in a scenario fits a Dify app. Dify ignores some wrong values without an error."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,10 +13,10 @@ from simulator.scenario.steps import texts_of
 from simulator.targets.base import as_messages, encode_json
 from simulator.targets.dify_app import FILE_KINDS, TEXT_KINDS, App
 from simulator.targets.dify_files import file_problem
-from simulator.targets.dify_form import input_value, misfit, missing
+from simulator.targets.dify_form import input_problem, input_value, missing
 
 
-class Fit:
+class AppChecks:
     """`key` is where the target's settings stand in the scenario."""
 
     def __init__(
@@ -46,7 +46,9 @@ class Fit:
                 continue
             for person in self._everyone.using(_same(template), every_mix=field.kind in FILE_KINDS):
                 try:
-                    problem = misfit(app, field, input_value(person, template, field.kind, self._files))
+                    problem = input_problem(
+                        app, field, input_value(person, template, field.kind, self._files)
+                    )
                 except InputError as error:
                     problem = str(error)
                 if problem:
@@ -106,7 +108,7 @@ class Fit:
         for person in self._everyone.using(lines) if query else ():
             said = [[person.fill(text) for text in line] for line in lines(person.spec) or ()]
             for text in (text for line in said for text in line):
-                if query and (problem := misfit(self._app, query, text)):
+                if query and (problem := input_problem(self._app, query, text)):
                     yield english(
                         "{key}.query_input, for a line of the persona `{name}`: {problem}",
                         key=self._key,
