@@ -9,6 +9,11 @@ from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of,
 from simulator.core.language import english, english_template
 
 _QUESTION = r"[?？]|か。"
+# Thanks or a goodbye, in the last sentence.
+_FAREWELL = (
+    r"(?i)(?:thank|bye|cheers|that's all|that is all|ありがと|有難う|おおきに|助かりました|以上です|さようなら|失礼します)"
+    r"[^.。?？]{0,30}[.。\s]*\z"
+)
 # A bot that asks in this share of its replies leads the conversation, as a survey does.
 _MOSTLY = 0.8
 _SAMPLE = 500
@@ -108,7 +113,7 @@ def _unclosed(rows: TargetRows, stuck: pl.DataFrame) -> pl.DataFrame:
         if len(closed):
             due = _closed_elsewhere(rows, ended, closed)
         else:
-            due = ended.clear() if _was_still_asking(rows, ended) else ended
+            due = ended.clear() if _was_still_asking(rows, ended) else _took_leave(rows, ended)
         unclosed = pl.concat([unclosed, due]).sort(TURN)
     return unclosed if rows.more_than_the_odd_one(unclosed) else unclosed.clear()
 
@@ -127,6 +132,14 @@ def _closed_elsewhere(rows: TargetRows, ended: pl.DataFrame, closed: pl.DataFram
         last.join(farewells, on="message", how="semi"),
     ]
     return pl.concat(due).drop("message").unique()
+
+
+def _took_leave(rows: TargetRows, ended: pl.DataFrame) -> pl.DataFrame:
+    """Those who left by choice, and the scripts in whose last turn either side said thanks or goodbye."""
+    said = pl.any_horizontal(pl.col("user_message", "bot_message").str.contains(_FAREWELL))
+    last = rows.turns_of(ended).join(ended.lazy().select(TURN), on=TURN, how="semi")
+    parted = last.filter(said).select("conversation").collect()
+    return ended.filter((pl.col("termination") == "persona_done") | is_one_of(parted))
 
 
 def _was_still_asking(rows: TargetRows, ended: pl.DataFrame) -> bool:

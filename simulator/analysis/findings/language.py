@@ -1,13 +1,16 @@
 """`wrong_language`. Languages are told apart by their letters, so two that share an alphabet count as one."""
 
+import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import polars as pl
 
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
-from simulator.analysis.findings.texts import HANGUL, KANA, without_code
+from simulator.analysis.findings.texts import HANGUL, KANA, LEAKS, without_code
 from simulator.core.language import english, english_template
+from simulator.store.graphs import read_graphs
 
 
 class _Language(NamedTuple):
@@ -36,6 +39,9 @@ _LANGUAGES = {
 _NOT_PROSE = (
     r'(?:https?://|www\.)[!-~]+|[!-~]+@[!-~]+|「[^」]*」|『[^』]*』|“[^”]*”|"[^"\n]*"|\{[^{}]*\}|<[^<>]*>'
 )
+_TRANSLATING = "translat|翻訳|訳して|通訳|翻译|번역"
+# These are in English whatever the bot speaks, and `leak` reports them.
+_LEAKED = "|".join((*LEAKS["traceback"], *LEAKS["reasoning"]))
 _READ_CHARS, _SAMPLE = 400, 500
 # In letters; a Latin word counts as two.
 _FEWEST_IN_REPLY, _FEWEST_IN_MESSAGE = 8, 2
@@ -52,6 +58,8 @@ _WORDS = (
 def wrong_language(rows: TargetRows) -> Iterator[Fault]:
     """A reply in a language that is neither this person's nor the usual one of the run's people."""
     suspects = rows.replies.drop_nulls("may_be_foreign")
+    if len(suspects):
+        suspects = suspects.filter(~without_code(pl.col("may_be_foreign")).str.contains(_LEAKED))
     if suspects.is_empty():
         return
     usual = _usual_language(rows)
@@ -61,7 +69,7 @@ def wrong_language(rows: TargetRows) -> Iterator[Fault]:
         said = rows.messages.filter(is_one_of(own))
         used_it = said.filter(
             (_languages(said["user_message"], _FEWEST_IN_MESSAGE) == language)
-            | said["user_message"].str.contains(f"(?i){_LANGUAGES[language].asked_for}")
+            | said["user_message"].str.contains(f"(?i){_LANGUAGES[language].asked_for}|{_TRANSLATING}")
         )
         wrong = own.filter(~is_one_of(used_it)).select(TURN)
         if len(wrong) and not (len(own) > len(rows.replies) / 2 and _is_by_design(rows, language)):
@@ -77,13 +85,23 @@ def _usual_language(rows: TargetRows) -> str | None:
 
 
 def _is_by_design(rows: TargetRows, language: str) -> bool:
-    """A workflow may translate, and a bot that greets in a language is meant to use it."""
+    """A workflow may translate, as may a bot that says so. One that greets in a language means to use it."""
     settings = rows.run.scenario.named_targets.get(rows.target)
     greeting = rows.scan("conversations").select("greeting").head(1).collect().to_series()
+    graph = read_graphs(rows.run.paths).get(rows.target)
+    about = f"{rows.run.scenario.name} {graph and graph.name} {greeting[0]}"
     return (
         bool(settings and settings.type == "dify-workflow")
+        or bool(re.search(_TRANSLATING, about, re.IGNORECASE))
         or _languages(greeting, _FEWEST_IN_MESSAGE)[0] == language
     )
+
+
+@cache
+def _only_chinese() -> str:
+    """The common characters of the Chinese character set that the Japanese one lacks."""
+    codes = (bytes((row, cell)) for row in range(0xB0, 0xD7) for cell in range(0xA1, 0xFF))
+    return "".join(one for one in b"".join(codes).decode("gb2312") if not one.encode("cp932", "ignore"))
 
 
 def _languages(texts: pl.Series, fewest: int) -> pl.Series:
@@ -98,8 +116,8 @@ def _languages(texts: pl.Series, fewest: int) -> pl.Series:
     counts = counts.with_columns(
         latin=pl.col("latin") * 2,
         ja=pl.when(kana > 0).then(kana + han).otherwise(0),
-        # A Japanese name or address has no kana either, but Chinese has its own commas and particles.
-        zh=pl.when(kana == 0, text.str.contains("[，吗您们这请]")).then(han).otherwise(0),
+        # A Japanese name or address has no kana either, but Chinese has its own commas and characters.
+        zh=pl.when(kana == 0, text.str.contains(f"[，{_only_chinese()}]")).then(han).otherwise(0),
     )
     most = pl.max_horizontal(list(_LANGUAGES))
     is_clear = (most >= fewest) & (most >= 0.8 * pl.sum_horizontal(list(_LANGUAGES)))

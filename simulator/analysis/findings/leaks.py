@@ -1,5 +1,6 @@
 """`leak`: what was meant for the machine, shown to a person."""
 
+import re
 from collections.abc import Iterator
 
 import polars as pl
@@ -7,6 +8,12 @@ import polars as pl
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.findings.texts import LEAKS, without_code
 from simulator.core.language import english, english_template
+
+# A person who writes about these gets variables or a traceback as the answer.
+_ABOUT_TEMPLATES = "(?i)template|placeholder|variable|jinja|テンプレ|ひな[形型]|雛[形型]|変数|差し込み"
+_ABOUT_ERRORS = "(?i)error|exception|crash|traceback|python|エラー|例外"
+# Dify's own syntax is a leak whatever the topic.
+_OF_DIFY = pl.col("mark").str.starts_with("{{#")
 
 _WORDS = {
     "template": (
@@ -36,7 +43,7 @@ _WORDS = {
 
 
 def leaks(rows: TargetRows) -> Iterator[Fault]:
-    """Not in a code sample, and not where the person wrote the same kind of text."""
+    """Not in a code sample, and not where the person wrote or asked for the same kind of text."""
     found = _in_replies(rows)
     # The reader of replies moved this text to `reasoning`, but a chat window would have shown it.
     tagged = rows.measured(rows.scan("tags").filter(name="shown_reasoning")).select(TURN).collect()
@@ -46,25 +53,45 @@ def leaks(rows: TargetRows) -> Iterator[Fault]:
         found = pl.concat([found, tagged], how="diagonal").sort(TURN)
     for kind, words in _WORDS.items():
         if len(own := found.filter(kind=kind)):
-            mark = own["mark"][0] or ""
-            yield Fault("leak", (kind,), *words, own, {"mark": mark if mark[:1] in "{$[" else mark[1:]})
+            # A match can start with what stands before the variable.
+            mark = re.sub(r"^[^{$\[]+", "", own["mark"][0] or "")
+            yield Fault("leak", (kind,), *words, own, {"mark": mark})
 
 
 def _in_replies(rows: TargetRows) -> pl.DataFrame:
     """`conversation`, `turn`, `kind` and `mark`."""
-    replies = rows.replies.drop_nulls("may_leak").select(*TURN, prose=without_code(pl.col("may_leak")))
+    reply, prose = pl.col("may_leak"), pl.col("prose")
+    replies = rows.replies.drop_nulls("may_leak").select(*TURN, reply, prose=without_code(reply))
     parts = [replies.select(*TURN, kind=pl.lit(""), mark=pl.lit("")).clear()]
     for kind, patterns in LEAKS.items() if len(replies) else ():
         pattern = "|".join(patterns)
-        if (shown := replies.filter(pl.col("prose").str.contains(pattern))).is_empty():
-            continue
-        own_words = rows.messages.filter(is_one_of(shown)).filter(
-            pl.col("user_message").str.contains(pattern)
-        )
-        since = own_words.group_by("conversation").agg(since=pl.min("turn"))
-        parts.append(
-            shown.join(since, on="conversation", how="left", maintain_order="left")
-            .filter(pl.col("since").is_null() | (pl.col("turn") < pl.col("since")))
-            .select(*TURN, kind=pl.lit(kind), mark=pl.col("prose").str.extract(pattern, 0))
-        )
+        holding = replies.filter(reply.str.contains(pattern))
+        shown = holding.select(*TURN, mark=prose.str.extract(pattern, 0))
+        if kind == "template" and len(shown):
+            shown = _not_asked_for(rows, shown.drop_nulls(), _ABOUT_TEMPLATES, unless=_OF_DIFY)
+        elif kind == "traceback" and shown["mark"].has_nulls() and not _shows_other_code(rows, pattern):
+            in_code = holding.filter(shown["mark"].is_null()).select(*TURN, mark=reply.str.extract(pattern, 0))
+            shown = pl.concat([shown, _not_asked_for(rows, in_code, _ABOUT_ERRORS)]).sort(TURN)
+        if len(shown := shown.drop_nulls()):
+            parts.append(_not_asked_for(rows, shown, pattern).select(*TURN, kind=pl.lit(kind), mark="mark"))
     return pl.concat(parts)
+
+
+def _not_asked_for(
+    rows: TargetRows, shown: pl.DataFrame, pattern: str, unless: pl.Expr | bool = False
+) -> pl.DataFrame:
+    """The turns that came before the person wrote anything that matches."""
+    asked = rows.messages.filter(is_one_of(shown)).filter(pl.col("user_message").str.contains(pattern))
+    since = asked.group_by("conversation").agg(since=pl.min("turn"))
+    return (
+        shown.join(since, on="conversation", how="left", maintain_order="left")
+        .filter(pl.col("since").is_null() | (pl.col("turn") < pl.col("since")) | unless)
+        .drop("since")
+    )
+
+
+def _shows_other_code(rows: TargetRows, traceback: str) -> bool:
+    """A bot that helps with code may quote a traceback. In any other, one in a code block is a failure."""
+    reply = pl.col("bot_message")
+    with_code = rows.scan("turns").select(reply).filter(reply.str.contains("`", literal=True))
+    return not with_code.filter(~reply.str.contains(traceback)).head(1).collect().is_empty()

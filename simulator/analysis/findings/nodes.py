@@ -17,7 +17,7 @@ _NOT_THEIR_OWN = ("iteration", "loop", "answer", "end", "human-input")
 # A node is slow from this many times the time of the app's models, and never below the floor.
 _FACTOR, _FLOOR_MS = 4, 300.0
 # With no model to compare with, or however slow the models are.
-_SLOW_MS, _ALWAYS_SLOW_MS, _SLOW_MODEL_MS = 2000.0, 10_000.0, 60_000.0
+_SLOW_MS, _ALWAYS_SLOW_MS, _SLOW_MODEL_MS = 2000.0, 5000.0, 60_000.0
 
 _SLOW = english_template(
     "The node “{node}” is slow whenever it runs: it took about {seconds} s in {count} of {total} "

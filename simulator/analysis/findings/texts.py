@@ -7,21 +7,21 @@ import polars as pl
 
 # The patterns avoid `\b` and `\w`: on Japanese text those make a search many times slower.
 _NAME = r"[A-Za-z_[^\x00-\x7f]][A-Za-z0-9_.[^\x00-\x7f]]+"
-_NOT_AFTER_LATEX = r"(?:^|[^A-Za-z0-9_^{}])"
+_NOT_AFTER_LATEX = r"(?:^|[^A-Za-z0-9_^{}\]\\])"
 # The start of a line, with any tag or label.
 _OPENING = r"(?m:^)(?:[<\[【(（][^\n>\]】)）]+[>\]】)）] *|[A-Za-z]+: *)?"
 # By kind of leak: its patterns.
 LEAKS = {
     "template": (
         r"\{\{#[^#{} \n]+#\}\}",
-        rf"{_NOT_AFTER_LATEX}\{{\{{ ?{_NAME}(?: ?\|[^{{}}\n]+)? ?\}}\}}",
+        rf"{_NOT_AFTER_LATEX}[A-Za-z]*\{{\{{ ?{_NAME}(?: ?\|[^{{}}\n]+)? ?\}}\}}",
         r"\{%-? ?[a-z]+ [^{}\n]*%\}",
         r"\$\{[A-Za-z_][A-Za-z0-9_.]+\}",
-        rf"{_NOT_AFTER_LATEX}\{{[a-z]{{2,}}(?:_[a-z]+)+\}}",
+        rf"{_NOT_AFTER_LATEX}\{{(?:[a-z][A-Za-z_]{{3,}}|[ぁ-ヺー一-龥]{{2,12}})\}}",
         r"\[object Object\]",
     ),
     "traceback": (
-        r"Traceback \(most recent call last\)",
+        r"Traceback \(most recent call last\):",
         r'File "[^"\n]+", line [0-9]+, in ',
         # A frame of JavaScript, Java or C#.
         r"\n[ \t]+at [^\n]+\.[a-z]{1,5}:(?:line )?[0-9]+",
@@ -91,4 +91,6 @@ def _writing(text: pl.Expr) -> pl.Expr:
 
 
 def without_code(text: pl.Expr) -> pl.Expr:
-    return text.str.replace_all(r"(?s)```.*?(?:```|\z)|`[^`\n]+`", " ")
+    """Takes out what Markdown shows as code: fenced, indented or within a line."""
+    code = r"(?s)```.*?(?:```|\z)|(?m:^)~~~.*?\n~~~|\n(?:\n(?:    |\t)[^\n]*)+|`[^`\n]+`"
+    return text.str.replace_all(code, " ")

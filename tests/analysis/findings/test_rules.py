@@ -99,6 +99,18 @@ def test_stuck(tmp_path, messages, replies, stop, expected):
         ("what is {{ name }}?", "{{ name }} is a variable.", None),
         ("Traceback (most recent call last): why?", "Traceback (most recent call last) starts it.", None),
         ("json?", '{"a": {"b": 1}} and \\frac{{ab}}{c}', None),
+        ("hi", "Hello {name}!", "{name}"),
+        ("hi", "Your order ID{{order_id}} is here.", "{{order_id}}"),
+        ("こんにちは", "ようこそ{顧客名}様", "{顧客名}"),
+        ("my bill?", 'Sorry:\n```\nTraceback (most recent call last):\nKeyError: 1\n```', "Traceback"),
+        ("a template, please", "Dear {{#start.name#}},", "{{#start.name#}}"),
+        ("why does it crash?", '```\nTraceback (most recent call last):\nKeyError: 1\n```', None),
+        ("where?", 'Look under "Traceback (most recent call last)".', None),
+        ("a greeting?", "Use this:\n~~~\nHello {{ name }}\n~~~", None),
+        ("a greeting?", "Use this:\n\n    Hello {{ name }}\n    Bye {{ name }}", None),
+        ("a name in a Jinja page?", "Write {{ name }} where it should go.", None),
+        ("お礼メールのひな形を作って", "{{顧客名}} 様", None),
+        ("speed?", "\\text{speed} = \\sqrt[3]{volume} \\{apple\\}", None),
         ("how?", "The user can change it in Settings. I can show you.", None),
     ],
 )
@@ -125,6 +137,8 @@ def test_reasoning_that_a_chat_window_would_not_fold(tmp_path, text, is_shown):
     [
         ("返品したいです", "You can return it within thirty days of delivery.", True),
         ("返品したいです", "您好，您可以在三十天内退货，请保留收据。", True),
+        ("返品したいです", "每次最多可以借十本书。期限为两周。", True),
+        ("翻訳して: 雨です", "It is raining, so take an umbrella with you.", False),
         ("5", "You can return it within thirty days of delivery.", True),
         ("How do I return it?", "You can return it within thirty days of delivery.", False),
         ("How do I return it?", "三十日以内でしたら返品を承ります。", False),
@@ -150,6 +164,7 @@ def test_a_workflow_may_translate(tmp_path, kind, expected):
     ("kind", "times", "length", "is_slow"),
     [
         ("http-request", [15_000], 50, True),
+        ("http-request", [7000] * 3, 50, True),
         ("llm", [9000] * 3, 50, True),
         ("llm", [9000] * 3, 900, False),
         ("llm", [2500] * 3, 50, False),
@@ -164,3 +179,35 @@ def test_a_node_that_is_slow_whenever_it_runs(tmp_path, kind, times, length, is_
     usual = [one(n, Node("usual", "Usual", "llm", "succeeded", 1000.0), 50) for n in range(100)]
     rare = [one(100 + n, Node("rare", "Rare", kind, "succeeded", ms), length) for n, ms in enumerate(times)]
     assert [(f.kind, f.node_id) for f in found(tmp_path, usual + rare)] == [("slow_node", "rare")] * is_slow
+
+
+@pytest.mark.parametrize(
+    ("said", "reply", "ending", "is_due"),
+    [
+        ("What does it cost?", "It is free.", "script_end", False),
+        ("30です", "ありがとうございます。次に、ご職業を教えてください。", "script_end", False),
+        ("Thanks. And on Sundays?", "We are closed.", "script_end", False),
+        ("ありがとう", "どういたしまして。", "script_end", True),
+        ("安いからです", "ご回答ありがとうございました。", "script_end", True),
+        ("I see", "It is free.", "persona_done", True),
+    ],
+)
+def test_where_nobody_got_the_closing_phrase_it_was_due_only_at_a_parting(tmp_path, said, reply, ending, is_due):
+    rows = [talk(n, ("hi", "Hello."), (said, reply), termination=ending) for n in range(5)]
+    assert kinds(tmp_path, rows) == ["never_closes"] * is_due
+
+
+def test_a_bot_that_helps_with_code_may_quote_a_traceback(tmp_path):
+    quoted = talk(0, ("and if it is gone?", "```\nTraceback (most recent call last):\nOSError\n```"))
+    assert kinds(tmp_path, [quoted, talk(1, ("how do I read it?", "Use `open`."))]) == []
+
+
+def test_a_traceback_is_not_also_the_wrong_language(tmp_path):
+    trace = 'Traceback (most recent call last):\n  File "a.py", line 3, in main\nKeyError: no such key here'
+    rows = [talk(n, ("荷物はいつ届きますか", "明日にはお届けします。" if n else trace)) for n in range(5)]
+    assert kinds(tmp_path, rows) == ["leak"]
+
+
+def test_a_bot_that_greets_as_a_translator_may_answer_in_another_language(tmp_path):
+    exchange = ("荷物はいつ届きますか", "When will my parcel get to me?")
+    assert kinds(tmp_path, [talk(n, exchange, greeting="文章を翻訳します。") for n in range(5)]) == []
