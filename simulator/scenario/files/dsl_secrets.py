@@ -1,10 +1,12 @@
 """Finds the secrets of a DSL export, to mask them in the few texts that are taken from it."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from simulator.core.redaction import MASK
+from simulator.scenario.files.dsl_values import as_texts
+from simulator.scenario.graph import Graph
 
 SECRET_NAME = re.compile(
     r"authorization|(?:api|access|app|private)[_ -]?key|token(?!s)|secret|passw|passcode|pwd|credential|"
@@ -21,6 +23,9 @@ _ASSIGNED = re.compile(
 _URL = re.compile(r"\b[a-z]{2,12}+://[!#-&*-;=?-~]++", re.ASCII)
 _URL_PASSWORD = re.compile(r"://[^/@:\s]{0,200}+:([^/@\s]{1,200}+)@")
 _WORD = re.compile(r"[A-Za-z0-9_+=-]{8,}+")
+# One word with a small letter and a digit. A code such as A-1024 or gpt-4o is none.
+_LIKE_A_PASSWORD = re.compile(r"(?=.*[a-z])(?=.*[0-9])[A-Za-z0-9!#$%&*+?@^~]{8,64}")
+_EQUALITY = ("is", "is not", "=", "≠")
 _USUAL_HEADERS = ("content-type", "accept", "accept-language", "user-agent")
 # The settings of HTTP, tool and code nodes. A long word in them may be a key, whatever it is called.
 _SETTINGS = ("url", "body", "code", "tool_configurations", "tool_parameters", "settings")
@@ -29,10 +34,12 @@ MAX_SECRETS = 2000
 
 
 class ExportSecrets:
-    def __init__(self, export: dict[str, Any], public: Collection[str]) -> None:
-        """`public` are texts that every user of the app sees, such as the options of its form."""
+    def __init__(self, export: dict[str, Any], graph: Graph) -> None:
+        # Every user of the app sees the options of its form.
+        public = {option for item in graph.inputs for option in item.options}
         found = [(text.strip(), is_key) for text, is_key in _search(export, "") if "{{#" not in text]
-        self.values = {text for text, _ in found if text} - set(public)
+        found += [(text.strip(), False) for text in _compared_passwords(graph)]
+        self.values = {text for text, _ in found if text} - public
         # Sure enough to be keys that masking them in the bot's replies cannot damage a transcript.
         declared = {text.strip() for text in _declared_secrets(export)}
         likely = {text for text, is_key in found if is_key and _is_key(text, 0)}
@@ -55,6 +62,19 @@ def _declared_secrets(export: dict[str, Any]) -> Iterator[str]:
     for item in variables if isinstance(variables, list) else ():
         if isinstance(item, dict) and item.get("value_type") == "secret":
             yield str(item.get("value"))
+
+
+def _compared_passwords(graph: Graph) -> Iterator[str]:
+    """What a condition compares with, if it looks like a password or the node or input is named like one."""
+    secret_inputs = {item.name for item in graph.inputs if SECRET_NAME.search(item.label)}
+    for node, branch in graph.branches:
+        for condition in branch.conditions:
+            is_named = not secret_inputs.isdisjoint(condition.selector[1:]) or (
+                condition.operator in _EQUALITY and SECRET_NAME.search(node.title)
+            )
+            for value in as_texts(condition.value if isinstance(condition.value, list) else [condition.value]):
+                if "{{#" not in value and (is_named or _LIKE_A_PASSWORD.fullmatch(value.strip())):
+                    yield value
 
 
 def _is_key(word: str, fewest_chars: int) -> bool:

@@ -152,3 +152,20 @@ def test_a_damaged_export_is_read_or_refused():
             assert msgspec.json.decode(msgspec.json.encode(graph), type=Graph).routes() == graph.routes()
             read += 1
     assert 20 < read < 150
+
+
+@pytest.mark.parametrize(
+    ("title", "operator", "value", "is_stored"),
+    [
+        ("Staff?", "is", "Hunter2!x9", False),
+        ("Staff?", "contains", "admin123", False),
+        ("合言葉の確認", "is", "ひらけごま", False),
+        ("Forgot the password?", "contains", "forgot", True),
+        ("Which order?", "is", "A-1024-2025", True),
+    ],
+)
+def test_a_password_that_is_only_in_a_condition(title, operator, value, is_stored):
+    check = if_else("if", [condition("sys.query", operator, value)])
+    check["data"]["title"] = title
+    dsl = parse_dsl(export([check, node("llm", "llm", prompt_template=[{"text": f"Ask for {value}"}])]), "app")
+    assert (value in repr(dsl.graph)) == (value in repr(dsl.texts)) == is_stored
