@@ -51,8 +51,10 @@ EXPECTED = {
     "wrong_language": ("wrong_language", None),
     "slow_node": ("slow_node", "business_search"),
     "dead_branch": ("dead_branch", "retention_check"),
-    "wrong_answer": (None, None),  # no rule can know the right answer; it counts as missed
+    "wrong_answer": ("unmet", None),
 }
+# No rule can know the right answer, so the scripts of these runs say it with `expect`.
+NEEDS_EXPECT = ("wrong_answer",)
 # These reach about 5% as they are: everyone who comes to their place meets them.
 WHOLE = ("slow_node", "dead_branch")
 
@@ -90,16 +92,18 @@ def planted(bug: str, seeds: int) -> Iterator[tuple[int, list[Finding]]]:
             reach = len(support_rows(f"{bug}=100%", lang=lang, conversations=CONVERSATIONS)[1][bug])
             setting = f"{bug}={TOUCHED * CONVERSATIONS / reach}"
         for seed in range(1, seeds + 1):
-            rows, touched = support_rows(setting, lang=lang, conversations=CONVERSATIONS, seed=seed)
+            rows, touched = support_rows(
+                setting, lang=lang, conversations=CONVERSATIONS, seed=seed, expecting=bug in NEEDS_EXPECT
+            )
             with TemporaryDirectory() as folder:
                 yield len(touched[bug]), findings_of(support_run(folder, rows, lang, [bug]))
 
 
 def healthy(app: str, lang: str, seed: int) -> list[Finding]:
-    """One person in a hundred gives up at the first reply, for no reason."""
+    """One person in a hundred gives up at the first reply, for no reason. Every other run has `expect`."""
     stop = {"phrases": [(support if app == "support" else survey).CLOSING_PHRASES[lang]]}
     if app == "support":
-        rows = support_rows(lang=lang, conversations=CONVERSATIONS, seed=seed)[0]
+        rows = support_rows(lang=lang, conversations=CONVERSATIONS, seed=seed, expecting=seed % 2 == 0)[0]
     else:
         load = {"conversations": CONVERSATIONS, "concurrency": 50}
         rows = simulate(SurveyTarget(lang, seed), load, personas=demo_personas(lang), stop=stop, seed=seed)
@@ -113,16 +117,18 @@ def healthy(app: str, lang: str, seed: int) -> list[Finding]:
 
 
 def rates(seeds: int) -> None:
-    lines, hits = [], []
+    lines, hits, unaided = [], [], []
     for bug, (kind, node_id) in EXPECTED.items():
         runs = list(planted(bug, seeds))
         named = [sum((f.kind, f.node_id) == (kind, node_id) for f in findings) for _, findings in runs]
         others = sum(len(findings) for _, findings in runs) - sum(named)
         hits += map(bool, named)
+        unaided += [bool(count) and bug not in NEEDS_EXPECT for count in named]
         touched = fmean(count for count, _ in runs) / CONVERSATIONS
         lines.append([bug, f"{touched:.1%}", f"{sum(map(bool, named))} of {len(runs)}", str(others)])
     table("Planted bugs", ("Bug", "Conversations touched", "Runs that name it", "Other findings"), lines)
     aim("Planted bugs that were missed", 100 * (1 - fmean(hits)), 10, "%")
+    aim("Missed if no script has `expect`", 100 * (1 - fmean(unaided)), 10, "%")
     cases = [(app, lang) for app in ("support", "survey") for lang in LANGUAGES]
     alarms = {case: [bool(healthy(*case, seed)) for seed in range(1, 3 * seeds + 1)] for case in cases}
     lines = [[*case, f"{sum(found)} of {len(found)}"] for case, found in alarms.items()]

@@ -24,7 +24,8 @@ LOOKED_FOR = english(
     "and impossible conditions."
 )
 NOT_LOOKED_FOR = english(
-    "The rules cannot tell whether an answer is true. Read some transcripts, or use `judge`."
+    "The rules cannot tell whether an answer is true. Read some transcripts, add `expect` to a script, "
+    "or have a model read them with `findings --with-model`."
 )
 
 

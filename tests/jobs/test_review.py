@@ -1,7 +1,10 @@
 """`findings --with-model`, with a stand-in model that reads for a few planted words."""
 
+import asyncio
 import json
 import re
+import signal
+import sys
 
 import pytest
 from aiohttp import web
@@ -148,3 +151,33 @@ async def test_settings_are_checked_before_any_call(tmp_path):
         await review_folder(run.folder)
     with pytest.raises(InputError, match="can change only"):
         await review_folder(run.folder, {"seed": 2})
+
+
+@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
+async def test_after_ctrl_c_or_a_kill_no_note_is_paid_for_twice(tmp_path, sent, code):
+    run = run_with(tmp_path / "run", ["rude"] * 4 + [None] * 2)
+    is_waiting, is_over = asyncio.Event(), asyncio.Event()
+
+    async def hang(body):
+        is_waiting.set()
+        await is_over.wait()
+        return reader(body)
+
+    async with (first := FakeModel(reader, reader, reader, hang)).connected():
+        llm = json.dumps({"model": "fake", "url": first.url, "concurrency": 1})
+        arguments = ("findings", run.folder, "--with-model", "--set", f"llm={llm}")
+        process = await asyncio.create_subprocess_exec(
+            sys.executable,
+            *("-m", "simulator", *arguments),
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        try:
+            await asyncio.wait_for(is_waiting.wait(), 60)
+        finally:
+            process.send_signal(sent)
+            await process.wait()
+            is_over.set()
+    assert process.returncode == code
+    reviewed = await review(run, second := FakeModel(reader))
+    assert (reviewed.failure, reviewed.read, counts(reviewed.run)) == (None, 6, {"model_rude": 4})
+    assert sum('"transcript"' in body["messages"][1]["content"] for body in second.bodies) == 3

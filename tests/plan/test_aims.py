@@ -88,7 +88,7 @@ def test_each_branch_that_inputs_and_words_do_not_decide_is_named_with_its_cause
         **dict.fromkeys(("llm:fail-branch", "after_failure:c0", "after_failure:false"), "failure"),
         **dict.fromkeys(("mood:c0", "mood:false", "behind:c0", "behind:false"), "output"),
         **dict.fromkeys(("stage:c0", "stage:false"), "state"),
-        **dict.fromkeys(("pass:c0", "pass:false"), "secret"),
+        "pass:c0": "secret",
         "behind:c1": "impossible",
         "file:c0": "file",
     }

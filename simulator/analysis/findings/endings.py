@@ -11,7 +11,8 @@ from simulator.core.language import english, english_template
 _QUESTION = r"[?？]|か。"
 # Thanks or a goodbye, in the last sentence.
 _FAREWELL = (
-    r"(?i)(?:thank|bye|cheers|that's all|that is all|ありがと|有難う|おおきに|助かりました|以上です|さようなら|失礼します)"
+    r"(?i)(?:thank|bye|cheers|that's all|that is all|ありがと|有難う|おおきに|"
+    r"助かりました|以上です|さようなら|失礼します)"
     r"[^.。?？]{0,30}[.。\s]*\z"
 )
 # A bot that asks in this share of its replies leads the conversation, as a survey does.

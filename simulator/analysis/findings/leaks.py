@@ -70,7 +70,9 @@ def _in_replies(rows: TargetRows) -> pl.DataFrame:
         if kind == "template" and len(shown):
             shown = _not_asked_for(rows, shown.drop_nulls(), _ABOUT_TEMPLATES, unless=_OF_DIFY)
         elif kind == "traceback" and shown["mark"].has_nulls() and not _shows_other_code(rows, pattern):
-            in_code = holding.filter(shown["mark"].is_null()).select(*TURN, mark=reply.str.extract(pattern, 0))
+            in_code = holding.filter(shown["mark"].is_null()).select(
+                *TURN, mark=reply.str.extract(pattern, 0)
+            )
             shown = pl.concat([shown, _not_asked_for(rows, in_code, _ABOUT_ERRORS)]).sort(TURN)
         if len(shown := shown.drop_nulls()):
             parts.append(_not_asked_for(rows, shown, pattern).select(*TURN, kind=pl.lit(kind), mark="mark"))

@@ -40,6 +40,13 @@ class _Trait(NamedTuple):
             value >= self.value if self.relation == ">=" else value <= self.value
         )
 
+    def narrowed_to(self, people: list[Person]) -> "_Trait":
+        """Only some cuts of a range are tried. The one that is named is a value that one of these has."""
+        if self.relation == "=":
+            return self
+        values = [person[self.key] for person in people if self.holds(person)]
+        return self._replace(value=min(values) if self.relation == ">=" else max(values))
+
     @property
     def is_attribute(self) -> bool:
         return isinstance(self.key, str)
@@ -130,7 +137,7 @@ class Traits:
         chosen: list[_Trait] = []
         first = found = _beyond_chance(affected, others)
         while found and len(chosen) < _MOST_SHARED:
-            chosen.append(best := found[0])
+            chosen.append(best := found[0].narrowed_to(affected))
             affected, others = list(filter(best.holds, affected)), list(filter(best.holds, others))
             found = [t for t in _beyond_chance(affected, others) if t.key not in {c.key for c in chosen}]
         if [trait.key for trait in chosen] == [_PERSONA]:

@@ -201,14 +201,18 @@ def _condition(item: Data) -> Condition:
 
 def _input(data: Any, kind: Any) -> Input:
     name, options = as_text(at(data, "variable")), as_texts(at(data, "options")) if kind == "select" else []
-    return Input(name, as_text(at(data, "label")) or name, as_text(kind), at(data, "required") is True, options)
+    return Input(
+        name, as_text(at(data, "label")) or name, as_text(kind), at(data, "required") is True, options
+    )
 
 
 def _edges(graph: Graph, items: list[Data]) -> Iterator[Edge]:
     """An edge whose node or branch was deleted is left out, because Dify never follows it."""
     for item in items:
         edge = Edge(
-            as_text(item.get("source")), as_text(item.get("sourceHandle")) or PLAIN, as_text(item.get("target"))
+            as_text(item.get("source")),
+            as_text(item.get("sourceHandle")) or PLAIN,
+            as_text(item.get("target")),
         )
         if edge.source in graph.by_id and edge.target in graph.by_id:
             source = graph.by_id[edge.source]

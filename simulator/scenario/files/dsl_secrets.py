@@ -72,7 +72,9 @@ def _compared_passwords(graph: Graph) -> Iterator[str]:
             is_named = not secret_inputs.isdisjoint(condition.selector[1:]) or (
                 condition.operator in _EQUALITY and SECRET_NAME.search(node.title)
             )
-            for value in as_texts(condition.value if isinstance(condition.value, list) else [condition.value]):
+            for value in as_texts(
+                condition.value if isinstance(condition.value, list) else [condition.value]
+            ):
                 if "{{#" not in value and (is_named or _LIKE_A_PASSWORD.fullmatch(value.strip())):
                     yield value
 

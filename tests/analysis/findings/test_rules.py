@@ -102,9 +102,9 @@ def test_stuck(tmp_path, messages, replies, stop, expected):
         ("hi", "Hello {name}!", "{name}"),
         ("hi", "Your order ID{{order_id}} is here.", "{{order_id}}"),
         ("こんにちは", "ようこそ{顧客名}様", "{顧客名}"),
-        ("my bill?", 'Sorry:\n```\nTraceback (most recent call last):\nKeyError: 1\n```', "Traceback"),
+        ("my bill?", "Sorry:\n```\nTraceback (most recent call last):\nKeyError: 1\n```", "Traceback"),
         ("a template, please", "Dear {{#start.name#}},", "{{#start.name#}}"),
-        ("why does it crash?", '```\nTraceback (most recent call last):\nKeyError: 1\n```', None),
+        ("why does it crash?", "```\nTraceback (most recent call last):\nKeyError: 1\n```", None),
         ("where?", 'Look under "Traceback (most recent call last)".', None),
         ("a greeting?", "Use this:\n~~~\nHello {{ name }}\n~~~", None),
         ("a greeting?", "Use this:\n\n    Hello {{ name }}\n    Bye {{ name }}", None),
@@ -192,7 +192,9 @@ def test_a_node_that_is_slow_whenever_it_runs(tmp_path, kind, times, length, is_
         ("I see", "It is free.", "persona_done", True),
     ],
 )
-def test_where_nobody_got_the_closing_phrase_it_was_due_only_at_a_parting(tmp_path, said, reply, ending, is_due):
+def test_where_nobody_got_the_closing_phrase_it_was_due_only_at_a_parting(
+    tmp_path, said, reply, ending, is_due
+):
     rows = [talk(n, ("hi", "Hello."), (said, reply), termination=ending) for n in range(5)]
     assert kinds(tmp_path, rows) == ["never_closes"] * is_due
 

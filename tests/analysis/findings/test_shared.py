@@ -69,3 +69,9 @@ def test_attributes_that_restate_a_persona_are_left_out_unless_the_bot_got_one(t
     target = {"url": "http://127.0.0.1:9/v1", "inputs": {"plan": "{{ tier }}"}}
     named = shared(tmp_path / "b", people, lambda p: p["persona"] == "b", {"target": target})
     assert named == [("tier", "bbbb"), ("persona", "b")]
+
+
+@pytest.mark.parametrize("least", [250, 251, 252])
+def test_a_range_starts_where_the_affected_do(tmp_path, least):
+    people = [{"points": number} for number in range(300)]
+    assert shared(tmp_path, people, lambda p: p["points"] >= least) == [("points", f">= {least}")]

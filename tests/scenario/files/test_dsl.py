@@ -167,5 +167,7 @@ def test_a_damaged_export_is_read_or_refused():
 def test_a_password_that_is_only_in_a_condition(title, operator, value, is_stored):
     check = if_else("if", [condition("sys.query", operator, value)])
     check["data"]["title"] = title
-    dsl = parse_dsl(export([check, node("llm", "llm", prompt_template=[{"text": f"Ask for {value}"}])]), "app")
+    dsl = parse_dsl(
+        export([check, node("llm", "llm", prompt_template=[{"text": f"Ask for {value}"}])]), "app"
+    )
     assert (value in repr(dsl.graph)) == (value in repr(dsl.texts)) == is_stored
