@@ -15,7 +15,7 @@ def delete_run(workspace: Workspace, name: str) -> None:
     in_progress = InputError(english("This run is in progress. Stop it before you delete it."))
     if name in workspace.jobs.active():
         raise in_progress
-    if any(folder.path.glob("*/run.json")):
+    if any(not file.parent.is_symlink() for file in folder.path.glob("*/run.json")):
         raise InputError(english("This folder holds other runs too. Delete it in your file manager."))
     try:
         with folder.locked():
