@@ -27,6 +27,7 @@ Stamp = tuple[tuple[str, int, int], ...]
 State = Literal["running", "killed", "finished", "interrupted", "aborted", "budget", "failed"]
 # A run of 100,000 conversations holds about 200 MB once it has been searched.
 _KEPT_RUNS = 3
+_trying_a_lock = threading.Lock()
 
 
 class OpenedRun:
@@ -129,7 +130,8 @@ def state_of(folder: RunFolder, manifest: Manifest) -> State:
     if manifest.status != "running":
         return manifest.status
     try:
-        with folder.locked():
+        # Two threads that tried at once would take each other for the run.
+        with _trying_a_lock, folder.locked():
             # It may have ended since the manifest was read.
             status = folder.read_manifest().status
             return "killed" if status == "running" else status

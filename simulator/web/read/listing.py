@@ -112,15 +112,15 @@ def run_url(name: str) -> str:
 
 def entries_of(workspace: Workspace) -> list[Entry]:
     """The newest first."""
-    entries = {}
+    entries, active = {}, workspace.jobs.active()
     for file in workspace.folder.glob("*/run.json"):
         # A name that is not valid text cannot be put in an address.
         if not re.search(r"^\.|[\ud800-\udfff]", name := file.parent.name):
             try:
-                entries[name] = entry_of(workspace, name)
+                entries[name] = entry_of(workspace, name, has_job=name in active)
             except (DoppelsimError, OSError, web.HTTPNotFound):
                 continue
-    for name, job in workspace.jobs.active().items():
+    for name, job in active.items():
         started = datetime.fromtimestamp(job.started_at, UTC)
         entries.setdefault(name, Entry(name, job.title, started, "starting")).job = job.id
     ordered = sorted(entries.values(), key=lambda entry: (entry.started, entry.name))
@@ -133,7 +133,7 @@ def entries_of(workspace: Workspace) -> list[Entry]:
     return ordered[::-1]
 
 
-def entry_of(workspace: Workspace, name: str) -> Entry:
+def entry_of(workspace: Workspace, name: str, *, has_job: bool = False) -> Entry:
     """Raises only for a folder that is gone or is outside. A damaged one gets an entry that says so."""
     folder, library = workspace.run_folder(name), library_of(workspace)
     modified = datetime.fromtimestamp(folder.manifest_file.stat().st_mtime, UTC)
@@ -141,7 +141,8 @@ def entry_of(workspace: Workspace, name: str) -> Entry:
     try:
         manifest = checked_folder(workspace, name).read_manifest()
         _set_up(manifest)
-        state = state_of(folder, manifest)
+        # Trying the lock could keep it from a job that is about to take it.
+        state = manifest.status if has_job else state_of(folder, manifest)
     except DoppelsimError as error:
         entry.problem = translate(str(error)).replace(str(folder.path), name)
         return entry

@@ -41,7 +41,11 @@ async function download() {
     action: tr("Download"),
     onOpen(form) {
       adapt(form);
-      form.addEventListener("change", () => adapt(form));
+      form.addEventListener("change", ({ target }) => {
+        // A dataset is cleaned as `export` cleans it, unless the reader has picked the conversations.
+        if (target.name === "kind") form.elements.clean.checked = target.value === "openai" && found === total;
+        adapt(form);
+      });
     },
     async submit({ elements }) {
       const query = new URLSearchParams(elements.filtered.checked && found !== total ? new FormData(byId("filters")) : {});

@@ -70,6 +70,8 @@ function labelControls(transcript) {
 
   for (const name of ["input", "compositionend"]) note.addEventListener(name, typed);
   note.addEventListener("blur", saveNote);
+  note.sendDraft = () => sessionStorage.getItem(key) !== null &&
+    navigator.sendBeacon(runApi(RUN.name, "/labels"), JSON.stringify({ conversation, target, segment, note: sessionStorage.getItem(key) }));
   // app.js keeps the keys of an IME from this handler.
   note.addEventListener("keydown", ({ key: pressed }) => {
     if (pressed === "Enter" || pressed === "Escape") focusTranscript(box.closest(".transcript"));
@@ -133,6 +135,9 @@ document.addEventListener("keydown", (event) => {
   }
   event.preventDefault();
 });
+
+// A note that is still waiting for its delay would go with a closed tab.
+addEventListener("pagehide", () => document.activeElement.sendDraft?.());
 
 // A click on a conversation makes it the one that the keys mark.
 byId("transcript-list").addEventListener("pointerdown", ({ target }) => target.closest(".transcript")?.setAttribute("tabindex", "-1"));

@@ -19,7 +19,7 @@ async function fromServer(filters, offset) {
     if (asked !== lastAsked) return null;
     attachPaths(result.groups, result.paths);
     listedGroups.splice(offset, Infinity, ...result.groups);
-    byId("download-found").hidden = !result.found;
+    byId("download-found").hidden = !result.found || result.found === result.total;
     return (lastResult = result);
   } catch (error) {
     if (!(error instanceof App.Failure)) throw error;
