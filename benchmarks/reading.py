@@ -48,7 +48,10 @@ async def measure(run_folder: Path, many: Path) -> None:
     # The page asks for this by itself, so that a finding's conversations are ready before the click.
     path = f"/api/runs/{name}/findings"
     times |= {path: await seconds(run_folder.parent, path), "/runs": await seconds(many, "/runs")}
-    lines = [[path, f"{first:.2f}", f"{first / peer:.1f}", f"{again:.2f}"] for path, (first, again) in times.items()]
+    lines = [
+        [path, f"{first:.2f}", f"{first / peer:.1f}", f"{again:.2f}"]
+        for path, (first, again) in times.items()
+    ]
     table("CPU seconds of a request", ("Request", "First", "Times the peer", "Again"), lines)
     aim("The slowest first page, search, filter or order", slowest, 1, " s")
 
@@ -63,7 +66,9 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
 
         def simulated(folder: str, count: int) -> Path:
-            return write_report(support_run(f"{scratch}/{folder}", large_rows(count, bugs), "ja", bugs)).folder
+            return write_report(
+                support_run(f"{scratch}/{folder}", large_rows(count, bugs), "ja", bugs)
+            ).folder
 
         small = simulated("many/0", 100)
         for number in range(1, options.runs):

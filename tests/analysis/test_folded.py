@@ -18,4 +18,4 @@ def test_it_finds_exactly_what_folding_every_text_would():
 
 
 def test_terms():
-    assert search_terms('Ａ　“b c” age: 34 1,200 ms') == ["a", "b c", "age: 34", "1,200 ms"]
+    assert search_terms("Ａ　“b c” age: 34 1,200 ms") == ["a", "b c", "age: 34", "1,200 ms"]

@@ -9,7 +9,7 @@ from tests.support.simulation import simulate
 def support_rows(*bugs, lang="en", conversations=114, seed=0, expecting=False):
     """The rows, and for each bug the numbers of the conversations in which it showed.
 
-    With `expecting`, the people are plain scripts that `expect` the return period when they ask about a return.
+    With `expecting`, the people are plain scripts that `expect` the return period in a reply on returns.
     """
     bot = SupportTarget(BotSettings(lang, app="support", bugs=bugs, seed=seed))
     customer = ImpatientCustomer(lang)

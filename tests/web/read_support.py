@@ -13,7 +13,9 @@ from tests.support.runs import START, conversation, stored_run, turn
 def add_run(server, name, rows=None, scenario=None, day=0, **manifest):
     rows = [conversation(n, [turn(at=n)]) for n in range(3)] if rows is None else rows
     segments = [Segment(START + timedelta(days=day))]
-    return write_report(stored_run(server.workspace.folder / name, rows, scenario, segments=segments, **manifest))
+    return write_report(
+        stored_run(server.workspace.folder / name, rows, scenario, segments=segments, **manifest)
+    )
 
 
 def add_unfinished_run(server, name, rows):

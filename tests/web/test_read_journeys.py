@@ -33,7 +33,9 @@ async def test_from_the_list_to_labels_a_download_a_comparison_and_deleting(serv
     add_run(server, "old", chats())
     run = add_run(server, "new #1", chats(), day=1)
     page = await open_page("/runs", lang=lang)
-    await expect(page.locator(".trend a")).to_have_text({"en": "No clear change", "ja": "はっきりした変化なし"}[lang])
+    await expect(page.locator(".trend a")).to_have_text(
+        {"en": "No clear change", "ja": "はっきりした変化なし"}[lang]
+    )
     await page.get_by_role("link", name="new #1").click()
     await expect(page.locator(".group")).to_have_count(20)
     for key in "jgjbn":
@@ -126,7 +128,10 @@ async def faulty_run(server):
 
 async def practice_run(server):
     run = await faulty_run(server)
-    run.manifest.scenario |= {"target": {"url": BOT, "api_key": KEY}, "llm": {"url": MODEL, "model": "stand-in"}}
+    run.manifest.scenario |= {
+        "target": {"url": BOT, "api_key": KEY},
+        "llm": {"url": MODEL, "model": "stand-in"},
+    }
     run.paths.write_manifest(run.manifest)
 
 

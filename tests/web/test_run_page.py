@@ -28,7 +28,9 @@ def varied_rows():
         conversation(1, [turn(error="timeout", detail="too late", latency_ms=1234.4)], persona="急ぐ客"),
         conversation(2, [turn(error="rate_limited"), turn(attempt=2)], attributes='{"age":34,"plan":"gold"}'),
         conversation(3, [turn(nodes=node("x", "succeeded"), tags=[source], latency_ms=500.0)]),
-        conversation(4, [turn(nodes=node("x", "exception"), checks=[Check(check="has sorry", passed=False)])]),
+        conversation(
+            4, [turn(nodes=node("x", "exception"), checks=[Check(check="has sorry", passed=False)])]
+        ),
         conversation(5, [turn(bot_message="see #12 and refund", measured=False)], measured=False),
     ]
 
@@ -49,9 +51,21 @@ async def label(client, number, segment=0, **fields):
 async def test_a_search_finds_what_is_on_screen(server, client):
     add_run(server, "run", varied_rows())
     expected = {
-        **{"ガイド abc(株) policy": [0], "カイ": [], "REFUND": [0, 5], '"refund policy"': [0], '"policy refund"': []},
+        **{
+            "ガイド abc(株) policy": [0],
+            "カイ": [],
+            "REFUND": [0, 5],
+            '"refund policy"': [0],
+            '"policy refund"': [],
+        },
         **{"急ぐ": [1], "timeout": [1], "1,234 ms": [1], "234 ms": [], "age: 34": [2], "resent": [2]},
-        **{"nine source": [3], "content": [], '"node x"': [3, 4], '"x (failed)"': [4], '"not met" sorry': [4]},
+        **{
+            "nine source": [3],
+            "content": [],
+            '"node x"': [3, 4],
+            '"x (failed)"': [4],
+            '"not met" sorry': [4],
+        },
         **{"#2": [2], "#12": [5], "#2 gold": [2], "warm-up": [5], "[": [], "\\": [], ".*": []},
     }
     assert {search: await numbers(client, search=search) for search in expected} == expected
@@ -77,18 +91,29 @@ async def test_filters_and_orders(server, client):
 
 
 async def test_a_match_keeps_its_partner(server, client):
-    rows = [conversation(n, [turn(bot_message=f"{name}{n}!")], target=name) for n in range(2) for name in "AB"]
+    rows = [
+        conversation(n, [turn(bot_message=f"{name}{n}!")], target=name) for n in range(2) for name in "AB"
+    ]
     add_run(server, "run", rows)
     found = await page_of(client, search="b1!")
-    assert (found["found"], found["total"], [one["target"] for one in found["groups"][0]]) == (1, 4, ["A", "B"])
+    assert (found["found"], found["total"], [one["target"] for one in found["groups"][0]]) == (
+        1,
+        4,
+        ["A", "B"],
+    )
 
 
 async def test_the_next_page_skips_nothing_while_labels_shrink_the_filter(server, client):
     run = add_run(server, "run", [conversation(n, [turn()]) for n in range(25)])
     assert (await page_of(client, label="none"))["more"]
-    await asyncio.gather(label(client, 19, passed=False), label(client, 19, note=" 遅い "), label(client, 3, passed=True))
+    await asyncio.gather(
+        label(client, 19, passed=False), label(client, 19, note=" 遅い "), label(client, 3, passed=True)
+    )
     assert await numbers(client, label="none", after="19") == [20, 21, 22, 23, 24]
-    assert run.labels.select("conversation", "passed", "note").rows() == [(3, True, None), (19, False, "遅い")]
+    assert run.labels.select("conversation", "passed", "note").rows() == [
+        (3, True, None),
+        (19, False, "遅い"),
+    ]
     assert await numbers(client, search="遅い") == await numbers(client, label="bad") == [19]
     assert "Labelled by a person: 1 good, 1 bad." in await (await client.get("/runs/run")).text()
     assert "A resume has replaced" in (await label(client, 4, segment=1, passed=True))["error"]
@@ -103,7 +128,10 @@ async def test_downloads_follow_the_filters_and_the_language(server, client):
         return await client.get(f"/api/runs/run/download/{kind}", params=query)
 
     lines = (await (await download("openai", search="refund")).read()).splitlines()
-    assert [json.loads(line)["messages"][-1]["content"] for line in lines] == ["Refund policy", "see #12 and refund"]
+    assert [json.loads(line)["messages"][-1]["content"] for line in lines] == [
+        "Refund policy",
+        "see #12 and refund",
+    ]
     assert "Clear the box" in (await (await download("openai", label="bad", clean="1")).json())["error"]
     assert "No conversation matches" in (await (await download("xlsx", label="good")).json())["error"]
     response = await download("xlsx", label="bad", lang="ja")

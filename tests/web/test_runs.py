@@ -17,7 +17,10 @@ RELEASED = Path(__file__).parents[1] / "data" / "format-1"
 
 async def listed(client, **query):
     html = await (await client.get("/runs", params=query)).text()
-    return {name: words_of(row) for name, row in re.findall(r'(?s)<li class="run[^>]*?data-run="(.*?)".*?>(.*?)</li>', html)}
+    return {
+        name: words_of(row)
+        for name, row in re.findall(r'(?s)<li class="run[^>]*?data-run="(.*?)".*?>(.*?)</li>', html)
+    }
 
 
 async def entry(client, name):
@@ -28,7 +31,17 @@ def people(ms, failed=0, seed=0):
     draw = random.Random(seed)
     times = (ms * draw.uniform(0.8, 1.2) for _ in range(60))
     return [
-        conversation(n, [turn(at=n, latency_ms=time, bot_message=f"reply {n}", error="http_error" if n < failed else None)])
+        conversation(
+            n,
+            [
+                turn(
+                    at=n,
+                    latency_ms=time,
+                    bot_message=f"reply {n}",
+                    error="http_error" if n < failed else None,
+                )
+            ],
+        )
         for n, time in enumerate(times)
     ]
 
@@ -56,7 +69,9 @@ async def test_every_kind_of_run_is_listed_and_opens_unchanged(server, client):
     assert "Could not finish There is no result" in rows["empty"]
     assert "Cannot be read broken/run.json is damaged" in rows["broken"].replace("\\", "/")
     assert "Upgrade doppelsim" in rows["newer"]
-    assert re.search("Ended unexpectedly There were problems: 6 of 60 .* Resume", await entry(client, "killed"))
+    assert re.search(
+        "Ended unexpectedly There were problems: 6 of 60 .* Resume", await entry(client, "killed")
+    )
     assert "Stopped at the cap The result is unclear" in await entry(client, "released")
     assert "It went well" in await entry(client, "no summary")
     for name in rows.keys() - {"broken", "newer"}:

@@ -77,7 +77,7 @@ class _Search:
             if obstacle := _blocks(at) or (self._needs_file(at) and "file"):
                 return Missed(step, obstacle, at)
         # The secret that is missing may be that of a check far up the way.
-        for at in (step, *self._graph_route(step.node.id)):
+        for at in (step, *before):
             if at.branch.conditions and self._obstacle(at) == "secret":
                 return Missed(step, "secret", at)
         return Missed(step, "no_values", step)

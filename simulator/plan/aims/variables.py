@@ -110,7 +110,9 @@ class Variables:
         if not _is_literal(condition):
             # No text that is made up here is the secret, so everyone passes such a check as a stranger.
             is_free_text = name == MESSAGE or (name != TURN and self._inputs[name].type != "select")
-            return test == "is not" if is_free_text and expected == MASK and test in ("is", "is not") else None
+            return (
+                test == "is not" if is_free_text and expected == MASK and test in ("is", "is not") else None
+            )
         if test in NUMBER_TESTS and (limit := as_number(expected)) is not None:
             return (number := as_number(value)) is not None and NUMBER_TESTS[test](number, limit)
         if test not in TEXT_TESTS or isinstance(expected, list) != (test in ("in", "not in")):
