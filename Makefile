@@ -20,7 +20,7 @@ test-lowest: .venv/.installed-dev
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/lowest
 	$(BIN)/uv pip install --quiet --python .cache/lowest -e ".[dev]"
-	$(BIN)/uv pip install --quiet --python .cache/lowest --upgrade --resolution lowest-direct -e ".[cluster]"
+	$(BIN)/uv pip install --quiet --python .cache/lowest --upgrade --resolution lowest-direct -e ".[cluster,dashboards]"
 	.cache/lowest/bin/pytest -q -n 3 --dist loadfile
 
 bench: .venv/.installed-dev

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from benchmarks.clients import AIPERF, BARE, LOCUST, PRODUCT, TWO_WORKERS
 from benchmarks.measure import Measurement, measure
+from benchmarks.outputs import outputs
 from benchmarks.tables import SERVER_COLUMNS, aim, ratio, server_cells, table, times
 from benchmarks.uploads import uploads
 from benchmarks.watching import watching
@@ -161,4 +162,6 @@ def _error_cells(run: Measurement, bare: Measurement) -> tuple[str, str, str]:
     return f"{run.error_p50_ms:.1f}", f"{run.error_p99_ms:.1f}", times(run.error_p99_ms, bare.error_p99_ms)
 
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (cpu, timing, live, scale, uploads, watching)}
+BENCHMARKS = {
+    benchmark.__name__: benchmark for benchmark in (cpu, timing, live, scale, uploads, watching, outputs)
+}

@@ -29,15 +29,17 @@ async def arun(
     persona: Persona | None = None,
     workers: int | None = None,
     dask: str | None = None,
+    prometheus: int | None = None,
+    otel: bool = False,
 ) -> Run:
     """Runs a scenario on the caller's event loop. If cancelled, it writes what was finished first.
 
     `changes` are KEY=VALUE texts, as for --set. `target` replaces the scenario's target (a mapping gives
-    several), and `persona` plays every persona that has no script.
+    several), and `persona` plays every persona that has no script. `prometheus` and `otel` are as the flags.
 
     Raises InputError or RunError if the run cannot start. One that starts returns: see `Run.exit_code`.
     """
-    options, custom = RunOptions(workers, dask), _custom(target, persona)
+    options, custom = RunOptions(workers, dask, (), prometheus, otel), _custom(target, persona)
     return await run_scenario(scenario, Path(out) if out else None, parse_changes(changes), options, custom)
 
 
@@ -50,10 +52,22 @@ def run(
     persona: Persona | None = None,
     workers: int | None = None,
     dask: str | None = None,
+    prometheus: int | None = None,
+    otel: bool = False,
 ) -> Run:
     """`arun` on an event loop of its own. On Ctrl-C it writes what was finished, then raises."""
     return run_sync(
-        arun(scenario, out, changes=changes, target=target, persona=persona, workers=workers, dask=dask)
+        arun(
+            scenario,
+            out,
+            changes=changes,
+            target=target,
+            persona=persona,
+            workers=workers,
+            dask=dask,
+            prometheus=prometheus,
+            otel=otel,
+        )
     )
 
 
@@ -66,12 +80,14 @@ async def aresume(
     persona: Persona | None = None,
     workers: int | None = None,
     dask: str | None = None,
+    prometheus: int | None = None,
+    otel: bool = False,
 ) -> Run:
     """Finishes an interrupted run on the caller's event loop. Pass your own target or persona again.
 
     `retry` names endings, as for --retry, whose conversations are also held again.
     """
-    options, custom = RunOptions(workers, dask), _custom(target, persona)
+    options, custom = RunOptions(workers, dask, (), prometheus, otel), _custom(target, persona)
     causes = [retry] if isinstance(retry, str) else retry or ()
     return await resume_run(Path(folder), parse_changes(changes), options, custom, causes)
 
@@ -85,11 +101,21 @@ def resume(
     persona: Persona | None = None,
     workers: int | None = None,
     dask: str | None = None,
+    prometheus: int | None = None,
+    otel: bool = False,
 ) -> Run:
     """`aresume` on an event loop of its own."""
     return run_sync(
         aresume(
-            folder, changes=changes, retry=retry, target=target, persona=persona, workers=workers, dask=dask
+            folder,
+            changes=changes,
+            retry=retry,
+            target=target,
+            persona=persona,
+            workers=workers,
+            dask=dask,
+            prometheus=prometheus,
+            otel=otel,
         )
     )
 

@@ -9,7 +9,7 @@ from simulator.core.language import set_language
 def no_outside_settings(monkeypatch):
     """A developer's own keys and proxies must neither be used nor change a result."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "DIFY_", "DOPPELSIM_")) or name.lower().endswith("_proxy"):
+        if name.startswith(("OPENAI_", "DIFY_", "DOPPELSIM_", "OTEL_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     # A command that runs in this process leaves its language behind.
     set_language(None)

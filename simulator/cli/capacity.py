@@ -11,7 +11,9 @@ from simulator.cli.options import (
     Changes,
     Dask,
     Lang,
+    Otel,
     Out,
+    Prometheus,
     ScenarioArgument,
     Workers,
     parse_flag_duration,
@@ -32,6 +34,8 @@ def capacity(
     changes: Changes = None,
     workers: Workers = None,
     dask: Dask = None,
+    prometheus: Prometheus = None,
+    otel: Otel = False,
     lang: Lang = None,
 ) -> None:
     """Find the highest concurrency at which the thresholds hold.
@@ -57,7 +61,7 @@ def capacity(
             seconds,
             out,
             parse_changes(changes),
-            RunOptions(workers, dask, outputs),
+            RunOptions(workers, dask, outputs, prometheus, otel),
             lambda step: view.say(step_line(step)),
         )
     )

@@ -18,6 +18,12 @@ Changes = Annotated[
 ]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Spread the run over N processes.")]
 Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the run over a Dask cluster.")]
+Prometheus = Annotated[
+    int | None, typer.Option(metavar="PORT", help="Serve live figures at http://127.0.0.1:PORT/metrics.")
+]
+Otel = Annotated[
+    bool, typer.Option("--otel", help="Send metrics and spans to OTEL_EXPORTER_OTLP_ENDPOINT, over HTTP.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print nothing but JSON.")]
 Lang = Annotated[
     str | None,

@@ -10,7 +10,9 @@ from simulator.cli.options import (
     Changes,
     Dask,
     Lang,
+    Otel,
     Out,
+    Prometheus,
     RunArgument,
     Workers,
 )
@@ -31,6 +33,8 @@ def run(
     ] = None,
     workers: Workers = None,
     dask: Dask = None,
+    prometheus: Prometheus = None,
+    otel: Otel = False,
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help="Dify's API; the key is DIFY_API_KEY.")
     ] = None,
@@ -81,7 +85,9 @@ def run(
     overrides = {key: value for key, value in flags.items() if value is not None} | parse_changes(changes)
     print_and_exit(
         *run_in_terminal(
-            lambda outputs, _: run_scenario(source, out, overrides, RunOptions(workers, dask, outputs))
+            lambda outputs, _: run_scenario(
+                source, out, overrides, RunOptions(workers, dask, outputs, prometheus, otel)
+            )
         )
     )
 
@@ -91,6 +97,8 @@ def resume(
     changes: Changes = None,
     workers: Workers = None,
     dask: Dask = None,
+    prometheus: Prometheus = None,
+    otel: Otel = False,
     retry: Annotated[
         list[str] | None,
         typer.Option(
@@ -118,7 +126,7 @@ def resume(
     print_and_exit(
         *run_in_terminal(
             lambda outputs, _: resume_run(
-                run, overrides, RunOptions(workers, dask, outputs), retry=retry or ()
+                run, overrides, RunOptions(workers, dask, outputs, prometheus, otel), retry=retry or ()
             )
         )
     )

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from simulator.core.records import Conversation, Spend, Turn
+from simulator.core.trace_ids import TRACE_TAG
 
 
 class ConversationStarted(Struct, tag=True, gc=False):
@@ -23,12 +24,23 @@ class TurnFinished(Struct, tag=True, gc=False):
     conversation: int
     target: str
     turn: Turn
+    remote_id: str | None = None
 
 
 class ConversationEnded(Struct, tag=True, gc=False):
     """`row.requests` is empty, since each came as a TurnFinished. A dropped conversation never started."""
 
     row: Conversation
+
+
+class TargetInfo(Struct, frozen=True):
+    """What may be said of a target outside this machine."""
+
+    name: str
+    type: str
+    model: str | None = None
+    streams: bool = True
+    sends_trace_ids: bool = False
 
 
 class SegmentStarted(Struct):
@@ -38,6 +50,8 @@ class SegmentStarted(Struct):
     planned: int | None
     done_earlier: int
     duration: float | None
+    run: str = ""
+    targets: tuple[TargetInfo, ...] = ()
 
 
 class LoadSampled(Struct):
@@ -63,7 +77,7 @@ class Subscription(NamedTuple):
     """What a listener wants. A worker makes only the events that some listener wants."""
 
     events: frozenset[type[Event]] = frozenset()
-    # Whether a TurnFinished needs its messages, nodes, tags, files and checks.
+    # Whether a TurnFinished needs its messages, nodes, tags, files and checks. It always has its trace id.
     contents: bool = False
 
     @classmethod
@@ -82,7 +96,7 @@ def without_contents(turn: Turn) -> Turn:
         bot_message=None,
         reasoning=None,
         nodes=None,
-        tags=None,
+        tags=(turn.tags and [tag for tag in turn.tags if tag.name == TRACE_TAG]) or None,
         files=None,
         checks=None,
     )

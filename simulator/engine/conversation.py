@@ -288,7 +288,7 @@ class ConversationRunner:
             self._expectations.check(turn, reply)
         if TurnFinished in state.subscription.events:
             shown = msgspec.structs.replace(turn) if state.subscription.contents else without_contents(turn)
-            state.events.append(TurnFinished(row.conversation, row.target, shown))
+            state.events.append(TurnFinished(row.conversation, row.target, shown, row.remote_id))
 
     def _finish(self) -> None:
         state, row, spent = self._state, self._row, self._transcript.spent

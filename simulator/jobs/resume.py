@@ -54,7 +54,7 @@ async def resume_run(
     folder, options, causes = RunFolder(path), options or RunOptions(), causes_to_retry(retry)
     # Before the lock, which would make a folder of a mistyped path.
     folder.read_manifest()
-    async with EventStream(options.outputs) as stream:
+    async with options.event_stream() as stream:
         with folder.locked():
             return await _resume(folder, overrides, options, custom or CustomObjects(), causes, stream)
 

@@ -23,6 +23,11 @@ class Output(ABC):
     """`write` and `close` run in the output's own thread, and may block. They must not change an event."""
 
     subscription: Subscription
+    # For an output that needs more time to close than the others get.
+    close_timeout = 0.0
+
+    def open(self, warn: Callable[[str], None]) -> None:  # noqa: B027
+        """Called before the run's first request, which an error here prevents. Any thread may call `warn`."""
 
     @abstractmethod
     def write(self, events: Sequence[Event]) -> None: ...
@@ -37,7 +42,7 @@ class _BufferedOutput:
         self.wanted = output.subscription.events
         self.closing = threading.Event()
         self.thread = threading.Thread(target=copy_context().run, args=[self._deliver], daemon=True)
-        self._output, self._warn = output, warn
+        self.output, self._warn = output, warn
         self._buffer: deque[Event] = deque()
         self._has_dropped = False
 
@@ -59,8 +64,8 @@ class _BufferedOutput:
             while not last:
                 last = self.closing.wait(_FLUSH_INTERVAL)
                 if batch := [self._buffer.popleft() for _ in range(len(self._buffer))]:
-                    self._output.write(batch)
-            self._output.close()
+                    self.output.write(batch)
+            self.output.close()
         except Exception as error:
             self.wanted = frozenset()
             self._buffer.clear()
@@ -82,6 +87,8 @@ class EventStream:
 
     async def __aenter__(self) -> Self:
         for output in self._outputs:
+            output.output.open(self.warn)
+        for output in self._outputs:
             output.thread.start()
         return self
 
@@ -101,13 +108,14 @@ class EventStream:
             logging.getLogger("simulator").info(text)
 
     def _close(self) -> None:
-        deadline = clock.now() + _CLOSE_TIMEOUT
+        began = clock.now()
         # Those that show notices close last, so that they can still tell of another's failure.
         for shows_notices in (False, True):
             group = [output for output in self._outputs if (Notice in output.wanted) == shows_notices]
             for output in group:
                 output.closing.set()
             for output in group:
+                deadline = began + max(_CLOSE_TIMEOUT, output.output.close_timeout)
                 output.thread.join(max(deadline - clock.now(), 1.0))
                 if output.thread.is_alive():
                     self.warn(

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from simulator.core.language import english
 from simulator.errors import InputError
-from simulator.outputs.stream import Output
+from simulator.outputs.dashboards import dashboard_outputs
+from simulator.outputs.stream import EventStream, Output
 from simulator.runner.monitor import Monitor
 from simulator.runner.processes import run_in_processes
 from simulator.runner.worker import WorkerTask, run_worker
@@ -23,12 +24,17 @@ class RunOptions:
     workers: int | None = None
     dask: str | None = None
     outputs: Sequence[Output] = ()
+    prometheus: int | None = None
+    otel: bool = False
 
     def __post_init__(self) -> None:
         if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
             raise InputError(
                 english("--workers: should be from 1 to {max_workers}.", max_workers=MAX_WORKERS)
             )
+
+    def event_stream(self) -> EventStream:
+        return EventStream([*self.outputs, *dashboard_outputs(self.prometheus, self.otel)])
 
 
 @dataclass(frozen=True)

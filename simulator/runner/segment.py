@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from simulator.core.admission import Admission
 from simulator.core.budget import Budget
 from simulator.core.endings import BOT_OUTCOMES
-from simulator.core.events import SegmentStarted
+from simulator.core.events import SegmentStarted, TargetInfo
 from simulator.core.language import english
 from simulator.engine.state import Halt
 from simulator.errors import RunError
@@ -91,7 +91,13 @@ class SegmentRunner:
         write_graphs(self.folder, setup.graphs)
         self.folder.write_manifest(manifest)
         total, done = planned and planned * len(manifest.targets), shard.completed.count(1)
-        self.stream.publish([SegmentStarted(self.folder.path, total, done, load.total_duration)])
+        self.stream.publish(
+            [
+                SegmentStarted(
+                    self.folder.path, total, done, load.total_duration, manifest.run, _targets_of(setup)
+                )
+            ]
+        )
         if self._interrupted:
             return Halt("interrupted")
         try:
@@ -112,6 +118,13 @@ class SegmentRunner:
                 english("The budget held this step's load back, so it shows nothing. Raise `budget`."),
             )
         return _halt_of(monitor, rest.refusal(), shard)
+
+
+def _targets_of(setup: Setup) -> tuple[TargetInfo, ...]:
+    return tuple(
+        TargetInfo(name, to.type, to.model and setup.redactor.text(to.model), to.stream, to.trace_ids)
+        for name, to in setup.targets.items()
+    )
 
 
 def _halt_of(monitor: Monitor, refusal: str | None, shard: Shard) -> Halt | None:
@@ -156,7 +169,7 @@ async def new_run(setup: Setup, out: Path | None, options: RunOptions) -> AsyncI
     if out:
         RunFolder(out).refuse_if_used()
     async with (
-        EventStream(options.outputs) as stream,
+        options.event_stream() as stream,
         after_preflight(setup, options, stream) as (facts, executor),
     ):
         folder = RunFolder(out or _default_folder(setup.scenario.name))

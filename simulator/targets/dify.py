@@ -1,13 +1,13 @@
 """Dify's chat apps (`dify`) and workflow apps (`dify-workflow`)."""
 
 import asyncio
-import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 from simulator.core.language import english
+from simulator.core.trace_ids import TRACE_TAG, new_trace_id, trace_headers
 from simulator.errors import BotError, InputError, RunError
 from simulator.protocols import Person, Transcript
 from simulator.scenario.attachments import Attachments
@@ -70,9 +70,8 @@ class DifyTarget(WebTarget):
         body["response_mode"] = self._response_mode
         headers = None
         if self.settings.trace_ids:
-            # 32 hex digits are a valid id for Dify, Langfuse and OpenTelemetry alike.
-            headers = {"X-Trace-Id": secrets.token_hex(16)}
-            reader.reply.add_tag("trace_id", headers["X-Trace-Id"])
+            headers = trace_headers(trace_id := new_trace_id())
+            reader.reply.add_tag(TRACE_TAG, trace_id)
         try:
             await self.client.send(self._url, encode_json(body), reader, headers=headers)
         except (BotError, asyncio.CancelledError) as failure:

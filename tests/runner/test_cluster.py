@@ -17,6 +17,7 @@ from simulator.runner.cluster_worker import HEARTBEAT_TIMEOUT
 from simulator.runner.executor import RunOptions
 from tests.jobs.test_budget import codes
 from tests.runner.test_crashes import assert_whole
+from tests.support.collector import Collector
 from tests.support.commands import doppelsim, ended, started, until, write_scenario
 from tests.support.dify import KEY, FakeDify, GatedDify
 from tests.support.outputs import Recorder
@@ -133,13 +134,15 @@ async def test_tls_without_certificates_names_what_is_missing(tmp_path):
             await simulator.arun(bot.scenario(), tmp_path / "run", dask=f"tls{closed_port_url()[4:-3]}")
 
 
-async def test_events_come_back_with_their_texts(tmp_path, cluster):
+async def test_events_come_back_with_their_texts_and_reach_a_collector(tmp_path, cluster, monkeypatch):
     output = Recorder(TurnFinished, contents=True)
-    async with FakeDify().running() as bot:
-        options = RunOptions(dask=cluster[0], outputs=[output])
+    async with FakeDify().running() as bot, Collector().running() as collector:
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)
+        options = RunOptions(dask=cluster[0], outputs=[output], otel=True)
         run = await run_scenario(bot.scenario({"conversations": 20}), tmp_path / "run", options=options)
     assert sorted(event.turn.bot_message for event in output.events) == sorted(run.turns["bot_message"])
     assert len(output.events) == 60
+    collector.assert_has(run.turns, run.conversations)
     await until_nothing_is_left(cluster[0])
 
 

@@ -97,6 +97,7 @@ async def test_each_message_has_its_own_trace_id_only_if_asked(wanted):
 
     async def handler(request):
         seen.append(request.headers.get("X-Trace-Id"))
+        assert ("traceparent" in request.headers) == wanted
         return await streaming(frame("message", answer=str(len(seen))), END)(request)
 
     row = await talk(handler, ["a", "b"], trace_ids=wanted)

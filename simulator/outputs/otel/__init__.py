@@ -1,0 +1,1 @@
+"""Metrics and spans, sent to an OpenTelemetry collector."""
