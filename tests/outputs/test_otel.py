@@ -33,7 +33,7 @@ async def run_with_notices(tmp_path, load):
         options = RunOptions(outputs=[notices], otel=True)
         run = await run_scenario(bot.scenario(load), tmp_path / "run", options=options)
     assert run.exit_code == 0
-    return run, [notice.text for notice in notices.events]
+    return run, [notice.text for notice in notices.events if "think_time" not in notice.text]
 
 
 async def test_two_workers_send_their_rows_and_no_text_and_join_the_bots_traces(

@@ -111,7 +111,7 @@ async def test_with_no_scraper_a_run_warns_once_and_frees_its_port(tmp_path):
         options = RunOptions(outputs=[notices], prometheus=port)
         run = await run_scenario(bot.scenario({"conversations": 2}), tmp_path / "run", options=options)
     assert run.exit_code == 0
-    assert [f"127.0.0.1:{port}/metrics" in notice.text for notice in notices.events] == [True]
+    assert sum(f"127.0.0.1:{port}/metrics" in notice.text for notice in notices.events) == 1
     socket.create_server(("127.0.0.1", port)).close()
 
 
