@@ -5,6 +5,7 @@ The SDK's own batching is not used: it drops spans with only a log line, and wai
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
@@ -16,6 +17,7 @@ from simulator.core import clock
 from simulator.core.events import Event, Subscription
 from simulator.core.language import english
 from simulator.errors import InputError
+from simulator.outputs.otel.batch import ENCODED_AT_ONCE, PausingBatch
 from simulator.outputs.otel.metrics import Metrics
 from simulator.outputs.otel.settings import read_settings
 from simulator.outputs.otel.spans import Spans
@@ -27,16 +29,21 @@ logging.getLogger("opentelemetry").addHandler(logging.NullHandler())
 
 # The end of a run waits this long for the collector's next answer, and this long in all.
 _PATIENCE, _LONGEST_WAIT = 2.0, 10.0
+_LONGEST_PAUSE = 0.002
 
 
 class _Sender:
     """`send` exports what there is, and yields whether each request succeeded."""
 
     def __init__(
-        self, send: Callable[[], Iterator[bool]], seconds: float, on_loss: Callable[[], None]
+        self,
+        send: Callable[[], Iterator[bool]],
+        seconds: float,
+        on_loss: Callable[[], None],
+        closing: threading.Event,
     ) -> None:
         self._send, self._seconds, self._on_loss = send, seconds, on_loss
-        self.closing, self._abandoned = threading.Event(), False
+        self._closing, self._abandoned = closing, False
         self._succeeded_at = 0.0
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -44,7 +51,7 @@ class _Sender:
     def _run(self) -> None:
         last = False
         while not last:
-            last = self.closing.wait(self._seconds)
+            last = self._closing.wait(self._seconds)
             try:
                 for succeeded in self._send():
                     if self._abandoned:
@@ -86,17 +93,28 @@ class OtelOutput(Output):
                     "--otel: the exporter refuses an OTEL_* variable ({kind}).", kind=type(error).__name__
                 )
             ) from None
+        self._closing = threading.Event()
         self._first_warning = threading.Lock()
 
     def open(self, warn: Callable[[str], None]) -> None:
         self._warn, settings = warn, self._settings
         if for_metrics := self._metric_exporter:
             self._senders.append(
-                _Sender(lambda: self._send_metrics(for_metrics), settings.metric_seconds, self._lose_metrics)
+                _Sender(
+                    lambda: self._send_metrics(for_metrics),
+                    settings.metric_seconds,
+                    self._lose_metrics,
+                    self._closing,
+                )
             )
         if for_spans := self._span_exporter:
             self._senders.append(
-                _Sender(lambda: self._send_spans(for_spans), settings.span_seconds, self._lose_spans)
+                _Sender(
+                    lambda: self._send_spans(for_spans),
+                    settings.span_seconds,
+                    self._lose_spans,
+                    self._closing,
+                )
             )
         if not self._senders:
             warn(english("--otel sends nothing: the OTEL_* variables switch off both metrics and traces."))
@@ -116,8 +134,7 @@ class OtelOutput(Output):
     def close(self) -> None:
         self._metrics.finish()
         closed_at = clock.now()
-        for sender in self._senders:
-            sender.closing.set()
+        self._closing.set()
         for sender in self._senders:
             sender.wait(closed_at)
         for exporter in (self._metric_exporter, self._span_exporter):
@@ -130,9 +147,17 @@ class OtelOutput(Output):
 
     def _send_spans(self, exporter: OTLPSpanExporter) -> Iterator[bool]:
         left = len(self._spans.queue)
+        # The pauses add up to half a second at most, so they get shorter as the spans get more.
+        seconds = min(0.5 * ENCODED_AT_ONCE / max(left, 1), _LONGEST_PAUSE)
+
+        def pause() -> None:
+            if not self._closing.is_set():
+                time.sleep(seconds)
+
         while count := min(left, self._settings.span_batch):
             left -= count
-            yield exporter.export([self._spans.take() for _ in range(count)]) is SpanExportResult.SUCCESS
+            batch = PausingBatch((self._spans.take() for _ in range(count)), pause)
+            yield exporter.export(batch) is SpanExportResult.SUCCESS
 
     def _lose_metrics(self) -> None:
         self._warn_once(

@@ -51,7 +51,8 @@ def read_settings() -> Settings:
         delta=temporality != "cumulative",
         metric_seconds=_positive("OTEL_METRIC_EXPORT_INTERVAL", 5000) / 1000,
         span_seconds=_positive("OTEL_BSP_SCHEDULE_DELAY", 1000) / 1000,
-        span_batch=math.ceil(_positive("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 512)),
+        # The exporter ends by copying the whole batch. For the usual 512 that stops the event loop for 10 ms.
+        span_batch=math.ceil(_positive("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 128)),
         span_queue=math.ceil(_positive("OTEL_BSP_MAX_QUEUE_SIZE", 50_000)),
     )
 
