@@ -44,7 +44,8 @@ async def measure(run_folder: Path, many: Path) -> None:
     peer = time.process_time() - start
     paths = [f"/runs/{name}", *(f"/api/runs/{name}/transcripts?{query}" for query in _FILTERS)]
     times = {path: await seconds(run_folder.parent, path) for path in paths}
-    slowest = max(first for first, _ in times.values())
+    searches = [laps for path, laps in times.items() if "search=" in path]
+    slowest = max(first for path, (first, _) in times.items() if "search=" not in path)
     # The page asks for this by itself, so that a finding's conversations are ready before the click.
     path = f"/api/runs/{name}/findings"
     times |= {path: await seconds(run_folder.parent, path), "/runs": await seconds(many, "/runs")}
@@ -53,7 +54,9 @@ async def measure(run_folder: Path, many: Path) -> None:
         for path, (first, again) in times.items()
     ]
     table("CPU seconds of a request", ("Request", "First", "Times the peer", "Again"), lines)
-    aim("The slowest first page, search, filter or order", slowest, 1, " s")
+    aim("The slowest first page, filter or order", slowest, 1, " s")
+    aim("The slowest search that also reads the texts", max(first for first, _ in searches), 1, " s")
+    aim("The slowest later search", max(again for _, again in searches), 1, " s")
 
 
 def main() -> None:

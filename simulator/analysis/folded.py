@@ -34,16 +34,23 @@ def search_terms(search: str) -> list[str]:
     return [found[1] or found[0] for found in _TERM.finditer(re.sub(r"\s+", " ", folded(search)))]
 
 
-def holding(texts: pl.Series, term: str) -> pl.Series:
-    """The places of the texts that, folded, have this folded term."""
+def has_odd_letters(texts: pl.Expr) -> pl.Expr:
+    """Whether some term could need the text to be folded. It saves each search a pass over all texts."""
+    letters = _letters()
+    return texts.str.contains(_any_of("".join({*letters.joining}.union(*letters.compounds.values()))))
+
+
+def holding(texts: pl.Series, term: str, has_odd: pl.Series) -> pl.Series:
+    """The places of the texts that, folded, have this folded term. `has_odd` is `has_odd_letters`."""
     letters, start = _letters(), term[:_LONGEST_PATTERN]
     plain = "".join(_any_of(letter + letters.spellings.get(letter, "")) for letter in start)
     odd = _any_of(letters.joining + "".join(letters.compounds.get(letter, "") for letter in set(start)))
-    is_plain, is_odd = texts.str.contains(plain), texts.str.contains(odd)
-    certain = is_plain & ~is_odd & (start == term)
-    unsure = ((is_plain | is_odd) & ~certain).arg_true()
+    found = texts.str.contains(plain).arg_true()
+    unsure = has_odd.arg_true().filter(texts.filter(has_odd).str.contains(odd))
+    if start != term:
+        unsure = pl.concat([unsure, found]).unique()
     exact = texts.gather(unsure).str.normalize("NFKC").str.to_lowercase().str.contains(term, literal=True)
-    return pl.concat([certain.arg_true(), unsure.filter(exact)])
+    return pl.concat([found.filter(~found.is_in(unsure.implode())), unsure.filter(exact)])
 
 
 def _any_of(letters: str) -> str:

@@ -2,7 +2,7 @@ import random
 
 import polars as pl
 
-from simulator.analysis.folded import folded, holding, search_terms
+from simulator.analysis.folded import folded, has_odd_letters, holding, search_terms
 
 LETTERS = "aAａ𝐀eé\u0301Éカガｶﾞ\u3099㈱(株)….．ﬁfiİΣσς가\u1100\u1161ㅏ①1 　]^\\-"
 
@@ -10,11 +10,12 @@ LETTERS = "aAａ𝐀eé\u0301Éカガｶﾞ\u3099㈱(株)….．ﬁfiİΣσς가
 def test_it_finds_exactly_what_folding_every_text_would():
     draw = random.Random(0)
     texts = ["".join(draw.choices(LETTERS, k=draw.choice([3, 8, 40]))) for _ in range(400)]
+    has_odd = pl.select(has_odd_letters(pl.lit(pl.Series(texts)))).to_series()
     for text in texts[:200]:
         start = draw.randrange(2)
         term = folded(text)[start : start + draw.choice([1, 2, 3, 30])] or "a"
         expected = [place for place, other in enumerate(texts) if term in folded(other)]
-        assert sorted(holding(pl.Series(texts), term)) == expected, term
+        assert sorted(holding(pl.Series(texts), term, has_odd)) == expected, term
 
 
 def test_terms():

@@ -1,13 +1,13 @@
 """Which transcripts of a whole run show a search term. It follows `holds` in assets/transcript-sample.js."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 import polars as pl
 
 from simulator.analysis.coverage.paths import NODE_FAILED, NodeTraffic
-from simulator.analysis.folded import folded, holding
+from simulator.analysis.folded import folded, has_odd_letters, holding
 from simulator.analysis.notes import SHOWN_TAGS, behaviour_name
 from simulator.core.endings import CAUSES
 from simulator.core.language import current_language, tr, translate
@@ -36,15 +36,18 @@ class Searched:
         self._run, self._nodes, self._id = run, nodes, transcript_id(run)
         self._captions: dict[str, pl.DataFrame] = {}
 
-    def ids(self, term: str) -> pl.Series:
-        """It may name a transcript more than once."""
-        notes = self._run.scan("labels").select(self._id, text="note").collect()
+    def ids(self, terms: Iterable[str]) -> Iterator[pl.Series]:
+        """For each term. A later one is looked for only in the texts of those that the earlier ones found."""
+        notes = _searchable(self._run.scan("labels").select(self._id, text="note").drop_nulls())
         if current_language() not in self._captions:
-            self._captions[current_language()] = pl.concat(self._caption_rows()).collect()
-        tables = (self._texts, self._captions[current_language()], notes)
-        found = [rows["id"].gather(holding(rows["text"], term)) for rows in tables]
-        others = (rows.select(self._id).collect().to_series() for rows in self._by_value(term))
-        return pl.concat([*found, *others])
+            self._captions[current_language()] = _searchable(pl.concat(self._caption_rows()))
+        tables, ids = [self._texts, self._captions[current_language()], notes], None
+        for term in sorted(set(terms), key=len, reverse=True):
+            if ids is not None:
+                tables = [rows.filter(pl.col("id").is_in(ids.implode())) for rows in tables]
+            found = [rows["id"].gather(holding(rows["text"], term, rows["has_odd"])) for rows in tables]
+            others = (rows.select(self._id).collect().to_series() for rows in self._by_value(term))
+            yield (ids := pl.concat([*found, *others]).unique())
 
     @cached_property
     def _texts(self) -> pl.DataFrame:
@@ -63,7 +66,7 @@ class Searched:
             (tags.filter(name != "variables"), [value.str.replace_all(_JSON_NAME, " ")]),
         ]
         parts = (rows.select(self._id, text=text).drop_nulls() for rows, texts in sources for text in texts)
-        return pl.concat(parts, rechunk=False).collect()
+        return _searchable(pl.concat(parts, rechunk=False))
 
     def _caption_rows(self) -> Iterator[pl.LazyFrame]:
         scan, passed = self._run.scan, pl.col("passed")
@@ -126,6 +129,10 @@ def is_one_of(nodes: Sequence[NodeTraffic]) -> pl.Expr:
         & pl.col("node_id").is_in([n.node_id for n in nodes if n.target == target])
         for target in {node.target for node in nodes}
     )
+
+
+def _searchable(rows: pl.LazyFrame) -> pl.DataFrame:
+    return rows.with_columns(has_odd=has_odd_letters(pl.col("text"))).collect()
 
 
 def _worded(

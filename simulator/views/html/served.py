@@ -112,7 +112,8 @@ class ServedTranscripts:
             if len(numbered):
                 yield numbered["id"]
                 return
-        yield from map(self._searched.ids, set(terms))
+        if terms:
+            yield from self._searched.ids(terms)
 
     def _order(self, filters: Filters) -> pl.Series:
         """Every conversation's number."""
