@@ -31,6 +31,10 @@ class ExpectationUnmet(DoppelsimError):
     exit_code = ExitCode.MISSED
 
 
+class ConversationFailed(RunError):
+    """It then says nothing about the whole run."""
+
+
 @dataclass
 class _MemoryJournal:
     """A check writes no folder."""
@@ -46,15 +50,19 @@ class _MemoryJournal:
 
 
 async def check_scenario(
-    source: ScenarioSource, overrides: Overrides | None = None, outputs: Sequence[Output] = ()
+    source: ScenarioSource,
+    overrides: Overrides | None = None,
+    outputs: Sequence[Output] = (),
+    attempt: int = 0,
 ) -> tuple[RunEstimate, BudgetSettings]:
-    """Raises RunError if a conversation fails, since it then says nothing about the whole run."""
+    """Raises ConversationFailed. Each `attempt` takes the next person."""
     setup = prepare(source, overrides)
     plan, load = setup.plan(), setup.scenario.load
     people = plan_sample(plan)
     played = [person for person in people if not person.spec.script]
     # One that the model plays, if any is, so that the model is tried too.
-    person = (played or [one for one in people if expectations_of(one.spec.script, None)] or people)[0]
+    suited = played or [one for one in people if expectations_of(one.spec.script, None)] or people
+    person = suited[attempt % len(suited)]
     brief = LoadSettings(conversations=1, concurrency=1, think_time=min(load.typical_think_time, 1.0))
     named = person.spec.model_copy(update={"name": person.name})
     trial = replace(setup, scenario=setup.scenario.model_copy(update={"load": brief}), personas=[named])
@@ -71,7 +79,7 @@ async def check_scenario(
     if failed := next((row for row in journal.rows if row.fault), None):
         usual = advice_for(failed.termination, failed.detail, is_dify=is_dify(setup.scenario, failed.target))
         advice = (monitor.halted and monitor.halted.detail) or usual or ""
-        raise RunError(
+        raise ConversationFailed(
             english(
                 "The conversation ended in `{termination}`, so there is no estimate. {advice}",
                 termination=failed.termination,

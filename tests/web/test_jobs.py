@@ -5,11 +5,12 @@ import json
 
 import aiohttp
 import psutil
+from aiohttp import web
 
 import simulator
 from simulator.web.processes import Jobs
 from tests.support.commands import doppelsim, started, until
-from tests.support.dify import CLOSING, KEY, GatedDify
+from tests.support.dify import CLOSING, KEY, FakeDify, GatedDify
 from tests.web.conftest import client_of, in_shared_loop, job_state, web_app
 from tests.web.test_setup import form_for, post, written_anywhere
 
@@ -64,3 +65,15 @@ async def test_the_command_line_runs_a_saved_practice_set_up(client, server):
     folder = server.workspace.folder
     assert (await doppelsim("run", folder / "練習.yaml", "--out", folder / "run")).code == 0
     assert json.loads((folder / "run/summary.json").read_bytes())["targets"]["default"]["requests"] == 1
+
+
+async def test_a_bot_that_fails_for_the_first_person_still_gets_an_estimate(client):
+    async def fail_once(request, body):
+        return web.Response(status=400) if len(dify.bodies) == 1 else None
+
+    async with FakeDify(interfere=fail_once).running() as dify:
+        values = {"purpose": "logs", "conversations": "20", "concurrency": "1"}
+        form = await form_for(client, dify.url, personas=[{"script": "a"}, {"script": "b"}], **values)
+        state = await job_state(client, (await post(client, "start", form))["estimate"])
+    assert sorted(body["query"] for body in dify.bodies) == ["a", "b"]
+    assert state["result"]["requests"] == 20

@@ -128,6 +128,7 @@ async def test_a_large_run_is_estimated_capped_and_shown_turn_by_turn(open_page,
         await expect(page.locator("#chat .user")).to_have_text([MARKUP, "second"])
         await expect(page.locator("#results")).to_be_visible()
     assert await page.evaluate("window.ran") is None
+    await expect(page.locator("#verdict")).to_contain_text("0 of 12 conversations failed")
     assert only_run(server).scenario.budget.usd == 9
 
 

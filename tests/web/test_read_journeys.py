@@ -14,7 +14,7 @@ from tests.support.findings import support_run, talk
 from tests.web.conftest import in_shared_loop, job_state
 from tests.web.read_support import add_run, contents_of
 
-pytestmark = in_shared_loop
+pytestmark = [in_shared_loop, pytest.mark.timeout(300)]
 SECRET = "sk-typed-in-the-dialog"
 expect.set_options(timeout=60_000)
 
@@ -129,7 +129,7 @@ async def faulty_run(server):
 async def practice_run(server):
     run = await faulty_run(server)
     run.manifest.scenario |= {
-        "target": {"url": BOT, "api_key": KEY},
+        "target": {"url": BOT, "api_key": KEY, "inputs": {"plan": "Premium"}},
         "llm": {"url": MODEL, "model": "stand-in"},
     }
     run.paths.write_manifest(run.manifest)
@@ -145,8 +145,9 @@ async def test_a_finding_leads_to_its_conversations_and_is_retested(server, clie
     await finding.get_by_role("button", name="Retest").click()
     await page.check("[name=fixed]")
     await page.click("dialog .primary")
+    await expect(page.locator("#verdict")).to_contain_text("1 fixed, 0 still failing")
     await page.click("#results")
-    await expect(page.locator("#retest h2")).to_contain_text("1 fixed, 0 still failing")
+    await expect(page.locator("#retest .headline")).to_contain_text("1 fixed, 0 still failing")
     assert "1 fixed, 0 still failing" in await (await client.get("/runs")).text()
 
 

@@ -48,6 +48,7 @@ def page_context(workspace: Workspace, name: str, opened: OpenedRun) -> dict[str
             for f in findings
         ],
         "practice": any(bot.get("url") == BOT for bot in bots),
+        "has_dsl": len(bots) == 1 and bool(bots[0].get("dsl")),
         "judge": {
             "criteria": list((judge.get("criteria") or {}).items()),
             "model": (own_model(opened) or {}).get("model"),
@@ -63,8 +64,15 @@ def page_context(workspace: Workspace, name: str, opened: OpenedRun) -> dict[str
         "is_busy": is_busy,
         "watched_job": job.id if job and is_busy and not is_judging else None,
         "stand_in": has_stand_in(scenario),
-        "has_unreached": any(found.unreached_branches and not found.not_measured for found in coverage),
-        "finding_names": {finding.id: translate(finding.title) for finding in findings},
+        "has_unreached": any(
+            branch.possible
+            for found in coverage
+            if not found.not_measured
+            for branch in found.unreached_branches
+        ),
+        "finding_names": {
+            finding.id: translate(finding.title) for finding in findings if finding.conversations
+        },
         "has_verdicts": not opened.run.scan("judgments")
         .filter(pl.col("passed").is_not_null())
         .head(1)

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from simulator.core.language import english, tr
+from simulator.core.language import english, language_named, tr
 from simulator.errors import InputError
 from simulator.jobs.retest import baseline_and_scenario
 from simulator.jobs.scripts import keep_targets
@@ -19,6 +19,7 @@ from simulator.web.read.library import OpenedRun, with_run
 from simulator.web.read.listing import run_url
 from simulator.web.read.run_page import own_model
 from simulator.web.setup.form import Form, Reader
+from simulator.web.setup.practice import practice_dsl
 from simulator.web.setup.providers import PROVIDERS, STAND_IN
 from simulator.web.tasks import judging
 from simulator.web.tasks.retests import retest
@@ -36,6 +37,7 @@ class _Judge(msgspec.Struct):
 class _Retest(msgspec.Struct):
     findings: list[str] = []
     url: str = ""  # empty for the bot that the run used
+    dsl: str = ""  # an upload; empty for the file that the run used
     fixed_practice_bot: bool = False
 
 
@@ -91,6 +93,10 @@ async def start_retest(request: web.Request) -> web.Response:
     bots: dict[str, Any] = {key: data[key] for key in ("target", "targets", "language") if key in data}
     changed = [key for key, bot in endpoints_in(bots) if url != FIXED_BOT or bot.get("url") == BOT]
     changes = {f"{key}.url": url for key in changed if url}
+    dsl = body.dsl
+    if body.fixed_practice_bot:
+        dsl = practice_dsl(workspace.folder, language_named(data.get("language")) or "en", is_fixed=True)
+    changes |= {f"{key}.dsl": str(workspace.path(dsl)) for key in changed if dsl}
     apply_overrides(bots, changes)
     job = workspace.jobs.start(
         retest,

@@ -19,6 +19,7 @@ from simulator.scenario.secrets import endpoints_in
 from simulator.store.folder import Manifest, RunFolder
 from simulator.web.pages import json_response, page
 from simulator.web.processes import Job
+from simulator.web.read.listing import entry_of
 from simulator.web.workspace import Workspace, workspace_of
 
 routes = web.RouteTableDef()
@@ -62,6 +63,7 @@ async def state(request: web.Request) -> web.Response:
             "seconds_left": live and _seconds_left(live),
             "spent_earlier": _spent_earlier(manifest, job),
             "run": manifest and _of_run(manifest, live),
+            "verdict": _verdict(workspace, job) if manifest and outcome.status == "done" else None,
             "successor": successor and successor.id,
         }
     )
@@ -83,6 +85,12 @@ def _manifest(workspace: Workspace, job: Job) -> Manifest | None:
     with suppress(InputError):
         return RunFolder(workspace.path(job.run)).read_manifest() if job.run else None
     return None
+
+
+def _verdict(workspace: Workspace, job: Job) -> dict[str, str] | None:
+    """As the list of runs says it."""
+    result = entry_of(workspace, str(job.run)).result
+    return {"level": result.level, "headline": result.headline, "finding": result.finding} if result else None
 
 
 def _is_priced(scenario: dict[str, Any]) -> bool:

@@ -6,6 +6,8 @@ const keepDraft = (name, draft) => sessionStorage.setItem(`${name} ${RUN.name}`,
 
 function retest(chosen) {
   const { el } = App, findings = [...new Map(RUN.findings.map((finding) => [finding.id, finding])).values()];
+  if (chosen) findings.sort((one, other) => chosen.includes(other.id) - chosen.includes(one.id));
+  const dsl = el("input", { type: "file", name: "dsl", accept: ".yml,.yaml" });
   const where = RUN.practice
     ? App.checkbox("fixed", tr("Use the practice bot with its bugs fixed"))
     : App.field(tr("Another URL (optional)"), el("input", { name: "url", value: draftOf("retest").url, inputmode: "url", autocomplete: "off", placeholder: "https://" }),
@@ -17,6 +19,7 @@ function retest(chosen) {
       el("fieldset", { "data-field": "findings" }, el("legend", {}, tr("Findings")), el("div", { class: "scrolls" },
         el("fieldset", {}, findings.map(({ id, title }) => choice("checkbox", "finding", id, !chosen || chosen.includes(id), App.withCode(title)))))),
       where,
+      RUN.has_dsl && !RUN.practice && App.field(tr("The app's new DSL file (optional)"), dsl, tr("If you changed the flow, export it from Dify again.")),
     ],
     action: tr("Start the retest"),
     onOpen: (form) => form.addEventListener("input", () => keepDraft("retest", { url: form.elements.url?.value })),
@@ -24,6 +27,8 @@ function retest(chosen) {
       const values = new FormData(form), ids = values.getAll("finding");
       if (!ids.length) throw new App.Failure("", { fields: { findings: tr("Choose at least one finding.") } });
       const body = { findings: ids, url: values.get("url") ?? "", fixed_practice_bot: values.has("fixed") };
+      const [file] = dsl.files;
+      if (file) body.dsl = (await App.api(`/api/setup/upload?${new URLSearchParams({ name: file.name, kind: "dsl" })}`, file)).dsl;
       location.assign((await App.api(runApi(RUN.name, "/retest"), body)).url);
     },
   });

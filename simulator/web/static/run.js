@@ -45,7 +45,7 @@ new MutationObserver(() => {
 function addFindingButtons(item, finding) {
   const { id, target, conversations } = finding;
   item.append(App.el("p", { class: "actions" },
-    App.el("a", { class: "button small", href: urlOf({ finding: id, target: several ? target : "" }) },
+    conversations > 0 && App.el("a", { class: "button small", href: urlOf({ finding: id, target: several ? target : "" }) },
       trPlural("Read the conversation", "Read all {n} conversations", conversations)),
     !RUN.busy && App.el("button", { class: "button small", type: "button", onclick: () => retest([id]) }, tr("Retest"))));
 }
@@ -81,5 +81,7 @@ onPress("resume", async () => {
 document.querySelectorAll("#findings .finding").forEach((item, place) => addFindingButtons(item, RUN.findings[place]));
 byId("clear").after(App.el("button", { class: "button small", type: "button", id: "download-found", "data-download": true, hidden: true }, tr("Download these")));
 if (!byId("filters").hidden) {
+  // The server reads the texts at the first search. This lets it do so while the reader types.
+  byId("filters").elements.search.addEventListener("focus", () => fetch(runApi(RUN.name, "/transcripts?search=a")).catch(() => {}), { once: true });
   startTranscripts(fromServer, labelControls).then(() => RUN.findings.length && fetch(runApi(RUN.name, "/findings")).catch(() => {}));
 }

@@ -63,7 +63,7 @@ function capField(estimate) {
 function confirmEstimate(job) {
   const body = el("div", { class: "field" }, el("p", { class: "waiting", role: "status" }, el("span", { class: "spinner" }), el("span", {}, tr("Holding one conversation, to measure it…"))));
   const showTurn = ({ live }) => {
-    const n = live?.conversations[0]?.turns.length;
+    const n = live?.conversations.at(-1)?.turns.length;
     if (n) body.querySelector(".waiting :last-child").textContent = tr("Holding one conversation, to measure it… turn {n}", { n });
     return body.isConnected;
   };

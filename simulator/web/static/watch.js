@@ -34,8 +34,9 @@ function setTile(id, value, note = "") {
 function drawFigures({ live, run, seconds_left, spent_earlier }, isOver) {
   const { done, planned, requests, errors, spent, duration } = live;
   setTile("done", planned ? `${App.count(done)} / ${App.count(planned)}` : App.count(done), trPlural("{n} request", "{n} requests", requests));
-  setTile("now", App.count(isOver ? 0 : live.live));
-  setTile("failed", App.count(errors), errors ? `${((100 * errors) / requests).toFixed(1)}%` : "");
+  // The two counts come from different moments, and must not add up to more than the plan.
+  setTile("now", App.count(isOver ? 0 : Math.min(live.live, planned ? Math.max(planned - done, 0) : Infinity)));
+  setTile("failed", App.count(errors), errors ? tr("{share}% of the requests", { share: ((100 * errors) / requests).toFixed(1) }) : "");
   $("failed").querySelector("b").className = errors ? "bad" : "";
   const [usd, tokens] = ["usd", "tokens"].map((unit) => spent[unit] + spent_earlier[unit]);
   const cap = run?.budget.usd ? App.dollars(run.budget.usd) : run?.budget.tokens && tr("{n} tokens", { n: run.budget.tokens });
@@ -59,6 +60,14 @@ function drawFigures({ live, run, seconds_left, spent_earlier }, isOver) {
     el("span", { class: `badge ${verdict(passed)[0]}` }, tr("{n} people: {verdict}", { n, verdict: verdict(passed)[1] }))));
 }
 
+function drawVerdict(verdict) {
+  $("verdict").hidden = !verdict;
+  if (!verdict) return;
+  $("verdict").className = `notice ${verdict.level.replace("unsure", "warn")}`;
+  setText($("verdict").firstChild, verdict.headline);
+  setText($("verdict").lastChild, verdict.finding);
+}
+
 function show(state) {
   const { status, run, live } = (latest = state);
   const isOver = !["running", "stopping"].includes(status);
@@ -68,6 +77,7 @@ function show(state) {
   const problem = isOver ? problemOf(state) : "";
   setText($("problem"), problem);
   Object.assign($("problem"), { hidden: !problem, className: `notice ${tone === "warn" ? "warn" : "bad"}` });
+  drawVerdict(!problem && state.verdict);
   const notices = live?.notices ?? [];
   if ($("notices").children.length !== notices.length) $("notices").replaceChildren(...notices.map((text) => el("p", { class: "notice warn" }, App.withCode(text))));
   const hasFocus = document.activeElement === $("stop");

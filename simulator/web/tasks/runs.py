@@ -1,5 +1,6 @@
 """The jobs that hold conversations."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from simulator.core.records import RunEstimate
@@ -7,6 +8,8 @@ from simulator.store.folder import RunFolder
 
 if TYPE_CHECKING:
     from simulator.web.child import JobContext
+
+_ESTIMATE_TRIES = 3
 
 
 async def run(context: "JobContext", scenario: dict[str, Any]) -> None:
@@ -36,7 +39,11 @@ async def capacity(
 
 
 async def estimate(context: "JobContext", scenario: dict[str, Any]) -> RunEstimate:
-    from simulator.jobs.check import check_scenario
+    """A bot that fails for some people still gets an estimate, and with it a cap."""
+    from simulator.jobs.check import ConversationFailed, check_scenario
 
     context.start_practice(scenario)
-    return (await check_scenario(scenario, outputs=context.options.outputs))[0]
+    for attempt in range(_ESTIMATE_TRIES - 1):
+        with suppress(ConversationFailed):
+            return (await check_scenario(scenario, outputs=[context.live], attempt=attempt))[0]
+    return (await check_scenario(scenario, outputs=[context.live], attempt=_ESTIMATE_TRIES - 1))[0]
