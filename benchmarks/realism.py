@@ -11,8 +11,8 @@ from statistics import fmean, quantiles
 
 import simulator
 from benchmarks import assistant_style
-from benchmarks.corpora import Dialogue, halves, read_corpora, said_by, write_jsonl
-from benchmarks.realism_runs import BRIEF, Arm, played_run
+from benchmarks.corpora import Dialogue, first_turns, halves, read_corpora, said_by, write_jsonl
+from benchmarks.realism_runs import Arm, played_run
 from benchmarks.tables import table
 from simulator.analysis.realism.measure import profile_of_texts, reference_of, run_profile
 from simulator.analysis.realism.model import Reference
@@ -20,7 +20,7 @@ from simulator.analysis.realism.score import realism_of
 from simulator.views.realism import realism_rows
 
 PLAYED_CORPUS = "DBDC3, English, TickTock bot"
-COPY_WORDS, RESAMPLES = 5, 200
+COPY_WORDS, RESAMPLES, SPLITS = 5, 200, 10
 Texts = list[list[str]]
 
 
@@ -41,8 +41,11 @@ def corpus_row(name: str, dialogues: list[Dialogue]) -> list[str]:
     # As many turns as the corpus has, so that only the style differs.
     turns = round(fmean(map(len, people)))
     styled = [lines[start : start + turns] for start in range(0, len(lines) - turns + 1, turns)]
+    # Unlike the baseline, each score here knows the noise of one half only.
+    splits = (halves(dialogues, seed) for seed in range(SPLITS))
+    across = fmean(score(texts_of("user", a), reference_of(texts_of("user", b))) for a, b in splits)
     scores = (
-        reference.baseline,
+        across,
         score(styled, reference),
         score(texts_of("assistant", dialogues), reference),
     )
@@ -54,7 +57,7 @@ def words(text: str) -> tuple[str, ...]:
 
 
 def played(dialogues: list[Dialogue], options: argparse.Namespace) -> None:
-    known, held_out = halves(dialogues)
+    known, held_out = halves([first_turns(one, options.turns) for one in dialogues])
     options.keep.mkdir(parents=True, exist_ok=True)
     write_jsonl(known, logs := options.keep / "known.jsonl")
     reference = reference_of(texts_of("user", held_out))
@@ -66,8 +69,8 @@ def played(dialogues: list[Dialogue], options: argparse.Namespace) -> None:
     }
     llm = {"url": options.url, "model": options.model, "api_key": "none", "timeout": "15m", "concurrency": 8}
     arms = (
-        Arm("release", [BRIEF], options.release),
-        Arm("from-logs", ["--from-logs", str(logs)], writing_tokens=120),
+        Arm("release", options.release / "scenarios/personas/en.yaml", code=options.release),
+        Arm("from-logs", logs, from_logs=True),
     )
     rows, scores, features = [], [], []
     for arm in arms:
@@ -111,6 +114,7 @@ def main() -> None:
     parser.add_argument("--release", type=Path, help="the source tree of the release to compare with")
     parser.add_argument("--keep", type=Path, help="a folder for the runs; those in it are scored again")
     parser.add_argument("--personas", type=int, default=16)
+    parser.add_argument("--turns", type=int, default=10, help="use only so many of each conversation")
     options = parser.parse_args()
     if options.url and not (options.model and options.release and options.keep):
         parser.error("--url needs --model, --release and --keep")

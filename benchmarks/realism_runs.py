@@ -1,4 +1,4 @@
-"""The two runs that the realism benchmark scores: personas from a brief, and personas from logs."""
+"""The two runs that the realism benchmark scores: the release's own personas, and personas from logs."""
 
 import json
 import os
@@ -14,22 +14,20 @@ from typing import Any, NamedTuple
 
 from benchmarks.corpora import Dialogue, said_by
 
-BRIEF = "People who make small talk with a chatbot"
-MAX_TOKENS = 80
+MAX_TOKENS, MAX_WRITING_TOKENS = 80, 120
 
 
 class Arm(NamedTuple):
     name: str
-    # How `doppelsim personas` is told who the people are.
-    arguments: list[str]
+    # A persona file, or with `from_logs` the logs to write one from.
+    source: Path
+    from_logs: bool = False
     # The source tree to run, if it is not this one.
     code: Path | None = None
-    # For each answer while the personas are written.
-    writing_tokens: int | None = None
 
 
 def played_run(arm: Arm, known: list[Dialogue], llm: dict[str, Any], count: int, folder: Path) -> Path:
-    """Writes personas and has them talk to the corpus's bot lines. What `folder` already has is kept."""
+    """Has the personas talk to the corpus's bot lines. What `folder` already has is kept."""
     people, run, file = (folder / f"{arm.name}{end}" for end in ("-people.yaml", "", ".json"))
     with _corpus_bot(known) as url:
         scenario = {
@@ -41,14 +39,15 @@ def played_run(arm: Arm, known: list[Dialogue], llm: dict[str, Any], count: int,
                 "body": {"history": "{{ history }}", "message": "{{ message }}", "name": "{{ name }}"},
                 "answer": "answer",
             },
-            "llm": llm | {"params": {"max_tokens": arm.writing_tokens} if arm.writing_tokens else {}},
-            "personas": people.name,
+            "llm": llm | {"params": {"max_tokens": MAX_WRITING_TOKENS}},
+            "personas": people.name if arm.from_logs else str(arm.source.resolve()),
             "stop": {"max_turns": median_low(len(said_by("user", one)) for one in known)},
             "load": {"conversations": count, "concurrency": llm["concurrency"], "think_time": 0},
         }
         file.write_text(json.dumps(scenario))
-        if not people.exists():
-            _doppelsim(arm, "personas", *arm.arguments, "--count", count, "--scenario", file, "--out", people)
+        if arm.from_logs and not people.exists():
+            options = ("--count", count, "--scenario", file, "--out", people)
+            _doppelsim(arm, "personas", "--from-logs", arm.source, *options)
         if not run.exists():
             _doppelsim(arm, "run", file, "--set", f"llm.params.max_tokens={MAX_TOKENS}", "--out", run)
     return run

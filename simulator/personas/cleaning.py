@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from simulator.core.reasoning import without_reasoning
+from simulator.personas.words import SENTENCE_END
 from simulator.protocols import Leaving
 
 _OWN_LABELS = re.compile(
@@ -54,7 +55,6 @@ _NARRATES = re.compile(
 _NEXT_SENTENCE = re.compile(r"\s{0,9}(?:\Z|[^\sa-z.,!?;:ぁ-ゖ。、])|\s{1,9}[ぁ-ゖ]|\n")
 _QUOTES = {'"': '"', "“": "”", "「": "」", "『": "』", "'": "'", "‘": "’"}
 _APOSTROPHE = re.compile(r"(?<=\w)['’](?=\w)")
-_SENTENCE_END = re.compile(r"[.!?](?=\s|$)|[。！？]")
 
 _GAVE_UP = r"G[AI]VE[ _-]?UP"
 _MARKER = re.compile(
@@ -77,32 +77,34 @@ def clean(raw: str, names: Collection[str] = (), *, truncated: bool = False) -> 
     """The message, which may be empty, and what its goal marker said. `names` are the persona's own."""
     own_names = {name.casefold() for name in names}
     whole = without_reasoning(raw).replace("\r\n", "\n").strip()
-    text, _ = _own_lines(_without_announcement(_out_of_json(_TEMPLATE_TOKEN.split(whole)[0])), own_names)
+    first, *later = _TEMPLATE_TOKEN.split(whole)
+    written, is_closed = _out_of_json(first)
+    text, _ = _own_lines(_without_announcement(written), own_names)
     # If cleaning removed the end of the output, the rest was not cut by the token limit.
-    truncated = truncated and whole.endswith(text[-20:])
+    truncated = truncated and not (later or is_closed) and written.rstrip().endswith(text[-20:])
     markers = _MARKER.findall(text)
     text, _ = _without_directions(_MARKER.sub("", text).strip(), own_names)
     text, odd_aside = _without_directions(_unquoted(text), own_names)
     text, odd_label = _own_lines(text, own_names)
-    ends = [end.end() for end in _SENTENCE_END.finditer(text)] if truncated else []
-    if ends:
-        text = text[: ends[-1]]
+    if truncated and not markers:
+        text = text[: max((end.end() for end in SENTENCE_END.finditer(text)), default=0)]
     leaving: Leaving | None = None
     if markers:
         leaving = "persona_done" if "DONE" in markers[-1].upper() else "persona_gave_up"
-    return Cleaned(text, leaving, odd_aside or odd_label or (truncated and not ends))
+    return Cleaned(text, leaving, odd_aside or odd_label)
 
 
-def _out_of_json(text: str) -> str:
-    """The text of {"message": ...}, even where that is nested or cut short."""
+def _out_of_json(text: str) -> tuple[str, bool]:
+    """The text of {"message": ...}, even where that is nested or cut short; and whether its quote closes."""
     head = _JSON_HEAD.match(text) if text.startswith(("{", "```")) else None
     body = head and _JSON_TEXT.match(text, head.end())
     if not body:
-        return text
+        return text, False
     with suppress(ValueError):
         inner = str(json.loads(f'"{body[0]}"', strict=False)).encode(errors="replace").decode()
-        return "" if inner.startswith("{") else inner.partition('", "done"')[0]
-    return ""
+        message, more, _ = inner.partition('", "done"')
+        return "" if inner.startswith("{") else message, bool(more) or text.startswith('"', body.end())
+    return "", False
 
 
 def _without_announcement(text: str) -> str:

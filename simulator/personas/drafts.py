@@ -62,8 +62,10 @@ def read_draft(
             raw, None, english("copied one of its `examples`"), reminder=prompt.OWN_MESSAGE, copied=copied
         )
     if not (text or leaving or files):
-        cut = english("reached its token limit before any message (raise it in `llm.params`)")
-        return Draft(raw, None, cut if answer.truncated else english("wrote no usable message"))
+        if answer.truncated:
+            cut = english("reached its token limit before any message (raise it in `llm.params`)")
+            return Draft(raw, None, cut, reminder=prompt.SHORTER)
+        return Draft(raw, None, english("wrote no usable message"))
     # Dify takes no file without a text.
     message = Message(text or "".join(file.name for file in files), leaving, files)
     if doubtful or speaks_of_the_user(text):

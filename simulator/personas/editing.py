@@ -1,17 +1,19 @@
-"""Makes a message terse, or gives it a typing mistake, with no model.
+"""Makes a message terse, gives it a typing mistake, or gives it the form of an example, with no model.
 
 Numbers, addresses and the texts in `kept` are never changed, so a bot can still find an order.
 """
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterator
 
-from simulator.personas.words import KANA, UNSPACED, letters_of, words_of
+from simulator.personas.words import KANA, SENTENCE_END, UNSPACED, length_of, letters_of, words_of
 
 Draw = Callable[[str], float]
 
 MOST_TERSE_WORDS = 3
 MOST_TERSE_CHARS = 10
+_MOST_TIMES_AN_EXAMPLE = 2
 _EXACT = re.compile(r"(?<![!-~])(?=[!-~]*[0-9@/_])[!-~]++|[０-９]++")
 _NEGATION = re.compile(r"\W*(?:no|not|never|cannot|\w+n['’]t)\W*", re.IGNORECASE)
 _CLAUSE = re.compile(r"(?:[^、。！？!?,.\n]|(?<=[!-~])[,.](?=[!-~]))+[？?]?")
@@ -75,6 +77,30 @@ def _last_phrases(text: str) -> str:
     while earlier and is_terse(earlier[-1] + short):
         short = earlier.pop() + short
     return str(short)
+
+
+def typed_like(example: str, text: str, kept: Collection[str] = ()) -> str:
+    """The text with the example's habits, which a model does not take from being told. No word is changed."""
+    example = example.strip()
+    # Several lines may be a list or a pasted error.
+    if "\n" in text or not (letters_of(example) and letters_of(text)):
+        return text
+    fixed = _exact_places(text, kept)
+    last_fixed = max((at for at in fixed if text[at].isalnum()), default=-1)
+    wanted = length_of(example)
+    same_unit = bool(UNSPACED.search(text)) == bool(UNSPACED.search(example))
+    if same_unit and length_of(text) > _MOST_TIMES_AN_EXAMPLE * wanted:
+        starts = (text[: end.end()] for end in SENTENCE_END.finditer(text, last_fixed + 1))
+        choices = [*filter(letters_of, starts), text]
+        text = min(choices, key=lambda start: abs(math.log(length_of(start) / wanted)))
+    if not re.search("[!！]", example):
+        stop = "。" if UNSPACED.search(text) else "."
+        text = re.sub(r"(?<=\w)(?:!++(?!\S)|！++)", lambda m: m[0] if m.start() in fixed else stop, text)
+    if example[-1].isalnum():
+        text = re.sub(r"(?<=\w)[.。]\Z", "", text)
+    if example[0].islower() and 0 not in fixed and not text[1:2].isupper():
+        text = text[0].lower() + text[1:]
+    return text
 
 
 def mistyped(text: str, draw: Draw, kept: Collection[str] = ()) -> str:

@@ -12,6 +12,7 @@ from simulator.llm.structured import after_reasoning
 from simulator.personas import attaching, fields, prompt
 from simulator.personas.behaviours import behaved, chosen
 from simulator.personas.drafts import Draft, read_draft
+from simulator.personas.editing import typed_like
 from simulator.personas.farewells import only_pleasantries_left
 from simulator.protocols import Message, Person, Transcript
 from simulator.scenario.behaviours import Behaviours
@@ -62,7 +63,10 @@ class PlayedPersona:
                 )
             )
         message, longest = best.message, transcript.longest_message
-        message = Message(message.text[:longest], message.leaving, message.files)
+        text = message.text
+        if (example := prompt.example_for(person, number, behaviours)) and text not in transcript.starters:
+            text = typed_like(example, text, person.facts.values())
+        message = Message(text[:longest], message.leaving, message.files)
         if behaviours and message.text:
             message = behaved(
                 message, behaviours, person, number, language=self._language, longest=longest, directed=True

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from simulator.personas import attaching
 from simulator.personas.subjects import subject_of
-from simulator.personas.words import UNSPACED
+from simulator.personas.words import UNSPACED, length_of
 from simulator.protocols import Person, Transcript
 from simulator.scenario.template import fill_text, placeholders
 from simulator.scenario.values import as_text
@@ -28,6 +28,7 @@ STATUS = (
 OPENING_CUE = "(The chat is open. Type your first message.)"
 REMINDER = "Reply with nothing but what this person types next."
 OWN_MESSAGE = "Write a new message, in words of your own."
+SHORTER = "Keep your message to one short sentence."
 NOT_ASKED_YET = "The chatbot has not asked for any of the facts yet, so leave them out."
 _FACTS = "Facts that you know. Give one only when the chatbot asks for it, exactly as written"
 _EXAMPLES = "You typed these in other chats. Match their tone, spelling and punctuation, but never copy one"
@@ -46,6 +47,7 @@ OWN_WORDS = (
         OPENING_CUE,
         REMINDER,
         OWN_MESSAGE,
+        SHORTER,
         NOT_ASKED_YET,
         _FACTS,
         _EXAMPLES,
@@ -143,15 +145,20 @@ def examples_of(person: Person) -> list[str]:
     return list(map(person.fill, examples))
 
 
+def example_for(person: Person, turn: int, behaviours: Sequence[str]) -> str | None:
+    """The example whose form this message takes. A behaviour other than a typo sets the form itself."""
+    examples = person.spec.examples
+    if not examples or set(behaviours) - {"typo"}:
+        return None
+    return person.fill(examples[int(person.draw("length", turn) * len(examples))])
+
+
 def note(person: Person, turn: int, behaviours: Sequence[str]) -> str:
     """What holds for this message alone. Its length is that of an example, so lengths vary as theirs do."""
     directions = [_DIRECTIONS[name] for name in behaviours if name in _DIRECTIONS]
     directions += (subject.direction for name in behaviours if (subject := subject_of(name, person, turn)))
-    if (examples := person.spec.examples) and not directions:
-        example = person.fill(examples[int(person.draw("length", turn) * len(examples))])
-        count, unit = (
-            (len(example), "character") if UNSPACED.search(example) else (len(example.split()), "word")
-        )
+    if example := example_for(person, turn, behaviours):
+        count, unit = length_of(example), "character" if UNSPACED.search(example) else "word"
         directions.append(f"Use about {count} {unit}{'s' * (count != 1)}.")
     return f"[{_NOTE}: {' '.join(directions)}]" if directions else ""
 

@@ -9,6 +9,10 @@ UNSPACED = re.compile(f"[{_KANA_AND_KANJI}]")
 KANA = re.compile("[ぁ-ゖァ-ヺ]")
 # A Japanese word has about two characters.
 _WORD = re.compile(rf"[{_KANA_AND_KANJI}]{{1,2}}|(?:[^\W{_KANA_AND_KANJI}]|(?<=\w)['’](?=\w))+")
+# The dot of "Mr.", "e.g." or "1." may not end a sentence.
+SENTENCE_END = re.compile(
+    r"(?:(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!\.[a-z])(?<!^\d)\.|[!?])(?=\s|\Z)|[。！？]", re.MULTILINE
+)
 _LONGEST_COMMON_PHRASE = 5
 _COPIED_SHARE = 0.9
 _MOST_COMPARED_CHARS = 2000
@@ -16,6 +20,11 @@ _MOST_COMPARED_CHARS = 2000
 
 def words_of(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def length_of(text: str) -> int:
+    """In words, or in characters where there are no spaces between words."""
+    return len(text) if UNSPACED.search(text) else len(text.split())
 
 
 def letters_of(text: str) -> str:

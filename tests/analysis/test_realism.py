@@ -1,6 +1,7 @@
 import json
 from random import Random
 
+import msgspec
 import pytest
 
 import simulator
@@ -44,8 +45,16 @@ def test_features_are_counted_in_both_languages():
 
 
 def test_the_score_is_one_over_the_mean_ratio():
-    assert score_of([Feature("length", 12, 4), Feature("turns", 3, 3)]) == 0.5
-    assert score_of([Feature("end_punctuation", 1.0, 0.7)]) == pytest.approx(0.25)
+    assert score_of([Feature("length", 12, 4), Feature("turns", 3, 3)], {}) == pytest.approx(0.5)
+    assert score_of([Feature("end_punctuation", 1.0, 0.7)], {}) == pytest.approx(0.25)
+
+
+def test_chance_excuses_a_small_difference_but_never_a_large_one():
+    assert score_of([Feature("length", 4.4, 4)], {"length": 0.1}) == 1
+    assert score_of([Feature("length", 12, 4)], {"length": 5.0}) == pytest.approx(0.344, abs=0.001)
+    reference, run = reference_of(people(1, count=12)), profile_of_texts(people(2, count=12))
+    fewer = msgspec.structs.replace(run, conversations=2)
+    assert realism_of(fewer, reference).score == realism_of(run, reference).score
 
 
 def test_like_people_score_near_the_baseline_and_longer_messages_are_named():

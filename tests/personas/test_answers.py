@@ -112,6 +112,18 @@ async def test_json_that_is_cut_off_keeps_its_whole_sentences(start):
     assert await speak(server) == Message("It broke.")
 
 
+@pytest.mark.parametrize(
+    "cut", ["I want to", '{"message": "I want to', '{"message": "I want\\nto', '{"message": "\\u8fd4\\u54c1']
+)
+async def test_half_a_sentence_is_never_sent(cut):
+    def answer(_):
+        return completion(cut, finish_reason="length")
+
+    assert (await speak(FakeModel(answer, answer, "A refund"))).text == "A refund"
+    with pytest.raises(ModelError, match="token limit"):
+        await speak(FakeModel(answer))
+
+
 @pytest.mark.parametrize("wrap", [str, lambda text: json.dumps({"message": text})])
 async def test_a_pasted_error_is_sent_whole(wrap):
     text = "I got this error:\nMessage: card declined\nWhat should I do?"
@@ -271,3 +283,20 @@ async def test_fields_without_a_message_are_never_sent(broken):
     async with server.connected() as model:
         persona = PlayedPersona(model, None)
         assert [(await persona.speak(person(goal="x"), begun())).text for _ in range(2)] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("example", "written", "sent"),
+    [
+        ("not yet", "Sounds great! I would love to hear more about it.", "sounds great"),
+        ("Not yet!", "Sounds great!", "Sounds great!"),
+        ("not yet", "Where is it?", "where is it?"),
+        ("No.", "It is late. The order is A-1024. Please look into it.", "It is late. The order is A-1024."),
+        ("no", "I got this:\nError! Declined.", "I got this:\nError! Declined."),
+        ("ok", "PIN is wrong.", "PIN is wrong"),
+        ("まだ届かない", "届いていません！確認していただけますでしょうか。", "届いていません"),
+    ],
+)
+async def test_a_message_takes_the_form_of_an_example(example, written, sent):
+    message = await speak(FakeModel(written), person(examples=[example]))
+    assert (message.text, [tag.value for tag in message.tags]) == (sent, [written] * (sent != written))

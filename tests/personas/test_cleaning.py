@@ -33,8 +33,8 @@ def test_recorded_outputs_lose_their_wrapping():
     texts = [result.text for result in results if not result.doubtful]
     assert len(results) == 245 and len(texts) >= 240
     assert [text for text in texts if leftover.search(text) or discusses_instructions(text)] == []
-    # One is JSON with no message in it, one a line for the bot, and one nothing but an action.
-    assert texts.count("") <= 3
+    # JSON with no message in it, a line for the bot, nothing but an action, and half a sentence.
+    assert texts.count("") <= 4
 
 
 def test_plain_recorded_outputs_are_untouched():
@@ -163,7 +163,8 @@ def test_a_marker_in_an_invented_later_turn_does_not_count():
 
 def test_a_cut_off_message_ends_at_its_last_whole_sentence():
     assert clean("It costs 3.50 now. And then I", truncated=True)[0] == "It costs 3.50 now."
-    assert clean("no full stop at all", truncated=True) == ("no full stop at all", None, True)
+    assert clean("Hello. I asked Mr. Smi", truncated=True)[0] == "Hello."
+    assert clean("no full stop at all", truncated=True) == ("", None, False)
     assert clean("Yes. twice a week\nBot: and wh", truncated=True)[0] == "Yes. twice a week"
 
 

@@ -30,18 +30,18 @@ def reference_of(conversations: Sequence[Sequence[str]]) -> Reference:
     chance = Random(0)
     sample = chance.sample(conversations, min(len(conversations), MOST_CONVERSATIONS))
     messages, script = marked(message_table(sample))
-    scores, log_ratios = [], defaultdict(list)
+    splits, squares = [], defaultdict(list)
     for _ in range(_SPLITS):
         # By conversation: one person's messages are alike, and would make the halves look too alike.
         chosen = pl.col("conversation").is_in(chance.sample(range(len(sample)), len(sample) // 2))
         halves = [profile_of(messages.filter(side), script) for side in (chosen, ~chosen)]
         if min(half.messages for half in halves) >= LEAST_MESSAGES // 2:
-            features = features_of(*halves)
-            scores.append(score_of(features))
-            for feature in features:
-                log_ratios[feature.name].append(math.log(ratio_of(feature)))
-    noise = {name: fmean(values) for name, values in log_ratios.items()}
-    return Reference(profile_of(messages, script), fmean(scores) if scores else None, noise)
+            splits.append(features_of(*halves))
+            for feature in splits[-1]:
+                squares[feature.name].append(math.log(ratio_of(feature)) ** 2)
+    noise = {name: math.sqrt(fmean(values)) for name, values in squares.items()}
+    baseline = fmean(score_of(features, noise) for features in splits) if splits else None
+    return Reference(profile_of(messages, script), baseline, noise)
 
 
 def message_table(conversations: Sequence[Sequence[str]]) -> pl.DataFrame:

@@ -21,7 +21,7 @@ class Profile(Struct):
 class Reference(Struct):
     profile: Profile
     baseline: float | None
-    # By feature: the mean logarithm of the ratio between two halves.
+    # By feature: the root mean square of the logarithm of the ratio between two halves.
     noise: dict[str, float]
 
 

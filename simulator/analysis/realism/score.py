@@ -1,7 +1,7 @@
 """From two profiles to a score, and to sentences about what differs."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
 from simulator.analysis.realism.model import Feature, Profile, Realism, Reference
@@ -12,8 +12,8 @@ SHARES = ("very_short", "questions", "politeness", "end_punctuation", "exclamati
 _FEW_MESSAGES, _FEW_CONVERSATIONS = 100, 10
 # Added to both sides of a share or a spread, so that 1% against 0.1% is not a tenfold difference.
 _SMOOTHING = 0.1
-# A difference is named from this ratio on, if it is also this many times what chance gives.
-_NOTABLE_RATIO, _BEYOND_CHANCE = 1.3, 2.5
+# A difference is named from this ratio on, if it is also this many standard deviations of chance.
+_NOTABLE_RATIO, _BEYOND_CHANCE = 1.3, 2.0
 _MOST_DIFFERENCES = 3
 
 
@@ -35,9 +35,20 @@ def ratio_of(feature: Feature) -> float:
     return max((max(pair) + added) / (min(pair) + added) for pair in pairs)
 
 
-def score_of(features: Sequence[Feature]) -> float:
-    """One over the mean ratio, so that many equal features cannot hide one that is far off."""
-    return 1 / fmean(map(ratio_of, features))
+def score_of(features: Sequence[Feature], noise: Mapping[str, float], noise_share: float = 1.0) -> float:
+    """One over the mean ratio, so that many equal features cannot hide one that is far off.
+
+    Chance adds its variance to the square of a difference, so that is taken off. It is measured between two
+    samples; `noise_share` of it holds here.
+    """
+
+    def beyond_chance(feature: Feature) -> float:
+        deviation = noise.get(feature.name, 0.0) * math.sqrt(noise_share)
+        # A tiny reference must not excuse a large difference.
+        allowed = min(deviation, math.log(_NOTABLE_RATIO))
+        return math.exp(math.sqrt(max(0.0, math.log(ratio_of(feature)) ** 2 - allowed**2)))
+
+    return 1 / fmean(map(beyond_chance, features))
 
 
 def realism_of(run: Profile, reference: Reference) -> Realism:
@@ -65,7 +76,9 @@ def realism_of(run: Profile, reference: Reference) -> Realism:
         ]
     else:
         realism.features = features_of(run, real)
-        realism.score = score_of(realism.features)
+        # A run that is smaller than the reference gets no more allowance, or less evidence would pass.
+        share = _noise_share(max(run.conversations, real.conversations), real)
+        realism.score = score_of(realism.features, reference.noise, share)
         realism.differences = list(map(_sentence, _notable(realism.features, run, reference)))
         realism.notes = list(_notes(run, real))
     return realism
@@ -81,9 +94,13 @@ def _notes(run: Profile, real: Profile) -> Iterator[str]:
         )
 
 
+def _noise_share(conversations: int, real: Profile) -> float:
+    """The variance between so many conversations and the reference, over that between its halves."""
+    return (real.conversations / conversations + 1) / 4
+
+
 def _notable(features: Sequence[Feature], run: Profile, reference: Reference) -> list[Feature]:
-    # The noise was measured between two halves. A run with fewer conversations has more.
-    scale = math.sqrt((reference.profile.conversations / run.conversations + 1) / 4)
+    scale = math.sqrt(_noise_share(run.conversations, reference.profile))
     notable = (
         feature
         for feature in features
