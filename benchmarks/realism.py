@@ -9,6 +9,8 @@ from pathlib import Path
 from random import Random
 from statistics import fmean, quantiles
 
+import polars as pl
+
 import simulator
 from benchmarks import assistant_style
 from benchmarks.corpora import Dialogue, first_turns, halves, read_corpora, said_by, write_jsonl
@@ -17,6 +19,7 @@ from benchmarks.tables import table
 from simulator.analysis.realism.measure import profile_of_texts, reference_of, run_profile
 from simulator.analysis.realism.model import Reference
 from simulator.analysis.realism.score import realism_of
+from simulator.store.run import Run
 from simulator.views.realism import realism_rows
 
 PLAYED_CORPUS = "DBDC3, English, TickTock bot"
@@ -56,6 +59,17 @@ def words(text: str) -> tuple[str, ...]:
     return tuple("".join(c if c.isalnum() else " " for c in text.casefold().replace("'", "")).split())
 
 
+def by_conversation(turns: pl.DataFrame, column: str) -> Texts:
+    return turns.group_by("conversation", maintain_order=True).agg(column)[column].to_list()
+
+
+def unedited(run: Run) -> Texts:
+    """Each message as the model last wrote it."""
+    raws = run.scan("tags").filter(name="raw_message").unique(["conversation", "turn"], keep="last").collect()
+    turns = run.turns.join(raws, on=["conversation", "turn"], how="left")
+    return by_conversation(turns.with_columns(pl.coalesce("value", "user_message")), "value")
+
+
 def played(dialogues: list[Dialogue], options: argparse.Namespace) -> None:
     known, held_out = halves([first_turns(one, options.turns) for one in dialogues])
     options.keep.mkdir(parents=True, exist_ok=True)
@@ -76,11 +90,7 @@ def played(dialogues: list[Dialogue], options: argparse.Namespace) -> None:
     for arm in arms:
         run = simulator.load(played_run(arm, known, llm, options.personas, options.keep))
         realism = realism_of(run_profile(run, "default"), reference)
-        sent = (
-            run.turns.group_by("conversation", maintain_order=True)
-            .agg("user_message")["user_message"]
-            .to_list()
-        )
+        sent = by_conversation(run.turns, "user_message")
         again = [score(Random(seed).choices(sent, k=len(sent)), reference) for seed in range(RESAMPLES)]
         low, *_, high = quantiles(again, n=20)
         copies = fmean(words(text) in real for texts in sent for text in texts)
@@ -100,6 +110,7 @@ def played(dialogues: list[Dialogue], options: argparse.Namespace) -> None:
     table(f"{PLAYED_CORPUS}: scored on {len(held_out)} other conversations", header, rows)
     closed = (scores[1] - scores[0]) / (baseline - scores[0])
     print(f"The known half scores {baseline:.2f}. Gap closed: {closed:.0%}")
+    print(f"Before code gave them the form of an example, they score {score(unedited(run), reference):.2f}.")
     by_feature = [
         [label, before, now[1], people] for (label, before, people), now in zip(*features, strict=True)
     ]
