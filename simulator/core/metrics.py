@@ -88,7 +88,7 @@ FIGURES = {figure.name: figure for figure in (
            english("The share of requests that failed."), topic=english("errors")),
     Metric("conversation_error_rate", "share", LOWER, _ALL, english("Failed conversations"),
            english("The share of conversations that ended in a failure of the bot."),
-           topic=english("errors")),
+           topic=english("failed conversations")),
     Metric("node_error_rate", "share", LOWER, _RUN, english("Failed node runs"),
            english("The share of all Dify node runs that failed, also where a fallback took over.")),
     Metric("findings", "number", LOWER, Use.THRESHOLDS, english("Findings"),
@@ -281,7 +281,7 @@ def _values_of(figure: Metric, criteria: Iterable[str]) -> Iterator[Metric]:
             yield replace(
                 value(cause, ending.label),
                 good=ending.good,
-                topic=ending.topic or english("{cause} endings", cause=cause),
+                topic=ending.topic,
             )
     else:
         yield figure

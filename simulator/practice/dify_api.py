@@ -96,7 +96,8 @@ class DifyApi:
         if len(self._conversations) > REMEMBERED_CONVERSATIONS:
             self._conversations.popitem(last=False)
         inputs = {**payload.inputs, "sys.query": payload.query, "sys.user_id": payload.user}
-        return await self._respond(request, payload, DifyReply(mode, generation, inputs, conversation_id))
+        reply = DifyReply(mode, generation, inputs, conversation_id, self._bot.settings.lang)
+        return await self._respond(request, payload, reply)
 
     async def _workflow(self, request: web.Request) -> web.StreamResponse:
         if app_mode(request) != "workflow":
@@ -111,7 +112,8 @@ class DifyApi:
             raise refusal("history in input form must be a JSON list of {role, content}, as text") from None
         state = self._bot.survey.state_after(user_texts(history))
         generation, _ = self._bot.answer(state, query, self._admit(has_conversation=False))
-        return await self._respond(request, payload, DifyReply("workflow", generation, payload.inputs))
+        reply = DifyReply("workflow", generation, payload.inputs, lang=self._bot.settings.lang)
+        return await self._respond(request, payload, reply)
 
     async def _stop(self, request: web.Request) -> web.Response:
         app_mode(request)

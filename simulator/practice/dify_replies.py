@@ -15,6 +15,16 @@ FLOW_MODES = ("advanced-chat", "workflow")
 WORKFLOW_ID = "5d0c7a52-1f6b-4c0e-9a55-0d0bbe151a00"
 PROMPT_PRICE, COMPLETION_PRICE = 0.15, 0.6  # USD per million tokens
 RETRIEVAL_SHARE = 0.25  # of the latency, so that a flow has more than one node worth timing
+NODE_TITLES = {
+    "en": {
+        "start": "Start",
+        "search": "Find the next question",
+        "llm": "Write the reply",
+        "answer": "Answer",
+        "end": "End",
+    },
+    "ja": {"start": "開始", "search": "次の質問を探す", "llm": "返事を書く", "answer": "回答", "end": "終了"},
+}
 
 
 def new_id() -> str:
@@ -22,7 +32,10 @@ def new_id() -> str:
 
 
 class DifyReply:
-    def __init__(self, mode: str, generation: Generation, inputs: Json, conversation_id: str = "") -> None:
+    def __init__(
+        self, mode: str, generation: Generation, inputs: Json, conversation_id: str = "", lang: str = "en"
+    ) -> None:
+        self._titles = NODE_TITLES[lang]
         self.mode = mode
         self.generation = generation
         self.task_id = new_id()
@@ -81,12 +94,12 @@ class DifyReply:
 
     async def _stream_flow(self, stream: EventStream) -> None:
         await stream.send(self._flow_started())
-        async with self._node(stream, "start", "Start") as result:
+        async with self._node(stream, "start", self._titles["start"]) as result:
             result["outputs"] = self._inputs
-        async with self._node(stream, "knowledge-retrieval", "Find the next question"):
+        async with self._node(stream, "knowledge-retrieval", self._titles["search"]):
             await self.generation.spend(RETRIEVAL_SHARE)
         await self._before_model(stream)
-        async with self._node(stream, "llm", "Write the reply") as result:
+        async with self._node(stream, "llm", self._titles["llm"]) as result:
             async for chunk in self.generation.chunks():
                 await stream.send(self._flow_text(chunk))
             if self.error:
@@ -102,7 +115,7 @@ class DifyReply:
             return
         if not self.error:
             last_type = "end" if self.mode == "workflow" else "answer"
-            async with self._node(stream, last_type, last_type.title()) as result:
+            async with self._node(stream, last_type, self._titles[last_type]) as result:
                 result["outputs"] = {"answer": self.generation.text}
             if self.mode != "workflow":
                 await stream.send(self._message_end())

@@ -32,7 +32,7 @@ def step_line(step: CapacityStep) -> str:
 
 def step_endings(step: CapacityStep) -> str:
     counts = sorted(step.termination_counts.items(), key=lambda item: -item[1])
-    return listed(f"{ending_with_code(cause)} {count:,}" for cause, count in counts if count)
+    return listed(tr("{ending} {n:,}", ending=ending_with_code(cause), n=n) for cause, n in counts if n)
 
 
 def limit_sentences(result: CapacityResult) -> str:

@@ -14,6 +14,7 @@ from simulator.analysis.notes import behaviour_name
 from simulator.core.language import english, tr, tr_plural, translate
 from simulator.scenario.behaviours import Behaviours
 from simulator.store.run import Run
+from simulator.views.names import listed
 from simulator.views.text import one_line, percent, safe
 
 IN_SUMMARY = 3
@@ -43,6 +44,7 @@ def shared_text(item: Shared, finding: Finding) -> str:
     if item.attribute == "behaviour" and item.value in Behaviours.model_fields:
         return _behaviour_text(item, finding)
     name = item.attribute if item.input in (None, item.attribute) else f"{item.attribute} ({item.input})"
+    name = tr("persona") if name == "persona" else name
     values = {
         "count": item.conversations,
         "condition": f"{name} {item.value}" if item.is_range else f"{name} = {item.value}",
@@ -109,7 +111,7 @@ def finding_lines(summary: Summary, width: int) -> Iterator[Text]:
         if place == 1:
             yield Text("   ") + safe(tr("Try:") + f" {translate(finding.advice)}")
     if rest := findings[IN_SUMMARY:]:
-        kinds = ", ".join(dict.fromkeys(finding.kind for finding in rest))
+        kinds = listed(dict.fromkeys(map(_kind_name, rest)))
         yield one_line(tr("+{count:,} more: {kinds}", count=len(rest), kinds=kinds), width, "dim")
 
 
@@ -139,6 +141,23 @@ def print_findings(findings: Sequence[Finding], run: Run, screen: Console) -> No
     if first := next((example for finding in findings for example in finding.examples), None):
         command = f"doppelsim show {shlex.quote(str(run.folder))} --number {first.conversation}"
         screen.print(safe("\n" + tr("Read a conversation: {command}", command=command)), soft_wrap=True)
+
+
+def _kind_name(finding: Finding) -> str:
+    names = {
+        "node_failed": tr("failed nodes"),
+        "request_failed": tr("failed requests"),
+        "stuck": tr("stuck replies"),
+        "never_closes": tr("no closing phrase"),
+        "gave_up": tr("people who gave up"),
+        "unmet": tr("unmet expectations"),
+        "leak": tr("internal text shown"),
+        "wrong_language": tr("wrong language"),
+        "slow_node": tr("slow nodes"),
+        "queueing": tr("a queue"),
+        "dead_branch": tr("impossible conditions"),
+    }
+    return tr("model-judged") if finding.source == "model" else names.get(finding.kind, finding.kind)
 
 
 def _title(finding: Finding, several_targets: bool) -> str:

@@ -52,7 +52,9 @@ def print_summary(summary: Summary, screen: Console) -> None:
     for item in summary.thresholds:
         screen.print(_threshold(item, several))
     if status := _status(summary.status):
-        screen.print(safe(sentences(status, translate(summary.detail)), "bold red"), soft_wrap=True)
+        screen.print(
+            safe(sentences(status, translate(summary.detail)), "bold red"), soft_wrap=not screen.is_terminal
+        )
 
 
 def print_warnings(summary: Summary, screen: Console) -> None:

@@ -60,7 +60,7 @@ def test_openai_holds_both_sides_of_good_conversations_only(run, tmp_path, capsy
     assert "こんにちは" in out.read_text("utf-8")
     assert capsys.readouterr().out == (
         f"Wrote 3 conversations to {out}. "
-        "Left out 5: 2 failed, 1 looping, 1 without a reply, 1 duplicate. --all keeps them.\n"
+        "Left out 5: 1 failed, 1 cut short, 1 looping, 1 without a reply, 1 duplicate. --all keeps them.\n"
     )
 
 

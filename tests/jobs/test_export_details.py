@@ -115,3 +115,12 @@ def test_a_japanese_workbook_keeps_the_first_sheet(run, tmp_path):
         )
     ]
     assert rows_of(book["回答者"])[0]["回答 2"] == "34"
+
+
+def test_the_findings_of_a_target_whose_conversations_were_left_out_are_kept(tmp_path):
+    broken = turn(error="http_error", http_status=500, detail="HTTP 500: oops")
+    rows = [conversation(0, [turn()], target="old"), conversation(0, [broken], target="new")]
+    export_run(stored_run(tmp_path / "run", rows), tmp_path / "a.xlsx")
+    [found] = rows_of(openpyxl.load_workbook(tmp_path / "a.xlsx")["Findings"])
+    assert found["Target"] == "new"
+    assert found["Finding"] == "The bot answered with HTTP 500 in 1 of 1 conversations: oops"

@@ -127,3 +127,17 @@ def test_nodes_and_changed_replies_show_everywhere_as_text(tmp_path):
         assert "検索: mean time" in page
         assert "[red]a|*b* &lt;img src=x&gt;" in page
         assert "<img src=x>" not in page
+
+
+@pytest.mark.parametrize(
+    ("metrics", "topic"),
+    [
+        (["conversation_error_rate"], "failed conversations"),
+        (["termination.http_error", "conversation_error_rate"], "failed conversations"),
+        (["termination.http_error"], "the ending “HTTP error”"),
+    ],
+)
+def test_the_headline_names_the_figure_that_it_quotes(regressed, metrics, topic):
+    result = compare_runs(regressed, metrics=metrics)
+    points = result.comparisons[-1].difference * 100
+    assert result.headline.startswith(f"Against v1, v2 is worse in {topic} (+{int(points)}")

@@ -65,10 +65,13 @@ def _no_change(names: dict[str, str], rows: Sequence[ComparedMetric]) -> str:
 def _clauses(rows: Sequence[ComparedMetric]) -> Iterator[str]:
     for verdict in CHANGE_VERDICTS:
         topics: dict[str, ComparedMetric] = {}
+        moved = [row for row in rows if row.verdict == verdict]
+        # One error rate that moved covers the other, and each kind of failure.
+        if rate := next((r for r in moved if r.metric in ERROR_RATES and _counts_failures(r)), None):
+            moved = [row for row in moved if row is rate or not _counts_failures(row)]
         # Shares come first: that a bot fails matters more than how fast it does so.
-        for row in sorted(rows, key=lambda row: row.kind != "share"):
-            if row.verdict == verdict:
-                topics.setdefault(_topic(row, rows), row)
+        for row in sorted(moved, key=lambda row: row.kind != "share"):
+            topics.setdefault(_topic(row), row)
         named = [tr("{topic} ({change})", topic=topic, change=_change(row)) for topic, row in topics.items()]
         if len(named) > _MOST_NAMED + 1:
             named[_MOST_NAMED:] = [tr("{count} more", count=len(named) - _MOST_NAMED)]
@@ -82,7 +85,11 @@ def _clauses(rows: Sequence[ComparedMetric]) -> Iterator[str]:
             }[verdict]
 
 
-def _topic(row: ComparedMetric, rows: Sequence[ComparedMetric]) -> str:
+def _counts_failures(row: ComparedMetric) -> bool:
+    return not isinstance(row, ComparedNode) and counts_failures(metric_named(row.metric))
+
+
+def _topic(row: ComparedMetric) -> str:
     if isinstance(row, ComparedNode):
         title = " ".join((row.title or row.node_id or "").split())[:_LONGEST_TITLE]
         if row.metric == NODE_TIME.name:
@@ -91,9 +98,8 @@ def _topic(row: ComparedMetric, rows: Sequence[ComparedMetric]) -> str:
     metric = metric_named(row.metric)
     if metric.figure == "judge":
         return tr('"{criterion}"', criterion=metric.part)
-    # An error rate that moved already covers each kind of failure.
-    if counts_failures(metric) and any(r.metric in ERROR_RATES and r.verdict == row.verdict for r in rows):
-        metric = metric_named(ERROR_RATES[0])
+    if metric.figure == "termination" and not metric.topic:
+        return tr("the ending “{name}”", name=translate(metric.label))
     return translate(metric.topic) or translate(FIGURES.get(metric.figure, metric).label).lower()
 
 
@@ -102,7 +108,8 @@ def _change(row: ComparedMetric) -> str:
     if row.kind == "share":
         return tr("{points} points", points=f"{difference * 100:+.1f}".removesuffix(".0"))
     statistic = row.metric.partition(".")[2]
-    prefix = f"{statistic} " if statistic not in ("", "mean") else ""
+    name = tr("p50") if statistic == "p50" else statistic
+    prefix = f"{name} " if statistic not in ("", "mean") else ""
     if not row.baseline_value:
         return prefix + tr("up from 0")
     relative = difference / row.baseline_value

@@ -162,7 +162,9 @@ def _request_faults(rows: TargetRows, failed: pl.DataFrame) -> Iterator[Fault]:
     )
     for (cause, status), own in requests.group_by("error", "status", maintain_order=True):
         error = _commonest(own["detail"])
-        values = {"status": status, "error": shortened(error) or _NO_ERROR}
+        # The title of an HTTP error already names its status.
+        said = (error or "").removeprefix(f"HTTP {status}: ")
+        values = {"status": status, "error": shortened(said) or _NO_ERROR}
         title = _REQUEST_TITLES.get(cause, _REQUEST_TITLES["bot_error"])
         if cause == "http_error" and status is None:
             title = _REQUEST_TITLES["bot_error"]

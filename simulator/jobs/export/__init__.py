@@ -25,6 +25,7 @@ from simulator.store.dialogues import Dialogue, answered_turns, dialogues
 from simulator.store.files import atomic_path
 from simulator.store.run import Run
 from simulator.store.schema import KEY, SCHEMAS
+from simulator.views.names import listed, sentences
 
 _FORMAT_OF_SUFFIX = {
     ".jsonl": "openai",
@@ -37,7 +38,7 @@ _FORMAT_OF_SUFFIX = {
 _WRITERS = {"openai": write_openai, "sharegpt": write_sharegpt, "csv": write_csv, "xlsx": write_xlsx}
 _FORMATS = (*_WRITERS, "scenario")
 _EVERY = Selection()
-_REASONS = ("failed", "looping", "without a reply", "duplicate")
+_REASONS = ("failed", "cut short", "looping", "without a reply", "duplicate")
 _NO_MESSAGE = "without a message"
 
 
@@ -55,7 +56,7 @@ class Exported(NamedTuple):
             self.conversations,
             file=self.file,
         )
-        return wrote if self.left_out is None else f"{wrote} {_left_out(self.left_out)}"
+        return wrote if self.left_out is None else sentences(wrote, _left_out(self.left_out))
 
 
 async def export_folder(
@@ -167,12 +168,13 @@ def _choose(
     rows = rows.join(hashes, on=KEY, how="left", maintain_order="left")
     left = rows.join(attached, on=KEY, how="left", maintain_order="left").collect()
     tests = (
+        pl.col("fault").ne_missing("bot"),
         pl.col("fault").is_null(),
         pl.col("termination") != "loop",
         pl.col("turns") > 0,
         pl.struct("said", "attached").is_first_distinct(),
     )
-    asked_for = pl.col("termination").is_in(causes) & ~(tests[0] & tests[1])
+    asked_for = pl.col("termination").is_in(causes) & ~(tests[1] & tests[2])
     left_out = {}
     for reason, keeps in zip(_REASONS, tests, strict=True):
         kept = left.filter(keeps | asked_for)
@@ -187,14 +189,15 @@ def _left_out(counts: dict[str, int]) -> str:
         return tr("Left out none.")
     wording = {
         "failed": tr("{n:,} failed", n=counts.get("failed", 0)),
+        "cut short": tr("{n:,} cut short", n=counts.get("cut short", 0)),
         "looping": tr("{n:,} looping", n=counts.get("looping", 0)),
         "without a reply": tr("{n:,} without a reply", n=counts.get("without a reply", 0)),
         "duplicate": tr("{n:,} duplicate", n=counts.get("duplicate", 0)),
         _NO_MESSAGE: tr("{n:,} without a message", n=counts.get(_NO_MESSAGE, 0)),
     }
-    reasons = ", ".join(wording[reason] for reason in counts)
+    reasons = listed(wording[reason] for reason in counts)
     said = tr("Left out {n:,}: {reasons}.", n=sum(counts.values()), reasons=reasons)
-    return said if _NO_MESSAGE in counts else f"{said} {tr('--all keeps them.')}"
+    return said if _NO_MESSAGE in counts else sentences(said, tr("--all keeps them."))
 
 
 def _refuse_own_file(run: Run, out: Path) -> None:

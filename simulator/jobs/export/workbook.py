@@ -74,10 +74,8 @@ def _findings_sheet(book: Any, layout: Layout) -> "_Sheet":
     sheet = _Sheet(book, tr("Findings"), columns, percent_column=3, frozen_columns=0)
     # A run of an earlier release has none in its summary.
     stored = Summary.of(run).findings if run.paths.summary_file.exists() else None
-    targets = set(layout.chosen["target"])
-    findings = [
-        found for found in (findings_of(run) if stored is None else stored) if found.target in targets
-    ]
+    # Of every target: one whose conversations all failed has none in the other sheets.
+    findings = findings_of(run) if stored is None else stored
     for finding in findings:
         sheet.add(_finding_row(finding))
     if not findings:

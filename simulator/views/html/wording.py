@@ -81,7 +81,9 @@ def recorded(total: int, summary: Summary) -> str:
     count = tr_plural("{n:,} conversation", "{n:,} conversations", total)
     if len(summary.targets) > 1:
         count = tr("{conversations} with {n:,} targets", conversations=count, n=len(summary.targets))
-    if unmeasured := total - sum(target.conversations for target in summary.targets.values()):
+    unmeasured = total - sum(target.conversations for target in summary.targets.values())
+    # A capacity search measures requests, also those of conversations that began in a warm-up.
+    if unmeasured and not summary.capacity:
         return tr("{conversations}, {n:,} of them not measured", conversations=count, n=unmeasured)
     return count
 
