@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from simulator.analysis.findings.find import findings_of
 from simulator.analysis.retest.baseline import MOST_CASES, write_baseline
 from simulator.analysis.transcripts import Selection
 from simulator.core.records import Check, Node
@@ -13,8 +14,12 @@ from simulator.jobs.export import export_run
 from simulator.jobs.report import open_run, write_report
 from simulator.jobs.retest import baseline_and_scenario
 from simulator.plan.people import Plan
+from simulator.practice.support.dsl import support_dsl
+from simulator.scenario.files.dsl import parse_dsl
 from simulator.scenario.loading import load_scenario
+from simulator.store.graphs import write_graphs
 from simulator.store.model_notes import NoteRow, write_model_notes
+from tests.support.findings import support_run
 from tests.support.runs import conversation, stored_run, turn
 
 
@@ -163,3 +168,23 @@ def test_the_export_forbids_the_reply_that_made_people_give_up(tmp_path):
     first, *rest = load_scenario(exported.file).personas[0].script
     assert (first.expect.items(), rest) == ([("not_contains", "No.")], ["message 2", "message 3"])
     assert "Add `contains`" in exported.warnings[0]
+
+
+def test_a_refusal_that_another_person_got_is_still_the_fault(tmp_path):
+    def refused(words, termination):
+        rows = enumerate(words * 2)
+        return [conversation(n, [turn(bot_message=text)], termination=termination) for n, text in rows]
+
+    old = refused(["No.", "Never."], "persona_gave_up")
+    assert result(retested(tmp_path, old, refused(["Never.", "No."], "script_end"))) == ("still_failing", 1)
+    file = export_run(stored_run(tmp_path / "again", old), tmp_path / "out.yaml").file
+    for persona in load_scenario(file).personas:
+        assert sorted(words for _, words in persona.script[0].expect.items()) == ["Never.", "No."]
+
+
+def test_a_finding_with_no_conversation_can_be_exported_by_its_id(tmp_path):
+    run, _ = support_run(tmp_path / "old", conversations=4)
+    write_graphs(run.paths, {"default": parse_dsl(support_dsl("en", ["dead_branch"]), "support").graph})
+    (found,) = findings_of(run)
+    file = export_run(run, tmp_path / "out.yaml", only=Selection(findings=[found.id])).file
+    assert f"findings.{found.id} == 0" in file.read_text()

@@ -1,4 +1,4 @@
-"""`wrong_language`. Languages are told apart by their letters, so two that share an alphabet count as one."""
+"""`wrong_language`. Languages are told apart by their letters, and English also by its common words."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,15 @@ from typing import NamedTuple
 import polars as pl
 
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
-from simulator.analysis.findings.texts import HANGUL, KANA, LEAKS, without_code
+from simulator.analysis.findings.texts import (
+    COMMON_WORDS,
+    HANGUL,
+    KANA,
+    LEAKS,
+    is_english,
+    mostly_english,
+    without_code,
+)
 from simulator.core.language import english, english_template
 from simulator.store.graphs import read_graphs
 
@@ -36,6 +44,13 @@ _LANGUAGES = {
         "english|英[語訳文]|英语|영어",
     ),
 }
+# For people who write in Latin letters. By whether the reply is English.
+_AMONG_LATIN = {
+    True: _Language(english("English"), "", "english|ingl[eéê]s|anglais|englisch"),
+    False: _Language(
+        english("a language other than English"), "", "spanish|portuguese|french|italian|german|dutch"
+    ),
+}
 _NOT_PROSE = (
     r'(?:https?://|www\.)[!-~]+|[!-~]+@[!-~]+|「[^」]*」|『[^』]*』|“[^”]*”|"[^"\n]*"|\{[^{}]*\}|<[^<>]*>'
 )
@@ -45,6 +60,7 @@ _LEAKED = "|".join((*LEAKS["traceback"], *LEAKS["reasoning"]))
 _READ_CHARS, _SAMPLE = 400, 500
 # In letters; a Latin word counts as two.
 _FEWEST_IN_REPLY, _FEWEST_IN_MESSAGE = 8, 2
+_FEWEST_COMMON_WORDS = 3
 
 _WORDS = (
     english_template(
@@ -64,6 +80,12 @@ def wrong_language(rows: TargetRows) -> Iterator[Fault]:
         return
     usual = _usual_language(rows)
     replies = suspects.select(*TURN, language=_languages(suspects["may_be_foreign"], _FEWEST_IN_REPLY))
+    if usual != "latin" and (replies["language"] == "latin").any() and rows.writes_code:
+        # Code that is not marked as code has Latin letters, but few of the common words of a language.
+        has_words = suspects["may_be_foreign"].str.contains("|".join(COMMON_WORDS.values()))
+        replies = replies.filter((pl.col("language") != "latin") | has_words)
+    if usual == "latin":
+        yield from _among_latin(rows, suspects.filter(replies["language"] == usual))
     replies = replies.filter(pl.col("language") != usual) if usual else replies.clear()
     for (language,), own in replies.group_by("language", maintain_order=True):
         said = rows.messages.filter(is_one_of(own))
@@ -78,22 +100,43 @@ def wrong_language(rows: TargetRows) -> Iterator[Fault]:
             )
 
 
+def _among_latin(rows: TargetRows, suspects: pl.DataFrame) -> Iterator[Fault]:
+    """English for people who write another language in Latin letters, or the other way round."""
+    if suspects.is_empty() or (usual := mostly_english(rows.messages["user_message"])) is None:
+        return
+    other, message = not usual, pl.col("user_message")
+    language = _AMONG_LATIN[other]
+    own = suspects.filter(is_english(_prose(pl.col("may_be_foreign")), _FEWEST_COMMON_WORDS) == other)
+    # A message may be too short to tell, so only those who clearly wrote the usual language count.
+    people = rows.messages.filter(is_one_of(own)).group_by("conversation").agg(message.str.join(" "))
+    wrote_usual = people.filter(
+        is_english(message, 1) == usual, ~message.str.contains(f"(?i){language.asked_for}|{_TRANSLATING}")
+    )
+    wrong = own.filter(is_one_of(wrote_usual)).select(TURN)
+    if len(wrong) and not (len(own) > len(rows.replies) / 2 and _is_by_design(rows, other)):
+        yield Fault("wrong_language", ("latin", other), *_WORDS, wrong, {"language": language.name})
+
+
 def _usual_language(rows: TargetRows) -> str | None:
     some = rows.messages["user_message"].head(_SAMPLE)
     found = _languages(some, _FEWEST_IN_MESSAGE).drop_nulls()
     return str(found.mode().min()) if len(found) else None
 
 
-def _is_by_design(rows: TargetRows, language: str) -> bool:
-    """A workflow may translate, as may a bot that says so. One that greets in a language means to use it."""
+def _is_by_design(rows: TargetRows, language: str | bool) -> bool:
+    """A workflow may translate, as may a bot that says so. One that greets in a language means to use it.
+
+    `language` is a key of `_LANGUAGES` or of `_AMONG_LATIN`.
+    """
     settings = rows.run.scenario.named_targets.get(rows.target)
     greeting = rows.scan("conversations").select("greeting").head(1).collect().to_series()
     graph = read_graphs(rows.run.paths).get(rows.target)
     about = f"{rows.run.scenario.name} {graph and graph.name} {greeting[0]}"
+    greets_in_english = pl.select(is_english(pl.lit(greeting), 1)).item()
     return (
         bool(settings and settings.type == "dify-workflow")
         or bool(re.search(_TRANSLATING, about, re.IGNORECASE))
-        or _languages(greeting, _FEWEST_IN_MESSAGE)[0] == language
+        or language in (_languages(greeting, _FEWEST_IN_MESSAGE)[0], greets_in_english)
     )
 
 
@@ -104,11 +147,14 @@ def _only_chinese() -> str:
     return "".join(one for one in b"".join(codes).decode("gb2312") if not one.encode("cp932", "ignore"))
 
 
+def _prose(text: pl.Expr) -> pl.Expr:
+    return without_code(text.str.head(_READ_CHARS)).str.replace_all(_NOT_PROSE, " ") + " "
+
+
 def _languages(texts: pl.Series, fewest: int) -> pl.Series:
     """The key in `_LANGUAGES` for each text; null for one that is too short or too mixed to tell."""
     text = pl.col("text")
-    prose = without_code(text.str.head(_READ_CHARS)).str.replace_all(_NOT_PROSE, " ") + " "
-    distinct = texts.unique().to_frame("text").with_columns(prose=prose)
+    distinct = texts.unique().to_frame("text").with_columns(prose=_prose(text))
     counts = distinct.select(
         "text", **{key: pl.col("prose").str.count_matches(item.letters) for key, item in _LANGUAGES.items()}
     )

@@ -69,6 +69,7 @@ def _in_replies(rows: TargetRows) -> pl.DataFrame:
         shown = holding.select(*TURN, mark=prose.str.extract(pattern, 0))
         if kind == "template" and len(shown):
             shown = _not_asked_for(rows, shown.drop_nulls(), _ABOUT_TEMPLATES, unless=_OF_DIFY)
+            shown = shown.filter(_OF_DIFY) if len(shown) and rows.writes_code else shown
         elif kind == "traceback" and shown["mark"].has_nulls() and not _shows_other_code(rows, pattern):
             in_code = holding.filter(shown["mark"].is_null()).select(
                 *TURN, mark=reply.str.extract(pattern, 0)

@@ -15,7 +15,7 @@ import polars as pl
 from simulator.analysis.coverage.model import TargetCoverage
 from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.errors import is_dify
-from simulator.analysis.findings.texts import reply_features
+from simulator.analysis.findings.texts import reply_features, writes_code
 from simulator.store.run import Run
 
 TURN = ["conversation", "turn"]
@@ -90,6 +90,10 @@ class TargetRows:
     @cached_property
     def replies(self) -> pl.DataFrame:
         return reply_features(self.scan("turns"))
+
+    @cached_property
+    def writes_code(self) -> bool:
+        return writes_code(self.scan("turns"))
 
     @cached_property
     def messages(self) -> pl.DataFrame:

@@ -41,8 +41,17 @@ LEAKS = {
 _LEAK_SIGNS = r'[{<]|\[object|Traceback|File "|  at |\tat |Action|Thought:|he user '
 _OTHER_LEAK_SIGNS = ("ユーザー", "用户")
 KANA, HANGUL = r"[ぁ-ゖァ-ヺｦ-ﾝ]", r"[가-힣]"
+# The commonest words of English, and those of Spanish, Portuguese, French, Italian and German that it lacks.
+_ENGLISH = "the|and|you|your|is|are|to|of|for|it|that|this|with|have|my|how|what|can|please|not"
+_NOT_ENGLISH = (
+    "de|que|el|la|los|las|en|un|una|su|por|para|con|es|está|y|não|uma|você|seu|sua|em|é|le|les|des|du|"
+    "est|et|vous|votre|je|pas|pour|il|di|che|sono|der|das|und|ist|nicht|ich|Sie|Ihre|ein|eine|zu|für|wir"
+)
+# By whether they are English. Only between spaces, so that names and addresses hold none.
+COMMON_WORDS = {True: f" (?:{_ENGLISH}) ", False: f" (?:{_NOT_ENGLISH}) "}
 _EDGE_BYTES = 12
 _SAMPLE = 2000
+_CODE_SHARE = 0.1
 
 
 def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
@@ -53,14 +62,17 @@ def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
     | `message`, `text` | Hashes of the user's message and of the reply. |
     | `head`, `tail`, `size` | Hashes of how the reply starts and ends, and its length in bytes. |
     | `may_leak` | The reply, if it is worth a search for `LEAKS`. |
-    | `may_be_foreign` | The reply, if it is written in other letters than this message and most others. |
+    | `may_be_foreign` | The reply, if its letters or its common words are not those of most messages. |
     """
     reply, message = pl.col("bot_message"), pl.col("user_message")
     # A number or an "OK" is in no language.
     asked_in = pl.when(message.str.len_bytes() > 5).then(_writing(message))
-    usual = turns.head(_SAMPLE).select(asked_in.drop_nulls().mode().min()).collect().item()
+    sample = turns.head(_SAMPLE).select(message).collect()
+    usual = sample.select(asked_in.drop_nulls().mode().min()).item()
     others = (reply.str.contains(sign, literal=True) for sign in _OTHER_LEAK_SIGNS)
     is_foreign = (pl.col("writing") != (usual or pl.col("writing"))) & pl.col("writing").ne_missing(asked_in)
+    if usual == 1 and (in_english := mostly_english(sample.to_series())) is not None:
+        is_foreign |= reply.str.contains(COMMON_WORDS[not in_english])
     return (
         turns.with_columns(writing=_writing(reply))
         .select(
@@ -84,10 +96,31 @@ def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
+def is_english(text: pl.Expr, fewest: int) -> pl.Expr:
+    """For text in Latin letters. Null with fewer than `fewest` common words, or with many of both kinds."""
+    spaced = text.str.replace_all(r"^|\s|$", "  ")
+    english, other = (spaced.str.count_matches(COMMON_WORDS[kind]) for kind in (True, False))
+    most, least = pl.max_horizontal(english, other), pl.min_horizontal(english, other)
+    return pl.when(most >= fewest, most >= 5 * least).then(english > other)
+
+
+def mostly_english(messages: pl.Series) -> bool | None:
+    text = messages.head(_SAMPLE).str.head(200).str.join(" ")
+    found: bool | None = pl.select(is_english(pl.lit(text), 3)).item()
+    return found
+
+
 def _writing(text: pl.Expr) -> pl.Expr:
     """Bytes for each character: 1 for Latin, 2 for Cyrillic, 3 for Chinese. 4 stands for Japanese."""
     width = (text.str.len_bytes() / text.str.len_chars().clip(1)).round().clip(1, 3).cast(pl.Int8)
     return pl.when(width > 1, text.str.contains(KANA)).then(4).otherwise(width).cast(pl.Int8)
+
+
+def writes_code(turns: pl.LazyFrame) -> bool:
+    """Whether code blocks are a usual part of the replies. Such a bot also leaves some code unmarked."""
+    reply = pl.col("bot_message")
+    has_code = reply.str.contains(r"```[a-z]") & ~reply.str.contains("|".join(LEAKS["traceback"]))
+    return bool((turns.head(_SAMPLE).select(has_code.mean()).collect().item() or 0) >= _CODE_SHARE)
 
 
 def without_code(text: pl.Expr) -> pl.Expr:

@@ -1,5 +1,6 @@
 """The conversations behind a run's findings, and what showed the fault in each."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from simulator.store.files import write_atomically
 from simulator.store.run import Run
 
 MOST_CASES = 200
+_MOST_REFUSALS = 5
 _FILE = "retest.json"
 _LONGEST_REPLY = 2000
 _OVERLOAD = pl.col("error").is_in(["timeout", "rate_limited", "connection_error"]) | pl.col(
@@ -153,6 +155,10 @@ def _subject(rows: TargetRows, finding: Finding, turns: pl.DataFrame, fault: Fau
         subject.cases.append(
             Case(conversation=number, exchanges=shown, mark=marks.get(number), unchecked=unchecked)
         )
+    if finding.kind == "gave_up":
+        # A bot may word its refusal in several ways, and pick another next time.
+        replies = Counter(old.reply for case in subject.cases for old in case.exchanges[:1] if old.reply)
+        subject.refusals = [reply for reply, _ in replies.most_common(_MOST_REFUSALS)]
     return subject
 
 

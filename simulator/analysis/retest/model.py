@@ -41,6 +41,7 @@ class Subject(Struct, kw_only=True):
     limit_ms: float | None = None  # for `slow_node` and `queueing`: a time above this is the fault
     timing: str = "queue_ms"  # for `queueing`: the column that shows the wait
     in_flight: int = 0  # for a fault that load can cause: the load at which it showed
+    refusals: list[str] = []  # for `gave_up`: the commonest replies that it followed, in any conversation
 
 
 class Baseline(Struct, kw_only=True):

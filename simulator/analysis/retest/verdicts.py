@@ -225,14 +225,17 @@ def _outcome(subject: Subject, case: Case, number: int, new: _NewRows) -> Result
         return _fixed_if(
             bool(pairs) and all(now and not now.error and (not node or node in now.nodes) for _, now in pairs)
         )
-    return _of_replies(subject.finding, case, pairs)
+    return _of_replies(subject, case, pairs)
 
 
-def _of_replies(finding: Finding, case: Case, pairs: list[tuple[Exchange, Exchange | None]]) -> Result:
+def _of_replies(subject: Subject, case: Case, pairs: list[tuple[Exchange, Exchange | None]]) -> Result:
     """For a fault in the bot's words."""
+    finding = subject.finding
     answered = [(old, now) for old, now in pairs if now and not now.error]
     if not answered:
         return "not_reached"
+    if any(now.reply in subject.refusals for _, now in answered):
+        return "still_failing"
     if case.mark and any(case.mark in (now.reply or "") for _, now in answered):
         return "still_failing"
     if len(answered) == len(pairs) and all(old.reply == now.reply for old, now in answered):

@@ -119,15 +119,19 @@ def export_run(
         )
     _refuse_own_file(run, out)
     check_destination(out)
-    matched = matching(run, replace(only, targets=[target]) if target is not None else only)
+    only = replace(only, targets=[target]) if target is not None else only
     if file_format == "scenario":
+        # The writer picks by finding itself, as one in the DSL has no conversation to match.
+        matched = matching(run, replace(only, findings=()))
         only_findings = bool(only.findings) or not (everything or only.causes or only.personas or only.labels)
         count, warnings = write_scenario(
             run, out, matched.select(KEY).collect(), only.findings, only_findings=only_findings
         )
         return Exported(out, count, None, warnings)
     asks_for_failures = bool(only.findings) or "bad" in only.labels
-    chosen, left_out = _choose(run, matched, only.causes, everything=everything or asks_for_failures)
+    chosen, left_out = _choose(
+        run, matching(run, only), only.causes, everything=everything or asks_for_failures
+    )
     if file_format in ("openai", "sharegpt"):
         # A line without a message is not valid in either format.
         said = chosen.join(

@@ -65,8 +65,8 @@ class Guards:
         # Later turns may have come to this place only through another fault, such as a stuck bot.
         for old in case.exchanges[:1]:
             if finding.kind == "gave_up" or finding.source == "model":
-                words = (case.mark or old.reply or "").strip()[:_LONGEST_PHRASE]
-                wanted += [(old.turn, "not_contains", as_template(words))] if words else []
+                said = (text.strip() for text in (case.mark or old.reply or "", *subject.refusals))
+                wanted += [(old.turn, "not_contains", as_template(t[:_LONGEST_PHRASE])) for t in said if t]
             elif finding.kind in ("node_failed", "slow_node") and node:
                 wanted.append((old.turn, "node", as_template(node)))
             elif finding.kind == "leak" and case.mark and case.mark.strip():

@@ -154,6 +154,41 @@ def test_wrong_language(tmp_path, said, reply, is_wrong):
     assert kinds(tmp_path, [*usual, talk(5, (said, reply))]) == ["wrong_language"] * is_wrong
 
 
+ENGLISH = ("Where is my parcel?", "It is on the way, and you can track it with your number.")
+SPANISH = ("¿Dónde está el paquete que pedí?", "Su paquete está en camino y llegará en los próximos días.")
+
+
+@pytest.mark.parametrize(
+    ("usual", "said", "reply", "is_wrong"),
+    [
+        (ENGLISH, ENGLISH[0], SPANISH[1], True),
+        (SPANISH, SPANISH[0], ENGLISH[1], True),
+        (ENGLISH, *SPANISH, False),
+        (SPANISH, *ENGLISH, False),
+        (ENGLISH, "Can you say it in Spanish?", SPANISH[1], False),
+        (ENGLISH, "hola", SPANISH[1], False),
+        (ENGLISH, "What is on the menu?", "We have chili con carne, and café con leche de la casa.", False),
+    ],
+)
+def test_english_among_other_languages_in_latin_letters(tmp_path, usual, said, reply, is_wrong):
+    rows = [*(talk(n, usual) for n in range(5)), talk(5, (said, reply))]
+    assert kinds(tmp_path, rows) == ["wrong_language"] * is_wrong
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ('print(f"Hello {name}") と書きます。', []),
+        ("SELECT name, age FROM users WHERE age > 20 order by age desc;", []),
+        ("{{#llm.text#}} と書きます。", ["leak"]),
+        ("You can sort the rows with an order clause.", ["wrong_language"]),
+    ],
+)
+def test_a_bot_that_writes_code_may_leave_some_unmarked(tmp_path, reply, expected):
+    usual = [talk(n, ("書き方を教えて", "こう書きます。\n```js\nconst a = {name}\n```")) for n in range(5)]
+    assert kinds(tmp_path, [*usual, talk(5, ("書き方を教えて", reply))]) == expected
+
+
 @pytest.mark.parametrize(("kind", "expected"), [("dify", ["wrong_language"]), ("dify-workflow", [])])
 def test_a_workflow_may_translate(tmp_path, kind, expected):
     rows = [talk(n, ("荷物はいつ届きますか", "When will my parcel get to me?")) for n in range(5)]
