@@ -6,6 +6,7 @@ from rich.text import Text
 
 from simulator.analysis.retest.model import Pair, Retest
 from simulator.core.language import english, tr, translate
+from simulator.views.names import ending_with_code
 from simulator.views.text import one_line, safe
 
 RESULTS = {
@@ -13,7 +14,6 @@ RESULTS = {
     "still_failing": english("still failing"),
     "not_reached": english("not reached"),
 }
-NOT_SENT = english("(this message was not sent)")
 _STYLES = {"fixed": "bold green", "still_failing": "bold red", "not_reached": "bold yellow"}
 _PAIRS, _LONGEST = 2, 240
 
@@ -28,6 +28,16 @@ def headline(retest: Retest) -> str:
         unknown=unknown,
         new=len(retest.new),
     )
+
+
+def reply_text(text: str | None, failed: bool) -> str:
+    """A failed request is stored as its cause and its error."""
+    if text is None:
+        return tr("(this message was not sent)")
+    if not failed:
+        return text
+    cause, gap, detail = text.partition(": ")
+    return ending_with_code(cause) + gap + translate(detail)
 
 
 def print_retest(retest: Retest, screen: Console, *, several: bool = False) -> None:
@@ -56,6 +66,6 @@ def _side_by_side(pairs: list[Pair]) -> Table:
     for heading, ratio in ((tr("Message"), 2), (tr("Old reply"), 3), (tr("New reply"), 3)):
         table.add_column(heading, ratio=ratio, overflow="fold")
     for pair in pairs:
-        texts = (pair.message, pair.old, translate(NOT_SENT) if pair.new is None else pair.new)
+        texts = (pair.message, reply_text(pair.old, pair.old_failed), reply_text(pair.new, pair.new_failed))
         table.add_row(*(one_line(text, _LONGEST) for text in texts))
     return table

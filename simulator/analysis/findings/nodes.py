@@ -61,14 +61,18 @@ def slow_nodes(rows: TargetRows) -> Iterator[Fault]:
         limit, peers = _limit(kind, others)
         if kind in _NOT_THEIR_OWN or mean < limit:
             continue
-        runs = timed.filter(node_id=node_id).select(*REQUEST, elapsed, title=NODE_TITLE).collect()
+        runs = timed.filter(node_id=node_id).select(*REQUEST, elapsed).collect()
         quickest, typical = runs.select(low=elapsed.quantile(0.1, "lower"), typical=elapsed.median()).row(0)
         # One or two runs can be slow by chance.
         if quickest < limit * (2 if len(runs) < 3 and peers else 1):
             continue
         if kind in _WRITERS and typical < _SLOW_MODEL_MS and _only_writes_more(rows, runs, timed, peers):
             continue
-        values = {"node": shortened(runs["title"][0]), "seconds": f"{typical / 1000:,.1f}"}
+        title = rows.scan("nodes").filter(node_id=node_id).select(NODE_TITLE).head(1)
+        values = {
+            "node": shortened(title.collect(engine="streaming").item()),
+            "seconds": f"{typical / 1000:,.1f}",
+        }
         advice = _SLOW_MODEL_ADVICE if kind in _MODELS else _SLOW_ADVICE
         yield Fault("slow_node", (node_id,), _SLOW, advice, runs, values, node_id, harm=1)
 

@@ -7,7 +7,7 @@ A rule is a function from one target's `TargetRows` to its `Fault`s. To add a ki
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import polars as pl
@@ -60,6 +60,7 @@ class TargetRows:
 
     def __init__(self, run: Run, target: str, coverage: TargetCoverage | None = None) -> None:
         self.run, self.target, self.coverage = run, target, coverage
+        self._scan = cache(run.scan)
 
     @property
     def is_dify(self) -> bool:
@@ -67,7 +68,7 @@ class TargetRows:
 
     def scan(self, table: str) -> pl.LazyFrame:
         """The target's rows of any table. This includes the warm-up; `measured` takes it out."""
-        rows = self.run.scan(table)
+        rows = self._scan(table)
         return rows.filter(pl.col("target") == self.target) if len(self.run.manifest.targets) > 1 else rows
 
     def measured(self, rows: pl.LazyFrame) -> pl.LazyFrame:

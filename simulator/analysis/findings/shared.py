@@ -23,6 +23,7 @@ _SMALLEST_SHARE, _SMALLEST_RATIO = 0.6, 1.4
 _MOST_SHARED, _MOST_TESTED, _MOST_CUTS = 3, 300, 64
 # A key that no attribute can have, so that an attribute may be called `persona` too.
 _PERSONA, _BEHAVIOUR = ("persona", ""), "behaviour"
+_PLAIN = frozenset((str, int, float, bool))
 
 Person = dict[Any, Any]
 
@@ -62,11 +63,9 @@ class Traits:
     def _table(self) -> pl.DataFrame:
         """In a fixed shuffle, so that the first rows of any part are a sample of it."""
         rows = self._rows.scan("conversations").select("conversation", "persona", "attributes", "turns")
-        return (
-            rows.filter(is_one_of(self._rows.conversations))
-            .collect()
-            .sample(fraction=1, shuffle=True, seed=0)
-        )
+        table, measured = rows.collect(), self._rows.conversations
+        table = table if len(table) == len(measured) else table.filter(is_one_of(measured))
+        return table.sample(fraction=1, shuffle=True, seed=0)
 
     @cached_property
     def _behaviours(self) -> dict[tuple[int, int | None], list[str]]:
@@ -185,14 +184,15 @@ def _counted(affected: list[Person], others: list[Person]) -> Iterator[tuple[_Tr
     """Every trait, with how many of the affected and of the others have it."""
     for key in dict.fromkeys(key for person in (*affected, *others) for key in person):
         ours, theirs = (
-            [value for person in people if isinstance(value := person.get(key), str | int | float)]
+            [value for person in people if type(value := person.get(key)) in _PLAIN]
             for people in (affected, others)
         )
         here, elsewhere = Counter(ours), Counter(theirs)
         fewest = _SMALLEST_SHARE * len(affected)
-        for value, count in (here + elsewhere).items():
-            if count >= max(fewest, 2):
-                yield _Trait(key, "=", value), here[value], elsewhere[value]
+        for value, count in Counter(ours + theirs).most_common():
+            if count < max(fewest, 2):
+                break
+            yield _Trait(key, "=", value), here[value], elsewhere[value]
         if not all(map(_is_number, (*here, *elsewhere))) or len(cuts := sorted(here | elsewhere)) < 3:
             continue
         ours.sort()

@@ -65,12 +65,12 @@ def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
     | `may_be_foreign` | The reply, if its letters or its common words are not those of most messages. |
     """
     reply, message = pl.col("bot_message"), pl.col("user_message")
-    # A number or an "OK" is in no language.
-    asked_in = pl.when(message.str.len_bytes() > 5).then(_writing(message))
     sample = turns.head(_SAMPLE).select(message).collect()
-    usual = sample.select(asked_in.drop_nulls().mode().min()).item()
+    usual = sample.select(_asked_in(message).drop_nulls().mode().min()).item()
     others = (reply.str.contains(sign, literal=True) for sign in _OTHER_LEAK_SIGNS)
-    is_foreign = (pl.col("writing") != (usual or pl.col("writing"))) & pl.col("writing").ne_missing(asked_in)
+    is_foreign = pl.col("writing") != (usual or pl.col("writing"))
+    # Only the few messages that got such a reply are looked at.
+    is_foreign &= pl.col("writing").ne_missing(_asked_in(pl.when(is_foreign).then(message)))
     if usual == 1 and (in_english := mostly_english(sample.to_series())) is not None:
         is_foreign |= reply.str.contains(COMMON_WORDS[not in_english])
     return (
@@ -108,6 +108,11 @@ def mostly_english(messages: pl.Series) -> bool | None:
     text = messages.head(_SAMPLE).str.head(200).str.join(" ")
     found: bool | None = pl.select(is_english(pl.lit(text), 3)).item()
     return found
+
+
+def _asked_in(message: pl.Expr) -> pl.Expr:
+    """A number or an "OK" is in no language."""
+    return pl.when(message.str.len_bytes() > 5).then(_writing(message))
 
 
 def _writing(text: pl.Expr) -> pl.Expr:

@@ -18,6 +18,8 @@ _ADVICE_UNCHECKED = english_template(
 
 
 def unmet_expectations(rows: TargetRows) -> Iterator[Fault]:
+    if rows.scan("checks").head(1).collect().is_empty():
+        return
     checks = with_unmet(rows.scan("checks"), rows.scan("conversations")).collect()
     having = dict(checks.group_by("check").agg(pl.col("conversation").n_unique()).iter_rows())
     # A reply that missed it explains more than one that never came.

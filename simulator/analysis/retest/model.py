@@ -61,6 +61,8 @@ class Pair(Struct):
     message: str
     old: str
     new: str | None
+    old_failed: bool = False
+    new_failed: bool = False
 
 
 class Retested(Struct, kw_only=True):

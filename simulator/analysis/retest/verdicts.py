@@ -275,4 +275,6 @@ def _pair(case: Case, number: int | None, new: _NewRows) -> Pair:
     changed = (old for old in case.exchanges if old.turn in said and shown(said[old.turn]) != shown(old))
     old = next(changed, case.exchanges[0])
     now = said.get(old.turn)
-    return Pair(case.conversation, number, old.turn, old.message, shown(old), shown(now) if now else None)
+    texts = shown(old), shown(now) if now else None
+    failed = bool(old.error), bool(now and now.error)
+    return Pair(case.conversation, number, old.turn, old.message, *texts, *failed)
