@@ -23,7 +23,7 @@ _SMALLEST_SHARE, _SMALLEST_RATIO = 0.6, 1.4
 _MOST_SHARED, _MOST_TESTED, _MOST_CUTS = 3, 300, 64
 # A key that no attribute can have, so that an attribute may be called `persona` too.
 _PERSONA, _BEHAVIOUR = ("persona", ""), "behaviour"
-_PLAIN = frozenset((str, int, float, bool))
+_PLAIN = (str, int, float)
 
 Person = dict[Any, Any]
 
@@ -184,7 +184,7 @@ def _counted(affected: list[Person], others: list[Person]) -> Iterator[tuple[_Tr
     """Every trait, with how many of the affected and of the others have it."""
     for key in dict.fromkeys(key for person in (*affected, *others) for key in person):
         ours, theirs = (
-            [value for person in people if type(value := person.get(key)) in _PLAIN]
+            [value for person in people if isinstance(value := person.get(key), _PLAIN)]
             for people in (affected, others)
         )
         here, elsewhere = Counter(ours), Counter(theirs)
