@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peers import aiperf_tokenizer, peer_programs
-from benchmarks.workload import API_KEY, Workload
+from benchmarks.peers import aiperf_tokenizer, peer_programs, release_source
+from benchmarks.workload import API_KEY, CA_FILE, PERSONA, Workload, model_url
 
-PRODUCT, TWO_WORKERS, BARE, LOCUST, AIPERF = (
-    "doppelsim",
-    "doppelsim, 2 workers",
-    "bare loop",
-    "Locust",
-    "AIPerf",
-)
+PRODUCT = "doppelsim"
+TWO_WORKERS = "doppelsim, 2 workers"
+RELEASE = "doppelsim, first release"
+BARE = "bare loop"
+BARE_OPENAI = "bare loop, openai package"
+LOCUST = "Locust"
+AIPERF = "AIPerf"
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,22 @@ class Launch:
 
 
 def prepare(client: str, url: str, workload: Workload, folder: Path) -> Launch:
-    if client == BARE:
-        return _script(Path(sys.executable), "benchmarks.bare_client", url, workload, folder)
+    if client in (BARE, BARE_OPENAI):
+        way = ["openai"] if client == BARE_OPENAI else []
+        return _script(Path(sys.executable), "benchmarks.bare_client", url, workload, folder, *way)
     if client == LOCUST:
         return _script(peer_programs("locust") / "python", "benchmarks.locust_client", url, workload, folder)
     if client == AIPERF:
         return _aiperf(url, workload, folder)
-    return _product(url, workload, folder, ["--workers", "2"] if client == TWO_WORKERS else [])
+    launch = _product(url, workload, folder, ["--workers", "2"] if client == TWO_WORKERS else [])
+    if client == RELEASE:
+        launch.environment.update(PYTHONPATH=str(release_source()), PYTHONSAFEPATH="1")
+    return launch
 
 
-def _script(python: Path, module: str, url: str, workload: Workload, folder: Path) -> Launch:
+def _script(python: Path, module: str, url: str, workload: Workload, folder: Path, *more: str) -> Launch:
     result = folder / "ttft.json"
-    return Launch([python, "-m", module, url, workload.to_json(), result], lambda: _read(result))
+    return Launch([python, "-m", module, url, workload.to_json(), result, *more], lambda: _read(result))
 
 
 def _product(url: str, workload: Workload, folder: Path, options: list[str]) -> Launch:
@@ -48,13 +52,22 @@ def _product(url: str, workload: Workload, folder: Path, options: list[str]) -> 
         "concurrency": workload.concurrency,
         "think_time": workload.think,
     }
-    scenario = {
+    access = {"api_key": API_KEY} | ({"ca_file": CA_FILE} if workload.tls else {})
+    scenario: dict[str, Any] = {
         "name": "benchmark",
-        "target": {"url": url, "api_key": API_KEY},
+        "target": {"url": url, **access},
         "personas": [{"name": "scripted", "script": workload.script}],
         "stop": {"repeats": 0},
         "load": load | ({"ramp_up": workload.ramp} if workload.ramp else {}),
     }
+    if workload.played:
+        scenario["llm"] = {"url": model_url(url), "model": "benchmark", **access}
+        scenario["personas"], scenario["stop"]["max_turns"] = [PERSONA], workload.turns
+    if workload.chatflow:
+        from simulator.practice.support.dsl import save_dsl
+
+        save_dsl(folder / "app.yml", "en")
+        scenario["target"]["dsl"] = "app.yml"
     scenario_file, run = folder / "scenario.json", folder / "run"
     scenario_file.write_text(json.dumps(scenario))
     return Launch(

@@ -1,6 +1,7 @@
 """Locust's FastHttpUser, reading the stream line by line and parsing each event with `json`.
 
-Locust's own figure for a stream is the time to the headers, so the first token is timed here. It spawns users
+Locust's own figure for a stream is the time to the headers, so the first token is timed here, from when
+the request has its connection and is about to be written. It spawns users
 in batches once a second; to start like the other clients, all are spawned first and wait for their offsets.
 Arguments: the URL, the workload as JSON, and the file to write the percentiles to.
 """
@@ -32,6 +33,7 @@ class Respondent(FastHttpUser):
         due = start_time.get() + workload.start_offset(next(users))
         gevent.sleep(max(0, due - time.perf_counter()))
         script = workload.script
+        self.note_when_sent()
         for number in conversations:
             conversation_id = ""
             for query in script:
@@ -40,17 +42,27 @@ class Respondent(FastHttpUser):
                 _, conversation_id = self.take_turn(chat_request(query, f"user-{number}", conversation_id))
         raise StopUser
 
+    def note_when_sent(self) -> None:
+        pool = self.client.client.clientpool.get_client(self.host)._connection_pool
+        get_socket = pool.get_socket
+
+        def get_timed_socket() -> object:
+            connection = get_socket()
+            self.sent = time.perf_counter()
+            return connection
+
+        pool.get_socket = get_timed_socket
+
     def take_turn(self, body: dict[str, object]) -> tuple[str, str]:
         pieces: list[str] = []
         headers = {"Authorization": f"Bearer {API_KEY}"}
-        sent = time.perf_counter()
         stream = self.client.post("/chat-messages", json=body, headers=headers, stream=True)._response
         while line := stream.readline(b"\n"):
             if line.startswith(b"data: "):
                 event = json.loads(line[6:])
                 if answer := event.get("answer"):
                     if not pieces:
-                        first_token_times.append(time.perf_counter() - sent)
+                        first_token_times.append(time.perf_counter() - self.sent)
                     pieces.append(answer)
         stream.release()
         return "".join(pieces), event["conversation_id"]

@@ -21,9 +21,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import trustme
+
 from benchmarks.clients import Launch, prepare
 from benchmarks.peers import ROOT
-from benchmarks.workload import Workload
+from benchmarks.workload import CA_FILE, Workload
 
 PR_SET_CHILD_SUBREAPER = 36
 TIME_LIMIT = 600  # seconds for one run
@@ -62,15 +64,7 @@ def measure(
 ) -> Measurement:
     print(f"{client}: {workload.total_turns:,} turns, {workload.concurrency:,} at once", file=sys.stderr)
     cores = sorted(os.sched_getaffinity(0))
-    server = subprocess.Popen(
-        [sys.executable, "-m", "benchmarks.server", workload.to_json()],
-        cwd=ROOT,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: os.sched_setaffinity(0, {cores[0]}),
-    )
-    with server, tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _start_server(workload, Path(folder), cores[0]) as server:
         assert server.stdout is not None
         try:
             launch = prepare(client, server.stdout.readline().strip(), workload, Path(folder))
@@ -85,6 +79,8 @@ def measure(
             f"{client} timed {ttft['n']} turns and the server served {served['turns']}, "
             f"not {workload.total_turns}"
         )
+    if workload.played and served["model_calls"] != workload.total_turns:
+        raise RunFailed(f"{client} made {served['model_calls']} model calls for {workload.total_turns} turns")
     return Measurement(
         turns=workload.total_turns,
         seconds=seconds,
@@ -93,6 +89,22 @@ def measure(
         error_p50_ms=ttft["p50"] - workload.first_token * 1000,
         error_p99_ms=ttft["p99"] - workload.first_token * 1000,
         server=served,
+    )
+
+
+def _start_server(workload: Workload, folder: Path, core: int) -> "subprocess.Popen[str]":
+    certificate = folder / "server.pem"
+    if workload.tls:
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(folder / CA_FILE)
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(certificate)
+    return subprocess.Popen(
+        [sys.executable, "-m", "benchmarks.server", workload.to_json(), certificate],
+        cwd=ROOT,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: os.sched_setaffinity(0, {core}),
     )
 
 

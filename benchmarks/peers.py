@@ -8,6 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PEERS = ROOT / ".cache" / "peers"
 VERSIONS = {"locust": "2.48.0", "aiperf": "0.13.0"}
+RELEASE_COMMIT = "3e97f30"
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DOWNLOAD_TOKENIZER = """
 import sys, huggingface_hub
@@ -31,6 +32,18 @@ def peer_programs(name: str) -> Path:
             _run(python, "-m", "pip", "install", "--quiet", requirement)
         (home / "installed").touch()
     return home / "bin"
+
+
+def release_source() -> Path:
+    """The first release, from the repository's history. It runs on this environment's libraries."""
+    home = PEERS / f"doppelsim-{RELEASE_COMMIT}"
+    if not home.exists():
+        PEERS.mkdir(parents=True, exist_ok=True)
+        archive = home.with_suffix(".zip")
+        _run("git", "-C", ROOT, "archive", "--output", archive, RELEASE_COMMIT, "simulator")
+        shutil.unpack_archive(archive, home)
+        _run(sys.executable, "-m", "compileall", "-q", home)
+    return home
 
 
 def aiperf_tokenizer() -> Path:

@@ -6,6 +6,11 @@ import statistics
 from collections.abc import Sequence
 
 API_KEY = "app-benchmark"
+# In a run's folder: the authority that signed the server's certificate.
+CA_FILE = "ca.pem"
+MODEL_PATH = "/model/v1"
+MODEL_DELAY = 0.1
+PERSONA = "A commuter who buys a coffee on the way to work, and answers a café's survey on the train."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +25,9 @@ class Workload:
     gap: float = 0.0
     ramp: float = 0.0
     think: float = 0.0
+    tls: bool = False
+    played: bool = False  # a model writes each message
+    chatflow: bool = False  # 14 of the events are those of a workflow and its nodes
 
     @property
     def total_turns(self) -> int:
@@ -40,6 +48,10 @@ class Workload:
     @classmethod
     def from_json(cls, text: str) -> "Workload":
         return cls(**json.loads(text))
+
+
+def model_url(bot_url: str) -> str:
+    return bot_url.removesuffix("/v1") + MODEL_PATH
 
 
 def chat_request(query: str, user: str, conversation_id: str) -> dict[str, object]:
