@@ -75,11 +75,13 @@ def through_aiohttp(session: aiohttp.ClientSession, url: str) -> AskModel:
 
 
 def through_openai(url: str, tls: ssl.SSLContext) -> AskModel:
-    """The package's cheapest way: its aiohttp transport, and no models built for the request or the answer."""
+    """The package's cheapest way: its aiohttp transport, and no models for the request or the answer."""
     import openai
 
     http_client = openai.DefaultAioHttpClient(verify=tls)
-    client = openai.AsyncOpenAI(base_url=url, api_key=API_KEY, max_retries=0, timeout=None, http_client=http_client)
+    client = openai.AsyncOpenAI(
+        base_url=url, api_key=API_KEY, max_retries=0, timeout=None, http_client=http_client
+    )
     return lambda request: client.post("/chat/completions", content=request, cast_to=bytes)
 
 
@@ -91,7 +93,11 @@ async def run(url: str, workload: Workload, folder: Path, use_openai: bool) -> N
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"Authorization": f"Bearer {API_KEY}", "Content-Type": "application/json"},
     )
-    ask = through_openai(model_url(url), tls) if use_openai and tls else through_aiohttp(session, model_url(url))
+    ask = (
+        through_openai(model_url(url), tls)
+        if use_openai and tls
+        else through_aiohttp(session, model_url(url))
+    )
     started = time.perf_counter()
 
     async def user() -> None:

@@ -1,7 +1,8 @@
 """The benchmark server's replies, built once so that a turn costs only a few substitutions.
 
-A chat app's reply is `message` events of about 300 bytes, then `message_end` with usage. A chatflow's also has
-the events of six nodes, in the sizes that Dify 0.15 sent for a support app. An OpenAI reply has the same number of events, then [DONE]. Every event is an HTTP chunk of its own.
+A chat app's reply is `message` events of about 300 bytes, then `message_end` with usage. A chatflow's also
+has the events of six nodes, in the sizes that Dify 0.15 sent for a support app. An OpenAI reply has the same
+number of events, then [DONE]. Every event is an HTTP chunk of its own.
 """
 
 import itertools
@@ -67,7 +68,10 @@ def chatflow_template(events: int) -> ReplyTemplate:
     for node_id, kind, started_bytes, finished_bytes, outputs in NODES:
         node = {"node_id": node_id, "node_type": kind, "title": node_id}
         result = {"outputs": outputs, "status": "succeeded", "error": None, "elapsed_time": 0.0149}
-        nodes += [_padded("node_started", node, started_bytes), _padded("node_finished", node | result, finished_bytes)]
+        nodes += [
+            _padded("node_started", node, started_bytes),
+            _padded("node_finished", node | result, finished_bytes),
+        ]
     started = _padded("workflow_started", {}, 931)
     finished = _padded("workflow_finished", {"status": "succeeded", "total_tokens": 120}, 973)
     # The text comes while the model's node runs.
@@ -93,7 +97,9 @@ def completion(serial: int) -> bytes:
     text = json.dumps({"message": f"usually a flat white on my way to work, about {serial} times so far"})
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
     usage = {"prompt_tokens": 300, "completion_tokens": 20, "total_tokens": 320}
-    return _json_response({"id": "chatcmpl-1", "object": "chat.completion", "choices": [choice], "usage": usage})
+    return _json_response(
+        {"id": "chatcmpl-1", "object": "chat.completion", "choices": [choice], "usage": usage}
+    )
 
 
 def page(request_head: bytes, chatflow: bool) -> bytes:

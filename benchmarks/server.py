@@ -1,11 +1,11 @@
 """A fast and punctual server, so that any time beyond the set delay is caused by the client.
 
 It plays the bot and the personas' model. It prints its URL, serves until standard input closes, then prints
-its own figures as JSON: turns served, the most streams at once, its share of a core, and how late first tokens
-were once written. The delay counts from when it reads a request, so time spent unread in the kernel is not in
-that lateness; it polls every 0.1 ms while any reply is open, and that polling is part of its CPU share.
+its own figures as JSON: turns served, the most streams at once, its share of a core, and how late first
+tokens were once written. The delay counts from when it reads a request, so time spent unread in the kernel is
+not in that lateness; it polls every 0.1 ms while any reply is open, and that is part of its CPU share.
 
-It uses epoll directly: an event loop's timers are only good to a millisecond, and its TLS would fill the core.
+It uses epoll directly: an event loop's timers are only good to a millisecond, and its TLS fills the core.
 With no gap, a reply's chunks go in one write. Arguments: the workload as JSON, and for TLS a PEM file.
 """
 
@@ -34,7 +34,9 @@ SEND_BUFFER = 2**18
 class Stream:
     __slots__ = ("bounds", "connection", "content", "due", "sent")
 
-    def __init__(self, connection: socket.socket, content: bytes, bounds: tuple[int, ...], due: float) -> None:
+    def __init__(
+        self, connection: socket.socket, content: bytes, bounds: tuple[int, ...], due: float
+    ) -> None:
         self.connection = connection
         self.content = content
         self.bounds = bounds

@@ -1,277 +1,158 @@
-"""An aiohttp session that reuses connections by the rules of `core/pool`, for the bot and for the model."""
+"""Sends HTTP requests, for the bot and for the model. It has no redirects, cookies or deadline."""
 
-import asyncio
-import re
 import ssl
-from collections.abc import Callable
-from contextvars import ContextVar
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, cast
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Protocol
 
 import aiohttp
-from aiohttp.client_proto import ResponseHandler
-from aiohttp.client_reqrep import ConnectionKey
-from aiohttp.connector import Connection
+from aiohttp.abc import AbstractStreamWriter
+from multidict import CIMultiDictProxy
 from yarl import URL
 
-from simulator.core import clock
-from simulator.core.network import announced_idle_limit
-from simulator.core.pool import CLOSE_WINDOW, LONGEST_IDLE, Pool
-from simulator.core.sockets import is_readable, ports_are_short, unacknowledged_bytes
+from simulator.core import aiohttp_internals
+from simulator.core.attempt import Attempt, NeverReceived, current_attempt
 
-_SWEEP_INTERVAL = 0.1
-# More than TLS's closing message, and less than any request.
-_SHORTEST_REQUEST = 64
-# This share of the requests may open a spare connection instead of waiting out `CLOSE_WINDOW`.
-_SPARE_SHARE = 0.02
-_KEEP_ALIVE = re.compile(rb"\r\nkeep-alive:([^\r]*)", re.IGNORECASE)
+if TYPE_CHECKING:
+    from simulator.core.connector import PooledConnector
+    from simulator.core.repeating import RepeatedRequest
 
-
-class _NeverReceived(aiohttp.ServerDisconnectedError):
-    """The server had closed the connection before the request reached it."""
+# A larger body may not fit the socket's buffer, and aiohttp knows how to wait for room.
+_LONGEST_REPEATED_BODY = 2**16
+# Short enough for nearly every server, since aiohttp's own pool cannot learn a server's limit.
+_PLAIN_IDLE = 0.1
 
 
-def _never_arrived(error: Exception) -> bool:
-    # aiohttp raises this in place of a write, so the request is not whole.
-    unwritten = "Cannot write to closing transport" in f"{error} {error.__cause__}"
-    return unwritten or isinstance(error, _NeverReceived)
+class Response(Protocol):
+    status: int
+    content: aiohttp.StreamReader
+
+    @property
+    def url(self) -> URL: ...
+
+    @property
+    def headers(self) -> CIMultiDictProxy[str]: ...
+
+    @property
+    def raw_headers(self) -> tuple[tuple[bytes, bytes], ...]: ...
+
+    def release(self) -> object: ...
 
 
-class PooledConnection(ResponseHandler):
-    """One connection. Like any empty queue it is false, so compare it with None."""
-
-    server: "_Server | None" = None
-    descriptor = -1
-    served = 0
-    idle_since = 0.0
-    is_idle = False
-    # When the request that has no byte of an answer yet was given this connection.
-    waiting_since: float | None = None
-    attempt: "Attempt | None" = None
-
-    def is_reusable(self) -> bool:
-        return self.is_connected() and not self.should_close and not is_readable(self.descriptor)
-
-    def data_received(self, data: bytes) -> None:
-        if self.waiting_since is not None and self.server:
-            self.server.answered(self, self.waiting_since, data)
-            self.waiting_since = None
-        super().data_received(data)
-
-    def eof_received(self) -> None:
-        # A server's close confirms all that it had received. A reset confirms nothing, and never gets here.
-        if (
-            self.served
-            and self.waiting_since is not None
-            and unacknowledged_bytes(self.descriptor) > _SHORTEST_REQUEST
-        ):
-            self.is_idle, self.waiting_since = True, None
-            self.set_exception(_NeverReceived())
-        self._note_close()
-        super().eof_received()
-
-    def connection_lost(self, exc: BaseException | None) -> None:
-        self._note_close()
-        self.descriptor = -1
-        super().connection_lost(exc)
-
-    def close(self) -> None:
-        self.is_idle, self.waiting_since = False, None
-        super().close()
-
-    def _note_close(self) -> None:
-        if self.server and self.is_idle:
-            self.server.pool.closed(self, clock.now())
-        elif self.server and self.served and self.waiting_since is not None:
-            self.server.pool.dropped(self.waiting_since - self.idle_since)
-        self.is_idle, self.waiting_since = False, None
-
-
-@dataclass(slots=True, eq=False)
-class Attempt:
-    """How one request got its connection."""
-
-    on_connect: "Callable[[Attempt, asyncio.Transport], None] | None"
-    needs_new: bool = False
-    reused: bool = False
-    # Seconds that it waited to see whether the server would close the connection.
-    waited: float = 0.0
-    ports_are_short: bool = False
-
-
-_attempt: ContextVar[Attempt] = ContextVar("attempt")
-
-
-class _Server:
-    """The connections to one address."""
-
-    def __init__(self, idle_limit: float | None) -> None:
-        self.pool: Pool[PooledConnection] = Pool(idle_limit)
-        self.requests = self.spares = 0
-        # Requests on new connections that have no answer yet, oldest first, with when they began.
-        self.unanswered: dict[Attempt | None, float] = {}
-        self._longest_wait = 0.0
-
-    def answered(self, pooled: PooledConnection, since: float, data: bytes) -> None:
-        if pooled.served or not self._longest_wait:
-            self._longest_wait = max(self._longest_wait, clock.now() - since)
-        if pooled.served:
-            self.pool.answered(since - pooled.idle_since)
-        else:
-            self.unanswered.pop(pooled.attempt, None)
-            if header := _KEEP_ALIVE.search(data.partition(b"\r\n\r\n")[0]):
-                self.pool.announced = announced_idle_limit({"Keep-Alive": header[1].decode("latin-1")})
-
-    def sweep(self, now: float, lag: float) -> None:
-        pool = self.pool
-        pool.lag = max(lag, pool.lag * 0.8)
-        pool.observe(now)
-        while pool.idle and now - pool.idle[0].idle_since > LONGEST_IDLE:
-            pool.idle.pop(0).close()
-        # A server with a thread for each connection cannot serve a new one while idle ones hold them all.
-        while pool.idle and self.unanswered:
-            attempt, began = next(iter(self.unanswered.items()))
-            if now - began < 2 * self._longest_wait + _SWEEP_INTERVAL:
-                break
-            del self.unanswered[attempt]
-            pool.idle.pop(0).close()
-
-
-class _Connector(aiohttp.TCPConnector):
-    """Replaces aiohttp's pool, whose only rule is one fixed idle time."""
-
-    def __init__(self, tls: ssl.SSLContext | None) -> None:
-        # No limit: a request that waited for a pooled connection would look like a slow server.
-        super().__init__(limit=0, ssl=tls or True)
-        self._factory = partial(cast("type[ResponseHandler]", PooledConnection), loop=self._loop)
-        self.idle_limit: float | None = None
-        self._servers: dict[ConnectionKey, _Server] = {}
-        self._sweeper: asyncio.TimerHandle | None = None
-
-    async def connect(self, req: aiohttp.ClientRequest, *args: Any, **kwargs: Any) -> Connection:
-        attempt, key, began = _attempt.get(), req.connection_key, clock.now()
-        server = self._servers.get(key) or self._servers.setdefault(key, _Server(self.idle_limit))
-        server.requests += 1
-        try:
-            connection = await super().connect(req, *args, **kwargs)
-        except BaseException:
-            server.unanswered.pop(attempt, None)
-            raise
-        pooled, transport = connection.protocol, connection.transport
-        if isinstance(pooled, PooledConnection) and transport:
-            pooled.waiting_since = now = clock.now()
-            if not pooled.server and (socket := transport.get_extra_info("socket")):
-                pooled.server, pooled.attempt, pooled.descriptor = server, attempt, socket.fileno()
-                attempt.ports_are_short = ports_are_short(socket)
-                took = now - began - attempt.waited
-                server.pool.round_trip = min(server.pool.round_trip or took, took)
-            if attempt.on_connect:
-                attempt.on_connect(attempt, transport)
-        else:
-            server.unanswered.pop(attempt, None)
+class _PlainConnector(aiohttp.TCPConnector):
+    async def connect(self, *args: Any, **kwargs: Any) -> Any:
+        connection = await super().connect(*args, **kwargs)
+        if connection.transport:
+            current_attempt.get().connected(connection.transport)
         return connection
 
-    async def _get(self, key: ConnectionKey, traces: Any) -> Connection | None:
-        attempt, server, now = _attempt.get(), self._servers[key], clock.now()
-        pooled = None
-        if not attempt.needs_new:
-            pooled = server.pool.take(now)
-            if pooled is None and server.pool.may_still_close(now):
-                if server.spares + 1 <= _SPARE_SHARE * server.requests:
-                    server.spares += 1
-                else:
-                    pooled = await self._after_close_window(server.pool, now)
-                    attempt.waited = clock.now() - now
-        if pooled is None:
-            server.unanswered[attempt] = now
-            return None
-        pooled.is_idle, attempt.reused = False, True
-        self._acquired.add(pooled)
-        return Connection(self, key, pooled, self._loop)
 
-    async def _after_close_window(self, pool: Pool[PooledConnection], now: float) -> PooledConnection | None:
-        pooled = pool.idle.pop()
-        try:
-            await asyncio.sleep(pooled.idle_since + CLOSE_WINDOW - now)
-        except BaseException:
-            pooled.close()
-            raise
-        if pooled.is_reusable():
-            pool.stayed_open(pooled)
-            return pooled
-        if pooled.is_idle:
-            pool.closed(pooled, clock.now())
-        pooled.close()
-        return None
+class _Body(aiohttp.BytesPayload):
+    def __init__(self, body: bytes, attempt: Attempt) -> None:
+        super().__init__(body)
+        self._attempt = attempt
 
-    def _release(self, key: ConnectionKey, protocol: ResponseHandler, *, should_close: bool = False) -> None:
-        if not (isinstance(protocol, PooledConnection) and (server := protocol.server)):
-            return super()._release(key, protocol, should_close=True)
-        if protocol.attempt:
-            server.unanswered.pop(protocol.attempt, None)
-            protocol.attempt = None
-        if should_close or self._force_close or self._closed or protocol.should_close:
-            return super()._release(key, protocol, should_close=True)
-        self._release_acquired(key, protocol)
-        protocol.is_idle = True
-        server.pool.put(protocol, now := clock.now())
-        if not self._sweeper:
-            self._sweeper = self._loop.call_later(_SWEEP_INTERVAL, self._sweep, now + _SWEEP_INTERVAL)
-        return None
-
-    def _sweep(self, due: float) -> None:
-        now, self._sweeper = clock.now(), None
-        for server in self._servers.values():
-            server.sweep(now, max(now - due, 0.0))
-        if any(server.pool.idle for server in self._servers.values()):
-            self._sweeper = self._loop.call_later(_SWEEP_INTERVAL, self._sweep, now + _SWEEP_INTERVAL)
-
-    def _close(self, *, abort_ssl: bool = False) -> Any:
-        if self._sweeper:
-            self._sweeper.cancel()
-        for server in self._servers.values():
-            self._acquired.update(server.pool.idle)
-        return super()._close(abort_ssl=abort_ssl)
+    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
+        self._attempt.writing()
+        await super().write_with_length(writer, content_length)
 
 
 class Connections:
-    """Follows no redirect, keeps no cookie and sets no deadline. `options` go to `aiohttp.ClientSession`."""
+    def __init__(
+        self,
+        tls: ssl.SSLContext | None,
+        proxy: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        self._pooling: PooledConnector | None = None
+        if aiohttp_internals.internals_are_known():
+            from simulator.core import connector
 
-    def __init__(self, tls: ssl.SSLContext | None, **options: Any) -> None:
-        self._connector = _Connector(tls)
+            self._pooling = connector.PooledConnector(tls)
         self._session = aiohttp.ClientSession(
-            connector=self._connector,
+            # No limit: a request that waited for a pooled connection would look like a slow server.
+            connector=self._pooling
+            or _PlainConnector(limit=0, ssl=tls or True, keepalive_timeout=_PLAIN_IDLE),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
-            **options,
+            proxy=proxy,
+            headers=headers,
         )
         # aiohttp would resend a GET or PUT on its own.
         self._session._retry_connection = False
+        self._has_proxy = proxy is not None
+        # The method, URL and headers of the last request that had a body of bytes, and how to repeat it.
+        self._last: tuple[str, URL | str, Mapping[str, str] | None] | None = None
+        self._repeated: RepeatedRequest | None = None
 
     def configure(self, *, per_request: bool, idle_limit: float | None = None) -> None:
-        self._connector._force_close, self._connector.idle_limit = per_request, idle_limit
+        self._last = self._repeated = None
+        if self._pooling:
+            self._pooling.configure(per_request=per_request, idle_limit=idle_limit)
+        elif per_request:
+            self._session.headers["Connection"] = "close"
 
     async def request(
         self,
         method: str,
         url: URL | str,
-        on_connect: Callable[[Attempt, asyncio.Transport], None] | None = None,
-        **options: Any,
-    ) -> aiohttp.ClientResponse:
+        body: bytes | aiohttp.Payload | None = None,
+        headers: Mapping[str, str] | None = None,
+        attempt: Attempt | None = None,
+    ) -> Response:
         """The caller releases the response. A request is resent only if it provably never arrived."""
-        attempt = Attempt(on_connect)
-        current = _attempt.set(attempt)
+        attempt = attempt or Attempt()
         try:
-            try:
-                return await self._session.request(method, url, allow_redirects=False, **options)
-            except aiohttp.ClientConnectionError as error:
-                if not (attempt.reused and _never_arrived(error)):
-                    raise
-                attempt.needs_new, attempt.waited = True, 0.0
-            return await self._session.request(method, url, allow_redirects=False, **options)
-        finally:
-            _attempt.reset(current)
+            if self._repeated and self._is_like_last(method, url, body, headers):
+                assert isinstance(body, bytes)
+                if response := await self._repeated.send(body, attempt):
+                    return response
+            return await self._send(method, url, body, headers, attempt)
+        except aiohttp.ClientConnectionError as error:
+            if not (attempt.reused and _never_arrived(error)):
+                raise
+            attempt.needs_new, attempt.waited = True, 0.0
+        return await self._send(method, url, body, headers, attempt)
 
     async def close(self) -> None:
         await self._session.close()
+
+    async def _send(
+        self,
+        method: str,
+        url: URL | str,
+        body: bytes | aiohttp.Payload | None,
+        headers: Mapping[str, str] | None,
+        attempt: Attempt,
+    ) -> Response:
+        current = current_attempt.set(attempt)
+        try:
+            data = _Body(body, attempt) if isinstance(body, bytes) else body
+            response = await self._session.request(
+                method, url, allow_redirects=False, data=data, headers=headers
+            )
+        finally:
+            current_attempt.reset(current)
+        if not (self._pooling and isinstance(body, bytes)) or self._has_proxy:
+            return response
+        if self._last != (method, url, headers):
+            self._last, self._repeated = (method, url, headers), None
+        elif not self._repeated and "Transfer-Encoding" not in response.request_info.headers:
+            from simulator.core import repeating
+
+            self._repeated = repeating.RepeatedRequest(self._pooling, attempt, response.request_info)
+        return response
+
+    def _is_like_last(
+        self, method: str, url: URL | str, body: object, headers: Mapping[str, str] | None
+    ) -> bool:
+        return (
+            type(body) is bytes
+            and len(body) <= _LONGEST_REPEATED_BODY
+            and self._last == (method, url, headers)
+        )
+
+
+def _never_arrived(error: Exception) -> bool:
+    # aiohttp raises this in place of a write, so the request is not whole.
+    unwritten = "Cannot write to closing transport" in f"{error} {error.__cause__}"
+    return unwritten or isinstance(error, NeverReceived)

@@ -1,4 +1,4 @@
-"""One request to the model. The openai package does the address, redirects, compression and streams."""
+"""One request to the model. The openai package does the address, the headers, redirects and streams."""
 
 import asyncio
 import json
@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+import httpx2
 import msgspec
 import openai
 
@@ -18,7 +19,7 @@ from simulator.core.network import proxy_for, raise_if_local, tls_context
 from simulator.core.retry_hints import is_temporary, retry_after, should_retry
 from simulator.llm.completions import Chunk, CompletionReader, decode_chunk
 from simulator.llm.failures import NO_QUOTA, Failure, Kind
-from simulator.llm.transport import Transport
+from simulator.llm.transport import Answer, Transport
 from simulator.scenario.model import LlmSettings
 from simulator.scenario.provider_keys import has_own_key
 
@@ -36,6 +37,7 @@ class Endpoint:
     def __init__(self, settings: LlmSettings, key: str) -> None:
         self._settings, self._key = settings, key
         base_url, _, query = (settings.url or _OPENAI_URL).partition("?")
+        self._transport = Transport(tls_context(settings.ca_file), proxy_for(base_url))
         self._client = openai.AsyncOpenAI(
             base_url=base_url,
             default_query=dict(parse_qsl(query)),
@@ -44,7 +46,7 @@ class Endpoint:
             max_retries=0,
             timeout=None,
             http_client=openai.DefaultAsyncHttpxClient(
-                transport=Transport(tls_context(settings.ca_file), proxy_for(base_url)),
+                transport=self._transport,
                 trust_env=False,
                 max_redirects=_MOST_REDIRECTS,
                 event_hooks={"response": [_check_redirect]},
@@ -72,7 +74,7 @@ class Endpoint:
             response = error.response
             _read_body(response.content, reader)
             raise _from_status(response.status_code, response.headers, response.text) from None
-        except (openai.APIConnectionError, _Redirected) as error:
+        except (openai.APIConnectionError, httpx2.TransportError, _Redirected) as error:
             raise _from_connection(error) from None
         except openai.APIError as error:
             reader.error = error.body or error.message
@@ -90,9 +92,13 @@ class Endpoint:
             raise Failure("declined" if problem.kind == "declined" else "fault", problem.detail, 200)
 
     async def _fetch(self, request: bytes, reader: CompletionReader) -> bytes:
-        body = await self._client.post(_PATH, content=request, cast_to=bytes, options=self._options)
-        _read_body(body, reader)
-        return body
+        if not (answer := await self._transport.repeat(request)):
+            body = await self._client.post(_PATH, content=request, cast_to=bytes, options=self._options)
+            answer = Answer(200, {}, body)
+        _read_body(answer.body, reader)
+        if answer.status >= 400:
+            raise _from_status(answer.status, answer.headers, answer.body.decode(errors="replace"))
+        return answer.body
 
     async def _stream(self, request: bytes, reader: CompletionReader) -> bytes:
         """Some models take only streamed requests."""
@@ -173,7 +179,7 @@ async def _check_redirect(response: Any) -> None:
 
 def _from_connection(error: Exception) -> Failure:
     raise_if_local(error)
-    cause = error.__cause__ or error
+    cause = error if isinstance(error, httpx2.TransportError) else error.__cause__ or error
     if isinstance(cause, _Redirected) or type(cause).__name__ == "TooManyRedirects":
         return Failure("refused", str(cause), 307)
     # The transport's error classes are not the package's own, so they are known by name.

@@ -1,13 +1,18 @@
 """Carries the openai package's requests over the same kind of connections as the bot's."""
 
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
 
 import aiohttp
 import httpx2
+from yarl import URL
 
-from simulator.core.connections import Connections
+from simulator.core.connections import Connections, Response
 
+# aiohttp writes these itself, as it is the one that counts and unpacks bodies.
+_OWN_HEADERS = (b"content-length", b"accept-encoding")
 _UNSENT = (
     aiohttp.ClientConnectorError,
     aiohttp.ClientHttpProxyError,
@@ -16,31 +21,68 @@ _UNSENT = (
 )
 
 
+class Answer(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
 class Transport(httpx2.AsyncBaseTransport):
     def __init__(self, tls: ssl.SSLContext, proxy: str | None) -> None:
         self._tls, self._proxy = tls, proxy
-        # Made on first use, since it needs a running event loop.
-        self._connections: Connections | None = None
+        # The URL and headers of the last request that succeeded, and whether the one before had them too.
+        self._last: tuple[URL, dict[str, str]] | None = None
+        self._is_steady = False
+
+    @cached_property
+    def _connections(self) -> Connections:
+        """Made on first use, since it needs a running event loop."""
+        return Connections(self._tls, self._proxy)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if self._connections is None:
-            self._connections = Connections(self._tls, proxy=self._proxy, auto_decompress=False)
-        body = await request.aread()
+        headers = {
+            name.decode(): value.decode()
+            for name, value in request.headers.raw
+            if name.lower() not in _OWN_HEADERS
+        }
+        url, body = URL(str(request.url), encoded=True), await request.aread()
         try:
-            response = await self._connections.request(
-                request.method, str(request.url), headers=request.headers, data=body or None
-            )
+            response = await self._connections.request(request.method, url, body or None, headers)
         except (aiohttp.ClientError, OSError) as error:
             raise _translated(error) from error
-        return httpx2.Response(response.status, headers=response.raw_headers, stream=_Body(response))
+        if response.status == 200:
+            self._is_steady, self._last = self._last == (url, headers), (url, headers)
+        unpacked = [pair for pair in response.raw_headers if pair[0].lower() != b"content-encoding"]
+        return httpx2.Response(response.status, headers=unpacked, stream=_Body(response))
+
+    async def repeat(self, body: bytes) -> Answer | None:
+        """Posts another body as the package posted the last two, at under half the CPU.
+
+        None leaves the call to the package: its requests differ, or this one was redirected.
+        """
+        if not (self._is_steady and self._last):
+            return None
+        url, headers = self._last
+        try:
+            response = await self._connections.request("POST", url, body, headers)
+            try:
+                answer = Answer(response.status, response.headers, await response.content.read())
+            finally:
+                response.release()
+        except (aiohttp.ClientError, OSError) as error:
+            raise _translated(error) from error
+        if 300 <= answer.status < 400:
+            self._is_steady = False
+            return None
+        return answer
 
     async def aclose(self) -> None:
-        if self._connections:
+        if "_connections" in vars(self):
             await self._connections.close()
 
 
 class _Body(httpx2.AsyncByteStream):
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
+    def __init__(self, response: Response) -> None:
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:

@@ -1,7 +1,7 @@
 """Finds what a model wrote about its task instead of as the person."""
 
 import re
-from collections.abc import Iterable
+from functools import cache
 
 from simulator.personas.words import letters_of
 
@@ -27,7 +27,7 @@ _THOUGHT = re.compile(rf"([^:：\s]\s{{0,9}}\n){_THE_USER}", re.IGNORECASE)
 _SHORTEST_ECHO = 18
 
 
-def out_of_character_at(text: str, known: str = "", told: Iterable[str] = ()) -> int | None:
+def out_of_character_at(text: str, known: str = "", told: tuple[str, ...] = ()) -> int | None:
     """Where the first sentence about the task begins.
 
     `known` is what the person may speak of: their own description and goal.
@@ -37,13 +37,10 @@ def out_of_character_at(text: str, known: str = "", told: Iterable[str] = ()) ->
     places = [
         term.start() for term in terms if term[0].casefold().removeprefix("the ") not in known.casefold()
     ]
-    instructions = [letters_of(sentence) for part in told for sentence in _SENTENCE_END.split(part)]
     start = 0
     for end in (*(found.end() for found in _SENTENCE_END.finditer(text)), len(text)):
         letters = letters_of(text[start:end])
-        if len(letters) >= _SHORTEST_ECHO and any(
-            len(line) >= _SHORTEST_ECHO and line in letters for line in instructions
-        ):
+        if len(letters) >= _SHORTEST_ECHO and any(line in letters for line in _telling_sentences(told)):
             places.append(start)
             break
         start = end
@@ -51,6 +48,12 @@ def out_of_character_at(text: str, known: str = "", told: Iterable[str] = ()) ->
     if not places:
         return None
     return max((found.end() for found in _SENTENCE_END.finditer(text, 0, min(places))), default=0)
+
+
+@cache
+def _telling_sentences(told: tuple[str, ...]) -> list[str]:
+    sentences = (letters_of(sentence) for part in told for sentence in _SENTENCE_END.split(part))
+    return [letters for letters in sentences if len(letters) >= _SHORTEST_ECHO]
 
 
 def speaks_of_the_user(text: str) -> bool:

@@ -13,6 +13,7 @@ _WORD = re.compile(rf"[{_KANA_AND_KANJI}]{{1,2}}|(?:[^\W{_KANA_AND_KANJI}]|(?<=\
 SENTENCE_END = re.compile(
     r"(?:(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!\.[a-z])(?<!^\d)\.|[!?])(?=\s|\Z)|[。！？]", re.MULTILINE
 )
+_NO_LETTERS = re.compile(r"[\W_]+")
 _LONGEST_COMMON_PHRASE = 5
 _COPIED_SHARE = 0.9
 _MOST_COMPARED_CHARS = 2000
@@ -29,7 +30,7 @@ def length_of(text: str) -> int:
 
 def letters_of(text: str) -> str:
     """Without case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+    return _NO_LETTERS.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
 def copies(message: str, source: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import aiohttp
 
 from simulator.core import clock
+from simulator.core.connections import Response
 from simulator.errors import BotError
 
 # A turn waits this long for its stream to end. Dify's recorded streams end within 30 ms of the closing event.
@@ -27,7 +28,7 @@ class HeldStreams:
         self._reading: dict[asyncio.Task[None], None] = {}
 
     def read_on(
-        self, rest: Callable[[], Awaitable[None]], response: aiohttp.ClientResponse, most_in_flight: int
+        self, rest: Callable[[], Awaitable[None]], response: Response, most_in_flight: int
     ) -> "asyncio.Task[None]":
         """The oldest stream is closed to make room, so that sockets cannot pile up."""
         began, waited, self.wait = clock.now(), self.wait, 0.0

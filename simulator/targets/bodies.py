@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-import aiohttp
-
 from simulator.core import clock
+from simulator.core.connections import Response
 from simulator.protocols.reply import MAX_BYTES, too_large
 from simulator.targets.frames import FrameSplitter, splitter_for
 
@@ -17,7 +16,7 @@ class StreamStart(NamedTuple):
     pieces: list[tuple[bytes, float]]  # with when each arrived
 
 
-async def read_body_or_stream_start(response: aiohttp.ClientResponse) -> bytes | StreamStart:
+async def read_body_or_stream_start(response: Response) -> bytes | StreamStart:
     content_type, body = response.headers.get("Content-Type", ""), bytearray()
     pieces: list[tuple[bytes, float]] = []
     while data := await response.content.readany():

@@ -8,12 +8,12 @@ from contextlib import suppress
 from functools import partial
 
 import aiohttp
-from aiohttp.abc import AbstractStreamWriter
 from multidict import CIMultiDict
 from yarl import URL
 
 from simulator.core import clock
-from simulator.core.connections import Attempt, Connections
+from simulator.core.attempt import Attempt
+from simulator.core.connections import Connections, Response
 from simulator.core.eventloop import cancel_at_next_wait
 from simulator.core.language import english
 from simulator.core.network import (
@@ -31,9 +31,9 @@ from simulator.protocols.reply import MAX_BYTES, Reply, too_large
 from simulator.scenario.model import TargetSettings
 from simulator.targets.background import HeldStreams
 from simulator.targets.bodies import read_body_or_stream_start
-from simulator.targets.chunked import ChunkedReader
 from simulator.targets.facts import TargetFacts
 from simulator.targets.frames import FrameSplitter, decode, error_text, excerpt
+from simulator.targets.streams import StreamReader, stream_reader_class
 from simulator.version import __version__
 
 # Dify 0.15 can follow a failed workflow with the reply that the person got instead.
@@ -48,7 +48,7 @@ class Reader(ABC):
         # A closing event has come, so a later cut or silence no longer decides the outcome.
         self.over = False
 
-    def read_headers(self, response: aiohttp.ClientResponse) -> None:  # noqa: B027
+    def read_headers(self, response: Response) -> None:  # noqa: B027
         pass
 
     @abstractmethod
@@ -63,38 +63,43 @@ class Reader(ABC):
             raise BotError(english("The stream ended with no closing event."), "invalid_response")
 
 
-class _Request:
+class _Request(Attempt):
     """Hands a stream's bytes to its reader the moment that they arrive."""
 
     failure: Exception | None = None
-    _chunked: ChunkedReader | None = None
+    stream: StreamReader
+    _closing_seen = False
 
-    def __init__(self, reader: Reader, deadline: asyncio.Timeout, held: HeldStreams) -> None:
-        self.reader, self.deadline, self._held = reader, deadline, held
+    def __init__(
+        self, reader: Reader, deadline: asyncio.Timeout, held: HeldStreams, stream_class: type[StreamReader]
+    ) -> None:
+        self.reader, self.deadline, self._held, self._stream_class = reader, deadline, held, stream_class
         self.splitter = FrameSplitter()
-        self._closing_seen = False
 
-    def connected(self, attempt: Attempt, transport: asyncio.Transport) -> None:
+    def connected(self, transport: asyncio.Transport) -> None:
         reply = self.reader.reply
-        reply.connected_at = reply.sent_at = clock.now()
-        reply.started_at += attempt.waited
-        if attempt.ports_are_short:
+        self.stream = self._stream_class(transport, self.feed)
+        reply.started_at += self.waited
+        if self.ports_are_short:
             reply.add_tag(PORT_SHORTAGE, "true")
-        self._chunked = ChunkedReader(transport, self.feed)
+        reply.connected_at = reply.sent_at = clock.now()
 
-    def feed(self, data: bytes, at: float | None = None) -> None:
+    def writing(self) -> None:
+        """The reply's clock starts as the request leaves, so that no wait of ours is the bot's."""
+        self.reader.reply.sent_at = clock.now()
+
+    def feed(self, data: bytes, at: float | None = None) -> bool:
         at, reader = at or clock.now(), self.reader
         try:
             reader.read_frames(self.splitter.feed(data), at)
         except Exception as error:
             # This may run in the event loop's own callback, where nobody would catch it.
             self.failure = self.failure or error
-            if self._chunked:
-                self._chunked.hang_up()
         if reader.over and not self._closing_seen and not self.deadline.expired():
             self._closing_seen = True
             soon = asyncio.get_running_loop().time() + self._wait_for_end()
             self.deadline.reschedule(min(self.deadline.when() or soon, soon))
+        return not self.failure
 
     def _wait_for_end(self) -> float:
         try:
@@ -102,18 +107,6 @@ class _Request:
         except BotError:
             return _WAIT_AFTER_FAILURE
         return self._held.wait
-
-
-class _Body(aiohttp.BytesPayload):
-    """Starts the reply's clock as the request leaves, so that no handshake or wait of ours is the bot's."""
-
-    def __init__(self, body: bytes, reply: Reply) -> None:
-        super().__init__(body, content_type="application/json")
-        self._reply = reply
-
-    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
-        self._reply.sent_at = clock.now()
-        await super().write_with_length(writer, content_length)
 
 
 class BotClient:
@@ -131,7 +124,8 @@ class BotClient:
         if settings.api_key:
             headers["Authorization"] = f"Bearer {settings.api_key.removeprefix('Bearer ')}"
         headers.update(settings.headers)
-        self._connections = Connections(self.tls, headers=headers, proxy=self.proxy)
+        self._connections = Connections(self.tls, self.proxy, headers)
+        self._stream_class = stream_reader_class()
         self._mode = settings.connections
         self.use(TargetFacts())
         self._held = HeldStreams()
@@ -156,16 +150,13 @@ class BotClient:
         method: str = "POST",
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        request = _Request(reader, asyncio.timeout(self._timeout), self._held)
-        payload = _Body(body, reader.reply) if isinstance(body, bytes) else body
+        request = _Request(reader, asyncio.timeout(self._timeout), self._held, self._stream_class)
         response = None
         self._in_flight += 1
         self._most_in_flight = max(self._most_in_flight, self._in_flight)
         try:
             async with request.deadline:
-                response = await self._connections.request(
-                    method, url, request.connected, data=payload, headers=headers
-                )
+                response = await self._connections.request(method, url, body, headers, request)
                 await _read_response(response, request)
         except (aiohttp.ClientError, OSError, BotError) as error:
             if response and reader.over and request.deadline.expired() and not request.failure:
@@ -182,6 +173,9 @@ class BotClient:
             self._in_flight -= 1
             if response:
                 response.release()
+            if not reader.reply.rest:
+                # The two refer to each other, and would wait for the garbage collector.
+                vars(request).pop("stream", None)
         if request.failure and not reader.over:
             raise self._classify(request.failure, reader.reply, request.deadline.expired()) from None
         reader.conclude()
@@ -191,14 +185,19 @@ class BotClient:
     ) -> tuple[int, bytes, str]:
         """A side request that is not timed: the status, the body and any redirect's destination."""
         headers = {"Content-Type": body.content_type} if isinstance(body, aiohttp.Payload) else None
-        async with (
-            asyncio.timeout(timeout),
-            await self._connections.request(method, url, data=body, headers=headers) as response,
-        ):
-            self.proxy_seen = self.proxy_seen or proxy_in(response.headers)
-            self.server = response.headers.get("Server", "").lower()
-            self.idle_limit = announced_idle_limit(response.headers)
-            return response.status, await _read_whole(response.content), response.headers.get("Location", "")
+        async with asyncio.timeout(timeout):
+            response = await self._connections.request(method, url, body, headers)
+            try:
+                self.proxy_seen = self.proxy_seen or proxy_in(response.headers)
+                self.server = response.headers.get("Server", "").lower()
+                self.idle_limit = announced_idle_limit(response.headers)
+                return (
+                    response.status,
+                    await _read_whole(response.content),
+                    response.headers.get("Location", ""),
+                )
+            finally:
+                response.release()
 
     def _classify(self, error: Exception, reply: Reply, expired: bool) -> Exception:
         if not isinstance(error, aiohttp.ClientError | OSError):
@@ -238,7 +237,7 @@ def error_body_text(body: bytes) -> str:
         return title[1] if title else excerpt(body)
 
 
-async def _read_response(response: aiohttp.ClientResponse, request: _Request) -> None:
+async def _read_response(response: Response, request: _Request) -> None:
     reader, reply = request.reader, request.reader.reply
     reply.http_status = response.status
     reader.read_headers(response)
@@ -256,10 +255,9 @@ async def _read_response(response: aiohttp.ClientResponse, request: _Request) ->
     return await _read_stream(response, request)
 
 
-async def _read_stream(response: aiohttp.ClientResponse, request: _Request) -> None:
-    # Where `ChunkedReader` has taken the stream, this only waits for its end.
-    while not request.failure and (data := await response.content.readany()):
-        request.feed(data)
+async def _read_stream(response: Response, request: _Request) -> None:
+    if not request.failure:
+        await request.stream.read(response.content)
     if not request.failure and (rest := request.splitter.last()):
         request.reader.read_frames(rest, clock.now())
 
@@ -273,7 +271,7 @@ async def _read_whole(content: aiohttp.StreamReader) -> bytes:
     return bytes(body)
 
 
-async def _refusal(response: aiohttp.ClientResponse) -> BotError:
+async def _refusal(response: Response) -> BotError:
     body = b""
     with suppress(aiohttp.ClientError, BotError):
         body = await _read_whole(response.content)

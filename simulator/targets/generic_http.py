@@ -11,6 +11,7 @@ import aiohttp
 import jmespath
 from yarl import URL
 
+from simulator.core.connections import Response
 from simulator.core.language import english
 from simulator.errors import BotError
 from simulator.protocols import Person, Reply
@@ -97,8 +98,10 @@ class _HttpReader(Reader):
         self._answer_is_whole_event = session.target.settings.answer == "@"
         self._last_data, self._last_at = b"", 0.0
 
-    def read_headers(self, response: aiohttp.ClientResponse) -> None:
-        self._session.cookies.update_cookies(response.cookies, response.url)
+    def read_headers(self, response: Response) -> None:
+        self._session.cookies.update_cookies_from_headers(
+            response.headers.getall("Set-Cookie", ()), response.url
+        )
 
     def read_frames(self, frames: list[bytes], at: float) -> None:
         for frame in frames:

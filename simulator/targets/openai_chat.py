@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import aiohttp
 from msgspec.structs import replace
 
+from simulator.core.connections import Response
 from simulator.core.language import english
 from simulator.core.records import File
 from simulator.core.retry_hints import is_temporary, should_retry
@@ -33,7 +33,7 @@ class OpenAIReader(Reader):
         self._tagged = False
         self.headers: Mapping[str, str] = {}
 
-    def read_headers(self, response: aiohttp.ClientResponse) -> None:
+    def read_headers(self, response: Response) -> None:
         self.headers = response.headers
 
     def read_frames(self, frames: list[bytes], at: float) -> None:

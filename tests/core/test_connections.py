@@ -8,7 +8,8 @@ import pytest
 import trustme
 
 from simulator.core import pool as rules
-from simulator.core.connections import Connections, PooledConnection
+from simulator.core.connections import Connections
+from simulator.core.connector import PooledConnection
 from simulator.core.pool import Pool
 from simulator.llm.transport import Transport
 from tests.support.raw_bot import RawBot
@@ -121,12 +122,13 @@ async def test_a_request_that_crossed_the_servers_close_is_resent(monkeypatch):
     monkeypatch.setattr(PooledConnection, "is_reusable", lambda self: True)
     with RawBot(idle=0.2, headers="Keep-Alive: timeout=5\r\n") as bot:
         connections = Connections(None)
-        (await connections.request("POST", bot.url, data=b"first")).release()
+        (await connections.request("POST", bot.url, b"first")).release()
         await asyncio.sleep(0.02)
         # The event loop does not see the close before the request is written.
         time.sleep(0.5)
-        async with await connections.request("GET", bot.url) as response:
-            assert response.status == 200
+        response = await connections.request("GET", bot.url)
+        assert response.status == 200
+        response.release()
         await connections.close()
     assert (bot.connections, bot.messages) == (2, {b"first": 1, b"": 1})
 

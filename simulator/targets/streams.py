@@ -1,14 +1,18 @@
-"""Reads a chunked event stream straight off the connection.
+"""The two ways to read a stream. `stream_reader_class` picks one.
 
-aiohttp wakes a task for every chunk, which costs more than all the rest of a turn and delays its timing.
-`ChunkedReader` lets aiohttp see the response's head and its last, empty chunk, and keeps what lies between.
-For any other kind of response it does nothing, and aiohttp reads as usual.
+aiohttp wakes a task for every chunk, which costs more than all the rest of a turn and delays its timing. So
+`ChunkedReader` takes a chunked event stream straight off the connection: aiohttp sees only its head and its
+last, empty chunk. Any other response is read as `StreamReader` does.
 """
 
 import asyncio
 import re
 from collections.abc import Callable
 from typing import cast
+
+import aiohttp
+
+from simulator.core import aiohttp_internals
 
 _LONGEST_HEAD, _LONGEST_SIZE_LINE = 2**16, 2**10
 _LAST_CHUNK = re.compile(rb"0+[ \t]*[;\r]")
@@ -20,17 +24,35 @@ _PLAIN_EVENT_STREAM = re.compile(
 )
 
 
-class ChunkedReader(asyncio.Protocol):
-    """Put it on a connection before the request is written. It takes itself off when the response ends."""
+# Takes bytes as they arrive, and returns whether it wants more.
+OnData = Callable[[bytes], bool]
 
-    def __init__(self, transport: asyncio.Transport, on_data: Callable[[bytes], None]) -> None:
+
+class StreamReader:
+    """Passes one response's bytes to `on_data`, through aiohttp's public interface."""
+
+    def __init__(self, transport: asyncio.Transport, on_data: OnData) -> None:
+        """Make it before the request is written."""
         self._transport, self._on_data = transport, on_data
+
+    async def read(self, content: aiohttp.StreamReader) -> None:
+        """Returns when the stream has ended, or no more is wanted."""
+        while (data := await content.readany()) and self._on_data(data):
+            pass
+
+
+class ChunkedReader(StreamReader, asyncio.Protocol):
+    """It stands in for aiohttp's protocol until the response ends. `read` then only waits for that end."""
+
+    _in_body = False
+    # The start of the head or of a chunk's size line, until its end arrives.
+    _unfinished = b""
+    # Bytes still to come of the current chunk, with the CRLF that closes it.
+    _remaining = 0
+
+    def __init__(self, transport: asyncio.Transport, on_data: OnData) -> None:
+        super().__init__(transport, on_data)
         self._aiohttp = cast(asyncio.Protocol, transport.get_protocol())
-        self._in_body = False
-        # The start of the head or of a chunk's size line, until its end arrives.
-        self._unfinished = b""
-        # Bytes still to come of the current chunk, with the CRLF that closes it.
-        self._remaining = 0
         transport.set_protocol(self)
 
     def data_received(self, data: bytes) -> None:
@@ -50,8 +72,8 @@ class ChunkedReader(asyncio.Protocol):
                 break
             position = start + size + 2
             pieces.append(data[start : position - 2])
-        if pieces:
-            self._on_data(b"".join(pieces))
+        if pieces and not self._on_data(b"".join(pieces)):
+            return self._transport.close()
         if position >= length:
             self._remaining = position - length
         elif not start and length - position < _LONGEST_SIZE_LINE:
@@ -78,11 +100,6 @@ class ChunkedReader(asyncio.Protocol):
         else:
             self._hand_back(data)
 
-    def hang_up(self) -> None:
-        """Once the response has ended, the connection may carry another request, and is left alone."""
-        if self._transport.get_protocol() is self:
-            self._transport.close()
-
     def _hand_back(self, data: bytes) -> None:
         self._transport.set_protocol(self._aiohttp)
         self._aiohttp.data_received(data)
@@ -98,6 +115,10 @@ class ChunkedReader(asyncio.Protocol):
 
     def resume_writing(self) -> None:
         self._aiohttp.resume_writing()
+
+
+def stream_reader_class() -> type[StreamReader]:
+    return ChunkedReader if aiohttp_internals.internals_are_known() else StreamReader
 
 
 def _size_with_extension(line: bytes) -> int:
