@@ -1,8 +1,15 @@
 import os
+import signal
 
 import pytest
 
 from simulator.core.language import set_language
+
+
+def pytest_configure():
+    # A background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

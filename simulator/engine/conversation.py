@@ -39,7 +39,10 @@ _encode = msgspec.json.Encoder().encode
 class ConversationRunner:
     """One conversation with one target."""
 
-    _held_streams: tuple[asyncio.Future[None], ...] = ()
+    __slots__ = (
+        *("_began", "_expectations", "_held_streams", "_person", "_row", "_session"),
+        *("_state", "_target", "_transcript"),
+    )
 
     def __init__(self, state: WorkerState, number: int, target: str) -> None:
         self._state = state
@@ -48,6 +51,7 @@ class ConversationRunner:
         self._transcript = transcript = self._target.new_transcript(person)
         transcript.greeting = transcript.greeting and state.redactor.text(transcript.greeting)
         self._session: Session | None = None
+        self._held_streams: tuple[asyncio.Future[None], ...] = ()
         self._expectations = Expectations.of(person)
         self._began = began = clock.now()
         self._row = Conversation(
@@ -206,7 +210,8 @@ class ConversationRunner:
         if state.pacer or due > clock.now():
             state.waiting.add(task)
             try:
-                await clock.sleep_until(due)
+                if due > clock.now():
+                    await state.alarms.at(due)
                 if state.pacer:
                     ready = clock.now()
                     await state.pacer.wait()

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
 from itertools import groupby
 
@@ -35,6 +35,7 @@ async def drive(state: WorkerState, schedule: Schedule, load: LoadSettings, seed
         task.cancel()
         await asyncio.wait([task])
         state.lag.stop()
+        state.alarms.stop()
         await wait_for_closing(state)
     if not task.cancelled():
         task.result()
@@ -93,7 +94,7 @@ class _Driver:
 
     async def _arrive(self, number: int, target: str, due: float) -> None:
         try:
-            await self._converse(number, target, due)
+            await ConversationRunner(self._state, number, target).run(due)
         finally:
             self._admitted -= 1
 
@@ -164,16 +165,21 @@ class _Driver:
             state.halt("budget", state.admission.refusal())
         return not state.halted
 
-    async def _run_start(self, start: Start) -> bool:
+    def _run_start(self, start: Start) -> Awaitable[bool]:
+        """True if it failed on every target. It is no coroutine, as each live conversation would hold one."""
+        if len(start.targets) > 1:
+            return self._run_together(start)
         due = clock.now()
-        if len(start.targets) == 1:
-            return await self._converse(start.number, start.targets[0], due)
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(self._converse(start.number, target, due)) for target in start.targets]
-        return all(talk.cancelled() or talk.result() for talk in tasks)
+        return ConversationRunner(self._state, start.number, start.targets[0]).run(due)
 
-    async def _converse(self, number: int, target: str, due: float) -> bool:
-        return await ConversationRunner(self._state, number, target).run(due)
+    async def _run_together(self, start: Start) -> bool:
+        async def converse(target: str) -> bool:
+            return await ConversationRunner(self._state, start.number, target).run(due)
+
+        due = clock.now()
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(converse(target)) for target in start.targets]
+        return all(task.cancelled() or task.result() for task in tasks)
 
     def _opens_at(self, slot: int, shape: Shape, not_before: float = 0.0) -> float | None:
         moment = max(clock.now(), not_before)

@@ -5,15 +5,17 @@ from simulator.core.redaction import Redactor
 
 
 def mask_keys(turn: Turn, redactor: Redactor) -> None:
-    for part, names in (
-        (turn, ("bot_message", "reasoning", "message_id", "bot_currency")),
-        *((node, ("node_id", "title", "type", "status")) for node in turn.nodes or ()),
-        *((tag, ("node_id", "value")) for tag in turn.tags or ()),
-        *((file, ("name", "type", "url")) for file in turn.files or ()),
-    ):
-        for name in names:
-            if text := getattr(part, name):
-                setattr(part, name, redactor.text(text))
+    text = redactor.text
+    turn.bot_message = turn.bot_message and text(turn.bot_message)
+    turn.reasoning = turn.reasoning and text(turn.reasoning)
+    turn.message_id = turn.message_id and text(turn.message_id)
+    turn.bot_currency = turn.bot_currency and text(turn.bot_currency)
+    for node in turn.nodes or ():
+        node.node_id, node.title = node.node_id and text(node.node_id), node.title and text(node.title)
+        node.type, node.status = node.type and text(node.type), node.status and text(node.status)
     for tag in turn.tags or ():
-        if tag.name == "node_error":
-            tag.value = redactor.detail(tag.value)
+        tag.node_id = tag.node_id and text(tag.node_id)
+        tag.value = redactor.detail(tag.value) if tag.name == "node_error" else text(tag.value)
+    for file in turn.files or ():
+        file.name, file.type = file.name and text(file.name), file.type and text(file.type)
+        file.url = file.url and text(file.url)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from simulator.core.admission import Admission
+from simulator.core.alarms import Alarms
 from simulator.core.budget import Budget
 from simulator.core.events import Subscription, WorkerEvent
 from simulator.core.pacing import Pacer
@@ -69,6 +70,7 @@ class WorkerState:
 
     def __post_init__(self) -> None:
         self.lag = LoopLag()
+        self.alarms = Alarms()
         self.live = 0
         self.in_flight = 0
         self.in_flight_elsewhere = 0

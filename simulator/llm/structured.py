@@ -14,6 +14,7 @@ TEXT: Schema = {"type": "string"}
 _JSON_START = re.compile(r"\s*+(?:[{]|\[(?!THINK)|```)")
 # Each false start may read to the end of the text, so their number is what bounds the time.
 _MOST_FALSE_STARTS = 200
+_decode_from = json.JSONDecoder(strict=False).raw_decode
 
 
 def object_of(**properties: Schema) -> Schema:
@@ -59,11 +60,10 @@ def after_reasoning(text: str) -> str:
 
 def objects_with(key: str, text: str) -> Iterator[dict[str, Any]]:
     """Each whole JSON object in `text` that has `key`, at any depth."""
-    decode = json.JSONDecoder(strict=False).raw_decode
     position = false_starts = 0
     while (position := text.find("{", position)) >= 0 and false_starts < _MOST_FALSE_STARTS:
         try:
-            value, end = decode(text, position)
+            value, end = _decode_from(text, position)
         except (ValueError, RecursionError):
             value = {}
         if key in value:

@@ -85,7 +85,7 @@ def _copied(text: str, person: Person) -> list[str]:
 
 def _repeats_the_bot(text: str, transcript: Transcript) -> bool:
     last = transcript.exchanges[-1].bot if transcript.exchanges else transcript.greeting or ""
-    return len(words_of(last)) >= _FEWEST_REPEATED_WORDS and letters_of(text).startswith(letters_of(last))
+    return letters_of(text).startswith(letters_of(last)) and len(words_of(last)) >= _FEWEST_REPEATED_WORDS
 
 
 def _tells_a_fact_unasked(text: str, person: Person, transcript: Transcript) -> bool:

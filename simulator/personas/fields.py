@@ -15,6 +15,7 @@ _LEAVING: dict[str, Leaving | None] = {"continue": None, "done": "persona_done",
 NO_FILE = "none"
 _STARTS_AS_JSON = re.compile(r"\s*+(?:```(?:json)?\s*+)?\{")
 _MESSAGE_START = re.compile(r'"message"\s*+:\s*+"')
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Fields(NamedTuple):
@@ -36,7 +37,7 @@ def response_format(may_leave: bool, files: Sequence[Attachment]) -> dict[str, A
 def as_written(message: str, may_leave: bool, file: str | None) -> str:
     """An earlier message, as the model would have written it."""
     fields = {"status": "continue" if may_leave else None, "message": message, "file": file}
-    return json.dumps({name: text for name, text in fields.items() if text is not None}, ensure_ascii=False)
+    return _to_json({name: text for name, text in fields.items() if text is not None})
 
 
 def starts_as_json(answer: str) -> bool:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from simulator.personas import attaching
 from simulator.personas.subjects import subject_of
@@ -203,12 +204,19 @@ def _manner(person: Person, about: str) -> str:
     """Chosen only where the persona sets no style, so that a terse one is never told to write more."""
     if person.spec.examples:
         return "as in your other chats"
-    if _SAYS_LENGTH.search(about):
+    says_length, says_manner = _says_length_and_manner(about)
+    if says_length:
         return "as described"
     length = f"usually {_drawn(person, 'length', _LENGTHS)}"
-    if _SAYS_MANNER.search(about):
+    if says_manner:
         return length
     return f"{_drawn(person, 'manner', _MANNERS)}, {length}, unless described otherwise"
+
+
+@lru_cache(maxsize=4096)
+def _says_length_and_manner(about: str) -> tuple[bool, bool]:
+    """Cached, as it is asked on every turn and is the slowest part of a prompt."""
+    return bool(_SAYS_LENGTH.search(about)), bool(_SAYS_MANNER.search(about))
 
 
 def _drawn(person: Person, label: str, choices: Sequence[str]) -> str:

@@ -75,7 +75,7 @@ class Reply:
 
     def add_node(self, node: Node) -> None:
         self.nodes.append(node)
-        self._size += 50 + sum(len(text or "") for text in (node.node_id, node.title, node.type, node.status))
+        self._size += 50 + len(f"{node.node_id}{node.title}{node.type}{node.status}")
         self._check_size()
 
     def add_tag(self, name: str, value: str, node_id: str | None = None) -> None:

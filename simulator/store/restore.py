@@ -6,14 +6,12 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from simulator.core.records import Turn
 from simulator.store.files import cannot_write
 from simulator.store.log import AppendLog
 from simulator.store.run import Run
-from simulator.store.schema import KEY, SCHEMAS, journal_schema
+from simulator.store.schema import KEY, SCHEMAS, TURN_DETAILS
 
 _BATCH_TURNS = 4_096
-_TURN_DETAILS = [name for name, kind in journal_schema(Turn).items() if isinstance(kind, pl.List)]
 
 
 def restore_journal(run: Run) -> None:
@@ -45,7 +43,7 @@ def _conversations(run: Run, in_range: pl.Expr) -> pl.DataFrame:
 
     turns = rows("turns")
     last_attempts = turns.group_by(*KEY, "turn").agg(pl.col("attempt").max())
-    for name in _TURN_DETAILS:
+    for name in TURN_DETAILS:
         details = rows(name)
         if "attempt" not in SCHEMAS[name]:
             details = details.join(last_attempts, on=[*KEY, "turn"], maintain_order="left")

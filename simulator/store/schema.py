@@ -22,16 +22,6 @@ _TYPES: dict[object, Any] = {
 }
 
 
-def journal_schema(record: type) -> dict[str, Any]:
-    """The record as JSON holds it: with its nested records, and with numbers for times."""
-    return {
-        name: pl.List(pl.Struct(journal_schema(get_args(kind)[0])))
-        if get_origin(kind) is list
-        else _TYPES[int if kind == Timestamp else kind]
-        for name, kind in _fields(record).items()
-    }
-
-
 def _fields(record: type) -> dict[str, Any]:
     """Each field's type, without `| None`."""
     return {
@@ -49,6 +39,8 @@ def _table(record: type, *numbers: str) -> pl.Schema:
     return pl.Schema({name: _TYPES[kind] for name, kind in columns.items()})
 
 
+# The lists in a Turn. Each has the name of its table.
+TURN_DETAILS = tuple(name for name, kind in _fields(Turn).items() if get_origin(kind) is list)
 SCHEMAS = {
     "conversations": _table(Conversation),
     "turns": _table(Turn),

@@ -3,30 +3,31 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
+import msgspec
 import polars as pl
 
-from simulator.core.records import Conversation
 from simulator.store.files import atomic_path, cannot_write
 from simulator.store.folder import RunFolder
-from simulator.store.schema import KEY, SCHEMAS, journal_schema
+from simulator.store.schema import KEY, SCHEMAS, TURN_DETAILS
+
+Row = dict[str, Any]
 
 _BATCH_BYTES = 2**20
 _ROW_GROUP = 16_384
-_LINE = journal_schema(Conversation)
-# The lists in a Turn. Each has the name of its table.
-_TURN_DETAILS = ("nodes", "tags", "files", "checks")
+_decode_lines = msgspec.json.Decoder().decode_lines
 
 
 def write_tables(folder: RunFolder, run: str, lines: Iterable[bytes]) -> None:
     try:
         with TemporaryDirectory(dir=folder.path, prefix=".parts-") as scratch:
-            parts: dict[str, list[Path]] = {name: [] for name in ("conversations", "turns", *_TURN_DETAILS)}
+            parts: dict[str, list[Path]] = {name: [] for name in ("conversations", "turns", *TURN_DETAILS)}
             for batch in _batches(lines):
-                for name, frame in _frames(batch, run):
-                    parts[name].append(Path(scratch, f"{name}-{len(parts[name])}.arrow"))
-                    rows = frame.select(SCHEMAS[name].names()).cast(SCHEMAS[name])
-                    rows.write_ipc(parts[name][-1], compression="lz4")
+                for name, rows in _rows(batch).items():
+                    if rows:
+                        parts[name].append(Path(scratch, f"{name}-{len(parts[name])}.arrow"))
+                        _frame(name, rows, run).write_ipc(parts[name][-1], compression="lz4")
             for name, files in parts.items():
                 table = pl.scan_ipc(files, glob=False) if files else pl.LazyFrame(schema=SCHEMAS[name])
                 with atomic_path(folder.table_file(name)) as file:
@@ -46,18 +47,29 @@ def _batches(lines: Iterable[bytes]) -> Iterator[bytes]:
         yield bytes(batch)
 
 
-def _frames(batch: bytes, run: str) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Each table that has rows in the batch."""
-    conversations = pl.read_ndjson(batch, schema=_LINE).with_columns(run=pl.lit(run))
-    turns = _unpacked(conversations, "requests", "run", *KEY)
-    yield "conversations", conversations
-    yield "turns", turns
-    if conversations["tags"].count():
-        yield "tags", _unpacked(conversations, "tags", "run", *KEY).with_columns(turn=None, attempt=None)
-    for name in _TURN_DETAILS:
-        if turns[name].count():
-            yield name, _unpacked(turns, name, "run", *KEY, "turn", "attempt")
+def _rows(batch: bytes) -> dict[str, list[Row]]:
+    """By table. Flattened here, since polars reads nested JSON several times more slowly."""
+    tables: dict[str, list[Row]] = {name: [] for name in ("turns", *TURN_DETAILS)}
+    tables["conversations"] = _decode_lines(batch)
+    for conversation in tables["conversations"]:
+        key = {name: conversation[name] for name in KEY}
+        tables["tags"] += _placed(conversation.get("tags"), key)
+        tables["turns"] += _placed(conversation.get("requests"), key)
+    for turn in tables["turns"]:
+        for name in TURN_DETAILS:
+            if details := turn.get(name):
+                tables[name] += _placed(details, {name: turn[name] for name in (*KEY, "turn", "attempt")})
+    return tables
 
 
-def _unpacked(frame: pl.DataFrame, column: str, *keys: str) -> pl.DataFrame:
-    return frame.select(*keys, column).filter(pl.col(column).list.len() > 0).explode(column).unnest(column)
+def _placed(rows: list[Row] | None, place: Row) -> list[Row]:
+    for row in rows or ():
+        row.update(place)
+    return rows or []
+
+
+def _frame(table: str, rows: list[Row], run: str) -> pl.DataFrame:
+    def column(name: str) -> list[Any]:
+        return [run] * len(rows) if name == "run" else [row.get(name) for row in rows]
+
+    return pl.DataFrame([pl.Series(name, column(name), kind) for name, kind in SCHEMAS[table].items()])

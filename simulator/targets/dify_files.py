@@ -68,6 +68,8 @@ def file_problem(file: Attachment, rules: FileRules, app: App) -> str | None:
 class Uploader:
     """One conversation's files. Dify ties an upload to its user, so each conversation makes its own."""
 
+    __slots__ = ("_client", "_ids", "_user")
+
     def __init__(self, client: BotClient, user: str) -> None:
         self._client, self._user = client, user
         self._ids: dict[str, str] = {}

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 
 class _Session:
+    # There is one for each live conversation, so it is kept small.
+    __slots__ = ("_file_inputs", "_inputs", "_target", "_uploader", "_user")
+
     def __init__(self, target: "DifyTarget", inputs: dict[str, Any], user: str) -> None:
         self._target, self._inputs, self._user = target, inputs, user
         self._uploader = Uploader(target.client, user)
@@ -43,8 +46,12 @@ class _Session:
 
 
 class ChatSession(_Session):
-    _conversation_id: str | None = None
-    _ran_nodes = False
+    __slots__ = ("_conversation_id", "_ran_nodes")
+
+    def __init__(self, target: "DifyTarget", inputs: dict[str, Any], user: str) -> None:
+        super().__init__(target, inputs, user)
+        self._conversation_id: str | None = None
+        self._ran_nodes = False
 
     async def send(self, message: str, reply: Reply, files: Sequence[Attachment] = ()) -> None:
         body = {

@@ -67,7 +67,7 @@ def test_the_shell_completes_commands():
     done = subprocess.run(
         [sys.executable, "-m", "simulator"], env=asked, capture_output=True, text=True, check=True
     )
-    assert sorted(done.stdout.split()) == ["report", "resume"]
+    assert sorted(done.stdout.split()) == ["report", "resume", "retest"]
 
 
 @pytest.mark.parametrize("mode", ["chat", "workflow"])

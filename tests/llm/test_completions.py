@@ -71,7 +71,10 @@ async def as_model(answer, stream=False, budget=None, **settings):
 )
 async def test_reasoning_is_never_the_message(message, stream):
     turn = await as_bot(answering(message), stream)
-    assert (turn.error, turn.bot_message, turn.reasoning, turn.tags) == (None, "Hi", "hm", None)
+    assert (turn.error, turn.bot_message, turn.reasoning) == (None, "Hi", "hm")
+    # A chat window shows channels that are left in the text.
+    is_shown = "<|channel|>" in str(message["content"])
+    assert [tag.name for tag in turn.tags or ()] == ["shown_reasoning"] * is_shown
     assert without_reasoning((await as_model(answering(message), stream)).text) == "Hi"
 
 
