@@ -1,6 +1,7 @@
 """Builds the Parquet tables from journal lines, a batch at a time so that memory stays flat."""
 
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,6 +17,7 @@ Row = dict[str, Any]
 
 _BATCH_BYTES = 2**20
 _ROW_GROUP = 16_384
+_TURN_KEY = (*KEY, "turn", "attempt")
 _decode_lines = msgspec.json.Decoder().decode_lines
 
 
@@ -56,9 +58,8 @@ def _rows(batch: bytes) -> dict[str, list[Row]]:
         tables["tags"] += _placed(conversation.get("tags"), key)
         tables["turns"] += _placed(conversation.get("requests"), key)
     for turn in tables["turns"]:
-        for name in TURN_DETAILS:
-            if details := turn.get(name):
-                tables[name] += _placed(details, {name: turn[name] for name in (*KEY, "turn", "attempt")})
+        for name in turn.keys() & TURN_DETAILS:
+            tables[name] += _placed(turn[name], {key: turn[key] for key in _TURN_KEY})
     return tables
 
 
@@ -70,6 +71,6 @@ def _placed(rows: list[Row] | None, place: Row) -> list[Row]:
 
 def _frame(table: str, rows: list[Row], run: str) -> pl.DataFrame:
     def column(name: str) -> list[Any]:
-        return [run] * len(rows) if name == "run" else [row.get(name) for row in rows]
+        return [run] * len(rows) if name == "run" else list(map(dict.get, rows, repeat(name)))
 
     return pl.DataFrame([pl.Series(name, column(name), kind) for name, kind in SCHEMAS[table].items()])

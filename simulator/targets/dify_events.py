@@ -3,20 +3,18 @@
 import json
 from abc import abstractmethod
 from collections.abc import Collection
-from contextlib import suppress
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
 from simulator.core.language import english
-from simulator.core.records import Node
 from simulator.errors import BotError
 from simulator.llm.usage import usage_in
-from simulator.protocols.reply import Reply, milliseconds
+from simulator.protocols.reply import Reply
 from simulator.targets.client import Reader
 from simulator.targets.dify_details import DETAIL_EVENTS, Details
-from simulator.targets.dify_nodes import BRANCHING_NODES, FAILED_STATUSES, tag_node
+from simulator.targets.dify_nodes import NodeData, add_node, node_in, usage_of
 from simulator.targets.frames import decode, error_text, excerpt, field_of
 from simulator.targets.usage import add_usage, set_usage
 
@@ -25,7 +23,6 @@ _KNOWN_EVENTS = frozenset(
     {"message", "agent_message", "message_replace", "message_end", "reasoning_chunk", "error"}
     | {"text_chunk", "text_replace", "workflow_started", "workflow_finished", "workflow_paused"}
 )
-_MODEL_NODES = ("llm", "agent", "question-classifier", "parameter-extractor")
 _FILE_MARK = "dify_model_identity"
 _USUAL_OUTPUTS = ("answer", "text", "output", "result")
 
@@ -37,22 +34,8 @@ class _Head(msgspec.Struct, gc=False):
     answer: Any = None
 
 
-class _HasUsage(msgspec.Struct, gc=False):
-    usage: Any = None
-
-
-class _NodeData(msgspec.Struct, gc=False):
-    node_id: str | None = None
-    title: str | None = None
-    node_type: str | None = None
-    status: str | None = None
-    elapsed_time: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None
-    outputs: _HasUsage | None = None
-    process_data: _HasUsage | None = None
-
-
-class _NodeEvent(msgspec.Struct, gc=False):
-    data: _NodeData
+class _HeadAndNode(_Head, gc=False):
+    data: NodeData | None = None
 
 
 class _Data(msgspec.Struct, gc=False):
@@ -64,7 +47,8 @@ class _Data(msgspec.Struct, gc=False):
     total_tokens: Any = None
 
 
-class _Metadata(_HasUsage, gc=False):
+class _Metadata(msgspec.Struct, gc=False):
+    usage: Any = None
     reasoning: Any = None
     retriever_resources: Any = None
 
@@ -83,7 +67,7 @@ class _Event(msgspec.Struct, gc=False):
     files: Any = None
 
 
-_decode_head = msgspec.json.Decoder(_Head).decode
+_decode_head = msgspec.json.Decoder(_HeadAndNode).decode
 _NO_DATA = _Data()
 
 
@@ -110,12 +94,15 @@ class DifyReader(Reader):
             except (ValueError, RecursionError):
                 if not (data := field_of(frame)) or data == b"[DONE]":
                     continue
-                head = decode(data, _Head)
+                odd = decode(data, _Head)
+                head = _HeadAndNode(
+                    odd.event, odd.answer, node_in(data) if odd.event in _NODE_EVENTS else None
+                )
             kind = head.event
             if kind == self._plain_event and type(head.answer) is str:
                 add(head.answer, at)
             elif kind in _NODE_EVENTS:
-                self._read_node(data)
+                self._read_node(head.data)
             elif type(kind) is str and kind in _KNOWN_EVENTS:
                 self._read(decode(data, _Event), at)
             elif kind in DETAIL_EVENTS:
@@ -144,23 +131,11 @@ class DifyReader(Reader):
         self.task_id = self.task_id or event.task_id
         self.reply.message_id = self.reply.message_id or event.message_id or event.workflow_run_id
 
-    def _read_node(self, data: bytes) -> None:
-        node = _NodeData()
-        # An odd node event costs its row, not the reply.
-        with suppress(BotError):
-            node = decode(data, _NodeEvent).data
-        if node.node_id is None:
-            return
-        elapsed = None if node.elapsed_time is None else milliseconds(node.elapsed_time)
-        self.reply.add_node(Node(node.node_id, node.title, node.node_type, node.status, elapsed))
-        if node.node_type in BRANCHING_NODES or node.status in FAILED_STATUSES:
-            tag_node(self.reply, node.node_id, node.node_type, node.status, data)
-        # A workflow app, or a chatflow that fails, reports its usage nowhere else.
-        if node.node_type in _MODEL_NODES and not self.over:
-            reported = (node.outputs and node.outputs.usage) or (
-                node.process_data and node.process_data.usage
-            )
-            if usage := usage_in(reported):
+    def _read_node(self, node: NodeData | None) -> None:
+        if node:
+            add_node(self.reply, node)
+            # A workflow app, or a chatflow that fails, reports its usage nowhere else.
+            if not self.over and (usage := usage_of(node)):
                 add_usage(self.reply, usage)
 
     def _note_total(self, data: _Data) -> None:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -31,6 +32,8 @@ _SCRIPTS = (
     *("shared.js", "plotting.js", "charts.js", "paths.js"),
     *("search.js", "transcript-view.js", "transcript-list.js", "canvas.js"),
 )
+# Stands for the inline scripts, whose 5 MB the template would copy several times.
+_SCRIPTS_PLACE = "<inline scripts>"
 _STYLES = ("page.css", "bars.css", "transcripts.css", "flow.css", "findings.css", "print.css")
 
 
@@ -69,13 +72,19 @@ def render_report(run: Run, summary: Summary, extension: Extension | None = None
         flow=flow,
         data={name: script_json(value).decode() for name, value in data.items()},
         style=_assets(*_STYLES),
-        scripts=scripts,
+        scripts_place=_SCRIPTS_PLACE,
         script_files=_SCRIPTS,
         script_hashes=list(map(_hash, scripts)),
         **(extension.context if extension else {}),
     )
     # As one text, a single emoji would make every character of the page take four bytes.
-    return b"".join(part.encode() for part in parts)
+    page = io.BytesIO()
+    for part in parts:
+        if part == _SCRIPTS_PLACE:
+            page.writelines(piece for script in scripts for piece in (b"<script>", script, b"</script>\n"))
+        else:
+            page.write(part.encode())
+    return page.getvalue()
 
 
 def render_template(template: Path, **context: object) -> bytes:
@@ -83,9 +92,9 @@ def render_template(template: Path, **context: object) -> bytes:
     return _environment(template.parent).get_template(template.name).render(context).encode(errors="replace")
 
 
-def _inline_scripts(*, with_charts: bool) -> list[str]:
+def _inline_scripts(*, with_charts: bool) -> list[bytes]:
     own = _assets(*_SCRIPTS, "transcript-sample.js")
-    return [*([_plotly_source()] if with_charts else []), script_messages(own), own]
+    return [*([_plotly_source()] if with_charts else []), script_messages(own).encode(), own.encode()]
 
 
 def _cited_conversations(summary: Summary) -> Iterator[int]:
@@ -155,15 +164,16 @@ def _assets(*files: str) -> str:
     return "".join((_HERE / "assets" / name).read_text(encoding="utf-8") for name in files)
 
 
-def _plotly_source() -> str:
+def _plotly_source() -> bytes:
     """Found without importing plotly, of which only this file is used."""
     spec = find_spec("plotly")
     file = Path(spec.origin).parent / "package_data" / "plotly.min.js" if spec and spec.origin else None
     if file is None or not file.is_file():
         raise RunError("report.html needs plotly.min.js from the plotly package. Reinstall plotly.")
-    return file.read_text(encoding="utf-8")
+    # A browser hashes a script after it has made every line end a line feed.
+    return file.read_bytes().replace(b"\r\n", b"\n")
 
 
-def _hash(script: str) -> str:
+def _hash(script: bytes) -> str:
     """The page's policy lets only scripts with these hashes run."""
-    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return base64.b64encode(hashlib.sha256(script).digest()).decode()
