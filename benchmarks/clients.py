@@ -91,8 +91,6 @@ def _aiperf(url: str, workload: Workload, folder: Path) -> Launch:
         "--export-level": "summary",
         "--artifact-dir": folder / "aiperf",
     }
-    if workload.ramp:
-        options["--concurrency-ramp-duration"] = workload.ramp
     command: list[str | Path] = [peer_programs("aiperf") / "aiperf", "profile"]
     command += ["--streaming", "--use-server-token-count", "--no-gpu-telemetry", "--no-server-metrics"]
     command += [str(word) for option in options.items() for word in option]

@@ -20,12 +20,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import trustme
 
-from benchmarks.clients import Launch, prepare
+from benchmarks.clients import AIPERF, Launch, prepare
 from benchmarks.peers import ROOT
 from benchmarks.workload import CA_FILE, Workload
+
+Result = TypeVar("Result")
 
 PR_SET_CHILD_SUBREAPER = 36
 TIME_LIMIT = 600  # seconds for one run
@@ -90,6 +93,16 @@ def measure(
         error_p99_ms=ttft["p99"] - workload.first_token * 1000,
         server=served,
     )
+
+
+def in_turn(clients: list[str], laps: int, take: Callable[[str], Result]) -> dict[str, list[Result]]:
+    """Clients take turns, so that a busy spell of the host falls on all. AIPerf is slow, and runs once."""
+    taken: dict[str, list[Result]] = {client: [] for client in clients}
+    for lap in range(laps):
+        for client in clients:
+            if lap == 0 or client != AIPERF:
+                taken[client].append(take(client))
+    return taken
 
 
 def _start_server(workload: Workload, folder: Path, core: int) -> "subprocess.Popen[str]":

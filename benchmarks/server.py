@@ -121,6 +121,7 @@ class Streamer:
             "turns": self.finished,
             "model_calls": self.model_calls,
             "most_streams": self.most_streams,
+            "seconds": wall,
             "cpu_share": cpu / wall,
             "late_p50_ms": late["p50"],
             "late_p99_ms": late["p99"],

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from benchmarks.measure import Measurement
 
+ERROR_COLUMNS = ("Error p50 ms", "p99 ms", "p99 against the bare loop")
 SERVER_COLUMNS = ("Server CPU", "Server late, p50 / p99 ms", "Most streams")
 
 
@@ -13,6 +14,10 @@ def table(title: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> N
     for cells in (columns, ["---"] * len(columns), *rows):
         print(f"| {' | '.join(cells)} |")
     print(flush=True)
+
+
+def error_cells(run: Measurement, bare: Measurement) -> tuple[str, str, str]:
+    return f"{run.error_p50_ms:.1f}", f"{run.error_p99_ms:.1f}", times(run.error_p99_ms, bare.error_p99_ms)
 
 
 def server_cells(run: Measurement) -> tuple[str, str, str]:

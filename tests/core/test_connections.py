@@ -3,13 +3,16 @@ import ssl
 import sys
 import time
 
+import aiohttp
 import httpx2
 import pytest
 import trustme
 
+from simulator.core import aiohttp_internals
 from simulator.core import pool as rules
+from simulator.core.attempt import Attempt
 from simulator.core.connections import Connections
-from simulator.core.connector import PooledConnection
+from simulator.core.connector import PooledConnection, _Server
 from simulator.core.pool import Pool
 from simulator.llm.transport import Transport
 from tests.support.raw_bot import RawBot
@@ -153,3 +156,48 @@ async def test_the_model_keeps_its_connections_in_the_same_way():
             answers = [(await client.post(bot.url, content=str(number))).json() for number in range(6)]
     assert {answer["choices"][0]["message"]["content"] for answer in answers} == {"ok"}
     assert list(bot.messages.values()) == [1] * 6
+
+
+async def test_a_repeated_request_is_the_one_that_aiohttp_wrote(monkeypatch):
+    built, build = [], aiohttp.ClientSession.request
+    monkeypatch.setattr(
+        aiohttp.ClientSession, "request", lambda *args, **options: built.append(1) or build(*args, **options)
+    )
+    with RawBot(headers="Keep-Alive: timeout=5\r\n") as bot:
+        connections = Connections(None, headers={"X-Name": "山田"})
+        for number in range(6):
+            url = bot.url.replace("//", "//aki:pass@") + "/日本?a=b c"
+            response = await connections.request("POST", url, b"%d" % number, {"X-Own": str(number == 5)})
+            await response.content.read()
+            await asyncio.sleep(0.02)
+        await connections.close()
+    lines = [sorted(head.split(b"\r\n")) for head in bot.heads]
+    assert (len(built), list(bot.messages.values())) == (3, [1] * 6)
+    assert lines[:5] == [lines[0]] * 5
+    assert b"X-Own: True" in lines[5]
+
+
+def test_a_busy_event_loop_is_not_taken_for_a_server_with_no_free_thread():
+    for lag, kept in ((0.0, 0), (0.2, 1)):
+        server = _Server(None)
+        put(server.pool, 0.0).close = lambda: None
+        server.unanswered[Attempt()] = 0.0
+        server.sweep(1.0, lag)
+        assert len(server.pool.idle) == kept
+
+
+async def test_the_installed_aiohttp_allows_the_fast_ways():
+    assert aiohttp_internals.internals_are_known()
+
+
+async def test_a_run_works_when_aiohttp_has_changed_inside(monkeypatch):
+    get = aiohttp.TCPConnector._get
+    monkeypatch.setattr(aiohttp.TCPConnector, "_get", lambda self, address, *more: get(self, address, *more))
+    monkeypatch.setattr(
+        aiohttp_internals, "internals_are_known", aiohttp_internals.internals_are_known.__wrapped__
+    )
+    assert not aiohttp_internals.internals_are_known()
+    with RawBot() as bot:
+        (row,) = await rows_of(bot.scenario(4, {"connections": "per_request"}))
+    assert (row.termination, bot.connections) == ("script_end", 4)
+    assert all(turn.latency_ms and turn.connect_ms for turn in row.requests)

@@ -30,11 +30,12 @@ async def rows_of(scenario, custom=None, shard=None, on_update=lambda update: Wo
     return rows
 
 
-async def talk_to(url, script=("hello",), **target):
+async def talk_to(url, script=("hello",), stop=None, **target):
     scenario = {
         "target": {"url": url, "api_key": "app-0123456789", **target},
         "personas": [{"name": "Aki", "script": list(script), "attributes": {"age": 34}}],
         "load": {"think_time": 0},
+        "stop": stop or {},
     }
     (row,) = await rows_of(scenario)
     return row
