@@ -111,7 +111,10 @@ async def test_a_killed_parent_leaves_no_worker_sending(tmp_path):
     assert set(simulator.load(tmp_path / "run").conversations["worker"]) == {0, 1}
 
 
-async def test_a_full_disk_exits_3_and_can_be_resumed(tmp_path):
+async def test_a_full_disk_exits_3_and_can_be_resumed(tmp_path, monkeypatch):
+    # Python would store a compiled module cut off at the limit, and fail to import it from then on.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 

@@ -230,12 +230,11 @@ class Columns:
             whole, rest = grouped.groups()
             self._ambiguity = InputError(
                 english(
-                    "{where}: weight: `{cell}` can be read in two ways. Write {whole}{rest} or "
-                    "{whole}.{rest}0.",
+                    "{where}: weight: `{cell}` can be read in two ways. Write {whole} or {decimal}.",
                     where=where,
                     cell=cell,
-                    whole=whole,
-                    rest=rest,
+                    whole=whole + rest,
+                    decimal=f"{whole}.{rest}0",
                 )
             )
         # 1.200 is read as 1.2, unless another weight of the table has a comma.
