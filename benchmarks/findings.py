@@ -5,7 +5,6 @@ Run it as `python -m benchmarks.findings`. The practice bots answer in virtual t
 
 import argparse
 import asyncio
-import os
 import random
 import subprocess
 import sys
@@ -156,14 +155,12 @@ def _varied(reply: str | None, number: int) -> str | None:
     return reply and reply + "".join(words)
 
 
-def report_seconds(run: Run, *, with_findings: bool) -> float:
-    """The CPU time of the command, with all its threads."""
-    off = "import simulator.analysis.summary as s; s.findings_of = s.node_error_rate = lambda *_: None; "
-    code = f"{'' if with_findings else off}from simulator.cli import main; main()"
-    before = os.times()
-    subprocess.run([sys.executable, "-c", code, "report", run.folder], check=True, capture_output=True)
-    after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+def report_seconds(folder: Path) -> tuple[float, float]:
+    """The CPU time of `report` for findings, and for the rest. One process, as two differ by chance."""
+    command = [sys.executable, "-m", "benchmarks.timed_report", "report", str(folder)]
+    done = subprocess.run(command, check=True, capture_output=True)
+    findings, total = map(float, done.stdout.split()[-2:])
+    return findings, total - findings
 
 
 def cost(count: int) -> None:
@@ -172,12 +169,12 @@ def cost(count: int) -> None:
     for size, label, bugs in ((CONVERSATIONS, "none", []), (count, "none", []), (count, "all", every_bug)):
         with TemporaryDirectory() as folder:
             run = support_run(folder, large_rows(size, bugs), "ja", bugs)
-            laps = [[report_seconds(run, with_findings=on) for on in (False, True)] for _ in range(LAPS)]
-        rest, report = map(median, zip(*laps, strict=True))
-        added = report / rest - 1
+            laps = [report_seconds(run.folder) for _ in range(LAPS)]
+        findings, rest = map(median, zip(*laps, strict=True))
+        added = median(part / other for part, other in laps)
         worst = max(worst, added) if size == count else worst
-        lines.append([f"{size:,}", label, f"{rest:.2f}", f"{report:.2f}", f"{added:.0%}"])
-    table("CPU seconds of `report`", ("Conversations", "Bugs", "Without findings", "With", "Added"), lines)
+        lines.append([f"{size:,}", label, f"{rest:.2f}", f"{findings:.2f}", f"{added:.0%}"])
+    table("CPU seconds of `report`", ("Conversations", "Bugs", "The rest", "Findings", "Added"), lines)
     aim(f"Added to `report` at {count:,} conversations", 100 * worst, 20, "%")
 
 

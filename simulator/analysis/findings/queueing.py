@@ -69,16 +69,16 @@ def _find(rows: TargetRows, shortest_ms: float, shortest_part: float) -> _Found 
     if len(replies) < _FEWEST + _FEWEST_UNDER:
         return None
     is_reported = replies["queue_ms"].count() > len(replies) / 2
+    replies = replies.drop("start", "answered")
     for column in ("queue_ms", "latency_ms") if is_reported else ("latency_ms",):
         # The simulator's own delay is not the bot's queue.
         timed = replies.with_columns(time=pl.col(column) - pl.col("lag_ms").fill_null(0)).drop_nulls("time")
         limit = _served_at_once(requests, shortest_ms) if column == "queue_ms" else _limit_by_latency(timed)
-        under, over = (
-            timed.filter(pl.col("in_flight") <= limit),
-            timed.filter(pl.col("in_flight") > _OVER * limit),
-        )
-        if under.is_empty() or len(over) < _FEWEST:
+        is_under, is_over = timed["in_flight"] <= limit, timed["in_flight"] > _OVER * limit
+        if not is_under.any() or is_over.sum() < _FEWEST:
             continue
+        brief = timed.select("turn", "time", "latency_ms")
+        under, over = brief.filter(is_under), brief.filter(is_over)
         idle, service = under.select(pl.median("time"), pl.mean("latency_ms")).row(0)
         least = max(shortest_ms, shortest_part * service)
         waited = timed.filter("measured", pl.col("in_flight") > limit, pl.col("time") - idle >= least)

@@ -20,7 +20,7 @@ from simulator.analysis.findings.rule import TURN, TargetRows, is_one_of
 _RISK = 0.025
 # In a large run a trifle is beyond chance too. A trait must cover this share, and be this much more common.
 _SMALLEST_SHARE, _SMALLEST_RATIO = 0.6, 1.4
-_MOST_SHARED, _MOST_TESTED, _MOST_CUTS = 3, 300, 64
+_MOST_SHARED, _MOST_TESTED, _MOST_CUTS = 3, 150, 64
 # A key that no attribute can have, so that an attribute may be called `persona` too.
 _PERSONA, _BEHAVIOUR = ("persona", ""), "behaviour"
 _PLAIN = (str, int, float)
