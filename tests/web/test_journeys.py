@@ -9,6 +9,7 @@ import simulator
 from simulator.core.language import in_language, tr
 from simulator.practice.server import serving
 from simulator.practice.settings import CLOSING_PHRASES, BotSettings
+from simulator.web.setup.practice import practice_form
 from tests.support.dify import KEY, FakeDify
 from tests.web.conftest import in_shared_loop
 from tests.web.test_setup import written_anywhere
@@ -78,7 +79,14 @@ async def test_the_short_path(open_page, server, lang, width):
     assert await page.inner_text("#job-status") == {"en": "Finished", "ja": "完了"}[lang]
 
 
-async def test_one_click_practice_stops_and_resumes_in_another_tab(open_page, server):
+async def test_one_click_practice_stops_and_resumes_in_another_tab(open_page, server, monkeypatch):
+    def long_form():
+        """So that the run does not end before a slow browser presses Stop."""
+        form = practice_form()
+        form.values["conversations"] = "5000"
+        return form
+
+    monkeypatch.setattr("simulator.web.routes.start.practice_form", long_form)
     page = await open_page(lang="ja")
     await button(page, "Try it on the practice bot", "ja").click()
     await expect(page.locator("#stand-in")).to_contain_text("本物のモデルではありません")

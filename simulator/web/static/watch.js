@@ -96,6 +96,7 @@ function show(state) {
   drawFigures(state, isOver);
   drawChats(live.conversations, isOver);
   drawEndings(live.endings);
+  $("charts").parentElement.hidden = isOver && live.points.length < 2;
   drawCharts(live.points);
   return isOver;
 }
