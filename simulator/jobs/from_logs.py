@@ -92,7 +92,7 @@ def _real_user(group: Group, conversations: list[Logged], texts: list[list[str]]
     attributes = typical.attributes if isinstance(typical.attributes, dict) else {}
     return RealUser(
         "\n".join(line for line in lines if not line.endswith(": ")),
-        plain("\n".join(lines[::2])).casefold(),
+        plain("\n".join(line.removeprefix("User: ") for line in lines[::2])).casefold(),
         " ".join(_manner(group)),
         [as_template(text[:_MESSAGE_CHARS]) for text in islice(examples, _EXAMPLES)],
         {name: _masked_value(value) for name, value in attributes.items() if _is_plain_value(value)},

@@ -36,6 +36,8 @@ def logs(tmp_path, monkeypatch):
 def describe(body):
     goal = body["messages"][1]["content"].splitlines()[0].removeprefix("User: ")
     facts = [{"name": "注文番号", "value": "A-1024"}, {"name": "住所", "value": "東京"}]
+    # The model reads this label, but the user never wrote it.
+    facts.append({"name": "speaker", "value": "User:"})
     return json.dumps({"name": "佐藤", "description": "電話は 03-1234-5678。", "goal": goal, "facts": facts})
 
 
