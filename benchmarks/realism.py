@@ -90,6 +90,8 @@ def played(dialogues: list[Dialogue], options: argparse.Namespace) -> None:
     for arm in arms:
         run = simulator.load(played_run(arm, known, llm, options.personas, options.keep))
         realism = realism_of(run_profile(run, "default"), reference)
+        if realism.score is None:
+            raise SystemExit(f"{arm.name}: {realism.notes[0]} Raise --personas, with a new --keep.")
         sent = by_conversation(run.turns, "user_message")
         again = [score(Random(seed).choices(sent, k=len(sent)), reference) for seed in range(RESAMPLES)]
         low, *_, high = quantiles(again, n=20)

@@ -86,11 +86,12 @@ def typed_like(example: str, text: str, kept: Collection[str] = ()) -> str:
     if "\n" in text or not (letters_of(example) and letters_of(text)):
         return text
     fixed = _exact_places(text, kept)
-    last_fixed = max((at for at in fixed if text[at].isalnum()), default=-1)
+    # A question is most often the point of a message.
+    needed = [text.rfind("?") - 1, text.rfind("？") - 1, *(at for at in fixed if text[at].isalnum())]
     wanted = length_of(example)
     same_unit = bool(UNSPACED.search(text)) == bool(UNSPACED.search(example))
     if same_unit and length_of(text) > _MOST_TIMES_AN_EXAMPLE * wanted:
-        starts = (text[: end.end()] for end in SENTENCE_END.finditer(text, last_fixed + 1))
+        starts = (text[: end.end()] for end in SENTENCE_END.finditer(text, max(needed) + 1))
         choices = [*filter(letters_of, starts), text]
         text = min(choices, key=lambda start: abs(math.log(length_of(start) / wanted)))
     if not re.search("[!！]", example):

@@ -293,6 +293,7 @@ async def test_fields_without_a_message_are_never_sent(broken):
         ("not yet", "Where is it?", "where is it?"),
         ("No.", "It is late. The order is A-1024. Please look into it.", "It is late. The order is A-1024."),
         ("no", "I got this:\nError! Declined.", "I got this:\nError! Declined."),
+        ("No.", "Hi there. Where is it? I waited.", "Hi there. Where is it?"),
         ("ok", "PIN is wrong.", "PIN is wrong"),
         ("まだ届かない", "届いていません！確認していただけますでしょうか。", "届いていません"),
     ],
