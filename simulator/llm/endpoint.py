@@ -19,7 +19,7 @@ from simulator.core.network import proxy_for, raise_if_local, tls_context
 from simulator.core.retry_hints import is_temporary, retry_after, should_retry
 from simulator.llm.completions import Chunk, CompletionReader, decode_chunk
 from simulator.llm.failures import NO_QUOTA, Failure, Kind
-from simulator.llm.transport import Answer, Transport
+from simulator.llm.transport import Answer, Call, Transport, current_call
 from simulator.scenario.model import LlmSettings
 from simulator.scenario.provider_keys import has_own_key
 
@@ -47,6 +47,7 @@ class Endpoint:
             timeout=None,
             http_client=openai.DefaultAsyncHttpxClient(
                 transport=self._transport,
+                cookies=self._transport.cookies,
                 trust_env=False,
                 max_redirects=_MOST_REDIRECTS,
                 event_hooks={"response": [_check_redirect]},
@@ -62,6 +63,7 @@ class Endpoint:
 
     async def post(self, fields: dict[str, Any], reader: CompletionReader) -> None:
         """Raises Failure unless `reader` now holds a whole message. It holds any usage either way."""
+        current = current_call.set(call := Call())
         try:
             async with asyncio.timeout(self._settings.timeout):
                 body = await (self._stream if fields.get("stream") else self._fetch)(_encode(fields), reader)
@@ -69,7 +71,7 @@ class Endpoint:
             detail = english(
                 "no answer in {timeout:g} s (`{key}.timeout`)", timeout=self._settings.timeout, key=self._key
             )
-            raise Failure("timeout", detail, billed=True) from None
+            raise Failure("timeout", detail, billed=call.has_connected) from None
         except openai.APIStatusError as error:
             response = error.response
             _read_body(response.content, reader)
@@ -78,6 +80,8 @@ class Endpoint:
             raise _from_connection(error) from None
         except openai.APIError as error:
             reader.error = error.body or error.message
+        finally:
+            current_call.reset(current)
         if reader.error:
             # Gateways pass on a provider's error inside HTTP 200.
             code = str(reader.error.get("code")) if isinstance(reader.error, dict) else ""

@@ -1,14 +1,18 @@
 """Carries the openai package's requests over the same kind of connections as the bot's."""
 
+import asyncio
 import ssl
 from collections.abc import AsyncIterator, Mapping
+from contextvars import ContextVar
 from functools import cached_property
+from http.cookiejar import CookieJar
 from typing import NamedTuple
 
 import aiohttp
 import httpx2
 from yarl import URL
 
+from simulator.core.attempt import Attempt
 from simulator.core.connections import Connections, Response
 
 # aiohttp writes these itself, as it is the one that counts and unpacks bodies.
@@ -27,12 +31,29 @@ class Answer(NamedTuple):
     body: bytes
 
 
+class Call(Attempt):
+    """One call to the model, with its redirects. Until it has a connection, it cannot be billed."""
+
+    has_connected = False
+
+    def connected(self, transport: asyncio.Transport) -> None:
+        self.has_connected = True
+
+
+# The openai package stands between the caller and the transport, and passes nothing else on.
+current_call: ContextVar[Call | None] = ContextVar("call", default=None)
+
+
 class Transport(httpx2.AsyncBaseTransport):
     def __init__(self, tls: ssl.SSLContext, proxy: str | None) -> None:
         self._tls, self._proxy = tls, proxy
         # The URL and headers of the last request that succeeded, and whether the one before had them too.
         self._last: tuple[URL, dict[str, str]] | None = None
         self._is_steady = False
+        # Where the first request went. Any other URL came from a redirect, which may not last.
+        self._url: URL | None = None
+        # The package's client keeps its cookies here.
+        self.cookies = CookieJar()
 
     @cached_property
     def _connections(self) -> Connections:
@@ -46,12 +67,17 @@ class Transport(httpx2.AsyncBaseTransport):
             if name.lower() not in _OWN_HEADERS
         }
         url, body = URL(str(request.url), encoded=True), await request.aread()
+        self._url = self._url or url
         try:
-            response = await self._connections.request(request.method, url, body or None, headers)
+            response = await self._connections.request(
+                request.method, url, body or None, headers, current_call.get()
+            )
         except (aiohttp.ClientError, OSError) as error:
             raise _translated(error) from error
-        if response.status == 200:
+        if response.status == 200 and url == self._url:
             self._is_steady, self._last = self._last == (url, headers), (url, headers)
+        if "Set-Cookie" in response.headers:
+            self._is_steady = False
         unpacked = [pair for pair in response.raw_headers if pair[0].lower() != b"content-encoding"]
         return httpx2.Response(response.status, headers=unpacked, stream=_Body(response))
 
@@ -64,17 +90,26 @@ class Transport(httpx2.AsyncBaseTransport):
             return None
         url, headers = self._last
         try:
-            response = await self._connections.request("POST", url, body, headers)
+            response = await self._connections.request("POST", url, body, headers, current_call.get())
             try:
                 answer = Answer(response.status, response.headers, await response.content.read())
             finally:
                 response.release()
         except (aiohttp.ClientError, OSError) as error:
             raise _translated(error) from error
+        if "Set-Cookie" in answer.headers:
+            self._keep_cookies(response)
         if 300 <= answer.status < 400:
             self._is_steady = False
             return None
         return answer
+
+    def _keep_cookies(self, response: Response) -> None:
+        """Only the package writes the Cookie header, so it must send the next requests."""
+        request = httpx2.Request("POST", str(response.url))
+        headers = httpx2.Headers(response.raw_headers)
+        httpx2.Cookies(self.cookies).extract_cookies(httpx2.Response(200, headers=headers, request=request))
+        self._is_steady, self._last = False, None
 
     async def aclose(self) -> None:
         if "_connections" in vars(self):
