@@ -30,7 +30,8 @@ def internals_are_known() -> bool:
             and all(hasattr(connector, name) for name in _CONNECTOR_FIELDS)
             and _parses_what_it_is_given()
         )
-    except (ImportError, AttributeError, TypeError, ValueError):
+    # A changed aiohttp may fail in any way.
+    except Exception:
         return False
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from simulator.core.records import Spend
+from simulator.core.records import Spend, Tag
 
 MAX_COUNT, MAX_AMOUNT = 2**31, 1e12
 
@@ -28,6 +28,12 @@ def plain_text(value: Any) -> str | None:
         return None
     data = value if isinstance(value, bytes) else str(value).encode(errors="replace")
     return data.decode(errors="replace")
+
+
+def plain_tag(tag: Tag) -> Tag:
+    return Tag(
+        node_id=plain_text(tag.node_id), name=plain_text(tag.name) or "", value=plain_text(tag.value) or ""
+    )
 
 
 def plain_usage(spend: Spend) -> tuple[int | None, float | None]:

@@ -9,7 +9,7 @@ from simulator.core import clock
 from simulator.core.endings import BOT_FAILURES, FAULT_OF, NATURAL_ENDINGS
 from simulator.core.events import ConversationStarted, TurnFinished, without_contents
 from simulator.core.language import english
-from simulator.core.plain import plain_usage
+from simulator.core.plain import plain_tag, plain_usage
 from simulator.core.records import Conversation, Spend, Turn
 from simulator.engine.closing import close
 from simulator.engine.expectations import Expectations
@@ -188,7 +188,7 @@ class ConversationRunner:
                     uploads.http_status,
                 )
             if message.tags:
-                reply.tags = [*(reply.tags or ()), *message.tags]
+                reply.tags = [*(reply.tags or ()), *map(plain_tag, message.tags)]
             if failure:
                 self._note_failure(turn, failure)
                 self._record(turn, reply, sent=False)
@@ -284,7 +284,11 @@ class ConversationRunner:
             state.budget.bot += Spend(
                 turn.bot_tokens or 0, usd_of(turn), int(not turn.error), int(turn.bot_tokens is None)
             )
-        elif sent and (turn.error in _ABANDONED or (turn.error in _BROKE_OFF and turn.http_status) or text):
+        elif (
+            sent
+            and not reply.never_connected
+            and (turn.error in _ABANDONED or (turn.error in _BROKE_OFF and turn.http_status) or text)
+        ):
             state.budget.cut_off += 1
         if reply.rest:
             add_late_events(state, turn, reply, reply.rest)

@@ -30,6 +30,8 @@ class Reply:
     # The bot waits for a human's input.
     paused = False
     connected_at: float | None = None
+    # A Python target has no `connected_at` either, but its request may well have left.
+    never_connected = False
     queued_until: float | None = None
     completed_at: float | None = None
     closed_at = 0.0

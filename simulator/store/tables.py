@@ -1,6 +1,6 @@
 """Builds the Parquet tables from journal lines, a batch at a time so that memory stays flat."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from simulator.core.plain import plain_amount, plain_count, plain_text
 from simulator.store.files import atomic_path, cannot_write
 from simulator.store.folder import RunFolder
 from simulator.store.schema import KEY, SCHEMAS, TURN_DETAILS
@@ -18,6 +19,11 @@ Row = dict[str, Any]
 _BATCH_BYTES = 2**20
 _ROW_GROUP = 16_384
 _TURN_KEY = (*KEY, "turn", "attempt")
+_MAKE_PLAIN: dict[object, Callable[[Any], Any]] = {
+    pl.String: plain_text,
+    pl.Int64: plain_count,
+    pl.Float64: plain_amount,
+}
 _decode_lines = msgspec.json.Decoder().decode_lines
 
 
@@ -73,4 +79,13 @@ def _frame(table: str, rows: list[Row], run: str) -> pl.DataFrame:
     def column(name: str) -> list[Any]:
         return [run] * len(rows) if name == "run" else list(map(dict.get, rows, repeat(name)))
 
-    return pl.DataFrame([pl.Series(name, column(name), kind) for name, kind in SCHEMAS[table].items()])
+    return pl.DataFrame([_series(name, column(name), kind) for name, kind in SCHEMAS[table].items()])
+
+
+def _series(name: str, values: list[Any], kind: pl.DataType) -> pl.Series:
+    try:
+        return pl.Series(name, values, kind)
+    except (TypeError, OverflowError):
+        # Earlier versions stored whatever a Python target had set, and one such value must not cost the run.
+        make_plain = _MAKE_PLAIN.get(kind.base_type(), lambda value: value)
+        return pl.Series(name, list(map(make_plain, values)), kind, strict=False)

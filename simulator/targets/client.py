@@ -173,6 +173,8 @@ class BotClient:
             self._in_flight -= 1
             if response:
                 response.release()
+            elif reader.reply.connected_at is None:
+                reader.reply.never_connected = True
             if not reader.reply.rest:
                 # The two refer to each other, and would wait for the garbage collector.
                 vars(request).pop("stream", None)

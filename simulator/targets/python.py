@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from simulator.core.eventloop import cancel_at_next_wait
 from simulator.core.language import english
 from simulator.core.network import raise_if_local
-from simulator.core.plain import plain_amount, plain_count, plain_text
-from simulator.core.records import Node, Tag
+from simulator.core.plain import plain_amount, plain_count, plain_tag, plain_text
+from simulator.core.records import Node
 from simulator.errors import BotError
 from simulator.protocols import Attachment, Person, Reply, Session, Target
 
@@ -66,11 +66,7 @@ def _make_plain(reply: Reply) -> None:
         )
         for node in reply.nodes
     ]
-    reply.tags = [
-        Tag(
-            node_id=plain_text(tag.node_id),
-            name=plain_text(tag.name) or "",
-            value=plain_text(tag.value) or "",
-        )
-        for tag in reply.tags
-    ]
+    reply.tags = list(map(plain_tag, reply.tags))
+    for file in reply.files:
+        file.name, file.type, file.url = map(plain_text, (file.name, file.type, file.url))
+        file.bytes = plain_count(file.bytes)

@@ -1,6 +1,8 @@
 """Budgets, and what a resume may and may not change."""
 
 import asyncio
+import socket
+import sys
 
 import pytest
 from aiohttp import web
@@ -97,6 +99,24 @@ async def test_unreported_usage_gives_a_warning(tmp_path):
     async with FakeDify(usage=None).running() as bot:
         run = await simulator.arun(bot.scenario(budget={"tokens": 1000}), tmp_path / "run")
     assert ("cost_incomplete" in codes(run), run.summary["targets"]["default"]["bot_tokens"]) == (True, None)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse what the backlog cannot hold.")
+@pytest.mark.parametrize(("backlog", "warns"), [(0, False), (8, True)])
+async def test_a_request_that_never_connected_leaves_the_cost_complete(tmp_path, backlog, warns):
+    # Nothing accepts here, and the preflight's connection fills a backlog of 0.
+    with socket.create_server(("127.0.0.1", 0), backlog=backlog) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        target = {
+            "type": "http",
+            "url": url,
+            "body": {"text": "{{ message }}"},
+            "answer": "text",
+            "timeout": 0.3,
+        }
+        scenario = {"target": target, "personas": [{"script": ["hi"]}], "budget": {"tokens": 10**6}}
+        run = await simulator.arun(scenario, tmp_path / "run")
+    assert (run.turns["error"].item(), "cost_incomplete" in codes(run)) == ("timeout", warns)
 
 
 async def test_an_empty_quota_stops_the_run_and_a_resume_runs_those_again(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import simulator
-from simulator.core.records import Spend
+from simulator.core.records import File, Spend, Tag
 from simulator.engine.state import Halt
 from simulator.runner.setup import CustomObjects
 from simulator.runner.worker import WorkerCommand
@@ -57,11 +57,13 @@ async def test_odd_values_of_a_target_and_a_persona_leave_the_run_readable(tmp_p
     class Persona:
         async def speak(self, person, transcript):
             transcript.spent += Spend(np.float64(2.0), float("nan"), 1)
-            return simulator.Message(np.str_("hi"), "persona_done")
+            return simulator.Message(np.str_("hi"), "persona_done", tags=[Tag(name="n", value=np.int64(3))])
 
     bot = Bot(np.str_("yo"), remote_id=7, message_id="a\ud800", currency=b"USD", cost=Decimal("0.5"))
+    bot.fields["files"] = [File(direction="received", name=np.str_("a.png"), bytes=np.int64(5))]
     run = await simulator.arun({"load": {"think_time": 0}}, out=tmp_path, target=bot, persona=Persona())
     assert run.conversations.select("remote_id", "persona_tokens").row(0) == ("7", 2)
+    assert (run.tags["value"].item(), run.files.select("name", "bytes").row(0)) == ("3", ("a.png", 5))
     columns = ("user_message", "bot_message", "message_id", "bot_currency", "bot_cost")
     assert run.turns.select(columns).row(0) == ("hi", "yo", "a?", "USD", 0.5)
 
