@@ -9,6 +9,7 @@ import pytest
 import simulator
 from simulator.errors import InputError
 from simulator.jobs.export import export_folder
+from simulator.runner.persona_warnings import persona_warnings
 from simulator.runner.setup import prepare
 from tests.support.dify import KEY
 from tests.support.simulation import SleepingBot
@@ -129,12 +130,24 @@ def test_a_files_column_that_holds_no_paths_is_an_attribute(tmp_path, cell, file
     assert (persona.files, persona.attributes) == (files, attributes)
 
 
-@pytest.mark.parametrize(("line", "inputs"), [("See {{ Files }}", {}), ("hi", {"doc": "{{ files }}"})])
-def test_a_files_column_that_a_template_uses_is_an_attribute(tmp_path, line, inputs):
+@pytest.mark.parametrize(
+    ("line", "inputs"), [("See {{ Files }}", {}), ("hi", {"doc": "{{ files }}"}), ("hi", {})]
+)
+def test_a_files_column_beside_a_script_is_an_attribute(tmp_path, line, inputs):
     (tmp_path / "own" / "people" / "all.csv").write_text(f"script_1,files\n{line},report.pdf\n")
     target = {"url": "http://127.0.0.1:9/v1", "api_key": "k", "inputs": inputs}
-    (persona,) = prepare({"target": target, "personas": "own/people/all.csv"}).personas
+    setup = prepare({"target": target, "personas": "own/people/all.csv"})
+    (persona,) = setup.personas
     assert (persona.script, persona.attributes) == ([line], {"files": "report.pdf"})
+    assert "`files_1`" in next(persona_warnings(setup))
+
+
+def test_a_files_column_that_a_template_uses_is_an_attribute(tmp_path):
+    (tmp_path / "own" / "people" / "all.csv").write_text("description,files\nbusy,report.pdf\n")
+    target = {"url": "http://127.0.0.1:9/v1", "api_key": "k", "inputs": {"doc": "{{ files }}"}}
+    llm = {"model": "m", "url": "http://127.0.0.1:9/v1"}
+    (persona,) = prepare({"target": target, "personas": "own/people/all.csv", "llm": llm}).personas
+    assert (persona.files, persona.attributes) == ([], {"files": "report.pdf"})
 
 
 def test_a_message_still_unpacks_to_two():

@@ -50,14 +50,5 @@ def add_files(data: dict[str, Any], script: dict[int, Any], files: dict[int, lis
                     number=number,
                 )
             )
-        elif script:
-            raise InputError(
-                english(
-                    "{where}: `files` does not say which line of the script sends them. Head the "
-                    "column `files_1` to go with `script_1`, or `attributes.files` to keep it as an "
-                    "attribute.",
-                    where=where,
-                )
-            )
         else:
             data["files"] = paths
