@@ -20,8 +20,11 @@ def stuck_at_any_load(marks: pl.DataFrame, loop_share: float | None) -> pl.DataF
 
 def is_one_reply_to_everything(marks: pl.DataFrame) -> bool:
     """In conversations of one turn, this may be an apology or a survey's first question."""
-    same_but_for_ids = marks["form"].n_unique() == 1 and marks["text"].n_unique() in (1, len(marks))
-    return same_but_for_ids and marks["generic"].all()
+    if marks["form"].n_unique() != 1 or not marks["generic"].all():
+        return False
+    # "Question 1" and "Question 2" have one form too, but each turn has its own text.
+    has_ids = marks.select((pl.col("text").n_unique().over("turn") > 1).any()).item()
+    return bool(has_ids) or marks["text"].n_unique() == 1
 
 
 def canned_under_load(marks: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame | None:

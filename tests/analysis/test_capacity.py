@@ -78,6 +78,10 @@ def test_a_bot_that_only_apologises_does_not_hold(judged):
     assert judged(talks(apology), stop={"repeats": 0}).passed
 
 
+def test_an_apology_that_gives_the_time_does_not_hold(judged):
+    assert judged(talks(lambda n, k, said: f"{SORRY} 12:00:0{n // 10}", turns=1)).passed is None
+
+
 @pytest.mark.parametrize("shape", [{}, {"turns": 1}, {"turns": 1, "same_message": True}])
 @pytest.mark.parametrize("one_in", [1, 4])
 def test_apologies_that_come_with_load_fail_the_step(judged, shape, one_in):
