@@ -81,7 +81,7 @@ def played(dialogues: list[Dialogue], options: argparse.Namespace) -> None:
         for text in texts
         if len(text.split()) > COPY_WORDS
     }
-    llm = {"url": options.url, "model": options.model, "api_key": "none", "timeout": "15m", "concurrency": 8}
+    llm = {"url": options.url, "model": options.model, "api_key": "none", "timeout": "15m", "concurrency": 4}
     arms = (
         Arm("release", options.release / "scenarios/personas/en.yaml", code=options.release),
         Arm("from-logs", logs, from_logs=True),

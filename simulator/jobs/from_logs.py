@@ -217,7 +217,12 @@ def _stated_facts(facts: Any, user: RealUser) -> Iterator[tuple[str, str]]:
         facts = [{"name": name, "value": value} for name, value in facts.items()]
     for fact in facts if isinstance(facts, list) else ():
         name, value = (_line(fact.get(key)) if isinstance(fact, dict) else "" for key in ("name", "value"))
-        if name and 0 < len(value) <= _FACT_CHARS and plain(value).casefold() in user.said:
+        if (
+            name
+            and 0 < len(value) <= _FACT_CHARS
+            and plain(value).casefold() in user.said
+            and fold(name) != fold(value)
+        ):
             yield name, value
 
 

@@ -14,7 +14,7 @@ from simulator.personas.behaviours import behaved, chosen
 from simulator.personas.drafts import Draft, read_draft
 from simulator.personas.editing import typed_like
 from simulator.personas.farewells import only_pleasantries_left
-from simulator.protocols import Message, Person, Transcript
+from simulator.protocols import Attachment, Message, Person, Transcript
 from simulator.scenario.behaviours import Behaviours
 
 _MOST_ASKS = 3
@@ -144,22 +144,33 @@ class PlayedPersona:
         # At the end, so that a provider can cache all that comes before.
         if note := prompt.note(person, len(transcript.exchanges) + 1, turn.behaviours):
             history[-1]["content"] += f"\n\n{note}"
-        return [{"role": "system", "content": f"{system}\n{turn.reminder}".rstrip("\n")}, *history]
+        earlier = []
+        for cue, example in prompt.example_turns(turn.examples):
+            own = _as_written(example, (), transcript, as_fields, self._may_leave(person))
+            earlier += [{"role": "user", "content": cue}, {"role": "assistant", "content": own}]
+        if earlier:
+            history[0]["content"] = f"{prompt.NEW_CHAT}\n{history[0]['content']}"
+        return [{"role": "system", "content": f"{system}\n{turn.reminder}".rstrip("\n")}, *earlier, *history]
 
 
 def _swapped(transcript: Transcript, *, as_fields: bool, may_leave: bool) -> list[ChatMessage]:
     """A model writes the assistant's side, so the bot becomes its user."""
     history = [{"role": "user", "content": transcript.greeting or prompt.OPENING_CUE}]
     for place, (user, bot) in enumerate(transcript.exchanges):
-        sent = transcript.attached.get(place, ())
-        if as_fields:
-            file = sent[0].name if sent else fields.NO_FILE if transcript.files else None
-            own = fields.as_written(user, may_leave, file)
-        else:
-            own = " ".join([user, *map(attaching.marker_for, sent)])
+        own = _as_written(user, transcript.attached.get(place, ()), transcript, as_fields, may_leave)
         received = (f"(It sent you the file {name}.)" for name in transcript.received.get(place, ()))
         history += [
             {"role": "assistant", "content": own},
             {"role": "user", "content": "\n".join([bot, *received]).strip()},
         ]
     return history
+
+
+def _as_written(
+    text: str, sent: Sequence[Attachment], transcript: Transcript, as_fields: bool, may_leave: bool
+) -> str:
+    if not as_fields:
+        return " ".join([text, *map(attaching.marker_for, sent)])
+    return fields.as_written(
+        text, may_leave, sent[0].name if sent else fields.NO_FILE if transcript.files else None
+    )

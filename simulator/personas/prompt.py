@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from simulator.personas import attaching
@@ -32,7 +32,9 @@ OWN_MESSAGE = "Write a new message, in words of your own."
 SHORTER = "Keep your message to one short sentence."
 NOT_ASKED_YET = "The chatbot has not asked for any of the facts yet, so leave them out."
 _FACTS = "Facts that you know. Give one only when the chatbot asks for it, exactly as written"
-_EXAMPLES = "You typed these in other chats. Match their tone, spelling and punctuation, but never copy one"
+_EXAMPLES = "First come messages that you typed in other chats. Type as you did there, but never copy one."
+_OTHER_CHAT = "(Another chat.)"
+NEW_CHAT = "(A new chat begins. Nothing above was said in it.)"
 _NOTE = "A note for your next message"
 _DIRECTIONS = {
     "terse": "Use three words at most.",
@@ -52,6 +54,7 @@ OWN_WORDS = (
         NOT_ASKED_YET,
         _FACTS,
         _EXAMPLES,
+        NEW_CHAT,
         _NOTE,
     ),
     *_DIRECTIONS.values(),
@@ -159,9 +162,20 @@ def note(person: Person, turn: int, behaviours: Sequence[str]) -> str:
     directions = [_DIRECTIONS[name] for name in behaviours if name in _DIRECTIONS]
     directions += (subject.direction for name in behaviours if (subject := subject_of(name, person, turn)))
     if example := example_for(person, turn, behaviours):
-        count, unit = length_of(example), "character" if UNSPACED.search(example) else "word"
-        directions.append(f"Use about {count} {unit}{'s' * (count != 1)}.")
+        directions.append(_as_long_as(example))
     return f"[{_NOTE}: {' '.join(directions)}]" if directions else ""
+
+
+def example_turns(examples: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each example, after a note that asks for its length. A model follows such turns better than a list."""
+    for example in examples:
+        text = " ".join(example[:_LONGEST_EXAMPLE].split())
+        yield f"{_OTHER_CHAT}\n\n[{_NOTE}: {_as_long_as(text)}]", text
+
+
+def _as_long_as(example: str) -> str:
+    count, unit = length_of(example), "character" if UNSPACED.search(example) else "word"
+    return f"Use about {count} {unit}{'s' * (count != 1)}."
 
 
 def situation(transcript: Transcript, *, picks_starter: bool, as_fields: bool = False) -> str:
@@ -181,11 +195,8 @@ def situation(transcript: Transcript, *, picks_starter: bool, as_fields: bool = 
 
 
 def _facts_and_examples(person: Person, examples: Sequence[str]) -> str:
-    lists = {
-        _FACTS: [f"{name}: {value}" for name, value in person.facts.items()],
-        _EXAMPLES: [" ".join(example[:_LONGEST_EXAMPLE].split()) for example in examples],
-    }
-    return "".join(f"\n{title}:\n- " + "\n- ".join(items) for title, items in lists.items() if items)
+    facts = "".join(f"\n- {name}: {value}" for name, value in person.facts.items())
+    return (facts and f"\n{_FACTS}:{facts}") + (f"\n{_EXAMPLES}" if examples else "")
 
 
 def _details(person: Person, parts: dict[str, str], how_to_leave: str) -> str:
