@@ -2,6 +2,7 @@
 
 import ssl
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 import aiohttp
@@ -65,9 +66,10 @@ class Connections:
     ) -> None:
         self._pooling: PooledConnector | None = None
         if aiohttp_internals.internals_are_known():
-            from simulator.core import connector
+            from simulator.core import connector, repeating
 
             self._pooling = connector.PooledConnector(tls)
+            self._make_repeated = partial(repeating.RepeatedRequest, self._pooling)
         self._session = aiohttp.ClientSession(
             # No limit: a request that waited for a pooled connection would look like a slow server.
             connector=self._pooling
@@ -137,9 +139,7 @@ class Connections:
         if self._last != (method, url, headers):
             self._last, self._repeated = (method, url, headers), None
         elif not self._repeated and "Transfer-Encoding" not in response.request_info.headers:
-            from simulator.core import repeating
-
-            self._repeated = repeating.RepeatedRequest(self._pooling, attempt, response.request_info)
+            self._repeated = self._make_repeated(attempt, response.request_info)
         return response
 
     def _is_like_last(
