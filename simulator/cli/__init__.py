@@ -1,6 +1,7 @@
 """The command line. This file imports next to nothing, so that Ctrl-C is handled from the start."""
 
 import atexit
+import gc
 import os
 import sys
 from _signal import SIGINT, default_int_handler, getsignal, signal  # type: ignore[import-not-found]
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def main() -> None:
@@ -21,6 +23,9 @@ def main() -> None:
             signal(SIGINT, _interrupt)
     except ValueError:  # not on the main thread
         handles_ctrl_c = False
+    thresholds = gc.get_threshold()
+    # With the default, collections take a quarter of the time of the imports, and find next to nothing.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         from simulator.cli.commands import run_command
 
@@ -35,6 +40,9 @@ def main() -> None:
                 exit_at_once()
         raise
     finally:
+        gc.set_threshold(*thresholds)
+        # The last collections, as the process ends, would take 0.2 s.
+        atexit.register(gc.freeze)
         # A program that calls this may go on afterwards, so ours applies again only as it exits.
         if handles_ctrl_c:
             atexit.register(signal, SIGINT, _interrupt)
