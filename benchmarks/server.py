@@ -55,7 +55,7 @@ class Streamer:
         self.flowing: deque[Stream] = deque()
         self.completions: deque[tuple[float, socket.socket]] = deque()
         self.lateness: list[float] = []
-        self.started = self.finished = self.most_streams = self.model_calls = 0
+        self.started = self.finished = self.most_streams = self.model_calls = self.connections = 0
         self.first_clocks = self.last_clocks = (0.0, 0.0)
 
     def answer(self, connection: socket.socket, head: bytes, body: bytes) -> None:
@@ -120,6 +120,7 @@ class Streamer:
         return {
             "turns": self.finished,
             "model_calls": self.model_calls,
+            "connections": self.connections,
             "most_streams": self.most_streams,
             "seconds": wall,
             "cpu_share": cpu / wall,
@@ -154,6 +155,7 @@ class Server:
 
     def accept(self) -> None:
         connection = self.listener.accept()[0]
+        self.streamer.connections += 1
         connection.setblocking(False)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER)

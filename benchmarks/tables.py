@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from benchmarks.measure import Measurement
 
 ERROR_COLUMNS = ("Error p50 ms", "p99 ms", "p99 against the bare loop")
-SERVER_COLUMNS = ("Server CPU", "Server late, p50 / p99 ms", "Most streams")
+SERVER_COLUMNS = ("Server CPU", "Server late, p50 / p99 ms", "Most streams", "Connections")
 
 
 def table(title: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
@@ -20,9 +20,13 @@ def error_cells(run: Measurement, bare: Measurement) -> tuple[str, str, str]:
     return f"{run.error_p50_ms:.1f}", f"{run.error_p99_ms:.1f}", times(run.error_p99_ms, bare.error_p99_ms)
 
 
-def server_cells(run: Measurement) -> tuple[str, str, str]:
+def server_cells(run: Measurement) -> tuple[str, ...]:
     late = f"{run.server['late_p50_ms']:.2f} / {run.server['late_p99_ms']:.2f}"
-    return f"{run.server['cpu_share']:.0%}", late, f"{run.server['most_streams']:,}"
+    return (
+        f"{run.server['cpu_share']:.0%}",
+        late,
+        *(f"{run.server[name]:,}" for name in ("most_streams", "connections")),
+    )
 
 
 def ratio(value: float, reference: float) -> float | None:
