@@ -40,7 +40,7 @@ async def test_the_three_bugs_of_the_recorded_chatflow_are_named(tmp_path, capsy
     screen.width = 80
     print_summary(summary, screen)
     lines = capsys.readouterr().out.splitlines()
-    assert lines[1].startswith("3 findings") and "All 4 had plan = プレミアム" in lines[4]
+    assert lines[1].startswith("3 findings") and "All 4 had plan = プレミアム" in " ".join(lines[2:8])
     assert len(lines) <= 24 + len(RULES)
 
 

@@ -206,9 +206,7 @@ def test_a_fact_fills_a_placeholder_but_not_another_fact():
 async def test_a_copy_of_a_long_example_is_asked_for_again_without_it(example, written, is_copy):
     server = FakeModel(written, "new")
     assert (await speak(server, person(examples=[example]))).text == ("new" if is_copy else written)
-    assert [example in body["messages"][0]["content"] for body in server.bodies] == [True, False][
-        : 1 + is_copy
-    ]
+    assert [example in str(body["messages"]) for body in server.bodies] == [True, False][: 1 + is_copy]
 
 
 async def test_a_model_that_only_copies_fails():

@@ -12,7 +12,7 @@ URL = "https://127.0.0.1:9/far"
 
 
 async def test_images_are_content_parts_that_stay_in_the_history_and_are_timed_apart(tmp_path):
-    bodies, image = [], PNG * 20
+    bodies, image = [], PNG * 60
 
     async def slow_to_read(request):
         await asyncio.sleep(0.5)
