@@ -22,7 +22,7 @@ _TYPES: dict[object, Any] = {
 }
 
 
-def _fields(record: type) -> dict[str, Any]:
+def field_types(record: type) -> dict[str, Any]:
     """Each field's type, without `| None`."""
     return {
         name: next(part for part in get_args(kind) if part is not NoneType)
@@ -35,12 +35,14 @@ def _fields(record: type) -> dict[str, Any]:
 def _table(record: type, *numbers: str) -> pl.Schema:
     """`numbers` are the columns that place a row within its conversation."""
     leading = {"run": str, "conversation": int, "target": str, **dict.fromkeys(numbers, int)}
-    columns = leading | {name: kind for name, kind in _fields(record).items() if get_origin(kind) is not list}
+    columns = leading | {
+        name: kind for name, kind in field_types(record).items() if get_origin(kind) is not list
+    }
     return pl.Schema({name: _TYPES[kind] for name, kind in columns.items()})
 
 
 # The lists in a Turn. Each has the name of its table.
-TURN_DETAILS = tuple(name for name, kind in _fields(Turn).items() if get_origin(kind) is list)
+TURN_DETAILS = tuple(name for name, kind in field_types(Turn).items() if get_origin(kind) is list)
 SCHEMAS = {
     "conversations": _table(Conversation),
     "turns": _table(Turn),

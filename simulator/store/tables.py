@@ -1,30 +1,40 @@
 """Builds the Parquet tables from journal lines, a batch at a time so that memory stays flat."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import repeat
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, get_args, get_origin
 
 import msgspec
 import polars as pl
 
 from simulator.core.plain import plain_amount, plain_count, plain_text
+from simulator.core.records import Conversation
 from simulator.store.files import atomic_path, cannot_write
 from simulator.store.folder import RunFolder
-from simulator.store.schema import KEY, SCHEMAS, TURN_DETAILS
+from simulator.store.schema import KEY, SCHEMAS, TURN_DETAILS, field_types
 
-Row = dict[str, Any]
+Columns = dict[str, Sequence[Any]]
 
 _BATCH_BYTES = 2**20
 _ROW_GROUP = 16_384
-_TURN_KEY = (*KEY, "turn", "attempt")
 _MAKE_PLAIN: dict[object, Callable[[Any], Any]] = {
     pl.String: plain_text,
     pl.Int64: plain_count,
     pl.Float64: plain_amount,
 }
-_decode_lines = msgspec.json.Decoder().decode_lines
+
+
+def _unchecked(record: type) -> Any:
+    """A record like this one that takes any value in a field. It decodes much faster than a dict."""
+    fields: list[Any] = [
+        (name, list[_unchecked(get_args(kind)[0])] | None if get_origin(kind) is list else Any, None)  # type: ignore[misc]
+        for name, kind in field_types(record).items()
+    ]
+    return msgspec.defstruct(record.__name__, fields, gc=False)
+
+
+_decode_lines = msgspec.json.Decoder(_unchecked(Conversation)).decode_lines
 
 
 def write_tables(folder: RunFolder, run: str, lines: Iterable[bytes]) -> None:
@@ -32,10 +42,9 @@ def write_tables(folder: RunFolder, run: str, lines: Iterable[bytes]) -> None:
         with TemporaryDirectory(dir=folder.path, prefix=".parts-") as scratch:
             parts: dict[str, list[Path]] = {name: [] for name in ("conversations", "turns", *TURN_DETAILS)}
             for batch in _batches(lines):
-                for name, rows in _rows(batch).items():
-                    if rows:
-                        parts[name].append(Path(scratch, f"{name}-{len(parts[name])}.arrow"))
-                        _frame(name, rows, run).write_ipc(parts[name][-1], compression="lz4")
+                for name, frame in _frames(batch, run):
+                    parts[name].append(Path(scratch, f"{name}-{len(parts[name])}.arrow"))
+                    frame.write_ipc(parts[name][-1], compression="lz4")
             for name, files in parts.items():
                 table = pl.scan_ipc(files, glob=False) if files else pl.LazyFrame(schema=SCHEMAS[name])
                 with atomic_path(folder.table_file(name)) as file:
@@ -55,31 +64,50 @@ def _batches(lines: Iterable[bytes]) -> Iterator[bytes]:
         yield bytes(batch)
 
 
-def _rows(batch: bytes) -> dict[str, list[Row]]:
-    """By table. Flattened here, since polars reads nested JSON several times more slowly."""
-    tables: dict[str, list[Row]] = {name: [] for name in ("turns", *TURN_DETAILS)}
-    tables["conversations"] = _decode_lines(batch)
-    for conversation in tables["conversations"]:
-        key = {name: conversation[name] for name in KEY}
-        tables["tags"] += _placed(conversation.get("tags"), key)
-        tables["turns"] += _placed(conversation.get("requests"), key)
-    for turn in tables["turns"]:
-        for name in turn.keys() & TURN_DETAILS:
-            tables[name] += _placed(turn[name], {key: turn[key] for key in _TURN_KEY})
-    return tables
+def _frames(batch: bytes, run: str) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each table's rows, if any. Flattened here, since polars reads nested JSON several times more slowly."""
+    of_conversations = _columns(_decode_lines(batch))
+    count = len(of_conversations["target"])
+    conversations = _frame("conversations", of_conversations, pl.select(run=pl.repeat(run, count)))
+    yield "conversations", conversations
+    place = conversations.select("run", *KEY)
+    if any(of_conversations["tags"]):
+        yield "tags", _frame("tags", *_unnested(of_conversations["tags"], place))
+    if not any(of_conversations["requests"]):
+        return
+    of_turns, place = _unnested(of_conversations["requests"], place)
+    turns = _frame("turns", of_turns, place)
+    yield "turns", turns
+    place = turns.select("run", *KEY, "turn", "attempt")
+    for name in TURN_DETAILS:
+        if any(of_turns[name]):
+            yield name, _frame(name, *_unnested(of_turns[name], place))
 
 
-def _placed(rows: list[Row] | None, place: Row) -> list[Row]:
-    for row in rows or ():
-        row.update(place)
-    return rows or []
+def _columns(records: list[Any]) -> Columns:
+    values = zip(*map(msgspec.structs.astuple, records), strict=True)
+    return dict(zip(records[0].__struct_fields__, values, strict=True))
 
 
-def _frame(table: str, rows: list[Row], run: str) -> pl.DataFrame:
-    def column(name: str) -> list[Any]:
-        return [run] * len(rows) if name == "run" else list(map(dict.get, rows, repeat(name)))
+def _unnested(lists: Sequence[list[Any] | None], place: pl.DataFrame) -> tuple[Columns, pl.DataFrame]:
+    """The records of all the lists, and for each the row of `place` that its list belongs to."""
+    records: list[Any] = []
+    owners: list[int] = []
+    for owner, own in enumerate(lists):
+        if own:
+            records += own
+            owners += [owner] * len(own)
+    return _columns(records), place[pl.Series(owners, dtype=pl.UInt32)]
 
-    return pl.DataFrame([_series(name, column(name), kind) for name, kind in SCHEMAS[table].items()])
+
+def _frame(table: str, columns: Columns, place: pl.DataFrame) -> pl.DataFrame:
+    placed, nothing = place.to_dict(), [None] * place.height
+    return pl.DataFrame(
+        [
+            placed[name] if name in placed else _series(name, list(columns.get(name, nothing)), kind)
+            for name, kind in SCHEMAS[table].items()
+        ]
+    )
 
 
 def _series(name: str, values: list[Any], kind: pl.DataType) -> pl.Series:
