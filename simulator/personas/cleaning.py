@@ -48,6 +48,7 @@ _ASIDE = re.compile(
     r"(?:^|(?<=[.!?…。！？)）*\]\n])|(?<=,)(?= \*)|(?= \*\w{2,12}s\b))[ \u3000]{0,3}"
     r"(?:[(（\[](?P<bracketed>[^()（）\[\]\n]{1,150})(?:[)）\]]|\Z)|\*(?P<starred>[^*\n]{1,150})(?:\*|\Z))"
 )
+_OPENS_ASIDE = re.compile(r"[(（\[*]")
 # The grammar of a stage direction: "sighs", "looking down", "sarcastically", "ため息をつきながら".
 _NARRATES = re.compile(
     r"[^\W\d]{2,20}(?:s|ing|ly|ed)\b[^\d.!?]*+|[^\d。！？]{2,40}(?:ながら|[てでにくる])", re.IGNORECASE
@@ -83,7 +84,7 @@ def clean(raw: str, names: Collection[str] = (), *, truncated: bool = False) -> 
     # If cleaning removed the end of the output, the rest was not cut by the token limit.
     truncated = truncated and not (later or is_closed) and written.rstrip().endswith(text[-20:])
     markers = _MARKER.findall(text)
-    text, _ = _without_directions(_MARKER.sub("", text).strip(), own_names)
+    text, _ = _without_directions((_MARKER.sub("", text) if markers else text).strip(), own_names)
     text, odd_aside = _without_directions(_unquoted(text), own_names)
     text, odd_label = _own_lines(text, own_names)
     if truncated and not markers:
@@ -153,6 +154,8 @@ def _split_labels(line: str, names: set[str]) -> tuple[str | None, str]:
 
 def _without_directions(text: str, names: set[str]) -> tuple[str, bool]:
     """A direction is known by its place and its grammar. A later bracket may be the person's afterthought."""
+    if not _OPENS_ASIDE.search(text):
+        return text.strip(), False
     sure, likely = set(), set()
     for aside in _ASIDE.finditer(text):
         words = (aside["bracketed"] or aside["starred"]).strip()

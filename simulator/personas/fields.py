@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from simulator.llm.structured import TEXT, Schema, object_of, objects_with
@@ -34,8 +35,9 @@ def response_format(may_leave: bool, files: Sequence[Attachment]) -> dict[str, A
     return {"type": "json_schema", "json_schema": schema}
 
 
+@lru_cache(maxsize=2**14)
 def as_written(message: str, may_leave: bool, file: str | None) -> str:
-    """An earlier message, as the model would have written it."""
+    """An earlier message, as the model would have written it. Every later turn needs it again."""
     fields = {"status": "continue" if may_leave else None, "message": message, "file": file}
     return _to_json({name: text for name, text in fields.items() if text is not None})
 
