@@ -11,8 +11,9 @@ def mask_keys(turn: Turn, redactor: Redactor) -> None:
     turn.message_id = turn.message_id and text(turn.message_id)
     turn.bot_currency = turn.bot_currency and text(turn.bot_currency)
     for node in turn.nodes or ():
-        node.node_id, node.title = node.node_id and text(node.node_id), node.title and text(node.title)
-        node.type, node.status = node.type and text(node.type), node.status and text(node.status)
+        if text(whole := f"{node.node_id} {node.title} {node.type} {node.status}") != whole:
+            node.node_id, node.title = node.node_id and text(node.node_id), node.title and text(node.title)
+            node.type, node.status = node.type and text(node.type), node.status and text(node.status)
     for tag in turn.tags or ():
         tag.node_id = tag.node_id and text(tag.node_id)
         tag.value = redactor.detail(tag.value) if tag.name == "node_error" else text(tag.value)

@@ -43,7 +43,7 @@ def usage_in(value: Any) -> Usage | None:
             pass
     sound = {}
     for name in Usage.__struct_fields__:
-        field = {name: value.get(name, value.get(_OTHER_NAMES.get(name)))}
-        with suppress(ValueError):
-            sound[name] = getattr(msgspec.convert(field, Usage, strict=False), name)
+        if (field := value.get(name, value.get(_OTHER_NAMES.get(name)))) is not None:
+            with suppress(ValueError):
+                sound[name] = getattr(msgspec.convert({name: field}, Usage, strict=False), name)
     return Usage(**sound) if any(count is not None for count in sound.values()) else None

@@ -102,3 +102,16 @@ async def test_a_bots_retries_wait_as_it_asks(status, headers, body, cause):
     first, second = (await talk(handler, **HTTP, retries=1)).requests
     assert (first.error, second.error) == (cause, None)
     assert second.sent_at - first.sent_at >= 590_000
+
+
+@pytest.mark.parametrize("odd", [b"", b"\n", b"\n\n", b"event: x\ndata: 1\n\n", b"data: cut", b"data: 1\n"])
+@pytest.mark.parametrize("place", [0, 20, 40])
+def test_a_long_read_gives_the_same_frames_as_short_ones(odd, place):
+    frames = [b"data: %100d\n\n" % number for number in range(40)]
+    data = b"".join([*frames[:place], odd, *frames[place:]])
+    whole, in_pieces = FrameSplitter(), FrameSplitter()
+    expected = [
+        frame for start in range(0, len(data), 7) for frame in in_pieces.feed(data[start : start + 7])
+    ]
+    assert whole.feed(data) == expected and len(expected) >= 40
+    assert whole.last() == in_pieces.last()
