@@ -50,8 +50,9 @@ def reply_marks(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -
         )
         .join(closed, on=["conversation", "turn"], how="left")
         .collect(engine="streaming")
+        .sort("conversation", "turn")
     )
-    return _marked(replies.sort("conversation", "turn"))
+    return _marked(replies)
 
 
 def canned_share(marks: pl.DataFrame) -> float | None:
@@ -77,6 +78,11 @@ def _form(column: str) -> pl.Expr:
     return pl.coalesce(masked, text).hash()
 
 
+def _repeats(values: pl.Series) -> pl.Series:
+    """As `is_duplicated`, with far less memory."""
+    return ~(values.is_first_distinct() & values.is_last_distinct())
+
+
 def _marked(replies: pl.DataFrame) -> pl.DataFrame:
     def as_before(column: str) -> pl.Expr:
         return pl.col(column).eq_missing(pl.col(column).shift())
@@ -85,21 +91,23 @@ def _marked(replies: pl.DataFrame) -> pl.DataFrame:
         return pl.col(column).min() != pl.col(column).max()
 
     # Most replies of a model are unique, and only the others need to be grouped.
-    rows = replies.filter(pl.col("form").is_duplicated(), pl.col("closing").is_null()).lazy()
+    goes_on = pl.col("closing").is_null()
+    shared = {name: replies.lazy().filter(_repeats(replies[name]), goes_on) for name in ("text", "form")}
 
     def at_one_step(column: str) -> pl.LazyFrame:
         uses = pl.col("len")
-        steps = rows.group_by(column, "turn").len().group_by(column)
+        steps = shared[column].group_by(column, "turn").len().group_by(column)
         return steps.agg((uses.max() >= _MOST * uses.sum()).alias(f"{column}_at_one_step"))
 
-    texts = rows.group_by("text").agg(uses=pl.len(), any_message=varies("message"))
+    rows = shared["form"]
+    texts = shared["text"].group_by("text").agg(uses=pl.len(), any_message=varies("message"))
     forms = rows.group_by("form").agg(
         conversations=pl.col("conversation").n_unique(),
         any_message_form=varies("message_form"),
         usual_ms=pl.col("latency_ms").median(),
     )
     # "Question 1" and "Question 2" have one form, but each text keeps to its own step.
-    numbered = pl.col("text_at_one_step") & (pl.col("uses") > 1)
+    numbered = (pl.col("text_at_one_step") & (pl.col("uses") > 1)).fill_null(pl.when(goes_on).then(False))
     repeated = pl.col("conversations") >= _FEWEST_CONVERSATIONS
     generic = repeated & (pl.col("any_message") | pl.col("any_message_form"))
     quick = repeated & (pl.col("usual_ms") < _QUICK * pl.col("latency_ms").quantile(0.75))
@@ -122,5 +130,5 @@ def _marked(replies: pl.DataFrame) -> pl.DataFrame:
             *("conversation", "turn", "attempt", "latency_ms", "message", "text", "form"),
             **{name: mark.fill_null(False) for name, mark in marks.items()},
         )
-        .collect()
+        .collect(engine="streaming")
     )

@@ -1,6 +1,7 @@
 """summary.json: everything that is printed, computed from the tables alone."""
 
 import msgspec
+import polars as pl
 
 from simulator.analysis import figures
 from simulator.analysis.canned import reply_marks
@@ -16,7 +17,7 @@ from simulator.analysis.findings.rule import TargetRows
 from simulator.analysis.findings.verdicts import findings_verdict, node_error_rate
 from simulator.analysis.judged import judged_figures
 from simulator.analysis.labelled import labelled
-from simulator.analysis.model import CapacityResult, Comparison, Summary, TargetFigures
+from simulator.analysis.model import CapacityResult, Comparison, RunWarning, Summary, TargetFigures
 from simulator.analysis.named_thresholds import named_verdict
 from simulator.analysis.outages import outage_warnings
 from simulator.analysis.ports import with_port_shortage
@@ -40,12 +41,12 @@ def summarise(run: Run) -> Summary:
     coverage = measure_coverage(run, graphs)
     findings = findings_of(run, coverage)
     for name in manifest.targets:
+        # Before the rows are read, so that the two are never in memory together.
+        canned = [] if manifest.capacity else _canned(conversations, turns, name, count_stuck=bool(rules))
         rows = Rows.measured(conversations, turns, name)
         targets[name] = _target_figures(run, rows, name)
         found = with_port_shortage(target_warnings(rows, targets[name], scenario.load, rules), run, name)
-        if not manifest.capacity:
-            marks = reply_marks(conversations, turns.filter("measured"), name)
-            found += canned_warnings(marks, turns, name, count_stuck=bool(rules))
+        found += canned
         codes = {item.code for item in found}
         thresholds += [
             coverage_verdict(rule, name, coverage)
@@ -86,6 +87,13 @@ def summarise(run: Run) -> Summary:
         retest=retest_of(run, findings),
         labels=labelled(run),
     )
+
+
+def _canned(
+    conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str, *, count_stuck: bool
+) -> list[RunWarning]:
+    marks = reply_marks(conversations, turns.filter("measured"), target)
+    return canned_warnings(marks, turns, target, count_stuck=count_stuck)
 
 
 def _comparison(run: Run, findings: list[Finding]) -> Comparison:
