@@ -160,8 +160,11 @@ def _headers_for(settings: LlmSettings) -> dict[str, str | openai.Omit]:
     else:
         bearer = openai.Omit() if has_own_key(settings) else "Bearer no-key-needed"
     for name, value in (("Authorization", bearer), *settings.headers.items()):
-        headers = {other: kept for other, kept in headers.items() if other.lower() != name.lower()}
-        headers["Authorization" if name.lower() == "authorization" else name] = value
+        name = "Authorization" if name.lower() == "authorization" else name
+        # Version 3.0 of the package keeps a header that differs only in case. Later ones take the last.
+        headers |= {other: openai.Omit() for other in (*names, *headers) if other.lower() == name.lower()}
+        headers.pop(name, None)
+        headers[name] = value
     return headers
 
 
