@@ -6,14 +6,13 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
-from statistics import median
 
 from benchmarks.clients import PRODUCT, Launch, prepare
 from benchmarks.measure import Measurement, RunFailed, measure
+from benchmarks.overhead import overhead_table, overheads
 from benchmarks.peers import ROOT
-from benchmarks.tables import aim, table, times
+from benchmarks.tables import aim
 from benchmarks.workload import Workload
 
 NONE, PROMETHEUS, METRICS, SAMPLED, SPANS = (
@@ -37,32 +36,10 @@ def outputs(quick: bool) -> None:
     spans every span. CPU is for the workload of `cpu`, and first-token error for the 500 streams of `timing`.
     They run five times in turn, and the middle figures are shown.
     """
-    busy = Workload(200, 4000, turns=10)
-    paced = Workload(500, 500, turns=6, first_token=0.2, gap=0.02, ramp=2 * (0.2 + 49 * 0.02))
-    if quick:
-        busy, paced = (
-            replace(busy, conversations=200),
-            replace(paced, concurrency=20, conversations=20, turns=2),
-        )
-    figures: dict[str, list[tuple[float, float, float]]] = {
-        name: [] for name in (NONE, PROMETHEUS, *_VARIABLES)
-    }
-    for _ in range(1 if quick else 5):
-        for output, laps in figures.items():
-            cost, timed = _measure(output, busy), _measure(output, paced)
-            laps.append((cost.cpu_ms_a_turn, timed.error_p50_ms, timed.error_p99_ms))
-    middle = {output: [*map(median, zip(*laps, strict=True))] for output, laps in figures.items()}
-    base = middle[NONE][0]
-    table(
-        "Live outputs",
-        ["Output", "CPU ms a turn", "Ratio", "First-token error p50 ms", "p99 ms"],
-        [
-            [output, f"{cpu:.3f}", times(cpu, base), f"{p50:.2f}", f"{p99:.2f}"]
-            for output, (cpu, p50, p99) in middle.items()
-        ],
-    )
+    middle = overheads([NONE, PROMETHEUS, *_VARIABLES], _measure, turns=10, quick=quick)
+    overhead_table("Live outputs", "Output", middle, middle[NONE])
     for output in (PROMETHEUS, METRICS):
-        aim(f"CPU with {output}", middle[output][0] / base, 1.1)
+        aim(f"CPU with {output}", middle[output].cpu_ms / middle[NONE].cpu_ms, 1.1)
 
 
 def _measure(output: str, workload: Workload) -> Measurement:

@@ -20,13 +20,10 @@ def error_cells(run: Measurement, bare: Measurement) -> tuple[str, str, str]:
     return f"{run.error_p50_ms:.1f}", f"{run.error_p99_ms:.1f}", times(run.error_p99_ms, bare.error_p99_ms)
 
 
-def server_cells(run: Measurement) -> tuple[str, ...]:
-    late = f"{run.server['late_p50_ms']:.2f} / {run.server['late_p99_ms']:.2f}"
-    return (
-        f"{run.server['cpu_share']:.0%}",
-        late,
-        *(f"{run.server[name]:,}" for name in ("most_streams", "connections")),
-    )
+def server_cells(run: Measurement) -> tuple[str, str, str, str]:
+    server = run.server
+    late = f"{server['late_p50_ms']:.2f} / {server['late_p99_ms']:.2f}"
+    return f"{server['cpu_share']:.0%}", late, f"{server['most_streams']:,}", f"{server['connections']:,}"
 
 
 def ratio(value: float, reference: float) -> float | None:

@@ -7,15 +7,14 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from benchmarks.clients import PRODUCT, Launch, prepare
 from benchmarks.measure import Measurement, RunFailed, measure
+from benchmarks.overhead import overhead_table, overheads
 from benchmarks.peers import ROOT
-from benchmarks.tables import aim, table, times
+from benchmarks.tables import aim
 from benchmarks.workload import Workload
 
 WATCHED, UNWATCHED = "watched", "unwatched"
@@ -30,31 +29,12 @@ def watching(quick: bool) -> None:
     CPU is the job's own, for the workload of `cpu`. First-token error is for the 500 streams of `timing`.
     The two run five times in turn, and the middle figures are shown.
     """
-    busy = Workload(200, 4000, turns=5)
-    paced = Workload(500, 500, turns=6, first_token=0.2, gap=0.02, ramp=2 * (0.2 + 49 * 0.02))
-    if quick:
-        busy, paced = (
-            replace(busy, conversations=200),
-            replace(paced, concurrency=20, conversations=20, turns=2),
-        )
-    figures: dict[str, list[tuple[float, float, float]]] = {UNWATCHED: [], WATCHED: []}
-    for _ in range(1 if quick else 5):
-        for client, laps in figures.items():
-            cost, timed = _measure(client, busy), _measure(client, paced)
-            laps.append((cost.cpu_ms_a_turn, timed.error_p50_ms, timed.error_p99_ms))
-    middle = {client: [*map(median, zip(*laps, strict=True))] for client, laps in figures.items()}
-    base = middle[UNWATCHED]
-    table(
-        "Watching a run in the web app",
-        ["Job", "CPU ms a turn", "Ratio", "First-token error p50 ms", "p99 ms"],
-        [
-            [client, f"{cpu:.3f}", times(cpu, base[0]), f"{p50:.2f}", f"{p99:.2f}"]
-            for client, (cpu, p50, p99) in middle.items()
-        ],
-    )
-    aim("CPU of a watched run", middle[WATCHED][0] / base[0], 1.05)
-    aim("Added to the median first-token time", middle[WATCHED][1] - base[1], 0.1, " ms")
-    aim("Added to its p99", middle[WATCHED][2] - base[2], 1, " ms")
+    middle = overheads([UNWATCHED, WATCHED], _measure, turns=5, quick=quick)
+    base, watched = middle[UNWATCHED], middle[WATCHED]
+    overhead_table("Watching a run in the web app", "Job", middle, base)
+    aim("CPU of a watched run", watched.cpu_ms / base.cpu_ms, 1.05)
+    aim("Added to the median first-token time", watched.p50_ms - base.p50_ms, 0.1, " ms")
+    aim("Added to its p99", watched.p99_ms - base.p99_ms, 1, " ms")
 
 
 def _measure(client: str, workload: Workload) -> Measurement:
