@@ -90,24 +90,30 @@ def _marked(replies: pl.DataFrame) -> pl.DataFrame:
     def varies(column: str) -> pl.Expr:
         return pl.col(column).min() != pl.col(column).max()
 
-    # Most replies of a model are unique, and only the others need to be grouped.
     goes_on = pl.col("closing").is_null()
+    # Most replies of a model are unique, and only the others need to be grouped.
     shared = {name: replies.lazy().filter(_repeats(replies[name]), goes_on) for name in ("text", "form")}
+    steps = {name: rows.group_by(name, "turn").len() for name, rows in shared.items()}
 
     def at_one_step(column: str) -> pl.LazyFrame:
         uses = pl.col("len")
-        steps = shared[column].group_by(column, "turn").len().group_by(column)
-        return steps.agg((uses.max() >= _MOST * uses.sum()).alias(f"{column}_at_one_step"))
+        by_value = steps[column].group_by(column)
+        return by_value.agg((uses.max() >= _MOST * uses.sum()).alias(f"{column}_at_one_step"))
 
-    rows = shared["form"]
     texts = shared["text"].group_by("text").agg(uses=pl.len(), any_message=varies("message"))
-    forms = rows.group_by("form").agg(
-        conversations=pl.col("conversation").n_unique(),
-        any_message_form=varies("message_form"),
-        usual_ms=pl.col("latency_ms").median(),
+    forms = (
+        shared["form"]
+        .group_by("form")
+        .agg(
+            conversations=pl.col("conversation").n_unique(),
+            any_message_form=varies("message_form"),
+            usual_ms=pl.col("latency_ms").median(),
+        )
     )
     # "Question 1" and "Question 2" have one form, but each text keeps to its own step.
-    numbered = (pl.col("text_at_one_step") & (pl.col("uses") > 1)).fill_null(pl.when(goes_on).then(False))
+    numbered = pl.col("text_at_one_step") & (pl.col("uses") > 1)
+    # A unique text has no group and is not numbered. A closing reply stays null, and is not judged by form.
+    numbered = numbered.fill_null(pl.when(goes_on).then(False))
     repeated = pl.col("conversations") >= _FEWEST_CONVERSATIONS
     generic = repeated & (pl.col("any_message") | pl.col("any_message_form"))
     quick = repeated & (pl.col("usual_ms") < _QUICK * pl.col("latency_ms").quantile(0.75))
@@ -125,7 +131,7 @@ def _marked(replies: pl.DataFrame) -> pl.DataFrame:
         replies.lazy()
         .join(texts.join(at_one_step("text"), on="text"), on="text", how="left", maintain_order="left")
         .join(forms.join(at_one_step("form"), on="form"), on="form", how="left", maintain_order="left")
-        .join(rows.group_by("form", "turn").len(), on=["form", "turn"], how="left", maintain_order="left")
+        .join(steps["form"], on=["form", "turn"], how="left", maintain_order="left")
         .select(
             *("conversation", "turn", "attempt", "latency_ms", "message", "text", "form"),
             **{name: mark.fill_null(False) for name, mark in marks.items()},

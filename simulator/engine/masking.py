@@ -11,6 +11,7 @@ def mask_keys(turn: Turn, redactor: Redactor) -> None:
     turn.message_id = turn.message_id and text(turn.message_id)
     turn.bot_currency = turn.bot_currency and text(turn.bot_currency)
     for node in turn.nodes or ():
+        # One search for each node instead of four, since a chatflow's turn has many nodes.
         if text(whole := f"{node.node_id} {node.title} {node.type} {node.status}") != whole:
             node.node_id, node.title = node.node_id and text(node.node_id), node.title and text(node.title)
             node.type, node.status = node.type and text(node.type), node.status and text(node.status)

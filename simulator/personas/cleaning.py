@@ -48,6 +48,7 @@ _ASIDE = re.compile(
     r"(?:^|(?<=[.!?…。！？)）*\]\n])|(?<=,)(?= \*)|(?= \*\w{2,12}s\b))[ \u3000]{0,3}"
     r"(?:[(（\[](?P<bracketed>[^()（）\[\]\n]{1,150})(?:[)）\]]|\Z)|\*(?P<starred>[^*\n]{1,150})(?:\*|\Z))"
 )
+# Every aside starts with one of these. Most messages have none, and skip the slow search.
 _OPENS_ASIDE = re.compile(r"[(（\[*]")
 # The grammar of a stage direction: "sighs", "looking down", "sarcastically", "ため息をつきながら".
 _NARRATES = re.compile(

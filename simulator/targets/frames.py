@@ -11,6 +11,7 @@ from simulator.errors import BotError
 from simulator.protocols.reply import MAX_BYTES, too_large
 
 Shape = TypeVar("Shape")
+# A shorter read has too few frames for `_one_line_frames` to save time.
 _LONG_READ = 2000
 _CARRIAGE_RETURN = ord("\r")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
