@@ -7,7 +7,7 @@ target:
   url: http://127.0.0.1:8400/v1  # the practice bot; for Dify, such as http://localhost/v1
   api_key: app-practice  # for Dify, ${DIFY_API_KEY}
 llm:
-  model: gpt-4o-mini
+  model: gpt-6-luna
 behaviours: {terse: 20%, typo: 15%, ask_back: 5%, impatient: 5%, digress: 10%, change_mind: 5%}
 personas:
   - name: regular

@@ -6,10 +6,10 @@ target:
   url: http://127.0.0.1:8400/v1  # the practice bot; for Dify, such as http://localhost/v1
   api_key: app-practice  # for Dify, ${DIFY_API_KEY}
 llm:
-  model: gpt-4o-mini
+  model: gpt-6-luna
   concurrency: 20
   rate_limit: 3000/m
-  price: {input: 0.15, output: 0.60}
+  price: {input: 0.10, output: 0.50}
 personas: personas/en.yaml
 population:
   visits: {weights: {daily: 1, weekly: 2, rarely: 3}}

@@ -8,9 +8,9 @@ target:
   api_key: app-practice  # Dify なら ${DIFY_API_KEY}
   inputs: {nickname: "{{ name }}"}
 llm:
-  model: gpt-4o-mini
+  model: gpt-6-luna
   concurrency: 20
-  price: {input: 0.15, output: 0.60}
+  price: {input: 0.10, output: 0.50}
 personas: personas/ja.yaml
 population:
   地域: [関西, 関東, 九州]

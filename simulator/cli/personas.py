@@ -43,7 +43,7 @@ def personas(
 ) -> None:
     """Have a model write distinct personas, in a file that `run` reads.
 
-    Example: doppelsim personas "Convenience store shoppers" --count 50 --model gpt-4o-mini --out people.yaml
+    Example: doppelsim personas "Convenience store shoppers" --count 50 --model gpt-6-luna --out people.yaml
     """
     from simulator.core.eventloop import run_sync
     from simulator.errors import RunError

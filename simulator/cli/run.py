@@ -55,7 +55,7 @@ def run(
     \b
     Examples:
       doppelsim run scenario.yaml -n 300 -c 50
-      doppelsim run --url http://localhost/v1 --model gpt-4o-mini \\
+      doppelsim run --url http://localhost/v1 --model gpt-6-luna \\
         --persona "A busy nurse" --persona "A chatty student" --until "Goodbye!"
     """
     from simulator.cli.terminal import print_and_exit, run_in_terminal

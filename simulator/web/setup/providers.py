@@ -24,14 +24,14 @@ class Provider(Struct):
 
 
 PROVIDERS = {
-    "openai": Provider("OpenAI", OPENAI_URL, "gpt-4o-mini", "OPENAI_API_KEY", price=(0.15, 0.6)),
+    "openai": Provider("OpenAI", OPENAI_URL, "gpt-6-luna", "OPENAI_API_KEY", price=(0.1, 0.5)),
     "anthropic": Provider(
         "Anthropic", "https://api.anthropic.com/v1/", "claude-haiku-4-5", "ANTHROPIC_API_KEY", price=(1, 5)
     ),
     "gemini": Provider(
         "Google Gemini",
         "https://generativelanguage.googleapis.com/v1beta/openai/",
-        "gemini-2.5-flash",
+        "gemini-3.5-flash-lite",
         "GEMINI_API_KEY",
         price=(0.3, 2.5),
     ),
