@@ -13,13 +13,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from simulator.analysis.compare import compare_runs
 from simulator.analysis.compare.metrics import RELATIVE_MARGIN
+from simulator.analysis.compare.model import ComparedMetric
 from simulator.analysis.compare.pairs import Pair
-from simulator.analysis.compare.result import compare_pairs
+from simulator.analysis.compare.result import compare_pairs, compare_runs
 from simulator.analysis.compare.sides import Side
-from simulator.analysis.comparison import ComparedMetric
-from simulator.analysis.figures import Rows
+from simulator.analysis.figures.target import Rows
 from simulator.core.records import CHANGE_VERDICTS
 from simulator.store.folder import Manifest, RunFolder
 from simulator.store.run import Run

@@ -10,7 +10,7 @@ from typing import Any
 
 import simulator
 from benchmarks.tables import table
-from simulator.analysis.diversity import HUMAN_FIGURES, diversity_figures
+from simulator.analysis.figures.diversity import HUMAN_FIGURES, diversity_figures
 from simulator.practice.process import background_bot
 from simulator.practice.settings import CLOSING_PHRASES, BotSettings
 from simulator.views.text import number, percent

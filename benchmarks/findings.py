@@ -21,10 +21,10 @@ from simulator.analysis.findings.model import Finding
 from simulator.core.records import Conversation
 from simulator.core.seeded import draw
 from simulator.practice import settings as survey
-from simulator.practice.people import demo_personas
 from simulator.practice.support import bugs as support
 from simulator.practice.support.dsl import support_dsl
 from simulator.practice.survey import Survey, SurveyState
+from simulator.practice.survey_scripts import demo_personas
 from simulator.protocols import Person, Reply
 from simulator.scenario.files.dsl import parse_dsl
 from simulator.store.graphs import write_graphs

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from simulator.core.eventloop import run_sync
+from simulator.core.timing.eventloop import run_sync
 from simulator.jobs.resume import resume_run
 from simulator.jobs.run import run_scenario
 from simulator.jobs.snapshot import open_run_or_snapshot

@@ -4,7 +4,7 @@ from string import Formatter
 
 import pytest
 
-from simulator.core.catalogue import catalogue_of
+from simulator.core.language.catalogue import catalogue_of
 from tests.support.catalogue import PACKAGE, catalogue_text, fits, marked_sentences, read_translations
 
 PO = PACKAGE / "locale" / "ja.po"

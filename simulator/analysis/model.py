@@ -9,7 +9,7 @@ from typing import Self
 import msgspec
 from msgspec import Struct, field
 
-from simulator.analysis.comparison import (
+from simulator.analysis.compare.model import (
     ChangedFinding,
     ChangedReplies,
     ComparedMetric,
@@ -19,8 +19,8 @@ from simulator.analysis.comparison import (
     MovedPersona,
 )
 from simulator.analysis.coverage.model import Coverage
+from simulator.analysis.figures.labelled import Labelled
 from simulator.analysis.findings.model import Finding, Queue
-from simulator.analysis.labelled import Labelled
 from simulator.analysis.realism.model import Realism
 from simulator.analysis.retest.model import Retest
 from simulator.core.language import english

@@ -3,29 +3,29 @@
 import msgspec
 import polars as pl
 
-from simulator.analysis import figures
-from simulator.analysis.canned import reply_marks
 from simulator.analysis.coverage.measure import coverage_verdict, measure_coverage
-from simulator.analysis.diversity import diversity_figures
-from simulator.analysis.errors import commonest_errors, is_dify
-from simulator.analysis.figures import Rows, requests_of
+from simulator.analysis.figures import target as figures
+from simulator.analysis.figures.canned import reply_marks
+from simulator.analysis.figures.diversity import diversity_figures
+from simulator.analysis.figures.errors import commonest_errors, is_dify
+from simulator.analysis.figures.judged import judged_figures
+from simulator.analysis.figures.labelled import labelled
+from simulator.analysis.figures.outages import outage_warnings
+from simulator.analysis.figures.segments import retried
+from simulator.analysis.figures.target import Rows, requests_of
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.noted import note_warnings
 from simulator.analysis.findings.queueing import queue_of
 from simulator.analysis.findings.rule import TargetRows
-from simulator.analysis.findings.verdicts import findings_verdict, node_error_rate
-from simulator.analysis.judged import judged_figures
-from simulator.analysis.labelled import labelled
 from simulator.analysis.model import CapacityResult, Comparison, RunWarning, Summary, TargetFigures
-from simulator.analysis.named_thresholds import named_verdict
-from simulator.analysis.outages import outage_warnings
-from simulator.analysis.ports import with_port_shortage
 from simulator.analysis.realism.measure import realism_figures
-from simulator.analysis.retest.verdicts import retest_of
-from simulator.analysis.segments import retried
-from simulator.analysis.thresholds import verdict
-from simulator.analysis.warnings import canned_warnings, run_warnings, target_warnings
+from simulator.analysis.retest.outcomes import retest_of
+from simulator.analysis.verdict.finding_thresholds import findings_verdict, node_error_rate
+from simulator.analysis.verdict.named_thresholds import named_verdict
+from simulator.analysis.verdict.thresholds import verdict
+from simulator.analysis.warnings.ports import with_port_shortage
+from simulator.analysis.warnings.rows import canned_warnings, run_warnings, target_warnings
 from simulator.scenario.checks import thresholds_of
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
@@ -98,7 +98,7 @@ def _canned(
 
 def _comparison(run: Run, findings: list[Finding]) -> Comparison:
     # Imported here, as it brings numpy, which a run with one target can do without.
-    from simulator.analysis.compare import compare_runs
+    from simulator.analysis.compare.result import compare_runs
 
     return compare_runs(run, findings=findings)
 

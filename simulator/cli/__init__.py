@@ -34,7 +34,7 @@ def main() -> None:
         exit_at_once()
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
-            from simulator.core.eventloop import has_abandoned_work
+            from simulator.core.timing.eventloop import has_abandoned_work
 
             if has_abandoned_work():
                 exit_at_once()

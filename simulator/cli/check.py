@@ -15,7 +15,7 @@ def check(scenario: ScenarioArgument, changes: Changes = None, lang: Lang = None
     Example: doppelsim check scenario.yaml
     """
     from simulator.cli.transcript_output import TranscriptOutput
-    from simulator.core.eventloop import run_sync
+    from simulator.core.timing.eventloop import run_sync
     from simulator.jobs.check import check_scenario
     from simulator.scenario.overrides import parse_changes
     from simulator.views.text import console

@@ -48,7 +48,7 @@ def compare(
     """
     import msgspec
 
-    from simulator.core.eventloop import run_sync
+    from simulator.core.timing.eventloop import run_sync
     from simulator.errors import ExitCode, InputError, RunError
     from simulator.jobs.compare import compare_folders
     from simulator.views.compare import markdown, print_comparison

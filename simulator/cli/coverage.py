@@ -26,7 +26,7 @@ def coverage(
 
     import msgspec
 
-    from simulator.core.eventloop import run_sync
+    from simulator.core.timing.eventloop import run_sync
     from simulator.jobs.coverage import coverage_of
     from simulator.views.coverage import print_coverage
     from simulator.views.text import console

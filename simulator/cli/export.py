@@ -59,8 +59,8 @@ def export(
       doppelsim export reports/survey --format openai --out survey.jsonl
       doppelsim export reports/support --format scenario --out regression.yaml
     """
-    from simulator.analysis.transcripts import Selection
-    from simulator.core.eventloop import run_sync
+    from simulator.analysis.transcripts.picking import Selection
+    from simulator.core.timing.eventloop import run_sync
     from simulator.jobs.export import export_folder
     from simulator.views.text import console, safe
 

@@ -40,7 +40,7 @@ def findings(
     import msgspec
 
     from simulator.analysis.findings.noted import note_warnings
-    from simulator.core.eventloop import run_sync
+    from simulator.core.timing.eventloop import run_sync
     from simulator.errors import InputError, RunError
     from simulator.jobs.findings import findings_in
     from simulator.views.findings import print_findings
@@ -70,7 +70,7 @@ def findings(
 
 
 def _review(run: Path, changes: list[str] | None, scenario: Path | None) -> "Reviewed":
-    from simulator.core.eventloop import run_sync
+    from simulator.core.timing.eventloop import run_sync
     from simulator.jobs.judge.review import review_folder
     from simulator.scenario.overrides import parse_changes
     from simulator.views.progress_bar import progress_bar

@@ -36,9 +36,9 @@ def init(
 
     Example: doppelsim init --url http://localhost/v1
     """
-    from simulator.core.eventloop import run_sync
+    from simulator.core.timing.eventloop import run_sync
     from simulator.jobs.init import init_scenario
-    from simulator.targets.dify_app import FILE_KINDS
+    from simulator.targets.dify.app import FILE_KINDS
     from simulator.views.aims import aim_lines
     from simulator.views.text import console, safe
 

@@ -30,7 +30,7 @@ def judge(
     Example: doppelsim judge reports/survey --set "judge.criteria.polite=The bot stays polite."
     """
     from simulator.analysis.model import Summary
-    from simulator.core.eventloop import run_sync
+    from simulator.core.timing.eventloop import run_sync
     from simulator.errors import RunError
     from simulator.jobs.judge import judge_folder
     from simulator.scenario.overrides import parse_changes

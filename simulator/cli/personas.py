@@ -45,7 +45,7 @@ def personas(
 
     Example: doppelsim personas "Convenience store shoppers" --count 50 --model gpt-6-luna --out people.yaml
     """
-    from simulator.core.eventloop import run_sync
+    from simulator.core.timing.eventloop import run_sync
     from simulator.errors import RunError
     from simulator.jobs.write_personas import PersonaRequest, write_persona_file
     from simulator.views.aims import aim_lines

@@ -67,9 +67,9 @@ def demo(
 
     from simulator.cli.terminal import print_and_exit, run_in_terminal
     from simulator.jobs.run import run_scenario
-    from simulator.practice.people import demo_personas
     from simulator.practice.process import background_bot
-    from simulator.practice.support.people import support_scenario
+    from simulator.practice.support.customers import support_scenario
+    from simulator.practice.survey_scripts import demo_personas
     from simulator.runner.executor import RunOptions
 
     choose_language(lang)
@@ -150,8 +150,8 @@ def bot(
     """
     import asyncio
 
-    from simulator.core.eventloop import run_sync
-    from simulator.core.tuning import tuned_for_load
+    from simulator.core.timing.eventloop import run_sync
+    from simulator.core.timing.tuning import tuned_for_load
     from simulator.practice.server import serving
 
     settings = _bot_settings(

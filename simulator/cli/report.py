@@ -24,7 +24,7 @@ def report(
 
     Example: doppelsim report reports/survey --json
     """
-    from simulator.core.eventloop import run_sync
+    from simulator.core.timing.eventloop import run_sync
     from simulator.jobs.coverage import report_with_dsl
     from simulator.jobs.report import report_folder
 

@@ -29,7 +29,7 @@ def serve(
     import webbrowser
     from contextlib import suppress
 
-    from simulator.core.eventloop import run_sync
+    from simulator.core.timing.eventloop import run_sync
     from simulator.web.guards import is_loopback
     from simulator.web.server import serving
 

@@ -41,8 +41,8 @@ def show(
 
     Example: doppelsim show reports/survey --cause timeout --slowest 3
     """
-    from simulator.analysis.transcripts import Selection
-    from simulator.core.eventloop import run_sync
+    from simulator.analysis.transcripts.picking import Selection
+    from simulator.core.timing.eventloop import run_sync
     from simulator.jobs.show import find_transcripts
     from simulator.views.text import console
     from simulator.views.transcripts import print_transcript

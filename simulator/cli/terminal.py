@@ -9,11 +9,11 @@ import typer
 
 from simulator.analysis.model import Summary
 from simulator.cli import exit_at_once
-from simulator.core.budget import Budget
 from simulator.core.endings import RESUMED_CAUSES
-from simulator.core.eventloop import run_sync
 from simulator.core.events import Event, SegmentStarted, Subscription
 from simulator.core.language import tr, translate
+from simulator.core.money.budget import Budget
+from simulator.core.timing.eventloop import run_sync
 from simulator.errors import DoppelsimError, ExitCode
 from simulator.jobs.report import open_run
 from simulator.jobs.run import NO_REPLY, JudgingFailed, judging_is_due

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import asdict
 from rich.console import Console
 
-from simulator.analysis.notes import Note, notes_of
+from simulator.analysis.transcripts.notes import Note, notes_of
 from simulator.core.events import (
     ConversationEnded,
     ConversationStarted,

@@ -5,12 +5,12 @@ from typing import cast
 
 import msgspec
 
-from simulator.core import clock
 from simulator.core.endings import BOT_FAILURES, FAULT_OF, NATURAL_ENDINGS
 from simulator.core.events import ConversationStarted, TurnFinished, without_contents
 from simulator.core.language import english
 from simulator.core.plain import plain_tag, plain_usage
 from simulator.core.records import Conversation, Spend, Turn
+from simulator.core.timing import clock
 from simulator.engine.closing import close
 from simulator.engine.expectations import Expectations
 from simulator.engine.late import add_late_events, usd_of

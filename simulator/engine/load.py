@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
 from itertools import groupby
 
-from simulator.core import clock
+from simulator.core.timing import clock
 from simulator.engine.closing import wait_for_closing
 from simulator.engine.conversation import ConversationRunner
 from simulator.engine.state import WorkerState

@@ -1,7 +1,7 @@
 """A server can echo a key in any text that it sends, so each is masked before it is stored."""
 
+from simulator.core.masking.redaction import Redactor
 from simulator.core.records import Turn
-from simulator.core.redaction import Redactor
 
 
 def mask_keys(turn: Turn, redactor: Redactor) -> None:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from simulator.core.admission import Admission
-from simulator.core.alarms import Alarms
-from simulator.core.budget import Budget
 from simulator.core.events import Subscription, WorkerEvent
-from simulator.core.pacing import Pacer
+from simulator.core.masking.redaction import Redactor
+from simulator.core.money.admission import Admission
+from simulator.core.money.budget import Budget
 from simulator.core.records import Checkpoint, Conversation
-from simulator.core.redaction import Redactor
+from simulator.core.timing.alarms import Alarms
+from simulator.core.timing.pacing import Pacer
 from simulator.engine.stop import StopRules
 from simulator.engine.timeline import LoopLag, Timeline
 from simulator.plan.people import Plan

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from simulator.core import clock
+from simulator.core.timing import clock
 from simulator.plan.schedule import Shard
 from simulator.plan.shape import Shape
 from simulator.scenario.model import LoadSettings

@@ -11,7 +11,7 @@ from simulator.plan.aims.model import Aims
 from simulator.plan.aims.search import Place, find_aims
 from simulator.scenario.files.dsl import Dsl, read_dsl
 from simulator.scenario.files.dsl_details import InputDetails
-from simulator.targets.dify_app import App, FormField
+from simulator.targets.dify.app import App, FormField
 
 
 @dataclass

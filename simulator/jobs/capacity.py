@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from simulator.analysis.capacity import StepJudge
+from simulator.analysis.capacity.steps import StepJudge
 from simulator.analysis.model import CapacityResult, CapacityStep
-from simulator.core.eventloop import finish_before_cancelling
 from simulator.core.language import english
 from simulator.core.metrics import Use, metric_named
+from simulator.core.timing.eventloop import finish_before_cancelling
 from simulator.engine.state import Halt
 from simulator.errors import DoppelsimError, ExitCode, InputError
 from simulator.jobs.run import write_results

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import msgspec
 
-from simulator.analysis.errors import advice_for, is_dify
+from simulator.analysis.figures.errors import advice_for, is_dify
 from simulator.core.endings import BOT_OUTCOMES
 from simulator.core.language import english
 from simulator.core.records import Checkpoint, Conversation, RunEstimate, Spend

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from simulator.analysis.compare import compare_runs
+from simulator.analysis.compare.result import compare_runs
 from simulator.analysis.model import Comparison
-from simulator.core.eventloop import in_thread
+from simulator.core.timing.eventloop import in_thread
 from simulator.jobs.report import open_run
 
 

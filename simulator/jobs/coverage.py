@@ -6,8 +6,8 @@ import msgspec
 
 from simulator.analysis.coverage.measure import measure_coverage
 from simulator.analysis.coverage.model import Coverage
-from simulator.core.eventloop import in_thread
 from simulator.core.language import english
+from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
 from simulator.jobs.report import recover_run, write_report
 from simulator.jobs.snapshot import open_run_or_snapshot

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.findings.model import Finding
-from simulator.core.eventloop import in_thread
+from simulator.core.timing.eventloop import in_thread
 from simulator.jobs.snapshot import open_run_or_snapshot
 from simulator.store.run import Run
 

@@ -14,10 +14,10 @@ import polars as pl
 
 from simulator.analysis.realism.features import MOST_CONVERSATIONS, is_japanese
 from simulator.analysis.realism.groups import Group, groups_of
-from simulator.core.admission import Admission
-from simulator.core.budget import Budget
 from simulator.core.language import english, in_language, tr, tr_plural
-from simulator.core.personal_data import masked
+from simulator.core.masking.personal_data import masked
+from simulator.core.money.admission import Admission
+from simulator.core.money.budget import Budget
 from simulator.errors import ModelError
 from simulator.llm.client import ChatModel
 from simulator.llm.structured import TEXT, StructuredModel, list_of, object_of, objects_with
@@ -27,7 +27,7 @@ from simulator.scenario.files.logs.model import Logged, problem
 from simulator.scenario.files.text import log_encoding_notice
 from simulator.scenario.template import as_template, fold
 from simulator.scenario.values import plain
-from simulator.store.logs import read_logs
+from simulator.store.chat_logs import read_logs
 
 MOST_FROM_LOGS = 500
 _EXAMPLES, _FACTS, _TRIES = 8, 5, 2

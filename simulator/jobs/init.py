@@ -15,8 +15,8 @@ from simulator.scenario.model import Scenario, TargetSettings
 from simulator.scenario.secrets import Secrets
 from simulator.store.files import write_atomically
 from simulator.store.folder import write_json
-from simulator.targets.dify import DifyTarget
-from simulator.targets.dify_app import App, read_app
+from simulator.targets.dify.app import App, read_app
+from simulator.targets.dify.target import DifyTarget
 
 SCHEMA_FILE = "scenario.schema.json"
 _KEY = "${DIFY_API_KEY}"

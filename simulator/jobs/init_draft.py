@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from simulator.plan.aims.model import Aims
 from simulator.scenario.template import fold
-from simulator.targets.dify_app import FILE_KINDS, TEXT_KINDS, App, FileRules, FormField
+from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App, FileRules, FormField
 
 _QUERY_NAMES = ("query", "message", "question", "input", "text")
 _EXTENSION_OF = {"image": "png", "document": "pdf", "audio": "mp3", "video": "mp4"}

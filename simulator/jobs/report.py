@@ -6,9 +6,9 @@ from pathlib import Path
 
 from simulator.analysis.coverage.traffic import keep_traffic
 from simulator.analysis.summary import summarise
-from simulator.core.eventloop import in_thread
 from simulator.core.language import english, in_scenario_language
-from simulator.jobs.people import stored_people
+from simulator.core.timing.eventloop import in_thread
+from simulator.jobs.stored_people import stored_people
 from simulator.store.files import write_atomically
 from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
 from simulator.store.journal import JournalIndex, read_checkpoints

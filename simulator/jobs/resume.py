@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 
 from simulator.core.endings import NATURAL_ENDINGS
-from simulator.core.eventloop import in_thread
 from simulator.core.language import english
+from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
-from simulator.jobs.people import stored_people
 from simulator.jobs.report import note_kill, write_report
 from simulator.jobs.retry import add_retry, any_ended_in, causes_to_retry, note_stalled, remaining_shard
 from simulator.jobs.run import check_judge_key, finish_judging, judging_is_due, run_and_finish
+from simulator.jobs.stored_people import stored_people
 from simulator.outputs.stream import EventStream
 from simulator.runner.attachments import without_files
 from simulator.runner.executor import RunOptions

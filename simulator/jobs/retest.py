@@ -7,8 +7,8 @@ from typing import Any
 
 from simulator.analysis.retest.baseline import known_faults, node_times, subjects_of, write_baseline
 from simulator.analysis.retest.model import Baseline
-from simulator.core.eventloop import in_thread
 from simulator.core.language import english
+from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
 from simulator.jobs.report import open_run
 from simulator.jobs.run import run_and_finish

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from simulator.analysis.figures import Rows, headline_figures, requests_of
-from simulator.analysis.warnings import stalled_requests
+from simulator.analysis.figures.target import Rows, headline_figures, requests_of
+from simulator.analysis.warnings.rows import stalled_requests
 from simulator.core.endings import BOT_FAILURES, CAUSES
 from simulator.core.language import english
 from simulator.errors import InputError, did_you_mean

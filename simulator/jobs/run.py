@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from simulator.analysis.model import Summary
-from simulator.core.eventloop import finish_before_cancelling, in_thread
 from simulator.core.language import english
+from simulator.core.timing.eventloop import finish_before_cancelling, in_thread
 from simulator.engine.state import Halt
 from simulator.errors import InputError, RunError
 from simulator.jobs.report import finalize_tables, write_report

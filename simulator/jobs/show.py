@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simulator.analysis.transcripts import Selection, pick
-from simulator.core.eventloop import in_thread
+from simulator.analysis.transcripts.picking import Selection, pick
+from simulator.core.timing.eventloop import in_thread
 from simulator.jobs.snapshot import open_run_or_snapshot
 
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 
-from simulator.core.budget import Budget
-from simulator.core.eventloop import in_thread
 from simulator.core.language import english
+from simulator.core.money.budget import Budget
+from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError, RunError
 from simulator.jobs.aiming import Aiming, aim_at_app
 from simulator.jobs.from_logs import MOST_FROM_LOGS, LogPersonaWriter, sending_notice, users_in
@@ -31,7 +31,7 @@ from simulator.scenario.validation import problems_in, validate
 from simulator.scenario.values import as_text
 from simulator.store.destination import check_destination
 from simulator.store.files import write_atomically
-from simulator.targets.dify_app import FILE_KINDS
+from simulator.targets.dify.app import FILE_KINDS
 
 MOST_PERSONAS = 10_000
 # More might pass the size up to which `run` reads YAML.

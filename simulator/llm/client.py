@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Self
 
 from msgspec.structs import replace
 
-from simulator.core import clock
-from simulator.core.budget import Budget
-from simulator.core.pacing import Pacer
+from simulator.core.masking.redaction import Redactor
+from simulator.core.money.budget import Budget
 from simulator.core.records import Spend
-from simulator.core.redaction import Redactor
+from simulator.core.timing import clock
+from simulator.core.timing.pacing import Pacer
 from simulator.errors import RunError
 from simulator.llm.completions import CompletionReader
 from simulator.llm.endpoint import Endpoint

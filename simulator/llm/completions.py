@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from simulator.core.json_bodies import decode_leniently, error_text
 from simulator.core.language import english
+from simulator.core.text.json_bodies import decode_leniently, error_text
 from simulator.llm.usage import Usage, usage_in
 
 OnText = Callable[[str, float | None], None]

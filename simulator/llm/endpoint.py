@@ -13,10 +13,10 @@ import httpx2
 import msgspec
 import openai
 
-from simulator.core.json_bodies import decode_leniently, error_text
 from simulator.core.language import english
-from simulator.core.network import proxy_for, raise_if_local, tls_context
-from simulator.core.retry_hints import is_temporary, retry_after, should_retry
+from simulator.core.net.retry_hints import is_temporary, retry_after, should_retry
+from simulator.core.net.settings import proxy_for, raise_if_local, tls_context
+from simulator.core.text.json_bodies import decode_leniently, error_text
 from simulator.llm.completions import Chunk, CompletionReader, decode_chunk
 from simulator.llm.failures import NO_QUOTA, Failure, Kind
 from simulator.llm.transport import Answer, Call, Transport, current_call

@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Literal, TypeVar
 
-from simulator.core import clock
 from simulator.core.language import english, english_template
-from simulator.core.retry_hints import LONGEST_WAIT
+from simulator.core.net.retry_hints import LONGEST_WAIT
+from simulator.core.timing import clock
 from simulator.errors import ModelError, RunError
 
 Answer = TypeVar("Answer")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from simulator.core.reasoning import without_reasoning
+from simulator.core.text.reasoning import without_reasoning
 from simulator.llm.client import ChatModel
 from simulator.llm.failures import RequestRefused
 

@@ -12,8 +12,8 @@ import aiohttp
 import httpx2
 from yarl import URL
 
-from simulator.core.attempt import Attempt
-from simulator.core.connections import Connections, Response
+from simulator.core.net.attempt import Attempt
+from simulator.core.net.connections import Connections, Response
 
 # aiohttp writes these itself, as it is the one that counts and unpacks bodies.
 _OWN_HEADERS = (b"content-length", b"accept-encoding")

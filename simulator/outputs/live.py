@@ -11,7 +11,6 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from simulator.core import clock
 from simulator.core.endings import RESUMED_CAUSES
 from simulator.core.events import (
     ConversationEnded,
@@ -23,8 +22,9 @@ from simulator.core.events import (
     Subscription,
     TurnFinished,
 )
+from simulator.core.masking.redaction import Redactor
 from simulator.core.records import Spend, Turn
-from simulator.core.redaction import Redactor
+from simulator.core.timing import clock
 from simulator.outputs.stream import Output
 
 SAMPLE_SIZE = 8

@@ -3,7 +3,6 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 
-from simulator.core import clock
 from simulator.core.events import (
     ConversationEnded,
     Event,
@@ -13,8 +12,9 @@ from simulator.core.events import (
     Subscription,
     TurnFinished,
 )
-from simulator.core.recent import Recent, nearest_quantile
 from simulator.core.records import Progress
+from simulator.core.timing import clock
+from simulator.core.timing.recent import Recent, nearest_quantile
 from simulator.outputs.stream import Output
 
 _RATE_SECONDS, _SHORTEST_RATE_SECONDS = 3.0, 0.25

@@ -12,9 +12,9 @@ from prometheus_client import CollectorRegistry, MetricsHandler
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from simulator.core import clock
 from simulator.core.events import Event
 from simulator.core.language import english
+from simulator.core.timing import clock
 from simulator.errors import InputError
 from simulator.outputs.stream import Output
 from simulator.outputs.totals import DESCRIPTIONS, Totals

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from typing import Self
 
-from simulator.core import clock
-from simulator.core.eventloop import in_thread
 from simulator.core.events import Event, Notice, Subscription
 from simulator.core.language import english
+from simulator.core.timing import clock
+from simulator.core.timing.eventloop import in_thread
 
 _FLUSH_INTERVAL = 0.1
 _MOST_BUFFERED = 100_000

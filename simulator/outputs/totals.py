@@ -7,7 +7,7 @@ labels and take a lock for each value, which is too slow for every request.
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from simulator.analysis.waits import LiveWaits
+from simulator.analysis.figures.waits import LiveWaits
 from simulator.core.endings import BOT_FAILURES, CAUSES
 from simulator.core.events import (
     ConversationEnded,

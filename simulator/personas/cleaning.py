@@ -9,7 +9,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
-from simulator.core.reasoning import without_reasoning
+from simulator.core.text.reasoning import without_reasoning
 from simulator.personas.words import SENTENCE_END
 from simulator.protocols import Leaving
 

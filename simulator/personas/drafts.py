@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from simulator.core.language import english
-from simulator.core.reasoning import without_reasoning
+from simulator.core.text.reasoning import without_reasoning
 from simulator.llm.client import Completion
 from simulator.llm.structured import after_reasoning
 from simulator.personas import attaching, fields, prompt

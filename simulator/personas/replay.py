@@ -7,7 +7,7 @@ from typing import Any
 from simulator.scenario.files.logs.model import LoggedTurn
 from simulator.scenario.model import PersonaSpec
 from simulator.scenario.validation import validate
-from simulator.store.logs import read_logs
+from simulator.store.chat_logs import read_logs
 
 _UNNAMED = "replay"
 

@@ -11,9 +11,9 @@ from itertools import chain, count
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from simulator.core.admission import Admission
-from simulator.core.budget import Budget
 from simulator.core.language import english
+from simulator.core.money.admission import Admission
+from simulator.core.money.budget import Budget
 from simulator.errors import ModelError
 from simulator.llm.client import ChatModel
 from simulator.llm.structured import TEXT, StructuredModel, list_of, object_of, objects_with

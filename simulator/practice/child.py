@@ -5,8 +5,8 @@ import json
 import signal
 import sys
 
-from simulator.core.eventloop import new_loop
-from simulator.core.tuning import tuned_for_load
+from simulator.core.timing.eventloop import new_loop
+from simulator.core.timing.tuning import tuned_for_load
 from simulator.practice.server import serving
 from simulator.practice.settings import BotSettings
 

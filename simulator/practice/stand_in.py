@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 
 from simulator.practice.history import Message
-from simulator.practice.support.people import support_scenario
+from simulator.practice.support.customers import support_scenario
 from simulator.practice.wire import json_response
 
 PATH = "/stand-in/v1"

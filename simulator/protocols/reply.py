@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Callable
 from operator import sub
 
-from simulator.core import clock
 from simulator.core.language import english
-from simulator.core.reasoning import Separated, separate
 from simulator.core.records import File, Node, Tag, Turn
+from simulator.core.text.reasoning import Separated, separate
+from simulator.core.timing import clock
 from simulator.errors import BotError
 
 MAX_BYTES = 16 * 2**20

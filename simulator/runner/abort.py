@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from simulator.core import clock
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.core.events import ConversationEnded, Subscription, TurnFinished, WorkerEvent
 from simulator.core.language import english
 from simulator.core.metrics import QUANTILES
-from simulator.core.recent import Recent, nearest_quantile
 from simulator.core.records import Turn
+from simulator.core.timing import clock
+from simulator.core.timing.recent import Recent, nearest_quantile
 from simulator.scenario.rules import Rule, parse_rule
 
 _FEWEST_TO_ABORT = 20
@@ -28,7 +28,7 @@ class _Request:
 class AbortRules:
     def __init__(self, texts: Sequence[str]) -> None:
         # Imported here, because workers import this module and must not load polars.
-        from simulator.analysis.waits import LiveWaits
+        from simulator.analysis.figures.waits import LiveWaits
 
         self._rules = [parse_rule(text) for text in texts]
         self.subscription = Subscription.to(TurnFinished, ConversationEnded) if texts else Subscription()

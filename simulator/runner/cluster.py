@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from simulator.core import clock
 from simulator.core.language import english
-from simulator.core.network import certificates_in
+from simulator.core.net.settings import certificates_in
+from simulator.core.timing import clock
 from simulator.engine.state import WorkerUpdate
 from simulator.errors import InputError, RunError
 from simulator.runner.monitor import Monitor

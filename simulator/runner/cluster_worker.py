@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import distributed
 import msgspec
 
-from simulator.core import clock
-from simulator.core.eventloop import run_sync
 from simulator.core.language import english
 from simulator.core.records import Checkpoint
+from simulator.core.timing import clock
+from simulator.core.timing.eventloop import run_sync
 from simulator.engine.state import Halt, WorkerUpdate
 from simulator.errors import RunError
 from simulator.runner.worker import UPDATE_INTERVAL, WorkerCommand, WorkerTask, run_worker
-from simulator.store.log import encode_line
+from simulator.store.json_lines import encode_line
 from simulator.version import __version__
 
 # Either side takes the other for lost after this long without a message.

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from simulator.core.admission import Admission, Forecast, guessed_cost
-from simulator.core.budget import Budget, Cost
+from simulator.core.money.admission import Admission, Forecast, guessed_cost
+from simulator.core.money.budget import Budget, Cost
 from simulator.core.records import Spend
 from simulator.runner.setup import Setup
 from simulator.scenario.model import TargetSettings

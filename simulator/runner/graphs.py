@@ -5,15 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from simulator.core.language import english
-from simulator.core.redaction import Redactor
+from simulator.core.masking.redaction import Redactor
 from simulator.errors import InputError
 from simulator.scenario.checks import thresholds_of
 from simulator.scenario.graph import Graph
 from simulator.scenario.model import Scenario
 from simulator.store.folder import RunFolder
 from simulator.store.graphs import read_graphs
-from simulator.targets.dify import DifyTarget
-from simulator.targets.dify_app import App, read_app
+from simulator.targets.dify.app import App, read_app
+from simulator.targets.dify.target import DifyTarget
 
 _MOST_DIFFERENCES = 5
 

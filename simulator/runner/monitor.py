@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from simulator.core import clock
 from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.events import ConversationEnded, LoadSampled, Subscription
 from simulator.core.records import Spend
+from simulator.core.timing import clock
 from simulator.engine.state import Halt, WorkerUpdate
 from simulator.outputs.stream import EventStream
 from simulator.runner.abort import AbortRules

@@ -14,14 +14,14 @@ from pickle import PicklingError
 
 import msgspec
 
-from simulator.core.eventloop import run_sync, signal_handler
 from simulator.core.language import english
+from simulator.core.timing.eventloop import run_sync, signal_handler
 from simulator.engine.state import Halt, WorkerUpdate
 from simulator.errors import DoppelsimError, RunError
 from simulator.runner.monitor import Monitor
 from simulator.runner.worker import WorkerCommand, WorkerTask, run_worker
 from simulator.store.journal import JournalWriter
-from simulator.store.log import encode_line
+from simulator.store.json_lines import encode_line
 
 _POLL = 0.03
 _decode_update = msgspec.json.Decoder(WorkerUpdate).decode

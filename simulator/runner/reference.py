@@ -26,7 +26,7 @@ def with_real_logs(scenario: Scenario, warn: Callable[[str], object]) -> tuple[S
         return scenario, None
     # Imported here, so that a worker never loads the readers or polars.
     from simulator.analysis.realism.measure import reference_of
-    from simulator.store.logs import read_logs
+    from simulator.store.chat_logs import read_logs
 
     logs = read_logs(Path(source), scenario.encoding)
     if wants_pauses:

@@ -11,11 +11,11 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from simulator.core.admission import Admission
-from simulator.core.budget import Budget
 from simulator.core.endings import BOT_OUTCOMES
 from simulator.core.events import SegmentStarted, TargetInfo
 from simulator.core.language import english
+from simulator.core.money.admission import Admission
+from simulator.core.money.budget import Budget
 from simulator.engine.state import Halt
 from simulator.errors import RunError
 from simulator.outputs.stream import EventStream

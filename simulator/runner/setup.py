@@ -11,8 +11,8 @@ from typing import Any
 
 from simulator.analysis.realism.model import Reference
 from simulator.core.language import english
-from simulator.core.network import tls_context
-from simulator.core.redaction import Redactor
+from simulator.core.masking.redaction import Redactor
+from simulator.core.net.settings import tls_context
 from simulator.errors import InputError
 from simulator.plan.people import Plan
 from simulator.protocols import Persona, Target

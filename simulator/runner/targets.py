@@ -18,11 +18,11 @@ from simulator.runner.setup import Setup
 from simulator.scenario.files.text import TEXT_SUFFIXES, encoding_notice, log_encoding_notice
 from simulator.scenario.validation import problems_in
 from simulator.targets.base import WebTarget
-from simulator.targets.dify import DifyTarget
-from simulator.targets.dify_checks import AppChecks
+from simulator.targets.dify.checks import AppChecks
+from simulator.targets.dify.target import DifyTarget
 from simulator.targets.facts import TargetFacts
 from simulator.targets.generic_http import HttpTarget
-from simulator.targets.openai_chat import OpenAITarget
+from simulator.targets.openai.chat import OpenAITarget
 from simulator.targets.python import PythonTarget
 
 _SAMPLE = 1000

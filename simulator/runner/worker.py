@@ -6,12 +6,12 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from simulator.core.admission import Admission, Forecast
-from simulator.core.budget import Budget
 from simulator.core.events import Subscription
-from simulator.core.pacing import Pacer
+from simulator.core.money.admission import Admission, Forecast
+from simulator.core.money.budget import Budget
 from simulator.core.records import Checkpoint, Conversation, Spend
-from simulator.core.tuning import tuned_for_load
+from simulator.core.timing.pacing import Pacer
+from simulator.core.timing.tuning import tuned_for_load
 from simulator.engine.load import drive
 from simulator.engine.state import Halt, TargetContext, WorkerState, WorkerUpdate
 from simulator.engine.stop import StopRules
@@ -22,7 +22,7 @@ from simulator.plan.schedule import Schedule, Shard
 from simulator.protocols import Persona, Transcript
 from simulator.runner.setup import Setup
 from simulator.runner.targets import open_targets
-from simulator.store.log import encode_line
+from simulator.store.json_lines import encode_line
 from simulator.targets.facts import TargetFacts
 
 UPDATE_INTERVAL = 0.1

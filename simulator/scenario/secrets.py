@@ -12,7 +12,7 @@ from urllib.request import getproxies
 from dotenv import dotenv_values
 
 from simulator.core.language import english
-from simulator.core.redaction import Redactor
+from simulator.core.masking.redaction import Redactor
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.confinement import given_variables
 from simulator.scenario.files.text import MIB, read_text

@@ -12,7 +12,7 @@ import msgspec
 from simulator.core.endings import BOT_OUTCOMES, CAUSES, RESUMED_CAUSES
 from simulator.core.records import Checkpoint, Spend
 from simulator.store.folder import Manifest, RunFolder
-from simulator.store.log import AppendLog, encode_line, read_log
+from simulator.store.json_lines import AppendLog, encode_line, read_log
 
 _OFFSET_BITS = 44
 _CAUSE_NUMBERS = {cause: number for number, cause in enumerate(CAUSES)}

@@ -16,7 +16,7 @@ from simulator.scenario.person import Person
 from simulator.store.dialogues import Dialogue, dialogues
 from simulator.store.files import atomic_path, cannot_write
 from simulator.store.folder import Manifest, RunFolder
-from simulator.store.log import AppendLog, encode_line, read_log
+from simulator.store.json_lines import AppendLog, encode_line, read_log
 from simulator.store.run import Run
 from simulator.store.schema import KEY, SCHEMAS
 

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from simulator.store.files import cannot_write
-from simulator.store.log import AppendLog
+from simulator.store.json_lines import AppendLog
 from simulator.store.run import Run
 from simulator.store.schema import KEY, SCHEMAS, TURN_DETAILS
 

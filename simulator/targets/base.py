@@ -14,9 +14,9 @@ from simulator.core.language import english
 from simulator.errors import BotError, InputError, RunError
 from simulator.protocols import Person, Session
 from simulator.scenario.model import TargetSettings
-from simulator.targets.background import BackgroundPosts
-from simulator.targets.client import BotClient, describe, error_body_text
 from simulator.targets.facts import TargetFacts
+from simulator.targets.wire.background import BackgroundPosts
+from simulator.targets.wire.client import BotClient, describe, error_body_text
 
 # Generous, since stock Dify queues even these requests when it is busy.
 _PREFLIGHT_TIMEOUT = 30.0

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from simulator.targets.dify_app import App
+from simulator.targets.dify.app import App
 
 
 @dataclass(frozen=True)

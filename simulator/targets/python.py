@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from simulator.core.eventloop import cancel_at_next_wait
 from simulator.core.language import english
-from simulator.core.network import raise_if_local
+from simulator.core.net.settings import raise_if_local
 from simulator.core.plain import plain_amount, plain_count, plain_tag, plain_text
 from simulator.core.records import Node
+from simulator.core.timing.eventloop import cancel_at_next_wait
 from simulator.errors import BotError
 from simulator.protocols import Attachment, Person, Reply, Session, Target
 

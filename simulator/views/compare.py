@@ -8,7 +8,7 @@ from typing import TypeVar
 from rich.console import Console
 from rich.padding import Padding
 
-from simulator.analysis.comparison import Change, ChangedReply, ComparedMetric, ComparedNode, OfPair
+from simulator.analysis.compare.model import Change, ChangedReply, ComparedMetric, ComparedNode, OfPair
 from simulator.analysis.model import Comparison
 from simulator.core.language import current_language, tr, translate
 from simulator.core.metrics import NODE_METRICS

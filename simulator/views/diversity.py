@@ -1,6 +1,6 @@
 """The summary's line on diversity."""
 
-from simulator.analysis.diversity import HUMAN_FIGURES, USUAL_MEDIAN_LENGTH
+from simulator.analysis.figures.diversity import HUMAN_FIGURES, USUAL_MEDIAN_LENGTH
 from simulator.analysis.model import Diversity
 from simulator.core.language import tr, translate
 from simulator.core.metrics import FIGURES

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from simulator.analysis.findings.model import Example, Finding, Shared
 from simulator.analysis.model import Summary
-from simulator.analysis.notes import behaviour_name
+from simulator.analysis.transcripts.notes import behaviour_name
 from simulator.core.language import english, tr, tr_plural, translate
 from simulator.scenario.behaviours import Behaviours
 from simulator.store.run import Run

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from simulator.analysis.labelled import Labelled
+from simulator.analysis.figures.labelled import Labelled
 from simulator.core.language import tr, tr_plural
 from simulator.views.names import listed
 from simulator.views.text import percent

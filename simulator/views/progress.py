@@ -5,9 +5,9 @@ from typing import Self
 from rich.live import Live
 from rich.text import Text
 
-from simulator.core import clock
 from simulator.core.language import tr
 from simulator.core.records import Progress
+from simulator.core.timing import clock
 from simulator.views.text import console, number, safe
 
 _BAR_CELLS = 14

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from simulator.core import clock
 from simulator.core.language import tr
+from simulator.core.timing import clock
 from simulator.views.text import console
 
 _SECONDS_BETWEEN_LINES = 5.0

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from simulator.analysis.coverage.paths import PathStep
-from simulator.analysis.notes import Note
+from simulator.analysis.transcripts.notes import Note
 from simulator.core.language import tr, tr_plural, translate
 from simulator.core.records import RunEstimate
 from simulator.scenario.model import DEFAULT_TARGET, BudgetSettings

@@ -11,10 +11,10 @@ from typing import Any
 
 import msgspec
 
-from simulator.core import clock
-from simulator.core.eventloop import run_sync
 from simulator.core.language import english, set_language
-from simulator.core.redaction import Redactor
+from simulator.core.masking.redaction import Redactor
+from simulator.core.timing import clock
+from simulator.core.timing.eventloop import run_sync
 from simulator.errors import DoppelsimError
 from simulator.outputs.live import LiveOutput, LiveState
 from simulator.practice.variables import practice_variables

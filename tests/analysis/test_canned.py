@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from simulator.analysis.canned import canned_share, commonest_reply, reply_marks
+from simulator.analysis.figures.canned import canned_share, commonest_reply, reply_marks
 from tests.support.runs import conversation, stored_run, turn
 
 SORRY = "申し訳ありません。エラーが発生しました。"

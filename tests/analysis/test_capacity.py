@@ -8,9 +8,9 @@ import msgspec
 import pytest
 from rich.console import Console
 
-from simulator.analysis import series
-from simulator.analysis.capacity import StepJudge
-from simulator.analysis.figures import requests_of
+from simulator.analysis.capacity.steps import StepJudge
+from simulator.analysis.figures import series
+from simulator.analysis.figures.target import requests_of
 from simulator.analysis.model import CapacityResult
 from simulator.analysis.summary import summarise
 from simulator.store.folder import Segment

@@ -5,8 +5,8 @@ import msgspec
 import polars as pl
 import pytest
 
-from simulator.analysis.compare import compare_runs
-from simulator.analysis.figures import figure_at
+from simulator.analysis.compare.result import compare_runs
+from simulator.analysis.figures.target import figure_at
 from simulator.analysis.summary import summarise
 from simulator.core.metrics import Use, metrics_for
 from simulator.core.records import Node

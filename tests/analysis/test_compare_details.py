@@ -2,7 +2,7 @@
 
 import random
 
-from simulator.analysis.compare import compare_runs
+from simulator.analysis.compare.result import compare_runs
 from simulator.core.records import Node
 from tests.analysis.test_canned import talks
 from tests.analysis.test_compare import version

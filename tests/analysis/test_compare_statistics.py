@@ -4,7 +4,7 @@ import pytest
 from benchmarks.calibration import Case, rates
 from simulator.analysis.compare.distributions import critical_t, fisher_p, two_sided_p
 from simulator.analysis.compare.resampling import Resampler, Sample, _weights
-from simulator.analysis.compare.verdicts import holm
+from simulator.analysis.compare.rows import holm
 
 
 @pytest.mark.parametrize(

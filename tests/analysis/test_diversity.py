@@ -5,8 +5,8 @@ from random import Random
 import msgspec
 import pytest
 
-from simulator.analysis import diversity
-from simulator.analysis.diversity import compression, distinct_2, diversity_figures
+from simulator.analysis.figures import diversity
+from simulator.analysis.figures.diversity import compression, distinct_2, diversity_figures
 from simulator.views.diversity import diversity_line
 from tests.support.runs import conversation, stored_run, turn
 

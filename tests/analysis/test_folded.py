@@ -2,7 +2,7 @@ import random
 
 import polars as pl
 
-from simulator.analysis.folded import folded, has_odd_letters, holding, search_terms
+from simulator.analysis.transcripts.folded import folded, has_odd_letters, holding, search_terms
 
 LETTERS = "aAａ𝐀eé\u0301Éカガｶﾞ\u3099㈱(株)….．ﬁfiİΣσς가\u1100\u1161ㅏ①1 　]^\\-"
 

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from simulator.analysis.outages import outage_warnings
+from simulator.analysis.figures.outages import outage_warnings
 from tests.support.runs import conversation, stored_run, turn
 
 REFUSED = {"error": "connection_error", "latency_ms": 1.0}

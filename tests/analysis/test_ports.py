@@ -3,7 +3,7 @@ import errno
 import pytest
 
 from simulator.analysis.summary import summarise
-from simulator.core.network import raise_if_local
+from simulator.core.net.settings import raise_if_local
 from simulator.core.records import Tag
 from simulator.errors import LocalShortage
 from tests.support.runs import conversation, stored_run, turn

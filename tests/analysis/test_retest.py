@@ -8,7 +8,7 @@ import pytest
 
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.retest.baseline import MOST_CASES, write_baseline
-from simulator.analysis.transcripts import Selection
+from simulator.analysis.transcripts.picking import Selection
 from simulator.core.records import Check, Node
 from simulator.jobs.export import export_run
 from simulator.jobs.report import open_run, write_report

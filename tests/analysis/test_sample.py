@@ -1,6 +1,6 @@
-from simulator.analysis import sample
-from simulator.analysis.error_links import ErrorLinks
 from simulator.analysis.summary import summarise
+from simulator.analysis.transcripts import sample
+from simulator.analysis.transcripts.error_links import ErrorLinks
 from tests.support.runs import conversation, stored_run, turn
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from simulator.analysis import series
-from simulator.analysis.figures import requests_of
+from simulator.analysis.figures import series
+from simulator.analysis.figures.target import requests_of
 from tests.support.runs import conversation, stored_run, turn
 
 

@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from simulator.analysis.figures import Rows, headline_figures, requests_of
+from simulator.analysis.figures.target import Rows, headline_figures, requests_of
 from simulator.analysis.summary import summarise
-from simulator.analysis.thresholds import verdict
+from simulator.analysis.verdict.thresholds import verdict
 from simulator.scenario.rules import parse_rule
 from tests.support.runs import conversation, stored_run, turn
 

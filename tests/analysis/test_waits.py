@@ -1,6 +1,6 @@
 import pytest
 
-from simulator.analysis.waits import with_waits
+from simulator.analysis.figures.waits import with_waits
 from tests.support.runs import conversation, stored_run, turn
 
 

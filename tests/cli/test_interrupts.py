@@ -56,7 +56,7 @@ def test_ctrl_c_does_not_wait_for_a_thread_that_reads_tables(tmp_path):
 SLOW_TABLES = """
 import os, signal, time
 from simulator.cli import main
-from simulator.core import eventloop
+from simulator.core.timing import eventloop
 from simulator.jobs import report
 def write_tables(*_):
     while True:

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from simulator.core import clock
-from simulator.core.alarms import Alarms
+from simulator.core.timing import clock
+from simulator.core.timing.alarms import Alarms
 from tests.support.virtual import run_virtually
 
 

@@ -8,12 +8,12 @@ import httpx2
 import pytest
 import trustme
 
-from simulator.core import aiohttp_internals
-from simulator.core import pool as rules
-from simulator.core.attempt import Attempt
-from simulator.core.connections import Connections
-from simulator.core.connector import PooledConnection, _Server
-from simulator.core.pool import Pool
+from simulator.core.net import aiohttp_internals
+from simulator.core.net import pool as rules
+from simulator.core.net.attempt import Attempt
+from simulator.core.net.connections import Connections
+from simulator.core.net.connector import PooledConnection, _Server
+from simulator.core.net.pool import Pool
 from simulator.llm.transport import Transport
 from tests.support.raw_bot import RawBot
 from tests.support.turns import rows_of

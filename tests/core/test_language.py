@@ -6,9 +6,9 @@ import pytest
 from jinja2 import Environment
 from markupsafe import Markup
 
-from simulator.core.catalogue import Catalogue
-from simulator.core.eventloop import in_thread
 from simulator.core.language import in_language, language_named, tr, translate
+from simulator.core.language.catalogue import Catalogue
+from simulator.core.timing.eventloop import in_thread
 from simulator.views.html.messages import install_messages, script_messages
 from tests.support.catalogue import Marked, catalogue_text, fits
 

@@ -1,6 +1,6 @@
 import pytest
 
-from simulator.core.reasoning import separate, without_reasoning
+from simulator.core.text.reasoning import separate, without_reasoning
 
 ANALYSIS, FINAL = "<|channel|>analysis<|message|>", "<|start|>assistant<|channel|>final<|message|>"
 FORMS = [

@@ -3,7 +3,7 @@ from email.utils import formatdate
 
 import pytest
 
-from simulator.core.retry_hints import retry_after
+from simulator.core.net.retry_hints import retry_after
 
 SPENT = {"x-ratelimit-remaining-tokens": "0", "x-ratelimit-reset-tokens": "1m3.5s"}
 

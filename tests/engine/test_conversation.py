@@ -4,7 +4,7 @@ import errno
 import pytest
 
 from simulator import BotError, Message
-from simulator.core.network import raise_if_local
+from simulator.core.net.settings import raise_if_local
 from simulator.errors import ModelError, RunError
 from tests.support.simulation import SleepingBot, simulate
 

@@ -4,7 +4,7 @@ import pytest
 
 import simulator
 from simulator.analysis.findings.find import findings_of
-from simulator.analysis.transcripts import Selection, pick
+from simulator.analysis.transcripts.picking import Selection, pick
 from simulator.core.records import Check, Node
 from simulator.errors import BotError, InputError
 from simulator.jobs.check import ExpectationUnmet, check_scenario

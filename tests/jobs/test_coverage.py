@@ -8,13 +8,13 @@ import pytest
 
 import simulator
 from simulator.analysis.model import Summary
-from simulator.analysis.transcripts import Selection, pick
+from simulator.analysis.transcripts.picking import Selection, pick
 from simulator.errors import InputError
 from simulator.jobs.coverage import coverage_of, report_with_dsl
 from simulator.practice.server import serving
 from simulator.practice.settings import BotSettings
+from simulator.practice.support.customers import support_scenario
 from simulator.practice.support.dsl import save_dsl, support_dsl
-from simulator.practice.support.people import support_scenario
 from simulator.scenario.files.documents import read_document
 from simulator.views.coverage import print_coverage
 from simulator.views.text import console

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import simulator
-from simulator.analysis.compare import compare_runs
+from simulator.analysis.compare.result import compare_runs
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.model import Summary
 from simulator.cli.findings import findings as findings_command

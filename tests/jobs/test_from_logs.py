@@ -3,7 +3,7 @@ import json
 import pytest
 
 from simulator.cli.personas import personas
-from simulator.core.personal_data import masked
+from simulator.core.masking.personal_data import masked
 from simulator.errors import InputError, RunError
 from simulator.scenario.files.personas import read_personas
 from tests.support.models import FakeModel

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import simulator
-from simulator.analysis.transcripts import Selection, pick
+from simulator.analysis.transcripts.picking import Selection, pick
 from simulator.errors import InputError
 from simulator.jobs.export import export_run
 from simulator.jobs.resume import resume_run

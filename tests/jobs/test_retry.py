@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 import simulator
-from simulator.analysis.compare import compare_runs
+from simulator.analysis.compare.result import compare_runs
 from simulator.core.records import Check, File, Node, Tag
 from simulator.errors import BotError, InputError
 from simulator.jobs.judge import judge_folder

@@ -15,7 +15,7 @@ from simulator.cli.findings import findings as findings_command
 from simulator.errors import InputError, RunError
 from simulator.jobs.judge.review import review_folder
 from simulator.jobs.report import write_report
-from simulator.store.log import encode_line
+from simulator.store.json_lines import encode_line
 from simulator.store.tables import write_tables
 from tests.support.models import FakeModel
 from tests.support.runs import conversation, stored_run, turn

@@ -5,9 +5,9 @@ import time
 import pytest
 from aiohttp import web
 
-from simulator.core.budget import Budget
+from simulator.core.masking.redaction import Redactor
+from simulator.core.money.budget import Budget
 from simulator.core.records import Spend
-from simulator.core.redaction import Redactor
 from simulator.errors import BudgetSpent, ModelError, RunError
 from simulator.llm import client as llm
 from simulator.llm import failures

@@ -7,8 +7,8 @@ import openai
 import pytest
 from aiohttp import web
 
-from simulator.core.budget import Budget
-from simulator.core.reasoning import without_reasoning
+from simulator.core.money.budget import Budget
+from simulator.core.text.reasoning import without_reasoning
 from simulator.errors import ModelError, RunError
 from simulator.llm import failures
 from tests.support.models import FakeModel

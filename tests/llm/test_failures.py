@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from simulator.core import clock
+from simulator.core.timing import clock
 from simulator.errors import ModelError, RunError
 from simulator.llm.failures import Failure, Retries
 from tests.support.virtual import run_virtually

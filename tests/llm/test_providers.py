@@ -11,9 +11,9 @@ from aiohttp import web
 from ruamel.yaml import YAML
 
 import simulator
-from simulator.analysis.notes import stored_notes
-from simulator.core.budget import Budget
-from simulator.core.redaction import Redactor
+from simulator.analysis.transcripts.notes import stored_notes
+from simulator.core.masking.redaction import Redactor
+from simulator.core.money.budget import Budget
 from simulator.llm import failures
 from simulator.llm.client import ChatModel
 from simulator.scenario.model import LlmSettings

@@ -7,8 +7,8 @@ from simulator.core.events import (
     SegmentStarted,
     TurnFinished,
 )
+from simulator.core.masking.redaction import Redactor
 from simulator.core.records import Spend
-from simulator.core.redaction import Redactor
 from simulator.outputs.live import MOST_POINTS, SAMPLE_SIZE, LiveOutput, LiveState
 from tests.support.runs import conversation, turn
 

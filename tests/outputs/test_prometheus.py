@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 import simulator
-from simulator.analysis.waits import with_waits
+from simulator.analysis.figures.waits import with_waits
 from simulator.core.events import Notice
 from simulator.errors import InputError
 from simulator.jobs.run import run_scenario

@@ -8,7 +8,7 @@ import pytest
 from rich.console import Console
 
 import simulator
-from simulator.analysis.transcripts import Selection, pick
+from simulator.analysis.transcripts.picking import Selection, pick
 from simulator.errors import InputError
 from simulator.personas.behaviours import chosen
 from simulator.personas.editing import mistyped, shortened

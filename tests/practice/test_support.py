@@ -9,9 +9,9 @@ from simulator.errors import InputError
 from simulator.practice.server import serving
 from simulator.practice.settings import BotSettings
 from simulator.practice.support.bugs import BUGS
+from simulator.practice.support.customers import support_scenario
 from simulator.practice.support.dsl import save_dsl, support_dsl
 from simulator.practice.support.offline import SupportTarget
-from simulator.practice.support.people import support_scenario
 from simulator.runner.setup import CustomObjects
 from simulator.scenario.files.documents import read_document
 from tests.support.support_runs import support_rows

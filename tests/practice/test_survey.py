@@ -2,9 +2,9 @@ import itertools
 
 import pytest
 
-from simulator.practice.people import demo_personas
 from simulator.practice.settings import CLOSING_PHRASES, BotSettings
 from simulator.practice.survey import Survey, SurveyState
+from simulator.practice.survey_scripts import demo_personas
 
 
 def replies(messages, **settings):

@@ -1,6 +1,6 @@
 import pytest
 
-from simulator.analysis.waits import LiveWaits, with_waits
+from simulator.analysis.figures.waits import LiveWaits, with_waits
 from simulator.core.events import TurnFinished
 from simulator.runner.abort import AbortRules
 from tests.support.runs import conversation, stored_run, turn

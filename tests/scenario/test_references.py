@@ -5,7 +5,7 @@ import pickle
 
 import pytest
 
-from simulator.core.redaction import MASK
+from simulator.core.masking.redaction import MASK
 from simulator.errors import InputError
 from simulator.scenario.secrets import WITHHELD, Secrets, withheld_keys, without_secrets
 from simulator.scenario.template import fill_structure

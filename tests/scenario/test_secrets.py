@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from simulator.core.redaction import DETAIL_CHARS, MASK, Redactor
+from simulator.core.masking.redaction import DETAIL_CHARS, MASK, Redactor
 from simulator.errors import InputError
 from simulator.scenario.model import Endpoint, LlmSettings
 from simulator.scenario.secrets import WITHHELD, Secrets, without_secrets

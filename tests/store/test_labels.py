@@ -5,8 +5,8 @@ import openpyxl
 import polars as pl
 import pytest
 
-from simulator.analysis.labelled import Agreement, Labelled, labelled
-from simulator.analysis.transcripts import Selection, pick
+from simulator.analysis.figures.labelled import Agreement, Labelled, labelled
+from simulator.analysis.transcripts.picking import Selection, pick
 from simulator.errors import InputError
 from simulator.jobs.export import export_run
 from simulator.store.labels import refresh_labels, set_label

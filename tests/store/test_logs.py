@@ -8,7 +8,7 @@ from simulator.jobs.export import export_run
 from simulator.personas.replay import read_replay
 from simulator.scenario.files.logs import model
 from simulator.scenario.files.logs.times import seconds_of
-from simulator.store.logs import read_logs
+from simulator.store.chat_logs import read_logs
 from tests.support.runs import conversation, stored_run, turn
 
 NOON = 1_780_315_200  # 2026-06-01 12:00:00 UTC

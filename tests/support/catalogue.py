@@ -10,13 +10,13 @@ import jinja2
 import polib
 from jinja2 import nodes
 
-from simulator.core.catalogue import STORED
+from simulator.core.language.catalogue import STORED
 from simulator.views.html.messages import script_templates
 
 PACKAGE = Path(__file__).parents[2] / "simulator"
 # By function: how many templates it takes.
 MARKS = {"tr": 1, "tr_plural": 2, "english": 1, "english_plural": 2, "english_template": 1}
-_DEFINITIONS = ("core/language.py", "views/html/messages.py")
+_DEFINITIONS = ("core/language/__init__.py", "views/html/messages.py")
 
 
 @dataclass

@@ -5,8 +5,8 @@ import inspect
 import threading
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
-from simulator.core.budget import Budget
-from simulator.core.redaction import Redactor
+from simulator.core.masking.redaction import Redactor
+from simulator.core.money.budget import Budget
 from simulator.llm.client import ChatModel
 from simulator.scenario.model import LlmSettings
 from tests.support.servers import completion, serve

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from simulator.core.endings import BOT_FAILURES, FAULT_OF
 from simulator.core.records import Conversation, Turn
 from simulator.store.folder import Manifest, RunFolder, Segment
-from simulator.store.log import encode_line
+from simulator.store.json_lines import encode_line
 from simulator.store.run import Run
 from simulator.store.tables import write_tables
 

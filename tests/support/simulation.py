@@ -2,7 +2,7 @@
 
 import asyncio
 
-from simulator.core import clock
+from simulator.core.timing import clock
 from simulator.runner.setup import CustomObjects
 from tests.support.turns import rows_of
 from tests.support.virtual import run_virtually

@@ -1,8 +1,8 @@
 """Conversations with the practice support chatflow, in virtual time and without sockets."""
 
 from simulator.practice.settings import BotSettings
+from simulator.practice.support.customers import support_scenario
 from simulator.practice.support.offline import ImpatientCustomer, SupportTarget
-from simulator.practice.support.people import support_scenario
 from tests.support.simulation import simulate
 
 

@@ -4,7 +4,7 @@ import asyncio
 import selectors
 from unittest.mock import patch
 
-from simulator.core import clock
+from simulator.core.timing import clock
 
 
 class _Selector(selectors.DefaultSelector):

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 import simulator
-from simulator.analysis.transcripts import Selection, pick
+from simulator.analysis.transcripts.picking import Selection, pick
 from tests.support.dify import KEY, frame, streaming
 from tests.support.turns import one_turn, talk
 from tests.support.uploads import UploadingDify

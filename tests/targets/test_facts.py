@@ -5,7 +5,7 @@ import json
 import pytest
 
 import simulator
-from simulator.core.network import own_proxy
+from simulator.core.net.settings import own_proxy
 from simulator.runner.setup import prepare
 from simulator.runner.targets import preflight, setup_warnings
 from tests.support.dify import FakeDify

@@ -8,7 +8,7 @@ import re
 import pytest
 import uvloop
 
-from simulator.core import aiohttp_internals
+from simulator.core.net import aiohttp_internals
 from tests.support.dify import frame
 from tests.support.turns import talk_to
 

@@ -8,7 +8,7 @@ import pytest
 from simulator.core.records import Spend
 from simulator.engine.state import Halt
 from simulator.runner.worker import WorkerCommand
-from simulator.targets import background
+from simulator.targets.wire import background
 from tests.support.dify import CLOSING, KEY, FakeDify, frame, streaming
 from tests.support.servers import serve
 from tests.support.turns import rows_of, talk

@@ -11,9 +11,9 @@ from simulator.core.records import Turn
 from simulator.errors import BotError
 from simulator.protocols.reply import MAX_BYTES, Reply
 from simulator.store.journal import encode_line
-from simulator.targets.dify_events import ChatReader, WorkflowReader
-from simulator.targets.frames import FrameSplitter
-from simulator.targets.openai_chat import OpenAIReader
+from simulator.targets.dify.events import ChatReader, WorkflowReader
+from simulator.targets.openai.chat import OpenAIReader
+from simulator.targets.wire.frames import FrameSplitter
 from tests.support.dify import frame
 from tests.support.runs import conversation
 

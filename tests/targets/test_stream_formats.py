@@ -6,7 +6,7 @@ import json
 import pytest
 from aiohttp import web
 
-from simulator.targets.frames import FrameSplitter
+from simulator.targets.wire.frames import FrameSplitter
 from tests.support.turns import one_turn, talk
 
 HTTP = {"type": "http", "body": {"text": "{{ message }}"}, "answer": "text"}

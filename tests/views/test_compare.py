@@ -9,8 +9,8 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 from typer.testing import CliRunner
 
-from simulator.analysis.compare import compare_runs
-from simulator.analysis.comparison import ComparedMetric
+from simulator.analysis.compare.model import ComparedMetric
+from simulator.analysis.compare.result import compare_runs
 from simulator.analysis.model import Comparison
 from simulator.cli.compare import compare
 from simulator.errors import InputError, RunError

@@ -2,7 +2,7 @@
 
 import pytest
 
-from simulator.analysis import sample
+from simulator.analysis.transcripts import sample
 from simulator.store.graphs import write_graphs
 from tests.views.test_flow_browser import GRAPH, RARE, run_with_one_rare_path
 from tests.views.test_html_browser import browser, opened  # noqa: F401

@@ -2,7 +2,7 @@
 
 import pytest
 
-from simulator.analysis import sample
+from simulator.analysis.transcripts import sample
 from simulator.core.records import Node, Tag
 from simulator.store.graphs import write_graphs
 from tests.support.exports import graph_of, node

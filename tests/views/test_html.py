@@ -8,12 +8,13 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from simulator.analysis.error_links import ErrorLinks
 from simulator.analysis.model import CapacityResult, ThresholdResult
 from simulator.analysis.summary import summarise
+from simulator.analysis.transcripts.error_links import ErrorLinks
 from simulator.core.endings import CAUSES
 from simulator.core.records import Node
-from simulator.views.html import Extension, embedding, endings, render_report, verdicts, wording
+from simulator.views.html import Extension, embedding, endings, render_report, wording
+from simulator.views.html import comparison as verdicts
 from tests.support.runs import conversation, stored_run, turn
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 import pytest_asyncio
 
-from simulator.analysis.transcripts import Selection, pick
+from simulator.analysis.transcripts.picking import Selection, pick
 from tests.support.runs import conversation, stored_run, turn
 from tests.views.test_html_browser import browser, listed, opened  # noqa: F401
 

@@ -6,7 +6,7 @@ from html import unescape
 
 from simulator.jobs.report import write_report
 from simulator.store.folder import Segment
-from simulator.store.log import encode_line
+from simulator.store.json_lines import encode_line
 from tests.support.runs import START, conversation, stored_run, turn
 
 

@@ -8,10 +8,10 @@ from collections.abc import Collection
 import polars as pl
 
 from simulator.analysis.compare.metrics import SHARE_MARGIN
+from simulator.analysis.compare.model import DifferingEnding, DifferingEndings, MovedPersona
 from simulator.analysis.compare.notes import is_one_sided
 from simulator.analysis.compare.pairs import Pair
-from simulator.analysis.comparison import DifferingEnding, DifferingEndings, MovedPersona
-from simulator.analysis.figures import HAS_BOT_OUTCOME
+from simulator.analysis.figures.target import HAS_BOT_OUTCOME
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.core.metrics import Metric, metric_named
 

@@ -12,7 +12,7 @@ from simulator.analysis.compare.drift import Drift
 from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.resampling import Floats, Integers, Resampler, Sample
 from simulator.analysis.compare.sides import Side
-from simulator.analysis.figures import SUCCEEDED
+from simulator.analysis.figures.target import SUCCEEDED
 from simulator.core.metrics import Metric
 
 ALPHA = 0.05

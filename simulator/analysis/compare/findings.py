@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from simulator.analysis.compare.model import ChangedFinding
 from simulator.analysis.compare.versions import Version
-from simulator.analysis.comparison import ChangedFinding
 from simulator.analysis.findings.model import Finding
 from simulator.store.run import Run
 

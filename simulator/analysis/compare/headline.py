@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from simulator.analysis.compare.metrics import ERROR_RATES, counts_failures
-from simulator.analysis.comparison import ComparedMetric, ComparedNode
+from simulator.analysis.compare.model import ComparedMetric, ComparedNode
 from simulator.core.language import english, in_language, tr, tr_plural, translate
 from simulator.core.metrics import FIGURES, NODE_TIME, metric_named
 from simulator.core.records import CHANGE_VERDICTS

@@ -9,7 +9,7 @@ from simulator.analysis.compare.estimates import Estimator, MetricEstimate
 from simulator.analysis.compare.metrics import ERROR_RATES, SHARE_MARGIN
 from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.replies import CannedRise, canned_rise
-from simulator.analysis.waits import WAIT_COLUMNS
+from simulator.analysis.figures.waits import WAIT_COLUMNS
 from simulator.core.metrics import Metric, metric_named
 
 # Waits that move a difference by less than this, in ms and as a part of the baseline, are noise.

@@ -11,10 +11,10 @@ from simulator.analysis.compare.distributions import fisher_p
 from simulator.analysis.compare.drift import Drift
 from simulator.analysis.compare.measures import Measure, Measurer, failures_moved
 from simulator.analysis.compare.metrics import SHARE_MARGIN
+from simulator.analysis.compare.model import ComparedNode, MovedNode
 from simulator.analysis.compare.notes import why_misleading, why_not_comparable
+from simulator.analysis.compare.rows import holm, row_of, verdict_of
 from simulator.analysis.compare.sides import Side
-from simulator.analysis.compare.verdicts import holm, row_of, verdict_of
-from simulator.analysis.comparison import ComparedNode, MovedNode
 from simulator.core.language import english
 from simulator.core.metrics import NODE_FAILURES, NODE_TIME
 

@@ -5,8 +5,8 @@ import polars as pl
 from simulator.analysis.compare.measures import Measure, Measurer
 from simulator.analysis.compare.metrics import SHARE_MARGIN, counts_failures, is_spending
 from simulator.analysis.compare.pairs import Pair
-from simulator.analysis.figures import SUCCEEDED
-from simulator.analysis.waits import WAIT_COLUMNS
+from simulator.analysis.figures.target import SUCCEEDED
+from simulator.analysis.figures.waits import WAIT_COLUMNS
 from simulator.core.language import english
 from simulator.core.metrics import Metric
 

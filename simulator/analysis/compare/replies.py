@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from simulator.analysis.canned import commonest_reply
 from simulator.analysis.compare.estimates import Estimator
+from simulator.analysis.compare.model import ChangedReplies, ChangedReply
 from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.sides import Side
-from simulator.analysis.comparison import ChangedReplies, ChangedReply
+from simulator.analysis.figures.canned import commonest_reply
 from simulator.core.metrics import metric_named
 
 # A healthy bot may score high on any of these, but then both of its versions do.

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from simulator.analysis.canned import reply_marks
 from simulator.analysis.compare.breakdown import differing_endings, moved_personas
 from simulator.analysis.compare.conditions import Conditions
 from simulator.analysis.compare.estimates import ALPHA
@@ -13,21 +12,22 @@ from simulator.analysis.compare.findings import changed_findings
 from simulator.analysis.compare.headline import headline
 from simulator.analysis.compare.measures import Measurer
 from simulator.analysis.compare.metrics import RELATIVE_MARGIN, named_metrics
+from simulator.analysis.compare.model import ChangedReplies, DifferingEndings
 from simulator.analysis.compare.nodes import can_differ, measure_nodes, moved_nodes, node_rows
 from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.replays import source_numbers, stored_personas
 from simulator.analysis.compare.replies import changed_replies
+from simulator.analysis.compare.rows import criteria_of, metric_rows
 from simulator.analysis.compare.sides import Side
-from simulator.analysis.compare.verdicts import criteria_of, metric_rows
 from simulator.analysis.compare.versions import Version, versions_to_compare
 from simulator.analysis.compare.warnings import pair_warnings, ran_together, two_run_warnings
-from simulator.analysis.comparison import ChangedReplies, DifferingEndings
-from simulator.analysis.figures import Rows, headline_figures, requests_of
+from simulator.analysis.figures.canned import reply_marks
+from simulator.analysis.figures.target import Rows, headline_figures, requests_of
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.model import Comparison, RunWarning
-from simulator.analysis.ports import with_port_shortage
-from simulator.analysis.warnings import run_warnings, target_warnings
+from simulator.analysis.warnings.ports import with_port_shortage
+from simulator.analysis.warnings.rows import run_warnings, target_warnings
 from simulator.core.language import english
 from simulator.core.records import CHANGE_VERDICTS
 from simulator.errors import InputError

@@ -8,8 +8,8 @@ import polars as pl
 
 from simulator.analysis.compare.conditions import Conditions
 from simulator.analysis.compare.metrics import COST, TOKENS
-from simulator.analysis.figures import FAILED, HAS_BOT_OUTCOME, SUCCEEDED, Rows
-from simulator.analysis.waits import WAIT_COLUMNS, with_waits
+from simulator.analysis.figures.target import FAILED, HAS_BOT_OUTCOME, SUCCEEDED, Rows
+from simulator.analysis.figures.waits import WAIT_COLUMNS, with_waits
 from simulator.core.metrics import Metric
 
 _DEFAULT_COLUMNS = ("conversation", "turn", "attempt", "sent_at", "error", "reply_chars", "connect_ms")

@@ -7,7 +7,7 @@ import polars as pl
 from simulator.analysis.compare.estimates import FEWEST_BLOCKS
 from simulator.analysis.compare.measures import Measurer
 from simulator.analysis.compare.notes import is_one_sided
-from simulator.analysis.compare.verdicts import FEWEST_CONVERSATIONS, defaults_of
+from simulator.analysis.compare.rows import FEWEST_CONVERSATIONS, defaults_of
 from simulator.analysis.model import RunWarning
 from simulator.core.language import english
 from simulator.store.run import Run

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from simulator.analysis.canned import reply_marks
+from simulator.analysis.figures.canned import reply_marks
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of, shortened
 from simulator.core.language import english, english_template
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from simulator.analysis.coverage.paths import NODE_FAILED
-from simulator.analysis.errors import advice_for
-from simulator.analysis.figures import FAILED
+from simulator.analysis.figures.errors import advice_for
+from simulator.analysis.figures.target import FAILED
 from simulator.analysis.findings.rule import REQUEST, Fault, TargetRows, is_one_of, shortened
 from simulator.core.language import english, english_template
 

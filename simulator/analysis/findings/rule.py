@@ -14,7 +14,7 @@ import polars as pl
 
 from simulator.analysis.coverage.model import TargetCoverage
 from simulator.analysis.coverage.paths import NODE_FAILED
-from simulator.analysis.errors import is_dify
+from simulator.analysis.figures.errors import is_dify
 from simulator.analysis.findings.texts import reply_features, writes_code
 from simulator.store.run import Run
 

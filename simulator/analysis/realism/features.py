@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from simulator.analysis.diversity import distinct_2
+from simulator.analysis.figures.diversity import distinct_2
 from simulator.analysis.realism.model import Profile, Script
 
 # More would change no feature by more than a point or so.

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from simulator.analysis.transcripts import Selection, matching
-from simulator.core.eventloop import finish_before_cancelling, in_thread
+from simulator.analysis.transcripts.picking import Selection, matching
 from simulator.core.language import english, tr, tr_plural
+from simulator.core.timing.eventloop import finish_before_cancelling, in_thread
 from simulator.errors import InputError, RunError, did_you_mean
 from simulator.jobs.export.files import with_copies_beside
 from simulator.jobs.export.jsonl import write_openai, write_sharegpt

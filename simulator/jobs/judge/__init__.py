@@ -4,14 +4,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from simulator.core.eventloop import in_thread
 from simulator.core.language import english
+from simulator.core.timing.eventloop import in_thread
 from simulator.errors import ExitCode, InputError, RunError
+from simulator.jobs.judge.asking import verdict_on
 from simulator.jobs.judge.runner import JudgeRunner, OnProgress, Question, Tally
 from simulator.jobs.judge.settings import OWN_SECTIONS, judge_model, merged_settings
-from simulator.jobs.judge.verdicts import verdict_on
-from simulator.jobs.people import stored_people
 from simulator.jobs.report import recover_run, write_report
+from simulator.jobs.stored_people import stored_people
 from simulator.scenario.loading import load_scenario
 from simulator.scenario.model import Scenario
 from simulator.scenario.overrides import Overrides, key_parts

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from simulator.core.eventloop import in_thread
 from simulator.core.language import current_language, english
+from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
 from simulator.jobs.judge.kinds import Grouping
 from simulator.jobs.judge.notes import Note, note_on, note_request
 from simulator.jobs.judge.runner import JudgeRunner, OnProgress, Question, Tally
 from simulator.jobs.judge.settings import judge_model, merged_settings
-from simulator.jobs.people import stored_people
 from simulator.jobs.report import recover_run, write_report
+from simulator.jobs.stored_people import stored_people
 from simulator.personas.prompt import language_name
 from simulator.scenario.loading import load_scenario, scenario_data
 from simulator.scenario.model import Scenario

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from simulator.core import clock
-from simulator.core.admission import Admission
-from simulator.core.budget import Budget
 from simulator.core.language import english
+from simulator.core.money.admission import Admission
+from simulator.core.money.budget import Budget
+from simulator.core.timing import clock
 from simulator.errors import RunError
 from simulator.llm.client import ChatModel
 from simulator.llm.structured import StructuredModel

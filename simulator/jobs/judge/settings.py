@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from simulator.core.budget import Budget
+from simulator.core.money.budget import Budget
 from simulator.llm.client import ChatModel
 from simulator.scenario.loading import scenario_data
 from simulator.scenario.model import Scenario

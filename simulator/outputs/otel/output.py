@@ -13,9 +13,9 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.metrics.export import MetricExportResult
 from opentelemetry.sdk.trace.export import SpanExportResult
 
-from simulator.core import clock
 from simulator.core.events import Event, Subscription
 from simulator.core.language import english
+from simulator.core.timing import clock
 from simulator.errors import InputError
 from simulator.outputs.otel.batch import ENCODED_AT_ONCE, PausingBatch
 from simulator.outputs.otel.metrics import Metrics

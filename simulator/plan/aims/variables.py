@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, combinations, islice, pairwise, product
 from typing import NamedTuple
 
-from simulator.core.redaction import MASK
+from simulator.core.masking.redaction import MASK
 from simulator.plan.aims.model import Obstacle, Step, Value
 from simulator.scenario.conditions import NUMBER_TESTS, TEXT_TESTS, as_number
 from simulator.scenario.files.dsl import Dsl

@@ -8,8 +8,8 @@ from simulator.core.records import Node
 from simulator.errors import BotError
 from simulator.personas.router import PersonaRouter
 from simulator.practice.settings import BotSettings
+from simulator.practice.support.customers import support_scenario
 from simulator.practice.support.flow import FlowState, SupportFlow
-from simulator.practice.support.people import support_scenario
 from simulator.practice.support.wording import WORDING
 from simulator.protocols import Message, Person, Reply, Transcript
 from simulator.protocols.reply import milliseconds

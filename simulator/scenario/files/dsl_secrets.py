@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from simulator.core.redaction import MASK
+from simulator.core.masking.redaction import MASK
 from simulator.scenario.files.dsl_values import as_texts
 from simulator.scenario.graph import Graph
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from simulator.core.redaction import MASK
+from simulator.core.masking.redaction import MASK
 from simulator.scenario.files.dsl_secrets import SECRET_NAME, ExportSecrets
 from simulator.scenario.files.dsl_values import Data, as_text, as_texts, at
 from simulator.scenario.graph import ELSE, Graph

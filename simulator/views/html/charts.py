@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from simulator.analysis import series
-from simulator.analysis.figures import Figures, requests_of
+from simulator.analysis.figures import series
+from simulator.analysis.figures.target import Figures, requests_of
 from simulator.analysis.model import CapacityResult, CapacityStep, Summary, TargetFigures
 from simulator.core.metrics import metric_named
 from simulator.scenario.rules import parse_rule

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from simulator.analysis import sample
-from simulator.analysis.error_links import ErrorLinks
-from simulator.analysis.figures import Figures
+from simulator.analysis.figures.target import Figures
+from simulator.analysis.transcripts import sample
+from simulator.analysis.transcripts.error_links import ErrorLinks
 from simulator.core.endings import CAUSES
 from simulator.core.language import translate
 from simulator.store.run import Run

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
-from simulator.analysis import sample
 from simulator.analysis.coverage.model import TargetCoverage
 from simulator.analysis.coverage.paths import NodeTraffic, nodes_reached, paths_of
 from simulator.analysis.coverage.traffic import traffic_of
 from simulator.analysis.model import Summary
-from simulator.core.redaction import DETAIL_CHARS
+from simulator.analysis.transcripts import sample
+from simulator.core.masking.redaction import DETAIL_CHARS
 from simulator.scenario.graph import ELSE, Graph, GraphNode
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run

@@ -11,15 +11,16 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from simulator.analysis.error_links import ErrorLinks
 from simulator.analysis.model import Summary
+from simulator.analysis.transcripts.error_links import ErrorLinks
 from simulator.core.endings import CAUSES, FAULT_OF
 from simulator.errors import RunError
 from simulator.store.run import Run
 from simulator.views import compare, coverage, findings, limits, names, realism, retest, text
 from simulator.views.capacity import limit_sentences
 from simulator.views.diversity import diversity_line
-from simulator.views.html import endings, tables, verdicts, wording
+from simulator.views.html import comparison as verdicts
+from simulator.views.html import endings, tables, wording
 from simulator.views.html.charts import chart_data
 from simulator.views.html.embedding import fitted_transcripts, script_json, served_transcripts
 from simulator.views.html.flow import FlowView

@@ -7,8 +7,8 @@ from functools import cached_property
 import polars as pl
 
 from simulator.analysis.coverage.paths import NODE_FAILED, NodeTraffic
-from simulator.analysis.folded import folded, has_odd_letters, holding
-from simulator.analysis.notes import SHOWN_TAGS, behaviour_name
+from simulator.analysis.transcripts.folded import folded, has_odd_letters, holding
+from simulator.analysis.transcripts.notes import SHOWN_TAGS, behaviour_name
 from simulator.core.endings import CAUSES
 from simulator.core.language import current_language, tr, translate
 from simulator.store.run import Run

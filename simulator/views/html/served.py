@@ -12,12 +12,12 @@ from typing import Any
 import polars as pl
 
 from simulator.analysis.coverage.paths import NODE_FAILED
-from simulator.analysis.error_links import ErrorLinks
+from simulator.analysis.figures.labelled import LABELS, with_labels
 from simulator.analysis.findings.find import turns_behind
-from simulator.analysis.folded import search_terms
-from simulator.analysis.labelled import LABELS, with_labels
 from simulator.analysis.model import Summary
-from simulator.analysis.sample import FAILED_CONVERSATION, LONGEST_LABEL
+from simulator.analysis.transcripts.error_links import ErrorLinks
+from simulator.analysis.transcripts.folded import search_terms
+from simulator.analysis.transcripts.sample import FAILED_CONVERSATION, LONGEST_LABEL
 from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.store.run import Run

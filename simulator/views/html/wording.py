@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from markupsafe import Markup, escape
 
-from simulator.analysis.figures import Figures
+from simulator.analysis.figures.target import Figures
 from simulator.analysis.model import CapacityResult, CapacityStep, ErrorGroup, Summary
 from simulator.core.language import tr, tr_plural, translate
 from simulator.core.metrics import metric_named

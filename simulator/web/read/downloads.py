@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from simulator.analysis.labelled import labelled
-from simulator.analysis.transcripts import Selection
+from simulator.analysis.figures.labelled import labelled
+from simulator.analysis.transcripts.picking import Selection
 from simulator.core.language import tr, tr_plural, translate
 from simulator.errors import InputError, RunError
 from simulator.jobs.export import export_run

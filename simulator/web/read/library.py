@@ -13,8 +13,8 @@ from aiohttp import web
 
 from simulator.analysis.model import Summary
 from simulator.analysis.summary import summarise
-from simulator.core.eventloop import in_thread
 from simulator.core.language import english
+from simulator.core.timing.eventloop import in_thread
 from simulator.errors import FolderInUse, InputError
 from simulator.jobs.snapshot import Snapshot
 from simulator.store.folder import TABLES, Manifest, RunFolder

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from simulator.analysis.compare import compare_runs
+from simulator.analysis.compare.result import compare_runs
 from simulator.analysis.model import Comparison, Summary
 from simulator.core.language import current_language, tr
 from simulator.views.compare import row_name

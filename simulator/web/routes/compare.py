@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from simulator.analysis.compare import compare_runs
-from simulator.analysis.comparison import ChangedReplies, DifferingEndings
+from simulator.analysis.compare.model import ChangedReplies, DifferingEndings
+from simulator.analysis.compare.result import compare_runs
 from simulator.analysis.model import Comparison
-from simulator.core.eventloop import in_thread
+from simulator.core.timing.eventloop import in_thread
 from simulator.views.compare import by_pair
 from simulator.views.html.page import render_template
 from simulator.web.pages import json_response

@@ -12,9 +12,9 @@ import msgspec
 import polars as pl
 from aiohttp import web
 
-from simulator.analysis.labelled import labelled
-from simulator.core.eventloop import finish_before_cancelling
+from simulator.analysis.figures.labelled import labelled
 from simulator.core.language import english
+from simulator.core.timing.eventloop import finish_before_cancelling
 from simulator.errors import InputError
 from simulator.store.labels import set_label
 from simulator.views.html import Extension, render_report

@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 from aiohttp import web
 
-from simulator.analysis.folded import folded, search_terms
-from simulator.core.eventloop import in_thread
+from simulator.analysis.transcripts.folded import folded, search_terms
 from simulator.core.language import tr, translate
+from simulator.core.timing.eventloop import in_thread
 from simulator.errors import DoppelsimError
 from simulator.views.html import wording
 from simulator.web.pages import json_response, page

@@ -7,17 +7,17 @@ import msgspec
 from aiohttp import web
 
 from simulator.core.language import current_language, tr
-from simulator.core.redaction import Redactor
+from simulator.core.masking.redaction import Redactor
 from simulator.jobs.init_draft import draft_for
 from simulator.practice.support.bugs import CLOSING_PHRASES
 from simulator.scenario.confinement import confined
 from simulator.scenario.secrets import REFERENCE
 from simulator.scenario.values import as_text, plain
-from simulator.targets.dify_app import App
+from simulator.targets.dify.app import App
 from simulator.web.pages import FieldErrors, json_response, page, read_json
 from simulator.web.setup.building import BOT_VARIABLES, Builder
 from simulator.web.setup.form import Form, api_url
-from simulator.web.setup.people import examples
+from simulator.web.setup.persona_rows import examples
 from simulator.web.setup.practice import practice_app
 from simulator.web.setup.probing import ask_bot, ask_model
 from simulator.web.setup.providers import PROVIDERS, STAND_IN

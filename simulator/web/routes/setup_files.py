@@ -5,8 +5,8 @@ from datetime import datetime
 import msgspec
 from aiohttp import web
 
-from simulator.core.eventloop import in_thread
 from simulator.core.language import english, tr, translate
+from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
 from simulator.practice.variables import is_practice
 from simulator.scenario.confinement import confined
@@ -15,7 +15,7 @@ from simulator.web.pages import FieldErrors, json_response, read_json
 from simulator.web.setup import files
 from simulator.web.setup.building import Builder
 from simulator.web.setup.form import Form, Reader
-from simulator.web.setup.people import MOST_ROWS
+from simulator.web.setup.persona_rows import MOST_ROWS
 from simulator.web.setup.probing import beside_fields
 from simulator.web.setup.purposes import search_of
 from simulator.web.setup.uploads import aimed_personas, take_upload

@@ -11,7 +11,7 @@ from simulator.scenario.secrets import REFERENCE, withheld_keys, without_secrets
 from simulator.scenario.template import fold, placeholders
 from simulator.scenario.validation import validate
 from simulator.web.setup.form import Form, Reader
-from simulator.web.setup.people import persona_of
+from simulator.web.setup.persona_rows import persona_of
 from simulator.web.setup.practice import practice_dsl
 from simulator.web.setup.providers import PROVIDERS, STAND_IN
 from simulator.web.setup.purposes import apply_purpose

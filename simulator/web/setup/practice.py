@@ -4,11 +4,11 @@ from pathlib import Path
 
 from simulator.core.language import current_language, tr
 from simulator.practice.support.bugs import CLOSING_PHRASES, PLANS
+from simulator.practice.support.customers import support_scenario
 from simulator.practice.support.dsl import form_fields, save_dsl
-from simulator.practice.support.people import support_scenario
 from simulator.practice.support.wording import WORDING
 from simulator.practice.variables import BUGS
-from simulator.targets.dify_app import App, FormField
+from simulator.targets.dify.app import App, FormField
 from simulator.web.setup.form import Form, FormPersona
 from simulator.web.setup.providers import STAND_IN
 

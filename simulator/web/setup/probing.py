@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from simulator.core.budget import Budget
-from simulator.core.eventloop import in_thread
 from simulator.core.language import tr, translate
+from simulator.core.money.budget import Budget
+from simulator.core.timing.eventloop import in_thread
 from simulator.errors import DoppelsimError, RunError
 from simulator.llm.client import ChatModel
 from simulator.llm.failures import NO_QUOTA, Failure
@@ -18,11 +18,11 @@ from simulator.scenario.loading import load_scenario
 from simulator.scenario.model import BudgetSettings, LlmSettings, TargetSettings
 from simulator.scenario.secrets import Secrets
 from simulator.targets.base import WebTarget
-from simulator.targets.client import describe
-from simulator.targets.dify import DifyTarget
-from simulator.targets.dify_app import FILE_KINDS, TEXT_KINDS, App, FormField, read_app
-from simulator.targets.dify_form import input_problem
-from simulator.targets.openai_chat import OpenAITarget
+from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App, FormField, read_app
+from simulator.targets.dify.inputs import input_problem
+from simulator.targets.dify.target import DifyTarget
+from simulator.targets.openai.chat import OpenAITarget
+from simulator.targets.wire.client import describe
 from simulator.web.pages import FieldErrors
 
 Data = dict[str, Any]

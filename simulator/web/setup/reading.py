@@ -10,7 +10,7 @@ from simulator.scenario.secrets import endpoints_in, is_withheld, without_secret
 from simulator.scenario.validation import validate
 from simulator.web.keys import OPENAI_URL, KeyStore, new_variable
 from simulator.web.setup.form import Form
-from simulator.web.setup.people import row_of
+from simulator.web.setup.persona_rows import row_of
 from simulator.web.setup.providers import provider_of
 from simulator.web.setup.purposes import purpose_values, shown
 

@@ -5,18 +5,18 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from simulator.core.eventloop import in_thread
 from simulator.core.language import english
+from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
 from simulator.jobs.aiming import aim_at_app
 from simulator.scenario.files.documents import parse_json, parse_yaml
 from simulator.scenario.files.dsl import MAX_BYTES, parse_dsl
 from simulator.scenario.files.personas import read_personas
 from simulator.scenario.loading import scenario_data
-from simulator.store.logs import read_logs
+from simulator.store.chat_logs import read_logs
 from simulator.views.aims import aim_lines
 from simulator.web.setup.files import SUFFIXES, with_search
-from simulator.web.setup.people import MOST_ROWS, row_of
+from simulator.web.setup.persona_rows import MOST_ROWS, row_of
 from simulator.web.setup.reading import opened_form
 from simulator.web.workspace import Workspace, file_stem
 

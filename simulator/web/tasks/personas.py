@@ -18,7 +18,7 @@ async def write_personas(
 ) -> dict[str, Any]:
     from simulator.jobs.aiming import aim_at_app
     from simulator.jobs.write_personas import PersonaRequest, write_persona_file
-    from simulator.web.setup.people import row_of
+    from simulator.web.setup.persona_rows import row_of
     from simulator.web.setup.uploads import aimed_population
 
     context.start_practice(scenario)

@@ -7,7 +7,7 @@ import pytest
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.findings.queueing import queue_of
 from simulator.analysis.findings.rule import TargetRows
-from simulator.core import clock
+from simulator.core.timing import clock
 from tests.support.runs import stored_run
 from tests.support.simulation import simulate
 

@@ -1,0 +1,1 @@
+"""Counts, shares and timings, from the tables."""

@@ -1,0 +1,48 @@
+"""Names a shortage of ports, which would otherwise look like a busy CPU or a slow bot."""
+
+import polars as pl
+
+from simulator.analysis.model import RunWarning
+from simulator.core.language import english
+from simulator.core.net.settings import OUT_OF_PORTS, PORT_ADVICE, PORT_SHORTAGE
+from simulator.store.run import Run
+
+# The search for a free port blocks the event loop, and is a part of `connect_ms`.
+_SYMPTOMS = ("generator_saturated", "slow_connections")
+
+
+def with_port_shortage(warnings: list[RunWarning], run: Run, target: str) -> list[RunWarning]:
+    """The target's warnings, with the cause in place of its symptoms."""
+    ours = pl.col("target") == target
+    searched = _count(run.scan("tags").filter(ours, pl.col("name") == PORT_SHORTAGE))
+    ended = pl.col("termination") == "simulator_error"
+    failed = _count(
+        run.scan("conversations").filter(ours, ended, pl.col("detail").str.starts_with(OUT_OF_PORTS))
+    )
+    if failed:
+        message = english(
+            "This machine ran out of ports, which ended conversations ({failed:,}). {port_advice}",
+            failed=failed,
+            port_advice=PORT_ADVICE,
+        )
+    elif searched:
+        message = english(
+            "This machine was short of ports: connections ({searched:,}) had to search for a "
+            "free one. That delays the simulator, so the bot may be faster than shown. "
+            "{port_advice}",
+            searched=searched,
+            port_advice=PORT_ADVICE,
+        )
+    else:
+        return warnings
+    return [RunWarning(PORT_SHORTAGE, message), *(item for item in warnings if not _is_symptom(item))]
+
+
+def _is_symptom(warning: RunWarning) -> bool:
+    return warning.code in _SYMPTOMS or (
+        warning.code == "load_not_reached" and "--workers" in warning.message
+    )
+
+
+def _count(rows: pl.LazyFrame) -> int:
+    return int(rows.select(pl.len()).collect().item())

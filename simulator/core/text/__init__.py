@@ -1,0 +1,1 @@
+"""Text as servers and models really write it."""

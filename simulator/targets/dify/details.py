@@ -1,0 +1,127 @@
+"""What a Dify reply holds besides its text: tool calls, citations and files. An odd one costs only itself."""
+
+import json
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote
+
+from simulator.core.records import Tag
+from simulator.errors import BotError
+from simulator.protocols.reply import Reply
+from simulator.targets.wire.frames import decode
+
+DETAIL_EVENTS = ("agent_thought", "agent_log", "message_file")
+_MOST_CHARS = 4000
+_LAST_WORD = re.compile(r"[!-~]{0,500}\Z")
+_CITED = {"dataset": "dataset_name", "document": "document_name", "score": "score", "content": "content"}
+
+
+class Details:
+    """`sent` holds the ids and URLs of the user's own files, which some versions list with the reply."""
+
+    def __init__(self, reply: Reply, sent: Collection[str] = ()) -> None:
+        self._reply, self._sent = reply, sent
+        self._calls: dict[tuple[str, int], Tag] = {}
+        self._seen: set[str] = set()
+
+    def read_event(self, kind: str, frame: bytes, at: float) -> None:
+        event: Any = None
+        with suppress(BotError):
+            event = decode(frame, object)
+        if not isinstance(event, dict):
+            return
+        if kind == "agent_thought":
+            self._read_thought(event)
+        elif kind == "agent_log":
+            self._read_log(_mapping(event.get("data")))
+        else:
+            self.read_files([event], at)
+
+    def read_citations(self, resources: Any) -> None:
+        for resource in map(_mapping, resources if isinstance(resources, list) else ()):
+            if cited := {
+                name: resource[key] for name, key in _CITED.items() if resource.get(key) is not None
+            }:
+                self._reply.add_tag("citation", as_json(cited))
+
+    def read_files(self, files: Any, at: float | None) -> None:
+        for file in map(_mapping, files if isinstance(files, list) else ()):
+            url, name, kind = (_text(file.get(key)) for key in ("url", "filename", "type"))
+            url = url or _text(file.get("remote_url"))
+            ids = (url, *(_text(file.get(key)) for key in ("upload_file_id", "related_id")))
+            if not url or file.get("belongs_to") == "user" or any(key in self._sent for key in ids):
+                continue
+            # A file can come as an event and again at the end, with a new signature.
+            address = url.partition("?")[0] if "sign=" in url else url
+            if address not in self._seen:
+                self._seen.add(address)
+                size = file.get("size")
+                self._reply.add_file(
+                    name or unquote(url.partition("?")[0].rpartition("/")[2]),
+                    url=url,
+                    type=kind or None,
+                    size=size if type(size) is int and 0 < size < 2**63 else None,
+                    at=at,
+                )
+
+    def _read_thought(self, thought: dict[str, Any]) -> None:
+        """An agent app sends each step again as it fills it in. One step may call several tools."""
+        given, returned = _parsed(thought.get("tool_input")), _parsed(thought.get("observation"))
+        step = str(thought.get("id") or thought.get("position"))
+        for place, tool in enumerate(filter(None, _text(thought.get("tool")).split(";"))):
+            tool_input, output = (_mapping(part).get(tool, part) for part in (given, returned))
+            self._note_call((step, place), tool, tool_input, output)
+
+    def _read_log(self, log: dict[str, Any]) -> None:
+        """An agent node logs a call under the label `CALL tool`, as it starts and as it ends."""
+        verb, _, tool = _text(log.get("label")).partition(" ")
+        if verb != "CALL" or not tool:
+            return
+        data = _mapping(log.get("data"))
+        # The function-calling strategy nests what the ReAct strategy has at the top.
+        nested = _mapping(data.get("output"))
+        tool_input = nested.get("tool_call_input", data.get("tool_call_args"))
+        output = nested.get("tool_response", data.get("output")) or log.get("error")
+        step = f"{log.get('node_execution_id')}/{log.get('id') or log.get('message_id')}"
+        self._note_call((step, 0), tool, tool_input, output, _text(log.get("node_id")) or None)
+
+    def _note_call(
+        self, key: tuple[str, int], tool: str, tool_input: Any, output: Any, node_id: str | None = None
+    ) -> None:
+        value = as_json({"tool": tool, "input": tool_input, "output": output})
+        if key in self._calls:
+            self._calls[key].value = value
+        else:
+            self._reply.add_tag("tool_call", value, node_id)
+            self._calls[key] = self._reply.tags[-1]
+
+
+def as_json(fields: dict[str, Any]) -> str:
+    """A JSON object whose long values are cut."""
+    return _text(json.dumps({name: _cut(value) for name, value in fields.items()}, ensure_ascii=False))
+
+
+def _cut(value: Any) -> Any:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if len(text) <= _MOST_CHARS:
+        return value
+    # Keys are masked later, and half of one would not be found. So the word at the cut goes whole.
+    kept, end = text[: _MOST_CHARS - 500], text[_MOST_CHARS - 500 : _MOST_CHARS]
+    return kept + _LAST_WORD.sub("", end, count=1) + "…"
+
+
+def _parsed(value: Any) -> Any:
+    with suppress(ValueError, TypeError, RecursionError):
+        return json.loads(value, parse_constant=str)
+    return value or None
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: Any) -> str:
+    """Half an emoji cannot be stored."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else ""

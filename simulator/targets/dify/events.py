@@ -1,0 +1,291 @@
+"""Reads Dify's events. Versions order them differently, so the verdict waits for the end of the stream."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from simulator.core.language import english
+from simulator.errors import BotError
+from simulator.llm.usage import usage_in
+from simulator.protocols.reply import Reply
+from simulator.targets.dify.details import DETAIL_EVENTS, Details
+from simulator.targets.dify.nodes import NodeData, add_node, node_in, usage_of
+from simulator.targets.usage import add_usage, set_usage
+from simulator.targets.wire.client import Reader
+from simulator.targets.wire.frames import decode, error_text, excerpt, field_of
+
+_NODE_EVENTS = ("node_finished", "iteration_completed", "loop_completed")
+_KNOWN_EVENTS = frozenset(
+    {"message", "agent_message", "message_replace", "message_end", "reasoning_chunk", "error"}
+    | {"text_chunk", "text_replace", "workflow_started", "workflow_finished", "workflow_paused"}
+)
+_FILE_MARK = "dify_model_identity"
+_USUAL_OUTPUTS = ("answer", "text", "output", "result")
+
+
+class _Head(msgspec.Struct, gc=False):
+    """All that most frames need; the rest of a frame is skipped without being built."""
+
+    event: Any = None
+    answer: Any = None
+
+
+class _HeadAndNode(_Head, gc=False):
+    data: NodeData | None = None
+
+
+class _Data(msgspec.Struct, gc=False):
+    text: str | None = None
+    reasoning: str | None = None
+    status: str | None = None
+    error: Any = None
+    outputs: dict[str, Any] | None = None
+    total_tokens: Any = None
+
+
+class _Metadata(msgspec.Struct, gc=False):
+    usage: Any = None
+    reasoning: Any = None
+    retriever_resources: Any = None
+
+
+class _Event(msgspec.Struct, gc=False):
+    event: str | None = None
+    answer: str | None = None
+    conversation_id: str | None = None
+    message_id: str | None = None
+    workflow_run_id: str | None = None
+    task_id: str | None = None
+    metadata: _Metadata | None = None
+    data: _Data | None = None
+    code: Any = None
+    message: Any = None
+    files: Any = None
+
+
+_decode_head = msgspec.json.Decoder(_HeadAndNode).decode
+_NO_DATA = _Data()
+
+
+class DifyReader(Reader):
+    def __init__(self, reply: Reply, sent_files: Collection[str] = ()) -> None:
+        super().__init__(reply)
+        self._sent_files = sent_files
+        self.task_id: str | None = None
+        self._failure: str | None = None
+        # Text events that need no more than their head, once one of them has been read in full.
+        self._plain_event = ""
+
+    @cached_property
+    def _details(self) -> Details:
+        return Details(self.reply, self._sent_files)
+
+    def read_frames(self, frames: list[bytes], at: float) -> None:
+        add = self.reply.add
+        for frame in frames:
+            try:
+                # Nearly every frame is "data:" and one line of JSON; whatever else fails to decode here.
+                data = frame[5:]
+                head = _decode_head(data)
+            except (ValueError, RecursionError):
+                if not (data := field_of(frame)) or data == b"[DONE]":
+                    continue
+                odd = decode(data, _Head)
+                head = _HeadAndNode(
+                    odd.event, odd.answer, node_in(data) if odd.event in _NODE_EVENTS else None
+                )
+            kind = head.event
+            if kind == self._plain_event and type(head.answer) is str:
+                add(head.answer, at)
+            elif kind in _NODE_EVENTS:
+                self._read_node(head.data)
+            elif type(kind) is str and kind in _KNOWN_EVENTS:
+                self._read(decode(data, _Event), at)
+            elif kind in DETAIL_EVENTS:
+                self._details.read_event(kind, data, at)
+
+    def _read(self, event: _Event, at: float) -> None:
+        reply, data = self.reply, event.data or _NO_DATA
+        self._note_ids(event)
+        if event.event == "workflow_started" and not self.over:
+            reply.queued_until = reply.queued_until or at
+        elif event.event == "reasoning_chunk":
+            reply.add_reasoning(data.reasoning or "", at)
+        elif event.event == "workflow_paused":
+            reply.paused = True
+            self._end(at)
+        elif event.event == "error":
+            self._end(at, error_text({"code": event.code, "message": event.message or english("no message")}))
+        else:
+            self._read_own(event, data, at)
+
+    @abstractmethod
+    def _read_own(self, event: _Event, data: _Data, at: float) -> None:
+        """The events whose meaning depends on the kind of app."""
+
+    def _note_ids(self, event: _Event) -> None:
+        self.task_id = self.task_id or event.task_id
+        self.reply.message_id = self.reply.message_id or event.message_id or event.workflow_run_id
+
+    def _read_node(self, node: NodeData | None) -> None:
+        if node:
+            add_node(self.reply, node)
+            # A workflow app, or a chatflow that fails, reports its usage nowhere else.
+            if not self.over and (usage := usage_of(node)):
+                add_usage(self.reply, usage)
+
+    def _note_total(self, data: _Data) -> None:
+        if usage := usage_in({"total_tokens": data.total_tokens}):
+            self.reply.total_tokens = usage.total_tokens
+
+    def _end(self, at: float | None, failure: str | None = None) -> None:
+        """The first closing event stands: 1.x follows a moderated reply with a spurious failure."""
+        if not self.over:
+            self.over, self._failure = True, failure
+            self.reply.complete(at)
+
+    def _refuse_body(self, event: _Event, body: bytes) -> BotError:
+        if event.message:
+            return BotError(error_text({"code": event.code, "message": event.message}))
+        return BotError(english("Not a Dify reply: {body}", body=excerpt(body)), "invalid_response")
+
+    def conclude(self) -> None:
+        super().conclude()
+        if self._failure:
+            raise BotError(self._failure)
+
+
+class ChatReader(DifyReader):
+    """Chat, agent and chatflow apps."""
+
+    def __init__(self, reply: Reply, conversation_id: str | None, sent_files: Collection[str] = ()) -> None:
+        super().__init__(reply, sent_files)
+        self._asked_for = conversation_id
+        self._other_conversation: str | None = None
+        self._failed_workflow = False
+
+    def read_body(self, body: bytes) -> None:
+        event = decode(body, _Event)
+        self._note_ids(event)
+        self.reply.paused = event.event == "workflow_paused"
+        if event.answer is None and not self.reply.paused:
+            raise self._refuse_body(event, body)
+        self.reply.add(event.answer or "")
+        if event.metadata and isinstance(event.metadata.reasoning, dict):
+            self.reply.add_reasoning("\n\n".join(map(str, event.metadata.reasoning.values())))
+        self._end_message(event, None)
+
+    def _read_own(self, event: _Event, data: _Data, at: float) -> None:
+        if event.event in ("message", "agent_message") and event.answer:
+            # The newer agents close with one `message` that holds the whole answer again.
+            repeats = event.event == "message" and self._plain_event == "agent_message"
+            (self.reply.replace if repeats else self.reply.add)(event.answer, at)
+            self._plain_event = event.event
+        elif event.event == "message_replace":
+            self.reply.replace(event.answer or "", at)
+        elif event.event == "message_end":
+            self._end_message(event, at)
+        elif event.event == "workflow_finished" and not self.over:
+            self._note_total(data)
+            if data.status == "failed":
+                self._failed_workflow = True
+                self._end(at, english("The workflow failed: {error}", error=data.error))
+
+    def _end_message(self, event: _Event, at: float | None) -> None:
+        if usage := usage_in(event.metadata and event.metadata.usage):
+            set_usage(self.reply, usage)
+        if event.metadata and event.metadata.retriever_resources:
+            self._details.read_citations(event.metadata.retriever_resources)
+        if event.files:
+            self._details.read_files(event.files, at)
+        if self._failed_workflow:
+            # Whichever of the two comes first, `message_end` says that the person got a reply.
+            self.over, self.reply.completed_at = False, None
+        self._end(at)
+
+    def _note_ids(self, event: _Event) -> None:
+        super()._note_ids(event)
+        if event.event == "error":
+            self._failed_workflow = False
+        if event.conversation_id and not self._asked_for:
+            self.reply.remote_id = event.conversation_id
+        elif event.conversation_id and event.conversation_id != self._asked_for:
+            self._other_conversation = event.conversation_id
+
+    def conclude(self) -> None:
+        super().conclude()
+        if self._other_conversation:
+            detail = english(
+                "Asked for conversation {asked_for}, and got {other_conversation}.",
+                asked_for=self._asked_for,
+                other_conversation=self._other_conversation,
+            )
+            raise BotError(detail, "conversation_lost")
+
+
+class WorkflowReader(DifyReader):
+    def __init__(self, reply: Reply, answer_output: str | None, sent_files: Collection[str] = ()) -> None:
+        super().__init__(reply, sent_files)
+        self._answer_output = answer_output
+
+    def read_body(self, body: bytes) -> None:
+        event = decode(body, _Event)
+        self._note_ids(event)
+        if not (event.data and event.data.status):
+            raise self._refuse_body(event, body)
+        self._finish(event.data, None)
+
+    def _read_own(self, event: _Event, data: _Data, at: float) -> None:
+        if event.event == "text_chunk":
+            self.reply.add(data.text or "", at)
+        elif event.event == "text_replace":
+            self.reply.replace(data.text or "", at)
+        elif event.event == "workflow_finished" and not self.over:
+            self._finish(data, at)
+
+    def _finish(self, data: _Data, at: float | None) -> None:
+        self._note_total(data)
+        if data.status in ("failed", "stopped"):
+            return self._end(
+                at, english("The workflow {status}: {error}", status=data.status, error=data.error)
+            )
+        self.reply.paused = data.status == "paused"
+        outputs = self._without_files(data.outputs or {}, at)
+        if not self.reply.paused and (answer := self._answer_in(outputs)) is not None:
+            self.reply.replace(
+                answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False), at
+            )
+        return self._end(at)
+
+    def _without_files(self, outputs: dict[str, Any], at: float | None) -> dict[str, Any]:
+        """An output that holds files is recorded as files, and is no text."""
+        rest = {}
+        for name, value in outputs.items():
+            items = value if isinstance(value, list) else [value]
+            if items and all(isinstance(item, dict) and _FILE_MARK in item for item in items):
+                self._details.read_files(items, at)
+                if name == self._answer_output:
+                    return {}
+            else:
+                rest[name] = value
+        return rest
+
+    def _answer_in(self, outputs: dict[str, Any]) -> Any:
+        """None leaves the streamed text as the answer."""
+        if self._answer_output:
+            names = [self._answer_output] if self._answer_output in outputs else []
+        else:
+            texts = [name for name, value in outputs.items() if isinstance(value, str)]
+            names = [name for name in _USUAL_OUTPUTS if name in texts][:1] or texts or list(outputs)
+        if len(names) == 1:
+            return outputs[names[0]]
+        if not outputs or (self.reply.text and not self._answer_output):
+            return None
+        detail = english(
+            "Set `answer_output` to the output that holds the reply: {outputs}.", outputs=", ".join(outputs)
+        )
+        raise BotError(detail, "invalid_response")
