@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from simulator.core.asking import Ask, agree
 from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.outputs.dashboards import dashboard_outputs
@@ -26,6 +27,7 @@ class RunOptions:
     outputs: Sequence[Output] = ()
     prometheus: int | None = None
     otel: bool = False
+    ask: Ask = agree
 
     def __post_init__(self) -> None:
         if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
