@@ -72,6 +72,13 @@ def decode_chunk(data: bytes) -> Chunk:
     return (found[0] if found and isinstance(found, list) else found) or Chunk()  # type: ignore[return-value]
 
 
+def unusual_ending(reason: object) -> str | None:
+    """A finish reason unless it is a plain stop, with `length` for each way of saying so."""
+    # Dify passes on the name of Gemini's constant: `FinishReason.MAX_TOKENS`.
+    word = reason.lower().removeprefix("finishreason.")[:100] if isinstance(reason, str) else ""
+    return None if not word or word in _WHOLE else "length" if _LENGTH.search(word) else word
+
+
 class CompletionReader:
     """Passes on text and reasoning as they come, and keeps the other facts. Only the first choice counts."""
 
@@ -115,15 +122,12 @@ class CompletionReader:
 
     @property
     def truncated(self) -> bool:
-        return bool(self.finish_reason and _LENGTH.search(self.finish_reason))
+        return unusual_ending(self.finish_reason) == "length"
 
     @property
     def unusual_ending(self) -> str | None:
-        """The finish reason unless it is a plain stop, with `length` for each way of saying so."""
-        if self.truncated:
-            return "length"
-        if self.finish_reason and self.finish_reason not in _WHOLE:
-            return self.finish_reason
+        if ending := unusual_ending(self.finish_reason):
+            return ending
         return "refusal" if self._refusal.strip() else None if self._tool is None else "tool_calls"
 
     @property

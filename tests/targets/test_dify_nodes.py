@@ -15,12 +15,19 @@ async def tags_of(*frames):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("delivery", [("03", "branch", "1")]),
-        ("return-normal", [("03", "branch", "2"), ("06", "branch", "false")]),
-        ("other-operator", [("03", "branch", "7"), ("18", "branch", "true")]),
+        ("delivery", [("03", "branch", "1"), ("03", "class_name", "配送")]),
+        (
+            "return-normal",
+            [("03", "branch", "2"), ("03", "class_name", "返品・返金"), ("06", "branch", "false")],
+        ),
+        ("other-operator", [("03", "branch", "7"), ("03", "class_name", "その他"), ("18", "branch", "true")]),
         (
             "billing-exception-default-value",
-            [("03", "branch", "3"), ("11", "node_error", "Request failed with status code 401")],
+            [
+                ("03", "branch", "3"),
+                ("03", "class_name", "請求"),
+                ("11", "node_error", "Request failed with status code 401"),
+            ],
         ),
     ],
 )

@@ -9,14 +9,19 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from simulator.core.language import tr, translate
+from simulator.core.language import tr, tr_plural, translate
 from simulator.store.run import Run
 from simulator.store.schema import KEY
 
 Row = Mapping[str, Any]
-SHOWN_TAGS = ("behaviour", "raw_message", "finish_reason", "tool_call", "citation", "trace_id", "variables")
+# In the order in which they are shown. Tags of one group stay in the order in which they came.
+_GROUPS = (
+    *(["behaviour"], ["raw_message"], ["finish_reason"], ["class_name", "tool_call", "search", "passage"]),
+    *(["citation"], ["trace_id"], ["variables"]),
+)
+SHOWN_TAGS = tuple(name for group in _GROUPS for name in group)
 _CHECK_KINDS = {True: "met", False: "unmet", None: "unchecked"}
-_LONGEST_VALUE = 300
+_LONGEST_VALUE, _MOST_PASSAGES = 300, 20
 # A signature in a URL lets anyone fetch the file, and transcripts get passed around.
 _QUERY = re.compile(r"""((?:https?://|/files/)[^\s?"']{0,2000})\?[^\s"')]*""")
 
@@ -35,8 +40,12 @@ def notes_of(files: Iterable[Row], tags: Sequence[Row], checks: Iterable[Row] = 
         Note("input", f"{inputs.pop(0)}: {_file(file)}") if inputs else Note(file["direction"], _file(file))
         for file in files
     ]
-    shown = (tag for name in SHOWN_TAGS for tag in tags if tag["name"] == name)
-    notes += [Note(tag["name"], _tag(tag["name"], tag["value"])) for tag in shown]
+    in_order = (tag for group in _GROUPS for tag in tags if tag["name"] in group)
+    shown = [Note(tag["name"], _tag(tag["name"], tag["value"])) for tag in in_order]
+    found = {note.text for note in shown if note.kind == "passage"}
+    shown = [note for note in shown if note.kind != "citation" or note.text not in found]
+    unshown = [place for place, note in enumerate(shown) if note.kind == "passage"][_MOST_PASSAGES:]
+    notes += [note for place, note in enumerate(shown) if place not in unshown]
     return notes + [
         Note(
             _CHECK_KINDS[check["passed"]],
@@ -92,7 +101,10 @@ def _tag(name: str, value: str) -> str:
     if name == "tool_call" and "tool" in fields:
         call = f"{_line(fields['tool'])}({_line(fields.get('input') or '')})"
         return call if fields.get("output") is None else f"{call} → {_line(fields['output'])}"
-    if name == "citation" and fields:
+    if name == "search" and type(count := fields.get("found")) is int:
+        result = tr_plural("{n:,} passage", "{n:,} passages", count) if count else tr("nothing found")
+        return f"{_line(fields.get('query', ''))} → {result}"
+    if name in ("passage", "citation") and fields:
         source = " / ".join(_line(fields[key]) for key in ("dataset", "document") if fields.get(key))
         score = f" ({fields['score']:.2f})" if isinstance(fields.get("score"), float) else ""
         return f"{source}{score}: {_line(fields.get('content', ''))}".strip(": ")

@@ -1,4 +1,4 @@
-"""What a Dify reply holds besides its text: tool calls, citations and files. An odd one costs only itself."""
+"""What a Dify reply holds besides its text: tool calls, searches and files. An odd one costs only itself."""
 
 import json
 import re
@@ -14,6 +14,8 @@ from simulator.targets.wire.frames import decode
 
 DETAIL_EVENTS = ("agent_thought", "agent_log", "message_file")
 _MOST_CHARS = 4000
+# Of one request. A search's `found` still counts the passages that are left out.
+_MOST_SEARCHES, _MOST_PASSAGES = 100, 100
 _LAST_WORD = re.compile(r"[!-~]{0,500}\Z")
 _CITED = {"dataset": "dataset_name", "document": "document_name", "score": "score", "content": "content"}
 
@@ -25,6 +27,7 @@ class Details:
         self._reply, self._sent = reply, sent
         self._calls: dict[tuple[str, int], Tag] = {}
         self._seen: set[str] = set()
+        self._searches = self._passages = 0
 
     def read_event(self, kind: str, frame: bytes, at: float) -> None:
         event: Any = None
@@ -41,10 +44,19 @@ class Details:
 
     def read_citations(self, resources: Any) -> None:
         for resource in map(_mapping, resources if isinstance(resources, list) else ()):
-            if cited := {
-                name: resource[key] for name, key in _CITED.items() if resource.get(key) is not None
-            }:
+            if cited := _passage(resource):
                 self._reply.add_tag("citation", as_json(cited))
+
+    def read_search(self, node_id: str | None, query: Any, result: Any) -> None:
+        """Only the node tells that a search found nothing. Citations also miss those of an iteration."""
+        self._searches += 1
+        if not isinstance(result, list) or self._searches > _MOST_SEARCHES:
+            return
+        self._reply.add_tag("search", as_json({"query": _text(query), "found": len(result)}), node_id)
+        for found in map(_mapping, result[: _MOST_PASSAGES - self._passages]):
+            self._passages += 1
+            fields = {"document_name": found.get("title"), **_mapping(found.get("metadata")), **found}
+            self._reply.add_tag("passage", as_json(_passage(fields)), node_id)
 
     def read_files(self, files: Any, at: float | None) -> None:
         for file in map(_mapping, files if isinstance(files, list) else ()):
@@ -98,12 +110,16 @@ class Details:
             self._calls[key] = self._reply.tags[-1]
 
 
+def _passage(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: fields[key] for name, key in _CITED.items() if fields.get(key) is not None}
+
+
 def as_json(fields: dict[str, Any]) -> str:
     """A JSON object whose long values are cut."""
-    return _text(json.dumps({name: _cut(value) for name, value in fields.items()}, ensure_ascii=False))
+    return _text(json.dumps({name: shortened(value) for name, value in fields.items()}, ensure_ascii=False))
 
 
-def _cut(value: Any) -> Any:
+def shortened(value: Any) -> Any:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     if len(text) <= _MOST_CHARS:
         return value

@@ -134,6 +134,9 @@ class DifyReader(Reader):
     def _read_node(self, node: NodeData | None) -> None:
         if node:
             add_node(self.reply, node)
+            if node.node_type == "knowledge-retrieval" and node.outputs:
+                query = getattr(node.inputs, "query", None)
+                self._details.read_search(node.node_id, query, node.outputs.result)
             # A workflow app, or a chatflow that fails, reports its usage nowhere else.
             if not self.over and (usage := usage_of(node)):
                 add_usage(self.reply, usage)

@@ -1,4 +1,4 @@
-"""What the event of a finished node says: its row, its branch or failure, and a model's usage."""
+"""What the event of a finished node says: its row, its branch or failure, and a model's usage and ending."""
 
 from contextlib import suppress
 from typing import Annotated, Any
@@ -8,8 +8,10 @@ import msgspec
 from simulator.core.language import english
 from simulator.core.records import Node
 from simulator.errors import BotError
+from simulator.llm.completions import unusual_ending
 from simulator.llm.usage import Usage, usage_in
 from simulator.protocols.reply import Reply, milliseconds
+from simulator.targets.dify.details import shortened
 from simulator.targets.wire.frames import decode
 
 _BRANCHING_NODES = ("if-else", "question-classifier")
@@ -27,7 +29,13 @@ class _ProcessData(msgspec.Struct, gc=False):
 class _Outputs(_ProcessData, gc=False):
     selected_case_id: Any = None
     class_id: Any = None
+    class_name: Any = None
     result: Any = None
+    finish_reason: Any = None
+
+
+class _Inputs(msgspec.Struct, gc=False):
+    query: Any = None
 
 
 class _Metadata(msgspec.Struct, gc=False):
@@ -41,6 +49,7 @@ class NodeData(msgspec.Struct, gc=False):
     status: str | None = None
     elapsed_time: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None
     error: Any = None
+    inputs: _Inputs | str | list[Any] | None = None
     outputs: _Outputs | None = None
     process_data: _ProcessData | None = None
     execution_metadata: _Metadata | str | list[Any] | None = None
@@ -66,6 +75,10 @@ def add_node(reply: Reply, node: NodeData) -> None:
         reply.add_tag("node_error", _whole(str(node.error or english("No message."))[:_ERROR_CHARS]), node_id)
     if (has_failed or node.node_type in _BRANCHING_NODES) and (branch := _branch(node)):
         reply.add_tag("branch", _whole(branch), node_id)
+        if node.outputs and isinstance(name := node.outputs.class_name, str):
+            reply.add_tag("class_name", _whole(shortened(name)), node_id)
+    if node.node_type == "llm" and node.outputs and (ending := unusual_ending(node.outputs.finish_reason)):
+        reply.add_tag("finish_reason", _whole(ending), node_id)
 
 
 def usage_of(node: NodeData) -> Usage | None:

@@ -78,6 +78,7 @@ class Searched:
         file_kinds = {"sent": tr("File"), "received": tr("File")}
         tag_kinds = {"file_input": tr("Input"), "finish_reason": tr("Ended by"), "tool_call": tr("Tool")}
         tag_kinds |= {"citation": tr("Source"), "trace_id": tr("Trace"), "variables": tr("Variables")}
+        tag_kinds |= {"class_name": tr("Class"), "search": tr("Searched for"), "passage": tr("Passage")}
         tag_kinds |= {"behaviour": tr("Behaviour"), "raw_message": tr("The model wrote")}
         targets = self._run.manifest.targets
         judged = {"true": tr("passed"), "false": tr("failed"), "": tr("not judged")}
