@@ -9,7 +9,7 @@ from _signal import SIGINT, default_int_handler, getsignal, signal  # type: igno
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any, NoReturn
+    from typing import NoReturn
 
 _INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -47,14 +47,6 @@ def main() -> None:
         if handles_ctrl_c:
             atexit.register(signal, SIGINT, _interrupt)
             signal(SIGINT, default_int_handler)
-
-
-def __getattr__(name: str) -> "Any":
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from simulator.cli.commands import app
-
-    return app
 
 
 def _interrupt(_: int, frame: "FrameType | None") -> None:

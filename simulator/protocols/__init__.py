@@ -1,8 +1,8 @@
 """The interfaces of targets and personas. Implement one to bring your own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol, Self
+from typing import Literal, NamedTuple, Protocol
 
 from simulator.core.attachment import Attachment
 from simulator.core.records import File, Spend, Tag
@@ -44,7 +44,7 @@ class Transcript:
     # The persona's own `files`, which a message may carry.
     files: tuple[Attachment, ...] = ()
     # The files that were sent, by the index of their exchange.
-    attached: dict[int, tuple[Attachment, ...]] = field(default_factory=dict)
+    attached: dict[int, Sequence[Attachment]] = field(default_factory=dict)
     # The names of the files that the bot sent, by the index of their exchange.
     received: dict[int, list[str]] = field(default_factory=dict)
     # The most characters that the bot takes in a message, if it has a limit.
@@ -53,34 +53,19 @@ class Transcript:
     starters: Sequence[str] = ()
 
 
-class _Words(NamedTuple):
-    text: str
-    leaving: Leaving | None = None
-
-
-class Message(_Words):
+@dataclass(slots=True)
+class Message:
     """With `leaving`, the text is the persona's last words, and may be empty."""
 
-    text: str = vars(_Words)["text"]
-    leaving: Leaving | None = vars(_Words)["leaving"]
-    # Not an item of the tuple, since programs unpack it as `text, leaving`.
-    files: tuple[Attachment, ...] = ()
+    text: str
+    leaving: Leaving | None = None
+    files: Sequence[Attachment] = ()
     # Stored with each request that sends the message.
-    tags: tuple[Tag, ...] = ()
+    tags: Sequence[Tag] = field(default=(), compare=False)
 
-    def __new__(
-        cls,
-        text: str,
-        leaving: Leaving | None = None,
-        files: Iterable[Attachment] = (),
-        tags: Iterable[Tag] = (),
-    ) -> Self:
-        message = tuple.__new__(cls, (text, leaving))
-        if files:
-            message.files = tuple(files)
-        if tags:
-            message.tags = tuple(tags)
-        return message
+    def __post_init__(self) -> None:
+        # A persona may give a generator, or go on to change its list.
+        self.files = tuple(self.files or ())
 
 
 class Persona(Protocol):

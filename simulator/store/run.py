@@ -16,22 +16,11 @@ from simulator.store.schema import KEY, SCHEMAS
 from simulator.store.unmet import expectation_verdicts
 
 
-class _FilesTable(pl.DataFrame):
-    """`Run.files` was released as the folder's paths, so `run.files.report_file` and the like still work."""
-
-    paths: RunFolder
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "paths":
-            raise AttributeError(name)
-        return getattr(self.paths, "persona_file" if name == "cast_file" else name)
-
-
 class Run:
     """Tables are read when first asked for; `scan` reads only what a query needs."""
 
-    def __init__(self, files: RunFolder, manifest: Manifest) -> None:
-        self.paths = files
+    def __init__(self, paths: RunFolder, manifest: Manifest) -> None:
+        self.paths = paths
         self.manifest = manifest
 
     def __repr__(self) -> str:
@@ -89,9 +78,7 @@ class Run:
 
     @cached_property
     def files(self) -> pl.DataFrame:
-        table = _FilesTable(self.scan("files").collect())
-        table.paths = self.paths
-        return table
+        return self.scan("files").collect()
 
     @cached_property
     def checks(self) -> pl.DataFrame:

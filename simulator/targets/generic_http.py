@@ -13,13 +13,14 @@ from yarl import URL
 
 from simulator.core.language import english
 from simulator.core.net.connections import Response
+from simulator.core.text.json_bodies import error_text
 from simulator.errors import BotError
 from simulator.protocols import Person, Reply
 from simulator.scenario.model import TargetSettings
 from simulator.scenario.template import fill_structure, fill_text, placeholders
 from simulator.targets.base import WebTarget, as_messages, encode_json
 from simulator.targets.wire.client import Reader
-from simulator.targets.wire.frames import decode, error_text, excerpt, field_of, text_of
+from simulator.targets.wire.frames import decode, excerpt, field_of, text_of
 from simulator.targets.wire.plain_text import UNNAMED_EVENTS, PlainText
 
 _PRINTABLE_ASCII = "".join(map(chr, range(0x20, 0x7F)))

@@ -13,7 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 import simulator
-from simulator.cli import app
+from simulator.cli.commands import app
 from simulator.jobs.init import init_scenario
 from simulator.runner.setup import prepare
 from simulator.runner.targets import preflight
@@ -141,7 +141,6 @@ def test_a_folder_of_format_1_opens_whole(tmp_path):
     assert [(table.height, table.columns[0]) for table in (run.tags, run.files, run.checks)] == [
         (0, "run")
     ] * 3
-    assert run.files.summary_file == run.folder / "summary.json"
 
     # From the journal alone, as after a kill.
     run.paths.table_file("turns").unlink()

@@ -150,11 +150,6 @@ def test_a_files_column_that_a_template_uses_is_an_attribute(tmp_path):
     assert (persona.files, persona.attributes) == ([], {"files": "report.pdf"})
 
 
-def test_a_message_still_unpacks_to_two():
-    text, leaving = message = simulator.Message("hi", files=[simulator.Attachment("a.png", b"a")])
-    assert (text, leaving, message.files[0].type) == ("hi", None, "image")
-
-
 async def test_a_target_that_takes_no_files_gets_the_text_of_a_replay(tmp_path, caplog):
     image = {"type": "image_url", "image_url": {"url": URL}}
     messages = [{"role": "user", "content": [{"type": "text", "text": "look"}, image]}]

@@ -40,7 +40,7 @@ async def test_the_message_the_file_and_the_wish_to_leave_are_fields():
     files = (Attachment("a.png", b"a"), Attachment("b.png", b"b"))
     server = FakeModel(json.dumps({"message": "Note: this one", "file": "b.png", "status": "gave_up"}))
     message = await speak(server, person(goal="A refund"), begun(files=files))
-    assert (message, message.files, message.tags) == (("Note: this one", "persona_gave_up"), files[1:], ())
+    assert message == Message("Note: this one", "persona_gave_up", files[1:]) and not message.tags
     (body,) = server.bodies
     assert list(body["response_format"]["json_schema"]["schema"]["properties"]) == [
         "status",
@@ -128,7 +128,7 @@ async def test_half_a_sentence_is_never_sent(cut):
 async def test_a_pasted_error_is_sent_whole(wrap):
     text = "I got this error:\nMessage: card declined\nWhat should I do?"
     message = await speak(server := FakeModel(wrap(text)))
-    assert (message.text, message.tags, len(server.bodies)) == (text, (), 1)
+    assert (message.text, list(message.tags), len(server.bodies)) == (text, [], 1)
 
 
 @pytest.mark.parametrize(

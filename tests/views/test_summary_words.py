@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from simulator.analysis.model import CapacityStep, Distribution, ThresholdResult
 from simulator.analysis.summary import summarise
-from simulator.cli import app
+from simulator.cli.commands import app
 from simulator.core.language import in_language, translate
 from simulator.errors import InputError
 from simulator.views.limits import limit_sentence

@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 
 from simulator.core.language import english
+from simulator.core.text.json_bodies import error_text
 from simulator.core.timing import clock
 from simulator.errors import BotError
 from simulator.protocols import Attachment, Reply, Uploads
 from simulator.protocols.reply import milliseconds
 from simulator.targets.dify.app import App, FileRules
 from simulator.targets.wire.client import BotClient, Reader
-from simulator.targets.wire.frames import decode, error_text, excerpt
+from simulator.targets.wire.frames import decode, excerpt
 from simulator.targets.wire.large_body import LargeBody
 
 _MIB = 2**20

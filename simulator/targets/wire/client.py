@@ -24,6 +24,7 @@ from simulator.core.net.settings import (
     raise_if_local,
     tls_context,
 )
+from simulator.core.text.json_bodies import error_text
 from simulator.core.timing import clock
 from simulator.core.timing.eventloop import cancel_at_next_wait
 from simulator.errors import BotError
@@ -32,7 +33,7 @@ from simulator.scenario.model import TargetSettings
 from simulator.targets.facts import TargetFacts
 from simulator.targets.wire.background import HeldStreams
 from simulator.targets.wire.bodies import read_body_or_stream_start
-from simulator.targets.wire.frames import FrameSplitter, decode, error_text, excerpt
+from simulator.targets.wire.frames import FrameSplitter, decode, excerpt
 from simulator.targets.wire.streams import StreamReader, stream_reader_class
 from simulator.version import __version__
 
