@@ -12,15 +12,15 @@ from simulator.scenario.steps import texts_of
 from simulator.store.copies import copies_in
 
 _NO_FILES = {
-    "http": english_template(
-        "{key}: `type: http` cannot send files, and the persona `{persona}` has some. Remove its "
+    "none": english_template(
+        "{key}: `type: {type}` cannot send files, and the persona `{persona}` has some. Remove its "
         "`files`, or write the target in Python."
     ),
-    "dify-workflow": english_template(
+    "inputs": english_template(
         "{key}: a workflow takes files as inputs, and the persona `{persona}` sends some with a "
         "message. Put them under `{key}.inputs`."
     ),
-    "python": english_template(
+    "declared": english_template(
         "{key}: this Python target takes no files, and the persona `{persona}` has some. Give the "
         "target `takes_files = True`, and its sessions `send(message, reply, files=())`."
     ),
@@ -43,7 +43,7 @@ def attachments_for(scenario: Scenario, source: Path | None, resumed: Path | Non
 def replays_text_only(scenario: Scenario, personas: list[PersonaSpec], opted_in: set[str]) -> bool:
     """A replayed log is not the user's to edit, so a target that takes no files gets its text."""
     targets = scenario.named_targets.items()
-    takes_none = any(target.type in _NO_FILES and name not in opted_in for name, target in targets)
+    takes_none = any(target.kind.files in _NO_FILES and name not in opted_in for name, target in targets)
     return bool(scenario.replay) and takes_none and any(map(message_files, personas))
 
 
@@ -61,7 +61,7 @@ def attachment_problems(
     if not any(map(message_files, personas)):
         return
     sender = None
-    openai = [name for name, target in scenario.named_targets.items() if target.type == "openai"]
+    choosy = [name for name, target in scenario.named_targets.items() if target.kind.files == "images"]
     for person in Variants(scenario, personas).using(message_files, every_mix=True):
         try:
             sent = [file for message in files.in_messages(person) for file in message]
@@ -69,17 +69,17 @@ def attachment_problems(
             yield english("files of the persona `{name}`: {error}", name=person.name, error=error)
             continue
         sender = sender or (person.name if sent else None)
-        for file in sent if openai else ():
+        for file in sent if choosy else ():
             if file.type != "image" and not (file.url and file.type == "custom"):
-                yield (
-                    english(
-                        "{key_of_target}: `type: openai` sends only images, and the persona `{name}` "
-                        "has `{name2}`. Use a .png, .jpg, .webp or .gif file.",
-                        key_of_target=scenario.key_of_target(openai[0]),
-                        name=person.name,
-                        name2=file.name,
-                    )
+                yield english(
+                    "{key}: `type: {type}` sends only images, and the persona `{name}` has `{file}`. "
+                    "Use a .png, .jpg, .webp or .gif file.",
+                    key=scenario.key_of_target(choosy[0]),
+                    type=scenario.named_targets[choosy[0]].type,
+                    name=person.name,
+                    file=file.name,
                 )
     for name, target in scenario.named_targets.items():
-        if sender and target.type in _NO_FILES and name not in opted_in:
-            yield _NO_FILES[target.type].format(key=scenario.key_of_target(name), persona=sender)
+        if sender and target.kind.files in _NO_FILES and name not in opted_in:
+            key = scenario.key_of_target(name)
+            yield _NO_FILES[target.kind.files].format(key=key, type=target.type, persona=sender)

@@ -28,7 +28,7 @@ def forecast_of(setup: Setup, earlier: Sequence[Segment], lengths: Mapping[int, 
     most_turns = 1 if all(target.single_turn for target in targets) else setup.scenario.stop.max_turns
     if setup.personas and all(persona.script for persona in setup.personas):
         most_turns = min(most_turns, max(len(persona.script or ()) for persona in setup.personas))
-    reports_usage = setup.llm or any(target.type != "http" for target in targets)
+    reports_usage = setup.llm or any(target.kind.reports != "nothing" for target in targets)
     model = guessed_cost(setup.llm.price if setup.llm else None)
     return Forecast(
         Cost(model.tokens if reports_usage else 0, model.usd + max(map(_guessed_usd, targets))),
@@ -49,4 +49,4 @@ def workers_covered(budget: Budget, forecast: Forecast, wanted: int) -> int:
 
 
 def _guessed_usd(target: TargetSettings) -> float:
-    return guessed_cost(target.price).usd if target.type in ("openai", "http") else _GUESSED_USD
+    return _GUESSED_USD if target.kind.reports == "cost" else guessed_cost(target.price).usd

@@ -85,7 +85,7 @@ def _node_problem(
     scenario: Scenario, target: str, name: str, graph: Graph | None, mode: str | None
 ) -> str | None:
     key, settings = scenario.key_of_target(target), scenario.named_targets[target]
-    if settings.type in ("openai", "http"):
+    if not settings.kind.has_nodes:
         return english(
             "`{key}` has `type: {type}`, which reports no nodes. Name no node.", key=key, type=settings.type
         )

@@ -14,6 +14,7 @@ from simulator.scenario.model import Endpoint, LoadSettings, PersonaSpec, Scenar
 from simulator.scenario.rules import Rule, parse_rule
 from simulator.scenario.secrets import JSON_FIELDS, REFERENCE, endpoints_in
 from simulator.scenario.steps import expectations_of, files_of, texts_of
+from simulator.scenario.target_kinds import KINDS
 from simulator.scenario.template import fold, placeholders
 
 HTTP_PLACEHOLDERS = ("message", "session_id", "user", "history")
@@ -28,24 +29,6 @@ _SHARED_KEYS = {
     "retries",
     "error_phrases",
     "connections",
-}
-_OWN_KEYS = {
-    "dify": (
-        "inputs",
-        "trace_ids",
-        "dsl",
-    ),
-    "dify-workflow": ("inputs", "trace_ids", "dsl", "query_input", "answer_output", "history_input"),
-    "openai": ("model", "system", "params", "price"),
-    "http": ("method", "body", "answer", "session_id", "done", "error"),
-    "python": ("dsl",),
-}
-_REQUIRED_KEYS = {
-    "dify": ("url", "api_key"),
-    "dify-workflow": ("url", "api_key"),
-    "openai": ("url", "model"),
-    "http": ("url", "answer"),
-    "python": (),
 }
 # Other ways of writing a variable, which would be sent as text.
 _FOREIGN_REFERENCE = re.compile(r"\$\{|(?:^| )(?:\$[A-Z_][A-Z0-9_]*|%[A-Z_][A-Z0-9_]*%)(?:$|/)")
@@ -184,8 +167,8 @@ def _reference_problems(scenario: Scenario) -> Iterator[str]:
 
 
 def _target_problems(target: TargetSettings, key: str) -> Iterator[str]:
-    for field in sorted(target.model_fields_set - _SHARED_KEYS - set(_OWN_KEYS[target.type])):
-        owner = next(kind for kind, fields in _OWN_KEYS.items() if field in fields)
+    for field in sorted(target.model_fields_set - _SHARED_KEYS - set(target.kind.keys)):
+        owner = next(name for name, kind in KINDS.items() if field in kind.keys)
         yield english(
             "{key}.{field}: is not used by `type: {type}`. Remove it, or set `type: {owner}`.",
             key=key,
@@ -193,14 +176,14 @@ def _target_problems(target: TargetSettings, key: str) -> Iterator[str]:
             type=target.type,
             owner=owner,
         )
-    for field in _REQUIRED_KEYS[target.type]:
+    for field in target.kind.required.split():
         if not getattr(target, field):
             yield english(
                 "{key}.{field}: is required for `type: {type}`. Add `{field}: {examples}`.",
                 key=key,
                 field=field,
                 type=target.type,
-                examples=_EXAMPLES[field],
+                examples=_EXAMPLES.get(field, "VALUE"),
             )
     if REFERENCE.search(target.model or ""):
         yield english("{key}.model: ${{VAR}} does not work here. Use --set {key}.model=NAME.", key=key)

@@ -22,6 +22,7 @@ from simulator.scenario.forms import (
     or_bare_text,
 )
 from simulator.scenario.steps import ScriptLine
+from simulator.scenario.target_kinds import KINDS, TargetKind
 from simulator.scenario.values import (
     Amount,
     Attribute,
@@ -73,7 +74,7 @@ class Endpoint(Section):
 class TargetSettings(Endpoint):
     """The bot under test."""
 
-    type: Literal["dify", "dify-workflow", "openai", "http", "python"] = "dify"
+    type: Literal[*KINDS] = "dify"  # type: ignore[valid-type]
     stream: bool = True
     """Without streaming there is no time to first token."""
     timeout: PositiveDuration = 120.0
@@ -122,6 +123,10 @@ class TargetSettings(Endpoint):
     """http: JMESPath that is true for the SSE event that completes the reply."""
     error: Words | None = None
     """http: JMESPath to an error reported inside HTTP 200."""
+
+    @property
+    def kind(self) -> TargetKind:
+        return KINDS[self.type]
 
     @property
     def single_turn(self) -> bool:
