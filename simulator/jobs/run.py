@@ -106,7 +106,7 @@ def check_judge_key(setup: Setup) -> None:
 
 def judging_is_due(run: Run) -> bool:
     """A threshold needs it, or it has begun. Either way it is carried to the end."""
-    if run.status != "finished" or not run.scenario.judge or not _got_reply(run.manifest):
+    if run.status != "finished" or not run.scenario.criteria or not _got_reply(run.manifest):
         return False
     never_begun = not run.paths.table_file("judgments").exists()
     return judging_is_unfinished(run) or (never_begun and _needs_judging(run.scenario))

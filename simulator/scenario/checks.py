@@ -63,16 +63,15 @@ def problems_of(scenario: Scenario) -> Iterator[str]:
             )
         if llm and (taken := {"model", "messages", "stream"} & llm.params.keys()):
             yield english("{key}.params.{taken}: is set by doppelsim. Remove it.", key=key, taken=min(taken))
-    if scenario.judge and not (scenario.judge.llm or scenario.llm):
-        yield english("judge: needs a model. Add `llm.model` or `judge.llm.model`.")
+    for key in ("judge", "review"):
+        if getattr(scenario, key) and not scenario.judge_llm:
+            yield english("{key}: needs a model. Add `llm.model` or `judge.llm.model`.", key=key)
     yield from _rule_problems(scenario, "thresholds", scenario.thresholds)
     yield from _rule_problems(scenario, "load.abort_when", scenario.load.abort_when)
 
 
 def thresholds_of(scenario: Scenario) -> list[Rule]:
-    return [
-        parse_rule(text, scenario.judge.criteria if scenario.judge else ()) for text in scenario.thresholds
-    ]
+    return [parse_rule(text, scenario.criteria) for text in scenario.thresholds]
 
 
 def persona_problems(
@@ -265,7 +264,7 @@ def _rule_problems(scenario: Scenario, key: str, texts: list[str]) -> Iterator[s
     targets = scenario.named_targets.values()
     for text in texts:
         try:
-            rule = parse_rule(text, scenario.judge.criteria if scenario.judge else ())
+            rule = parse_rule(text, scenario.criteria)
         except InputError as error:
             yield f"{key}: {error}"
             continue

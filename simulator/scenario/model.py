@@ -352,10 +352,15 @@ class BudgetSettings(Section):
 
 
 class JudgeSettings(Section):
-    criteria: Annotated[dict[str, Words], Field(min_length=1)]
+    criteria: dict[str, Words] = {}
     """A short name, and the statement that a good transcript makes true."""
     llm: LlmSettings | None = None
-    """Default: the scenario's `llm`."""
+    """Also reviews replies and grades answers. Default: the scenario's `llm`."""
+
+
+class ReviewSettings(Section):
+    sample: PositiveCount
+    """Conversations of each target, chosen by the seed."""
 
 
 class Scenario(Section):
@@ -397,6 +402,19 @@ class Scenario(Section):
     thresholds: WordsList = []
     """Rules such as `ttft_ms.p95 < 2000`; a miss exits 1."""
     judge: JudgeSettings | None = None
+    review: Annotated[
+        Annotated[bool, SCALAR] | Annotated[ReviewSettings, MAPPING],
+        by_form(english("true, false or `{{sample: 200}}`")),
+    ] = False
+    """The judge's model reads the replies when the run ends, and marks each one that fails."""
+
+    @property
+    def criteria(self) -> dict[str, str]:
+        return self.judge.criteria if self.judge else {}
+
+    @property
+    def judge_llm(self) -> LlmSettings | None:
+        return (self.judge and self.judge.llm) or self.llm
 
     @property
     def named_targets(self) -> dict[str, TargetSettings]:

@@ -82,7 +82,7 @@ async def _judge(
     stored_source = manifest.judge_source or manifest.source
     source = scenario_file or (Path(stored_source) if stored_source else None)
     scenario = load_scenario(merged_settings(manifest, scenario_file), overrides, source)
-    if not scenario.judge:
+    if not (scenario.judge and scenario.criteria):
         raise InputError(
             english(
                 "{scenario_file}: has no `judge.criteria`. Give them in a --scenario file, or with "
