@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from benchmarks.calibration import Case, rates
-from simulator.analysis.compare.distributions import critical_t, fisher_p, two_sided_p
+from simulator.analysis.chance import fisher_p
+from simulator.analysis.compare.distributions import critical_t, two_sided_p
 from simulator.analysis.compare.resampling import Resampler, Sample, _weights
 from simulator.analysis.compare.rows import holm
 

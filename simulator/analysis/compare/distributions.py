@@ -1,4 +1,4 @@
-"""Student's t distribution, for whole degrees of freedom, and Fisher's exact test."""
+"""Student's t distribution, for whole degrees of freedom."""
 
 import math
 from functools import cache
@@ -25,16 +25,3 @@ def critical_t(p: float, freedom: int) -> float:
         middle = (low + high) / 2
         low, high = (middle, high) if two_sided_p(middle, freedom) > p else (low, middle)
     return high
-
-
-def fisher_p(first: tuple[int, int], second: tuple[int, int]) -> float:
-    """Twice the smaller tail. Each group is its number of events and its size."""
-    (events, size), (other_events, other_size) = first, second
-    total = events + other_events
-    counts = np.arange(max(0, total - other_size), min(total, size) + 1)
-    k = counts[:-1].astype(np.float64)
-    ratios = (size - k) * (total - k) / ((k + 1) * (other_size - total + k + 1))
-    logs = np.concatenate([[0.0], np.log(ratios).cumsum()])
-    chances = np.exp(logs - logs.max())
-    tail = min(chances[counts <= events].sum(), chances[counts >= events].sum())
-    return min(1.0, float(2 * tail / chances.sum()))

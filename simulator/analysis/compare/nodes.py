@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from simulator.analysis.compare.distributions import fisher_p
+from simulator.analysis.chance import fisher_p
 from simulator.analysis.compare.drift import Drift
 from simulator.analysis.compare.measures import Measure, Measurer, failures_moved
 from simulator.analysis.compare.metrics import SHARE_MARGIN

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
-from simulator.analysis.findings.chance import log_p_value
+from simulator.analysis.chance import log_p_value
 from simulator.analysis.findings.model import Shared
 from simulator.analysis.findings.rule import TURN, TargetRows, is_one_of
 

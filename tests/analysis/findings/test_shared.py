@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from simulator.analysis.findings.chance import log_p_value
+from simulator.analysis.chance import log_p_value
 from simulator.core.records import Tag
 from tests.support.findings import found
 from tests.support.runs import conversation, turn

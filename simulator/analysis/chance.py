@@ -1,10 +1,10 @@
-"""Fisher's exact test, for whether a trait is more common among affected conversations than chance allows."""
+"""Exact tests of whether something is more common than chance allows."""
 
 import math
 
 
 def log_p_value(both: int, affected: int, having: int, total: int) -> float:
-    """The log of the chance that `both` or more of the affected have what `having` of `total` have."""
+    """Fisher's test: the log of the chance that `both` or more `affected` are among `having` of `total`."""
     rest = total - having
     if both <= max(affected - rest, 0):
         return 0.0
@@ -18,6 +18,12 @@ def log_p_value(both: int, affected: int, having: int, total: int) -> float:
         if term < 1e-12 * terms:
             break
     return first + math.log(terms)
+
+
+def fisher_p(first: tuple[int, int], second: tuple[int, int]) -> float:
+    """Twice the smaller tail. Each group is its number of events and its size."""
+    events, total = first[0] + second[0], first[1] + second[1]
+    return min(1.0, 2 * math.exp(min(log_p_value(*group, events, total) for group in (first, second))))
 
 
 def _log_choose(n: int, k: int) -> float:
