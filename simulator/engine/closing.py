@@ -8,6 +8,7 @@ import msgspec
 
 from simulator.core.events import ConversationEnded
 from simulator.core.records import Conversation, Tag
+from simulator.engine.masking import mask_tag
 from simulator.engine.state import WorkerState
 from simulator.errors import RunError
 from simulator.protocols import ClosingSession
@@ -34,7 +35,7 @@ def close(
     def finish(task: asyncio.Task[list[Tag]]) -> None:
         state.closing.discard(task)
         if not task.cancelled() and not task.exception():
-            masked = (Tag(name=tag.name, value=state.redactor.text(tag.value)) for tag in task.result())
+            masked = (mask_tag(Tag(name=tag.name, value=tag.value), state.redactor) for tag in task.result())
             row.tags = [*(row.tags or ()), *masked] or None
         if with_tags:
             _announce(state, row)

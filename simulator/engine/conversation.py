@@ -9,7 +9,7 @@ from simulator.core.endings import BOT_FAILURES, FAULT_OF, NATURAL_ENDINGS
 from simulator.core.events import ConversationStarted, TurnFinished, without_contents
 from simulator.core.language import english
 from simulator.core.plain import plain_tag, plain_usage
-from simulator.core.records import Conversation, Spend, Turn
+from simulator.core.records import Conversation, Spend, Tag, Turn
 from simulator.core.timing import clock
 from simulator.engine.closing import close
 from simulator.engine.expectations import Expectations
@@ -266,7 +266,12 @@ class ConversationRunner:
         if not sent:
             turn.latency_ms = None
         turn.sent_at = state.timeline.microseconds(reply.sent_at)
-        mask_keys(turn, redactor)
+        as_shown = turn.bot_message or ""
+        if keys := mask_keys(turn, redactor):
+            said = " ".join((turn.user_message, *(earlier.user_message for earlier in row.requests)))
+            if any(key not in said for key in keys):
+                reply.tags.append(Tag(name="shown_key", value="true"))
+                turn.tags = reply.tags
         text, turn.bot_message = turn.bot_message or "", None
         if turn.error is None:
             if reply.paused:
@@ -278,7 +283,7 @@ class ConversationRunner:
                 turn.bot_message = text
             else:
                 turn.error, turn.detail = "empty_reply", english("The bot answered with no text.")
-        row.remote_id = row.remote_id or (reply.remote_id and redactor.text(reply.remote_id))
+        row.remote_id = row.remote_id or (reply.remote_id and redactor.name(reply.remote_id))
         row.requests.append(turn)
         if turn.error is None or turn.bot_tokens:
             state.budget.bot += Spend(
@@ -294,7 +299,7 @@ class ConversationRunner:
             add_late_events(state, turn, reply, reply.rest)
             self._held_streams += (reply.rest,)
         if self._expectations and not (turn.error or reply.paused):
-            self._expectations.check(turn, reply)
+            self._expectations.check(turn, reply, as_shown)
         if TurnFinished in state.subscription.events:
             shown = msgspec.structs.replace(turn) if state.subscription.contents else without_contents(turn)
             state.events.append(TurnFinished(row.conversation, row.target, shown, row.remote_id))

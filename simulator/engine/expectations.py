@@ -28,11 +28,11 @@ class Expectations:
             return None
         return cls(person, by_turn) if (by_turn := expectations_of(script, person.spec.opening)) else None
 
-    def check(self, turn: Turn, reply: Reply) -> None:
-        """For a request that was answered."""
+    def check(self, turn: Turn, reply: Reply, text: str) -> None:
+        """For a request that was answered. `text` is not masked, so that `not_contains` can find a key."""
         if not (expect := self._waiting.pop(turn.turn, None)):
             return
-        turn.checks = list(self._of_text(expect, turn.bot_message or ""))
+        turn.checks = list(self._of_text(expect, text))
 
         def check_nodes(_: object = None) -> None:
             turn.checks = [*(turn.checks or ()), *(self._of_node(name, turn) for name in expect.node)]

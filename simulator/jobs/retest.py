@@ -57,7 +57,9 @@ async def retest_run(
             english("--set: the findings are of the target `{missing}`. Keep its name.", missing=min(missing))
         )
     source = Path(old.manifest.source) if old.manifest.source else None
-    setup = set_up(scenario, source, load_personas(scenario), custom or CustomObjects())
+    setup = set_up(
+        scenario, source, load_personas(scenario), custom or CustomObjects(), made_from=old.manifest.scenario
+    )
     # The files of inputs are read in the preflight. They are those that the old run sent.
     setup = replace(
         setup, attachments=replace(setup.attachments, copies=copies_in(old.folder), copies_first=True)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 import httpx2
 import msgspec
@@ -21,9 +21,8 @@ from simulator.llm.completions import Chunk, CompletionReader, decode_chunk
 from simulator.llm.failures import NO_QUOTA, Failure, Kind
 from simulator.llm.transport import Answer, Call, Transport, current_call
 from simulator.scenario.model import LlmSettings
-from simulator.scenario.provider_keys import has_own_key
+from simulator.scenario.provider_keys import OPENAI_URL, has_own_key, is_openais
 
-_OPENAI_URL = "https://api.openai.com/v1"
 _PATH = "/chat/completions"
 _MOST_REDIRECTS = 5
 _encode = msgspec.json.Encoder().encode
@@ -36,7 +35,7 @@ class _Redirected(Exception):
 class Endpoint:
     def __init__(self, settings: LlmSettings, key: str) -> None:
         self._settings, self._key = settings, key
-        base_url, _, query = (settings.url or _OPENAI_URL).partition("?")
+        base_url, _, query = (settings.url or OPENAI_URL).partition("?")
         self._transport = Transport(tls_context(settings.ca_file), proxy_for(base_url))
         self._client = openai.AsyncOpenAI(
             base_url=base_url,
@@ -141,8 +140,7 @@ def _read_body(body: bytes, reader: CompletionReader) -> None:
 
 def _headers_for(settings: LlmSettings) -> dict[str, str | openai.Omit]:
     """The package adds headers from the environment. They go only with the key and address from there."""
-    url = settings.url or _OPENAI_URL
-    at_home = urlsplit(url).hostname == "api.openai.com" or url == os.environ.get("OPENAI_BASE_URL")
+    at_home = is_openais(settings.url or OPENAI_URL, os.environ.get("OPENAI_BASE_URL"))
     names = [
         line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
     ]

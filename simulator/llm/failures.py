@@ -191,7 +191,10 @@ class Retries:
                 "The model `{model}` was not found ({detail}). Check `{key}.model` and `{key}.url`."
             )
         elif status in (401, 403) or _BAD_KEY.search(said):
-            text = english_template("The model `{model}` refused the key ({detail}). Check `{key}.api_key`.")
+            text = english_template(
+                "The model `{model}` refused the key ({detail}). Check `{key}.api_key`. Without it, "
+                "OPENAI_API_KEY is sent only to OpenAI and to OPENAI_BASE_URL."
+            )
         elif failure.kind == "refused":
             text = english_template(
                 "The model `{model}` refuses every request ({detail}). Check `{key}.params` and the model."

@@ -98,7 +98,9 @@ def set_up(
     personas: list[PersonaSpec],
     custom: CustomObjects,
     resumed: Path | None = None,
+    made_from: dict[str, Any] | None = None,
 ) -> Setup:
+    """`made_from` is the scenario that this one was cut from. Its keys are masked too."""
     opted_in = {name for name, target in custom.targets.items() if getattr(target, "takes_files", False)}
     if text_only := replays_text_only(scenario, personas, opted_in):
         personas = without_files(personas)
@@ -122,6 +124,8 @@ def set_up(
         raise problems_in(str(source or "scenario"), problems)
     secrets = Secrets(source)
     secrets.add_keys(exported_keys)
+    for data in (scenario.model_dump(include={"llm", "judge"}), made_from or {}):
+        secrets.add_keys_of(data)
     targets = {
         name: target if name in custom.targets else secrets.resolve(target, scenario.key_of_target(name))
         for name, target in scenario.named_targets.items()

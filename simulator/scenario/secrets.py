@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -12,11 +13,7 @@ from urllib.request import getproxies
 from dotenv import dotenv_values
 
 from simulator.core.language import english
-from simulator.core.masking.redaction import Redactor
-from simulator.errors import InputError, did_you_mean
-from simulator.scenario.confinement import given_variables
-from simulator.scenario.files.text import MIB, read_text
-from simulator.scenario.key_detection import (
+from simulator.core.masking.keys import (
     FILLED_LATER,
     SECRET_NAME,
     is_secret_field,
@@ -26,8 +23,12 @@ from simulator.scenario.key_detection import (
     keys_written_in,
     looks_like_a_key,
 )
+from simulator.core.masking.redaction import Redactor
+from simulator.errors import InputError, did_you_mean
+from simulator.scenario.confinement import given_variables
+from simulator.scenario.files.text import MIB, read_text
 from simulator.scenario.model import Endpoint, LlmSettings, Scenario, TargetSettings
-from simulator.scenario.provider_keys import has_own_key
+from simulator.scenario.provider_keys import OPENAI_URL, has_own_key, is_openais
 from simulator.scenario.template import expanded
 
 WITHHELD = "<not stored>"
@@ -62,9 +63,17 @@ class Secrets:
 
     @property
     def redactor(self) -> Redactor:
-        return Redactor(
-            self._seen, (value for value in self._possible_keys if len(value) >= _SHORTEST_MASKED)
+        """It also knows the keys on this computer that the job does not use. The bot may use the same."""
+        in_errors = (value for value in self._possible_keys if len(value) >= _SHORTEST_MASKED)
+        unused = (
+            value
+            for name, value in self._variables.items()
+            if looks_like_a_key(value)
+            and is_secret_field(name, value)
+            and value[0] not in "/~"
+            and value[1] != ":"
         )
+        return Redactor(self._seen, in_errors, unused)
 
     def value_of(self, variable: str) -> str | None:
         return self._variables.get(variable)
@@ -72,6 +81,16 @@ class Secrets:
     def add_keys(self, keys: list[str]) -> None:
         """Keys from another source, which a bot may repeat."""
         self._seen += keys
+
+    def add_keys_of(self, scenario: dict[str, Any]) -> None:
+        """Those of every target and model that it names, as far as they are at hand."""
+        for key, section in endpoints_in(scenario):
+            with suppress(InputError):
+                self.resolve(Endpoint.model_construct(api_key=section.get("api_key")), key)
+            with suppress(InputError):
+                self.resolve(
+                    Endpoint.model_construct(url=section.get("url"), headers=section.get("headers", {})), key
+                )
 
     def resolve(self, endpoint: AnyEndpoint, key: str) -> AnyEndpoint:
         """`endpoint` with its variables filled in. `key` is its dotted name in the scenario."""
@@ -98,13 +117,21 @@ class Secrets:
         return endpoint.model_copy(update={"url": url, "api_key": api_key, "headers": headers, **fields})
 
     def resolve_llm(self, settings: LlmSettings, key: str = "llm") -> LlmSettings:
-        url = settings.url or self._variables.get("OPENAI_BASE_URL")
-        api_key = settings.api_key
+        return self.resolve(self.with_defaults(settings, key), key)
+
+    def with_defaults(self, settings: LlmSettings, key: str = "llm") -> LlmSettings:
+        """With the address and the key that it leaves out, as references."""
+        base_url = self._variables.get("OPENAI_BASE_URL")
+        filled = settings.model_copy(
+            update={"url": settings.url or ("${OPENAI_BASE_URL}" if base_url else OPENAI_URL)}
+        )
+        url = self._expand(filled.url, f"{key}.url") or ""
+        if settings.api_key is not None or has_own_key(settings.model_copy(update={"url": url})):
+            return filled
         # A server of one's own may need no key; OpenAI's always does.
-        needs_default = api_key is None and not has_own_key(settings.model_copy(update={"url": url}))
-        if needs_default and (url is None or "OPENAI_API_KEY" in self._variables):
-            api_key = "${OPENAI_API_KEY}"
-        return self.resolve(settings.model_copy(update={"url": url, "api_key": api_key}), key)
+        if is_openais(url, base_url if "OPENAI_API_KEY" in self._variables else None):
+            return filled.model_copy(update={"api_key": "${OPENAI_API_KEY}"})
+        return filled
 
     def _read_dotenv(self, path: Path) -> None:
         def known_or_as_written(match: re.Match[str]) -> str:

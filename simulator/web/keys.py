@@ -13,9 +13,10 @@ from dotenv import set_key
 from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.practice.variables import BOT, FIXED_BOT, KEY, MODEL
+from simulator.scenario.model import Endpoint
+from simulator.scenario.provider_keys import OPENAI_URL, has_own_key, is_openais
 from simulator.scenario.secrets import REFERENCE, Secrets, endpoints_in, withheld_keys
 
-OPENAI_URL = "https://api.openai.com/v1"
 _URL_SUFFIX = "__GIVEN_FOR"
 
 
@@ -126,7 +127,11 @@ def new_variable(prefix: str) -> str:
 
 def _variables_of(section: str, endpoint: dict[str, Any]) -> list[str]:
     names = REFERENCE.findall(json.dumps({**endpoint, "prompt": None}, default=str))
-    if section in ("llm", "judge.llm") and not (endpoint.get("url") or endpoint.get("api_key")):
+    url = endpoint.get("url") or OPENAI_URL
+    has_key = endpoint.get("api_key") is not None or has_own_key(
+        Endpoint(url=url, headers=endpoint.get("headers", {}))
+    )
+    if section in ("llm", "judge.llm") and is_openais(url, None) and not has_key:
         names.append("OPENAI_API_KEY")
     # The process of a job sets those of the practice bots itself.
     return [name for name in dict.fromkeys(names) if f"${{{name}}}" not in (BOT, FIXED_BOT, KEY, MODEL)]

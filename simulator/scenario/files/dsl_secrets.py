@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from simulator.core.masking.redaction import MASK
+from simulator.core.masking.scanning import MASK, in_reply, named_values, url_passwords, without
 from simulator.scenario.files.dsl_values import as_texts
 from simulator.scenario.graph import Graph
 
@@ -13,15 +13,7 @@ SECRET_NAME = re.compile(
     r"cookie|(?<![a-z])pin(?![a-z])|パスワード|合言葉|暗証|密码|密钥",
     re.IGNORECASE,
 )
-# In code, a body or a prompt: `api_key = "abc"`, or with a digit and no quotes `password: abc1`.
-_ASSIGNED = re.compile(
-    rf"(?:{SECRET_NAME.pattern}|\bkey\b)\w{{0,20}}+[\"']? {{0,3}}+[:=：] {{0,3}}+"
-    r"(?:[\"'](?:Bearer |Basic )?([^\"'\s{}]{4,500}+)[\"']"
-    r"|(?:Bearer |Basic )?((?=[\w.+/=-]{0,99}\d)[\w.+/=-]{4,500}+))",
-    re.IGNORECASE | re.ASCII,
-)
 _URL = re.compile(r"\b[a-z]{2,12}+://[!#-&*-;=?-~]++", re.ASCII)
-_URL_PASSWORD = re.compile(r"://[^/@:\s]{0,200}+:([^/@\s]{1,200}+)@")
 _WORD = re.compile(r"[A-Za-z0-9_+=-]{8,}+")
 # One word with a small letter and a digit. A code such as A-1024 or gpt-4o is none.
 _LIKE_A_PASSWORD = re.compile(r"(?=.*[a-z])(?=.*[0-9])[A-Za-z0-9!#$%&*+?@^~]{8,64}")
@@ -44,15 +36,10 @@ class ExportSecrets:
         declared = {text.strip() for text in _declared_secrets(export)}
         likely = {text for text, is_key in found if is_key and _is_key(text, 0)}
         self.keys = sorted((declared | likely) & self.values)
-        in_texts = (text for text in self.values if len(text) >= _FEWEST_CHARS)
-        self._longest_first = sorted(in_texts, key=len, reverse=True)
+        self._in_texts = [text for text in self.values if len(text) >= _FEWEST_CHARS]
 
     def mask(self, text: str) -> str:
-        for secret in self._longest_first:
-            if len(secret) >= _DISTINCTIVE_CHARS:
-                text = text.replace(secret, MASK)
-            elif secret in text:
-                text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", MASK, text)
+        text = without(text, (secret for secret in self._in_texts if secret in text))
         return _WORD.sub(lambda word: MASK if _is_key(word[0], _KEY_CHARS) else word[0], _URL.sub(MASK, text))
 
 
@@ -103,8 +90,17 @@ def _search(value: Any, name: str, *, is_setting: bool = False) -> Iterator[tupl
 def _in_text(text: str, name: str, is_setting: bool) -> Iterator[tuple[str, bool]]:
     if SECRET_NAME.search(name):
         yield from ((text, True), (text.rpartition(" ")[2], True))
-    yield from ((match[1] or match[2], True) for match in _ASSIGNED.finditer(text))
-    yield from ((password, True) for password in _URL_PASSWORD.findall(text))
+    for named in named_values(text):
+        # In code, a body or a prompt: `api_key = "abc"`, or with a digit and no quotes `password: abc1`.
+        is_value = " " not in named.value if named.is_quoted else re.search("[0-9]", named.value)
+        last_word = named.name.rpartition(" ")[2]
+        if (
+            is_value
+            and len(named.value) >= _FEWEST_CHARS
+            and (SECRET_NAME.search(last_word) or last_word.lower() == "key")
+        ):
+            yield named.value, True
+    yield from ((key, True) for key in (*url_passwords(text), *in_reply(text)))
     if name in ("headers", "params"):
         for header, _, value in (line.partition(":") for line in text.splitlines()):
             if header.strip().lower() not in _USUAL_HEADERS and (

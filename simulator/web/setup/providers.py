@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from simulator.practice.variables import MODEL
-from simulator.web.keys import OPENAI_URL
+from simulator.scenario.provider_keys import OPENAI_URL
 
 STAND_IN = "stand-in"
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from simulator.practice.variables import BOT, FIXED_BOT
 from simulator.scenario.model import Scenario
+from simulator.scenario.provider_keys import OPENAI_URL
 from simulator.scenario.secrets import endpoints_in, is_withheld, without_secrets
 from simulator.scenario.validation import validate
-from simulator.web.keys import OPENAI_URL, KeyStore, new_variable
+from simulator.web.keys import KeyStore, new_variable
 from simulator.web.setup.form import Form
 from simulator.web.setup.persona_rows import row_of
 from simulator.web.setup.providers import provider_of
