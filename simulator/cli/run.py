@@ -41,6 +41,9 @@ def run(
     persona: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="Describe a persona. Repeat it for more.")
     ] = None,
+    questions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A sheet of questions and their expected answers.")
+    ] = None,
     until: Annotated[
         list[str] | None, typer.Option(metavar="PHRASE", help="The bot's closing phrase. Repeat it for more.")
     ] = None,
@@ -55,6 +58,7 @@ def run(
     \b
     Examples:
       doppelsim run scenario.yaml -n 300 -c 50
+      doppelsim run --url http://localhost/v1 --questions faq.xlsx
       doppelsim run --url http://localhost/v1 --model gpt-6-luna \\
         --persona "A busy nurse" --persona "A chatty student" --until "Goodbye!"
     """
@@ -69,11 +73,15 @@ def run(
         "target.url": url,
         "llm.model": model,
         "personas": persona,
+        # A path in a scenario counts from its folder, but this one from the current one.
+        "questions": questions and questions.absolute(),
         "stop.phrases": until,
     }
     flags |= {"load.conversations": conversations, "load.concurrency": concurrency}
     if scenario is None:
-        given = {"--url URL": url, "--persona TEXT": persona, "--model NAME": model}
+        given: dict[str, object] = {"--url URL": url}
+        if persona or not questions:
+            given |= {"--persona TEXT": persona, "--model NAME": model}
         if missing := [flag for flag, value in given.items() if not value]:
             raise InputError(
                 english(

@@ -126,6 +126,27 @@ class Judgment(Struct, gc=False):
     model: str | None
 
 
+class Question(Struct, gc=False):
+    """A question of the run. `question` is its id."""
+
+    question: str
+    ask: str
+    answer: str | None
+    source: str | None
+    topic: str | None
+
+
+class Answer(Struct, gc=False):
+    """How the bot did when it was asked a question once."""
+
+    question: str
+    form: str
+    result: str
+    by: str | None
+    cause: str | None
+    reason: str
+
+
 class Label(Struct, gc=False):
     """A person's review of one conversation."""
 

@@ -8,6 +8,7 @@ from simulator.analysis.coverage.traffic import keep_traffic
 from simulator.analysis.summary import summarise
 from simulator.core.language import english, in_scenario_language
 from simulator.core.timing.eventloop import in_thread
+from simulator.jobs.answers import refresh_answers
 from simulator.jobs.stored_people import stored_people
 from simulator.store.files import write_atomically
 from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
@@ -80,6 +81,7 @@ def finalize_tables(folder: RunFolder, manifest: Manifest, index: JournalIndex) 
 
 def write_report(run: Run) -> Run:
     """Writes summary.json and report.html, in a folder that the caller has locked."""
+    refresh_answers(run)
     summary = summarise(run)
     write_json(run.paths.summary_file, summary)
     keep_traffic(run)

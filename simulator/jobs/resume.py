@@ -161,14 +161,23 @@ def _refuse_changed_plan(stored: Scenario, wanted: Scenario) -> None:
 
 
 def _unchanged_personas(folder: RunFolder, scenario: Scenario) -> list[PersonaSpec]:
-    """The run's own copy serves if the persona file is gone, but an edited file is refused."""
+    """The run's own copy serves if the persona file is gone, but an edited file is refused.
+
+    The scripts of the questions follow the personas in that copy. They always come from it.
+    """
     file = persona_file_of(scenario)
-    if not (file and folder.persona_file.exists()):
+    if not ((file or scenario.questions) and folder.persona_file.exists()):
+        if scenario.questions:
+            raise InputError(
+                english("{file} is missing or damaged. Restore it from a copy.", file=folder.persona_file)
+            )
         return load_personas(scenario)
     stored = [
         PersonaSpec.model_validate(item) for item in msgspec.json.decode(folder.persona_file.read_bytes())
     ]
-    current = load_personas(scenario) if file.exists() else stored
+    current = load_personas(scenario) if file and file.exists() else stored
+    if scenario.questions:
+        current = current + stored[len(current) :]
     if current != stored and not (scenario.replay and without_files(current) == stored):
         was, now = ([persona.model_dump() for persona in personas] for personas in (stored, current))
         found = _differences(was, now, "personas")

@@ -142,7 +142,7 @@ def _plan_of(run: Run) -> Plan | None:
     if run.scan("checks").head(1).collect().is_empty():
         return None
     personas = run.scenario.personas
-    if not isinstance(personas, list):
+    if not isinstance(personas, list) or run.scenario.questions:
         stored = msgspec.json.decode(run.paths.persona_file.read_bytes())
         personas = [PersonaSpec.model_validate(item) for item in stored]
     return Plan(run.scenario, personas)

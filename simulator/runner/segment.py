@@ -186,7 +186,7 @@ async def new_run(setup: Setup, out: Path | None, options: RunOptions) -> AsyncI
         )
         with folder.locked():
             folder.create(manifest)
-            if persona_file_of(setup.scenario):
+            if persona_file_of(setup.scenario) or setup.scenario.questions:
                 write_json(folder.persona_file, setup.persona_data)
             keep_reference(folder, setup.reference)
             keep_copies(folder.path, setup.attachments.loaded)

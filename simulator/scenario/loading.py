@@ -63,6 +63,7 @@ def _with_absolute_paths(scenario: Scenario, folder: Path) -> Scenario:
     data = scenario.as_data()
     places = [
         (data, "personas"),
+        (data, "questions"),
         (data, "replay"),
         (data, "reference"),
         *((section, key) for _, section in endpoints_in(data) for key in ("ca_file", "dsl")),

@@ -21,6 +21,7 @@ from simulator.scenario.forms import (
     form_of,
     or_bare_text,
 )
+from simulator.scenario.questions import AskSettings, Question
 from simulator.scenario.steps import ScriptLine
 from simulator.scenario.target_kinds import KINDS, TargetKind
 from simulator.scenario.values import (
@@ -386,12 +387,22 @@ class Scenario(Section):
         | None
     ) = None
     """A list, or the path of a .yaml .json .jsonl .csv .tsv .xlsx or .parquet file."""
+    questions: (
+        Annotated[
+            Annotated[list[Question], Field(min_length=1, max_length=MAX_PERSONAS), LIST]
+            | Annotated[Words, SCALAR],
+            by_form(english("a list (start each question with `- `) or the path of a file")),
+        ]
+        | None
+    ) = None
+    """Instead of personas, or beside them: a list, or the path of a .xlsx .csv .tsv .yaml or .json file."""
+    ask: AskSettings = Field(default_factory=AskSettings)
     replay: Words | None = None
     """Instead of personas: the user side of a run folder, or of chat logs."""
     reference: Words | None = None
     """Real logs of this bot. The run's user messages are compared with them, as `realism`."""
     encoding: Encoding | None = None
-    """Of the persona, replay and reference files, such as cp932 or cp1252, if they are not read right."""
+    """Of the files of personas, questions and logs, such as cp932 or cp1252, if they are not read right."""
     population: dict[str, PopulationEntry] = {}
     """Attributes given to each conversation; a persona's own attribute wins."""
     behaviours: Behaviours | None = None

@@ -11,6 +11,7 @@ from pydantic import Discriminator, Field, field_validator, model_validator
 
 from simulator.core.language import english
 from simulator.scenario.forms import LIST, MAPPING, SCALAR, Section, WordsList, by_form, form_of
+from simulator.scenario.questions import Answer, Asking
 from simulator.scenario.template import fill_text
 from simulator.scenario.values import Words
 
@@ -69,6 +70,10 @@ class ScriptStep(Section):
     files: WordsList = []
     """Paths or URLs of files to send with it."""
     expect: Expect | None = None
+    answer: Answer | None = None
+    """The expected answer, checked like that of a question. `none` if the bot should not answer."""
+    question: Asking | None = None
+    """The question of a sheet that `say` stands for. doppelsim writes this."""
 
     @model_validator(mode="after")
     def _sends_something(self) -> Self:
@@ -107,6 +112,14 @@ def expectations_of(
     """By the number of the turn."""
     lines = enumerate(script or (), 2 if opening else 1)
     return {turn: line.expect for turn, line in lines if isinstance(line, ScriptStep) and line.expect}
+
+
+def questions_of(
+    script: Sequence[str | list[str] | ScriptStep] | None, opening: str | None
+) -> dict[int, ScriptStep]:
+    """The steps whose reply is graded, by the number of the turn."""
+    lines = enumerate(script or (), 2 if opening else 1)
+    return {turn: s for turn, s in lines if isinstance(s, ScriptStep) and (s.question or s.answer)}
 
 
 def label_of(kind: str, value: str) -> str:

@@ -84,6 +84,14 @@ class Run:
     def checks(self) -> pl.DataFrame:
         return self.scan("checks").collect()
 
+    @cached_property
+    def questions(self) -> pl.DataFrame:
+        return self.scan("questions").collect()
+
+    @cached_property
+    def answers(self) -> pl.DataFrame:
+        return self.scan("answers").collect()
+
     @property
     def labels(self) -> pl.DataFrame:
         return self.scan("labels").collect()

@@ -8,7 +8,19 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import polars as pl
 
-from simulator.core.records import Check, Conversation, File, Judgment, Label, Node, Tag, Timestamp, Turn
+from simulator.core.records import (
+    Answer,
+    Check,
+    Conversation,
+    File,
+    Judgment,
+    Label,
+    Node,
+    Question,
+    Tag,
+    Timestamp,
+    Turn,
+)
 
 # What names a conversation within a run.
 KEY = ("conversation", "target")
@@ -52,4 +64,6 @@ SCHEMAS = {
     "files": _table(File, "turn", "attempt"),
     "checks": _table(Check, "turn"),
     "labels": _table(Label),
+    "answers": _table(Answer, "turn"),
+    "questions": pl.Schema(dict.fromkeys(("run", *field_types(Question)), pl.String)),
 }

@@ -23,7 +23,7 @@ PersonaData = dict[str, Any]
 
 def stored_personas(run: Run) -> list[PersonaData]:
     """As the run read them. Empty if the run's copy of a persona file is gone."""
-    if isinstance(run.scenario.personas, list):
+    if isinstance(run.scenario.personas, list) and not run.scenario.questions:
         return [persona.model_dump(exclude_defaults=True) for persona in run.scenario.personas]
     try:
         return msgspec.json.decode(run.paths.persona_file.read_bytes(), type=list[PersonaData])

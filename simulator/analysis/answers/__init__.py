@@ -1,0 +1,1 @@
+"""Whether the bot's answers are right."""

@@ -1,0 +1,238 @@
+"""Grades a reply with no model. It decides only what it can be sure of, and errs towards `unchecked`.
+
+Finding the expected words proves little: a reply may deny them, guess them, list them among others, repeat
+them from the question, or say them of something else. So they must be what the reply states.
+"""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from simulator.analysis.answers.spelling import spelled
+from simulator.core.language import english
+from simulator.scenario.questions import NO_ANSWER
+
+_LONGEST_REPLY = 4000
+# In terms. A longer answer can be said in too many ways to be called wrong for its words.
+_LONGEST_NAME = 8
+
+_KANJI, _KATAKANA = "一-鿿々", "ァ-ヺー"
+_WIDE = f"{_KANJI}{_KATAKANA}ぁ-ゖ"
+_LETTER = rf"[^\W\d_{_WIDE}]"
+_TERM = re.compile(rf"\d+(?:\.\d+)*|{_LETTER}+|[{_KATAKANA}]{{2,}}|[{_KANJI}]")
+_FIGURE = re.compile(rf"(\d+(?:\.\d+)*)(%|ヶ月|時間|[{_KATAKANA}]+|[{_KANJI}つ]| ?{_LETTER}+|)")
+_SENTENCE = re.compile(r"(?:[^。!?\n.]|\.(?!\s|$))+[。!?.]*")
+_ASKS = re.compile(r"(?:\?|(?:[すたう]か|ですね))[。.]?$")
+_NEGATION = re.compile(
+    r"ない|なく|なかっ|ません|[^まい]ず[、にと]|不[可要明正]|以外|除[くきい]|誤|違[いうっ]|廃止|対象外|無[いく効]"
+    r"|\b(?:no|not|never|cannot|neither|nor|except|\w+n't|false|incorrect|wrong|mistaken?|instead|unlike)\b"
+)
+_DOUBT = re.compile(
+    r"かも|おそらく|恐らく|たぶん|多分|可能性|または|あるいは|もしくは|以前|かつて|従来|でしたが|旧"
+    r"|\b(?:or|maybe|perhaps|probably|might|formerly|previously|used to|rather|some say)\b"
+)
+# The words around an answer, which state nothing.
+_FILLER = re.compile(
+    r"(?:お?問い?合わ?せ|ご?質問|ご?回答|ご?案内|ご?説明|お?答え?|正解|確認|資料|文書|記載|情報|以下|次の|通り|結論|申し上げ"
+    r"|お?調べ|お尋ね|件|不明な点|他に|気軽|お?知らせ|参考|幸い|お役に立)"
+    r"|\b(?:an?|the|is|are|was|were|be|it|its|s|that|this|of|to|in|on|at|for|by|with|you|your|we|our|i|can|do|does"
+    r"|have|has|will|answer|question|according|documents?|information|based|sure|thanks?|asking|hello|hi|here"
+    r"|please|let|me|know|if|any|other|questions|hope|helps?|about|course|certainly)\b"
+)
+_COURTESY = re.compile(r"[^。.!]*(?:ございませんか|ありませんか|不明な点|ご不明点)[^。.!]*")
+# What may stand before and after words that a sentence states.
+_OPENS = re.compile(r"(?:^|[は、:|]|\b(?:is|are|was|were|it's|costs?|takes?)(?: an?| the)?) ?約?$")
+_CLOSES = re.compile(
+    r" ?(?:\([^()]*\))?(?:[。.!|]* *$|です|でした|でござい|である|だ。|[とに]なり|と(?:い|言|呼|され))"
+)
+_BOUND = re.compile(r"以上|以下|未満|超|\b(?:more|less|over|under|least|above|below)\b")
+_LISTED = re.compile(r"(?:[とやか/~〜-]|及び|および|\band |, )$")
+_OPEN_QUESTION = re.compile(
+    r"何|誰|だれ|ど[こちれのん]|いつ|なに|なん|は[?。]*$|\b(?:what|who|whom|which|where)\b"
+)
+_EXPLAIN = re.compile(r"なぜ|どう|どのよう|理由|方法|\b(?:how|why)\b")
+_YES_OR_NO = re.compile(r"(?:はい|いいえ|yes|no|可能?|不可能?|必要|不要|無料|あり|なし|free)\b")
+
+
+class Grade(NamedTuple):
+    result: str
+    reason: str
+
+
+_RIGHT = Grade("right", english("The reply gives the expected answer."))
+_DECLINED = Grade("right", english("The bot gave no answer, as expected."))
+_INVENTED = Grade("wrong", english("The bot answered a question that it should not answer."))
+_OTHER_FIGURE = Grade("wrong", english("The reply gives another number or date."))
+_OTHER_NAME = Grade("wrong", english("The reply names something else."))
+_DENIED = Grade("wrong", english("The reply denies the expected answer."))
+_NO_ANSWER = Grade("no_answer", english("The bot says that it has no answer."))
+_NO_KEY = Grade("unchecked", english("The question has no expected answer."))
+_UNSURE = Grade("unchecked", english("It takes a model or a person to check this reply."))
+
+
+def grade(ask: str, answer: str | None, reply: str, declines: bool) -> Grade:
+    """`declines`: the reply says that the bot has no answer."""
+    if not answer or len(reply) > _LONGEST_REPLY:
+        return _NO_ANSWER if declines and answer != NO_ANSWER else _UNSURE if answer else _NO_KEY
+    key = _key(ask, answer)
+    text = spelled(reply)
+    if text.strip("。.! ") == key.answer and answer != NO_ANSWER:
+        return _RIGHT
+    said = key.statements(text)
+    if answer == NO_ANSWER:
+        return key.of_refusal(said, declines)
+    if any(key.pattern.search(sentence) for sentence in said):
+        return _RIGHT if not declines and key.is_stated(said) else key.of_mention(said)
+    return _NO_ANSWER if declines else key.of_absence(said)
+
+
+def terms_of(text: str) -> set[str]:
+    """Numbers, words, and single kanji. Hiragana is mostly grammar."""
+    return set(_TERM.findall(_FILLER.sub(" ", text)))
+
+
+def holds_answer(passage: str, ask: str, answer: str) -> bool | None:
+    """Whether a passage has the expected answer. None where it has only some of its words."""
+    key, text = _key(ask, answer), _spelled_passage(passage)
+    if key.pattern.search(text):
+        return True
+    if key.figures and not key.figures & _figures(text):
+        return False
+    share = len(key.own & terms_of(text)) / len(key.own) if key.own else 0.5
+    return True if share > 0.9 and key.figures <= _figures(text) else False if share < 0.3 else None
+
+
+def _figures(text: str) -> set[tuple[str, str]]:
+    return {(number, unit.strip()) for number, unit in _FIGURE.findall(text)}
+
+
+def _whole(words: str) -> re.Pattern[str]:
+    """Finds the words, but not as part of a longer number or word: 1000 is not in 11000."""
+
+    def kin(char: str) -> str:
+        kinds = (r"\d", _LETTER, f"[{_KATAKANA}]")
+        return next((kind for kind in kinds if re.match(kind, char)), r"[^\s\S]")
+
+    before = r"(?<!\d\.)(?<![^\d]-)(?<!^-)" if words[:1].isdecimal() else ""
+    after = r"(?!\.\d)" if words[-1:].isdecimal() else ""
+    return re.compile(f"{before}(?<!{kin(words[:1])}){re.escape(words)}(?!{kin(words[-1:])}){after}")
+
+
+class _Key:
+    """A question with its expected answer."""
+
+    def __init__(self, ask: str, answer: str) -> None:
+        self.ask = spelled(ask).rstrip("?。. ")
+        self.answer = re.sub(r"(?:です)?[。.! ]*$", "", spelled(answer)) or answer
+        self.pattern = _whole(self.answer)
+        self.asked = terms_of(self.ask)
+        self.own = terms_of(self.answer) - self.asked
+        self.known = self.asked | self.own
+        self.figures = _figures(self.answer) - _figures(self.ask)
+
+    def statements(self, reply: str) -> list[str]:
+        """The sentences that are neither the question again, nor a question back, nor a courtesy."""
+        text = _COURTESY.sub("", reply)
+        if self.ask:
+            text = re.sub(rf"{re.escape(self.ask)}(?:[?。.]+|(?<=か)|(?=との?|について|ですね))", "\n", text)
+        sentences = (sentence.strip() for sentence in _SENTENCE.findall(text))
+        return [
+            sentence
+            for sentence in sentences
+            if self.pattern.search(sentence)
+            or (not _ASKS.search(sentence) and (self._news(sentence) or self._denies(sentence)))
+        ]
+
+    def is_stated(self, said: list[str]) -> bool:
+        if self.pattern.search(self.ask):
+            # Of "A or B?", only a reply with nothing else in it shows which one was chosen.
+            rest = self.pattern.sub(" ", " ".join(said))
+            if terms_of(rest) or len(said) > 1:
+                return False
+        if self._rivals(said) or any(self._denies(one) or self._doubts(one) for one in said[:3]):
+            return False
+        # The sentence that is most about the question, or the first of them.
+        main = max(said, key=lambda sentence: len(terms_of(sentence) & self.asked))
+        return self._states(main) and (main is said[0] or self._states(said[0]))
+
+    def _states(self, sentence: str) -> bool:
+        found = self.pattern.search(sentence)
+        if not found or _ASKS.search(sentence) or self._denies(sentence) or self._doubts(sentence):
+            return False
+        before, after = sentence[: found.start()], sentence[found.end() :]
+        if self._adds(_BOUND, before[-12:] + " " + after[:8]) or _LISTED.search(before):
+            return False
+        closes = bool(_CLOSES.match(after))
+        if not self._news(sentence):
+            # 京都 is not 東京都, even where the question has 東.
+            return not re.search(f"[{_KANJI}]$", before) and (closes or not re.match(f"[{_KANJI}]", after))
+        # Beside other facts, it must be the only thing that the sentence says is so.
+        clauses = len(
+            re.findall(r"は|[、,;]|\b(?:is|are|but|while|and)\b", re.sub("は、", "は", before + after))
+        )
+        if self.figures:
+            return clauses <= 1 and not _figures(sentence) - _figures(self.ask) - self.figures
+        return clauses <= 1 and closes and bool(_OPENS.search(before)) and not self._news(before)
+
+    def of_mention(self, said: list[str]) -> Grade:
+        """The expected words are there, but not as the answer."""
+        quoted = re.escape(self.answer)
+        denial = re.compile(rf"{quoted}(?:では|じゃ)(?:なく|ありません|ない[。で])|\bnot {quoted}[,.;]")
+        return _UNSURE if self.pattern.search(denial.sub(" ", " ".join(said))) else _DENIED
+
+    def of_absence(self, said: list[str]) -> Grade:
+        text = " ".join(said)
+        if self.figures:
+            missing = self.figures - _figures(text)
+            units = {unit for _, unit in self._rivals(said)}
+            # A long answer has many figures, and a right reply may leave some out.
+            few = len(self.figures) == 1 or len(self.own) <= _LONGEST_NAME
+            differs = any(unit in units or (units and not unit) for _, unit in missing)
+            return _OTHER_FIGURE if few and differs else _UNSURE
+        is_name = 0 < len(self.own) <= _LONGEST_NAME and not (
+            _YES_OR_NO.match(self.answer)
+            or re.search("[ぁ-ゖ]$", self.answer)
+            or _NEGATION.search(self.answer)
+        )
+        asks_for_name = _OPEN_QUESTION.search(self.ask) and not _EXPLAIN.search(self.ask)
+        news = {term for term in self._news(text) if not term[0].isdecimal()}
+        # A shared part may be a shorter name for the same thing.
+        shared = [one for one in self.own if any(one in term or term in one for term in terms_of(text))]
+        if is_name and asks_for_name and 0 < len(news) <= 2 * _LONGEST_NAME and not self._denies(text):
+            return _OTHER_NAME if 2 * len(shared) < len(self.own) else _UNSURE
+        return _UNSURE
+
+    def of_refusal(self, said: list[str], declines: bool) -> Grade:
+        """For a question that should get no answer. A refusal may go on to guess."""
+        text = " ".join(said)
+        if declines:
+            goes_on = _figures(text) - _figures(self.ask) or self._doubts(text)
+            states = any(re.search(r"は[^、。]+です|\b(?:is|are)\b", s) and not self._denies(s) for s in said)
+            return _UNSURE if goes_on or states else _DECLINED
+        refers = re.search(r"ください|下さい|かね|申し訳|\b(?:please|sorry|unable|only|contact)\b", text)
+        return _INVENTED if said and not (refers or self._denies(text)) else _UNSURE
+
+    def _news(self, sentence: str) -> set[str]:
+        return terms_of(sentence) - self.known
+
+    def _rivals(self, said: list[str]) -> set[tuple[str, str]]:
+        """Other figures in the units of the expected ones."""
+        units = {unit for _, unit in self.figures}
+        others = _figures(" ".join(said)) - _figures(self.ask) - _figures(self.answer)
+        numbers = {number for number, _ in self.figures}
+        return {(n, unit) for n, unit in others if unit in units or ("" in units and n not in numbers)}
+
+    def _denies(self, sentence: str) -> bool:
+        return self._adds(_NEGATION, sentence)
+
+    def _doubts(self, sentence: str) -> bool:
+        return self._adds(_DOUBT, sentence)
+
+    def _adds(self, words: re.Pattern[str], sentence: str) -> bool:
+        """Such a word that, with what leads up to it, is not taken from the question or the answer."""
+        phrases = (sentence[max(found.start() - 3, 0) : found.end()] for found in words.finditer(sentence))
+        return any(phrase not in self.ask and phrase not in self.answer for phrase in phrases)
+
+
+_key = lru_cache(maxsize=4096)(_Key)
+_spelled_passage = lru_cache(maxsize=4096)(spelled)
