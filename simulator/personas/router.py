@@ -7,7 +7,7 @@ from simulator.personas.behaviours import behaved, chosen
 from simulator.protocols import Leaving, Message, Person, Persona, Transcript
 from simulator.scenario.attachments import Attachments
 from simulator.scenario.behaviours import Behaviours
-from simulator.scenario.steps import ScriptStep, expectations_of, files_of, texts_of
+from simulator.scenario.steps import ScriptStep, expectations_of, files_of, questions_of, texts_of
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ class PersonaRouter:
         spec, turn = person.spec, len(transcript.exchanges) + 1
         shares = spec.behaviours
         # An expectation was written for these very words, and for those that led up to them.
-        if shares is None and turn > max(expectations_of(spec.script, spec.opening), default=0):
+        checked = [*expectations_of(spec.script, spec.opening), *questions_of(spec.script, spec.opening)]
+        if shares is None and turn > max(checked, default=0):
             shares = self.behaviours
         if not (shares and (names := chosen(shares, person, turn))):
             return message

@@ -14,6 +14,7 @@ from simulator.core.language import english
 from simulator.core.masking.redaction import Redactor
 from simulator.core.net.settings import tls_context
 from simulator.errors import InputError
+from simulator.personas.askings import scripts_for
 from simulator.plan.people import Plan
 from simulator.protocols import Persona, Target
 from simulator.runner.attachments import (
@@ -24,6 +25,7 @@ from simulator.runner.attachments import (
 )
 from simulator.runner.graphs import graph_problems, load_graphs
 from simulator.runner.named import naming_problems
+from simulator.runner.questions import asking_problems, load_questions
 from simulator.runner.reference import with_real_logs
 from simulator.scenario.attachments import Attachments
 from simulator.scenario.checks import persona_problems
@@ -31,6 +33,7 @@ from simulator.scenario.graph import Graph
 from simulator.scenario.loading import ScenarioSource, load_scenario, scenario_data, source_path
 from simulator.scenario.model import DEFAULT_TARGET, LlmSettings, PersonaSpec, Scenario, TargetSettings
 from simulator.scenario.overrides import Overrides
+from simulator.scenario.questions import Question
 from simulator.scenario.secrets import Secrets
 from simulator.scenario.template import placeholders
 from simulator.scenario.validation import problems_in
@@ -63,6 +66,8 @@ class Setup:
     # Only at the start of a run, which stores it.
     reference: Reference | None = None
     log_warnings: tuple[str, ...] = ()
+    # Their scripts are the last of `personas`.
+    questions: tuple[Question, ...] = ()
 
     def plan(self) -> Plan:
         return Plan(self.scenario, self.personas)
@@ -88,8 +93,14 @@ def prepare(
     scenario = load_scenario(_with_custom_targets(custom, scenario_data(source)), overrides, path)
     warnings: list[str] = []
     scenario, reference = with_real_logs(scenario, warnings.append)
-    setup = set_up(scenario, path, load_personas(scenario, warnings.append), custom)
-    return replace(setup, reference=reference, log_warnings=tuple(dict.fromkeys(warnings)))
+    questions = load_questions(scenario)
+    if problems := list(asking_problems(scenario, questions)):
+        raise problems_in(str(path or "scenario"), problems)
+    asked = scripts_for(questions, scenario.ask, scenario.seed, None)
+    setup = set_up(scenario, path, [*load_personas(scenario, warnings.append), *asked], custom)
+    return replace(
+        setup, reference=reference, log_warnings=tuple(dict.fromkeys(warnings)), questions=tuple(questions)
+    )
 
 
 def set_up(
