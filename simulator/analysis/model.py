@@ -23,7 +23,7 @@ from simulator.analysis.figures.labelled import Labelled
 from simulator.analysis.findings.model import Finding, Queue
 from simulator.analysis.realism.model import Realism
 from simulator.analysis.retest.model import Retest
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.core.records import Spend
 from simulator.errors import InputError
 from simulator.store.run import Run
@@ -47,12 +47,14 @@ class BriefDistribution(Struct):
     mean: float | None = None
 
 
-class RunWarning(Struct, frozen=True):
+class RunWarning(Struct, frozen=True, omit_defaults=True):
     code: str
     message: str
+    target: str | None = None  # where the run has several, and the warning is about one
+    cause: str | None = None  # where a code has several
 
-    def prefixed(self, subject: object) -> "RunWarning":
-        return RunWarning(self.code, f"{subject}: {self.message}")
+    def prefixed(self, target: str) -> "RunWarning":
+        return RunWarning(self.code, about(target, self.message), target, self.cause)
 
 
 class ThresholdResult(Struct):

@@ -10,7 +10,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang
-from simulator.core.language import english
+from simulator.core.language import english, plain
 
 
 def compare(
@@ -61,7 +61,7 @@ def compare(
     relative_margin = _parse_margin(margin)
     result = run_sync(compare_folders(run, other, metric or (), relative_margin))
     if as_json:
-        print(json.dumps(msgspec.to_builtins(result), indent=2))
+        print(json.dumps(msgspec.to_builtins(result, enc_hook=plain), indent=2))
     elif as_markdown:
         # A pull request takes UTF-8, whatever this machine's locale is.
         typer.echo(markdown(result).encode(), nl=False)

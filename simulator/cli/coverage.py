@@ -7,6 +7,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import AsJson, Lang, RunArgument
+from simulator.core.language import plain
 
 
 def coverage(
@@ -34,6 +35,6 @@ def coverage(
     choose_language(lang, run=run)
     found = run_sync(coverage_of(run, dsl))
     if as_json:
-        print(json.dumps(msgspec.to_builtins(found), indent=2))
+        print(json.dumps(msgspec.to_builtins(found, enc_hook=plain), indent=2))
     else:
         print_coverage(found, console())

@@ -7,7 +7,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import AsJson, Lang, RunArgument
-from simulator.core.language import english, tr, tr_plural, translate
+from simulator.core.language import english, plain, tr, tr_plural, translate
 
 if TYPE_CHECKING:
     from simulator.jobs.judge.review import Reviewed
@@ -55,7 +55,7 @@ def findings(
     # After a model has failed, an empty list would read as a healthy bot.
     if found or not failure:
         if as_json:
-            print(json.dumps({"findings": msgspec.to_builtins(found)}, indent=2))
+            print(json.dumps({"findings": msgspec.to_builtins(found, enc_hook=plain)}, indent=2))
         else:
             print_findings(found, opened, console())
     if failure:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from simulator.core.language import about
 from simulator.errors import InputError
 
 ScenarioArgument = Annotated[Path, typer.Argument(metavar="SCENARIO", help="A scenario file.")]
@@ -43,4 +44,4 @@ def parse_flag_duration(flag: str, text: str) -> float:
     try:
         return parse_duration(text)
     except ValueError as error:
-        raise InputError(f"{flag}: {error}.") from None
+        raise InputError(about(flag, error) + ".") from None

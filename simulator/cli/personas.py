@@ -92,5 +92,6 @@ def personas(
                 written=written.personas,
                 wanted=written.wanted,
             )
-            + f" {written.shortfall}"
+            + " "
+            + written.shortfall
         )

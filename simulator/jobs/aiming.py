@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from simulator.core.language import english
+from simulator.core.language import about, english, joined
 from simulator.errors import InputError
 from simulator.jobs.init_draft import Draft, draft_for, language_of
 from simulator.personas.aimed import AimedPeople
@@ -62,7 +62,7 @@ async def _unreached_places(run: Path, dsl: Path) -> set[Place]:
     places: set[Place] = set()
     for found in (await coverage_of(run, dsl)).targets.values():
         if found.not_measured:
-            raise InputError(" ".join([f"--unreached {run}:", headline(found), *found.differences[:1]]))
+            raise InputError(about(f"--unreached {run}", joined([headline(found), *found.differences[:1]])))
         places |= {
             (item.node_id, item.branch) for item in (*found.unreached_branches, *found.unknown_branches)
         }

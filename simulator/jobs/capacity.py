@@ -11,6 +11,7 @@ import msgspec
 from simulator.analysis.capacity.steps import StepJudge
 from simulator.analysis.model import CapacityResult, CapacityStep
 from simulator.core.language import english
+from simulator.core.language.stored import decode_whole, encode_whole
 from simulator.core.metrics import Use, metric_named
 from simulator.core.timing.eventloop import finish_before_cancelling
 from simulator.engine.state import Halt
@@ -152,7 +153,7 @@ class _Search:
             think_time=self._setup.scenario.load.typical_think_time,
             steps=self._steps,
         )
-        self._runner.manifest.capacity = msgspec.to_builtins(result)
+        self._runner.manifest.capacity = decode_whole(encode_whole(result), dict)
 
 
 def _at(setup: Setup, concurrency: int, seconds: float) -> Setup:

@@ -10,7 +10,7 @@ import msgspec
 
 from simulator.analysis.figures.errors import advice_for, is_dify
 from simulator.core.endings import BOT_OUTCOMES
-from simulator.core.language import english
+from simulator.core.language import english, joined
 from simulator.core.records import Checkpoint, Conversation, RunEstimate, Spend
 from simulator.errors import DoppelsimError, ExitCode, RunError
 from simulator.outputs.stream import EventStream, Output
@@ -91,7 +91,7 @@ async def check_scenario(
 
 def _refuse_unmet(rows: list[Conversation]) -> None:
     unmet = [
-        f"{check.check}. {check.detail}"
+        f"{check.check}. " + (check.detail or "")
         for row in rows
         for turn in row.requests
         for check in turn.checks or ()
@@ -99,7 +99,7 @@ def _refuse_unmet(rows: list[Conversation]) -> None:
     ]
     if unmet:
         raise ExpectationUnmet(
-            "\n  ".join([english("The bot did not meet these expectations:"), *dict.fromkeys(unmet)])
+            joined([english("The bot did not meet these expectations:"), *dict.fromkeys(unmet)], "\n  ")
         )
 
 

@@ -60,7 +60,8 @@ def _aimed_draft(aiming: Aiming, running: App | None, dsl: Path, file: Path) -> 
     if running and (differences := form_differences(graph, running, is_workflow=running.mode == "workflow")):
         raise InputError(
             english("{path}: is not the app at --url. Publish it, and export it again.", path=dsl)
-            + f" {differences[0]}"
+            + " "
+            + differences[0]
         )
     try:
         draft.dsl = Path(os.path.relpath(dsl.resolve(), file.resolve().parent)).as_posix()

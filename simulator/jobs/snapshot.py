@@ -7,10 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import msgspec
 import polars as pl
 
 from simulator.analysis.summary import summarise
+from simulator.core.language.stored import decode_whole, encode_whole
 from simulator.errors import FolderInUse, RunError
 from simulator.jobs.report import open_run
 from simulator.store.folder import RunFolder
@@ -46,7 +46,7 @@ class Snapshot(Run):
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        summary: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(summarise(self)))
+        summary: dict[str, Any] = decode_whole(encode_whole(summarise(self)), dict)
         return summary
 
 

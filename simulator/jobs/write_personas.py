@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 
-from simulator.core.language import english
+from simulator.core.language import english, joined
 from simulator.core.money.budget import Budget
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError, RunError
@@ -121,7 +121,7 @@ async def write_persona_file(
         "{near_duplicates:,} were dropped as near-duplicates: try a broader brief or a larger model.",
         near_duplicates=writer.near_duplicates,
     )
-    shortfall = fatal or " ".join(
+    shortfall = fatal or joined(
         filter(None, (writer.last_failure, alike if writer.near_duplicates else None))
     )
     return Written(

@@ -204,4 +204,4 @@ def _from_status(status: int, headers: Mapping[str, str], body: str, lead: str =
             kind = "limit"
         elif told or status == 200 or is_temporary(status):
             kind = "fault"
-    return Failure(kind, f"{lead or f'HTTP {status}'}: {said[:4096]}", status, wait)
+    return Failure(kind, (lead or f"HTTP {status}") + f": {said[:4096]}", status, wait)

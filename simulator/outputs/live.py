@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct, field
 
 from simulator.core.endings import RESUMED_CAUSES
@@ -22,6 +21,7 @@ from simulator.core.events import (
     Subscription,
     TurnFinished,
 )
+from simulator.core.language.stored import encode_whole
 from simulator.core.masking.redaction import Redactor
 from simulator.core.records import Spend, Turn
 from simulator.core.timing import clock
@@ -180,7 +180,7 @@ class LiveOutput(Output):
         scratch = self._file.with_suffix(".partial")
         # Windows refuses the rename while the server reads the file. The next save makes up for it.
         with suppress(OSError):
-            scratch.write_bytes(msgspec.json.encode(self._state))
+            scratch.write_bytes(encode_whole(self._state))
             scratch.replace(self._file)
 
 

@@ -10,7 +10,8 @@ from typing import Any
 
 import msgspec
 
-from simulator.core.language import english
+from simulator.core.language import english, plain
+from simulator.core.language.stored import decode_whole
 from simulator.core.net.settings import certificates_in
 from simulator.core.timing import clock
 from simulator.engine.state import WorkerUpdate
@@ -93,7 +94,9 @@ class Cluster:
             silence.reschedule(loop.time() + HEARTBEAT_TIMEOUT)
             heartbeat += 1
             by_worker = [monitor.command_for(number) for number in range(len(tasks))]
-            await commands.set(msgspec.msgpack.encode(Commands(heartbeat, not waiting, by_worker)))
+            await commands.set(
+                msgspec.msgpack.encode(Commands(heartbeat, not waiting, by_worker), enc_hook=plain)
+            )
             await asyncio.sleep(UPDATE_INTERVAL)
             # Asked before the queue is read, so that a shard's last rows are in before it is called lost.
             present = await client.nthreads()
@@ -209,7 +212,7 @@ def _without_dask_logs() -> Iterator[None]:
 
 
 def _store(batch: Batch, writer: JournalWriter, monitor: Monitor) -> None:
-    updates = [msgspec.json.decode(update, type=WorkerUpdate) for update in batch.updates]
+    updates = [decode_whole(update, WorkerUpdate) for update in batch.updates]
     try:
         writer.append(b"".join(batch.lines))
         if updates:

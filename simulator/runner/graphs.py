@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.core.masking.redaction import Redactor
 from simulator.errors import InputError
 from simulator.scenario.checks import thresholds_of
@@ -34,7 +34,7 @@ def load_graphs(scenario: Scenario, resumed: Path | None) -> tuple[dict[str, Gra
         try:
             dsl = read_dsl(Path(target.dsl))
         except InputError as error:
-            raise InputError(f"{scenario.key_of_target(name)}.dsl: {error}") from None
+            raise InputError(about(f"{scenario.key_of_target(name)}.dsl", error)) from None
         graphs[name] = dsl.graph
         keys += dsl.keys
     return graphs, keys

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.errors import did_you_mean
 from simulator.plan.people import persona_names
 from simulator.plan.variants import Variants
@@ -26,7 +26,7 @@ def naming_problems(
     def node_problems(where: str, name: str) -> Iterator[str]:
         for target in scenario.named_targets:
             if problem := _node_problem(scenario, target, name, graphs.get(target), modes.get(target)):
-                yield f"{where}: {problem}"
+                yield about(where, problem)
 
     for rule in thresholds_of(scenario):
         if rule.figure == "nodes":

@@ -12,9 +12,8 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from pickle import PicklingError
 
-import msgspec
-
 from simulator.core.language import english
+from simulator.core.language.stored import decode_whole
 from simulator.core.timing.eventloop import run_sync, signal_handler
 from simulator.engine.state import Halt, WorkerUpdate
 from simulator.errors import DoppelsimError, RunError
@@ -24,7 +23,6 @@ from simulator.store.journal import JournalWriter
 from simulator.store.json_lines import encode_line
 
 _POLL = 0.03
-_decode_update = msgspec.json.Decoder(WorkerUpdate).decode
 _READY, _DONE = "ready", "done"
 
 
@@ -87,7 +85,7 @@ def _listen(child: _Child, monitor: Monitor) -> None:
         while not child.ended and child.pipe.poll():
             message = child.pipe.recv()
             if isinstance(message, bytes):
-                child.send(monitor.receive(_decode_update(message)))
+                child.send(monitor.receive(decode_whole(message, WorkerUpdate)))
             elif isinstance(message, Halt):
                 monitor.halt(*message)
             child.ready |= message == _READY

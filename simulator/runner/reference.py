@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simulator.analysis.realism.model import Reference
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.errors import InputError
 from simulator.scenario.model import Scenario, ThinkPauses
 from simulator.store.folder import RunFolder
@@ -56,6 +56,6 @@ def _pauses(logs: "Logs") -> list[float]:
             "few. Add a `created_at` column with seconds, or write `think_time: human`.",
             least=_LEAST_PAUSES,
         )
-        raise InputError(f"{logs.path}: {sentence}")
+        raise InputError(about(logs.path, sentence))
     kept = min(len(pauses), _KEPT_PAUSES)
     return [round(pauses[int((place + 0.5) * len(pauses) / kept)], 2) for place in range(kept)]

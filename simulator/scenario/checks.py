@@ -7,7 +7,7 @@ from typing import Any
 
 import jmespath
 
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.core.metrics import FIGURES, Use, metric_named
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.model import Endpoint, LoadSettings, PersonaSpec, Scenario, TargetSettings
@@ -266,7 +266,7 @@ def _rule_problems(scenario: Scenario, key: str, texts: list[str]) -> Iterator[s
         try:
             rule = parse_rule(text, scenario.criteria)
         except InputError as error:
-            yield f"{key}: {error}"
+            yield about(key, error)
             continue
         if key == "load.abort_when" and Use.ABORT_WHEN not in metric_named(rule.metric).uses:
             yield english(

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from simulator.core.endings import CAUSES
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.core.metrics import FINDING_KINDS, SCOPES, Use, metrics_for, metrics_of_one
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.values import NUMBER, SECONDS_IN, plain
@@ -88,7 +88,7 @@ def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
     else:
         metric = {plain(name): name for name in kinds}.get(match[1])
     if metric is None:
-        raise InputError(f"`{text}`: {_unknown(match[1], kinds)}")
+        raise InputError(about(f"`{text}`", _unknown(match[1], kinds)))
     rule = Rule(text, metric, match[2], _limit(text, kinds[metric], float(match[3]), match[4]), subject)
     if kinds[metric] == "share" and match.groups()[1:] == ("<", "1", None):
         raise InputError(

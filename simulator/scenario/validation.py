@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from simulator.core.language import english, english_template
+from simulator.core.language import about, english, english_template, joined
 from simulator.errors import InputError, did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -49,10 +49,10 @@ def validate(model: type[Model], data: Any, where: str) -> Model:
 
 
 def problems_in(where: str, problems: list[str]) -> InputError:
-    lines = [f"{where}: {problem}" for problem in problems[:_MOST_PROBLEMS]]
+    lines = [about(where, problem) for problem in problems[:_MOST_PROBLEMS]]
     if len(problems) > _MOST_PROBLEMS:
         lines.append(english("...and more."))
-    return InputError("\n".join(lines))
+    return InputError(joined(lines, "\n"))
 
 
 def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
@@ -60,21 +60,31 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
     if (problem["input"] is None or problem["type"] == "extra_forbidden") and _RUN_ON.search(key):
         # `{api_key:abc}` is one key to YAML, and what follows the colon may be secret.
-        return english(
-            "{split}: runs into its value. Write `key: value`, with a space after the colon.",
-            split=_RUN_ON.split(key)[0],
-        )
-    if problem["type"] == "extra_forbidden":
-        return english("{key}: unknown key.", key=key) + (_hint(model, path))
+        fix = english("runs into its value. Write `key: value`, with a space after the colon.")
+        return about(_RUN_ON.split(key)[0], fix)
+    fix = (
+        english("unknown key.") + _hint(model, path)
+        if problem["type"] == "extra_forbidden"
+        else _fix(problem)
+    )
+    return about(key, fix) if key else fix
+
+
+def _fix(problem: ErrorDetails) -> str:
+    kind, context = problem["type"], problem.get("ctx", {})
     if problem["input"] is None:
-        return (f"{key}: " + english("has no value. Give it one, or remove it.")).removeprefix(": ")
-    if problem["type"] in _BOUNDS:
-        return f"{key}: {_BOUNDS[problem['type']].format(limit=problem['msg'].split()[-1])}."
-    message = _FIXES.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
-    message = message.replace("Input should", "should").replace(" after validation", "") + "."
-    if problem["type"] == "literal_error":
-        message += did_you_mean(str(problem["input"]), problem["ctx"]["expected"].split("'")[1::2])
-    return f"{key}: {message}" if key else message
+        return english("has no value. Give it one, or remove it.")
+    if kind in _BOUNDS:
+        return _BOUNDS[kind].format(limit=problem["msg"].split()[-1]) + "."
+    if kind == "literal_error":
+        known = context["expected"].split("'")[1::2]
+        return english("should be {expected}.", expected=context["expected"]) + did_you_mean(
+            str(problem["input"]), known
+        )
+    if kind == "value_error":
+        return str(context["error"]) + "."
+    said = problem["msg"].replace("Input should", "should").replace(" after validation", "")
+    return _FIXES.get(kind, said) + "."
 
 
 def _hint(model: type[BaseModel], path: list[Any]) -> str:

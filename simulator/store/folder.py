@@ -12,9 +12,11 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from simulator.core.language import english
+from simulator.core.language.stored import encode_apart
 from simulator.core.records import Spend
 from simulator.errors import FolderInUse, InputError
 from simulator.store.files import cannot_write, write_atomically
+from simulator.store.sentences import keep_sentences, read_sentences
 
 FORMAT_VERSION = 1
 # Every run has these. It may lack the other tables.
@@ -104,6 +106,7 @@ class RunFolder:
         return self.path / f"{name}.parquet"
 
     def read_manifest(self) -> Manifest:
+        read_sentences(self.path)
         try:
             data = self.manifest_file.read_bytes()
             version = msgspec.json.decode(data, type=_Version).format_version
@@ -178,4 +181,6 @@ class RunFolder:
 
 
 def write_json(path: Path, value: object) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+    data, sentences = encode_apart(value)
+    keep_sentences(path.parent, sentences)
+    write_atomically(path, msgspec.json.format(data, indent=2) + b"\n")

@@ -1,6 +1,5 @@
 """A file of JSON lines that is only appended to, so that a crash can damage its last line at most."""
 
-import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,18 +8,14 @@ from typing import Self, TypeVar
 
 import msgspec
 
+from simulator.core.language.stored import encode_whole
 from simulator.store.files import cannot_write
 
 Record = TypeVar("Record")
-_encode = msgspec.json.Encoder().encode
 
 
 def encode_line(record: msgspec.Struct) -> bytes:
-    try:
-        return _encode(record) + b"\n"
-    except UnicodeEncodeError:
-        # Half a surrogate pair, which JSON can carry and UTF-8 cannot.
-        return json.dumps(msgspec.to_builtins(record), ensure_ascii=False).encode(errors="replace") + b"\n"
+    return encode_whole(record) + b"\n"
 
 
 def read_log(path: Path, decode: Callable[[bytes], Record]) -> Iterator[tuple[int, Record]]:

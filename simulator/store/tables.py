@@ -8,16 +8,20 @@ from typing import Any, get_args, get_origin
 import msgspec
 import polars as pl
 
+from simulator.core.language.stored import Packed, sentences_in
 from simulator.core.plain import plain_amount, plain_count, plain_text
 from simulator.core.records import Conversation
 from simulator.store.files import atomic_path, cannot_write
 from simulator.store.folder import RunFolder
 from simulator.store.schema import KEY, SCHEMAS, TURN_DETAILS, field_types
+from simulator.store.sentences import keep_sentences
 
 Columns = dict[str, Sequence[Any]]
 
 _BATCH_BYTES = 2**20
 _ROW_GROUP = 16_384
+# Keeps memory flat. Any further distinct `detail` is shown in English.
+_MOST_SENTENCES = 20_000
 _MAKE_PLAIN: dict[object, Callable[[Any], Any]] = {
     pl.String: plain_text,
     pl.Int64: plain_count,
@@ -38,10 +42,13 @@ _decode_lines = msgspec.json.Decoder(_unchecked(Conversation)).decode_lines
 
 
 def write_tables(folder: RunFolder, run: str, lines: Iterable[bytes]) -> None:
+    sentences: dict[str, Packed] = {}
     try:
         with TemporaryDirectory(dir=folder.path, prefix=".parts-") as scratch:
             parts: dict[str, list[Path]] = {name: [] for name in ("conversations", "turns", *TURN_DETAILS)}
             for batch in _batches(lines):
+                if len(sentences) < _MOST_SENTENCES:
+                    sentences |= {item.text: item for item in sentences_in(batch)}
                 for name, frame in _frames(batch, run):
                     parts[name].append(Path(scratch, f"{name}-{len(parts[name])}.arrow"))
                     frame.write_ipc(parts[name][-1], compression="lz4")
@@ -51,6 +58,7 @@ def write_tables(folder: RunFolder, run: str, lines: Iterable[bytes]) -> None:
                     table.sink_parquet(file, row_group_size=_ROW_GROUP)
     except (OSError, pl.exceptions.ComputeError) as error:
         raise cannot_write(folder.path, error) from None
+    keep_sentences(folder.path, sentences.values())
 
 
 def _batches(lines: Iterable[bytes]) -> Iterator[bytes]:

@@ -10,7 +10,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.errors import BotError, InputError, RunError
 from simulator.protocols import Person, Session
 from simulator.scenario.model import TargetSettings
@@ -135,7 +135,7 @@ class WebTarget(ABC):
                 url=self.shown_url,
                 api=api,
             )
-        return RunError(f"{self.key}.url: {problem} (HTTP {status}: {error_body_text(body)})")
+        return RunError(about(f"{self.key}.url", problem + f" (HTTP {status}: {error_body_text(body)})"))
 
     @property
     def shown_url(self) -> str:

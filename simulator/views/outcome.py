@@ -119,6 +119,5 @@ def _doubts(summary: Summary, target: str) -> Iterator[str]:
         yield tr("The result is unclear: the run did not finish.")
     if any(item.passed is None and item.target == target for item in summary.thresholds):
         yield tr("The result is unclear: a threshold could not be judged.")
-    prefix = f"{target}: " if len(summary.targets) > 1 else ""
-    if any(w.code in _WARNINGS_OF_HIDDEN_FAILURES and w.message.startswith(prefix) for w in summary.warnings):
+    if any(w.code in _WARNINGS_OF_HIDDEN_FAILURES and w.target in (None, target) for w in summary.warnings):
         yield tr("The result is unclear: a warning says that the bot may have failed unnoticed.")

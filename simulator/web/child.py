@@ -11,7 +11,8 @@ from typing import Any
 
 import msgspec
 
-from simulator.core.language import english, set_language
+from simulator.core.language import english, plain, set_language
+from simulator.core.language.stored import encode_whole
 from simulator.core.masking.redaction import Redactor
 from simulator.core.timing import clock
 from simulator.core.timing.eventloop import run_sync
@@ -20,6 +21,7 @@ from simulator.outputs.live import LiveOutput, LiveState
 from simulator.practice.variables import practice_variables
 from simulator.runner.executor import RunOptions
 from simulator.scenario.confinement import confined
+from simulator.store.files import write_atomically
 from simulator.store.folder import write_json
 from simulator.web.keys import JobKeys
 from simulator.web.processes import Job, JobFolder, Outcome
@@ -79,7 +81,8 @@ def _outcome(folder: JobFolder) -> Outcome:
     set_language(job.language)
     redactor = Redactor([*keys.variables.values(), *keys.overrides.values()])
     try:
-        return Outcome("done", msgspec.to_builtins(run_sync(_work(folder, job, keys, redactor))))
+        result = run_sync(_work(folder, job, keys, redactor))
+        return Outcome("done", msgspec.to_builtins(result, enc_hook=plain))
     except KeyboardInterrupt:
         return Outcome("stopped")
     except (DoppelsimError, OSError) as error:
@@ -95,7 +98,7 @@ def main() -> None:
     folder = JobFolder(Path(sys.argv[1]))
     with folder.lock(_LOCK_SECONDS):
         folder.started_file.touch()
-        write_json(folder.outcome_file, _outcome(folder))
+        write_atomically(folder.outcome_file, encode_whole(_outcome(folder)))
 
 
 if __name__ == "__main__":

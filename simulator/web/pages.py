@@ -10,7 +10,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from simulator.core.language import english, in_language, language_named, tr, translate
+from simulator.core.language import english, in_language, language_named, plain, tr, translate
 from simulator.errors import DoppelsimError, InputError
 from simulator.version import __version__
 from simulator.views.html.embedding import script_json
@@ -38,7 +38,8 @@ def page(request: web.Request, template: str, /, *, status: int = 200, **values:
 
 
 def json_response(value: object, status: int = 200) -> web.Response:
-    return web.Response(body=msgspec.json.encode(value), status=status, content_type="application/json")
+    body = msgspec.json.encode(value, enc_hook=plain)
+    return web.Response(body=body, status=status, content_type="application/json")
 
 
 async def read_json(request: web.Request, shape: type[Body]) -> Body:

@@ -17,6 +17,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from simulator.core.language import current_language, english
+from simulator.core.language.stored import decode_whole
 from simulator.store.folder import write_json
 from simulator.web.keys import JobKeys
 
@@ -139,7 +140,7 @@ class Jobs:
         if not folder.outcome_file.exists() and self._is_alive(job):
             return Outcome("stopping" if folder.stop_file.exists() else "running")
         try:
-            return msgspec.json.decode(folder.outcome_file.read_bytes(), type=Outcome)
+            return decode_whole(folder.outcome_file.read_bytes(), Outcome)
         except (OSError, ValueError):
             return Outcome("lost", error=english("The process ended before its work was done."))
 

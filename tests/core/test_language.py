@@ -1,4 +1,6 @@
 import asyncio
+import json
+import pickle
 import subprocess
 import sys
 
@@ -6,42 +8,91 @@ import pytest
 from jinja2 import Environment
 from markupsafe import Markup
 
-from simulator.core.language import in_language, language_named, tr, translate
+from simulator.core.language import (
+    about,
+    english,
+    english_template,
+    in_language,
+    joined,
+    language_named,
+    tr,
+    translate,
+)
 from simulator.core.language.catalogue import Catalogue
+from simulator.core.language.stored import decode_whole, encode_whole
+from simulator.core.masking.redaction import Redactor
+from simulator.core.records import Check
 from simulator.core.timing.eventloop import in_thread
+from simulator.errors import InputError
 from simulator.views.html.messages import install_messages, script_messages
 from tests.support.catalogue import Marked, catalogue_text, fits
 
-STORED = {
+TRANSLATIONS = {
     "Cannot read {path}.": "{path} を読めません。",
     "Did you mean `{word}`?": "`{word}` ですか？",
-    "{n:,} of {total:,} failed: {why}": "{total} 件中 {n} 件が失敗: {why!t}",
+    "{n:,} of {total:,} failed: {why}": "{total} 件中 {n} 件が失敗: {why}",
     "The reply was: {text}": "応答: {text}",
-    "{name} gave no reply.": "応答がないのは {name} です。",
     "no reply in time": "時間切れです",
-    "{label}, max": "{label!t}（最大）",
 }
+CATALOGUE = Catalogue(catalogue_text([Marked((text,), "x.py", True) for text in TRANSLATIONS], TRANSLATIONS))
+LATE = english("no reply in time")
+FAILED = english("{n:,} of {total:,} failed: {why}", n=1200, total=3000, why=LATE)
 
 
 @pytest.mark.parametrize(
-    ("stored", "shown"),
+    ("sentence", "in_english", "in_japanese"),
     [
-        ("Cannot read a. b.txt. Did you mean `c`?", "a. b.txt を読めません。`c` ですか？"),
-        ("v1: 1,200 of 3,000 failed: no reply in time", "v1: 3,000 件中 1,200 件が失敗: 時間切れです"),
         (
+            english("Cannot read {path}.", path="a. b.txt")
+            + " "
+            + english("Did you mean `{word}`?", word="c"),
+            "Cannot read a. b.txt. Did you mean `c`?",
+            "a. b.txt を読めません。`c` ですか？",
+        ),
+        (
+            about("v1", FAILED),
+            "v1: 1,200 of 3,000 failed: no reply in time",
+            "v1: 3,000 件中 1,200 件が失敗: 時間切れです",
+        ),
+        (
+            joined(["a: " + LATE + ".", about("b", ValueError(LATE)) + "; Other."], "\n  "),
             "a: no reply in time.\n  b: no reply in time; Other.",
             "a: 時間切れです。\n  b: 時間切れです。Other.",
         ),
-        ("s.yaml: v2 gave no reply.", "s.yaml: 応答がないのは v2 です。"),
-        ("The reply was: no reply in time", "応答: no reply in time"),
-        ("The reply was: {x} Sorry. Try later.", "応答: {x} Sorry. Try later."),
-        ("HTTP 400: tokens, max", "HTTP 400: tokens, max"),
-        ("some of many failed: x", "some of many failed: x"),
+        (
+            english("The reply was: {text}", text="no reply in time"),
+            "The reply was: no reply in time",
+            "応答: no reply in time",
+        ),
+        (english_template("The reply was: {text}").format(text="{x}"), "The reply was: {x}", "応答: {x}"),
+        (
+            "The reply was: what a bot wrote",
+            "The reply was: what a bot wrote",
+            "The reply was: what a bot wrote",
+        ),
     ],
 )
-def test_stored_english_is_read_back_and_other_text_is_kept(stored, shown):
-    catalogue = Catalogue(catalogue_text([Marked((source,), "x.py", True) for source in STORED], STORED))
-    assert catalogue.translate(stored) == shown
+def test_a_sentence_is_plain_english_and_keeps_its_values_on_every_way(sentence, in_english, in_japanese):
+    raised = str(pickle.loads(pickle.dumps(InputError(sentence))))
+    message = encode_whole(Check(check="c", passed=False, detail=sentence))
+    assert json.loads(message)["detail"] == in_english
+    for arrived in (sentence, raised, decode_whole(message, Check).detail):
+        assert (arrived, CATALOGUE.translate(arrived)) == (in_english, in_japanese)
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        english("The reply was: {text}", text="no such key: known-to-the-run"),
+        english("The reply was: {text}", text="x " * 240 + "known-to-the-run, and more"),
+        about("Authorization: Bearer", "x") + ' {"password": "' + english("{text}", text="Zq81known7") + '"}',
+    ],
+)
+def test_a_masked_sentence_keeps_no_key_among_its_values(sentence):
+    masked = Redactor(["known-to-the-run"]).detail(sentence)
+    assert "known" not in masked + CATALOGUE.translate(masked)
+    assert b"known" not in encode_whole(Check(check="c", passed=False, detail=masked))
+    assert "The reply" not in CATALOGUE.translate(masked)
 
 
 @pytest.mark.parametrize("translation", ["{n} 件", "{n} {name} {other}", "{n:,} {name}", "{n} {name"])

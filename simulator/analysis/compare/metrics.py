@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.core.metrics import Metric, Use, metrics_for
 from simulator.errors import InputError, did_you_mean
 
@@ -40,7 +40,7 @@ def named_metrics(names: Sequence[str], criteria: Sequence[str]) -> list[Metric]
     known = metrics_for(Use.COMPARE, criteria)
     for name in names:
         if name not in known:
-            raise InputError(f"--metric {name[:80]}: {_why_not(name, known)}")
+            raise InputError(about(f"--metric {name[:80]}", _why_not(name, known)))
     return [known[name] for name in dict.fromkeys(names)]
 
 

@@ -28,7 +28,7 @@ from simulator.analysis.findings.model import Finding
 from simulator.analysis.model import Comparison, RunWarning
 from simulator.analysis.warnings.ports import with_port_shortage
 from simulator.analysis.warnings.rows import run_warnings, target_warnings
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.core.records import CHANGE_VERDICTS
 from simulator.errors import InputError
 from simulator.store.run import Run
@@ -155,4 +155,4 @@ def _pairs_of_two_runs(compared: Sequence[tuple[Side, Side]], baseline: Run, can
 def _whole_run_warnings(runs: Sequence[Run]) -> Iterator[RunWarning]:
     for run in runs:
         for item in run_warnings(run.manifest, run.scenario, run.scan("turns")):
-            yield item.prefixed(run.folder) if len(runs) > 1 else item
+            yield RunWarning(item.code, about(run.folder, item.message)) if len(runs) > 1 else item

@@ -65,6 +65,7 @@ def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
                 name2=pair.candidate.name,
                 quote=quote,
             ),
+            target=pair.candidate.target,
         )
     if left_out := [metric.name for metric in defaults_of(pair) if is_one_sided(pair, metric)]:
         yield RunWarning(

@@ -12,7 +12,7 @@ import polars as pl
 from simulator.analysis.realism.features import MOST_CONVERSATIONS, marked, profile_of
 from simulator.analysis.realism.model import Profile, Realism, Reference
 from simulator.analysis.realism.score import LEAST_MESSAGES, features_of, ratio_of, realism_of, score_of
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.errors import InputError
 from simulator.store.folder import RunFolder, write_json
 from simulator.store.run import Run
@@ -81,4 +81,4 @@ def read_reference(folder: RunFolder) -> Reference | None:
         return None
     except (OSError, msgspec.DecodeError):
         damaged = english("is damaged. Restore it from a copy, or delete it to go on without realism.")
-        raise InputError(f"{file}: {damaged}") from None
+        raise InputError(about(file, damaged)) from None

@@ -11,9 +11,9 @@ from simulator.analysis.findings.find import faults_of, findings_of, turns_behin
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.retest.model import Baseline, Case, Exchange, Subject
-from simulator.core.language import english
+from simulator.core.language import english, recalled
 from simulator.errors import InputError
-from simulator.store.files import write_atomically
+from simulator.store.folder import write_json
 from simulator.store.run import Run
 
 MOST_CASES = 200
@@ -84,7 +84,9 @@ def exchanges_of(rows: TargetRows, some: pl.DataFrame) -> dict[int, dict[int, Ex
     )
     found: dict[int, dict[int, Exchange]] = {}
     for number, turn, message, reply, error, detail, ran in columns.collect().iter_rows():
-        found.setdefault(number, {})[turn] = Exchange(turn, message, reply, error, detail, ran or [])
+        found.setdefault(number, {})[turn] = Exchange(
+            turn, message, reply, error, detail and recalled(detail), ran or []
+        )
     return found
 
 
@@ -96,7 +98,7 @@ def evenly_spread(numbers: pl.Series, most: int) -> pl.Series:
 
 
 def write_baseline(folder: Path, baseline: Baseline) -> None:
-    write_atomically(folder / _FILE, msgspec.json.encode(baseline))
+    write_json(folder / _FILE, baseline)
 
 
 def read_baseline(run: Run) -> Baseline | None:

@@ -97,7 +97,7 @@ def _of_nodes(rule: Rule, run: Run, target: str, rows: Rows, graph: Graph | None
             count=len(ids),
             worst=worst,
         )
-        reason = f"{which}; {reason}" if reason else which
+        reason = which + "; " + reason if reason else which
     return value, passed, reason
 
 

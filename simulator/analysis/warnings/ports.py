@@ -39,9 +39,7 @@ def with_port_shortage(warnings: list[RunWarning], run: Run, target: str) -> lis
 
 
 def _is_symptom(warning: RunWarning) -> bool:
-    return warning.code in _SYMPTOMS or (
-        warning.code == "load_not_reached" and "--workers" in warning.message
-    )
+    return warning.code in _SYMPTOMS or (warning.code, warning.cause) == ("load_not_reached", "simulator")
 
 
 def _count(rows: pl.LazyFrame) -> int:

@@ -236,6 +236,7 @@ def _load_not_reached(rows: Rows, figures: HeadlineFigures, load: LoadSettings) 
                 share=total / (total + intended),
                 remedies=_REMEDIES[cause],
             ),
+            cause=cause.replace(" ", "_"),
         )
 
 

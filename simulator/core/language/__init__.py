@@ -6,10 +6,16 @@ processes, and `translate` shows it later. docs/architecture.md says how to add 
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
+
+from simulator.core.language.sentence import Sentence, Template, filled
+from simulator.core.language.sentence import about as about
+from simulator.core.language.sentence import edited as edited
+from simulator.core.language.sentence import joined as joined
+from simulator.core.language.sentence import plain as plain
 
 if TYPE_CHECKING:
     from simulator.core.language.catalogue import Catalogue
@@ -18,6 +24,8 @@ LANGUAGES = ("en", "ja")
 VARIABLE = "DOPPELSIM_LANG"
 _NAMES = {"en": r"(en|eng|english)(?![a-z])|英語", "ja": r"(ja|jp|jpn|japanese)(?![a-z])|日本語|にほんご"}
 _chosen: ContextVar[str | None] = ContextVar("language", default=None)
+# By their English text: the sentences of the run folders that this process has opened.
+_stored: dict[str, Sentence] = {}
 
 
 def language_named(name: object) -> str | None:
@@ -57,7 +65,7 @@ def in_scenario_language(name: str | None) -> AbstractContextManager[None]:
 def tr(template: str, /, **values: object) -> str:
     """The sentence in the reader's language."""
     catalogue = current_catalogue()
-    return catalogue.format(template, values) if catalogue else template.format_map(values)
+    return catalogue.translate(filled(template, values)) if catalogue else template.format_map(values)
 
 
 def tr_plural(one: str, many: str, n: float, /, **values: object) -> str:
@@ -67,7 +75,7 @@ def tr_plural(one: str, many: str, n: float, /, **values: object) -> str:
 
 def english(template: str, /, **values: object) -> str:
     """The sentence in English, whoever reads it. Show it with `translate`."""
-    return template.format_map(values)
+    return filled(template, values)
 
 
 def english_plural(one: str, many: str, n: float, /, **values: object) -> str:
@@ -76,13 +84,22 @@ def english_plural(one: str, many: str, n: float, /, **values: object) -> str:
 
 def english_template(template: str, /) -> str:
     """For a table of sentences whose values come later: `.format` then gives what `english` would."""
-    return template
+    return Template(template)
 
 
 def translate(text: str | None) -> str:
-    """Text made of `english` sentences, in the reader's language. Any other part stays as it is."""
+    """What `english` made, in the reader's language. Any other text stays as it is."""
     catalogue = current_catalogue()
-    return catalogue.translate(text) if catalogue and text else text or ""
+    return catalogue.translate(text) if catalogue and text else plain(text or "")
+
+
+def remember(sentences: Iterable[Sentence]) -> None:
+    _stored.update((plain(sentence), sentence) for sentence in sentences)
+
+
+def recalled(text: str) -> str:
+    """Text from a run's folder, as the sentence that it was before it was stored."""
+    return text if isinstance(text, Sentence) else _stored.get(text, text)
 
 
 def current_catalogue() -> "Catalogue | None":

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote, quote_plus
 
+from simulator.core.language import edited
 from simulator.core.masking.scanning import (
     MASK,
     has_secret_name,
@@ -72,7 +73,7 @@ class Redactor:
         return text
 
     def text(self, text: str) -> str:
-        return masked_by(in_reply, self.name(text))
+        return edited(text, lambda part: masked_by(in_reply, self.name(part)))
 
     def keys_in(self, text: str) -> list[str]:
         return [*filter(text.__contains__, self._distinctive), *in_reply(text)]
@@ -93,6 +94,9 @@ class Redactor:
 
     def detail(self, error_text: str) -> str:
         """One short line. It is cut after masking, so that no part of a key survives the cut."""
+        return edited(error_text, self._line)
+
+    def _line(self, error_text: str) -> str:
         masked = masked_by(in_error, self.name(error_text)[: DETAIL_CHARS * 40])[: DETAIL_CHARS * 8]
         for pattern in self._in_errors:
             masked = pattern.sub(MASK, masked)

@@ -102,7 +102,7 @@ def raise_if_local(error: BaseException | None) -> None:
     while error is not None:
         if isinstance(error, OSError) and error.errno in _LOCAL_SHORTAGES:
             if _LOCAL_SHORTAGES[error.errno] == "ports":
-                raise LocalShortage(f"{OUT_OF_PORTS} {PORT_ADVICE}") from None
+                raise LocalShortage(OUT_OF_PORTS + " " + PORT_ADVICE) from None
             raise LocalShortage(
                 english(
                     "This machine ran out of {local_shortages}. Raise `ulimit -n`, lower the "

@@ -42,6 +42,10 @@ _REASONS = ("failed", "cut short", "looping", "without a reply", "duplicate")
 _NO_MESSAGE = "without a message"
 
 
+class AllLeftOut(RunError):
+    """With `everything`, there would have been conversations to write."""
+
+
 class Exported(NamedTuple):
     file: Path
     conversations: int
@@ -141,7 +145,8 @@ def export_run(
             chosen, left_out[_NO_MESSAGE] = said, len(chosen) - len(said)
     if chosen.is_empty():
         nothing = english("{folder} has no conversation to export.", folder=run.folder)
-        raise RunError(f"{nothing} {_left_out(left_out)}")
+        kind = AllLeftOut if left_out and _NO_MESSAGE not in left_out else RunError
+        raise kind(nothing + " " + _left_out(left_out))
     conversations = _until(cancelled, dialogues(run, chosen))
     if file_format != "openai":
         conversations = with_copies_beside(conversations, out)

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.errors import InputError
 from simulator.scenario.files.text import MAX_YAML_BYTES, read_text
 from simulator.scenario.files.yaml_types import Constructor, RefusedYaml, Resolver, TooManyMerges
@@ -50,7 +50,7 @@ def json_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[str, A
         # Where one line is the cause, the message names it.
         for number, line in enumerate(io.StringIO(text), 1):
             if len(line) > MAX_VALUES and _has_more_values(line, MAX_VALUES):
-                raise InputError(f"{path}, line {number}: {_TOO_MANY}")
+                raise InputError(about(english("{path}, line {number}", path=path, number=number), _TOO_MANY))
         raise InputError(
             english(
                 "{path}: holds more than {max_jsonl_values:,} values. Use a smaller file.",
@@ -67,20 +67,22 @@ def json_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[str, A
 def parse_json(text: str, where: str) -> Any:
     # Counted before parsing, because parsed values take up to 25 times the memory of their text.
     if _has_more_values(text, MAX_VALUES):
-        raise InputError(f"{where}: {_TOO_MANY}")
+        raise InputError(about(where, _TOO_MANY))
     try:
         data = _JSON.decode(text)
         if _HALF_ESCAPE.search(text):
             json.dumps(data, ensure_ascii=False).encode()
     except RecursionError:
-        raise InputError(f"{where}: {_TOO_DEEP}") from None
+        raise InputError(about(where, _TOO_DEEP)) from None
     except UnicodeEncodeError:
-        raise InputError(f"{where}: holds half of an escaped pair, such as \\ud83d. Remove it.") from None
+        raise InputError(
+            about(where, english("holds half of an escaped pair, such as \\ud83d. Remove it."))
+        ) from None
     except json.JSONDecodeError as error:
         at = (
             english("line {lineno}, column {colno}", lineno=error.lineno, colno=error.colno)
             if "\n" in text
-            else f"column {error.colno}"
+            else english("column {colno}", colno=error.colno)
         )
         raise InputError(
             english(
@@ -126,9 +128,9 @@ def parse_yaml(text: str, where: str) -> Any:
     try:
         data = _yaml_reader().load(text)
     except TooManyMerges:
-        raise InputError(f"{where}: {_TOO_MANY}") from None
+        raise InputError(about(where, _TOO_MANY)) from None
     except RecursionError:
-        raise InputError(f"{where}: {_TOO_DEEP}") from None
+        raise InputError(about(where, _TOO_DEEP)) from None
     except MarkedYAMLError as error:
         raise InputError(_yaml_problem(error, text, where)) from None
     except (YAMLError, ValueError, KeyError, OverflowError, AssertionError):
@@ -154,7 +156,7 @@ def _yaml_problem(error: MarkedYAMLError, text: str, where: str) -> str:
         )
     problem = re.sub(r" '[^']{9,}'|(?<=alias) .*|(?<=handle) .*", "", error.problem or "")
     if "depth" in problem:
-        return f"{where}: {_TOO_DEEP}"
+        return about(where, _TOO_DEEP)
     # An unclosed quote or bracket is noticed later than it is made.
     unclosed = re.search("quoted|flow (seq|map)|simple key", error.context or "")
     mark = (unclosed and error.context_mark) or error.problem_mark or error.context_mark
@@ -196,14 +198,14 @@ def check_size(data: Any, where: str) -> None:
         if not isinstance(value, dict | list):
             return 1 + len(value) // _CHARS_PER_VALUE if isinstance(value, str) else 1
         if depth > MAX_DEPTH:
-            raise InputError(f"{where}: {_TOO_DEEP}")
+            raise InputError(about(where, _TOO_DEEP))
         if (id(value), depth) not in sizes:
             items = value.values() if isinstance(value, dict) else value
             sizes[id(value), depth] = 1 + sum(size(item, depth + 1) for item in items)
         return sizes[id(value), depth]
 
     if size(data, 1) > MAX_VALUES:
-        raise InputError(f"{where}: {_TOO_MANY}")
+        raise InputError(about(where, _TOO_MANY))
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.errors import InputError
 from simulator.scenario.conditions import CaseChecker
 from simulator.scenario.files.documents import read_document
@@ -59,7 +59,7 @@ def parse_dsl(export: Any, where: str) -> Dsl:
     try:
         return _read(export)
     except InputError as error:
-        raise InputError(f"{where}: {error}") from None
+        raise InputError(about(where, error)) from None
 
 
 def _read(export: Any) -> Dsl:

@@ -36,7 +36,7 @@ def read_personas(path: Path, encoding: str | None = None, used: Collection[str]
     except InputError as error:
         # A wrong encoding can be the cause, for example of headers that are not recognised.
         if suffix in TEXT_SUFFIXES and not encoding and (notice := encoding_notice(path)):
-            raise InputError(f"{error}\n{notice}") from None
+            raise InputError(str(error) + "\n" + notice) from None
         raise
 
 

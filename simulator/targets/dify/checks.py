@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.errors import InputError
 from simulator.plan.variants import Variants
 from simulator.protocols import Person
@@ -42,7 +42,7 @@ class AppChecks:
                 continue
             if template is None:
                 if field.required:
-                    yield f"{key}: {missing(field, app, settings.inputs)}"
+                    yield about(key, missing(field, app, settings.inputs))
                 continue
             for person in self._everyone.using(_same(template), every_mix=field.kind in FILE_KINDS):
                 try:
@@ -85,7 +85,7 @@ class AppChecks:
                         )
                     )
                 problems = (file_problem(file, rules, self._app) for file in files)
-                yield from (f"{who}: {problem}" for problem in problems if problem)
+                yield from (about(who, problem) for problem in problems if problem)
         for person in self._everyone.using(_step_without_text):
             yield (
                 english(

@@ -12,7 +12,7 @@ from simulator.analysis.figures.target import Figures
 from simulator.analysis.transcripts import sample
 from simulator.analysis.transcripts.error_links import ErrorLinks
 from simulator.core.endings import CAUSES
-from simulator.core.language import translate
+from simulator.core.language import plain, translate
 from simulator.store.run import Run
 
 TRANSCRIPT_BYTES = 3_500_000
@@ -37,7 +37,7 @@ class Transcripts:
 
 def script_json(value: object) -> bytes:
     """With no `<`, nothing in it can close the script element or open a comment."""
-    return msgspec.json.encode(value).replace(b"<", rb"\u003c")
+    return msgspec.json.encode(value, enc_hook=plain).replace(b"<", rb"\u003c")
 
 
 def served_transcripts(run: Run) -> Transcripts:

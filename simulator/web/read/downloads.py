@@ -9,8 +9,8 @@ import msgspec
 from simulator.analysis.figures.labelled import labelled
 from simulator.analysis.transcripts.picking import Selection
 from simulator.core.language import tr, tr_plural, translate
-from simulator.errors import InputError, RunError
-from simulator.jobs.export import export_run
+from simulator.errors import InputError
+from simulator.jobs.export import AllLeftOut, export_run
 from simulator.views.html import render_report
 from simulator.views.html.served import Filters
 from simulator.views.names import sentences
@@ -42,9 +42,7 @@ def write_download(
             only=Selection(keys=keys),
             cancelled=cancelled,
         )
-    except RunError as error:
-        if "--all" not in str(error):
-            raise
+    except AllLeftOut:
         raise InputError(
             tr("All of these failed, looped or are duplicates. Clear the box to keep them.")
         ) from None

@@ -37,13 +37,12 @@ async def compare(request: web.Request) -> web.Response:
     def render(new: OpenedRun) -> bytes:
         old = library_of(workspace).open(folder)
         result = compare_runs(old.run, new.run, findings=old.summary.findings)
-        for item in result.warnings:
-            # It begins with the whole path of its run.
-            for name, opened in zip(names, (old, new), strict=True):
-                if item.message.startswith(prefix := f"{opened.run.folder}: "):
-                    shorter = msgspec.structs.replace(item, message=item.message.removeprefix(prefix))
-                    result.warnings[result.warnings.index(item)] = shorter.prefixed(name)
-                    break
+        for name, opened in zip(names, (old, new), strict=True):
+            # A page names a run without its whole path.
+            result.warnings = [
+                msgspec.structs.replace(item, message=item.message.replace(str(opened.run.folder), name))
+                for item in result.warnings
+            ]
         entries = [entry_of(workspace, name) for name in names]
         for entry, opened in zip(entries, (old, new), strict=True):
             entry.result = result_of(opened.summary)

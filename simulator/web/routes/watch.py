@@ -4,11 +4,11 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-import msgspec
 from aiohttp import web
 
 from simulator.core.endings import FAULT_OF, RESUMED_CAUSES
 from simulator.core.language import translate
+from simulator.core.language.stored import decode_whole
 from simulator.core.metrics import ENDINGS, LOWER
 from simulator.core.records import Spend
 from simulator.errors import InputError
@@ -46,7 +46,7 @@ async def state(request: web.Request) -> web.Response:
     job, workspace, live = _job(request), workspace_of(request), None
     outcome = workspace.jobs.outcome(job)
     with suppress(OSError, ValueError):
-        live = msgspec.json.decode(workspace.jobs.folder(job).live_file.read_bytes(), type=LiveState)
+        live = decode_whole(workspace.jobs.folder(job).live_file.read_bytes(), LiveState)
         live.notices = list(map(translate, live.notices))
         for shown in live.conversations:
             shown.detail = translate(shown.detail) or None

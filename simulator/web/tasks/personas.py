@@ -38,7 +38,7 @@ async def write_personas(
         )
         written = await write_persona_file(request, lambda *_: None)
         if not written.personas:
-            raise RunError(f"{english('The model wrote no persona.')} {written.shortfall}")
+            raise RunError(english("The model wrote no persona.") + " " + written.shortfall)
         personas = read_document(out)
     keys = parse_yaml(written.scenario_keys, "scenario") or {}
     inputs = {name: text for name, text in keys.get("target", {}).get("inputs", {}).items() if "{{" in text}

@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from simulator.core.language import english, english_plural
+from simulator.core.language import about, english, english_plural
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.model import MAX_PERSONAS
 from simulator.scenario.values import plain
@@ -109,11 +109,11 @@ class Logs:
                     self.files_left_out,
                 )
             )
-        return [f"{self.path}: {sentence}" for sentence in said]
+        return [about(self.path, sentence) for sentence in said]
 
 
 def problem(where: object, sentence: str) -> InputError:
-    return InputError(f"{where}: {sentence}")
+    return InputError(about(where, sentence))
 
 
 def role_named(name: object, where: str) -> Role:

@@ -37,7 +37,7 @@ def read_log_files(path: Path, files: Sequence[Path], encoding: str | None) -> L
         except InputError as error:
             # A wrong encoding can be the cause, for example of headers that are not recognised.
             if not encoding and (notice := log_encoding_notice(file, None)):
-                raise InputError(f"{error}\n{notice}") from None
+                raise InputError(str(error) + "\n" + notice) from None
             raise
     rows.finish()
     return logs
