@@ -14,9 +14,9 @@ from simulator.analysis.figures.outages import outage_warnings
 from simulator.analysis.figures.segments import retried
 from simulator.analysis.figures.target import Rows, requests_of
 from simulator.analysis.findings.find import findings_of
+from simulator.analysis.findings.kinds.queueing import queue_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.noted import note_warnings
-from simulator.analysis.findings.queueing import queue_of
 from simulator.analysis.findings.rule import TargetRows
 from simulator.analysis.model import CapacityResult, Comparison, RunWarning, Summary, TargetFigures
 from simulator.analysis.realism.measure import realism_figures

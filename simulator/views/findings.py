@@ -11,6 +11,7 @@ from rich.text import Text
 from simulator.analysis.findings.model import Example, Finding, Shared
 from simulator.analysis.model import Summary
 from simulator.analysis.transcripts.notes import behaviour_name
+from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import english, tr, tr_plural, translate
 from simulator.scenario.behaviours import Behaviours
 from simulator.store.run import Run
@@ -19,11 +20,6 @@ from simulator.views.text import one_line, percent, safe
 
 IN_SUMMARY = 3
 NOTHING_TESTED = english("No findings, but nothing was tested: the run has no measured reply.")
-LOOKED_FOR = english(
-    "Looked for: failed nodes and requests, stuck replies, a missing closing phrase, people who give up, "
-    "leaked templates, tracebacks or reasoning, the wrong language, slow nodes, queues "
-    "and impossible conditions."
-)
 NOT_LOOKED_FOR = english(
     "The rules cannot tell whether an answer is true. Read some transcripts, add `expect` to a script, "
     "or have a model read them with `findings --with-model`."
@@ -34,6 +30,10 @@ def heading(findings: Sequence[Finding]) -> str:
     if not findings:
         return tr("No findings")
     return tr_plural("{n:,} finding", "{n:,} findings, worst first", len(findings))
+
+
+def looked_for() -> str:
+    return tr("Looked for: {kinds}.", kinds=listed(map(translate, FINDING_KINDS.values())))
 
 
 def was_tested(summary: Summary) -> bool:
@@ -111,7 +111,9 @@ def finding_lines(summary: Summary, width: int) -> Iterator[Text]:
         if place == 1:
             yield Text("   ") + safe(tr("Try:") + f" {translate(finding.advice)}")
     if rest := findings[IN_SUMMARY:]:
-        kinds = listed(dict.fromkeys(map(_kind_name, rest)))
+        kinds = listed(
+            dict.fromkeys(translate(FINDING_KINDS.get(f.kind, english("model-judged"))) for f in rest)
+        )
         yield one_line(tr("+{count:,} more: {kinds}", count=len(rest), kinds=kinds), width, "dim")
 
 
@@ -123,7 +125,7 @@ def print_findings(findings: Sequence[Finding], run: Run, screen: Console) -> No
             screen.print("   " + line.plain, soft_wrap=True)
 
     if not findings:
-        lines = (english("No findings."), LOOKED_FOR, NOT_LOOKED_FOR)
+        lines = (english("No findings."), looked_for(), NOT_LOOKED_FOR)
         for line in lines if was_tested(Summary.of(run)) else (NOTHING_TESTED,):
             screen.print(translate(line), soft_wrap=not screen.is_terminal)
         return
@@ -141,23 +143,6 @@ def print_findings(findings: Sequence[Finding], run: Run, screen: Console) -> No
     if first := next((example for finding in findings for example in finding.examples), None):
         command = f"doppelsim show {shlex.quote(str(run.folder))} --number {first.conversation}"
         screen.print(safe("\n" + tr("Read a conversation: {command}", command=command)), soft_wrap=True)
-
-
-def _kind_name(finding: Finding) -> str:
-    names = {
-        "node_failed": tr("failed nodes"),
-        "request_failed": tr("failed requests"),
-        "stuck": tr("stuck replies"),
-        "never_closes": tr("no closing phrase"),
-        "gave_up": tr("people who gave up"),
-        "unmet": tr("unmet expectations"),
-        "leak": tr("internal text shown"),
-        "wrong_language": tr("wrong language"),
-        "slow_node": tr("slow nodes"),
-        "queueing": tr("a queue"),
-        "dead_branch": tr("impossible conditions"),
-    }
-    return tr("model-judged") if finding.source == "model" else names.get(finding.kind, finding.kind)
 
 
 def _title(finding: Finding, several_targets: bool) -> str:

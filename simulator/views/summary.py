@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
+from simulator.analysis.findings.kinds import kind_of
 from simulator.analysis.model import ErrorGroup, Summary, TargetFigures, ThresholdResult
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.core.language import tr, tr_plural, translate
@@ -83,7 +84,7 @@ def _top(summary: Summary, width: int, personas: int) -> Iterator[RenderableType
         shown = {
             finding.node_id
             for finding in (summary.findings or ())[:IN_SUMMARY]
-            if finding.kind == "dead_branch"
+            if kind_of(finding).needs == "dsl"
         }
         yield from coverage_lines(summary.coverage, width, shown)
 

@@ -1,1 +1,1 @@
-"""What is wrong with the bot. `find` has the entry points, and `rule` says how to add a kind."""
+"""What is wrong with the bot. `find` has the entry points, and `kind` says what a kind of finding does."""

@@ -19,7 +19,7 @@ def examples_of(rows: TargetRows, faults: list[Fault]) -> list[list[Example]]:
     # The last attempt stands for its turn.
     by_turn = {(row["conversation"], row["turn"]): row for row in texts.iter_rows(named=True)}
     found = []
-    for fault, part in zip(faults, firsts, strict=True):
+    for part in firsts:
         by_quote: dict[str, Example] = {}
         repeats = []
         for row in part.iter_rows(named=True):
@@ -28,7 +28,7 @@ def examples_of(rows: TargetRows, faults: list[Fault]) -> list[list[Example]]:
             reply = said[row.get("quoted") or "bot_message"]
             if "quote" in row and (row["speaker"] == "user" or row["quote"] not in (reply or "")):
                 example = Example(*place, row["quote"], row["speaker"])
-            elif fault.kind == "request_failed" or not reply:
+            elif row.get("quoted") == "user_message" or not reply:
                 example = Example(*place, quote_around(said["user_message"]), "user")
             else:
                 example = Example(*place, quote_around(reply, row.get("mark")))

@@ -6,38 +6,30 @@ import polars as pl
 
 from simulator.analysis.coverage.measure import measure_coverage
 from simulator.analysis.coverage.model import Coverage
-from simulator.analysis.findings import endings, failures, language, leaks, nodes, noted, queueing, unmet
 from simulator.analysis.findings.examples import examples_of
+from simulator.analysis.findings.kinds import MODEL_JUDGED, kind_named, kind_of
 from simulator.analysis.findings.model import Finding
-from simulator.analysis.findings.rule import TURN, Fault, Rule, TargetRows
+from simulator.analysis.findings.rule import TURN, Fault, TargetRows
 from simulator.analysis.findings.shared import Traits
+from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
 
-RULES: tuple[Rule, ...] = (
-    failures.failed_nodes_and_requests,
-    endings.dead_ends,
-    leaks.leaks,
-    language.wrong_language,
-    nodes.slow_nodes,
-    nodes.dead_branches,
-    queueing.queueing,
-    unmet.unmet_expectations,
-    noted.noted_failures,
-)
-
 
 def findings_of(run: Run, coverage: Coverage | None = None) -> list[Finding]:
     """Worst first. Pass `coverage` if it is already measured."""
-    weighed = []
+    return [finding for finding, _, _ in ranked(run, coverage)]
+
+
+def ranked(run: Run, coverage: Coverage | None = None) -> list[tuple[Finding, Fault, TargetRows]]:
+    found = []
     for rows in _targets(run, coverage):
         faults = faults_of(rows)
-        for fault, finding in zip(faults, described(rows, faults), strict=True):
-            # A lost answer outweighs three times as many bad ones.
-            weighed.append((-finding.share * 3**fault.harm, finding))
-    return [finding for _, finding in sorted(weighed, key=lambda pair: pair[0])]
+        found += [(*pair, rows) for pair in zip(described(rows, faults), faults, strict=True)]
+    # A lost answer outweighs three times as many bad ones.
+    return sorted(found, key=lambda one: (not kind_of(one[0]).ranks_first, -one[0].share * 3 ** one[1].harm))
 
 
 def turns_behind(run: Run, ids: Iterable[str] | None = None) -> pl.DataFrame:
@@ -53,6 +45,10 @@ def turns_behind(run: Run, ids: Iterable[str] | None = None) -> pl.DataFrame:
             known[fault.id] = None
             named = fault.turns.with_columns(id=pl.lit(fault.id), target=pl.lit(rows.target))
             parts.append(named.select(schema.names()).unique().sort(TURN))
+    return pl.concat(parts).filter(pl.col("id").is_in(checked_ids(run, list(known), ids)))
+
+
+def checked_ids(run: Run, known: list[str], ids: Iterable[str] | None) -> list[str]:
     wanted = list(known if ids is None else ids)
     if unknown := [name for name in wanted if name not in known]:
         has = (
@@ -65,12 +61,14 @@ def turns_behind(run: Run, ids: Iterable[str] | None = None) -> pl.DataFrame:
                 "{folder} has no finding `{unknown}`. {has}", folder=run.folder, unknown=unknown[0], has=has
             )
         )
-    return pl.concat(parts).filter(pl.col("id").is_in(wanted))
+    return wanted
 
 
 def faults_of(rows: TargetRows) -> list[Fault]:
-    rules = RULES if len(rows.requests) else (unmet.unmet_expectations,)
-    return [fault for rule in rules for fault in rule(rows)]
+    kinds = map(kind_named, [*FINDING_KINDS, MODEL_JUDGED])
+    return [
+        fault for kind in kinds if len(rows.requests) or kind.needs == "checks" for fault in kind.find(rows)
+    ]
 
 
 def described(rows: TargetRows, faults: list[Fault]) -> list[Finding]:

@@ -1,14 +1,10 @@
-"""What a rule reads and what it returns.
-
-A rule is a function from one target's `TargetRows` to its `Fault`s. To add a kind, write one and list it in
-`find.RULES`. Counting, quoting, ordering and what the conversations share are then done for it.
-"""
+"""What a rule reads and returns. Counting, quoting, ordering and shared traits are then done for it."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import polars as pl
 
@@ -20,9 +16,11 @@ from simulator.store.run import Run
 
 TURN = ["conversation", "turn"]
 REQUEST = [*TURN, "attempt"]
+NODE_TITLE = pl.coalesce(pl.when(pl.col("title") != "").then("title"), "type", "node_id")
 _LONGEST_TEXT = 160
 # Fewer conversations than this can be the people's own doing.
 _FEWEST, _SMALLEST_SHARE = 3, 0.03
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -61,6 +59,14 @@ class TargetRows:
     def __init__(self, run: Run, target: str, coverage: TargetCoverage | None = None) -> None:
         self.run, self.target, self.coverage = run, target, coverage
         self._scan = cache(run.scan)
+        self._computed: dict[object, Any] = {}
+
+    def once(self, compute: "Callable[[TargetRows], T]") -> T:
+        """For what several rules, or many cases of a retest, need."""
+        if compute not in self._computed:
+            self._computed[compute] = compute(self)
+        found: T = self._computed[compute]
+        return found
 
     @property
     def is_dify(self) -> bool:
@@ -128,6 +134,11 @@ class TargetRows:
         ended = self.conversations.filter(pl.col("termination").is_in(causes), pl.col("turns") > 0)
         return ended.select("conversation", "persona", "termination", turn="turns")
 
+    def rate_among(self, affected: int, table: str, **having: object) -> float:
+        """The share of the conversations that have such a row."""
+        count: int = self.scan(table).filter(**having).select(pl.n_unique("conversation")).collect().item()
+        return affected / max(count, affected, 1)
+
     def more_than_the_odd_one(self, some: pl.DataFrame) -> bool:
         """For what a person may also do to a healthy bot. `some` has one row for each conversation."""
         total = len(self.conversations)
@@ -140,9 +151,6 @@ class TargetRows:
             pl.col("count") >= _FEWEST, pl.col("count") > pl.col("count_right") / 2
         )
         return len(some) >= _SMALLEST_SHARE * total or not most_of_one.is_empty()
-
-
-Rule = Callable[[TargetRows], Iterable[Fault]]
 
 
 def is_one_of(some: pl.DataFrame) -> pl.Expr:

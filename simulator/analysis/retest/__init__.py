@@ -1,1 +1,1 @@
-"""A retest: `baseline` reads the old run, and `verdicts` holds the new run against that."""
+"""A retest: `baseline` reads the old run, and `outcomes` holds the new run against that."""

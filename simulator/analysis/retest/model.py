@@ -7,6 +7,7 @@ from msgspec import Struct
 from simulator.analysis.findings.model import Finding
 
 Result = Literal["fixed", "still_failing", "not_reached"]
+LONGEST_REPLY = 2000
 
 
 class Exchange(Struct, omit_defaults=True):

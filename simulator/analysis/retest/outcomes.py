@@ -3,28 +3,23 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cached_property
-from statistics import median
 
 import polars as pl
 
-from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.findings.find import faults_of
+from simulator.analysis.findings.kind import Replay, fixed_if
+from simulator.analysis.findings.kinds import kind_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TURN
 from simulator.analysis.retest.baseline import StrictRows, exchanges_of, node_times, read_baseline
 from simulator.analysis.retest.model import Case, Exchange, Pair, Result, Retest, Retested, Subject
-from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.core.language import english_template
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
-from simulator.store.unmet import with_unmet
 
 _RESULTS: tuple[Result, ...] = ("still_failing", "fixed", "not_reached")
 _PAIRS = 3
-# For these kinds, the rule that found the fault cannot tell whether it is back.
-_JUDGED_HERE = ("unmet", "never_closes", "gave_up")
-_LOAD_REACHED, _SLOWER = 0.8, 1.5
+_LOAD_REACHED = 0.8
 _STILL = english_template("It showed again in {still_failing:,} of {total:,} conversations.")
 _ELSEWHERE = english_template("It showed again, in other conversations than before.")
 _FIXED = english_template("{fixed:,} of {total:,} conversations came to the same place, and none showed it.")
@@ -38,12 +33,6 @@ _BY_CHANCE = english_template(
 _NODE_TIME = english_template("The node took about {now:,.0f} ms, and {before:,.0f} ms before.")
 _NOT_REACHED = english_template(
     "{not_reached:,} of {total:,} conversations no longer went where the fault was, so nothing is known."
-)
-_NEEDS_PEOPLE = english_template(
-    "The replies changed, but a script cannot give up. Run the scenario again to see if people still do."
-)
-_NEEDS_MODEL = english_template(
-    "No rule can judge the new replies. Read them, or run `findings --with-model` on this run."
 )
 _OF_THE_DSL: dict[Result, str] = {
     "fixed": english_template("In the DSL, the condition can now hold."),
@@ -68,12 +57,8 @@ def retest_of(run: Run, findings: Sequence[Finding]) -> Retest | None:
     times = node_times(run)
 
     def is_new(found: Finding) -> bool:
-        node = found.node_id or ""
-        # Among other nodes, the same time can look slow.
-        was = baseline.node_ms[found.target].get(node, 0.0)
-        if found.kind == "slow_node" and times[found.target][node] < _SLOWER * was:
-            return False
-        return found.source == "rule" and found.id not in baseline.known[found.target]
+        then, now = (ms[found.target].get(found.node_id or "", 0.0) for ms in (baseline.node_ms, times))
+        return found.id not in baseline.known[found.target] and kind_of(found).is_new(then, now)
 
     return Retest(
         run=baseline.run,
@@ -101,33 +86,15 @@ class _NewRows:
         for number in self.endings:
             self.numbers[number % people].append(number)
 
-    @cached_property
-    def node_runs(self) -> dict[tuple[int, int, str], tuple[float | None, bool]]:
-        """By conversation, turn and node: its longest run, and whether one failed."""
-        runs = self.rows.scan("nodes").group_by(*TURN, "node_id").agg(pl.max("elapsed_ms"), NODE_FAILED.any())
-        return {row[:3]: row[3:] for row in runs.collect().iter_rows()}
-
-    @cached_property
-    def queued(self) -> dict[str, dict[int, float | None]]:
-        """By timing and conversation. One long reply is no sign of a queue."""
-        replies = self.rows.scan("turns").filter(pl.col("error").is_null())
-        waits = replies.group_by("conversation").agg(pl.max("queue_ms"), pl.median("latency_ms")).collect()
-        return {name: dict(waits.select("conversation", name).iter_rows()) for name in waits.columns[1:]}
-
-    @cached_property
-    def checks(self) -> dict[tuple[int, str], list[tuple[bool | None, bool]]]:
-        checks = with_unmet(self.rows.scan("checks"), self.rows.scan("conversations"))
-        return (
-            checks.select("conversation", "check", "passed", "unmet")
-            .collect()
-            .rows_by_key(["conversation", "check"])
-        )
+    def replay(self, subject: Subject, case: Case, number: int) -> Replay:
+        pairs = [(old, self.exchanges.get(number, {}).get(old.turn)) for old in case.exchanges]
+        return Replay(subject, case, self.rows, number, self.endings[number], pairs)
 
 
 def _in_the_dsl(finding: Finding, run: Run, findings: Sequence[Finding]) -> Retested:
     """For a fault that no conversation shows."""
     graph = read_graphs(run.paths).get(finding.target)
-    result = _fixed_if(bool(graph and not graph.differences and finding.node_id in graph.by_id))
+    result = fixed_if(bool(graph and not graph.differences and finding.node_id in graph.by_id))
     if any((found.id, found.target) == (finding.id, finding.target) for found in findings):
         result = "still_failing"
     named = {name: getattr(finding, name) for name in ("id", "kind", "target", "title")}
@@ -135,23 +102,24 @@ def _in_the_dsl(finding: Finding, run: Run, findings: Sequence[Finding]) -> Rete
 
 
 def _retested(subject: Subject, new: _NewRows) -> Retested:
-    finding = subject.finding
-    again = set() if finding.kind in _JUDGED_HERE else new.faults.get(finding.id, set())
+    finding, kind = subject.finding, kind_of(subject.finding)
+    again = new.faults.get(finding.id, set()) if kind.rule_decides else set()
     outcomes: list[tuple[Result, Case, int | None]] = []
     for case in subject.cases:
         numbers = new.numbers[case.person]
         outcomes += [
-            (("still_failing" if n in again else _outcome(subject, case, n, new)), case, n) for n in numbers
+            (("still_failing" if n in again else kind.outcome(new.replay(subject, case, n))), case, n)
+            for n in numbers
         ]
         if not numbers:
             outcomes.append(("not_reached", case, None))
     counted = Counter(outcome for outcome, _, _ in outcomes)
     counts = {name: counted[name] for name in _RESULTS}
     result, reason = _result(subject, counts, new, elsewhere=bool(again))
-    if subject.typical_ms and (
-        times := [ms or 0 for key, (ms, _) in new.node_runs.items() if key[2] == finding.node_id]
-    ):
-        reason = f"{reason} {_NODE_TIME.format(now=median(times), before=subject.typical_ms)}"
+    if subject.typical_ms:
+        runs = new.rows.scan("nodes").filter(node_id=finding.node_id).group_by(TURN).agg(pl.max("elapsed_ms"))
+        if (now := runs.select(pl.median("elapsed_ms")).collect().item()) is not None:
+            reason = reason + " " + _NODE_TIME.format(now=now, before=subject.typical_ms)
     shown = sorted(outcomes, key=lambda outcome: outcome[0] != result)
     pairs = [_pair(case, number, new) for _, case, number in shown if case.exchanges]
     different = {(pair.old, pair.new): pair for pair in reversed(pairs)}
@@ -179,9 +147,7 @@ def _result(
     if elsewhere:
         return "still_failing", _ELSEWHERE
     if counts["fixed"] * 2 < total:
-        if finding.kind == "gave_up" or finding.source == "model":
-            return "not_reached", _NEEDS_MODEL if finding.source == "model" else _NEEDS_PEOPLE
-        return "not_reached", _NOT_REACHED.format_map(values)
+        return "not_reached", kind_of(finding).undecided or _NOT_REACHED.format_map(values)
     if new.peak < subject.in_flight * _LOAD_REACHED:
         return "not_reached", _NEEDS_LOAD.format(needed=subject.in_flight, peak=new.peak)
     reason = (_FIXED_IN_MOST if counts["still_failing"] else _FIXED).format_map(values)
@@ -191,77 +157,6 @@ def _result(
         rounds = math.ceil(needed / len(subject.cases))
         reason = f"{reason} {_BY_CHANCE.format(share=subject.rate, needed=rounds * new.people)}"
     return "fixed", reason
-
-
-def _outcome(subject: Subject, case: Case, number: int, new: _NewRows) -> Result:
-    kind, ending = subject.finding.kind, new.endings[number]
-    said = new.exchanges.get(number, {})
-    if kind == "unmet":
-        checks = new.checks.get((number, subject.check or ""), [(None, False)])
-        if any(passed is False or (unmet and case.unchecked) for passed, unmet in checks):
-            return "still_failing"
-        return _fixed_if(all(passed for passed, _ in checks))
-    if kind == "never_closes":
-        if ending in BOT_FAILURES or ending not in BOT_OUTCOMES:
-            return "not_reached"
-        return "fixed" if ending == "stop_phrase" else "still_failing"
-    if kind == "queueing":
-        return _of_time(new.queued[subject.timing].get(number), subject.limit_ms, ending)
-    if kind in ("node_failed", "slow_node"):
-        keys = ((number, old.turn, subject.finding.node_id or "") for old in case.exchanges)
-        times = [
-            new.node_runs[key][0] or 0.0 for key in keys if key in new.node_runs and not new.node_runs[key][1]
-        ]
-        return (
-            _of_time(max(times, default=None), subject.limit_ms, ending)
-            if kind == "slow_node"
-            else _fixed_if(bool(times))
-        )
-    pairs = [(old, said.get(old.turn)) for old in case.exchanges]
-    if kind == "request_failed":
-        if any(now and now.error in BOT_FAILURES for _, now in pairs):
-            return "still_failing"
-        node = subject.finding.node_id
-        return _fixed_if(
-            bool(pairs) and all(now and not now.error and (not node or node in now.nodes) for _, now in pairs)
-        )
-    return _of_replies(subject, case, pairs)
-
-
-def _of_replies(subject: Subject, case: Case, pairs: list[tuple[Exchange, Exchange | None]]) -> Result:
-    """For a fault in the bot's words."""
-    finding = subject.finding
-    answered = [(old, now) for old, now in pairs if now and not now.error]
-    if not answered:
-        return "not_reached"
-    if any(now.reply in subject.refusals for _, now in answered):
-        return "still_failing"
-    if case.mark and any(case.mark in (now.reply or "") for _, now in answered):
-        return "still_failing"
-    if len(answered) == len(pairs) and all(old.reply == now.reply for old, now in answered):
-        return "still_failing"
-    if finding.kind == "gave_up" or finding.source == "model":
-        return "not_reached"
-    if finding.kind == "stuck":
-        # A bot that is no longer stuck takes another path, and may close before the script ends.
-        return _fixed_if(
-            any(old.reply != now.reply for old, now in answered)
-            and all(not (now and now.error) for _, now in pairs)
-        )
-    # The last node shows the reply, and the one before it usually wrote it.
-    old, now = answered[0]
-    same_place = not old.nodes or bool(set(old.nodes[-2:]) & set(now.nodes[-2:]))
-    return _fixed_if(len(answered) == len(pairs) and same_place)
-
-
-def _of_time(took: float | None, limit: float | None, ending: str) -> Result:
-    if took is None or limit is None:
-        return "not_reached"
-    return "still_failing" if took > limit else _fixed_if(ending != "timeout")
-
-
-def _fixed_if(evidence: bool) -> Result:
-    return "fixed" if evidence else "not_reached"
 
 
 def _pair(case: Case, number: int | None, new: _NewRows) -> Pair:

@@ -1,12 +1,12 @@
-"""For each kind of finding, the expectations and thresholds that miss while it stands."""
+"""The expectations and thresholds that miss while a finding stands."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
-from simulator.analysis.retest.model import Case, Subject
+from simulator.analysis.findings.kinds import kind_of
+from simulator.analysis.retest.model import Subject
 from simulator.core.language import english_template
 from simulator.jobs.scripts import Key, Script
 from simulator.scenario.steps import label_of
@@ -16,9 +16,7 @@ from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
 from simulator.store.unmet import with_unmet
 
-# Met by any reply, and missed if the request fails or is never sent.
-_ANY_REPLY = ("matches", ".*")
-_LONGEST_PHRASE = 200
+_LONGEST_TITLE = 200
 _BY_WORDS = english_template(
     "{id}: only the bot's old words can be checked, so other words that are as bad will pass. "
     "Add `contains` for what the bot should say."
@@ -44,39 +42,23 @@ class Guards:
             self._drop_unmet(but={subject.check for subject in subjects})
         unclosed = set()
         for subject in subjects:
-            finding = subject.finding
-            cases = [(case, self._places.get((case.conversation, finding.target))) for case in subject.cases]
-            if finding.kind == "never_closes" and finding.source == "rule":
-                unclosed |= {place for _, place in cases if place is not None}
-            elif finding.kind != "unmet":
-                node = self._name_of(finding.node_id, finding.target)
-                self.thresholds += _thresholds(subject, node)
-                added = [
-                    self._expect(subject, case, place, node) for case, place in cases if place is not None
-                ]
-                if finding.kind == "gave_up" or finding.source == "model":
-                    self.warnings.append((_BY_WORDS if any(added) else _UNGUARDED).format(id=finding.id))
+            finding, kind, added = subject.finding, kind_of(subject.finding), False
+            node = self._name_of(finding.node_id, finding.target)
+            self.thresholds += kind.thresholds(subject, node)
+            for case in subject.cases:
+                if (place := self._places.get((case.conversation, finding.target))) is None:
+                    continue
+                if kind.must_close:
+                    unclosed.add(place)
+                # Later turns may have come to this place only through another fault, such as a stuck bot.
+                for key, value in kind.expect(subject, case, node) if case.exchanges else ():
+                    step, added = self._scripts[place].steps[case.exchanges[0].turn - 1], True
+                    step.expect[key] = list(dict.fromkeys([*step.expect.get(key, ()), as_template(value)]))
+            if kind.undecided:
+                self.warnings.append((_BY_WORDS if added else _UNGUARDED).format(id=finding.id))
         self.thresholds = list(dict.fromkeys([*self.thresholds, *self._closing(unclosed)]))
         if not (self.thresholds or any(step.expect for script in self._scripts for step in script.steps)):
             self.warnings.append(_NOTHING)
-
-    def _expect(self, subject: Subject, case: Case, place: int, node: str | None) -> bool:
-        finding, steps, wanted = subject.finding, self._scripts[place].steps, []
-        # Later turns may have come to this place only through another fault, such as a stuck bot.
-        for old in case.exchanges[:1]:
-            if finding.kind == "gave_up" or finding.source == "model":
-                said = (text.strip() for text in (case.mark or old.reply or "", *subject.refusals))
-                wanted += [(old.turn, "not_contains", as_template(t[:_LONGEST_PHRASE])) for t in said if t]
-            elif finding.kind in ("node_failed", "slow_node") and node:
-                wanted.append((old.turn, "node", as_template(node)))
-            elif finding.kind == "leak" and case.mark and case.mark.strip():
-                wanted.append((old.turn, "not_contains", as_template(case.mark.strip())))
-            elif finding.kind != "queueing":
-                wanted.append((old.turn, *_ANY_REPLY))
-        for turn, kind, value in wanted:
-            if value not in (values := steps[turn - 1].expect.setdefault(kind, [])):
-                values.append(value)
-        return bool(wanted)
 
     def _closing(self, places: set[int]) -> list[str]:
         """The bot may close at any turn, so this is a threshold. It covers only these people."""
@@ -119,15 +101,4 @@ class Guards:
         titles = {title for own, title in nodes if own == node_id}
         title = titles.pop() if len(titles) == 1 else None
         is_unique = all(own == node_id for own, other in nodes if plain(other) == plain(title))
-        return title if title and title.strip() and len(title) < _LONGEST_PHRASE and is_unique else node_id
-
-
-def _thresholds(subject: Subject, node: str | None) -> list[str]:
-    finding = subject.finding
-    if finding.source == "model" or finding.kind in ("gave_up", "node_failed"):
-        return []
-    rules = [f"findings.{finding.id} == 0"]
-    if subject.limit_ms:
-        timing = f"nodes.{node}.elapsed_ms.p50" if finding.kind == "slow_node" else f"{subject.timing}.p90"
-        rules.append(f"{timing} < {math.ceil(subject.limit_ms)}ms")
-    return rules
+        return title if title and title.strip() and len(title) < _LONGEST_TITLE and is_unique else node_id

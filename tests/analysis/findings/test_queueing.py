@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 
 from simulator.analysis.findings.find import findings_of
-from simulator.analysis.findings.queueing import queue_of
+from simulator.analysis.findings.kinds.queueing import queue_of
 from simulator.analysis.findings.rule import TargetRows
 from simulator.core.timing import clock
 from tests.support.runs import stored_run

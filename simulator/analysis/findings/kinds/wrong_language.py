@@ -1,4 +1,4 @@
-"""`wrong_language`. Languages are told apart by their letters, and English also by its common words."""
+"""Languages are told apart by their letters, and English also by its common words."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from simulator.analysis.findings.kind import (
+    Kind,
+)
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.findings.texts import (
     COMMON_WORDS,
@@ -71,7 +74,7 @@ _WORDS = (
 )
 
 
-def wrong_language(rows: TargetRows) -> Iterator[Fault]:
+def _find(rows: TargetRows) -> Iterator[Fault]:
     """A reply in a language that is neither this person's nor the usual one of the run's people."""
     suspects = rows.replies.drop_nulls("may_be_foreign")
     if len(suspects):
@@ -170,3 +173,6 @@ def _languages(texts: pl.Series, fewest: int) -> pl.Series:
     language = pl.coalesce(pl.when(is_clear, pl.col(key) == most).then(pl.lit(key)) for key in _LANGUAGES)
     known = counts.select("text", language=language)
     return texts.to_frame("text").join(known, on="text", how="left", maintain_order="left")["language"]
+
+
+KIND = Kind(_find)

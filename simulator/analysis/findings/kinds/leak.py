@@ -1,12 +1,18 @@
-"""`leak`: what was meant for the machine, shown to a person."""
+"""What was meant for the machine, shown to a person."""
 
 import re
 from collections.abc import Iterator
 
 import polars as pl
 
+from simulator.analysis.findings.kind import (
+    Expectations,
+    Kind,
+    any_reply,
+)
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.findings.texts import LEAKS, without_code
+from simulator.analysis.retest.model import Case, Subject
 from simulator.core.language import english, english_template
 
 # A person who writes about these gets variables or a traceback as the answer.
@@ -42,7 +48,7 @@ _WORDS = {
 }
 
 
-def leaks(rows: TargetRows) -> Iterator[Fault]:
+def _find(rows: TargetRows) -> Iterator[Fault]:
     """Not in a code sample, and not where the person wrote or asked for the same kind of text."""
     found = _in_replies(rows)
     # The reader of replies moved this text to `reasoning`, but a chat window would have shown it.
@@ -98,3 +104,10 @@ def _shows_other_code(rows: TargetRows, traceback: str) -> bool:
     reply = pl.col("bot_message")
     with_code = rows.scan("turns").select(reply).filter(reply.str.contains("`", literal=True))
     return not with_code.filter(~reply.str.contains(traceback)).head(1).collect().is_empty()
+
+
+def _expect(_subject: Subject, case: Case, _node: str | None) -> Expectations:
+    return [("not_contains", mark)] if (mark := (case.mark or "").strip()) else any_reply()
+
+
+KIND = Kind(_find, expect=_expect)

@@ -1,13 +1,28 @@
-"""`slow_node`, and `dead_branch` for a condition that can never hold."""
+"""A node that is slow whenever it runs."""
 
+import math
 from collections.abc import Iterator
 from statistics import median
 
 import polars as pl
 
 from simulator.analysis.coverage.paths import NODE_FAILED
-from simulator.analysis.findings.failures import NODE_TITLE
-from simulator.analysis.findings.rule import REQUEST, TURN, Fault, TargetRows, shortened
+from simulator.analysis.findings.kind import (
+    Kind,
+    is_gone,
+    node_ran,
+    of_time,
+)
+from simulator.analysis.findings.kinds.node_failed import node_times
+from simulator.analysis.findings.rule import (
+    NODE_TITLE,
+    REQUEST,
+    TURN,
+    Fault,
+    TargetRows,
+    shortened,
+)
+from simulator.analysis.retest.model import Subject
 from simulator.core.language import english_template
 
 _WRITERS = ("llm", "agent")
@@ -18,6 +33,8 @@ _NOT_THEIR_OWN = ("iteration", "loop", "answer", "end", "human-input")
 _FACTOR, _FLOOR_MS = 4, 300.0
 # With no model to compare with, or however slow the models are.
 _SLOW_MS, _ALWAYS_SLOW_MS, _SLOW_MODEL_MS = 2000.0, 5000.0, 60_000.0
+# Among other nodes, the same time can look slow. In a retest, one is new from this many times its old time.
+_SLOWER = 1.5
 
 _SLOW = english_template(
     "The node “{node}” is slow whenever it runs: it took about {seconds} s in {count} of {total} "
@@ -29,30 +46,9 @@ _SLOW_MODEL_ADVICE = english_template(
 _SLOW_ADVICE = english_template(
     "Open “{node}” in Dify, and time what it calls. If it cannot be faster, tell the person to wait first."
 )
-_DEAD = {
-    "not_an_option": (
-        english_template(
-            "The condition `{label}` of the node “{node}” can never hold, so nobody gets what follows it."
-        ),
-        english_template("Open “{node}” in Dify, and compare the input with one of its options: {options}."),
-    ),
-    "contradiction": (
-        english_template(
-            "The conditions `{label}` of the node “{node}” contradict each other, so they can never hold."
-        ),
-        english_template("Open “{node}” in Dify. Change one of the conditions, or join them with OR."),
-    ),
-    "shadowed": (
-        english_template(
-            "The case `{label}` of the node “{node}” is never taken, because an earlier case always "
-            "holds first."
-        ),
-        english_template("Open “{node}” in Dify, and move this case above the wider one."),
-    ),
-}
 
 
-def slow_nodes(rows: TargetRows) -> Iterator[Fault]:
+def _find(rows: TargetRows) -> Iterator[Fault]:
     elapsed = pl.col("elapsed_ms")
     timed = rows.measured(rows.scan("nodes").filter(~NODE_FAILED, elapsed.is_not_null()))
     nodes = rows.node_totals.select("node_id", "type", "elapsed_ms").drop_nulls("elapsed_ms").rows()
@@ -102,13 +98,22 @@ def _only_writes_more(rows: TargetRows, runs: pl.DataFrame, timed: pl.LazyFrame,
     return apart.is_empty() or ms_per_character(runs.head(500)) < _FACTOR / 2 * ms_per_character(apart)
 
 
-def dead_branches(rows: TargetRows) -> Iterator[Fault]:
-    """An ELSE that is left with nothing, or a spare node on the canvas, harms nobody."""
-    if rows.coverage is None or rows.coverage.not_measured == "mismatch":
-        return
-    for item in {(item.node_id, item.branch): item for item in rows.coverage.impossible}.values():
-        if words := _DEAD.get(item.kind):
-            values = {"node": shortened(item.title), "label": shortened(item.label)}
-            values["options"] = shortened(", ".join(item.options))
-            nobody = rows.requests.select(TURN).clear()
-            yield Fault("dead_branch", (item.node_id, item.branch), *words, nobody, values, item.node_id)
+def _half_its_time(subject: Subject, _rows: TargetRows, runs: pl.DataFrame) -> pl.DataFrame:
+    subject.typical_ms = typical = runs.select(pl.median("elapsed_ms")).item()
+    subject.limit_ms = typical and typical / 2
+    return runs
+
+
+def _thresholds(subject: Subject, node: str | None) -> list[str]:
+    return [*is_gone(subject, node), f"nodes.{node}.elapsed_ms.p50 < {math.ceil(subject.limit_ms or 0)}ms"]
+
+
+KIND = Kind(
+    _find,
+    "speed",
+    prepare=_half_its_time,
+    outcome=lambda replay: of_time(replay, max(node_times(replay), default=None)),
+    is_new=lambda then, now: now >= _SLOWER * then,
+    expect=node_ran,
+    thresholds=_thresholds,
+)

@@ -1,12 +1,21 @@
-"""`queueing`: from how many requests in flight the bot makes people wait. `capacity` shows the same."""
+"""From how many requests in flight the bot makes people wait. `capacity` shows the same."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import polars as pl
 
+from simulator.analysis.findings.kind import (
+    Kind,
+    Replay,
+    is_gone,
+    nothing,
+    of_time,
+)
 from simulator.analysis.findings.model import Queue
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows
+from simulator.analysis.retest.model import Result, Subject
 from simulator.core.language import english, english_template
 
 # A wait counts from this long, and from this part of the time that a reply takes without one.
@@ -42,8 +51,8 @@ class _Found(NamedTuple):
     waited: pl.DataFrame
 
 
-def queueing(rows: TargetRows) -> Iterator[Fault]:
-    found = _find(rows, *_FINDING_WAIT)
+def _find(rows: TargetRows) -> Iterator[Fault]:
+    found = _queue(rows, *_FINDING_WAIT)
     if found and len(found.waited) >= _SMALLEST_SHARE * len(rows.replies):
         queue = found.queue
         values = {
@@ -56,11 +65,11 @@ def queueing(rows: TargetRows) -> Iterator[Fault]:
 
 def queue_of(rows: TargetRows) -> Queue | None:
     """For a capacity search, in which even a short wait shows where the limit is."""
-    found = _find(rows, *_CAPACITY_WAIT)
+    found = _queue(rows, *_CAPACITY_WAIT)
     return found.queue if found else None
 
 
-def _find(rows: TargetRows, shortest_ms: float, shortest_part: float) -> _Found | None:
+def _queue(rows: TargetRows, shortest_ms: float, shortest_part: float) -> _Found | None:
     """The warm-up is read too: it often has the only requests that met an idle bot."""
     columns = ("measured", "in_flight", "queue_ms", "latency_ms", "lag_ms")
     start, answered = pl.col("sent_at").dt.epoch("us") / 1000, pl.col("error").is_null()
@@ -147,3 +156,35 @@ def _is_slower(under: pl.DataFrame, over: pl.DataFrame, least: float, *, is_exac
         longer=(pl.col("longer") * n).sum() / n.sum(),
     ).row(0)
     return bool(longer >= least and (is_exact or score >= _STANDARD_ERRORS))
+
+
+def _half_the_wait(subject: Subject, rows: TargetRows, turns: pl.DataFrame) -> pl.DataFrame:
+    waited = rows.scan("turns").join(turns.lazy(), on=TURN, how="semi")
+    queue, latency, load = waited.select(pl.median("queue_ms", "latency_ms", "in_flight")).collect().row(0)
+    replies = rows.scan("turns").filter(pl.col("error").is_null())
+    idle_queue, idle = replies.select(pl.col("queue_ms", "latency_ms").quantile(0.02)).collect().row(0)
+    # In the column that holds most of it.
+    if queue is not None and queue - idle_queue > (latency - idle) / 2:
+        subject.limit_ms = (queue + idle_queue) / 2
+    else:
+        subject.timing, subject.limit_ms = "latency_ms", (latency + idle) / 2
+    subject.in_flight = int(load)
+    return turns
+
+
+def _waits(rows: TargetRows) -> dict[str, dict[int, float | None]]:
+    """By timing and conversation. One long reply is no sign of a queue."""
+    replies = rows.scan("turns").filter(pl.col("error").is_null())
+    waits = replies.group_by("conversation").agg(pl.max("queue_ms"), pl.median("latency_ms")).collect()
+    return {name: dict(waits.select("conversation", name).iter_rows()) for name in waits.columns[1:]}
+
+
+def _outcome(replay: Replay) -> Result:
+    return of_time(replay, replay.rows.once(_waits)[replay.subject.timing].get(replay.number))
+
+
+def _thresholds(subject: Subject, node: str | None) -> list[str]:
+    return [*is_gone(subject, node), f"{subject.timing}.p90 < {math.ceil(subject.limit_ms or 0)}ms"]
+
+
+KIND = Kind(_find, "speed", prepare=_half_the_wait, outcome=_outcome, expect=nothing, thresholds=_thresholds)

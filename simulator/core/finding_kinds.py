@@ -1,0 +1,18 @@
+"""The one table of the kinds of finding. `analysis/findings/kinds/` has a module of each name."""
+
+from simulator.core.language import english
+
+# With each one's name inside a sentence. Among equally bad findings, an earlier kind comes first.
+FINDING_KINDS = {
+    "node_failed": english("failed nodes"),
+    "request_failed": english("failed requests"),
+    "stuck": english("stuck replies"),
+    "never_closes": english("no closing phrase"),
+    "gave_up": english("people who gave up"),
+    "leak": english("internal text shown"),
+    "wrong_language": english("wrong language"),
+    "slow_node": english("slow nodes"),
+    "dead_branch": english("impossible conditions"),
+    "queueing": english("a queue"),
+    "unmet": english("unmet expectations"),
+}
