@@ -172,10 +172,6 @@ _OF_THE_WHOLE_RUN = (
     "requests_per_second",
     "tokens_per_second",
 )
-FINDING_KINDS = (
-    *("node_failed", "request_failed", "stuck", "never_closes", "gave_up", "unmet", "leak"),
-    *("wrong_language", "slow_node", "dead_branch", "queueing"),
-)
 _ONE_FINDING = Metric(
     "findings",
     "number",

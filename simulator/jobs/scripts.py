@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from simulator.analysis.findings.kinds import kind_of
 from simulator.analysis.retest.model import Subject
 from simulator.plan.people import Plan
 from simulator.scenario.model import PersonaSpec
@@ -121,9 +122,7 @@ def scenario_around(run: Run, subjects: Sequence[Subject], scripts: Sequence[Scr
     # A fault that load causes needs that load again, however few people met it.
     if needed > 1 and len(scripts) < 2 * level:
         load["conversations"] = 2 * level
-    if not (
-        any(script.closed for script in scripts) or any(s.finding.kind == "never_closes" for s in subjects)
-    ):
+    if not (any(script.closed for script in scripts) or any(kind_of(s.finding).must_close for s in subjects)):
         # These scripts end before any goodbye, which is no fault of the bot.
         stop = {
             key: value for key, value in stored.pop("stop", {}).items() if key not in ("phrases", "patterns")

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from simulator.core.endings import CAUSES
+from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import about, english
-from simulator.core.metrics import FINDING_KINDS, SCOPES, Use, metrics_for, metrics_of_one
+from simulator.core.metrics import SCOPES, Use, metrics_for, metrics_of_one
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.values import NUMBER, SECONDS_IN, plain
 

@@ -13,6 +13,7 @@ from simulator.analysis.findings.rule import TURN, Fault, TargetRows
 from simulator.analysis.findings.shared import Traits
 from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import english
+from simulator.core.language.sentence import Sentence
 from simulator.errors import InputError
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
@@ -85,8 +86,8 @@ def described(rows: TargetRows, faults: list[Fault]) -> list[Finding]:
                 kind=fault.kind,
                 source=fault.source,
                 target=rows.target,
-                title=fault.title.format_map(values),
-                advice=fault.advice.format_map(values),
+                title=_filled(fault.title, values),
+                advice=_filled(fault.advice, values),
                 conversations=count,
                 share=count / max(total, count),
                 node_id=fault.node_id,
@@ -95,6 +96,10 @@ def described(rows: TargetRows, faults: list[Fault]) -> list[Finding]:
             )
         )
     return findings
+
+
+def _filled(text: str, values: dict[str, object]) -> str:
+    return text if isinstance(text, Sentence) else text.format_map(values)
 
 
 def _targets(run: Run, coverage: Coverage | None) -> Iterator[TargetRows]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -74,7 +74,7 @@ def is_gone(subject: Subject, _node: str | None) -> list[str]:
     return [f"findings.{subject.finding.id} == 0"]
 
 
-def nothing(*_: object) -> list:  # type: ignore[type-arg]
+def nothing(*_: object) -> list[Any]:
     return []
 
 
@@ -90,9 +90,7 @@ class Kind:
 
     # Before a retest or an export: adds to the subject what it takes to see the fault again, and returns
     # the turns that show it. It gets the old run's rows, and the fault's turns.
-    prepare: Callable[[Subject, TargetRows, pl.DataFrame], pl.DataFrame] = lambda _subject, _rows, turns: (
-        turns
-    )
+    prepare: Callable[[Subject, TargetRows, pl.DataFrame], pl.DataFrame] = lambda _, _rows, turns: turns
     # In a retest. A conversation in which `find` sees the fault again is still failing, unless this is off.
     rule_decides: bool = True
     outcome: Callable[[Replay], Result] = other_words

@@ -12,6 +12,7 @@ from simulator.analysis.coverage.model import TargetCoverage
 from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.figures.errors import is_dify
 from simulator.analysis.findings.texts import reply_features, writes_code
+from simulator.core.language import edited, recalled
 from simulator.store.run import Run
 
 TURN = ["conversation", "turn"]
@@ -160,5 +161,9 @@ def is_one_of(some: pl.DataFrame) -> pl.Expr:
 
 def shortened(text: str | None) -> str:
     """An error or a title as part of a sentence."""
-    line = " ".join((text or "").split())
-    return line if len(line) <= _LONGEST_TEXT else line[:_LONGEST_TEXT] + "…"
+
+    def cut(whole: str) -> str:
+        line = " ".join(whole.split())
+        return line if len(line) <= _LONGEST_TEXT else line[:_LONGEST_TEXT] + "…"
+
+    return edited(recalled(text or ""), cut)

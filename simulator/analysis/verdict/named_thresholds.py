@@ -10,6 +10,7 @@ import polars as pl
 from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.figures.judged import judged_figures
 from simulator.analysis.figures.target import SUCCEEDED, Rows, distribution, headline_figures
+from simulator.analysis.findings.kinds import kind_named
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.model import ThresholdResult
 from simulator.analysis.verdict.thresholds import verdict
@@ -48,7 +49,7 @@ def _of_findings(rule: Rule, findings: list[Finding], rows: Rows, graph: Graph |
     count = sum(rule.subject in (found.id, found.kind) for found in findings)
     if not rule.holds(count):
         return count, False, None
-    if rule.subject.startswith("dead_branch") and (graph is None or graph.differences):
+    if kind_named(rule.subject.partition("-")[0]).needs == "dsl" and (graph is None or graph.differences):
         return None, None, english("it needs the DSL of the running app")
     if rows.turns.filter(SUCCEEDED).is_empty():
         return None, None, english("there was no reply to examine")

@@ -55,12 +55,8 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
     found = _queue(rows, *_FINDING_WAIT)
     if found and len(found.waited) >= _SMALLEST_SHARE * len(rows.replies):
         queue = found.queue
-        values = {
-            "seconds": f"{queue.wait_ms / 1000:,.1f}",
-            "limit": f"{queue.in_flight:,}",
-            "advice": queue.advice,
-        }
-        yield Fault("queueing", (), _TITLE, "{advice}", found.waited, values, harm=0)
+        values = {"seconds": f"{queue.wait_ms / 1000:,.1f}", "limit": f"{queue.in_flight:,}"}
+        yield Fault("queueing", (), _TITLE, queue.advice, found.waited, values, harm=0)
 
 
 def queue_of(rows: TargetRows) -> Queue | None:

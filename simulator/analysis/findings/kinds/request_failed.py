@@ -102,12 +102,12 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
         title = _REQUEST_TITLES.get(cause, _REQUEST_TITLES["bot_error"])
         if cause == "http_error" and status is None:
             title = _REQUEST_TITLES["bot_error"]
-        values["advice"] = advice_for(cause, error, is_dify=rows.is_dify) or ""
+        advice = advice_for(cause, error, is_dify=rows.is_dify) or ""
         # An overloaded bot times out anywhere, so a node is named only if it is always the same one.
         by_node = cause == "empty_reply" or own["node_id"].n_unique() == 1
         for part in own.partition_by("node_id") if by_node else [own]:
             node_id = part["node_id"][0] if by_node else None
-            words = _AFTER_NODE[cause] if node_id else (title, "{advice}")
+            words = _AFTER_NODE[cause] if node_id else (title, advice)
             key = (cause, status, node_id if cause == "empty_reply" else None)
             named = values | {"node": shortened(part["title"][0])}
             yield Fault("request_failed", key, *words, part, named, node_id, harm=3)
