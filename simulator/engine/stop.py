@@ -36,6 +36,9 @@ class StopRules:
         self, exchanges: Sequence[Exchange], leaving: str | None, *, with_file: bool = False
     ) -> str | None:
         """The first reason that applies. Only the bot's words count, since personas echo closing phrases."""
+        # A bot says goodbye to someone who gives up, too.
+        if leaving == "persona_gave_up":
+            return leaving
         reply = exchanges[-1].bot
         if self._closes(reply):
             return "stop_phrase"

@@ -62,6 +62,21 @@ def test_last_words_are_sent_and_answered(last_words, turns):
     assert (row.termination, row.turns, row.fault) == ("persona_gave_up", turns, None)
 
 
+@pytest.mark.parametrize(
+    ("leaving", "replies", "ending"),
+    [
+        ("persona_gave_up", ["a", "Goodbye"], "persona_gave_up"),
+        ("persona_gave_up", ["a"], "persona_gave_up"),
+        ("persona_done", ["a", "Goodbye"], "stop_phrase"),
+        ("persona_done", ["a"], "loop"),
+    ],
+)
+def test_giving_up_outranks_the_closing_phrase_and_a_loop(leaving, replies, ending):
+    stop = {"phrases": ["goodbye"], "repeats": 2}
+    (row,) = simulate(saying(*replies), ONE, persona=Writer("hi", Message("enough", leaving)), stop=stop)
+    assert (row.termination, row.turns) == (ending, 2)
+
+
 @pytest.mark.parametrize(("writing", "gap", "late_ms"), [(2, 6, 0), (8, 9, 3000)])
 def test_the_persona_writes_during_the_think_time_and_is_never_the_bots_time(writing, gap, late_ms):
     bot = SleepingBot(latency=1)
