@@ -59,23 +59,32 @@ def test_a_restart_is_not_taken_for_an_idle_limit():
 
 def test_a_connection_that_only_looked_open_lowers_the_limit_for_good():
     pool = Pool()
-    pool.answered(1.0)
-    pool.dropped(0.9)
+    pool.answered(1.0, 1)
+    pool.dropped(0.9, 1)
     put(pool, 0.0)
     second = put(pool, 10.0)
     assert pool.take(13.0) is second
-    pool.dropped(3.0)
+    pool.dropped(3.0, 1)
     put(pool, 20.0)
     assert pool.take(23.0) is None
 
 
 def test_a_connection_with_more_replies_than_any_before_must_settle_first():
-    pool = Pool()
+    pool = Pool(announced=5)
     first = put(pool, 0.0)
     assert pool.take(0.001) is None
     assert pool.take(rules.CLOSE_WINDOW * 1.1) is first
     second = put(pool, 1.0)
     assert pool.take(1.0) is second
+
+
+def test_reuse_that_was_only_ever_cut_stops_until_one_is_answered():
+    pool = Pool(announced=5)
+    item = put(pool, 0.0)
+    pool.dropped(0.05, 1)
+    assert pool.take(0.05) is None
+    pool.answered(0.05, 1)
+    assert pool.take(0.05) is item
 
 
 def errors(rows):
@@ -103,6 +112,8 @@ async def test_connections_outlast_the_think_time(secure, tmp_path):
         ({"idle": 0.03}, {"min": 0.02, "max": 0.04}),
         ({"most": 1}, 0),
         ({"most": 3}, 0),
+        ({"most": 1, "linger": 0.03}, 0),
+        ({"most": 1, "linger": 0.03}, 0.015),
     ],
 )
 async def test_a_server_that_closes_connections_is_not_blamed(closing, think_time):
@@ -110,6 +121,12 @@ async def test_a_server_that_closes_connections_is_not_blamed(closing, think_tim
         rows = await rows_of(bot.scenario(15, think_time=think_time, conversations=3))
     assert errors(rows) == []
     assert list(bot.messages.values()) == [1] * 45
+
+
+async def test_once_a_reused_connection_was_cut_none_is_reused():
+    with RawBot(most=1, linger=0.03, headers="Keep-Alive: timeout=5\r\n") as bot:
+        rows = await rows_of(bot.scenario(3, think_time=0, conversations=8, concurrency=1))
+    assert len(errors(rows)) <= 1 and max(bot.messages.values()) == 1
 
 
 @pytest.mark.parametrize("drop", ["close", "reset"])

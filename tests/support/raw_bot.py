@@ -13,9 +13,15 @@ _BODY = json.dumps({"choices": [{"message": {"content": "ok"}, "finish_reason": 
 
 
 class RawBot:
-    """`drop` is "close" or "reset": the answer to a connection's second message."""
+    """`drop` is "close" or "reset": the answer to a connection's second message.
 
-    def __init__(self, idle=30.0, most=None, drop=None, delay=0.0, headers="", tls=None, threads=10**6):
+    After `most` replies it reads nothing more, and closes `linger` seconds later.
+    """
+
+    def __init__(
+        self, idle=30.0, most=None, drop=None, delay=0.0, headers="", tls=None, threads=10**6, linger=0.0
+    ):
+        self.linger = linger
         self.idle, self.most, self.drop, self.delay, self.tls = idle, most, drop, delay, tls
         self.headers = headers.encode()
         self.connections, self.messages, self.heads = 0, Counter(), []
@@ -66,6 +72,7 @@ class RawBot:
                 connection.sendall(head + _BODY)
                 connection.settimeout(self.idle)
                 served += 1
+        time.sleep(self.linger)
         connection.close()
         self._threads.release()
 

@@ -14,7 +14,7 @@ from tests.support.turns import talk_to
 
 STREAM = frame("message", answer="あ\r\n0\r\n\r\n" * 40, conversation_id="c") + frame("message_end")
 TEXT = "あ\r\n0\r\n\r\n" * 40
-HEAD = b"HTTP/1.1 200 OK\r\ncontent-TYPE: text/event-stream\r\n"
+HEAD = b"HTTP/1.1 200 OK\r\ncontent-TYPE: text/event-stream\r\nKeep-Alive: timeout=5\r\n"
 CHUNKED = HEAD + b"Transfer-Encoding: chunked\r\n\r\n"
 END = b"0\r\n\r\n"
 
@@ -35,7 +35,7 @@ async def two_turns(response, closes, seed, earlier=0):
             while not re.search(rb"\r\n\r\n\{.*\}$", head, re.S):
                 head += await reader.read(2**16)
             if good:
-                writer.write(good.pop().replace(b"OK", b"OK\r\nKeep-Alive: timeout=5", 1))
+                writer.write(good.pop())
                 continue
             rest = response
             while rest and not writer.is_closing():

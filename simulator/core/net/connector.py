@@ -73,7 +73,7 @@ class PooledConnection(ResponseHandler):
         if self.server and self.is_idle:
             self.server.pool.closed(self, clock.now())
         elif self.server and self.served and self.waiting_since is not None:
-            self.server.pool.dropped(self.waiting_since - self.idle_since)
+            self.server.pool.dropped(self.waiting_since - self.idle_since, self.served)
         self.is_idle, self.waiting_since = False, None
 
 
@@ -91,7 +91,7 @@ class _Server:
         if pooled.served or not self._longest_wait:
             self._longest_wait = max(self._longest_wait, clock.now() - since)
         if pooled.served:
-            self.pool.answered(since - pooled.idle_since)
+            self.pool.answered(since - pooled.idle_since, pooled.served)
         else:
             self.unanswered.pop(pooled.attempt, None)
             if header := _KEEP_ALIVE.search(data.partition(b"\r\n\r\n")[0]):
@@ -197,6 +197,7 @@ class PooledConnector(aiohttp.TCPConnector):
         if protocol.attempt:
             server.unanswered.pop(protocol.attempt, None)
             protocol.attempt = None
+        should_close = should_close or not server.pool.may_reuse_after(protocol.served + 1)
         if should_close or self._force_close or self._closed or protocol.should_close:
             return super()._release(key, protocol, should_close=True)
         self._release_acquired(key, protocol)

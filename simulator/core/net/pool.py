@@ -14,7 +14,10 @@ from typing import Generic, Protocol, TypeVar
 CLOSE_WINDOW = 0.01
 # Routers and load balancers forget idle connections silently, some after a minute.
 LONGEST_IDLE = 50.0
-# Until a close has been seen, every server is taken to keep a connection for this long.
+# A server that has stopped reading may close only later. Unless it names its limit, no connection is reused
+# before one has stayed open for this long.
+_FIRST_PROOF = 0.1
+# A close within this time is due to the number of replies, not to being idle.
 _SHORTEST_LIMIT = 0.02
 _USED_SHARE, _MARGIN = 0.95, 0.01
 _idle_since = attrgetter("idle_since")
@@ -45,14 +48,21 @@ class Pool(Generic[Item]):
         self._dead_after = LONGEST_IDLE
         # A connection has stayed open after this many replies; one was closed after that many.
         self._kept_count, self._closing_count = 0, 0
+        # A connection was still answered after this many replies; with that many, it was only ever cut.
+        self._answered_count, self._cut_count = 0, math.inf
 
     @property
     def limit(self) -> float:
         """The longest idle time at which a connection is reused."""
+        if self.announced is None and self._open_for < _FIRST_PROOF:
+            return -1.0
         known = self._open_for if self.announced is None else self.announced
         limit = min(known, self._closed_after, self._dead_after) * _USED_SHARE
         limit -= _MARGIN + self.round_trip + self.lag
         return max(limit, _SHORTEST_LIMIT) if self._closed_after == math.inf else limit
+
+    def may_reuse_after(self, replies: int) -> bool:
+        return replies < self._cut_count
 
     def put(self, item: Item, now: float) -> None:
         item.served += 1
@@ -70,7 +80,9 @@ class Pool(Generic[Item]):
         """The newest connection can be used if it is still open `CLOSE_WINDOW` after its reply."""
         if not self.idle or self.limit <= CLOSE_WINDOW:
             return False
-        return now - self.idle[-1].idle_since < CLOSE_WINDOW and self.idle[-1].served != self._closing_count
+        newest = self.idle[-1]
+        is_hopeless = newest.served == self._closing_count or not self.may_reuse_after(newest.served)
+        return now - newest.idle_since < CLOSE_WINDOW and not is_hopeless
 
     def stayed_open(self, item: Item) -> None:
         if item.served > self._kept_count:
@@ -87,12 +99,18 @@ class Pool(Generic[Item]):
         else:
             self._closed_after, self._open_for = min(self._closed_after, age), min(self._open_for, age)
 
-    def answered(self, after_idle: float) -> None:
+    def answered(self, after_idle: float, served: int) -> None:
+        if served > self._answered_count:
+            self._answered_count = served
+            if served >= self._cut_count:
+                self._cut_count = math.inf
         if after_idle > self._answered_after:
             self._answered_after = after_idle
 
-    def dropped(self, after_idle: float) -> None:
+    def dropped(self, after_idle: float, served: int) -> None:
         """A connection that looked open was cut when it was used, as one that a router has forgotten is."""
+        if served > self._answered_count:
+            self._cut_count = min(self._cut_count, served)
         if after_idle > max(self._answered_after / _USED_SHARE, 10 * _SHORTEST_LIMIT):
             self._dead_after = min(self._dead_after, max(self._answered_after, after_idle / 2))
 
@@ -117,7 +135,8 @@ class Pool(Generic[Item]):
                 age = now - item.idle_since
                 if age > limit:
                     break
-                if (age >= CLOSE_WINDOW or item.served <= self._kept_count) and item.is_reusable():
+                has_settled = age >= CLOSE_WINDOW or item.served <= self._kept_count
+                if has_settled and item.served < self._cut_count and item.is_reusable():
                     self.stayed_open(item)
                     return idle.pop(place)
         return None
