@@ -102,7 +102,7 @@ async def test_the_screen_names_an_encoding_that_is_not_unicode(tmp_path, encodi
     (tmp_path / "p.csv").write_bytes("script_1\nこんにちは\n".encode(encoding))
     screen = Recorder(Notice)
     async with serve(echoing([])) as url:
-        data = scenario(url, {"a": "犬"}, personas="p.csv")
+        data = scenario(url, {"a": "返品したいです"}, personas="p.csv")
         (tmp_path / "s.yaml").write_bytes(json.dumps(data, ensure_ascii=False).encode(encoding))
         await check_scenario(tmp_path / "s.yaml", outputs=[screen])
     assert str(screen.events).count("was read as Shift_JIS (cp932). If its text looks wrong") == notices
@@ -129,7 +129,7 @@ def test_the_encoding_key(tmp_path, key, name, text, saved_as, encoding):
         ("klingon", "encoding: `klingon` is not an encoding"),
         ("base64", "encoding: `base64` is not an encoding"),
         ("utf-8", r"p\.csv: is not text in utf-8.*Correct `encoding`"),
-        (None, r"(?s)is not a header row.*was read as"),
+        (None, r"p\.csv: its encoding is unclear"),
     ],
 )
 def test_a_wrong_encoding_is_named(tmp_path, encoding, message):

@@ -64,7 +64,11 @@ async def two_turns(response, closes, seed, earlier=0):
         (CHUNKED + chunks(STREAM) + END, False, "script_end"),
         (CHUNKED + chunks(STREAM, 1) + END, False, "script_end"),
         (CHUNKED + chunks(STREAM, extension=b";x=1") + b"0\r\nX-Trailer: 1\r\n\r\n", False, "script_end"),
-        (b"HTTP/1.1 103 Early Hints\r\n\r\n" + CHUNKED + chunks(STREAM) + END, False, "script_end"),
+        (
+            b"HTTP/1.1 103 Early Hints\r\nKeep-Alive: timeout=5\r\n\r\n" + CHUNKED + chunks(STREAM) + END,
+            False,
+            "script_end",
+        ),
         (
             CHUNKED[:-2] + b"Content-Encoding: gzip\r\n\r\n" + chunks(gzip.compress(STREAM)) + END,
             False,

@@ -1,10 +1,8 @@
 """A file's bytes and its text, within a size limit."""
 
 import codecs
-import math
+import re
 from pathlib import Path
-
-from charset_normalizer import from_bytes
 
 from simulator.core.language import english
 from simulator.errors import InputError
@@ -14,6 +12,9 @@ MAX_FILE_BYTES = 64 * MIB
 MAX_YAML_BYTES = 2 * MIB
 TEXT_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".tsv")
 BINARY_SUFFIXES = (".xlsx", ".xls", ".xlsb", ".xlsm", ".ods", ".numbers", ".parquet", ".zip", ".gz")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252")
+_LEAST_CONFIDENCE = 0.01
+_ASCII, _RUN = bytes(range(128)), re.compile(rb"[\x80-\xff]{3,}")
 _COMMON_NAMES = {"cp932": "Shift_JIS (cp932)", "cp1252": "Windows-1252 (cp1252)"}
 
 
@@ -63,7 +64,7 @@ def encoding_notice(path: Path, encoding: str | None = None, *, is_scenario: boo
         taken = codecs.lookup(encoding or _decode(read_bytes(path), path)[1]).name
     except InputError:
         return None
-    if taken.startswith("utf"):
+    if taken.startswith(("utf", "ascii")):
         return None
     name = _COMMON_NAMES.get(taken, taken)
     if encoding:
@@ -89,30 +90,31 @@ def log_encoding_notice(path: Path, encoding: str | None) -> str | None:
 
 
 def _decode(data: bytes, path: Path) -> tuple[str, str]:
-    """The text and its encoding: the first of the list that decodes the whole file."""
-    # The library's scoring takes short UTF-8 such as "€5" for Shift_JIS. A sample of one byte and no
-    # threshold switch the scoring off.
-    match = from_bytes(
-        data,
-        cp_isolation=["utf_8", "utf_16", "cp932", "cp1252"],
-        steps=1,
-        chunk_size=1,
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None or "\0" in str(match):
+    """The text and its encoding."""
+    # A worker reads no files, and this import takes 50 ms.
+    import chardet
+
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_FILE_BYTES, compat_names=False)
+    # It names none for text with control characters, such as a terminal's colours.
+    encoding = found["encoding"] or "utf-8"
+    # English keys outweigh a few Japanese words in its score. Western accents do not come in long runs.
+    is_unsure = found["confidence"] < _LEAST_CONFIDENCE or (
+        encoding == "cp1252" and 2 * sum(map(len, _RUN.findall(data))) > len(data.translate(None, _ASCII))
+    )
+    if is_unsure or (text := _text_in(data, encoding)) is None:
         raise InputError(
-            english("{path}: is not text in UTF-8, UTF-16 or Shift_JIS. Save it as UTF-8.", path=path)
+            english(
+                "{path}: its encoding is unclear. Save it as UTF-8. For personas and logs, you can also "
+                "name it in the scenario: `encoding: cp932` for Japanese, `encoding: cp1252` for Western "
+                "text.",
+                path=path,
+            )
         )
-    return str(match), match.encoding
+    return text, encoding
 
 
 def _decode_as(data: bytes, encoding: str, path: Path) -> str:
-    try:
-        text = data.decode(encoding)
-    except UnicodeError:
-        text = None
-    if text is None or "\0" in text:
+    if (text := _text_in(data, encoding)) is None:
         raise InputError(
             english(
                 "{path}: is not text in {encoding}, which the scenario's `encoding` names. Correct "
@@ -121,4 +123,12 @@ def _decode_as(data: bytes, encoding: str, path: Path) -> str:
                 encoding=encoding,
             )
         )
-    return text.removeprefix("\ufeff")
+    return text
+
+
+def _text_in(data: bytes, encoding: str) -> str | None:
+    try:
+        text = data.decode(encoding)
+    except UnicodeError:
+        return None
+    return None if "\0" in text else text.removeprefix("\ufeff")

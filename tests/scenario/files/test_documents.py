@@ -13,19 +13,35 @@ SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=1
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932"])
-@pytest.mark.parametrize(
-    "text", ["KEY=犬", "name\n①番\n", "- (´・ω・`)", "★☆♪→", "ｱｲｳ", "# coding: cp1252\n表", ""]
-)
+@pytest.mark.parametrize("text", ["名前\n髙橋です\n", "- (´・ω・`)", "KEY=a\n# 本番のキー\n", ""])
 def test_short_japanese_files(tmp_path, text, encoding):
     (tmp_path / "file").write_bytes(text.encode(encoding))
     assert read_text(tmp_path / "file") == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-@pytest.mark.parametrize("text", ["- €5 café\n", "José,Müller\n", "“hi” — it’s me\n"])
+@pytest.mark.parametrize("text", ["name\nRenée\n", "- €5 café\n", "José,Müller\n", "“hi” — it’s me\n"])
 def test_short_western_files(tmp_path, text, encoding):
     (tmp_path / "file").write_bytes(text.encode(encoding))
     assert read_text(tmp_path / "file") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("KEY=犬", "cp932"),
+        ("ｱｲｳ", "cp932"),
+        ("€5", "cp1252"),
+        ("이름\n김철수\n", "cp949"),
+        ("名前\n犬", "euc-jp"),
+        ("stop:\n  phrases: [ありがとうございました]\n" + "# The closing words.\n" * 9, "cp932"),
+    ],
+)
+def test_an_unclear_encoding_is_refused_until_it_is_named(tmp_path, text, encoding):
+    (tmp_path / "file").write_bytes(text.encode(encoding))
+    with pytest.raises(InputError, match="`encoding: cp932`"):
+        read_text(tmp_path / "file")
+    assert read_text(tmp_path / "file", encoding=encoding) == text
 
 
 @SEEDED
