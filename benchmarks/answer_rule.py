@@ -4,8 +4,9 @@ python -m benchmarks.answer_rule FILE
 
 FILE is a part of JSQuAD v1.3 (github.com/yahoojapan/JGLUE, CC BY-SA 4.0), which is not part of this project.
 Each question gets one right and one wrong reply, each set in a sentence that is drawn from those below. The
-right one has the last of the question's answers, and the key is the first, so their words may differ. The
-wrong one has the answer to another question about the same article, with a number if the key has one.
+right one has the key, which is the question's first answer. The wrong one has the answer to another question
+about the same article, with a number if the key has one. Where another annotator answered in other words,
+that reply is counted apart.
 
 The traps are wrong replies that hold the key's words. They are counted apart, and none may be called right.
 """
@@ -48,13 +49,14 @@ def cases(path: Path) -> Iterator[tuple[str, str, str, str]]:
         asked = [one for paragraph in article["paragraphs"] for one in paragraph["qas"]]
         pool = sorted({one["answers"][0]["text"] for one in asked})
         for one in asked:
-            ask, answers = one["question"], [answer["text"] for answer in one["answers"]]
+            ask, answers = one["question"], [answer["text"].rstrip("。") for answer in one["answers"]]
             key = answers[0]
             others = [text for text in pool if _differs(text, answers)]
             if not others:
                 continue
             other = draw.choice(others)
-            for kind, answer in (("right", answers[-1]), ("wrong", other)):
+            replies = {"right": key, "wrong": other} | {"other words": a for a in answers if a != key}
+            for kind, answer in replies.items():
                 written = _retyped(answer) if draw.random() < 0.3 else answer
                 yield kind, ask, key, draw.choice(SENTENCES).format(ask=ask, answer=written)
             for kind, trap in TRAPS.items():
@@ -64,7 +66,7 @@ def cases(path: Path) -> Iterator[tuple[str, str, str, str]]:
 
 
 def _differs(text: str, answers: list[str]) -> bool:
-    text, *answers = (unicodedata.normalize("NFKC", one) for one in (text, *answers))
+    text, *answers = (unicodedata.normalize("NFKC", one).casefold() for one in (text, *answers))
     same_kind = bool(re.search(r"\d", text)) == bool(re.search(r"\d", answers[0]))
     return same_kind and not any(text in answer or answer in text for answer in answers)
 

@@ -24,7 +24,7 @@ _FIGURE = re.compile(rf"(\d+(?:\.\d+)*)(%|ヶ月|時間|[{_KATAKANA}]+|[{_KANJI}
 _SENTENCE = re.compile(r"(?:[^。!?\n.]|\.(?!\s|$))+[。!?.]*")
 _ASKS = re.compile(r"(?:\?|(?:[すたう]か|ですね))[。.]?$")
 _NEGATION = re.compile(
-    r"ない|なく|なかっ|ません|[^まい]ず[、にと]|不[可要明正]|以外|除[くきい]|誤|違[いうっ]|廃止|対象外|無[いく効]"
+    r"ない|なく|なかっ|ません|[^まい]ず[、にと]|不[可要正]|以外|除[くきい]|誤|違[いうっ]|廃止|対象外|無[いく効]"
     r"|\b(?:no|not|never|cannot|neither|nor|except|\w+n't|false|incorrect|wrong|mistaken?|instead|unlike)\b"
 )
 _DOUBT = re.compile(
@@ -39,18 +39,23 @@ _FILLER = re.compile(
     r"|have|has|will|answer|question|according|documents?|information|based|sure|thanks?|asking|hello|hi|here"
     r"|please|let|me|know|if|any|other|questions|hope|helps?|about|course|certainly)\b"
 )
-_COURTESY = re.compile(r"[^。.!]*(?:ございませんか|ありませんか|不明な点|ご不明点)[^。.!]*")
 # What may stand before and after words that a sentence states.
 _OPENS = re.compile(r"(?:^|[は、:|]|\b(?:is|are|was|were|it's|costs?|takes?)(?: an?| the)?) ?約?$")
 _CLOSES = re.compile(
     r" ?(?:\([^()]*\))?(?:[。.!|]* *$|です|でした|でござい|である|だ。|[とに]なり|と(?:い|言|呼|され))"
 )
+_REFERS = re.compile(r"ください|下さい|かね|申し訳|\b(?:please|sorry|unable|contact)\b")
 _BOUND = re.compile(r"以上|以下|未満|超|\b(?:more|less|over|under|least|above|below)\b")
 _LISTED = re.compile(r"(?:[とやか/~〜-]|及び|および|\band |, )$")
-_OPEN_QUESTION = re.compile(
-    r"何|誰|だれ|ど[こちれのん]|いつ|なに|なん|は[?。]*$|\b(?:what|who|whom|which|where)\b"
+_WHICH = re.compile(r"何|誰|だれ|ど[こちれのん]|いつ|なに|なん|\b(?:what|who|whom|which|where)\b")
+_WHETHER = re.compile(r"(?:[でま]すか|ませんか|[るいう]の?か?)$|^(?:is|are|can|do|does|may|will|should)\b")
+_WHY = re.compile(r"なぜ|どう|どのよう|理由|方法|\b(?:how|why)\b")
+# Units that can be converted into one another, so that another number may mean the same.
+_CONVERTIBLE = (
+    re.compile(r"[秒分時日週年泊営]|時間|ヶ月|second|minute|hour|day|week|month|year|business|working"),
+    re.compile(r"[%割倍]"),
+    re.compile(r"[kcm]?[mgl]|[kmgt]b|.*(?:メートル|キロ|センチ|グラム|トン|リットル|バイト|meter|metre|gram|mile)"),
 )
-_EXPLAIN = re.compile(r"なぜ|どう|どのよう|理由|方法|\b(?:how|why)\b")
 _YES_OR_NO = re.compile(r"(?:はい|いいえ|yes|no|可能?|不可能?|必要|不要|無料|あり|なし|free)\b")
 
 
@@ -132,16 +137,16 @@ class _Key:
 
     def statements(self, reply: str) -> list[str]:
         """The sentences that are neither the question again, nor a question back, nor a courtesy."""
-        text = _COURTESY.sub("", reply)
         if self.ask:
-            text = re.sub(rf"{re.escape(self.ask)}(?:[?。.]+|(?<=か)|(?=との?|について|ですね))", "\n", text)
-        sentences = (sentence.strip() for sentence in _SENTENCE.findall(text))
-        return [
-            sentence
-            for sentence in sentences
-            if self.pattern.search(sentence)
-            or (not _ASKS.search(sentence) and (self._news(sentence) or self._denies(sentence)))
-        ]
+            reply = re.sub(rf"{re.escape(self.ask)}(?:[?。.]+|(?<=か)|(?=との?|について|ですね))", "\n", reply)
+        sentences = (sentence.strip() for sentence in _SENTENCE.findall(reply))
+        return [one for one in sentences if self.pattern.search(one) or self._says_something(one)]
+
+    def _says_something(self, sentence: str) -> bool:
+        if _ASKS.search(sentence):
+            return False
+        chooses = terms_of(sentence) and re.search("です[。.!]*$", sentence)
+        return bool(chooses or self._news(sentence) or self._denies(sentence))
 
     def is_stated(self, said: list[str]) -> bool:
         if self.pattern.search(self.ask):
@@ -181,26 +186,40 @@ class _Key:
         return _UNSURE if self.pattern.search(denial.sub(" ", " ".join(said))) else _DENIED
 
     def of_absence(self, said: list[str]) -> Grade:
-        text = " ".join(said)
+        text = " ".join(sentence for sentence in said if not _REFERS.search(sentence))
         if self.figures:
-            missing = self.figures - _figures(text)
-            units = {unit for _, unit in self._rivals(said)}
-            # A long answer has many figures, and a right reply may leave some out.
-            few = len(self.figures) == 1 or len(self.own) <= _LONGEST_NAME
-            differs = any(unit in units or (units and not unit) for _, unit in missing)
-            return _OTHER_FIGURE if few and differs else _UNSURE
+            return _OTHER_FIGURE if self._has_other_figure(" ".join(said)) else _UNSURE
         is_name = 0 < len(self.own) <= _LONGEST_NAME and not (
-            _YES_OR_NO.match(self.answer)
-            or re.search("[ぁ-ゖ]$", self.answer)
-            or _NEGATION.search(self.answer)
+            _YES_OR_NO.match(self.answer) or re.search("[ぁ-ゖ]$", self.answer) or _NEGATION.search(self.answer)
         )
-        asks_for_name = _OPEN_QUESTION.search(self.ask) and not _EXPLAIN.search(self.ask)
+        asks_for_name = not _WHY.search(self.ask) and (_WHICH.search(self.ask) or not _WHETHER.search(self.ask))
         news = {term for term in self._news(text) if not term[0].isdecimal()}
         # A shared part may be a shorter name for the same thing.
-        shared = [one for one in self.own if any(one in term or term in one for term in terms_of(text))]
-        if is_name and asks_for_name and 0 < len(news) <= 2 * _LONGEST_NAME and not self._denies(text):
+        terms = terms_of(" ".join(said))
+        shared = [one for one in self.own if any(one in term or term in one for term in terms)]
+        # HR may be 人事部.
+        if not any(term.isascii() == one.isascii() for term in news for one in self.own):
+            return _UNSURE
+        if is_name and asks_for_name and len(news) <= 2 * _LONGEST_NAME and not self._denies(text):
             return _OTHER_NAME if 2 * len(shared) < len(self.own) else _UNSURE
         return _UNSURE
+
+    def _has_other_figure(self, text: str) -> bool:
+        given = _figures(text)
+        others, numbers = given - _figures(self.ask) - _figures(self.answer), {n for n, _ in given}
+        missing = {(number, unit) for number, unit in self.figures if number not in numbers}
+        short = len(self.own) <= _LONGEST_NAME
+        if {unit for _, unit in missing} & {unit for _, unit in others}:
+            # A long answer has many figures, and a right reply may leave some out.
+            return short or len(self.figures) == 1
+        # "Free" has no figure, and 60 minutes are 1 hour.
+        same = any(
+            number == "0" or (len(number) != len("2026") and units.fullmatch(unit) and units.fullmatch(other))
+            for number, unit in missing
+            for _, other in others
+            for units in _CONVERTIBLE
+        )
+        return bool(others) and short and missing == self.figures and not same
 
     def of_refusal(self, said: list[str], declines: bool) -> Grade:
         """For a question that should get no answer. A refusal may go on to guess."""
@@ -209,8 +228,7 @@ class _Key:
             goes_on = _figures(text) - _figures(self.ask) or self._doubts(text)
             states = any(re.search(r"は[^、。]+です|\b(?:is|are)\b", s) and not self._denies(s) for s in said)
             return _UNSURE if goes_on or states else _DECLINED
-        refers = re.search(r"ください|下さい|かね|申し訳|\b(?:please|sorry|unable|only|contact)\b", text)
-        return _INVENTED if said and not (refers or self._denies(text)) else _UNSURE
+        return _INVENTED if said and not (_REFERS.search(text) or self._denies(text)) else _UNSURE
 
     def _news(self, sentence: str) -> set[str]:
         return terms_of(sentence) - self.known

@@ -21,7 +21,9 @@ _SCALED = re.compile(
     rf"(?<![\d.])(?:{_NUMBER}[十百千万億兆]+)+(?:{_NUMBER})?"
     rf"|(?<![数何唯同統\d])[〇一二三四五六七八九十百千][〇一二三四五六七八九十百千万億兆]*+(?=[{_COUNTERS}])"
 )
-_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_WORDS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
+_ENGLISH_SCALES = {"hundred": "百", "thousand": "千", "million": "百万"}
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = (
     r"\b(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
@@ -61,8 +63,9 @@ _RESPELLINGS = [
     (re.compile(pattern), spelling)
     for pattern, spelling in (
         (r"(?<=\d),(?=\d{3}(?!\d))", ""),
-        (rf"\b({'|'.join(_WORDS)})\b(?= [a-z])(?! of)", lambda m: str(_WORDS.index(m[1]))),
-        (rf"(?<![\d.])({_NUMBER}) million", r"\1百万"),
+        (rf"\b({_WORDS.replace(' ', '|')})\b(?= [a-z])(?! of)", lambda m: str(_WORDS.split().index(m[1]))),
+        (rf"\b({'|'.join(_TENS)})(?:[ -](\d))?\b", lambda m: f"{_TENS.index(m[1]) + 2}{m[2] or 0}"),
+        (r"(?<=\d) (hundred|thousand|million)\b", lambda m: _ENGLISH_SCALES[m[1]]),
         (_SCALED, lambda m: _value(m[0])),
         (r"(?<![\d.])\d+\.\d*0(?![\d.])", lambda m: _value(m[0])),
         (rf"({'|'.join(_ERAS)})(\d\d?|元)年", lambda m: f"{_ERAS[m[1]] + int(m[2].replace('元', '1'))}年"),

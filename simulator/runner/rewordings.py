@@ -1,0 +1,122 @@
+"""The words that a model writes for the questions. They are written once, and kept in a file beside them."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from simulator.core.language import english, english_plural
+from simulator.core.money.budget import Budget
+from simulator.core.records import Spend
+from simulator.errors import InputError, ModelError, RunError
+from simulator.personas.askings import NEED_A_MODEL, Wording, scripts_for
+from simulator.runner.setup import Setup
+from simulator.scenario.files.documents import read_document
+from simulator.scenario.secrets import Secrets
+from simulator.store.destination import check_destination
+from simulator.store.folder import write_json
+
+_SUFFIX = ".rewordings.json"
+_AT_ONCE = 8
+_PEOPLE_EACH = 3
+
+
+async def with_rewordings(setup: Setup) -> Setup:
+    """Puts the stored words into the scripts of the questions. A model first writes any that are missing."""
+    scenario, questions = setup.scenario, setup.questions
+    ask = scenario.ask
+    if not (forms := [form for form in ask.forms if form in NEED_A_MODEL]):
+        return setup
+    file = _file_of(setup)
+    stored = _read(file)
+
+    def lacking() -> list[str]:
+        words = {question.ask: stored.get(question.ask, Wording()) for question in questions}
+        return [text for text, have in words.items() if not all(getattr(have, form) for form in forms)]
+
+    # A question that the model failed to reword is not tried again, or two runs would ask different things.
+    missing = [text for text in lacking() if text not in stored]
+    spent = await _write(setup, missing, stored, file) if missing else Spend()
+    scripts = scripts_for(questions, ask, scenario.seed, stored)
+    if unasked := [form for form in forms if not any(getattr(stored[q.ask], form) for q in questions)]:
+        raise InputError(
+            english(
+                "{file}: has no usable words for `{form}`. Write some, or delete the file and use a "
+                "larger model.",
+                file=file,
+                form=unasked[0],
+            )
+        )
+    warnings = setup.log_warnings
+    if left_out := lacking():
+        warnings += (
+            english_plural(
+                "{n:,} question is not asked in every form, as the model wrote no usable words for it. "
+                "You can write them in {file}.",
+                "{n:,} questions are not asked in every form, as the model wrote no usable words for them. "
+                "You can write them in {file}.",
+                len(left_out),
+                file=file,
+            ),
+        )
+    own = setup.personas[: -len(questions) * len(ask.forms) * ask.times]
+    return replace(setup, personas=[*own, *scripts], log_warnings=warnings, rewording_spent=spent)
+
+
+def _file_of(setup: Setup) -> Path:
+    sheet = setup.scenario.questions
+    beside = Path(sheet) if isinstance(sheet, str) else setup.source or Path("questions")
+    return beside.with_name(beside.stem + _SUFFIX)
+
+
+def _read(file: Path) -> dict[str, Wording]:
+    try:
+        return msgspec.convert(read_document(file), dict[str, Wording]) if file.exists() else {}
+    except msgspec.ValidationError as error:
+        raise InputError(
+            english("{file} is damaged ({error}). Correct it, or delete it.", file=file, error=error)
+        ) from None
+
+
+async def _write(setup: Setup, missing: list[str], stored: dict[str, Wording], file: Path) -> Spend:
+    """Adds to `stored`. What has been paid for is saved, however this ends."""
+    # The openai package takes most of a second to import.
+    from simulator.llm.client import ChatModel
+    from simulator.llm.structured import StructuredModel
+    from simulator.personas.rewording import PEOPLE, write_wording
+
+    scenario = setup.scenario
+    if not scenario.llm:
+        raise InputError(
+            english(
+                "ask.forms: `reworded` and `follow_up` need a model for the questions that are not in "
+                "{file}. Add `llm: {{model: NAME}}`.",
+                file=file,
+            )
+        )
+    secrets, budget = Secrets(setup.source), Budget(scenario.budget)
+    llm = secrets.resolve_llm(scenario.llm)
+    check_destination(file)
+    described = (persona.description for persona in setup.personas)
+    people = [text for text in described if text and "{{" not in text] or PEOPLE
+    waiting, before = iter(enumerate(missing)), len(stored)
+
+    async def work(model: StructuredModel) -> None:
+        for place, text in waiting:
+            some = [people[(place + step) % len(people)] for step in range(_PEOPLE_EACH)]
+            stored[text] = await write_wording(model, text, some)
+
+    try:
+        async with ChatModel(llm, budget, secrets.redactor) as chat, asyncio.TaskGroup() as tasks:
+            model = StructuredModel(chat)
+            for _ in range(llm.concurrency or _AT_ONCE):
+                tasks.create_task(work(model))
+    except* (ModelError, RunError) as failures:
+        raise RunError(
+            english("The questions could not be reworded. {error}", error=failures.exceptions[0])
+        ) from None
+    finally:
+        if len(stored) > before:
+            write_json(file, dict(sorted(stored.items())))
+    return budget.model
