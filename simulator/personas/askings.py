@@ -68,7 +68,7 @@ def _messages(
         elif form == "after_another":
             yield question, [before[question.id], ask]
         else:
-            words = Wording([ask], [ask, ask]) if wordings is None else wordings.get(question.id, Wording())
+            words = Wording([ask], [ask, ask]) if wordings is None else wordings[ask]
             turn = time % (len(words.reworded) or 1)
             yield question, words.follow_up if form == "follow_up" else words.reworded[turn : turn + 1]
 

@@ -31,6 +31,7 @@ def read_replay(
 
 
 def _step(turn: LoggedTurn) -> str | dict[str, Any]:
-    if not turn.files:
+    if not (turn.files or turn.expected):
         return turn.text
-    return {"files": list(turn.files), **({"say": turn.text} if turn.text.strip() else {})}
+    step = {"say": turn.text.strip() and turn.text, "files": list(turn.files), "answer": turn.expected}
+    return {key: value for key, value in step.items() if value}

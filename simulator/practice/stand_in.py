@@ -37,6 +37,10 @@ _AXES = {
     "en": {"age": ["20s", "40s", "60s"], "device": ["phone", "computer"]},
     "ja": {"年代": ["20代", "40代", "60代"], "端末": ["スマホ", "パソコン"]},
 }
+_REWORDED = {
+    "en": ("Quick one: {}", "Hello, I am new here. {}", "{} Thank you."),
+    "ja": ("急ぎです。{}", "初めてなので教えてください。{}", "{} よろしくお願いします。"),
+}
 _PASSING_SHARE = 0.8
 
 
@@ -79,6 +83,8 @@ class StandInModel:
         elif "description" in properties:
             persona = self._persona(1)
             answer = {name: persona.get(name, empty) for name, empty in _filled(schema, "").items()}
+        elif "reworded" in properties:
+            answer = self._wording(json.loads(asked.messages[-1].text)["question"])
         elif "passed" in properties:
             passed = Random(asked.messages[-1].text).random() < _PASSING_SHARE
             answer = _filled(schema, _VERDICT[self._lang]) | {"passed": passed}
@@ -94,6 +100,18 @@ class StandInModel:
         begun = [p for p in self._people if said and any(line in said[0] for line in p["script"][0])]
         script = (named or begun or [chance.choice(self._people)])[0]["script"]
         return str(chance.choice(script[min(len(said), len(script) - 1)]))
+
+    def _wording(self, question: str) -> dict[str, Any]:
+        """One part of the question stands for its subject: the start in Japanese, and the end in English."""
+        middle = len(question) // 2 if self._lang == "ja" else question.rfind(" ", 0, len(question) * 2 // 3)
+        start, end = question[:middle], question[middle:].strip()
+        lines = _REWORDED[self._lang]
+        opening, follow_up = (start, end) if self._lang == "ja" else (end, start)
+        return {
+            "reworded": [line.format(question) for line in lines],
+            "opening": opening,
+            "follow_up": follow_up,
+        }
 
     def _persona(self, number: int) -> dict[str, Any]:
         chance = Random(f"{self._calls}/{number}")

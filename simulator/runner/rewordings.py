@@ -14,7 +14,6 @@ from simulator.personas.askings import NEED_A_MODEL, Wording, scripts_for
 from simulator.runner.setup import Setup
 from simulator.scenario.files.documents import read_document
 from simulator.scenario.secrets import Secrets
-from simulator.store.destination import check_destination
 from simulator.store.folder import write_json
 
 _SUFFIX = ".rewordings.json"
@@ -97,10 +96,11 @@ async def _write(setup: Setup, missing: list[str], stored: dict[str, Wording], f
         )
     secrets, budget = Secrets(setup.source), Budget(scenario.budget)
     llm = secrets.resolve_llm(scenario.llm)
-    check_destination(file)
+    # A folder that cannot be written is found out before the model is paid.
+    write_json(file, stored)
     described = (persona.description for persona in setup.personas)
     people = [text for text in described if text and "{{" not in text] or PEOPLE
-    waiting, before = iter(enumerate(missing)), len(stored)
+    waiting = iter(enumerate(missing))
 
     async def work(model: StructuredModel) -> None:
         for place, text in waiting:
@@ -117,6 +117,5 @@ async def _write(setup: Setup, missing: list[str], stored: dict[str, Wording], f
             english("The questions could not be reworded. {error}", error=failures.exceptions[0])
         ) from None
     finally:
-        if len(stored) > before:
-            write_json(file, dict(sorted(stored.items())))
+        write_json(file, dict(sorted(stored.items())))
     return budget.model

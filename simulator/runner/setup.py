@@ -13,6 +13,7 @@ from simulator.analysis.realism.model import Reference
 from simulator.core.language import english
 from simulator.core.masking.redaction import Redactor
 from simulator.core.net.settings import tls_context
+from simulator.core.records import Spend
 from simulator.errors import InputError
 from simulator.personas.askings import scripts_for
 from simulator.plan.people import Plan
@@ -68,6 +69,7 @@ class Setup:
     log_warnings: tuple[str, ...] = ()
     # Their scripts are the last of `personas`.
     questions: tuple[Question, ...] = ()
+    rewording_spent: Spend = field(default_factory=Spend)
 
     def plan(self) -> Plan:
         return Plan(self.scenario, self.personas)

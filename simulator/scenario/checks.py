@@ -13,7 +13,7 @@ from simulator.errors import InputError, did_you_mean
 from simulator.scenario.model import Endpoint, LoadSettings, PersonaSpec, Scenario, TargetSettings
 from simulator.scenario.rules import Rule, parse_rule
 from simulator.scenario.secrets import JSON_FIELDS, REFERENCE, endpoints_in
-from simulator.scenario.steps import expectations_of, files_of, texts_of
+from simulator.scenario.steps import expectations_of, files_of, questions_of, texts_of
 from simulator.scenario.target_kinds import KINDS
 from simulator.scenario.template import fold, placeholders
 
@@ -47,8 +47,12 @@ def problems_of(scenario: Scenario) -> Iterator[str]:
         yield english("target: is required. Add the bot's `url` and `api_key` under it.")
     if scenario.personas and scenario.replay:
         yield english("replay: cannot stand beside `personas`. Keep one of them.")
-    elif not (scenario.personas or scenario.replay):
-        yield english("personas: is required. List some descriptions or scripts, or use `replay`.")
+    elif scenario.questions and scenario.replay:
+        yield english("replay: cannot stand beside `questions`. Keep one of them.")
+    elif not (scenario.personas or scenario.replay or scenario.questions):
+        yield english(
+            "personas: is required. List some descriptions or scripts, or use `questions` or `replay`."
+        )
     for name, target in scenario.named_targets.items():
         yield from _target_problems(target, scenario.key_of_target(name))
     yield from _reference_problems(scenario)
@@ -93,6 +97,9 @@ def _persona_problems(
     for index, persona in enumerate(personas):
         who = f"{file}, persona {index + 1}" if file else f"personas[{index}]"
         who += f" ({persona.name})" if persona.name else ""
+        steps = questions_of(persona.script, None).values()
+        if asked := next((step.question for step in steps if step.question), None):
+            who = english("the question “{ask}”", ask=asked.ask[:40])
         if not persona.script and not custom_persona:
             if not (persona.description or persona.goal or persona.attributes or scenario.population):
                 yield english("{who}: needs a `description` or a `script`.", who=who)
@@ -128,6 +135,7 @@ def _persona_problems(
 def _templates_of(persona: PersonaSpec) -> list[Any]:
     script = [[texts_of(line), files_of(line)] for line in persona.script or ()]
     expected = [value for one in expectations_of(persona.script, None).values() for _, value in one.items()]
+    expected += [step.answer for step in questions_of(persona.script, None).values() if step.answer]
     return [
         persona.description,
         persona.goal,

@@ -67,11 +67,18 @@ def _from_run(path: Path) -> Logs:
     logs = Logs(path)
     logs.refuse_past_limit(len(rows))
     attached = attached_files(run, first_target)
+    answers = run.scan("answers").filter(first_target).join(run.scan("questions"), on="question")
+    expected = {row[:2]: row[2] for row in answers.select("conversation", "turn", "answer").collect().rows()}
     for number, name, attributes, messages, replies in rows.iter_rows():
         own = attached.get((number, manifest.targets[0]), ())
         sent = [file for file in own if file.direction == "sent" and not file.input]
         turns = [
-            LoggedTurn(text, [file.url for file in sent if file.turn == turn], answer)
+            LoggedTurn(
+                text,
+                [file.url for file in sent if file.turn == turn],
+                answer,
+                expected=expected.get((number, turn)) or "",
+            )
             for turn, (text, answer) in enumerate(zip(messages, replies, strict=True), 1)
         ]
         logs.conversations.append(

@@ -54,7 +54,9 @@ _WHY = re.compile(r"なぜ|どう|どのよう|理由|方法|\b(?:how|why)\b")
 _CONVERTIBLE = (
     re.compile(r"[秒分時日週年泊営]|時間|ヶ月|second|minute|hour|day|week|month|year|business|working"),
     re.compile(r"[%割倍]"),
-    re.compile(r"[kcm]?[mgl]|[kmgt]b|.*(?:メートル|キロ|センチ|グラム|トン|リットル|バイト|meter|metre|gram|mile)"),
+    re.compile(
+        r"[kcm]?[mgl]|[kmgt]b|.*(?:メートル|キロ|センチ|グラム|トン|リットル|バイト|meter|metre|gram|mile)"
+    ),
 )
 _YES_OR_NO = re.compile(r"(?:はい|いいえ|yes|no|可能?|不可能?|必要|不要|無料|あり|なし|free)\b")
 
@@ -138,7 +140,9 @@ class _Key:
     def statements(self, reply: str) -> list[str]:
         """The sentences that are neither the question again, nor a question back, nor a courtesy."""
         if self.ask:
-            reply = re.sub(rf"{re.escape(self.ask)}(?:[?。.]+|(?<=か)|(?=との?|について|ですね))", "\n", reply)
+            reply = re.sub(
+                rf"{re.escape(self.ask)}(?:[?。.]+|(?<=か)|(?=との?|について|ですね))", "\n", reply
+            )
         sentences = (sentence.strip() for sentence in _SENTENCE.findall(reply))
         return [one for one in sentences if self.pattern.search(one) or self._says_something(one)]
 
@@ -190,9 +194,13 @@ class _Key:
         if self.figures:
             return _OTHER_FIGURE if self._has_other_figure(" ".join(said)) else _UNSURE
         is_name = 0 < len(self.own) <= _LONGEST_NAME and not (
-            _YES_OR_NO.match(self.answer) or re.search("[ぁ-ゖ]$", self.answer) or _NEGATION.search(self.answer)
+            _YES_OR_NO.match(self.answer)
+            or re.search("[ぁ-ゖ]$", self.answer)
+            or _NEGATION.search(self.answer)
         )
-        asks_for_name = not _WHY.search(self.ask) and (_WHICH.search(self.ask) or not _WHETHER.search(self.ask))
+        asks_for_name = not _WHY.search(self.ask) and (
+            _WHICH.search(self.ask) or not _WHETHER.search(self.ask)
+        )
         news = {term for term in self._news(text) if not term[0].isdecimal()}
         # A shared part may be a shorter name for the same thing.
         terms = terms_of(" ".join(said))

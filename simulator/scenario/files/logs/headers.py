@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from simulator.scenario.files.columns import MAX_COLUMNS
+from simulator.scenario.files.expected import is_expected
 from simulator.scenario.values import plain
 
 # In order of preference, without spaces and underscores.
@@ -51,6 +52,8 @@ class LogColumns:
             for field, names in _FIELDS.items()
             if (found := [name for name in names if name in folded])
         }
+        if expected := [at for at, header in enumerate(headers[:MAX_COLUMNS]) if is_expected(header)]:
+            places["expected"] = expected[0]
         # `user` is usually an id, and Dify's `message` is the whole prompt. Each is the query only if
         # nothing else is.
         if not ({"role", "text"} <= places.keys() or "query" in places) and "answer" in places:

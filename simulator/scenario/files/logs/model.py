@@ -31,6 +31,8 @@ class Message(NamedTuple):
     files: Sequence[str] = ()
     # In seconds: when a user's message was sent, or when a reply was complete.
     at: float | None = None
+    # The expected answer, from either row of the exchange.
+    expected: str = ""
 
 
 class LoggedTurn(NamedTuple):
@@ -39,6 +41,7 @@ class LoggedTurn(NamedTuple):
     reply: str = ""
     # Seconds since the reply before it.
     pause: float | None = None
+    expected: str = ""
 
 
 class Logged(NamedTuple):
@@ -76,6 +79,8 @@ class Logs:
                 sent_at = same[0].at
                 pause = None if not turns or sent_at is None or replied_at is None else sent_at - replied_at
                 turns.append(LoggedTurn("\n".join(texts), files, pause=pause))
+            if turns and (expected := "\n".join(message.expected for message in same if message.expected)):
+                turns[-1] = turns[-1]._replace(expected=expected)
         if turns:
             self.conversations.append(Logged(where, turns, persona, attributes))
             self.refuse_past_limit(len(self.conversations))

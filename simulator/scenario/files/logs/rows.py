@@ -105,7 +105,7 @@ class RowReader:
         self._logs.files_left_out += left_out
         entry = _Entry(
             where,
-            Message(role, text, files),
+            Message(role, text, files, expected=label("expected")),
             cell("answer")[:REPLY_CHARS] if columns.per_turn else None,
             _whole_time(label("date"), label("time")),
             _number(label("turn")),
@@ -242,7 +242,7 @@ def _in_order(group: list[_Entry], seconds: dict[str, float]) -> list[_Entry]:
 
 def _messages(entry: _Entry, at: float | None, has_bot: bool) -> Iterator[Message]:
     role = "bot" if entry.message.role == "system" and not has_bot else entry.message.role
-    yield Message(role, entry.message.text, entry.message.files, at)
+    yield entry.message._replace(role=role, at=at)
     if entry.answer is not None:
         yield Message("bot", entry.answer, at=None if at is None else at + entry.latency)
 
