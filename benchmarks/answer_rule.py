@@ -55,8 +55,8 @@ def cases(path: Path) -> Iterator[tuple[str, str, str, str]]:
             if not others:
                 continue
             other = draw.choice(others)
-            replies = {"right": key, "wrong": other} | {"other words": a for a in answers if a != key}
-            for kind, answer in replies.items():
+            replies = [("other words", answer) for answer in answers if answer != key][-1:]
+            for kind, answer in (("right", key), ("wrong", other), *replies):
                 written = _retyped(answer) if draw.random() < 0.3 else answer
                 yield kind, ask, key, draw.choice(SENTENCES).format(ask=ask, answer=written)
             for kind, trap in TRAPS.items():

@@ -8,7 +8,7 @@ from simulator.errors import InputError
 from simulator.plan.variants import Variants
 from simulator.scenario.attachments import Attachments, message_files
 from simulator.scenario.model import PersonaSpec, Scenario
-from simulator.scenario.steps import texts_of
+from simulator.scenario.steps import ScriptStep, texts_of
 from simulator.store.copies import copies_in
 
 _NO_FILES = {
@@ -49,9 +49,15 @@ def replays_text_only(scenario: Scenario, personas: list[PersonaSpec], opted_in:
 
 def without_files(personas: list[PersonaSpec]) -> list[PersonaSpec]:
     """For replayed personas. A message that was only a file is left out."""
-    scripts = ([text for line in spec.script or () for text in texts_of(line) if text] for spec in personas)
+    scripts = ([kept for line in spec.script or () if (kept := _text_only(line))] for spec in personas)
     pairs = zip(personas, scripts, strict=True)
     return [spec.model_copy(update={"script": script}) for spec, script in pairs if script]
+
+
+def _text_only(line: str | list[str] | ScriptStep) -> str | ScriptStep:
+    text = texts_of(line)[0]
+    answer = line.answer if isinstance(line, ScriptStep) else None
+    return ScriptStep(say=text, answer=answer) if text and answer else text
 
 
 def attachment_problems(
