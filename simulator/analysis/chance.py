@@ -26,5 +26,19 @@ def fisher_p(first: tuple[int, int], second: tuple[int, int]) -> float:
     return min(1.0, 2 * math.exp(min(log_p_value(*group, events, total) for group in (first, second))))
 
 
+def log_binomial_tail(count: int, total: int, share: float) -> float:
+    """The log of the chance of `count` or more among `total`, if each has the chance `share`."""
+    if count <= share * total:
+        return 0.0
+    first = _log_choose(total, count) + count * math.log(share) + (total - count) * math.log1p(-share)
+    term = terms = 1.0
+    for more in range(count, total):
+        term *= (total - more) * share / ((more + 1) * (1 - share))
+        terms += term
+        if term < 1e-12 * terms:
+            break
+    return first + math.log(terms)
+
+
 def _log_choose(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

@@ -17,12 +17,14 @@ from simulator.analysis.compare.model import (
     DifferingEndings,
     MovedNode,
     MovedPersona,
+    OfPair,
 )
 from simulator.analysis.coverage.model import Coverage
 from simulator.analysis.figures.labelled import Labelled
 from simulator.analysis.findings.model import Finding, Queue
 from simulator.analysis.realism.model import Realism
 from simulator.analysis.retest.model import Retest
+from simulator.analysis.verdict.model import Verdict
 from simulator.core.language import about, english
 from simulator.core.records import Spend
 from simulator.errors import InputError
@@ -64,6 +66,7 @@ class ThresholdResult(Struct):
     value: int | float | None
     passed: bool | None  # None where the run cannot decide it
     reason: str | None  # why it is undecided, or why it missed although `value` meets the rule
+    too_few: bool = False  # it would pass, but for the number of samples
 
 
 class ErrorGroup(Struct):
@@ -223,6 +226,13 @@ class CapacityStep(Struct, kw_only=True):
     termination_counts: dict[str, int] = {}
     cancelled_requests: int = 0
     canned_rate: float | None = None
+    too_few: bool = False  # nothing missed, but it had too few samples to hold
+
+
+def limiting_step(steps: list[CapacityStep]) -> CapacityStep | None:
+    """The lowest one above all that held."""
+    held = max((step.concurrency for step in steps if step.passed), default=0)
+    return min((s for s in steps if s.concurrency > held), key=lambda step: step.concurrency, default=None)
 
 
 class CapacityResult(Struct, kw_only=True):
@@ -250,15 +260,22 @@ class Comparison(Struct):
     nodes: list[ComparedNode] = []
     changed_replies: ChangedReplies = ChangedReplies()
     findings: list[ChangedFinding] = []
+    broken: list[OfPair] = []  # nearly every conversation failed, in both versions
+
+    @property
+    def new_faults(self) -> list[ChangedFinding]:
+        return [row for row in self.findings if row.change != "went"]
 
     @property
     def regressed(self) -> bool:
-        return any(row.verdict == "worse" for row in (*self.comparisons, *self.nodes))
+        is_worse = any(row.verdict == "worse" for row in (*self.comparisons, *self.nodes))
+        return is_worse or bool(self.new_faults or self.broken)
 
 
 class Summary(Struct, kw_only=True):
     run: str
     name: str | None
+    verdict: Verdict
     status: str
     detail: str | None
     started_at: str | None
@@ -272,7 +289,7 @@ class Summary(Struct, kw_only=True):
     capacity: CapacityResult | None
     comparison: Comparison | None
     coverage: Coverage | None = None  # None where no target has a DSL
-    findings: list[Finding] | None = None  # worst first; None in the summary of an earlier release
+    findings: list[Finding] = []  # worst first
     retest: Retest | None = None
     labels: Labelled | None = None
 

@@ -21,8 +21,10 @@ from simulator.analysis.findings.rule import TargetRows
 from simulator.analysis.model import CapacityResult, Comparison, RunWarning, Summary, TargetFigures
 from simulator.analysis.realism.measure import realism_figures
 from simulator.analysis.retest.outcomes import retest_of
+from simulator.analysis.verdict.case import Case
 from simulator.analysis.verdict.finding_thresholds import findings_verdict, node_error_rate
 from simulator.analysis.verdict.named_thresholds import named_verdict
+from simulator.analysis.verdict.record import reasons_of, run_verdict
 from simulator.analysis.verdict.thresholds import verdict
 from simulator.analysis.warnings.ports import with_port_shortage
 from simulator.analysis.warnings.rows import canned_warnings, run_warnings, target_warnings
@@ -36,10 +38,15 @@ def summarise(run: Run) -> Summary:
     conversations, turns = run.scan("conversations"), requests_of(run)
     # A capacity search passes its thresholds on some steps and misses them on others by design.
     rules = [] if manifest.capacity else thresholds_of(scenario)
-    targets, thresholds, warnings = {}, [], []
+    targets, thresholds, warnings, reasons = {}, [], [], {}
     graphs = read_graphs(run.paths)
     coverage = measure_coverage(run, graphs)
     findings = findings_of(run, coverage)
+    retest, of_run = retest_of(run, findings), list(run_warnings(manifest, scenario, turns))
+    capacity = msgspec.convert(manifest.capacity, CapacityResult) if manifest.capacity else None
+    if capacity:
+        capacity.warnings = of_run
+        capacity.queue = queue_of(TargetRows(run, manifest.targets[0]))
     for name in manifest.targets:
         # Before the rows are read, so that the two are never in memory together.
         canned = [] if manifest.capacity else _canned(conversations, turns, name, count_stuck=bool(rules))
@@ -48,7 +55,7 @@ def summarise(run: Run) -> Summary:
         found = with_port_shortage(target_warnings(rows, targets[name], scenario.load, rules), run, name)
         found += canned
         codes = {item.code for item in found}
-        thresholds += [
+        results = [
             coverage_verdict(rule, name, coverage)
             if rule.figure == "coverage"
             else findings_verdict(rule, name, findings, targets[name])
@@ -58,19 +65,20 @@ def summarise(run: Run) -> Summary:
             else verdict(rule, name, rows, targets[name], codes)
             for rule in rules
         ]
+        thresholds += results
+        own = [finding for finding in findings if finding.target == name]
+        reasons[name] = reasons_of(
+            Case(run, name, rows, targets[name], results, own, found, retest, capacity)
+        )
         warnings += [item.prefixed(name) for item in found] if len(manifest.targets) > 1 else found
-    of_run = list(run_warnings(manifest, scenario, turns))
     warnings += [*outage_warnings(run), *of_run, *note_warnings(run)]
-    capacity = msgspec.convert(manifest.capacity, CapacityResult) if manifest.capacity else None
-    if capacity:
-        capacity.warnings = of_run
-        capacity.queue = queue_of(TargetRows(run, manifest.targets[0]))
     comparison = _comparison(run, findings) if len(manifest.targets) > 1 else None
     if comparison:
         warnings += [item for item in comparison.warnings if item not in warnings]
     return Summary(
         run=manifest.run,
         name=scenario.name,
+        verdict=run_verdict(manifest.status, reasons, comparison),
         status=manifest.status,
         detail=manifest.detail,
         started_at=manifest.segments[0].started_at.isoformat() if manifest.segments else None,
@@ -84,7 +92,7 @@ def summarise(run: Run) -> Summary:
         comparison=comparison,
         coverage=coverage,
         findings=findings,
-        retest=retest_of(run, findings),
+        retest=retest,
         labels=labelled(run),
     )
 

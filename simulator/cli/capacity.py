@@ -19,7 +19,6 @@ from simulator.cli.options import (
     parse_flag_duration,
 )
 from simulator.cli.practice_scenario import start_practice
-from simulator.errors import ExitCode
 
 
 def capacity(
@@ -44,7 +43,7 @@ def capacity(
     """
     from simulator.analysis.model import Summary
     from simulator.cli.terminal import print_run, run_in_terminal
-    from simulator.jobs.capacity import exit_code_of, find_capacity
+    from simulator.jobs.capacity import find_capacity
     from simulator.runner.executor import RunOptions
     from simulator.scenario.overrides import parse_changes
     from simulator.views.capacity import step_line
@@ -66,8 +65,8 @@ def capacity(
         )
     )
     if as_json:
-        print(json.dumps(result.summary["capacity"], indent=2))
+        print(json.dumps(result.summary["capacity"] | {"verdict": result.verdict}, indent=2))
         print_warnings(Summary.of(result), console(stderr=True))
     else:
         print_run(result)
-    raise typer.Exit(code if code != ExitCode.DONE else exit_code_of(result))
+    raise typer.Exit(code)

@@ -55,7 +55,8 @@ def findings(
     # After a model has failed, an empty list would read as a healthy bot.
     if found or not failure:
         if as_json:
-            print(json.dumps({"findings": msgspec.to_builtins(found, enc_hook=plain)}, indent=2))
+            data = {"findings": msgspec.to_builtins(found, enc_hook=plain), "verdict": opened.verdict}
+            print(json.dumps(data, indent=2))
         else:
             print_findings(found, opened, console())
     if failure:

@@ -7,6 +7,8 @@ import typer
 from simulator.cli.language import choose_language
 from simulator.cli.options import AsJson, Changes, Dask, Lang, Out, RunArgument, Workers
 
+_NOTHING_HELD = {"level": "unchecked", "exit_code": 0, "targets": {}}
+
 
 def retest(
     run: RunArgument,
@@ -44,9 +46,10 @@ def retest(
     except NothingToRetest as error:
         console(stderr=as_json).print(safe(translate(str(error))), soft_wrap=True)
         if as_json:
-            print(json.dumps({"findings": [], "new": []}))
+            print(json.dumps({"findings": [], "new": [], "verdict": _NOTHING_HELD}))
         return
     if not as_json:
         print_and_exit(new, code)
-    print(json.dumps(new.summary["retest"] | {"folder": str(new.folder)}, ensure_ascii=False, indent=2))
+    more = {"folder": str(new.folder), "verdict": new.verdict}
+    print(json.dumps(new.summary["retest"] | more, ensure_ascii=False, indent=2))
     raise typer.Exit(code)

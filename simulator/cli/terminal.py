@@ -27,6 +27,7 @@ from simulator.views.names import sentences
 from simulator.views.progress import ProgressView
 from simulator.views.summary import print_summary, print_warnings
 from simulator.views.text import console, safe
+from simulator.views.verdict import print_verdict
 
 
 class _FolderOutput(Output):
@@ -73,6 +74,7 @@ def print_run(run: Run, *, resumable: bool = True) -> None:
     screen, summary = console(), Summary.of(run)
     if summary.capacity:
         print_capacity(summary.capacity, screen)
+        print_verdict(summary.verdict, screen)
         if summary.detail:
             screen.print(safe(translate(summary.detail), "bold red"), soft_wrap=True)
     else:

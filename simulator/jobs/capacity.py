@@ -6,16 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import msgspec
-
 from simulator.analysis.capacity.steps import StepJudge
-from simulator.analysis.model import CapacityResult, CapacityStep
+from simulator.analysis.model import CapacityResult, CapacityStep, limiting_step
 from simulator.core.language import english
 from simulator.core.language.stored import decode_whole, encode_whole
 from simulator.core.metrics import Use, metric_named
 from simulator.core.timing.eventloop import finish_before_cancelling
 from simulator.engine.state import Halt
-from simulator.errors import DoppelsimError, ExitCode, InputError
+from simulator.errors import DoppelsimError, InputError
 from simulator.jobs.run import write_results
 from simulator.plan.schedule import Shard
 from simulator.runner.executor import RunOptions
@@ -46,14 +44,6 @@ def next_concurrency(tried: Mapping[int, bool], lowest: int, highest: int) -> in
     if bad is None:
         return min(2 * good, highest)
     return None if bad - good <= max(1, _PRECISION * good) else (good + bad) // 2
-
-
-def exit_code_of(run: Run) -> ExitCode:
-    """Of a search that finished."""
-    result = msgspec.convert(run.manifest.capacity, CapacityResult)
-    if result.capacity is not None:
-        return ExitCode.DONE
-    return ExitCode.MISSED if result.steps[0].passed is False else ExitCode.COULD_NOT_RUN
 
 
 async def find_capacity(
@@ -91,7 +81,7 @@ class _Search:
     async def run(self) -> Run:
         runner, halt = self._runner, None
         self._store_result(complete=False)
-        while level := next_concurrency({s.concurrency: bool(s.passed) for s in self._steps}, *self._bounds):
+        while level := next_concurrency(self._tried(), *self._bounds):
             setup = _at(self._setup, level, self._seconds)
             halt = await runner.run(setup, Shard(step=len(self._steps) + 1, first_number=self._next_number))
             if halt and halt.status != "aborted":
@@ -103,6 +93,10 @@ class _Search:
                 break
         self._store_result(complete=halt is None)
         return await write_results(runner, halt)
+
+    def _tried(self) -> dict[int, bool]:
+        """A low step often has too few samples to hold. The higher ones will have more."""
+        return {step.concurrency: step.passed or step.too_few for step in self._steps}
 
     async def _bot_is_down(self, step: CapacityStep) -> Halt | None:
         """If a step has brought the bot down, every lower step would fail too and give a false limit."""
@@ -136,9 +130,8 @@ class _Search:
             )
 
     def _store_result(self, *, complete: bool) -> None:
-        failed = (step for step in self._steps if not step.passed)
-        limit = min(failed, key=lambda step: step.concurrency, default=None)
         good = max((step.concurrency for step in self._steps if step.passed), default=None)
+        limit = limiting_step(self._steps)
         limited_by, detail = (
             (limit.limited_by, limit.detail) if limit else ("max" if complete else None, None)
         )

@@ -2,11 +2,14 @@
 
 import os
 import shutil
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from simulator.analysis.coverage.traffic import keep_traffic
 from simulator.analysis.summary import summarise
 from simulator.core.language import english, in_scenario_language
+from simulator.core.language.stored import decode_whole, encode_whole
 from simulator.core.timing.eventloop import in_thread
 from simulator.jobs.answers import refresh_answers
 from simulator.jobs.stored_people import stored_people
@@ -20,6 +23,19 @@ from simulator.store.tables import write_tables
 from simulator.views.html import render_report
 
 
+class StoredRun(Run):
+    """A summary with no verdict is of an earlier release. It is worked out again, and its file stays."""
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        stored = super().summary
+        return stored if "verdict" in stored else self.worked_out()
+
+    def worked_out(self) -> dict[str, Any]:
+        summary: dict[str, Any] = decode_whole(encode_whole(summarise(self)), dict)
+        return summary
+
+
 async def report_folder(path: Path) -> Run:
     """Writes the run's summary and report again."""
     return await in_thread(lambda: open_run(path, rewrite=True))
@@ -30,7 +46,7 @@ def open_run(path: str | os.PathLike[str], *, rewrite: bool = False) -> Run:
     folder = RunFolder(Path(path))
     manifest = folder.read_manifest()
     if not (rewrite or _lacks_tables(folder, manifest) or not folder.summary_file.exists()):
-        return Run(folder, manifest)
+        return StoredRun(folder, manifest)
     with folder.locked():
         return write_report(recover_run(folder))
 
@@ -50,7 +66,7 @@ def recover_run(folder: RunFolder) -> Run:
         stored = Run(folder, manifest)
         refresh_judgments(stored, stored_people(stored))
         folder.write_manifest(manifest)
-    return Run(folder, manifest)
+    return StoredRun(folder, manifest)
 
 
 def note_kill(folder: RunFolder, manifest: Manifest) -> None:

@@ -71,8 +71,8 @@ async def write_results(runner: SegmentRunner, halt: Halt | None) -> Run:
 
     try:
         run = await in_thread(write)
-        if manifest.detail == NO_REPLY and _missed_through_failures(run):
-            # Thresholds, expectations or a retest have given a verdict on the bot, so the run did its job.
+        if manifest.detail == NO_REPLY and _bot_failed(run):
+            # That is a verdict on the bot, so the run did its job.
             manifest.status, manifest.detail = "finished", None
             run = await in_thread(write)
         return run
@@ -90,11 +90,8 @@ def _got_reply(manifest: Manifest) -> bool:
     return any(segment.bot.calls for segment in manifest.segments)
 
 
-def _missed_through_failures(run: Run) -> bool:
-    summary = Summary.of(run)
-    verdicts = summary.capacity.steps if summary.capacity else summary.thresholds
-    has_failures = any(target.failed_requests for target in summary.targets.values())
-    return has_failures and False in [*(item.passed for item in verdicts), *run.other_verdicts()]
+def _bot_failed(run: Run) -> bool:
+    return any(target.failed_requests for target in Summary.of(run).targets.values())
 
 
 def check_judge_key(setup: Setup) -> None:

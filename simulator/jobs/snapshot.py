@@ -9,17 +9,15 @@ from typing import Any
 
 import polars as pl
 
-from simulator.analysis.summary import summarise
-from simulator.core.language.stored import decode_whole, encode_whole
 from simulator.errors import FolderInUse, RunError
-from simulator.jobs.report import open_run
+from simulator.jobs.report import StoredRun, open_run
 from simulator.store.folder import RunFolder
 from simulator.store.journal import JournalIndex, read_checkpoints
 from simulator.store.run import Run
 from simulator.store.tables import write_tables
 
 
-class Snapshot(Run):
+class Snapshot(StoredRun):
     """The conversations that had ended when it was made."""
 
     def __init__(self, folder: RunFolder) -> None:
@@ -46,8 +44,7 @@ class Snapshot(Run):
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        summary: dict[str, Any] = decode_whole(encode_whole(summarise(self)), dict)
-        return summary
+        return self.worked_out()
 
 
 def open_run_or_snapshot(path: str | os.PathLike[str]) -> Run:

@@ -13,7 +13,6 @@ from simulator.scenario.model import Scenario
 from simulator.scenario.validation import validate
 from simulator.store.folder import TABLES, Manifest, RunFolder
 from simulator.store.schema import KEY, SCHEMAS
-from simulator.store.unmet import expectation_verdicts
 
 
 class Run:
@@ -107,22 +106,11 @@ class Run:
         return validate(Scenario, self.manifest.scenario, str(self.paths.manifest_file))
 
     @property
-    def exit_code(self) -> ExitCode:
-        """What `doppelsim run` exits with for this result."""
-        if self.status == "interrupted":
-            return ExitCode.INTERRUPTED
-        if self.status != "finished":
-            return ExitCode.COULD_NOT_RUN
-        verdicts = [threshold["passed"] for threshold in self.summary["thresholds"]]
-        return ExitCode.of_verdicts([*verdicts, *self.other_verdicts()])
+    def verdict(self) -> dict[str, Any]:
+        verdict: dict[str, Any] = self.summary["verdict"]
+        return verdict
 
-    def other_verdicts(self) -> list[bool | None]:
-        """A retest's, or those of the expectations. A capacity search overloads the bot, so it has none."""
-        if retest := self.summary.get("retest"):
-            results = {item["result"] for item in retest["findings"]}
-            if retest["new"] or "still_failing" in results:
-                return [False]
-            return [True if "fixed" in results else None]
-        if self.manifest.capacity:
-            return []
-        return expectation_verdicts(self.scan("checks"), self.scan("conversations"))
+    @property
+    def exit_code(self) -> ExitCode:
+        """What the command that made this run exits with."""
+        return ExitCode(self.verdict["exit_code"])

@@ -6,9 +6,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from simulator.analysis.model import CapacityResult, CapacityStep
+from simulator.analysis.model import CapacityResult, CapacityStep, limiting_step
 from simulator.core.language import tr, translate
-from simulator.views.limits import limit_sentence, limiting_step
+from simulator.views.limits import limit_sentence
 from simulator.views.names import ending_with_code, listed, sentences, warning_text
 from simulator.views.text import number, percent, plain_table, safe
 
@@ -39,7 +39,7 @@ def limit_sentences(result: CapacityResult) -> str:
     """What limited the search, and the detail. A search with no step makes no claim."""
     if not result.steps:
         return ""
-    if step := limiting_step(result):
+    if step := limiting_step(result.steps):
         return sentences(limit_sentence(step), translate(result.detail))
     at_max = tr("The search ended at --max: the bot may take more.") if result.limited_by == "max" else None
     return sentences(at_max, translate(result.detail))

@@ -15,8 +15,10 @@ from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import english, tr, tr_plural, translate
 from simulator.scenario.behaviours import Behaviours
 from simulator.store.run import Run
+from simulator.views.capacity import queue_sentences
 from simulator.views.names import listed
 from simulator.views.text import one_line, percent, safe
+from simulator.views.verdict import print_verdict
 
 IN_SUMMARY = 3
 NOTHING_TESTED = english("No findings, but nothing was tested: the run has no measured reply.")
@@ -34,6 +36,11 @@ def heading(findings: Sequence[Finding]) -> str:
 
 def looked_for() -> str:
     return tr("Looked for: {kinds}.", kinds=listed(map(translate, FINDING_KINDS.values())))
+
+
+def beside_the_queue(findings: Sequence[Finding]) -> list[Finding]:
+    """A capacity search tells of its queue itself."""
+    return [finding for finding in findings if finding.kind != "queueing"]
 
 
 def was_tested(summary: Summary) -> bool:
@@ -94,11 +101,7 @@ def place_text(example: Example) -> str:
 
 def finding_lines(summary: Summary, width: int) -> Iterator[Text]:
     """The few lines that open the closing summary."""
-    if (findings := summary.findings) is None:
-        return
-    if not findings:
-        none = tr("No findings: no failure, loop, giving up, leak, wrong language or slow node.")
-        yield Text(none, "green") if was_tested(summary) else Text(translate(NOTHING_TESTED), "yellow")
+    if not (findings := summary.findings):
         return
     yield Text.assemble(
         (heading(findings), "bold red"), " ", tr("(`doppelsim findings` has examples and advice)")
@@ -124,9 +127,16 @@ def print_findings(findings: Sequence[Finding], run: Run, screen: Console) -> No
         else:
             screen.print("   " + line.plain, soft_wrap=True)
 
+    summary = Summary.of(run)
+    print_verdict(summary.verdict, screen)
+    screen.print()
+    if summary.capacity and (queue := queue_sentences(summary.capacity)):
+        screen.print(safe(queue), soft_wrap=not screen.is_terminal)
+        if not (findings := beside_the_queue(findings)):
+            return
     if not findings:
         lines = (english("No findings."), looked_for(), NOT_LOOKED_FOR)
-        for line in lines if was_tested(Summary.of(run)) else (NOTHING_TESTED,):
+        for line in lines if was_tested(summary) else (NOTHING_TESTED,):
             screen.print(translate(line), soft_wrap=not screen.is_terminal)
         return
     screen.print(Text(heading(findings), "bold red"))

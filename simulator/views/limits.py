@@ -1,16 +1,11 @@
 """What limited a capacity search, in a sentence, for the terminal and the report."""
 
-from simulator.analysis.model import CapacityResult, CapacityStep
+from simulator.analysis.model import CapacityStep
 from simulator.core.language import tr, tr_plural
 from simulator.core.metrics import QUANTILES, metric_named
 from simulator.scenario.rules import Rule, parse_rule
 from simulator.views.names import metric_name
 from simulator.views.text import percent
-
-
-def limiting_step(result: CapacityResult) -> CapacityStep | None:
-    failed = (step for step in result.steps if not step.passed)
-    return min(failed, key=lambda step: step.concurrency, default=None)
 
 
 def limiting_rule(step: CapacityStep) -> Rule | None:

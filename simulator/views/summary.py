@@ -16,13 +16,12 @@ from simulator.views.coverage import coverage_lines
 from simulator.views.findings import IN_SUMMARY, finding_lines
 from simulator.views.labelled import label_sentences
 from simulator.views.names import ending_with_code, listed, sentences, warning_text
-from simulator.views.outcome import outcome_of
 from simulator.views.realism import realism_lines
 from simulator.views.retest import print_retest
 from simulator.views.text import not_measured, number, one_line, percent, safe, timespan
+from simulator.views.verdict import verdict_lines
 
 _PERSONAS, _ERRORS, _LINES = 7, 3, 22
-_OUTCOME_STYLES = {"good": "bold green", "bad": "bold red", "unsure": "bold yellow"}
 
 
 def print_summary(summary: Summary, screen: Console) -> None:
@@ -67,9 +66,7 @@ def print_warnings(summary: Summary, screen: Console) -> None:
 def _top(summary: Summary, width: int, personas: int) -> Iterator[RenderableType]:
     several = len(summary.targets) > 1
     prefixes = {name: f"{name}: " if several else "" for name in summary.targets}
-    for name, prefix in prefixes.items():
-        outcome = outcome_of(summary, name)
-        yield safe(prefix + outcome.text, _OUTCOME_STYLES[outcome.level])
+    yield from verdict_lines(summary.verdict)
     yield from finding_lines(summary, width)
     if several:
         yield from tables.side_by_side(summary.targets)
@@ -82,9 +79,7 @@ def _top(summary: Summary, width: int, personas: int) -> Iterator[RenderableType
             yield from _error(error, prefixes[name])
     if summary.coverage:
         shown = {
-            finding.node_id
-            for finding in (summary.findings or ())[:IN_SUMMARY]
-            if kind_of(finding).needs == "dsl"
+            finding.node_id for finding in summary.findings[:IN_SUMMARY] if kind_of(finding).needs == "dsl"
         }
         yield from coverage_lines(summary.coverage, width, shown)
 

@@ -10,7 +10,6 @@ from simulator.core.language import tr, translate
 from simulator.core.metrics import FIGURES, QUANTILES
 from simulator.views.diversity import diversity_line
 from simulator.views.names import ending_name, ending_with_code, listed, node_names, short_names
-from simulator.views.outcome import ending_shares
 from simulator.views.text import money, not_measured, number, percent, plain_table, safe
 
 _STAGES, _TURNS, _NODES = 8, 6, 3
@@ -35,6 +34,16 @@ def side_by_side(targets: Mapping[str, TargetFigures]) -> Iterator[Table]:
         )
     yield _with_whole_numbers(table)
     yield labelled((name, _endings(figures, 0)) for name, figures in targets.items())
+
+
+def ending_shares(figures: TargetFigures | PersonaFigures) -> list[tuple[str, int, float]]:
+    """Cause, count and share, commonest first.
+
+    The shares are of all measured conversations. Those in `termination` leave out what the bot did not end,
+    so they can read 100% in a run that was mostly lost.
+    """
+    counts = sorted(figures.termination_counts.items(), key=lambda item: -item[1])
+    return [(cause, count, count / figures.conversations) for cause, count in counts if count]
 
 
 def labelled(rows: Iterable[tuple[str, str]]) -> Table:

@@ -14,7 +14,6 @@ from simulator.core.language import in_language, translate
 from simulator.errors import InputError
 from simulator.views.limits import limit_sentence
 from simulator.views.names import short_names
-from simulator.views.outcome import outcome_of
 from simulator.views.summary import print_summary
 from simulator.views.wrapping import WrappingConsole
 from tests.support.runs import conversation, stored_run, turn
@@ -31,22 +30,6 @@ def printed(summary):
     screen = Console(file=io.StringIO(), width=80, height=60)
     print_summary(summary, screen)
     return screen.file.getvalue()
-
-
-@pytest.mark.parametrize(
-    ("counts", "level", "start"),
-    [
-        ((40, 0, 0), "good", "It went well: 0 of 40 conversations failed (0%)."),
-        ((29, 11, 0), "bad", "There were problems: 11 of 40 conversations failed (27.5%)."),
-        ((3, 2, 35), "bad", "There were problems: 2 of 5 conversations failed (40%). 35 more were cut"),
-        ((5, 0, 35), "unsure", "The result is unclear: only 5 of 40 conversations"),
-        ((0, 0, 4), "unsure", "There is no result"),
-    ],
-)
-def test_the_first_sentence_says_how_it_went(tmp_path, counts, level, start):
-    summary = summarise(stored_run(tmp_path, rows(*counts)))
-    assert outcome_of(summary).level == level and outcome_of(summary).text.startswith(start)
-    assert printed(summary).startswith(start[:40])
 
 
 def test_a_run_that_was_mostly_lost_reads_no_100_percent(tmp_path):

@@ -37,6 +37,7 @@ class _Outcome(NamedTuple):
     passed: bool | None
     limited_by: str | None = None
     detail: str | None = None
+    too_few: bool = False
 
 
 class StepJudge:
@@ -69,7 +70,7 @@ class StepJudge:
         ]
         canned = self._canned(step, scenario, marks, endings)
         outcome = _failure(verdicts, figures, abort_reason) or canned or _doubt(verdicts, warnings, figures)
-        if outcome.passed:
+        if outcome.passed or outcome.too_few:
             self._held.append(marks.select("turn", "form", "stuck", "latency_ms"))
         seconds = figures.seconds if abort_reason else self._seconds
         return CapacityStep(
@@ -89,6 +90,7 @@ class StepJudge:
             termination_counts=endings,
             cancelled_requests=figures.cancelled_requests,
             canned_rate=canned_share(marks),
+            too_few=outcome.too_few,
         )
 
     def _canned(
@@ -181,9 +183,10 @@ def _doubt(
             "simulator",
             english("{lost} conversations were dropped or lost their persona model.", lost=lost),
         )
-    if unsure := next((item for item in verdicts if item.passed is None), None):
-        advice = " " + english("Try a longer --step-duration.") if unsure.value is None else ""
-        return _Outcome(
-            None, unsure.rule, english("It cannot be judged: {reason}.", reason=unsure.reason) + advice
-        )
+    if undecided := [item for item in verdicts if item.passed is None]:
+        unsure = undecided[0]
+        is_thin = all(item.too_few for item in undecided)
+        advice = " " + english("Try a longer --step-duration.") if unsure.value is None or is_thin else ""
+        detail = english("It cannot be judged: {reason}.", reason=unsure.reason) + advice
+        return _Outcome(None, unsure.rule, detail, is_thin)
     return _Outcome(True)

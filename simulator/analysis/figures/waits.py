@@ -45,7 +45,7 @@ def _earlier_attempts() -> pl.Expr:
 
 
 def counted_waits(turns: pl.DataFrame, timing: str) -> pl.DataFrame:
-    """For any timing: `wait`, its parts `connecting` and `earlier`, and `error`. `wait` is never null.
+    """For any timing: `wait`, which is never null, its parts `connecting` and `earlier`, and `error`.
 
     For a request that failed or was cancelled, `wait` is a lower bound. `complete` is false where the
     request ended before the timing did.
@@ -69,7 +69,8 @@ def counted_waits(turns: pl.DataFrame, timing: str) -> pl.DataFrame:
         wait = pl.coalesce(timing, pl.when(failed & applies & pl.col("ttft_ms").is_null()).then(latency))
     else:
         wait = pl.when(~failed).then(timing)
-    waits = turns.select("error", wait=wait, connecting=connecting, earlier=earlier, complete=complete)
+    kept = ("error", "segment", "sent_at", "latency_ms")
+    waits = turns.select(*kept, wait=wait, connecting=connecting, earlier=earlier, complete=complete)
     return waits.drop_nulls("wait")
 
 

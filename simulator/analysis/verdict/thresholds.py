@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from simulator.analysis.figures.stretches import bad_stretch
 from simulator.analysis.figures.target import (
     FAILED,
     SUCCEEDED,
@@ -21,42 +22,60 @@ from simulator.analysis.figures.target import (
 from simulator.analysis.figures.waits import counted_waits
 from simulator.analysis.model import HeadlineFigures, JudgeCounts, ThresholdResult
 from simulator.core.language import english
-from simulator.core.metrics import metric_named
+from simulator.core.metrics import QUANTILES, metric_named
 from simulator.core.net.settings import PORT_SHORTAGE
 from simulator.scenario.rules import Rule
 
 # A cancelled request was stalled if it had waited this long, and this many times as long as any reply took.
 _STALLED_MS, _STALLED_FACTOR = 1000.0, 2.0
 _WAIT, _CANCELLED = pl.col("wait"), pl.col("error") == "cancelled"
+_NOT_MEASURED = english("nothing was measured")
 _SATURATED = english("the simulator was saturated, so the miss may be its own")
 
 
 class _Outcome(NamedTuple):
     passed: bool | None
     reason: str | None = None
+    too_few: bool = False
 
 
 def verdict(
     rule: Rule, target: str, rows: Rows, figures: HeadlineFigures, warning_codes: Collection[str]
 ) -> ThresholdResult:
     value = figure_at(figures, rule.metric) if figures.requests or figures.conversations else None
-    outcome = (
-        _Outcome(None, english("nothing was measured")) if value is None else _Outcome(rule.holds(value))
-    )
+    outcome = _Outcome(None, _NOT_MEASURED) if value is None else _Outcome(rule.holds(value))
     if metric_named(rule.metric).kind == "ms":
-        short = PORT_SHORTAGE in warning_codes
-        outcome = _timing_outcome(
-            rule, rows, outcome, saturated=short or "generator_saturated" in warning_codes
-        )
-        if short and outcome.reason == _SATURATED:
-            outcome = _Outcome(None, english("this machine was short of ports, so the miss may be its own"))
+        outcome = timing_outcome(rule, rows, value, warning_codes)
+    elif outcome.passed and rule.statistic in QUANTILES:
+        outcome = too_few(rule, figures.distribution(rule.figure).n) or outcome
     elif value is not None and rule.figure == "judge":
         outcome = _with_unjudged(rule, figures.judge_counts[rule.statistic]) or outcome
     elif outcome.passed and rule.metric == "requests_per_second":
         outcome = _without_failures(rule, rows, figures) or outcome
     elif outcome.passed and rule.metric in ("error_rate", "conversation_error_rate"):
-        outcome = _with_stalled(rule, rows, figures) or outcome
+        outcome = _failing_stretch(rule, rows) or _with_stalled(rule, rows, figures) or outcome
     return ThresholdResult(rule.text, target, rule.metric, value, *outcome)
+
+
+def too_few(rule: Rule, samples: int) -> _Outcome | None:
+    """To pass, a percentile needs one sample beyond it."""
+    if rule.statistic not in QUANTILES or samples >= (needed := round(1 / (1 - QUANTILES[rule.statistic]))):
+        return None
+    why = english("it needs {needed:,} samples, and has {samples:,}", needed=needed, samples=samples)
+    return _Outcome(None, why, too_few=True)
+
+
+def timing_outcome(rule: Rule, rows: Rows, value: float | None, warning_codes: Collection[str]) -> _Outcome:
+    """`value` is the rule's figure."""
+    of_figure = _Outcome(None, _NOT_MEASURED) if value is None else _Outcome(rule.holds(value))
+    short = PORT_SHORTAGE in warning_codes
+    saturated = short or "generator_saturated" in warning_codes
+    outcome = _timing_outcome(rule, rows, of_figure, saturated=saturated)
+    if short and outcome.reason is _SATURATED:
+        return _Outcome(None, english("this machine was short of ports, so the miss may be its own"))
+    if outcome.passed:
+        return too_few(rule, rows.turns[rule.figure].filter(rows.turns["error"].is_null()).count()) or outcome
+    return outcome
 
 
 def _timing_outcome(rule: Rule, rows: Rows, of_figure: _Outcome, *, saturated: bool) -> _Outcome:
@@ -75,6 +94,8 @@ def _timing_outcome(rule: Rule, rows: Rows, of_figure: _Outcome, *, saturated: b
         )
     if not of_figure.passed:
         return of_figure
+    if slow := _slow_stretch(rule, pl.concat([replies, failures]).with_columns(bad=too_long)):
+        return _Outcome(None, _SATURATED) if saturated else slow
     if _misses(rule, replies, failures, cancelled):
         return _Outcome(
             None, english("requests that were cancelled had already waited long enough to overturn it")
@@ -85,6 +106,34 @@ def _timing_outcome(rule: Rule, rows: Rows, of_figure: _Outcome, *, saturated: b
             None, english("requests timed out before the rule's limit and could overturn it; raise `timeout`")
         )
     return of_figure
+
+
+def _slow_stretch(rule: Rule, waits: pl.DataFrame) -> _Outcome | None:
+    allowed = 1 - QUANTILES.get(rule.statistic, 0.5)
+    if (stretch := bad_stretch(waits, allowed)) is None or not _misses(rule, stretch.requests):
+        return None
+    why = english(
+        "it was {waited:,.0f} ms for {seconds:,.0f} s, from {start:,.0f} s into the run",
+        waited=_statistic(rule, stretch.requests),
+        seconds=stretch.seconds,
+        start=stretch.start,
+    )
+    return _Outcome(False, why)
+
+
+def _failing_stretch(rule: Rule, rows: Rows) -> _Outcome | None:
+    if rule.metric != "error_rate" or not rule.is_upper_limit:
+        return None
+    ended = rows.turns.filter(SUCCEEDED | FAILED).select("segment", "sent_at", "latency_ms", bad=FAILED)
+    if (stretch := bad_stretch(ended, rule.limit)) is None:
+        return None
+    why = english(
+        "it was {share:.1%} for {seconds:,.0f} s, from {start:,.0f} s into the run",
+        share=stretch.requests["bad"].mean(),
+        seconds=stretch.seconds,
+        start=stretch.start,
+    )
+    return _Outcome(False, why)
 
 
 def _statistic(rule: Rule, *waits: pl.DataFrame) -> float | None:

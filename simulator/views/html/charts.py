@@ -6,11 +6,11 @@ from msgspec.structs import asdict
 
 from simulator.analysis.figures import series
 from simulator.analysis.figures.target import Figures, requests_of
-from simulator.analysis.model import CapacityResult, CapacityStep, Summary, TargetFigures
+from simulator.analysis.model import CapacityResult, CapacityStep, Summary, TargetFigures, limiting_step
 from simulator.core.metrics import metric_named
 from simulator.scenario.rules import parse_rule
 from simulator.store.run import Run
-from simulator.views.limits import amount_beside, limiting_rule, limiting_step
+from simulator.views.limits import amount_beside, limiting_rule
 from simulator.views.names import metric_name
 
 # The curve always has these. Any other figure gets a panel only if it limited the search.
@@ -55,7 +55,7 @@ def _capacity(capacity: CapacityResult | None) -> Figures | None:
 
 
 def _limits(capacity: CapacityResult, steps: list[CapacityStep]) -> Iterator[Figures]:
-    last = limiting_step(capacity)
+    last = limiting_step(capacity.steps)
     limiting = last and limiting_rule(last)
     texts = (row.rule for step in steps for row in step.thresholds if row.metric in _ON_THE_CURVE)
     rules = {text: parse_rule(text) for text in texts} | ({limiting.text: limiting} if limiting else {})

@@ -16,7 +16,7 @@ from simulator.analysis.transcripts.error_links import ErrorLinks
 from simulator.core.endings import CAUSES, FAULT_OF
 from simulator.errors import RunError
 from simulator.store.run import Run
-from simulator.views import compare, coverage, findings, limits, names, realism, retest, text
+from simulator.views import compare, coverage, findings, limits, names, realism, retest, text, verdict
 from simulator.views.capacity import limit_sentences
 from simulator.views.diversity import diversity_line
 from simulator.views.html import comparison as verdicts
@@ -26,7 +26,6 @@ from simulator.views.html.embedding import fitted_transcripts, script_json, serv
 from simulator.views.html.flow import FlowView
 from simulator.views.html.messages import install_messages, script_messages
 from simulator.views.labelled import label_sentences
-from simulator.views.outcome import outcome_of
 
 _HERE = Path(__file__).parent
 _SCRIPTS = (
@@ -146,7 +145,7 @@ def _environment(*more_templates: Path) -> Environment:
         endings=endings,
         limits=limits,
         limit_sentences=limit_sentences,
-        outcome_of=outcome_of,
+        verdict_words=verdict,
         coverage_words=coverage,
         retest_words=retest,
         finding_words=findings,

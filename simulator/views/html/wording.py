@@ -82,16 +82,9 @@ def recorded(total: int, summary: Summary) -> str:
     if len(summary.targets) > 1:
         count = tr("{conversations} with {n:,} targets", conversations=count, n=len(summary.targets))
     unmeasured = total - sum(target.conversations for target in summary.targets.values())
-    # A capacity search measures requests, also those of conversations that began in a warm-up.
-    if unmeasured and not summary.capacity:
+    if unmeasured:
         return tr("{conversations}, {n:,} of them not measured", conversations=count, n=unmeasured)
     return count
-
-
-def left_out(conversations: int, capacity: CapacityResult | None) -> str:
-    if capacity:
-        return tr("all steps together, without {n:,} at a step's start or end", n=conversations)
-    return tr("without {n:,} in the warm-up", n=conversations)
 
 
 def load_shape(load: LoadSettings) -> str:

@@ -118,12 +118,12 @@ async def with_run(
 
 
 def stored_summary(run: Run) -> Summary | None:
-    """None if it is missing or damaged, or if the release that wrote it did not look for findings."""
+    """None if it is missing or damaged, or if the release that wrote it gave no verdict."""
     try:
         summary = Summary.of(run)
     except (OSError, InputError):
         return None
-    return summary if summary.findings is not None and summary.targets else None
+    return summary if summary.targets else None
 
 
 def state_of(folder: RunFolder, manifest: Manifest) -> State:

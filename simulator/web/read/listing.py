@@ -10,6 +10,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from simulator.analysis.model import Summary
+from simulator.analysis.verdict.model import LEVELS
 from simulator.core.endings import BOT_OUTCOMES, RESUMED_CAUSES
 from simulator.core.language import current_language, tr, translate
 from simulator.errors import DoppelsimError
@@ -18,10 +19,9 @@ from simulator.practice.variables import has_stand_in, is_practice
 from simulator.scenario.secrets import endpoints_in
 from simulator.store.folder import Manifest, RunFolder
 from simulator.store.run import Run
-from simulator.views import retest
+from simulator.views import retest, verdict
 from simulator.views.compare import comparison_headline
 from simulator.views.html.wording import capacity_headline
-from simulator.views.outcome import outcome_of
 from simulator.web.read.library import Stamp, checked_folder, library_of, stamp_of, state_of, stored_summary
 from simulator.web.workspace import Workspace
 
@@ -31,12 +31,16 @@ _BOT_KEYS = ("type", "url", "model", "inputs")
 class Result(NamedTuple):
     """What the list keeps of a summary, in the reader's language."""
 
-    level: str  # good, bad, unsure, or nothing for a result that is no verdict
+    tone: str  # of the verdict's level
     headline: str
-    finding: str  # the worst
+    lines: list[verdict.Line]
     conversations: int
     has_figures: bool
     has_gaps: bool
+
+    @property
+    def reason(self) -> str:
+        return min(self.lines, key=lambda line: LEVELS.index(line.level)).text
 
 
 @dataclass
@@ -176,29 +180,24 @@ def work_out_result(workspace: Workspace, entry: Entry) -> None:
 def result_of(summary: Summary) -> Result:
     targets = summary.targets.values()
     ended = {cause for figures in targets for cause, count in figures.termination_counts.items() if count}
-    worst = summary.findings[0].title if summary.findings and not summary.capacity else ""
     return Result(
-        *_headline(summary),
-        finding=translate(worst),
+        verdict.TONES[summary.verdict.level],
+        _headline(summary),
+        verdict.worst_lines(summary.verdict),
         conversations=sum(figures.conversations + figures.warm_up_conversations for figures in targets),
         has_figures=any(figures.latency_ms.n for figures in targets) and not ended.isdisjoint(BOT_OUTCOMES),
         has_gaps=bool(summary.planned and ended & RESUMED_CAUSES),
     )
 
 
-def _headline(summary: Summary) -> tuple[str, str]:
+def _headline(summary: Summary) -> str:
     if summary.retest:
-        results = {item.result for item in summary.retest.findings}
-        is_fixed = results == {"fixed"} and summary.status == "finished"
-        level = (
-            "bad" if summary.retest.new or "still_failing" in results else "good" if is_fixed else "unsure"
-        )
-        return level, retest.headline(summary.retest)
+        return retest.headline(summary.retest)
     if summary.capacity:
-        return "unsure" if summary.capacity.capacity is None else "", capacity_headline(summary.capacity)
+        return capacity_headline(summary.capacity)
     if summary.comparison:
-        return "bad" if summary.comparison.regressed else "", comparison_headline(summary.comparison)
-    return outcome_of(summary)
+        return comparison_headline(summary.comparison)
+    return verdict.headline(summary.verdict.level)
 
 
 def _has_one_result(entry: Entry, manifest: Manifest) -> bool:

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 from simulator.analysis.compare.result import compare_runs
 from simulator.analysis.model import Comparison, Summary
-from simulator.core.language import current_language, tr
+from simulator.core.language import current_language, tr, translate
 from simulator.views.compare import row_name
 from simulator.views.names import listed
-from simulator.views.outcome import outcome_of
 from simulator.web.read.library import library_of
 from simulator.web.read.listing import Entry, run_url, work_out_result
 from simulator.web.workspace import Workspace
@@ -50,7 +49,8 @@ def _trend(workspace: Workspace, entry: Entry) -> Trend:
 def trend_of(comparison: Comparison, old: Summary, new: Summary) -> Trend:
     rows = [*comparison.comparisons, *comparison.nodes]
     worse, better = ([row_name(row) for row in rows if row.verdict == name] for name in ("worse", "better"))
-    if worse:
+    if comparison.regressed:
+        worse = [*(translate(row.finding.title) for row in comparison.new_faults), *worse]
         return Trend("worse", tr("Partly worse") if better else tr("Worse than before"), _some(worse))
     if not better:
         return Trend("", tr("No clear change"))
@@ -65,10 +65,8 @@ def _may_hide_harm(comparison: Comparison, old: Summary, new: Summary) -> bool:
     missed = [sum(rule.passed is False for rule in summary.thresholds) for summary in (old, new)]
     return (
         (now.conversation_error_rate or 0) > (before.conversation_error_rate or 0)
-        or now.conversation_error_rate in (None, 1)
         or missed[1] > missed[0]
-        or outcome_of(new).level == "unsure"
-        or any(row.change == "appeared" for row in comparison.findings)
+        or next(iter(new.verdict.targets.values())).errors.level == "unclear"
     )
 
 

@@ -87,10 +87,13 @@ def _manifest(workspace: Workspace, job: Job) -> Manifest | None:
     return None
 
 
-def _verdict(workspace: Workspace, job: Job) -> dict[str, str] | None:
+def _verdict(workspace: Workspace, job: Job) -> dict[str, object] | None:
     """As the list of runs says it."""
     result = entry_of(workspace, str(job.run)).result
-    return {"level": result.level, "headline": result.headline, "finding": result.finding} if result else None
+    if result is None:
+        return None
+    lines = [line._asdict() | {"tone": line.tone} for line in result.lines]
+    return {"tone": result.tone, "headline": result.headline, "lines": lines}
 
 
 def _is_priced(scenario: dict[str, Any]) -> bool:

@@ -63,9 +63,12 @@ function drawFigures({ live, run, seconds_left, spent_earlier }, isOver) {
 function drawVerdict(verdict) {
   $("verdict").hidden = !verdict;
   if (!verdict) return;
-  $("verdict").className = `notice ${verdict.level.replace("unsure", "warn")}`;
-  setText($("verdict").firstChild, verdict.headline);
-  setText($("verdict").lastChild, verdict.finding);
+  $("verdict").firstChild.className = `notice ${verdict.tone}`;
+  setText($("verdict").querySelector(".headline"), verdict.headline);
+  $("verdict").querySelector("dl").replaceChildren(...verdict.lines.flatMap((line) => [
+    el("dt", {}, line.name, " ", el("span", { class: `badge ${line.tone}` }, line.result)),
+    el("dd", {}, ...App.withCode(line.text)),
+  ]));
 }
 
 function show(state) {

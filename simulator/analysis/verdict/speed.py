@@ -1,0 +1,54 @@
+"""Was it fast? In seconds as people waited: with connecting, resending and timeouts."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from simulator.analysis.figures.target import FAILED, SUCCEEDED, distribution
+from simulator.analysis.figures.waits import WAIT_COLUMNS, counted_waits
+from simulator.analysis.verdict.case import Case, Check
+from simulator.analysis.verdict.model import LEVEL_OF, Reason
+from simulator.analysis.verdict.thresholds import timing_outcome
+from simulator.core.language import english
+from simulator.scenario.rules import parse_rule
+
+DEFAULT_WAIT_MS = 10_000
+
+
+def waits(case: Case) -> Iterator[Reason]:
+    if not case.figures.latency_ms.n:
+        yield Reason("unclear", english("No reply came, so there is no time to tell."))
+    rule, wait = parse_rule(f"ttft_ms.p95 <= {DEFAULT_WAIT_MS}"), pl.col("wait")
+    # A reply that is not streamed begins when it ends.
+    first_text = pl.coalesce("ttft_ms", pl.when(SUCCEEDED).then("latency_ms"))
+    rows = replace(case.rows, turns=case.rows.turns.with_columns(ttft_ms=first_text))
+    counted = SUCCEEDED | (pl.col("error") == "timeout") | (FAILED & (wait > rule.limit))
+    waited = counted_waits(rows.turns, "ttft_ms").filter(counted)
+    if (p95 := distribution(waited["wait"]).p95) is None:
+        return
+    seconds = f"{p95 / 1000:,.{2 if p95 < 1000 else 1}f}" if p95 >= 10 else "0.01"
+    if timeouts := len(waited.filter(pl.col("error") == "timeout")):
+        text = english(
+            "1 request in 20 waited {seconds} s or more for its reply to begin, counting timeouts ({n:,}).",
+            seconds=seconds,
+            n=timeouts,
+        )
+    else:
+        text = english("95% of the replies began within {seconds} s.", seconds=seconds)
+    own = (parse_rule(item.rule) for item in case.thresholds if item.metric.partition(".")[0] in WAIT_COLUMNS)
+    if any(other.is_upper_limit for other in own):
+        yield Reason("good", text)
+        return
+    value = distribution(rows.turns.filter(SUCCEEDED)["ttft_ms"]).p95
+    passed, why, _ = timing_outcome(rule, rows, value, case.warning_codes)
+    yield Reason(LEVEL_OF[passed], text)
+    if passed is False and p95 > rule.limit:
+        yield Reason("problems", english("With no threshold on speed, 95% should begin within 10 s."))
+    elif passed is False:
+        yield Reason("problems", english("The limit of 10 s was missed: {reason}.", reason=why))
+    elif passed is None and value is not None:
+        yield Reason("unclear", english("The limit of 10 s cannot be judged: {reason}.", reason=why))
+
+
+CHECKS: tuple[Check, ...] = (waits,)
