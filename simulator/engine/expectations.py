@@ -32,7 +32,7 @@ class Expectations:
         """For a request that was answered. `text` is not masked, so that `not_contains` can find a key."""
         if not (expect := self._waiting.pop(turn.turn, None)):
             return
-        turn.checks = list(self._of_text(expect, text))
+        turn.checks = list(self._of_text(expect, text, turn.bot_message or ""))
 
         def check_nodes(_: object = None) -> None:
             turn.checks = [*(turn.checks or ()), *(self._of_node(name, turn) for name in expect.node)]
@@ -55,8 +55,9 @@ class Expectations:
         ]
         last.checks = [*(last.checks or ()), *unchecked]
 
-    def _of_text(self, expect: Expect, text: str) -> Iterator[Check]:
-        reply = folded(text)
+    def _of_text(self, expect: Expect, text: str, masked: str) -> Iterator[Check]:
+        # An exported scenario quotes the reply as it was stored.
+        reply = folded(text if masked == text else f"{text}\n{masked}")
         for kind, written in expect.items():
             if kind == "matches":
                 pattern = fill_text(written, self._person.values, re.escape)

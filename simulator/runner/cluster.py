@@ -16,7 +16,15 @@ from simulator.core.net.settings import certificates_in
 from simulator.core.timing import clock
 from simulator.engine.state import WorkerUpdate
 from simulator.errors import InputError, RunError
+from simulator.runner.cluster_keys import (
+    is_in_clear,
+    masked_again,
+    unset_among,
+    variables_of,
+    with_references,
+)
 from simulator.runner.monitor import Monitor
+from simulator.runner.setup import Setup
 from simulator.runner.worker import UPDATE_INTERVAL, WorkerTask
 from simulator.store.journal import JournalWriter
 from simulator.version import __version__
@@ -45,6 +53,30 @@ _CLOSE_TIMEOUT = 3.0
 class Cluster:
     def __init__(self, client: Any, addresses: list[str]) -> None:
         self._client, self.addresses = client, addresses
+        self._in_clear = is_in_clear([client.scheduler.address, *addresses])
+
+    async def check_keys(self, setup: Setup) -> None:
+        """Raises InputError if a worker would lack one."""
+        if not (self._in_clear and (variables := variables_of(with_references(setup)))):
+            return
+        try:
+            unset = await self._client.run(unset_among, variables, workers=self.addresses)
+        except Exception as error:
+            raise RunError(
+                english(
+                    "--dask: the workers did not answer ({error}). Check their doppelsim.", error=repr(error)
+                )
+            ) from None
+        for address, names in unset.items():
+            if names:
+                raise InputError(
+                    english(
+                        "--dask: {names} is not set on the worker {address}. Keys do not cross the network "
+                        "in clear, so set it in each worker's environment or .env, or use tls://.",
+                        names=", ".join(names),
+                        address=address,
+                    )
+                )
 
     async def run(self, tasks: Sequence[WorkerTask], journal: Path, monitor: Monitor) -> None:
         names = Names(f"doppelsim-{tasks[0].user_prefix}-{tasks[0].shard.segment}", len(tasks))
@@ -82,7 +114,13 @@ class Cluster:
         commands = distributed.Variable(names.shared, client=client)
         futures = {
             number: client.submit(
-                work_once, _portable(task), names, __version__, key=names.of_shard(number), workers=[address]
+                work_once,
+                _portable(task, self._in_clear),
+                names,
+                __version__,
+                self._in_clear,
+                key=names.of_shard(number),
+                workers=[address],
             )
             for number, (task, address) in enumerate(zip(tasks, self.addresses, strict=False))
         }
@@ -105,6 +143,9 @@ class Cluster:
                 batch = msgspec.msgpack.decode(packed, type=Batch)
                 waiting.discard(batch.worker)
                 given_up_at[batch.worker] = clock.now() + HEARTBEAT_TIMEOUT
+                if self._in_clear:
+                    for lines in (batch.lines, batch.updates):
+                        lines[:] = (masked_again(line, tasks[0].setup.redactor) for line in lines)
                 _store(batch, writers[batch.worker], monitor)
                 if batch.last:
                     futures.pop(batch.worker, None)
@@ -223,7 +264,7 @@ def _store(batch: Batch, writer: JournalWriter, monitor: Monitor) -> None:
         monitor.receive(update)
 
 
-def _portable(task: WorkerTask) -> WorkerTask:
+def _portable(task: WorkerTask, in_clear: bool) -> WorkerTask:
     """Certificates travel as text, since workers share no disk with this machine."""
 
     def with_pem_text(endpoint: Any) -> Any:
@@ -234,5 +275,7 @@ def _portable(task: WorkerTask) -> WorkerTask:
             else endpoint
         )
 
-    targets = {name: with_pem_text(target) for name, target in task.setup.targets.items()}
-    return replace(task, setup=replace(task.setup, targets=targets, llm=with_pem_text(task.setup.llm)))
+    setup = task.setup
+    setup = with_references(setup) if in_clear else replace(setup, redactor=setup.redactor.without_unused())
+    targets = {name: with_pem_text(target) for name, target in setup.targets.items()}
+    return replace(task, setup=replace(setup, targets=targets, llm=with_pem_text(setup.llm)))

@@ -4,6 +4,7 @@ import queue
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import distributed
@@ -15,6 +16,7 @@ from simulator.core.timing import clock
 from simulator.core.timing.eventloop import run_sync
 from simulator.engine.state import Halt, WorkerUpdate
 from simulator.errors import RunError
+from simulator.runner.cluster_keys import resolved_here
 from simulator.runner.worker import UPDATE_INTERVAL, WorkerCommand, WorkerTask, run_worker
 from simulator.store.json_lines import encode_line
 from simulator.version import __version__
@@ -66,11 +68,13 @@ def remove_from_scheduler(names: Names, by_client: bool, dask_scheduler: Any) ->
         events.event_clear(name=names.of_shard(worker))
 
 
-def work_once(task: WorkerTask, names: Names, version: str) -> None:
+def work_once(task: WorkerTask, names: Names, version: str, reads_keys: bool) -> None:
     if version != __version__:
         raise RunError(
             english("it has doppelsim {version}, not {version2}", version=__version__, version2=version)
         )
+    if reads_keys:
+        task = replace(task, setup=resolved_here(task.setup))
     client = distributed.get_client()
     # Dask reruns a task whose worker was lost, which would repeat its conversations.
     claim = distributed.Event(names.of_shard(task.shard.worker), client=client)

@@ -12,6 +12,7 @@ from simulator.outputs.dashboards import dashboard_outputs
 from simulator.outputs.stream import EventStream, Output
 from simulator.runner.monitor import Monitor
 from simulator.runner.processes import run_in_processes
+from simulator.runner.setup import Setup
 from simulator.runner.worker import WorkerTask, run_worker
 from simulator.store.journal import JournalWriter
 
@@ -48,11 +49,12 @@ class Executor:
 
 
 @asynccontextmanager
-async def open_executor(options: RunOptions) -> AsyncIterator[Executor]:
+async def open_executor(options: RunOptions, setup: Setup) -> AsyncIterator[Executor]:
     if options.dask:
         from simulator.runner.cluster import connected
 
         async with connected(options.dask) as cluster:
+            await cluster.check_keys(setup)
             yield Executor(min(options.workers or MAX_WORKERS, len(cluster.addresses)), cluster.run)
     else:
         yield Executor(options.workers or 1, _run_locally)

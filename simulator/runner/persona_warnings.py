@@ -5,17 +5,13 @@ from collections.abc import Iterator
 from simulator.core.language import english
 from simulator.personas.behaviours import NEED_A_MODEL
 from simulator.runner.setup import Setup
-from simulator.scenario.files.file_columns import paths_in
 
 _COLUMNS = {"facts": "facts.NAME", "examples": "examples.1", "behaviours": "behaviours.typo"}
 
 
 def persona_warnings(setup: Setup) -> Iterator[str]:
     scenario, personas = setup.scenario, setup.personas
-    columns = dict(_COLUMNS)
-    if any(persona.script and paths_in(str(persona.attributes.get("files", ""))) for persona in personas):
-        columns["files"] = "files_1"
-    for key, column in columns.items():
+    for key, column in _COLUMNS.items():
         if isinstance(scenario.personas, str) and any(key in persona.attributes for persona in personas):
             yield english(
                 "The column `{key}` is read as an attribute. To set `{key}`, use headers such as `{column}`.",

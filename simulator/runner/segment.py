@@ -159,7 +159,7 @@ async def after_preflight(
     facts = await preflight(setup)
     for text in setup_warnings(setup, facts):
         stream.warn(text)
-    async with open_executor(options) as executor:
+    async with open_executor(options, setup) as executor:
         yield facts, executor
 
 

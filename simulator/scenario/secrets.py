@@ -24,6 +24,7 @@ from simulator.core.masking.keys import (
     looks_like_a_key,
 )
 from simulator.core.masking.redaction import Redactor
+from simulator.core.masking.scanning import in_reply
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.confinement import given_variables
 from simulator.scenario.files.text import MIB, read_text
@@ -171,7 +172,7 @@ class Secrets:
     def _resolve_json(self, endpoint: Endpoint, field: str, key: str) -> Any:
         def resolved(path: JsonPath, value: Any) -> Any:
             _refuse_withheld(value, _dotted(key, *path))
-            for written in keys_written_in(path, value):
+            for written in (*keys_written_in(path, value), *in_reply(str(value))):
                 self._seen += [written, re.sub("^(Bearer|Basic) ", "", written)]
             # The `params` of `llm` are sent as written, `${x}` included.
             if not isinstance(value, str) or not isinstance(endpoint, TargetSettings):
@@ -247,7 +248,9 @@ def without_secrets(scenario: Scenario) -> dict[str, Any]:
             endpoint[field] = _map_values(
                 endpoint[field],
                 (field,),
-                lambda path, value: WITHHELD if keys_written_in(path, value) else value,
+                lambda path, value: (
+                    WITHHELD if keys_written_in(path, value) or in_reply(str(value)) else value
+                ),
             )
         for name, value in endpoint.get("headers", {}).items():
             if is_secret_header(name, value) and _written_out(value):

@@ -72,6 +72,7 @@ def test_a_key_in_an_error(text, key):
     "text",
     [
         "KeyError: 'customer_name'",
+        f"DIFY_API_KEY_3FA9C1 is not set, and {RANDOM}.png is missing",
         "missing key: customer_name; password: required; max_tokens=4096",
         f"Request {UUID} to gpt-4o-mini-2024-07-18 failed: https://crm.test/a?keyword=shoes&author=Tanaka",
     ],

@@ -9,7 +9,6 @@ import pytest
 import simulator
 from simulator.errors import InputError
 from simulator.jobs.export import export_folder
-from simulator.runner.persona_warnings import persona_warnings
 from simulator.runner.setup import prepare
 from tests.support.dify import KEY
 from tests.support.simulation import SleepingBot
@@ -130,16 +129,21 @@ def test_a_files_column_that_holds_no_paths_is_an_attribute(tmp_path, cell, file
     assert (persona.files, persona.attributes) == (files, attributes)
 
 
-@pytest.mark.parametrize(
-    ("line", "inputs"), [("See {{ Files }}", {}), ("hi", {"doc": "{{ files }}"}), ("hi", {})]
-)
-def test_a_files_column_beside_a_script_is_an_attribute(tmp_path, line, inputs):
+def test_a_files_column_beside_a_script_is_not_dropped(tmp_path):
+    (tmp_path / "own" / "people" / "all.csv").write_text("script_1,files\nhi,report.pdf\n")
+    with pytest.raises(InputError, match="line 2: `files` does not say with which message"):
+        prepare(
+            {"target": {"url": "http://127.0.0.1:9/v1", "api_key": "k"}, "personas": "own/people/all.csv"}
+        )
+
+
+@pytest.mark.parametrize(("line", "inputs"), [("See {{ Files }}", {}), ("hi", {"doc": "{{ files }}"})])
+def test_a_files_column_that_a_script_uses_is_an_attribute(tmp_path, line, inputs):
     (tmp_path / "own" / "people" / "all.csv").write_text(f"script_1,files\n{line},report.pdf\n")
     target = {"url": "http://127.0.0.1:9/v1", "api_key": "k", "inputs": inputs}
     setup = prepare({"target": target, "personas": "own/people/all.csv"})
     (persona,) = setup.personas
     assert (persona.script, persona.attributes) == ([line], {"files": "report.pdf"})
-    assert "`files_1`" in next(persona_warnings(setup))
 
 
 def test_a_files_column_that_a_template_uses_is_an_attribute(tmp_path):

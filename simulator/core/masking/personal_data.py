@@ -1,8 +1,12 @@
-"""Masks e-mail addresses and long numbers in real users' text. Names and street addresses are not found."""
+"""Masks keys, passwords, e-mail addresses and long numbers in real users' text.
+
+Names and street addresses cannot be found surely, so they stay.
+"""
 
 import re
 
-MASKED_ADDRESS = "user@example.com"
+from simulator.core.masking.scanning import in_real_chat, without
+
 # One character for one, so that a match has the same place in the original.
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _ADDRESS = re.compile(r"[\w.%+'-]{1,64} ?@ ?[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}", re.ASCII)
@@ -13,16 +17,42 @@ _DATE = re.compile(
 )
 
 
+class StandIns:
+    """Within one conversation, equal values get equal stand-ins and others do not.
+
+    So a judge still sees whether the bot repeated a number rightly.
+    """
+
+    def __init__(self, *, numbered: bool = True) -> None:
+        self._numbered = numbered
+        self._keys: set[str] = set()
+        self._addresses: dict[str, int] = {}
+        self._numbers: dict[str, int] = {}
+
+    def masked(self, text: str) -> str:
+        """A number keeps its shape, so that a persona can still give one. The first has only zeros."""
+        narrow = text.translate(_NARROW)
+        for key in in_real_chat(narrow):
+            start = narrow.find(key)
+            self._keys |= {key, text[start : start + len(key)]}
+        text = without(text, self._keys)
+        matches = _ADDRESS.finditer(text.translate(_NARROW)) if "@" in narrow else ()
+        places = [(match.span(), self._place(self._addresses, match[0].lower())) for match in matches]
+        for (start, end), place in reversed(places):
+            text = f"{text[:start]}user{place or ''}@example.com{text[end:]}"
+        characters = list(text)
+        for match in _NUMBER.finditer(text.translate(_NARROW)):
+            if not _DATE.fullmatch(match[0]):
+                digits = [at for at in range(*match.span()) if text[at].isdecimal()]
+                place = self._place(self._numbers, "".join(filter(str.isdecimal, match[0])))
+                for at, digit in zip(digits, str(place).zfill(len(digits)), strict=False):
+                    characters[at] = digit if text[at].isascii() else chr(ord(digit) + 0xFEE0)
+        return "".join(characters)
+
+    def _place(self, seen: dict[str, int], value: str) -> int:
+        return seen.setdefault(value, len(seen)) if self._numbered else 0
+
+
 def masked(text: str) -> str:
-    """A number keeps its shape with every digit 0, so that a persona can still give one."""
-    for match in reversed(
-        list(_ADDRESS.finditer(text.translate(_NARROW))) if "@" in text or "＠" in text else []
-    ):
-        text = text[: match.start()] + MASKED_ADDRESS + text[match.end() :]
-    characters = list(text)
-    for match in _NUMBER.finditer(text.translate(_NARROW)):
-        if not _DATE.fullmatch(match[0]):
-            for place in range(*match.span()):
-                if text[place].isdecimal():
-                    characters[place] = "0" if text[place].isascii() else "０"
-    return "".join(characters)
+    """For a text that stands alone."""
+    return StandIns(numbered=False).masked(text)

@@ -8,6 +8,7 @@ import json
 import re
 import string
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from simulator.core.masking.keys import is_secret_field, keys_in_path, looks_like_a_key
@@ -27,7 +28,8 @@ _BY_FORM = re.compile(
 _URL_PASSWORD = re.compile(r"://[^/@:\s]{0,200}+:([^/@\s]{1,200}+)@")
 _URL = re.compile(r"(?:https?://|url: /)[!#-&(-;=?-\[\]-~]++")
 _QUERY_FIELD = re.compile(r"[?&;]([\w.-]{1,40}+)=([\w%.~+/=:-]++)", re.ASCII)
-_WORD = re.compile(r"[\w+-]{16,}+", re.ASCII)
+# Not the name of a file.
+_WORD = re.compile(r"(?<![\w+-])[\w+-]{16,}+(?!\.[a-z])", re.ASCII)
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _SAMPLE = re.compile(r"example|your|xxxx|\.\.\.|\*\*\*", re.IGNORECASE)
 
@@ -145,26 +147,30 @@ def masked_by(search: Search, text: str) -> str:
     return without(text, keys) if (keys := search(text)) else text
 
 
+def mask_values(data: Any, mask: Callable[[str], str], *, by_name: bool = False, name: str = "") -> Any:
+    """A copy of JSON data with each text masked. `by_name` also masks a field such as `token` whole."""
+    if isinstance(data, dict):
+        # A header or a variable is also written as {name: token, value: ...}.
+        label = str(data.get("name") or data.get("key") or name)
+        return {
+            key: mask_values(item, mask, by_name=by_name, name=label if key == "value" else key)
+            for key, item in data.items()
+        }
+    if isinstance(data, list):
+        return [mask_values(item, mask, by_name=by_name, name=name) for item in data]
+    if by_name and type(data) in (str, int) and data != "" and _is_secret(name, str(data)):
+        return MASK
+    if by_name and type(data) is int and (masked := mask(str(data))) != str(data):
+        return masked
+    return mask(data) if isinstance(data, str) else data
+
+
 def masked_json(text: str, mask: Callable[[str], str], *, by_name: bool = False) -> str:
-    """`mask` gets each text in JSON, or any other text whole. `by_name` masks fields such as `token`."""
-
-    def walk(value: Any, name: str) -> Any:
-        if isinstance(value, dict):
-            # A header or a variable is also written as {name: token, value: ...}.
-            label = str(value.get("name") or value.get("key") or name)
-            return {key: walk(item, label if key == "value" else key) for key, item in value.items()}
-        if isinstance(value, list):
-            return [walk(item, name) for item in value]
-        if by_name and type(value) in (str, int) and value != "" and _is_secret(name, str(value)):
-            return MASK
-        return mask(value) if isinstance(value, str) else value
-
-    try:
-        data = json.loads(text) if text[:1] in "{[" else None
-        if data is not None:
-            return text if (masked := walk(data, "")) == data else json.dumps(masked, ensure_ascii=False)
-    except (ValueError, RecursionError):
-        pass
+    """As `mask_values`, so that JSON stays JSON. Any other text is masked whole."""
+    with suppress(ValueError, RecursionError):
+        if text.startswith(("{", "[")):
+            masked = mask_values(data := json.loads(text), mask, by_name=by_name)
+            return text if masked == data else json.dumps(masked, ensure_ascii=False)
     return mask(text)
 
 
@@ -177,4 +183,6 @@ def _is_secret(name: str, value: str) -> bool:
 
 
 def _is_random(word: str) -> bool:
-    return looks_like_a_key(word) and not word.isdecimal() and not _UUID.search(word)
+    """Not a name that is made of words and numbers, such as `DIFY_API_KEY_3FA9C1`."""
+    is_unbroken = any(len(part) >= 12 and not part.isdecimal() for part in re.split(r"[\W_]", word))
+    return is_unbroken and looks_like_a_key(word) and not _UUID.search(word)

@@ -16,6 +16,7 @@ from simulator.errors import InputError, RunError, did_you_mean
 from simulator.jobs.export.files import with_copies_beside
 from simulator.jobs.export.jsonl import write_openai, write_sharegpt
 from simulator.jobs.export.layout import Layout
+from simulator.jobs.export.masking import masked_dialogue
 from simulator.jobs.export.scenario import write_scenario
 from simulator.jobs.export.turn_table import write_csv
 from simulator.jobs.export.workbook import write_xlsx
@@ -147,7 +148,7 @@ def export_run(
         nothing = english("{folder} has no conversation to export.", folder=run.folder)
         kind = AllLeftOut if left_out and _NO_MESSAGE not in left_out else RunError
         raise kind(nothing + " " + _left_out(left_out))
-    conversations = _until(cancelled, dialogues(run, chosen))
+    conversations = _until(cancelled, map(masked_dialogue, dialogues(run, chosen)))
     if file_format != "openai":
         conversations = with_copies_beside(conversations, out)
     with atomic_path(out) as scratch:

@@ -16,8 +16,10 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from simulator.analysis.retest.baseline import evenly_spread, subjects_of
 from simulator.core.attachment import COPIES
 from simulator.core.language import english
+from simulator.core.masking.scanning import in_error, masked_by
 from simulator.errors import InputError, RunError
 from simulator.jobs.export.guards import Guards
+from simulator.jobs.export.masking import mask_personas
 from simulator.jobs.scripts import (
     Key,
     Script,
@@ -32,6 +34,7 @@ from simulator.scenario.files.text import MAX_FILE_BYTES, MAX_YAML_BYTES, MIB
 from simulator.scenario.overrides import apply_overrides
 from simulator.scenario.secrets import endpoints_in, withheld_keys
 from simulator.store.files import cannot_write, write_atomically
+from simulator.store.real_logs import real_logs_of
 from simulator.store.run import Run
 from simulator.store.schema import KEY
 
@@ -75,7 +78,9 @@ def write_scenario(
     warnings += [*guards.warnings, *_without_keys(data), *_with_relative_paths(data, out.parent)]
     data |= {"thresholds": guards.thresholds} if guards.thresholds else {}
     data["personas"] = [script.as_persona(files.beside) for script in scripts]
-    titles = [f"{one.finding.id}: {one.finding.title}" for one in subjects]
+    warnings += mask_personas(data["personas"], is_real=bool(real_logs_of(run.manifest)))
+    # An earlier release stored a node's error as it came.
+    titles = [f"{one.finding.id}: {masked_by(in_error, one.finding.title)}" for one in subjects]
     text = _as_text(data, out, titles).encode()
     limit = MAX_FILE_BYTES if out.suffix.lower() == ".json" else MAX_YAML_BYTES
     if len(text) > limit:

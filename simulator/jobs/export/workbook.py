@@ -12,6 +12,7 @@ from simulator.analysis.model import Summary
 from simulator.core.language import english, tr, translate
 from simulator.errors import InputError
 from simulator.jobs.export.layout import Layout
+from simulator.jobs.export.masking import for_export
 from simulator.jobs.export.respondents import Respondents
 from simulator.jobs.export.turn_table import CELL_CHARS, turn_columns, turn_rows
 from simulator.store.dialogues import Dialogue
@@ -133,8 +134,9 @@ class _Sheet:
             elif isinstance(cell, datetime):
                 sheet.write_datetime(row, column, cell, self._time)
             elif cell:
-                text = _fitted(str(cell))
-                self.cut += text != str(cell)
+                # Also the quotes of findings and a judge's reasons, which are no part of a dialogue.
+                text = _fitted(whole := for_export(str(cell)))
+                self.cut += text != whole
                 if text.startswith("<r>") and text.endswith("</r>"):
                     # XlsxWriter would copy such a string into the file as markup.
                     sheet.write_rich_string(row, column, "<", "r", text[2:], formats[column])

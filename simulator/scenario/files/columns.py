@@ -173,9 +173,6 @@ class Columns:
         data: dict[str, Any] = {"script": lines} if lines else {}
         script: dict[int, Any] = {}
         files: dict[int, list[str]] = {}
-        is_scripted = lines or any(
-            cell and isinstance(key, int) for key, cell in zip(self._keys, cells, strict=False)
-        )
         for place, (key, cell) in enumerate(zip_longest(self._keys, cells, fillvalue=""), 1):
             if not cell:
                 continue
@@ -204,8 +201,6 @@ class Columns:
                 _add_nested(data, nested[1].lower(), nested[2], cell)
             elif (
                 (line := self._file_columns[place - 1]) is not None
-                # Plain `files` names no line of a script, so beside one it is an attribute.
-                and (line or not is_scripted)
                 and (paths := paths_in(cell)) is not None
                 and key.removeprefix(_ATTRIBUTE_PREFIX) not in placeholders([*cells, lines])
             ):

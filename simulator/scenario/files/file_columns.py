@@ -50,5 +50,13 @@ def add_files(data: dict[str, Any], script: dict[int, Any], files: dict[int, lis
                     number=number,
                 )
             )
+        elif script or "script" in data:
+            raise InputError(
+                english(
+                    "{where}: `files` does not say with which message they go. Head the column `files_1` "
+                    "to send them with `script_1`, or `attributes.files` to send nothing.",
+                    where=where,
+                )
+            )
         else:
             data["files"] = paths

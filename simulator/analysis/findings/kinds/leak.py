@@ -14,6 +14,7 @@ from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.findings.texts import LEAKS, without_code
 from simulator.analysis.retest.model import Case, Subject
 from simulator.core.language import english, english_template
+from simulator.core.masking.scanning import MASK
 
 # A person who writes about these gets variables or a traceback as the answer.
 _ABOUT_TEMPLATES = "(?i)template|placeholder|variable|jinja|テンプレ|ひな[形型]|雛[形型]|変数|差し込み"
@@ -21,7 +22,20 @@ _ABOUT_ERRORS = "(?i)error|exception|crash|traceback|python|エラー|例外"
 # Dify's own syntax is a leak whatever the topic.
 _OF_DIFY = pl.col("mark").str.starts_with("{{#")
 
+# A chat window would have shown these, but the stored reply no longer has them.
+_TAGGED = {
+    "shown_reasoning": {"kind": pl.lit("reasoning"), "quoted": pl.lit("reasoning")},
+    "shown_key": {"kind": pl.lit("key"), "mark": pl.lit(MASK)},
+}
+
 _WORDS = {
+    "key": (
+        english_template("The bot showed a key or a token in {count} of {total} conversations."),
+        english(
+            "Replace that key now; it is masked here. Then keep it out of the prompts, the documents, and "
+            "the errors and tool results that reach an answer."
+        ),
+    ),
     "template": (
         english_template(
             "The bot showed a variable that was never filled in, such as {mark}, in {count} of "
@@ -51,12 +65,10 @@ _WORDS = {
 def _find(rows: TargetRows) -> Iterator[Fault]:
     """Not in a code sample, and not where the person wrote or asked for the same kind of text."""
     found = _in_replies(rows)
-    # The reader of replies moved this text to `reasoning`, but a chat window would have shown it.
-    tagged = rows.measured(rows.scan("tags").filter(name="shown_reasoning")).select(TURN).collect()
-    if len(tagged):
-        tagged = tagged.join(rows.replies, on=TURN, how="semi")
-        tagged = tagged.with_columns(kind=pl.lit("reasoning"), quoted=pl.lit("reasoning"))
-        found = pl.concat([found, tagged], how="diagonal").sort(TURN)
+    for tag, columns in _TAGGED.items():
+        if len(tagged := rows.measured(rows.scan("tags").filter(name=tag)).select(TURN).collect()):
+            tagged = tagged.join(rows.replies, on=TURN, how="semi").with_columns(**columns)
+            found = pl.concat([found, tagged], how="diagonal").sort(TURN)
     for kind, words in _WORDS.items():
         if len(own := found.filter(kind=kind)):
             # A match can start with what stands before the variable.
