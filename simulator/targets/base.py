@@ -33,7 +33,7 @@ class WebTarget(ABC):
         self.key = key
         if settings.api_key and URL(settings.url or "").user:
             raise InputError(
-                english("{key}.url: a user name and `api_key` need the same header. Remove one.", key=key)
+                about(f"{key}.url", english("a user name and `api_key` need the same header. Remove one."))
             )
         self.client = BotClient(settings)
         self.facts = TargetFacts()
@@ -80,13 +80,15 @@ class WebTarget(ABC):
             raise self.unreachable(error) from None
         if 300 <= status < 400:
             raise RunError(
-                english(
-                    "{key}.url: {shown_url} redirects (HTTP {status}) to {location}. A redirect is "
-                    "never followed, as the key would go along. Give the final address.",
-                    key=self.key,
-                    shown_url=self.shown_url,
-                    status=status,
-                    location=location or "elsewhere",
+                about(
+                    f"{self.key}.url",
+                    english(
+                        "{shown_url} redirects (HTTP {status}) to {location}. A redirect is "
+                        "never followed, as the key would go along. Give the final address.",
+                        shown_url=self.shown_url,
+                        status=status,
+                        location=location or "elsewhere",
+                    ),
                 )
             )
         return status, answer
@@ -104,12 +106,11 @@ class WebTarget(ABC):
         else:
             fix = english("Check the address, and that the bot is running.")
         return RunError(
-            english(
-                "{key}.url: cannot reach {shown_url} ({why}). {fix}",
-                key=self.key,
-                shown_url=self.shown_url,
-                why=why,
-                fix=fix,
+            about(
+                f"{self.key}.url",
+                english(
+                    "cannot reach {shown_url} ({why}). {fix}", shown_url=self.shown_url, why=why, fix=fix
+                ),
             )
         )
 
@@ -117,12 +118,14 @@ class WebTarget(ABC):
 
     def key_refused(self, status: int, body: bytes, fix: str) -> RunError:
         return RunError(
-            english(
-                "{key}.api_key: the bot refused the key. {fix} (HTTP {status}: {body})",
-                key=self.key,
-                fix=fix,
-                status=status,
-                body=error_body_text(body),
+            about(
+                f"{self.key}.api_key",
+                english(
+                    "the bot refused the key. {fix} (HTTP {status}: {body})",
+                    fix=fix,
+                    status=status,
+                    body=error_body_text(body),
+                ),
             )
         )
 

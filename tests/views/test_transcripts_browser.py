@@ -5,7 +5,10 @@ import json
 import pytest
 import pytest_asyncio
 
+from simulator.analysis.summary import summarise
 from simulator.analysis.transcripts.picking import Selection, pick
+from simulator.core.language import in_language
+from simulator.views.html.served import ServedTranscripts
 from tests.support.runs import conversation, stored_run, turn
 from tests.views.test_html_browser import browser, listed, opened  # noqa: F401
 
@@ -91,6 +94,37 @@ async def test_search_finds_what_is_on_screen_and_marks_it(page, search, found):
     await page.fill("#search", search)
     assert await listed(page) == found
     assert bool(await page.locator("mark").count()) == bool(found and search != "#2")
+
+
+async def test_the_file_and_the_web_app_find_the_same_in_japanese(browser, run):  # noqa: F811
+    searches = [
+        "30,000 ms",
+        "900 ms",
+        "00 ms",
+        "900.0 ms",
+        "103 ms",
+        "タイムアウト",
+        "再送",
+        "age: 34",
+        "#7",
+        "ｺﾝｾﾝﾄ",
+    ]
+    async with opened(browser, run, charts=False, language="ja") as page:
+        menus = await page.evaluate(
+            """[...document.querySelectorAll("#filters option")]
+              .map((one) => ({[one.closest("select").name]: one.value}))"""
+        )
+        cases = [*menus, *({"search": search} for search in searches)]
+        in_file = await page.evaluate(
+            """cases => cases.map((one) => findInSample({search: "", ...one}, 0, 99))
+              .map(({groups}) => groups.map(([first]) => first.conversation))""",
+            cases,
+        )
+    with in_language("ja"):
+        served = ServedTranscripts(run, summarise(run))
+        in_app = [[group[0]["conversation"] for group in served.page(one, 99)["groups"]] for one in cases]
+    assert dict(zip(map(str, cases), in_file, strict=True)) == dict(zip(map(str, cases), in_app, strict=True))
+    assert in_file[len(menus)] == [TIMED_OUT]
 
 
 async def test_a_hit_is_marked_as_it_was_written_and_scrolled_to(page):

@@ -148,6 +148,11 @@ async def test_the_apps_own_inputs_are_checked(client):
         }
         answer = await post(client, "start", form | {"inputs": {"who": "a", "photo": "../secret.png"}})
         assert "own folder" in answer["fields"]["input-photo"]
+        # A mistake that only the run's own checks find, in a language with another order of words.
+        form |= {"inputs": {"who": "{{ name }}", "photo": "履歴書.pdf"}}
+        answer = await post(client, "start", form, headers={"Accept-Language": "ja"})
+        assert answer["fields"].keys() == {"input-photo"}
+        assert "履歴書.pdf がありません。" in answer["fields"]["input-photo"]
 
 
 async def test_a_key_goes_only_to_the_url_that_it_was_given_for(client, monkeypatch):

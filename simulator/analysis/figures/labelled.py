@@ -47,7 +47,8 @@ def labelled(run: Run) -> Labelled | None:
 def with_labels(run: Run, rows: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
     """Those of these conversations that have one of these LABELS."""
     labels = run.scan("labels").select(*KEY, label="passed")
-    wanted = pl.any_horizontal(pl.col("label").eq_missing(LABELS[name]) for name in names)
+    known = (pl.col("label").eq_missing(passed) for name, passed in LABELS.items() if name in names)
+    wanted = pl.any_horizontal(False, *known)
     return rows.join(labels, on=KEY, how="left", maintain_order="left").filter(wanted).drop("label")
 
 

@@ -37,11 +37,11 @@ def matching(run: Run, selection: Selection) -> pl.LazyFrame:
     """The conversations that pass every filter. Raises InputError for a name that the run does not have."""
     rows = run.scan("conversations")
     personas = rows.select(pl.col("persona").unique(maintain_order=True)).collect().to_series().to_list()
-    for flag, column, wanted, known in (
-        ("--cause", "termination", selection.causes, CAUSES),
-        ("--persona", "persona", selection.personas, personas),
-        ("--target", "target", selection.targets, run.manifest.targets),
-        ("--label", None, selection.labels, list(LABELS)),
+    for flag, wanted, known in (
+        ("--cause", selection.causes, CAUSES),
+        ("--persona", selection.personas, personas),
+        ("--target", selection.targets, run.manifest.targets),
+        ("--label", selection.labels, list(LABELS)),
     ):
         if unknown := next((value for value in wanted if value not in known), None):
             hint = did_you_mean(unknown, known) or (
@@ -50,13 +50,18 @@ def matching(run: Run, selection: Selection) -> pl.LazyFrame:
             raise InputError(
                 english("{flag}: there is no `{unknown}`.{hint}", flag=flag, unknown=unknown, hint=hint)
             )
-        rows = rows.filter(pl.col(column).is_in(wanted)) if wanted and column else rows
+    return filtered(run, rows, selection)
+
+
+def filtered(run: Run, rows: pl.LazyFrame, selection: Selection) -> pl.LazyFrame:
+    """For rows of `conversations`. The commands and the web app share it."""
+    by_column = {"termination": selection.causes, "persona": selection.personas, "target": selection.targets}
+    for column, wanted in (by_column | {"conversation": selection.numbers}).items():
+        rows = rows.filter(pl.col(column).is_in(wanted)) if wanted else rows
     if selection.labels:
         rows = with_labels(run, rows, selection.labels)
     if selection.keys is not None:
         rows = rows.join(selection.keys.lazy(), on=KEY, how="semi", maintain_order="left")
-    if selection.numbers:
-        rows = rows.filter(pl.col("conversation").is_in(selection.numbers))
     if selection.nodes:
         rows = rows.join(_reaching(run, selection.nodes), on=KEY, how="semi", maintain_order="left")
     if selection.findings:

@@ -1,8 +1,9 @@
 """English text that keeps its template and values, so that a reader can get it in another language."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
+from itertools import groupby
 from string import Formatter
 from typing import Any, Self, SupportsIndex
 
@@ -52,13 +53,21 @@ def about(place: object, problem: str | Exception) -> str:
     return filled(_ABOUT, {"place": place, "problem": problem})
 
 
+def problems_by_key(text: str) -> Iterator[tuple[str | None, str, str]]:
+    """For each line of an error: the last place that `about` names, the problem there, and the line."""
+    for is_break, group in groupby(_parts(text), "\n".__eq__):
+        first, *rest = line = list(group)
+        key = None
+        while isinstance(first, Sentence) and first.template == _ABOUT:
+            key = first.values["place"]
+            first, *rest = *_parts(first.values["problem"]), *rest
+        if not is_break:
+            yield key, joined([first, *rest], ""), joined(line, "")
+
+
 def joined(parts: Iterable[str], separator: str = " ") -> str:
     """`separator.join(parts)`, for parts that may be sentences."""
-    pieces: list[str] = []
-    for part in parts:
-        is_sequence = isinstance(part, Sentence) and not part.template
-        pieces += [separator, *(part.values.values() if is_sequence else [part])]  # type: ignore[attr-defined]
-    del pieces[:1]
+    pieces = [piece for part in parts for piece in (separator, *_parts(part))][1:]
     text = "".join(pieces)
     if not any(isinstance(piece, Sentence) for piece in pieces):
         return text
@@ -89,6 +98,10 @@ def edited(text: str, change: Callable[[str], str]) -> str:
 def plain(text: Any) -> str:
     """Also the `enc_hook` that msgspec needs, as it encodes no subclass of `str`."""
     return str.__str__(text)
+
+
+def _parts(text: str) -> list[str]:
+    return list(text.values.values()) if isinstance(text, Sentence) and not text.template else [text]
 
 
 @cache

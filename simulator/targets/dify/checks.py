@@ -52,11 +52,8 @@ class AppChecks:
                 except InputError as error:
                     problem = str(error)
                 if problem:
-                    yield english(
-                        "{key}, for the persona `{name}`: {problem}",
-                        key=key,
-                        name=person.name,
-                        problem=problem,
+                    yield about(
+                        key, english("for the persona `{name}`: {problem}", name=person.name, problem=problem)
                     )
 
     def _of_message_files(self) -> Iterator[str]:

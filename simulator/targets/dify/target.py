@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.core.trace_ids import TRACE_TAG, new_trace_id, trace_headers
 from simulator.errors import BotError, InputError, RunError
 from simulator.protocols import Person, Transcript
@@ -111,24 +111,22 @@ class DifyTarget(WebTarget):
     async def _check_mode(self, app: App) -> None:
         if app.mode == "completion":
             raise InputError(
-                english(
-                    "{key}.api_key: belongs to a completion app. Use a chat or workflow app's key.",
-                    key=self.key,
+                about(
+                    f"{self.key}.api_key",
+                    english("belongs to a completion app. Use a chat or workflow app's key."),
                 )
             )
         if await self.is_wrong_kind(app):
             kind, fix = ("chat", "dify") if self._is_workflow else ("workflow", "dify-workflow")
             raise InputError(
-                english(
-                    "{key}.type: the key belongs to a {kind} app. Set `type: {fix}`.",
-                    key=self.key,
-                    kind=kind,
-                    fix=fix,
+                about(
+                    f"{self.key}.type",
+                    english("the key belongs to a {kind} app. Set `type: {fix}`.", kind=kind, fix=fix),
                 )
             )
         if app.mode in ("agent-chat", "agent") and not self.settings.stream:
             raise InputError(
-                english("{key}.stream: agent apps have no blocking mode. Set `stream: true`.", key=self.key)
+                about(f"{self.key}.stream", english("agent apps have no blocking mode. Set `stream: true`."))
             )
 
     def _check_turn_inputs(self, app: App) -> None:

@@ -107,7 +107,7 @@ class Searched:
         scan = self._run.scan
         if re.fullmatch("#[0-9]{1,18}", term):
             yield scan("conversations").filter(pl.col("conversation") == int(term[1:]))
-        if re.fullmatch(r"([0-9]{1,3}(,[0-9]{3}){0,4}|[0-9]{1,2}\.[0-9]{1,9}) ms", term):
+        if re.fullmatch(r"(0|[1-9][0-9]{0,2}(,[0-9]{3}){0,4}|[1-9]?[0-9]\.[0-9]{0,8}[1-9]) ms", term):
             value = float(term[:-3].replace(",", ""))
             first = _shows(pl.col("ttft_ms"), value) & pl.col("error").is_null()
             yield scan("turns").filter(first | _shows(pl.col("latency_ms"), value))

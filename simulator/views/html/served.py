@@ -12,11 +12,11 @@ from typing import Any
 import polars as pl
 
 from simulator.analysis.coverage.paths import NODE_FAILED
-from simulator.analysis.figures.labelled import LABELS, with_labels
 from simulator.analysis.findings.find import turns_behind
 from simulator.analysis.model import Summary
 from simulator.analysis.transcripts.error_links import ErrorLinks
 from simulator.analysis.transcripts.folded import search_terms
+from simulator.analysis.transcripts.picking import Selection, filtered
 from simulator.analysis.transcripts.sample import FAILED_CONVERSATION, LONGEST_LABEL
 from simulator.core.language import english
 from simulator.errors import InputError
@@ -29,6 +29,7 @@ from simulator.views.html.searched import Searched, is_one_of, transcript_id
 Filters = Mapping[str, str]
 MOST_TERMS = 20
 _ID = pl.col("id")
+_FIELDS = {"persona": "personas", "ending": "causes", "target": "targets", "label": "labels"}
 
 
 class ServedTranscripts:
@@ -58,11 +59,10 @@ class ServedTranscripts:
 
     def matching(self, filters: Filters) -> pl.DataFrame:
         """Rows with `conversation` and `target`."""
-        rows = self._people.lazy()
-        for name, column in (("persona", "persona"), ("ending", "termination"), ("target", "target")):
-            rows = rows.filter(pl.col(column) == filters[name]) if filters.get(name) else rows
-        if label := filters.get("label"):
-            rows = with_labels(self._run, rows, [label]) if label in LABELS else rows.clear()
+        chosen: dict[str, Any] = {
+            field: [filters[name]] for name, field in _FIELDS.items() if filters.get(name)
+        }
+        rows = filtered(self._run, self._people.lazy(), Selection(**chosen))
         for ids in self._id_lists(filters):
             rows = rows.filter(_ID.is_in(ids.implode()))
         return rows.collect()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from simulator.core.language import tr, translate
+from simulator.core.language.sentence import problems_by_key
 from simulator.core.money.budget import Budget
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import DoppelsimError, RunError
@@ -33,7 +34,7 @@ _FIELD_OF_KEY = {
     r"target\.api_key": "bot_key",
     r"llm\.url": "model_url",
     r"llm\.api_key": "model_key",
-    r"personas\[(\d+)\][^:]*": r"persona-\1",
+    r"personas\[(\d+)\].*": r"persona-\1",
 }
 
 
@@ -46,7 +47,7 @@ class _Mistake(RunError):
 class _InFormWords(WebTarget):
     def unreachable(self, error: Exception) -> RunError:
         text = tr("Nothing answers at this URL. Check it, and that the bot is running.")
-        return _Mistake("url", f"{text} ({describe(error)})")
+        return _Mistake("url", f"{text} ({translate(describe(error))})")
 
     def key_refused(self, status: int, body: bytes, fix: str) -> RunError:
         if self.settings.type == "openai":
@@ -89,8 +90,9 @@ async def ask_bot(target: Data, bot: str) -> App:
     except _Mistake as error:
         raise FieldErrors({f"{bot}_{error.field}": secrets.redactor.detail(str(error))}) from None
     except DoppelsimError as error:
-        text = translate(secrets.redactor.detail(str(error)))
-        raise FieldErrors({f"{bot}_url": text.removeprefix("target.url: ")}) from None
+        key, problem, line = next(problems_by_key(secrets.redactor.detail(str(error))))
+        field = {"target.url": "url", "target.api_key": "key"}.get(key or "")
+        raise FieldErrors({f"{bot}_{field or 'url'}": translate(problem if field else line)}) from None
     if app.mode == "completion":
         text = tr(
             "This key is of a text generator, which holds no conversation. Use a chat app or a workflow."
@@ -109,7 +111,8 @@ async def ask_model(llm: Data) -> str:
                 return (await model.greet()).text
         except Failure as failure:
             field, text = _model_mistake(failure)
-            raise FieldErrors({field: f"{text}\n({secrets.redactor.detail(str(failure))[:200]})"}) from None
+            said = translate(secrets.redactor.detail(str(failure)))
+            raise FieldErrors({field: f"{text}\n({said[:200]})"}) from None
 
 
 def _model_mistake(failure: Failure) -> tuple[str, str]:
@@ -171,14 +174,17 @@ def beside_fields() -> Iterator[None]:
         raise
     except DoppelsimError as error:
         fields: dict[str, str] = {}
-        for line in translate(str(error)).split("\n"):
-            field, text = _located(re.sub(r"^(.*[/\\])?scenario: ", "", line))
+        for key, problem, line in problems_by_key(str(error)):
+            field = _field_of(key or "")
+            # The form has no scenario file to name.
+            text = translate(problem) if field else re.sub(r"(?m)^(.*[/\\])?scenario: ", "", translate(line))
+            field = field or "general"
             fields[field] = f"{fields.get(field, '')}\n{text}".strip()
         raise FieldErrors(fields) from None
 
 
-def _located(line: str) -> tuple[str, str]:
-    for key, field in _FIELD_OF_KEY.items():
-        if found := re.match(rf"{key}[:,、] ?", line):
-            return found.expand(field), line[found.end() :]
-    return "general", line
+def _field_of(key: str) -> str | None:
+    for pattern, field in _FIELD_OF_KEY.items():
+        if found := re.fullmatch(pattern, key, re.DOTALL):
+            return found.expand(field)
+    return None

@@ -20,7 +20,7 @@ function searchableTexts(transcript) {
 
 function holds(transcript, term) {
   if (/^#\d+$/.test(term) && transcript.conversation === Number(term.slice(1))) return true;
-  if (isTiming(term) && transcript.requests.flatMap(timingTexts).some((text) => text && text.includes(` ${term}`))) return true;
+  if (isTiming(term) && transcript.requests.flatMap(timesShown).includes(term)) return true;
   transcript.searched ??= folded(searchableTexts(transcript).filter(Boolean).map(headOf).join("\n"));
   return transcript.searched.includes(term);
 }

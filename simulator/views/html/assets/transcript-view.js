@@ -46,6 +46,8 @@ const noteLines = (row, labels) =>
 // A message that is only a file has no bubble.
 const unlessEmpty = (bubble) => bubble.textContent !== "" && bubble;
 
+const timesShown = ({ error, ttft_ms, latency_ms }) => [error ? null : ttft_ms, latency_ms].filter((time) => time != null).map(milliseconds);
+
 function timingTexts({ error, ttft_ms, latency_ms }) {
   const time = latency_ms != null && milliseconds(latency_ms);
   if (error) return [time && (error === "cancelled" ? tr("cut off after {time}", { time }) : tr("failed after {time}", { time }))];
