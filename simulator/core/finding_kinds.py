@@ -6,6 +6,7 @@ from simulator.core.language import english
 FINDING_KINDS = {
     "node_failed": english("failed nodes"),
     "request_failed": english("failed requests"),
+    "wrong_answer": english("wrong answers"),
     "stuck": english("stuck replies"),
     "never_closes": english("no closing phrase"),
     "gave_up": english("people who gave up"),

@@ -13,7 +13,7 @@ from simulator.analysis.retest.model import Subject
 from simulator.plan.people import Plan
 from simulator.scenario.model import PersonaSpec
 from simulator.scenario.person import Person
-from simulator.scenario.steps import expectations_of, files_of, texts_of
+from simulator.scenario.steps import expectations_of, files_of, questions_of, texts_of
 from simulator.scenario.template import as_template, fill_text
 from simulator.store.attached import Attached, attached_files
 from simulator.store.copies import copies_in
@@ -30,6 +30,8 @@ class Step:
     # Each is a URL, or the absolute path of the run's copy.
     files: list[str]
     expect: dict[str, list[str]]
+    # The step's `answer` or `question`.
+    graded: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -50,7 +52,7 @@ class Script:
                     kind: each[0] if len(each) == 1 else each for kind, each in step.expect.items() if each
                 },
             }
-            line = {key: value for key, value in keys.items() if value}
+            line = {key: value for key, value in (keys | step.graded).items() if value}
             lines.append(line["say"] if line.keys() == {"say"} else line)
         attributes = {"attributes": self.attributes} if self.attributes else {}
         return {"name": self.name, **attributes, "script": lines}
@@ -137,8 +139,8 @@ def keep_targets(data: dict[str, Any], names: Collection[str]) -> None:
 
 
 def _plan_of(run: Run) -> Plan | None:
-    """None if no script of the run has `expect`."""
-    if run.scan("checks").head(1).collect().is_empty():
+    """None if no script of the run has `expect`, or an expected answer."""
+    if all(run.scan(table).head(1).collect().is_empty() for table in ("checks", "answers")):
         return None
     personas = run.scenario.personas
     if not isinstance(personas, list) or run.scenario.questions:
@@ -151,7 +153,8 @@ def _add_expectations(steps: list[Step], person: Person, run: Run) -> None:
     """Where the conversation ended early, the script goes on as far as its last expectation."""
     spec = person.spec
     expected = expectations_of(spec.script, spec.opening)
-    for turn in range(len(steps) + 1, max(expected, default=0) + 1):
+    graded = questions_of(spec.script, spec.opening)
+    for turn in range(len(steps) + 1, max([*expected, *graded], default=0) + 1):
         place = turn - 1 - bool(spec.opening)
         line = (spec.script or [])[place]
         texts, paths = texts_of(line), (fill_text(path, person.values) for path in files_of(line))
@@ -159,6 +162,9 @@ def _add_expectations(steps: list[Step], person: Person, run: Run) -> None:
         steps.append(Step(text, [_kept(run, path) for path in paths if path.strip()], {}))
     for turn, expect in expected.items():
         steps[turn - 1].expect = expect.model_dump(exclude_defaults=True)
+    for turn, step in graded.items():
+        steps[turn - 1].graded = step.model_dump(include={"question"}, exclude_defaults=True)
+        steps[turn - 1].graded["answer"] = step.answer and as_template(person.fill(step.answer))
 
 
 def _kept(run: Run, path: str) -> str:

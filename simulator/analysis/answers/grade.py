@@ -5,9 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from simulator.analysis.answers.causes import with_causes
 from simulator.analysis.answers.rows import TURN, with_texts
 from simulator.analysis.answers.rule import grade
 from simulator.analysis.compare.replays import stored_personas
+from simulator.core.endings import BOT_OUTCOMES
 from simulator.core.language import english
 from simulator.plan.people import Plan
 from simulator.scenario.model import PersonaSpec
@@ -15,7 +17,7 @@ from simulator.scenario.person import Person
 from simulator.scenario.questions import Asking, question_id
 from simulator.scenario.steps import questions_of, texts_of
 from simulator.store.run import Run
-from simulator.store.schema import SCHEMAS
+from simulator.store.schema import KEY, SCHEMAS
 
 _TEXTS = ("ask", "answer", "bot_message")
 
@@ -25,7 +27,7 @@ def graded(run: Run) -> tuple[pl.DataFrame, pl.DataFrame] | None:
     if not (found := ruled(run)):
         return None
     questions, rows = found
-    return questions, rows.select(SCHEMAS["answers"].names()).sort(TURN)
+    return questions, with_causes(rows, run).select(SCHEMAS["answers"].names()).sort(TURN)
 
 
 def ruled(run: Run) -> tuple[pl.DataFrame, pl.DataFrame] | None:
@@ -42,7 +44,11 @@ def ruled(run: Run) -> tuple[pl.DataFrame, pl.DataFrame] | None:
     questions = _table(
         "questions", ({"question": id, "run": run.manifest.run, **dict(one)} for id, one in known.items())
     )
-    return questions, _by_rule(with_texts(asked.lazy(), questions.lazy(), run).collect())
+    # A question that the simulator cut off says nothing about the bot.
+    cut_off = run.scan("conversations").filter(~pl.col("termination").is_in(BOT_OUTCOMES)).select(KEY)
+    rows = with_texts(asked.lazy(), questions.lazy(), run)
+    unanswered = rows.filter(pl.col("bot_message").is_null()).join(cut_off, on=KEY).select(TURN)
+    return questions, _by_rule(rows.join(unanswered, on=TURN, how="anti", maintain_order="left").collect())
 
 
 def _table(name: str, rows: Iterator[dict[str, Any]]) -> pl.DataFrame:
@@ -53,7 +59,7 @@ def _table(name: str, rows: Iterator[dict[str, Any]]) -> pl.DataFrame:
 
 def _asked(run: Run, plan: Plan, known: dict[str, Asking]) -> Iterator[dict[str, Any]]:
     """Adds the questions of plain script steps to `known`."""
-    begun = run.scan("conversations").filter(pl.col("termination") != "dropped")
+    begun = run.scan("conversations")
     for number, targets in begun.group_by("conversation").agg("target").sort("conversation").collect().rows():
         for turn, id, asking in _askings_of(plan.person(number)):
             known.setdefault(id, asking)

@@ -2,15 +2,31 @@
 
 import polars as pl
 
+from simulator.analysis.evidence import passages, routes, searches
 from simulator.store.run import Run
 from simulator.store.schema import KEY
 
 TURN = (*KEY, "turn")
+RESULTS = ("wrong", "no_answer", "unchecked", "right")  # worst first
+RIGHT, FAILED = pl.col("result") == "right", pl.col("result").is_in(["wrong", "no_answer"])
 
 
 def last_attempts(run: Run) -> pl.LazyFrame:
     """One row for each message that was sent: the request that decided it."""
-    return run.scan("turns").filter(pl.col("attempt") == pl.col("attempt").max().over(TURN))
+    turns = run.scan("turns")
+    resent = turns.filter(pl.col("attempt") > 1).select(*TURN, attempt=pl.col("attempt") - 1)
+    return turns.join(resent, on=[*TURN, "attempt"], how="anti", maintain_order="left")
+
+
+def evidence_by_turn(run: Run, where: pl.Expr | bool = True) -> pl.LazyFrame:
+    """TURN, `route`, the passages that its searches `found`, and the first one's `document`. Null is unknown."""
+    request = [*TURN, "attempt"]
+    found = searches(run, where).group_by(request).agg(pl.sum("found"))
+    first = passages(run, where).filter(rank=1).group_by(request).agg(pl.first("document"))
+    turns = last_attempts(run).filter(where).select(request)
+    for evidence in (routes(run, where), found, first):
+        turns = turns.join(evidence, on=request, how="left")
+    return turns.drop("attempt")
 
 
 def with_texts(answers: pl.LazyFrame, questions: pl.LazyFrame, run: Run) -> pl.LazyFrame:

@@ -102,7 +102,8 @@ def holds_answer(passage: str, ask: str, answer: str) -> bool | None:
     """Whether a passage has the expected answer. None where it has only some of its words."""
     key, text = _key(ask, answer), _spelled_passage(passage)
     if key.pattern.search(text):
-        return True
+        # A short answer, such as 30 days, also stands in passages on other things.
+        return True if len(key.asked & terms_of(text)) >= len(key.asked) / 3 else None
     if key.figures and not key.figures & _figures(text):
         return False
     share = len(key.own & terms_of(text)) / len(key.own) if key.own else 0.5
