@@ -9,6 +9,7 @@ from typing import Self
 import msgspec
 from msgspec import Struct, field
 
+from simulator.analysis.answers.model import AnswerFigures
 from simulator.analysis.compare.model import (
     ChangedFinding,
     ChangedReplies,
@@ -191,6 +192,7 @@ class HeadlineFigures(Struct, kw_only=True):
     persona_cost_usd: float | None
     judge: dict[str, float | None] = {}
     judge_counts: dict[str, JudgeCounts] = {}
+    answers: AnswerFigures | None = None
 
     def distribution(self, name: str) -> Distribution:
         found: Distribution = getattr(self, name)

@@ -3,6 +3,7 @@
 import msgspec
 import polars as pl
 
+from simulator.analysis.answers.figures import answer_figures
 from simulator.analysis.coverage.measure import coverage_verdict, measure_coverage
 from simulator.analysis.figures import target as figures
 from simulator.analysis.figures.canned import reply_marks
@@ -118,6 +119,7 @@ def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
     headline = figures.headline_figures(rows, load.block if alternated else None)
     headline.judge, headline.judge_counts = judged.rates, judged.counts
     headline.node_error_rate = node_error_rate(run, target)
+    headline.answers = answer_figures(run, target)
     personas = figures.by_persona(rows)
     for persona in personas:
         persona.judge = judged.rates_by_persona.get(persona.persona, {})

@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from simulator.analysis.answers.grade import graded
 from simulator.errors import FolderInUse, RunError
 from simulator.jobs.report import StoredRun, open_run
 from simulator.store.folder import RunFolder
@@ -30,6 +31,9 @@ class Snapshot(StoredRun):
                 index.count_retries(self.manifest)
                 write_tables(RunFolder(Path(scratch)), self.manifest.run, index.lines())
                 self._tables = {file.stem: file.read_bytes() for file in Path(scratch).glob("*.parquet")}
+            for name, table in zip(("questions", "answers"), graded(self) or (), strict=False):
+                table.write_parquet(data := io.BytesIO())
+                self._tables[name] = data.getvalue()
         except (OSError, RunError):
             if folder.journal.exists():
                 raise

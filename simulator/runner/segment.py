@@ -182,6 +182,7 @@ async def new_run(setup: Setup, out: Path | None, options: RunOptions) -> AsyncI
             plan_id=setup.plan_id,
             scenario=without_secrets(setup.scenario),
             source=str(setup.source.absolute()) if setup.source else None,
+            rewording_spent=setup.rewording_spent,
             shared_host=len(set(hosts)) < len(hosts),
         )
         with folder.locked():

@@ -67,6 +67,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     source: str | None = None  # the scenario file
     shared_host: bool = False  # two targets are on one host
     segments: list[Segment] = []
+    rewording_spent: Spend = Spend()
     judge_spent: Spend = Spend()
     # Of the last `judge`: its `llm`, where that is not the scenario's, and its --scenario file.
     judge_llm: dict[str, Any] | None = None
@@ -78,7 +79,8 @@ class Manifest(msgspec.Struct, kw_only=True):
 
     @property
     def spent(self) -> Spend:
-        return sum((segment.model + segment.bot for segment in self.segments), self.judge_spent)
+        outside = self.rewording_spent + self.judge_spent
+        return sum((segment.model + segment.bot for segment in self.segments), outside)
 
 
 class _Version(msgspec.Struct):

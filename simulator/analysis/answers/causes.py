@@ -57,7 +57,9 @@ class _Routes:
     def __init__(self, rows: pl.DataFrame) -> None:
         self._good: dict[tuple[str, str, str], set[str]] = defaultdict(set)
         right = rows.filter(result="right").drop_nulls("route")
-        for target, question, topic, route in right.select("target", "question", "topic", "route").iter_rows():
+        for target, question, topic, route in right.select(
+            "target", "question", "topic", "route"
+        ).iter_rows():
             self._good[target, "question", question].add(route)
             self._good[target, "topic", topic].add(route)
         searching = rows.drop_nulls("found").drop_nulls("route").select("target", "route")

@@ -26,7 +26,9 @@ def answer_figures(run: Run, target: str, only: pl.Series | None = None) -> Answ
         return None
     rows = askings(run).filter(target=target)
     rows = rows if only is None else rows.filter(pl.col("conversation").is_in(only.implode()))
-    own = rows.select(*TURN, "question", "form", "result", "cause", "user_message", no_reply=_NO_REPLY).collect()
+    own = rows.select(
+        *TURN, "question", "form", "result", "cause", "user_message", no_reply=_NO_REPLY
+    ).collect()
     if own.is_empty():
         return None
     by_question = own.group_by("question").agg(
@@ -64,7 +66,9 @@ def _forms(rows: pl.DataFrame, run: Run) -> Iterator[FormFigures]:
         pairs = shares.filter(form=form).join(written, on="question", suffix="_written")
         if form != "as_written" and len(pairs):
             # A reply that is only unchecked in one form is no evidence either way.
-            less_right, more_failed = (pl.col(name) - pl.col(f"{name}_written") for name in ("right", "failed"))
+            less_right, more_failed = (
+                pl.col(name) - pl.col(f"{name}_written") for name in ("right", "failed")
+            )
             worse = len(pairs.filter(less_right < 0, more_failed > 0))
             better = len(pairs.filter(less_right > 0, more_failed < 0))
             figures.as_written = pairs.select(pl.mean("right_written")).item()

@@ -1,4 +1,4 @@
-"""The typed form of `answers` in summary.json, and of the table of questions. docs/answers.md explains both."""
+"""The typed form of `answers` in summary.json, and of the table of questions. See docs/answers.md."""
 
 from msgspec import Struct
 

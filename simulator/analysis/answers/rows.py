@@ -19,7 +19,7 @@ def last_attempts(run: Run) -> pl.LazyFrame:
 
 
 def evidence_by_turn(run: Run, where: pl.Expr | bool = True) -> pl.LazyFrame:
-    """TURN, `route`, the passages that its searches `found`, and the first one's `document`. Null is unknown."""
+    """TURN, `route`, the passages that its searches `found`, and the first `document`. Null is unknown."""
     request = [*TURN, "attempt"]
     found = searches(run, where).group_by(request).agg(pl.sum("found"))
     first = passages(run, where).filter(rank=1).group_by(request).agg(pl.first("document"))

@@ -39,6 +39,7 @@ class Subject(Struct, kw_only=True):
     rate: float  # of the old conversations that could meet the fault, the share that did
     typical_ms: float | None = None  # for `slow_node`
     check: str | None = None  # for `unmet`
+    more_checks: list[str] = []  # others that the same question missed
     limit_ms: float | None = None  # for `slow_node` and `queueing`: a time above this is the fault
     timing: str = "queue_ms"  # for `queueing`: the column that shows the wait
     in_flight: int = 0  # for a fault that load can cause: the load at which it showed

@@ -11,6 +11,7 @@ import polars as pl
 from simulator.analysis.figures.target import SUCCEEDED
 from simulator.analysis.verdict.case import Case, Check
 from simulator.analysis.verdict.model import Reason
+from simulator.analysis.verdict.questions import questions
 from simulator.core.language import english, english_plural
 from simulator.store.unmet import expectation_verdicts
 
@@ -85,4 +86,4 @@ def labels(case: Case) -> Iterator[Reason]:
         yield Reason("problems", text)
 
 
-CHECKS: tuple[Check, ...] = (expectations, judgments, labels)
+CHECKS: tuple[Check, ...] = (questions, expectations, judgments, labels)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import msgspec
 import polars as pl
 
+from simulator.analysis.answers.figures import answer_figures
 from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.figures.judged import judged_figures
 from simulator.analysis.figures.target import SUCCEEDED, Rows, distribution, headline_figures
@@ -67,6 +68,8 @@ def _of_persona(rule: Rule, run: Run, target: str, rows: Rows, codes: Collection
     if rule.inner.figure == "judge":
         judged = judged_figures(run.scan("judgments"), rows, target)
         figures.judge, figures.judge_counts = judged.rates, judged.counts
+    if rule.inner.figure == "answers":
+        figures.answers = answer_figures(run, target, rows.conversations["conversation"])
     return verdict(rule.inner, target, rows, figures, codes)
 
 

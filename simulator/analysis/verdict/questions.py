@@ -1,4 +1,4 @@
-"""What the questions add to the verdict: reasons for its part `answers`, and the thresholds on them."""
+"""What the questions show about the part `answers` of the verdict."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ def questions(case: Case) -> Iterator[Reason]:
     if not (answers := case.figures.answers):
         return
     # A threshold says how many failures are acceptable. A capacity search and a retest have their own gates.
-    has_limit = case.has_threshold("answers")
+    has_limit = case.has_threshold("answers.right", "answers.always_right", "answers.wrong")
     is_gate = not (has_limit or case.capacity or case.retest)
     right, unread = answers.counts["right"], answers.counts["unchecked"] - answers.no_reply
     failed = answers.counts["wrong"] + answers.counts["no_answer"]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from simulator.analysis.answers.model import AnswerFigures
 from simulator.analysis.figures.stretches import bad_stretch
 from simulator.analysis.figures.target import (
     FAILED,
@@ -50,6 +51,8 @@ def verdict(
         outcome = too_few(rule, figures.distribution(rule.figure).n) or outcome
     elif value is not None and rule.figure == "judge":
         outcome = _with_unjudged(rule, figures.judge_counts[rule.statistic]) or outcome
+    elif figures.answers and rule.figure == "answers":
+        outcome = _with_unchecked(rule, figures.answers) or outcome
     elif outcome.passed and rule.metric == "requests_per_second":
         outcome = _without_failures(rule, rows, figures) or outcome
     elif outcome.passed and rule.metric in ("error_rate", "conversation_error_rate"):
@@ -179,6 +182,20 @@ def _with_unjudged(rule: Rule, counts: JudgeCounts) -> _Outcome | None:
     if rule.holds(counts.passed / total) == rule.holds((counts.passed + counts.unjudged) / total):
         return None
     return _Outcome(None, english("the transcripts that have no judgment could overturn it"))
+
+
+def _with_unchecked(rule: Rule, answers: AnswerFigures) -> _Outcome | None:
+    """An unchecked reply may turn out to be anything. A request that got no reply cannot be right."""
+    if rule.statistic == "always_right":
+        most = answers.never_failed / answers.questions
+    elif rule.statistic in ("right", "wrong", "no_answer"):
+        open_ = answers.counts["unchecked"] - (answers.no_reply if rule.statistic == "right" else 0)
+        most = (answers.counts[rule.statistic] + open_) / answers.n
+    else:
+        return None
+    if rule.holds(most) == rule.holds(getattr(answers, rule.statistic)):
+        return None
+    return _Outcome(None, english("the unchecked answers could overturn it"))
 
 
 def _without_failures(rule: Rule, rows: Rows, figures: HeadlineFigures) -> _Outcome | None:

@@ -39,7 +39,7 @@ class Guards:
 
     def add(self, subjects: Sequence[Subject], *, only_these: bool) -> None:
         if only_these:
-            self._drop_unmet(but={subject.check for subject in subjects})
+            self._drop_unmet(but={check for one in subjects for check in (one.check, *one.more_checks)})
         unclosed = set()
         for subject in subjects:
             finding, kind, added = subject.finding, kind_of(subject.finding), False
@@ -57,7 +57,7 @@ class Guards:
             if kind.undecided:
                 self.warnings.append((_BY_WORDS if added else _UNGUARDED).format(id=finding.id))
         self.thresholds = list(dict.fromkeys([*self.thresholds, *self._closing(unclosed)]))
-        if not (self.thresholds or any(step.expect for script in self._scripts for step in script.steps)):
+        if not (self.thresholds or any(s.expect or s.graded for one in self._scripts for s in one.steps)):
             self.warnings.append(_NOTHING)
 
     def _closing(self, places: set[int]) -> list[str]:

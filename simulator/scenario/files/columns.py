@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from simulator.core.language import english
 from simulator.errors import InputError
+from simulator.scenario.files.expected import add_answers, expected_column, is_expected
 from simulator.scenario.files.file_columns import add_files, file_column, paths_in
 from simulator.scenario.files.text import MIB
 from simulator.scenario.template import fold, placeholders
@@ -20,7 +21,7 @@ MAX_UNPACKED_BYTES = 256 * MIB
 HEADER_SEARCH_ROWS = 30
 _HEADER_ADVICE = english(
     "Put `name`, `description`, `goal`, `opening`, `weight` or `script_1` (or 名前, 説明, 目的, 重み) "
-    "above the columns."
+    "above the columns. Give a sheet of questions as `questions`."
 )
 
 _FIELDS = {
@@ -165,6 +166,8 @@ class Columns:
         self._file_columns = [
             None if fold(header) in used else file_column(header) for header in headers[:last]
         ]
+        self._headers = headers
+        self._answer_columns = [None if fold(one) in used else expected_column(one) for one in headers[:last]]
         self._nested = [_NESTED.fullmatch(header) for header in headers[:last]]
         self._describes = any(field in ("description", "goal") or isinstance(field, int) for field in fields)
 
@@ -173,6 +176,7 @@ class Columns:
         data: dict[str, Any] = {"script": lines} if lines else {}
         script: dict[int, Any] = {}
         files: dict[int, list[str]] = {}
+        answers: dict[int, tuple[str, Any]] = {}
         for place, (key, cell) in enumerate(zip_longest(self._keys, cells, fillvalue=""), 1):
             if not cell:
                 continue
@@ -197,6 +201,10 @@ class Columns:
                         cell=cell[:40],
                     )
                 )
+            elif (line := self._answer_columns[place - 1]) is not None and key.removeprefix(
+                _ATTRIBUTE_PREFIX
+            ) not in placeholders([*cells, lines]):
+                answers[line] = self._headers[place - 1], cell
             elif nested := self._nested[place - 1]:
                 _add_nested(data, nested[1].lower(), nested[2], cell)
             elif (
@@ -210,6 +218,9 @@ class Columns:
             else:
                 data[key] = self._weight(cell, where) if key == "weight" else cell
         add_files(data, script, files, where)
+        if answers and isinstance(lines, list):
+            script = dict(enumerate(lines, 1))
+        add_answers(script, answers, where)
         if script:
             data["script"] = [script[number] for number in sorted(script)]
         if self._describes and data.keys() == {"name"}:
@@ -275,6 +286,7 @@ def is_total_or_fence(row: Row) -> bool:
 def header_of_attribute(name: str) -> str:
     """The header under which a table gives this attribute back."""
     is_plain = field_of(name) is None and file_column(name) is None and not _intended_header(name, ())
+    is_plain &= not is_expected(name)
     return name if is_plain else _ATTRIBUTE_PREFIX + name
 
 

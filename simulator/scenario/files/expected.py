@@ -1,7 +1,10 @@
 """The headers of a column of expected answers, in a question sheet, a log or a persona table."""
 
 import re
+from typing import Any
 
+from simulator.core.language import english
+from simulator.errors import InputError
 from simulator.scenario.values import plain
 
 _EXPECTED = (
@@ -21,6 +24,23 @@ def expected_column(header: str) -> int | None:
     """The number that ends the header of such a column, 0 if it has none, or None for another column."""
     match = _HEADER.fullmatch(bare_header(header))
     return int(match[1] or 0) if match else None
+
+
+def add_answers(script: dict[int, Any], answers: dict[int, tuple[str, Any]], where: str) -> None:
+    """Puts each header and value into the script's line of that number. Number 0 is the last line."""
+    for number, (header, answer) in answers.items():
+        if (place := number or max(script, default=0)) not in script:
+            raise InputError(
+                english(
+                    "{where}: `{header}` is an expected answer, but its message is missing. Write that under "
+                    "`script_{number}`, or head the column `attributes.{header}`.",
+                    where=where,
+                    header=header,
+                    number=number or 1,
+                )
+            )
+        line = script[place]
+        script[place] = (line if isinstance(line, dict) else {"say": line}) | {"answer": answer}
 
 
 def is_expected(header: str) -> bool:

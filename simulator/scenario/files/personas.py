@@ -79,9 +79,9 @@ def _document(path: Path, encoding: str | None, _used: Collection[str] = ()) -> 
     return ((f"{path}, persona {number}", entry) for number, entry in enumerate(listed, 1))
 
 
-def _json(path: Path, encoding: str | None, _used: Collection[str]) -> Entries:
+def _json(path: Path, encoding: str | None, used: Collection[str]) -> Entries:
     entries = json_lines(path, encoding) if path.suffix.lower() == ".jsonl" else _document(path, encoding)
-    return ((where, with_own_keys(data)) for where, data in entries)
+    return ((where, with_own_keys(data, where, used)) for where, data in entries)
 
 
 def _delimited(path: Path, encoding: str | None, used: Collection[str]) -> Entries:
