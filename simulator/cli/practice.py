@@ -11,6 +11,7 @@ from simulator.cli.options import Out, parse_flag_duration
 from simulator.core.endings import BOT_FAILURES
 from simulator.core.language import VARIABLE, current_language, english
 from simulator.errors import InputError, RunError
+from simulator.practice.knowledge import bugs as knowledge
 from simulator.practice.settings import CLOSING_PHRASES, BotSettings
 from simulator.practice.support.bugs import BUGS
 
@@ -28,20 +29,26 @@ _COMPARISON_LOAD = {
     "order": "alternate",
     "block": 75,
 }
-_DEMO_BUGS = ("node_fails", "hidden_failure=30%", "dead_branch", "slow_node", "template=10%")
+# The apps that are chatflows with a DSL.
+_DEMO_BUGS = {
+    "support": ("node_fails", "hidden_failure=30%", "dead_branch", "slow_node", "template=10%"),
+    "knowledge": knowledge.DEMO_BUGS,
+}
 
 App = Annotated[
     str,
     typer.Option(
-        metavar="survey|support|photo",
-        help="A survey, a support chatflow with branches, or, for `bot`, one that takes photos.",
+        metavar="survey|support|knowledge|photo",
+        help="A survey, a support chatflow with branches, a help desk that searches documents, or, for `bot`, "
+        "one that takes photos.",
     ),
 ]
 Bugs = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME",
-        help=f"A bug for the support app, also as NAME=20% or NAME=PLAN. One of: {', '.join(BUGS)}.",
+        help=f"A bug for the support app, also as NAME=20% or NAME=PLAN. One of: {', '.join(BUGS)}. "
+        f"For the knowledge app: {', '.join(knowledge.BUGS)}=N.",
     ),
 ]
 
@@ -67,6 +74,7 @@ def demo(
 
     from simulator.cli.terminal import print_and_exit, run_in_terminal
     from simulator.jobs.run import run_scenario
+    from simulator.practice.knowledge.staff import knowledge_scenario
     from simulator.practice.process import background_bot
     from simulator.practice.support.customers import support_scenario
     from simulator.practice.survey_scripts import demo_personas
@@ -80,10 +88,10 @@ def demo(
                 "--app photo: has no demo. Start `doppelsim bot --app photo`, then run scenarios/photo.yaml."
             )
         )
-    support = app == "support"
-    bugs = tuple(bug or (_DEMO_BUGS if support else ()))
+    is_flow = app in _DEMO_BUGS
+    bugs = tuple(bug or _DEMO_BUGS.get(app, ()))
     versions = {"v1": _bot_settings(lang=lang, app=app, bugs=bugs)}
-    if compare and support:
+    if compare and is_flow:
         versions = {"v1": BotSettings(lang=lang, app=app), "v2": versions["v1"]}
     elif compare:
         versions["v2"] = BotSettings(lang=lang, latency=0.3, fault_rate=0.03, faults=("bot_error",), seed=1)
@@ -91,8 +99,8 @@ def demo(
     os.environ["no_proxy"] = "*"
     with ExitStack() as bots:
         keys: dict[str, Any] = (
-            support_scenario(lang)
-            if support
+            {"support": support_scenario, "knowledge": knowledge_scenario}[app](lang)
+            if is_flow
             else {"personas": demo_personas(lang), "stop": {"phrases": [CLOSING_PHRASES[lang]]}}
         )
         shared = {"api_key": "app-practice", **keys.pop("target", {})}
@@ -100,8 +108,8 @@ def demo(
             name: {"url": bots.enter_context(background_bot(settings)), **shared}
             for name, settings in versions.items()
         }
-        for name, settings in versions.items() if support else ():
-            targets[name]["dsl"] = str(file := Path(bots.enter_context(TemporaryDirectory()), "support.yml"))
+        for name, settings in versions.items() if is_flow else ():
+            targets[name]["dsl"] = str(file := Path(bots.enter_context(TemporaryDirectory()), f"{app}.yml"))
             _save_dsl(file, settings)
         scenario = {
             "name": "demo",
@@ -141,7 +149,7 @@ def bot(
     app: App = "survey",
     bug: Bugs = None,
     save_dsl: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the support app's DSL, then serve.")
+        Path | None, typer.Option(metavar="FILE", help="Write a chatflow's DSL, then serve.")
     ] = None,
 ) -> None:
     """Serve a practice bot on loopback, with Dify's API. The survey also has OpenAI's.
@@ -190,12 +198,13 @@ def bot(
 
 
 def _save_dsl(path: Path, settings: BotSettings) -> None:
-    from simulator.practice.support.bugs import parse_bugs
-    from simulator.practice.support.dsl import save_dsl
+    from simulator.practice.dsl import write_dsl
+    from simulator.practice.knowledge.flow import KnowledgeFlow
+    from simulator.practice.support.flow import SupportFlow
 
-    if settings.app != "support":
-        raise InputError(english("--save-dsl: only the support app has a DSL. Add --app support."))
-    save_dsl(path, settings.lang, parse_bugs(settings.bugs, settings.lang))
+    if settings.app not in _DEMO_BUGS:
+        raise InputError(english("--save-dsl: this app has no DSL. Add --app support or --app knowledge."))
+    write_dsl(path, (SupportFlow(settings) if settings.app == "support" else KnowledgeFlow(settings)).dsl)
 
 
 def _bot_settings(**values: Any) -> BotSettings:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from simulator.core.endings import BOT_FAILURES
+from simulator.practice.knowledge.bugs import knowledge_bugs
 from simulator.practice.support.bugs import parse_bugs
 
-APPS = ("survey", "support", "photo")
+APPS = ("survey", "support", "knowledge", "photo")
 CLOSING_PHRASES = {"en": "See you next time!", "ja": "ほなまたな！"}
 
 
@@ -26,15 +27,21 @@ class BotSettings:
     faults: tuple[str, ...] = BOT_FAILURES
     seed: int = 0
     app: str = "survey"
-    bugs: tuple[str, ...] = ()  # of the support app: each `NAME`, `NAME=20%` or `NAME=PLAN`
+    bugs: tuple[str, ...] = ()  # of the support or the knowledge app; see their `bugs` modules
 
     def __post_init__(self) -> None:
         if self.lang not in CLOSING_PHRASES:
             raise ValueError(f"lang must be one of {', '.join(CLOSING_PHRASES)}, not {self.lang!r}")
         if self.app not in APPS:
             raise ValueError(f"app must be one of {', '.join(APPS)}, not {self.app!r}")
-        if parse_bugs(self.bugs, self.lang) and self.app != "support":
-            raise ValueError("bugs belong to the support app. Add --app support")
+        if self.app == "knowledge":
+            knowledge_bugs(self.bugs)
+        elif self.app == "support":
+            parse_bugs(self.bugs, self.lang)
+        elif self.bugs:
+            raise ValueError(
+                "bugs belong to the support and knowledge apps. Add --app support or --app knowledge"
+            )
         if self.turns < 1:
             raise ValueError("turns must be at least 1")
         for name in ("latency", "chunk_delay", "jitter", "slots", "max_active"):

@@ -4,15 +4,16 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 from simulator.core.seeded import draw
+from simulator.practice.dsl import Json
 from simulator.practice.settings import BotSettings
+from simulator.practice.steps import FlowRun, Step
 from simulator.practice.support.bugs import parse_bugs
-from simulator.practice.support.dsl import Json, support_dsl
+from simulator.practice.support.dsl import support_dsl
 from simulator.practice.support.wording import WORDING
 
 _VARIABLE = re.compile(r"\{\{#(\w+)\.(\w+)#\}\}")
@@ -41,37 +42,13 @@ class FlowState(NamedTuple):
     turn: int = 0
 
 
-@dataclass
-class Step:
-    """One run of a node."""
-
-    node_id: str
-    type: str
-    title: str
-    seconds: float
-    outputs: Json = field(default_factory=dict)
-    branch: str | None = None
-    status: str = "succeeded"
-    error: str | None = None
-
-
-@dataclass
-class FlowRun:
-    steps: list[Step] = field(default_factory=list)  # none if the server fails before the flow starts
-    answer: str = ""
-    bugs: set[str] = field(default_factory=set)  # those that showed in this run
-
-    @property
-    def error(self) -> str | None:
-        return next((step.error for step in self.steps if step.status == "failed"), None)
-
-
 class SupportFlow:
     def __init__(self, settings: BotSettings) -> None:
         self.settings = settings
         self.wording = WORDING[settings.lang]
         self.bugs = parse_bugs(settings.bugs, settings.lang)
-        graph = support_dsl(settings.lang, self.bugs)["workflow"]["graph"]
+        self.dsl = support_dsl(settings.lang, self.bugs)
+        graph = self.dsl["workflow"]["graph"]
         self.nodes: dict[str, Json] = {node["id"]: node["data"] for node in graph["nodes"]}
         self.edges = {(edge["source"], edge["sourceHandle"]): edge["target"] for edge in graph["edges"]}
 

@@ -1,0 +1,1 @@
+"""An HR help desk that searches its documents, with bugs that can be switched on."""
