@@ -29,8 +29,9 @@ def bots():
         background_bot(BotSettings("ja", **quick)) as japanese,
         background_bot(BotSettings(app="support", **quick)) as support,
         background_bot(BotSettings(app="photo", **quick)) as photo,
+        background_bot(BotSettings(app="knowledge", **quick)) as knowledge,
     ):
-        yield {"en": english, "ja": japanese, "support": support, "photo": photo}
+        yield {"en": english, "ja": japanese, "support": support, "photo": photo, "knowledge": knowledge}
 
 
 @pytest.mark.parametrize("file", SCENARIOS, ids=lambda file: file.name)
@@ -49,7 +50,8 @@ async def test_a_scenario_reaches_the_closing_phrase(file, bots, tmp_path):
     async with serve(model) as url:
         changes += [f"llm.url={url}"] if "llm" in data else []
         run = await simulator.arun(file, tmp_path / "run", changes=changes + SHORT)
-    assert run.conversations["termination"].to_list() == ["stop_phrase"] * 8 * (len(targets) or 1)
+    ending = "script_end" if "questions" in data else "stop_phrase"
+    assert run.conversations["termination"].to_list() == [ending] * 8 * (len(targets) or 1)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
+_Documents = dict[str, dict[str, tuple[str, ...]]]
+
 
 class Passage(NamedTuple):
     document: str
@@ -24,7 +26,7 @@ def id_of(*names: object) -> str:
     return str(uuid5(NAMESPACE_URL, repr(names)))
 
 
-def _passages(form: str, space: str, documents: dict[str, dict[str, tuple[str, ...]]]) -> list[Passage]:
+def _passages(form: str, space: str, documents: _Documents) -> list[Passage]:
     return [
         Passage(document, position, heading, sentences, form.format(heading, space.join(sentences)))
         for document, sections in documents.items()
@@ -32,7 +34,7 @@ def _passages(form: str, space: str, documents: dict[str, dict[str, tuple[str, .
     ]
 
 
-_ENGLISH = {
+_ENGLISH: _Documents = {
     "handbook-2026.md": {
         "Annual leave": (
             "New employees get 10 days of annual leave.",
@@ -70,7 +72,7 @@ _ENGLISH = {
         "Business trip hotel": ("The hotel limit on a business trip is $90 a night.",),
     },
 }
-_JAPANESE = {
+_JAPANESE: _Documents = {
     "人事ハンドブック2026.md": {
         "有給休暇": ("新入社員の有給休暇は10日です。", "有給休暇の申請は3営業日前までに行います。"),
         "在宅勤務": ("在宅勤務は週3日まで利用できます。", "在宅勤務の手当は月3,000円です。"),

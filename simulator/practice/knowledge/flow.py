@@ -121,7 +121,7 @@ class KnowledgeFlow:
             if bug in self.bugs and best.heading == topic:
                 return text
         detail = wanted - terms(best.heading)
-        return max(best.sentences, key=lambda sentence: self._index.weight(detail & terms(sentence)))
+        return max(best.sentences, key=lambda text: (self._index.weight(detail & terms(text)), -len(text)))
 
     def _apology(self, message: str) -> str:
         return self._random.choice(self._wording.apologies).format(question=message[:20])

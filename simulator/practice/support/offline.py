@@ -49,6 +49,8 @@ class _Session:
                 reply.add_tag("node_error", step.error, step.node_id)
             if step.branch:
                 reply.add_tag("branch", step.branch, step.node_id)
+            if name := step.outputs.get("class_name"):
+                reply.add_tag("class_name", name, step.node_id)
         if run.error:
             raise BotError(f"The workflow failed: {run.error}")
         reply.add(run.answer)
