@@ -39,8 +39,8 @@ App = Annotated[
     str,
     typer.Option(
         metavar="survey|support|knowledge|photo",
-        help="A survey, a support chatflow with branches, a help desk that searches documents, or, for `bot`, "
-        "one that takes photos.",
+        help="A survey, a support chatflow with branches, a help desk that searches documents, or, for "
+        "`bot`, one that takes photos.",
     ),
 ]
 Bugs = Annotated[

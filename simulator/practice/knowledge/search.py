@@ -17,8 +17,8 @@ _WORD = re.compile(r"何[一-鿿]*|([a-z]+)|([ァ-ヿ一-鿿]+)")
 _EMPTY_WORDS = frozenset(
     re.findall(
         r"\w+",
-        "a about an and are at be can do does for get how i if in is it last lasts long many me much my of on "
-        "please s tell that the there to we what when where which who you your 教",
+        "a about an and are at be can do does for get how i if in is it last lasts long many me much my of "
+        "on please s tell that the there to we what when where which who you your 教",
     )
 )
 
