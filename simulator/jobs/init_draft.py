@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from simulator.core.text.letters import HANGUL, KANA, KANJI
 from simulator.plan.aims.model import Aims
 from simulator.scenario.template import fold
 from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App, FileRules, FormField
@@ -149,11 +150,11 @@ def language_of(app: App, more_text: str = "") -> str:
             *labels,
         ]
     )
-    if re.search("[ぁ-ゖァ-ヺ]", text):
+    if re.search(KANA, text):
         return "ja"
-    if re.search("[가-힣]", text):
+    if re.search(HANGUL, text):
         return "ko"
-    if not (characters := "".join(re.findall("[一-鿿]", text))):
+    if not (characters := "".join(re.findall(f"[{KANJI}]", text))):
         return "en"
     # Most simplified Chinese characters are missing from the Japanese character set.
     return "zh" if b"?" in characters.encode("shift_jis", "replace") else "ja"

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 
 from simulator.core.language import english, joined
+from simulator.core.language.sentence import problems_by_key
 from simulator.core.money.budget import Budget
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError, RunError
@@ -244,7 +245,8 @@ def _settings(request: PersonaRequest) -> tuple[Scenario, LlmSettings]:
         "encoding": data.get("encoding"),
     }
     partial = validate(Scenario, used, where)
-    if problems := [problem for problem in problems_of(partial) if problem.startswith(("llm", "budget"))]:
+    found = problems_by_key(joined(problems_of(partial), "\n"))
+    if problems := [line for key, _, line in found if key and key.startswith(("llm", "budget"))]:
         raise problems_in(where, problems)
     assert partial.llm
     return partial, partial.llm

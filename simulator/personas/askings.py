@@ -8,6 +8,7 @@ from functools import partial
 from msgspec import Struct
 
 from simulator.core.seeded import draw
+from simulator.core.text.letters import HIRAGANA, JAPANESE
 from simulator.personas.editing import Draw, mistyped
 from simulator.scenario.model import PersonaSpec
 from simulator.scenario.questions import Asking, AskSettings, Form, Question
@@ -18,8 +19,8 @@ NEED_A_MODEL: tuple[Form, ...] = ("reworded", "follow_up")
 NEED_TWO_TURNS: tuple[Form, ...] = ("after_another", "follow_up")
 _UNNAMED = "questions"
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
-_JAPANESE = re.compile("[ぁ-ゖァ-ヺ一-鿿]")
-_AFTER_A_PARTICLE = re.compile("(?<=[^ぁ-ゖ][はがをにでの])(?=[^ぁ-ゖ])")
+_JAPANESE = re.compile(f"[{JAPANESE}]")
+_AFTER_A_PARTICLE = re.compile(f"(?<=[^{HIRAGANA}][はがをにでの])(?=[^{HIRAGANA}])")
 
 
 class Wording(Struct):

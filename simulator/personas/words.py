@@ -4,11 +4,12 @@ import re
 import unicodedata
 from difflib import SequenceMatcher
 
-_KANA_AND_KANJI = "ぁ-ゖァ-ヺー々一-鿿"
-UNSPACED = re.compile(f"[{_KANA_AND_KANJI}]")
-KANA = re.compile("[ぁ-ゖァ-ヺ]")
+from simulator.core.text import letters
+
+UNSPACED = re.compile(f"[{letters.JAPANESE}]")
+KANA = re.compile(letters.KANA)
 # A Japanese word has about two characters.
-_WORD = re.compile(rf"[{_KANA_AND_KANJI}]{{1,2}}|(?:[^\W{_KANA_AND_KANJI}]|(?<=\w)['’](?=\w))+")
+_WORD = re.compile(rf"[{letters.JAPANESE}]{{1,2}}|(?:[^\W{letters.JAPANESE}]|(?<=\w)['’](?=\w))+")
 # The dot of "Mr.", "e.g." or "1." may not end a sentence.
 SENTENCE_END = re.compile(
     r"(?:(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!\.[a-z])(?<!^\d)\.|[!?])(?=\s|\Z)|[。！？]", re.MULTILINE

@@ -61,15 +61,17 @@ def problems_of(scenario: Scenario) -> Iterator[str]:
         yield english("load.think_time: `logs` needs real logs. Add `reference: FILE`.")
     for key, llm in (("llm", scenario.llm), ("judge.llm", scenario.judge and scenario.judge.llm)):
         if llm and scenario.budget.usd and not llm.price:
-            yield english(
-                "budget.usd: needs `{key}.price`, in USD per million tokens: {{input: 0.15, output: 0.6}}.",
-                key=key,
+            yield about(
+                "budget.usd",
+                english(
+                    "needs `{key}.price`, in USD per million tokens: {{input: 0.15, output: 0.6}}.", key=key
+                ),
             )
         if llm and (taken := {"model", "messages", "stream"} & llm.params.keys()):
-            yield english("{key}.params.{taken}: is set by doppelsim. Remove it.", key=key, taken=min(taken))
+            yield about(f"{key}.params.{min(taken)}", english("is set by doppelsim. Remove it."))
     for key in ("judge", "review"):
         if getattr(scenario, key) and not scenario.judge_llm:
-            yield english("{key}: needs a model. Add `llm.model` or `judge.llm.model`.", key=key)
+            yield about(key, english("needs a model. Add `llm.model` or `judge.llm.model`."))
     yield from _rule_problems(scenario, "thresholds", scenario.thresholds)
     yield from _rule_problems(scenario, "load.abort_when", scenario.load.abort_when)
 
@@ -102,15 +104,14 @@ def _persona_problems(
             who = english("the question “{ask}”", ask=asked.ask[:40])
         if not persona.script and not custom_persona:
             if not (persona.description or persona.goal or persona.attributes or scenario.population):
-                yield english("{who}: needs a `description` or a `script`.", who=who)
+                yield about(who, english("needs a `description` or a `script`."))
             elif not scenario.llm:
-                yield english(
-                    "{who}: has no script, so a model must play it. Add `llm: {{model: NAME}}`.", who=who
+                yield about(
+                    who, english("has no script, so a model must play it. Add `llm: {{model: NAME}}`.")
                 )
         if persona.script and persona.files:
-            yield english(
-                "{who}: `files` is for a persona that a model plays. Put them in a step of the script.",
-                who=who,
+            yield about(
+                who, english("`files` is for a persona that a model plays. Put them in a step of the script.")
             )
         own = [] if scenario.replay else _templates_of(persona)
         known = everyone | set(map(fold, persona.attributes))
@@ -121,13 +122,15 @@ def _persona_problems(
         for key, name in (*in_facts, *((key, name) for key, name in used if name not in facts)):
             if name not in known and not (persona.script and key == "llm.prompt"):
                 yield (
-                    english(
-                        "{key}: {{{{ {name} }}}} is not an attribute of {value}.{name2} Add it to "
-                        "`attributes` or `population`.",
-                        key=key,
-                        name=name,
-                        value=english("this persona") if key == who else who,
-                        name2=did_you_mean(name, known),
+                    about(
+                        key,
+                        english(
+                            "{{{{ {name} }}}} is not an attribute of {value}.{name2} Add it to "
+                            "`attributes` or `population`.",
+                            name=name,
+                            value=english("this persona") if key == who else who,
+                            name2=did_you_mean(name, known),
+                        ),
                     )
                 )
 
@@ -166,48 +169,51 @@ def _reference_problems(scenario: Scenario) -> Iterator[str]:
         texts |= {f"headers.{name}": value for name, value in endpoint["headers"].items()}
         for field, text in texts.items():
             if _FOREIGN_REFERENCE.search(REFERENCE.sub("", text)):
-                yield english(
-                    "{key}.{field}: a variable is written ${{NAME}}, with no default and no spaces.",
-                    key=key,
-                    field=field,
+                yield about(
+                    f"{key}.{field}",
+                    english("a variable is written ${{NAME}}, with no default and no spaces."),
                 )
 
 
 def _target_problems(target: TargetSettings, key: str) -> Iterator[str]:
     for field in sorted(target.model_fields_set - _SHARED_KEYS - set(target.kind.keys)):
         owner = next(name for name, kind in KINDS.items() if field in kind.keys)
-        yield english(
-            "{key}.{field}: is not used by `type: {type}`. Remove it, or set `type: {owner}`.",
-            key=key,
-            field=field,
-            type=target.type,
-            owner=owner,
+        yield about(
+            f"{key}.{field}",
+            english(
+                "is not used by `type: {type}`. Remove it, or set `type: {owner}`.",
+                type=target.type,
+                owner=owner,
+            ),
         )
     for field in target.kind.required.split():
         if not getattr(target, field):
-            yield english(
-                "{key}.{field}: is required for `type: {type}`. Add `{field}: {examples}`.",
-                key=key,
-                field=field,
-                type=target.type,
-                examples=_EXAMPLES.get(field, "VALUE"),
+            yield about(
+                f"{key}.{field}",
+                english(
+                    "is required for `type: {type}`. Add `{field}: {examples}`.",
+                    field=field,
+                    type=target.type,
+                    examples=_EXAMPLES.get(field, "VALUE"),
+                ),
             )
     if REFERENCE.search(target.model or ""):
-        yield english("{key}.model: ${{VAR}} does not work here. Use --set {key}.model=NAME.", key=key)
+        yield about(
+            f"{key}.model", english("${{VAR}} does not work here. Use --set {key}.model=NAME.", key=key)
+        )
     for field in JSON_FIELDS:
         if any(map(REFERENCE.search, _field_names(getattr(target, field)))):
-            yield english(
-                "{key}.{field}: ${{VAR}} works in a value, not in the name of a field. Write the name out.",
-                key=key,
-                field=field,
+            yield about(
+                f"{key}.{field}",
+                english("${{VAR}} works in a value, not in the name of a field. Write the name out."),
             )
     if taken := {"model", "messages", "stream"} & target.params.keys():
-        yield english("{key}.params.{taken}: is set by doppelsim. Remove it.", key=key, taken=min(taken))
+        yield about(f"{key}.params.{min(taken)}", english("is set by doppelsim. Remove it."))
     if target.type == "http":
         yield from _http_problems(target, key)
     elif any(placeholders([target.url, target.headers])):
-        yield english(
-            "{key}: {{{{ x }}}} in `url` or `headers` works only for `type: http`. Use `inputs`.", key=key
+        yield about(
+            key, english("{{{{ x }}}} in `url` or `headers` works only for `type: http`. Use `inputs`.")
         )
 
 
@@ -223,22 +229,22 @@ def _http_problems(target: TargetSettings, key: str) -> Iterator[str]:
     template: list[Any] = [target.url, target.headers, target.body]
     used = set(placeholders(template))
     if not used & {"message", "history"}:
-        yield english(
-            '{key}.body: never sends the message. Add a field such as `text: "{{{{ message }}}}"`.', key=key
+        yield about(
+            f"{key}.body",
+            english('never sends the message. Add a field such as `text: "{{{{ message }}}}"`.'),
         )
     if "session_id" in used and not target.session_id:
-        yield english(
-            "{key}.session_id: is needed for {{{{ session_id }}}}. Give the JMESPath to it in the reply.",
-            key=key,
+        yield about(
+            f"{key}.session_id",
+            english("is needed for {{{{ session_id }}}}. Give the JMESPath to it in the reply."),
         )
     for field in ("answer", "session_id", "done", "error"):
         try:
             jmespath.compile(getattr(target, field) or "@")
         except (ValueError, RecursionError):
-            yield english(
-                '{key}.{field}: is not JMESPath. Write it like `data[0].text`; quote odd keys: "返事".',
-                key=key,
-                field=field,
+            yield about(
+                f"{key}.{field}",
+                english('is not JMESPath. Write it like `data[0].text`; quote odd keys: "返事".'),
             )
 
 
@@ -277,29 +283,34 @@ def _rule_problems(scenario: Scenario, key: str, texts: list[str]) -> Iterator[s
             yield about(key, error)
             continue
         if key == "load.abort_when" and Use.ABORT_WHEN not in metric_named(rule.metric).uses:
-            yield english(
-                "{key}: `{text}` cannot be watched while running. Use one of: {abort_figures}.",
-                key=key,
-                text=text,
-                abort_figures=", ".join(ABORT_FIGURES),
+            yield about(
+                key,
+                english(
+                    "`{text}` cannot be watched while running. Use one of: {abort_figures}.",
+                    text=text,
+                    abort_figures=", ".join(ABORT_FIGURES),
+                ),
             )
         rule = rule.inner
         streamed = rule.figure in ("ttft_ms", "queue_ms", "first_reasoning_ms", "max_gap_ms")
         if streamed and not all(target.stream for target in targets):
-            yield english(
-                "{key}: `{text}` cannot be measured with `stream: false`. Stream, or use `latency_ms`.",
-                key=key,
-                text=text,
+            yield about(
+                key,
+                english(
+                    "`{text}` cannot be measured with `stream: false`. Stream, or use `latency_ms`.",
+                    text=text,
+                ),
             )
         elif rule.figure == "queue_ms" and not all(target.type.startswith("dify") for target in targets):
-            yield english(
-                "{key}: `{text}` is measured for Dify workflows and chatflows only. Use `ttft_ms`.",
-                key=key,
-                text=text,
+            yield about(
+                key,
+                english(
+                    "`{text}` is measured for Dify workflows and chatflows only. Use `ttft_ms`.", text=text
+                ),
             )
         if rule.figure == "realism" and not scenario.reference:
-            yield english("{key}: `{text}` needs real logs. Add `reference: FILE`.", key=key, text=text)
+            yield about(key, english("`{text}` needs real logs. Add `reference: FILE`.", text=text))
         if rule.metric == "termination.stop_phrase" and not (scenario.stop.phrases or scenario.stop.patterns):
-            yield english(
-                "{key}: `{text}` needs the bot's closing words. Add `stop.phrases`.", key=key, text=text
+            yield about(
+                key, english("`{text}` needs the bot's closing words. Add `stop.phrases`.", text=text)
             )

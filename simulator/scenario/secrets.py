@@ -12,7 +12,7 @@ from urllib.request import getproxies
 
 from dotenv import dotenv_values
 
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.core.masking.keys import (
     FILLED_LATER,
     SECRET_NAME,
@@ -50,7 +50,7 @@ class Secrets:
 
     def __init__(self, source: Path | None = None) -> None:
         """`source` is the scenario file. A .env beside it wins over one in the working folder."""
-        self._where = f"{source}: " if source else ""
+        self._source = source
         self._variables: dict[str, str] = {}
         if (given := given_variables()) is not None:
             self._variables |= given
@@ -144,17 +144,21 @@ class Secrets:
             if value:
                 self._variables[name] = REFERENCE.sub(known_or_as_written, value)[:MIB]
 
+    def _problem(self, key: str, problem: str) -> str:
+        return about(self._source, about(key, problem)) if self._source else about(key, problem)
+
     def _variable(self, name: str, key: str) -> str:
         if name not in self._variables:
             near = did_you_mean(name, (known for known in self._variables if known[:3] == name[:3]))
             raise InputError(
-                english(
-                    "{where}{key}: the variable {name} is not set.{near} Export it, or put "
-                    "{name}=... in a .env file beside the scenario.",
-                    where=self._where,
-                    key=key,
-                    name=name,
-                    near=near,
+                self._problem(
+                    key,
+                    english(
+                        "the variable {name} is not set.{near} Export it, or put "
+                        "{name}=... in a .env file beside the scenario.",
+                        name=name,
+                        near=near,
+                    ),
                 )
             )
         return self._variables[name].strip()
@@ -214,21 +218,18 @@ class Secrets:
             valid = False
         if not valid:
             raise InputError(
-                english(
-                    "{where}{key}: is not an HTTP URL. Write it like http://localhost/v1.",
-                    where=self._where,
-                    key=key,
-                )
+                self._problem(key, english("is not an HTTP URL. Write it like http://localhost/v1."))
             )
 
     def _check_header(self, name: str, value: str, key: str) -> None:
         if not _HEADER_NAME.fullmatch(name) or _NOT_FOR_HEADERS.search(FILLED_LATER.sub("", value)):
             raise InputError(
-                english(
-                    "{where}{key}: holds a character that a header cannot carry, such as a line "
-                    "break or a full-width letter. Type it again in ASCII.",
-                    where=self._where,
-                    key=key,
+                self._problem(
+                    key,
+                    english(
+                        "holds a character that a header cannot carry, such as a line "
+                        "break or a full-width letter. Type it again in ASCII."
+                    ),
                 )
             )
 

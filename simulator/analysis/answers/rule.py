@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from simulator.analysis.answers.spelling import spelled
 from simulator.core.language import english
+from simulator.core.text.letters import HIRAGANA, JAPANESE, KANJI, KATAKANA
 from simulator.scenario.questions import NO_ANSWER
 
 _LONGEST_REPLY = 4000
 # In terms. A longer answer can be said in too many ways to be called wrong for its words.
 _LONGEST_NAME = 8
 
-_KANJI, _KATAKANA = "一-鿿々", "ァ-ヺー"
-_WIDE = f"{_KANJI}{_KATAKANA}ぁ-ゖ"
-_LETTER = rf"[^\W\d_{_WIDE}]"
+_KANJI, _KATAKANA = f"{KANJI}々", f"{KATAKANA}ー"
+_LETTER = rf"[^\W\d_{JAPANESE}]"
 _TERM = re.compile(rf"\d+(?:\.\d+)*|{_LETTER}+|[{_KATAKANA}]{{2,}}|[{_KANJI}]")
 _FIGURE = re.compile(rf"(\d+(?:\.\d+)*)(%|ヶ月|時間|[{_KATAKANA}]+|[{_KANJI}つ]| ?{_LETTER}+|)")
 _SENTENCE = re.compile(r"(?:[^。!?\n.]|\.(?!\s|$))+[。!?.]*")
@@ -196,7 +196,7 @@ class _Key:
             return _OTHER_FIGURE if self._has_other_figure(" ".join(said)) else _UNSURE
         is_name = 0 < len(self.own) <= _LONGEST_NAME and not (
             _YES_OR_NO.match(self.answer)
-            or re.search("[ぁ-ゖ]$", self.answer)
+            or re.search(f"[{HIRAGANA}]$", self.answer)
             or _NEGATION.search(self.answer)
         )
         asks_for_name = not _WHY.search(self.ask) and (

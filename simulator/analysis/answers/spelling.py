@@ -4,14 +4,15 @@ import re
 import unicodedata
 from decimal import Decimal
 
+from simulator.core.text.letters import JAPANESE
+
 _MARKUP = re.compile(
     r"\]\([^()\s]*\)|\[\^?\d+\]|<[a-z/][^<>]{0,80}>|[*`「」『』“”\"《》〈〉【】\[\]]|(?<!\w)_+|_+(?!\w)"
     r"|^[ \t]*(?:#+|>|[-•・]|\d{1,2}[.)])[ \t]+",
     re.MULTILINE,
 )
 _STRUCK_OUT = re.compile(r"~~[^~\n]+~~")
-_WIDE = "ぁ-ゖァ-ヺー々一-鿿"
-_SPACE_BESIDE_WIDE = re.compile(rf" (?=[{_WIDE}])|(?<=[{_WIDE}]) |(?<=[ァ-ー])[・=](?=[ァ-ヺ])")
+_SPACE_BESIDE_WIDE = re.compile(rf" (?=[{JAPANESE}])|(?<=[{JAPANESE}]) |(?<=[ァ-ー])[・=](?=[ァ-ヺ])")
 _DIGITS = {char: value for value, char in enumerate("〇一二三四五六七八九")}
 _SCALES = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "億": 10**8, "兆": 10**12}
 _COUNTERS = "円日年月時分秒週回人名件個歳割倍枚冊台階つヶかカ"

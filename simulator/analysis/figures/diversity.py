@@ -14,12 +14,13 @@ import polars as pl
 
 from simulator.analysis.figures.target import distribution
 from simulator.analysis.model import AttributeCoverage, Diversity, MessageLength
+from simulator.core.text.letters import JAPANESE
 
 BIGRAMS, COMPRESSED_BYTES, SHUFFLES = 2_000, 10_000, 20
 # Enough for both measures, unless fewer than one message in five has a second word.
 _SAMPLE = 10_000
 _COMMONEST_VALUES = 10
-_UNSPACED = r"[\p{Hiragana}\p{Katakana}\p{Han}]"
+_UNSPACED = f"[{JAPANESE}]"
 _MESSAGE = pl.col("user_message")
 
 

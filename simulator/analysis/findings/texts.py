@@ -5,6 +5,8 @@ The pass keeps a few numbers for each reply, and only the texts that a rule has 
 
 import polars as pl
 
+from simulator.core.text.letters import KANA
+
 # The patterns avoid `\b` and `\w`: on Japanese text those make a search many times slower.
 _NAME = r"[A-Za-z_[^\x00-\x7f]][A-Za-z0-9_.[^\x00-\x7f]]+"
 _NOT_AFTER_LATEX = r"(?:^|[^A-Za-z0-9_^{}\]\\])"
@@ -40,7 +42,6 @@ LEAKS = {
 # Every pattern above holds one of these. They are quick to search for, as long as ASCII is kept apart.
 _LEAK_SIGNS = r'[{<]|\[object|Traceback|File "|  at |\tat |Action|Thought:|he user '
 _OTHER_LEAK_SIGNS = ("ユーザー", "用户")
-KANA, HANGUL = r"[ぁ-ゖァ-ヺｦ-ﾝ]", r"[가-힣]"
 # The commonest words of English, and those of Spanish, Portuguese, French, Italian and German that it lacks.
 _ENGLISH = "the|and|you|your|is|are|to|of|for|it|that|this|with|have|my|how|what|can|please|not"
 _NOT_ENGLISH = (

@@ -4,13 +4,13 @@ import polars as pl
 
 from simulator.analysis.figures.diversity import distinct_2
 from simulator.analysis.realism.model import Profile, Script
+from simulator.core.text.letters import JAPANESE, KANA
 
 # More would change no feature by more than a point or so.
 MOST_CONVERSATIONS = 5_000
 VERY_SHORT = {"words": 2, "characters": 5}
 _VARIETY_SIZES, _VARIETY_MESSAGES, _VARIETY_CHARS = (100, 400, 1_600), 2_000, 2_000
-_UNSPACED = r"[\p{Hiragana}\p{Katakana}\p{Han}\p{Thai}]"
-_KANA = r"[\p{Hiragana}\p{Katakana}]"
+_UNSPACED = rf"[{JAPANESE}\p{{Thai}}]"
 _ENGLISH = r"\b(?:the|you|my|what|how|is|it|to|and|that|this|can|yes|not|with|thanks|please|hello)\b"
 # The share of messages with such a mark from which the language counts as Japanese or English.
 _LANGUAGE_SHARE = 0.15
@@ -34,7 +34,7 @@ def script_of(texts: pl.Series) -> Script:
 
 
 def is_japanese(texts: pl.Series) -> bool:
-    return script_of(texts) == "unspaced" and texts.str.contains(_KANA).sum() >= _LANGUAGE_SHARE * len(texts)
+    return script_of(texts) == "unspaced" and texts.str.contains(KANA).sum() >= _LANGUAGE_SHARE * len(texts)
 
 
 def unit_of(script: Script) -> str:
@@ -54,7 +54,7 @@ def marked(messages: pl.DataFrame) -> tuple[pl.DataFrame, Script]:
         "end_punctuation": _TEXT.str.contains(r"""[.。!?]["'”’」)]?$"""),
         "exclamations": _TEXT.str.contains("!", literal=True),
     }
-    language = messages["text"].str.contains(_KANA if script == "unspaced" else _ENGLISH)
+    language = messages["text"].str.contains(KANA if script == "unspaced" else _ENGLISH)
     if language.sum() < _LANGUAGE_SHARE * len(messages):
         del marks["politeness"]
     return messages.with_columns(log_length=length.log(), **marks), script

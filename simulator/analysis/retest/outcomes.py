@@ -155,7 +155,7 @@ def _result(
     needed = math.ceil(math.log(0.05) / math.log1p(-subject.rate)) if 0 < subject.rate < 1 else 1
     if counts["fixed"] < needed:
         rounds = math.ceil(needed / len(subject.cases))
-        reason = f"{reason} {_BY_CHANCE.format(share=subject.rate, needed=rounds * new.people)}"
+        reason += " " + _BY_CHANCE.format(share=subject.rate, needed=rounds * new.people)
     return "fixed", reason
 
 

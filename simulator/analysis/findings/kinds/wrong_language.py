@@ -1,4 +1,8 @@
-"""Languages are told apart by their letters, and English also by its common words."""
+"""Languages are told apart by their letters, and English also by its common words.
+
+No library does this: one errs on replies that these rules leave undecided, and another is too slow to read
+every reply. docs/benchmarks.md has the comparison.
+"""
 
 import re
 from collections.abc import Iterator
@@ -13,14 +17,13 @@ from simulator.analysis.findings.kind import (
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.findings.texts import (
     COMMON_WORDS,
-    HANGUL,
-    KANA,
     LEAKS,
     is_english,
     mostly_english,
     without_code,
 )
 from simulator.core.language import english, english_template
+from simulator.core.text.letters import HANGUL, KANA
 from simulator.store.graphs import read_graphs
 
 
