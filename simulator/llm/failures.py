@@ -33,6 +33,31 @@ NO_QUOTA = re.compile(r"quota|billing|credit|balance", re.IGNORECASE)
 _NO_MODEL = re.compile(r"model_not_found|DeploymentNotFound|(invalid|unknown) model", re.IGNORECASE)
 _BAD_KEY = re.compile(r"api[ _-]?key", re.IGNORECASE)
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
+_ENDINGS = {
+    "unreachable": english_template("The model `{model}` cannot be reached ({detail}). Check `{key}.url`."),
+    "timeout": english_template(
+        "The model `{model}` does not answer ({detail}). Raise it, or set `{key}.concurrency`."
+    ),
+    "quota": english_template(
+        "The model `{model}` is out of quota ({detail}). Add credit with the provider."
+    ),
+    "limit": english_template(
+        "The model `{model}` stays at its rate limit ({detail}). Wait, or set `{key}.rate_limit`."
+    ),
+    "model": english_template(
+        "The model `{model}` was not found ({detail}). Check `{key}.model` and `{key}.url`."
+    ),
+    "key": english_template(
+        "The model `{model}` refused the key ({detail}). Check `{key}.api_key`. Without it, "
+        "OPENAI_API_KEY is sent only to OpenAI and to OPENAI_BASE_URL."
+    ),
+    "refused": english_template(
+        "The model `{model}` refuses every request ({detail}). Check `{key}.params` and the model."
+    ),
+    "fault": english_template(
+        "The model `{model}` fails every request ({detail}). Check the provider, and `{key}.url`."
+    ),
+}
 
 
 class RequestRefused(ModelError):
@@ -56,6 +81,22 @@ class Failure(Exception):
         # The model may have worked on it, and has not said for how many tokens.
         self.billed = billed
         self.is_overflow = kind != "limit" and bool(_OVERFLOW.search(detail))
+
+    @property
+    def cause(self) -> str:
+        """Its kind, or `quota`, `model` or `key`. The wording chooses only the advice, never the retries."""
+        said, status = str(self), self.status or 0
+        if self.kind in ("unreachable", "timeout"):
+            return self.kind
+        if status == 402 or (status != 401 and NO_QUOTA.search(said)):
+            return "quota"
+        if self.kind == "limit":
+            return self.kind
+        if status in (404, 405) or 300 <= status < 400 or _NO_MODEL.search(said):
+            return "model"
+        if status in (401, 403) or _BAD_KEY.search(said):
+            return "key"
+        return "refused" if self.kind == "refused" else "fault"
 
 
 class Retries:
@@ -170,40 +211,8 @@ class Retries:
         return ModelError(english("The model failed {tries} times: {detail}", tries=tries, detail=detail))
 
     def _end(self, failure: Failure) -> RunError:
-        """The wording chooses only the advice."""
-        said, status = str(failure), failure.status or 0
-        if failure.kind == "unreachable":
-            text = english_template("The model `{model}` cannot be reached ({detail}). Check `{key}.url`.")
-        elif failure.kind == "timeout":
-            text = english_template(
-                "The model `{model}` does not answer ({detail}). Raise it, or set `{key}.concurrency`."
-            )
-        elif status == 402 or (status != 401 and NO_QUOTA.search(said)):
-            text = english_template(
-                "The model `{model}` is out of quota ({detail}). Add credit with the provider."
-            )
-        elif failure.kind == "limit":
-            text = english_template(
-                "The model `{model}` stays at its rate limit ({detail}). Wait, or set `{key}.rate_limit`."
-            )
-        elif status in (404, 405) or 300 <= status < 400 or _NO_MODEL.search(said):
-            text = english_template(
-                "The model `{model}` was not found ({detail}). Check `{key}.model` and `{key}.url`."
-            )
-        elif status in (401, 403) or _BAD_KEY.search(said):
-            text = english_template(
-                "The model `{model}` refused the key ({detail}). Check `{key}.api_key`. Without it, "
-                "OPENAI_API_KEY is sent only to OpenAI and to OPENAI_BASE_URL."
-            )
-        elif failure.kind == "refused":
-            text = english_template(
-                "The model `{model}` refuses every request ({detail}). Check `{key}.params` and the model."
-            )
-        else:
-            text = english_template(
-                "The model `{model}` fails every request ({detail}). Check the provider, and `{key}.url`."
-            )
-        self.fatal = text.format(model=self._model, detail=self._mask(said), key=self._key)
+        text = _ENDINGS[failure.cause]
+        self.fatal = text.format(model=self._model, detail=self._mask(str(failure)), key=self._key)
         return RunError(self.fatal)
 
 

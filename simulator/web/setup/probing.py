@@ -12,7 +12,7 @@ from simulator.core.money.budget import Budget
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import DoppelsimError, RunError
 from simulator.llm.client import ChatModel
-from simulator.llm.failures import NO_QUOTA, Failure
+from simulator.llm.failures import Failure
 from simulator.runner.setup import CustomObjects, load_personas, set_up
 from simulator.runner.targets import preflight
 from simulator.scenario.loading import load_scenario
@@ -116,15 +116,15 @@ async def ask_model(llm: Data) -> str:
 
 
 def _model_mistake(failure: Failure) -> tuple[str, str]:
-    said, status = str(failure), failure.status
-    if failure.kind in ("unreachable", "timeout"):
-        return "model_url", tr("The model's server does not answer. Check the URL and the network.")
-    if status == 402 or (status != 401 and NO_QUOTA.search(said)):
-        return "model_key", tr("This key's account has no credit or quota left.")
-    if status in (401, 403) or re.search(r"(?i)api[ _-]?key", said):
-        return "model_key", tr("The provider refused this key. Copy it again.")
-    if status in (400, 404, 405):
-        return "model_name", tr("The provider has no such model here. Check its name and the URL.")
+    match failure.cause:
+        case "unreachable" | "timeout":
+            return "model_url", tr("The model's server does not answer. Check the URL and the network.")
+        case "quota":
+            return "model_key", tr("This key's account has no credit or quota left.")
+        case "key":
+            return "model_key", tr("The provider refused this key. Copy it again.")
+        case "model" | "refused":
+            return "model_name", tr("The provider has no such model here. Check its name and the URL.")
     return "model_name", tr("The model could not answer. Try again in a moment.")
 
 
