@@ -19,12 +19,14 @@ from simulator.plan.schedule import Shard
 from simulator.plan.shape import Shape
 from simulator.runner.monitor import Monitor
 from simulator.runner.setup import Setup, prepare
-from simulator.runner.targets import plan_sample, preflight, setup_warnings
+from simulator.runner.targets import preflight, setup_warnings
 from simulator.runner.worker import WorkerTask, run_worker
 from simulator.scenario.loading import ScenarioSource
 from simulator.scenario.model import BudgetSettings, LoadSettings
 from simulator.scenario.overrides import Overrides
 from simulator.scenario.steps import expectations_of
+
+_SAMPLE = 1000
 
 
 class ExpectationUnmet(DoppelsimError):
@@ -58,7 +60,7 @@ async def check_scenario(
     """Raises ConversationFailed. Each `attempt` takes the next person."""
     setup = prepare(source, overrides)
     plan, load = setup.plan(), setup.scenario.load
-    people = plan_sample(plan)
+    people = [plan.person(number) for number in range(min(plan.conversations or _SAMPLE, _SAMPLE))]
     played = [person for person in people if not person.spec.script]
     # One that the model plays, if any is, so that the model is tried too.
     suited = played or [one for one in people if expectations_of(one.spec.script, None)] or people

@@ -15,7 +15,7 @@ from simulator.scenario.model import Scenario, TargetSettings
 from simulator.scenario.secrets import Secrets
 from simulator.store.files import write_atomically
 from simulator.store.folder import write_json
-from simulator.targets.dify.app import App, read_app
+from simulator.targets.dify.app import App
 from simulator.targets.dify.target import DifyTarget
 
 SCHEMA_FILE = "scenario.schema.json"
@@ -79,12 +79,9 @@ async def _ask_app(file: Path, url: str) -> App:
         secrets.resolve(TargetSettings(url=url, api_key=_KEY, headers={}), "target")
     ) as target:
         try:
-            app = await read_app(target)
-            if not app.mode and await target.is_wrong_kind(app):
-                app.mode = "workflow"
+            return await target.identify()
         except DoppelsimError as error:
             raise type(error)(secrets.redactor.detail(str(error))) from None
-    return app
 
 
 def _render(url: str | None, draft: Draft) -> str:

@@ -9,11 +9,10 @@ from simulator.core.masking.redaction import Redactor
 from simulator.errors import InputError
 from simulator.scenario.checks import thresholds_of
 from simulator.scenario.graph import Graph
-from simulator.scenario.model import Scenario
+from simulator.scenario.model import Scenario, TargetSettings
 from simulator.store.folder import RunFolder
 from simulator.store.graphs import read_graphs
-from simulator.targets.dify.app import App, read_app
-from simulator.targets.dify.target import DifyTarget
+from simulator.targets.dify.app import App
 
 _MOST_DIFFERENCES = 5
 
@@ -100,11 +99,9 @@ def graph_warnings(scenario: Scenario, graphs: Mapping[str, Graph]) -> Iterator[
             )
 
 
-async def check_graph(graph: Graph, target: DifyTarget, redactor: Redactor) -> None:
+def check_graph(graph: Graph, app: App, settings: TargetSettings, redactor: Redactor) -> None:
     """On a resume, what differed in an earlier segment still counts."""
-    found = form_differences(
-        graph, await read_app(target), is_workflow=target.settings.type == "dify-workflow"
-    )
+    found = form_differences(graph, app, is_workflow=settings.type == "dify-workflow")
     graph.checked, graph.differences = True, graph.differences or list(map(redactor.detail, found))
 
 

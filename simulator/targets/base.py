@@ -1,7 +1,7 @@
 """What the built-in targets share: a client, and a preflight that calls no model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -12,8 +12,10 @@ from yarl import URL
 
 from simulator.core.language import about, english
 from simulator.errors import BotError, InputError, RunError
+from simulator.plan.variants import Variants
 from simulator.protocols import Person, Session
-from simulator.scenario.model import TargetSettings
+from simulator.scenario.attachments import Attachments
+from simulator.scenario.model import Scenario, TargetSettings
 from simulator.targets.facts import TargetFacts
 from simulator.targets.wire.background import BackgroundPosts
 from simulator.targets.wire.client import BotClient, describe, error_body_text
@@ -28,9 +30,10 @@ encode_json = msgspec.json.Encoder().encode
 class WebTarget(ABC):
     """Use it as an async context manager. `key` is where its settings stand in the scenario."""
 
-    def __init__(self, settings: TargetSettings, key: str = "target") -> None:
-        self.settings = settings
-        self.key = key
+    def __init__(
+        self, settings: TargetSettings, key: str = "target", files: Attachments | None = None
+    ) -> None:
+        self.settings, self.key, self.attachments = settings, key, files or Attachments()
         if settings.api_key and URL(settings.url or "").user:
             raise InputError(
                 about(f"{key}.url", english("a user name and `api_key` need the same header. Remove one."))
@@ -53,13 +56,21 @@ class WebTarget(ABC):
     def open(self, person: Person, user: str) -> Session: ...
 
     @abstractmethod
-    async def preflight(self, people: Sequence[Person]) -> TargetFacts | None:
+    async def preflight(self) -> TargetFacts | None:
         """Raises if the run could not work; returns what only this kind of target can know."""
 
-    async def examine(self, people: Sequence[Person]) -> TargetFacts:
+    def problems(self, scenario: Scenario, everyone: Variants) -> Iterable[str]:
+        """After `examine`: where the scenario does not fit this bot."""
+        return ()
+
+    def warnings(self, scenario: Scenario) -> Iterable[str]:
+        return ()
+
+    async def examine(self, scenario: Scenario) -> TargetFacts:
         """The preflight's facts, with what its requests showed of the path to the bot."""
-        facts = await self.preflight(people) or TargetFacts()
-        return replace(facts, proxy=self.client.proxy_seen, idle_limit=self.client.idle_limit)
+        self.use(facts := await self.preflight() or TargetFacts())
+        proxy, idle_limit = self.client.proxy_seen, self.client.idle_limit
+        return replace(facts, warnings=tuple(self.warnings(scenario)), proxy=proxy, idle_limit=idle_limit)
 
     def use(self, facts: TargetFacts) -> None:
         """A worker calls this before its first conversation."""

@@ -1,8 +1,7 @@
 """What the preflight finds out about a target."""
 
 from dataclasses import dataclass
-
-from simulator.targets.dify.app import App
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -11,8 +10,10 @@ class TargetFacts:
 
     # The bot's opening statement.
     greeting: str | None = None
-    # What a Dify app says of itself: its form, its upload settings and its starter questions.
-    app: App | None = None
+    # What the bot says of itself, in its kind's own form. For Dify it is an `App`.
+    app: Any = None
+    # What is allowed, but probably not meant.
+    warnings: tuple[str, ...] = ()
     # A short description of the proxy in the path, if there is one.
     proxy: str | None = None
     # The server is Dify with nothing in front of gunicorn, where a reused connection skips the queue.

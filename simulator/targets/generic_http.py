@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -29,8 +28,8 @@ _in_header = partial(quote, safe=_PRINTABLE_ASCII, errors="replace")
 
 
 class HttpTarget(WebTarget):
-    def __init__(self, settings: TargetSettings, key: str = "target") -> None:
-        super().__init__(settings, key)
+    def __init__(self, settings: TargetSettings, *rest: Any) -> None:
+        super().__init__(settings, *rest)
         paths = {name: getattr(settings, name) for name in ("answer", "session_id", "done", "error")}
         self._paths = {name: jmespath.compile(path) for name, path in paths.items() if path}
         self.filled_headers = {
@@ -48,7 +47,7 @@ class HttpTarget(WebTarget):
         except (jmespath.exceptions.JMESPathError, TypeError):
             return None
 
-    async def preflight(self, people: Sequence[Person]) -> None:
+    async def preflight(self) -> None:
         """Only connects: any request to an unknown API might be taken as a message."""
         url, tls = (URL(self.client.proxy), None) if self.client.proxy else (self.client.url, self.client.tls)
         try:

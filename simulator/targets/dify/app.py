@@ -1,15 +1,13 @@
 """What a Dify app says of itself, and whether a scenario fits it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from simulator.core.language import english
 from simulator.errors import BotError
+from simulator.targets.base import WebTarget
 from simulator.targets.wire.frames import decode
-
-if TYPE_CHECKING:
-    from simulator.targets.base import WebTarget
 
 TEXT_KINDS = ("text-input", "paragraph")
 FILE_KINDS = ("file", "file-list")
@@ -86,7 +84,7 @@ class App(msgspec.Struct):
         return next((field for field in self.form if field.variable == variable), None)
 
 
-async def read_app(target: "WebTarget") -> App:
+async def read_app(target: WebTarget) -> App:
     info = await _get(target, "info", _Info)
     parameters = await _get(target, "parameters", _Parameters)
     form = [
@@ -120,7 +118,7 @@ def _file_upload(settings: Any) -> FileUpload:
     return upload
 
 
-async def _get(target: "WebTarget", path: str, shape: type[Any]) -> Any:
+async def _get(target: WebTarget, path: str, shape: type[Any]) -> Any:
     status, body = await target.probe(target.client.endpoint(path))
     if status in (401, 403):
         raise target.key_refused(status, body, _KEY_FIX)

@@ -1,40 +1,51 @@
 """Dify's chat apps (`dify`) and workflow apps (`dify-workflow`)."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from simulator.core.language import about, english
+from simulator.core.language import about, english, english_template
+from simulator.core.records import Tag
 from simulator.core.trace_ids import TRACE_TAG, new_trace_id, trace_headers
 from simulator.errors import BotError, InputError, RunError
-from simulator.protocols import Person, Transcript
-from simulator.scenario.attachments import Attachments
-from simulator.scenario.model import TargetSettings
+from simulator.plan.variants import Variants
+from simulator.protocols import Attachment, Person, Reply, Transcript, Uploads
+from simulator.scenario.model import Scenario, TargetSettings
 from simulator.scenario.template import fill_structure
-from simulator.targets.base import WebTarget, encode_json
-from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App, FormField, read_app
-from simulator.targets.dify.events import DifyReader
+from simulator.targets.base import WebTarget, as_messages, encode_json
+from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App, FileRules, FormField, read_app
+from simulator.targets.dify.checks import AppChecks
+from simulator.targets.dify.events import ChatReader, DifyReader, WorkflowReader
+from simulator.targets.dify.files import Uploader
 from simulator.targets.dify.inputs import fill_from_inputs, input_value
-from simulator.targets.dify.sessions import ChatSession, WorkflowSession
 from simulator.targets.dify.variables import Variables
 from simulator.targets.facts import TargetFacts
 
 # Each new user leaves a record in Dify, so every preflight is the same one.
 _PREFLIGHT_USER = "doppelsim-preflight"
 _NO_SUCH_TASK = "00000000-0000-4000-8000-000000000000"
+_SHORTEST_SAFE_THINK_TIME = 1.0
+_ON_BARE_GUNICORN = {
+    "auto": english_template(
+        "`{key}.connections: auto` means `per_request` here: each request opens its own connection. "
+        "This Dify runs on gunicorn with no nginx in front, where a reused connection skips the "
+        "queue."
+    ),
+    "shared": english_template(
+        "This Dify runs on gunicorn with no nginx in front, where a reused connection skips the "
+        "queue. `{key}.connections: shared` may distort the timings; `per_request` does not."
+    ),
+}
 
 
 class DifyTarget(WebTarget):
-    def __init__(
-        self, settings: TargetSettings, key: str = "target", attachments: Attachments | None = None
-    ) -> None:
-        super().__init__(settings, key)
+    def __init__(self, settings: TargetSettings, *rest: Any) -> None:
+        super().__init__(settings, *rest)
         self._is_workflow = settings.type == "dify-workflow"
         self._url = self.client.endpoint("workflows/run" if self._is_workflow else "chat-messages")
         self._response_mode = "streaming" if settings.stream else "blocking"
-        self._attachments = attachments or Attachments()
         self.variables = Variables(self.client)
         self.app = App()
         self.file_fields: list[FormField] = []
@@ -57,10 +68,10 @@ class DifyTarget(WebTarget):
             texts = [fill_from_inputs(text, inputs, self.app) for text in texts]
         return Transcript(texts[0] or None, starters=[text for text in texts[1:] if text.strip()])
 
-    def open(self, person: Person, user: str) -> ChatSession | WorkflowSession:
+    def open(self, person: Person, user: str) -> "ChatSession | WorkflowSession":
         inputs = {}
         for name, template in self.settings.inputs.items():
-            value = input_value(person, template, kind := self._kinds.get(name), self._attachments)
+            value = input_value(person, template, kind := self._kinds.get(name), self.attachments)
             # Dify refuses a blank for a select, even for an optional one.
             if (value is not None or kind not in FILE_KINDS) and (kind, value) != ("select", ""):
                 inputs[name] = value
@@ -83,7 +94,7 @@ class DifyTarget(WebTarget):
                 )
             raise
 
-    async def preflight(self, people: Sequence[Person]) -> TargetFacts:
+    async def preflight(self) -> TargetFacts:
         app = await read_app(self)
         await self._check_mode(app)
         if self._is_workflow:
@@ -94,7 +105,32 @@ class DifyTarget(WebTarget):
             bare_gunicorn=self.client.server.startswith("gunicorn") and not self.client.proxy_seen,
         )
 
-    async def is_wrong_kind(self, app: App) -> bool:
+    def problems(self, scenario: Scenario, everyone: Variants) -> Iterator[str]:
+        checks = AppChecks(self.key, self.settings, self.app, everyone, self.attachments)
+        return checks.problems(scenario.stop.max_turns)
+
+    def warnings(self, scenario: Scenario) -> Iterator[str]:
+        shortest = getattr(scenario.load.think_time, "min", scenario.load.typical_think_time)
+        if not self._is_workflow and shortest < _SHORTEST_SAFE_THINK_TIME and scenario.stop.max_turns > 1:
+            yield english(
+                "`load.think_time` is under 1 s. Dify sorts its history by whole seconds, so its "
+                "model may see these messages doubled or out of order."
+            )
+        if self._is_workflow and self.app.form and not self.app.field(self.settings.query_input):
+            yield english(
+                "The workflow has no text input, so it gets only `inputs`, and no persona's message."
+            )
+        if self.facts.bare_gunicorn and (text := _ON_BARE_GUNICORN.get(self.settings.connections)):
+            yield text.format(key=self.key)
+
+    async def identify(self) -> App:
+        """The app of a key whose kind is not known yet. Call it on a target of `type: dify`."""
+        app = await read_app(self)
+        if not app.mode and await self._is_wrong_kind(app):
+            app.mode = "workflow"
+        return app
+
+    async def _is_wrong_kind(self, app: App) -> bool:
         if app.mode:
             return app.mode != "workflow" if self._is_workflow else app.mode in ("workflow", "completion")
         # Older versions name no mode, but refuse the other kind's routes before doing anything.
@@ -116,7 +152,7 @@ class DifyTarget(WebTarget):
                     english("belongs to a completion app. Use a chat or workflow app's key."),
                 )
             )
-        if await self.is_wrong_kind(app):
+        if await self._is_wrong_kind(app):
             kind, fix = ("chat", "dify") if self._is_workflow else ("workflow", "dify-workflow")
             raise InputError(
                 about(
@@ -152,3 +188,83 @@ class DifyTarget(WebTarget):
     def _stop_path(self, task_id: str) -> str:
         task = quote(task_id, safe="", errors="replace")
         return f"workflows/tasks/{task}/stop" if self._is_workflow else f"chat-messages/{task}/stop"
+
+
+class _Session:
+    # There is one for each live conversation, so it is kept small.
+    __slots__ = ("_file_inputs", "_inputs", "_target", "_uploader", "_user")
+
+    def __init__(self, target: DifyTarget, inputs: dict[str, Any], user: str) -> None:
+        self._target, self._inputs, self._user = target, inputs, user
+        self._uploader = Uploader(target.client, user)
+        # The inputs that take files, as they are before their upload. Empty once a message has had a reply.
+        self._file_inputs = [
+            (field, inputs[field.variable]) for field in target.file_fields if field.variable in inputs
+        ]
+
+    async def upload(self, files: Sequence[Attachment], uploads: Uploads) -> None:
+        wanted: list[tuple[Attachment, FileRules]] = []
+        for field, value in self._file_inputs:
+            for file in value if isinstance(value, list) else [value]:
+                if isinstance(file, Attachment):
+                    wanted.append((file, field))
+                    filled = {"input": field.variable, "name": file.name}
+                    uploads.tags.append(Tag(name="file_input", value=encode_json(filled).decode()))
+        wanted += [(file, self._target.app.file_upload) for file in files]
+        await self._uploader.upload(wanted, uploads)
+        for field, value in self._file_inputs:
+            self._inputs[field.variable] = self._described(value, field)
+
+    def _described(self, value: Any, rules: FileRules) -> Any:
+        if isinstance(value, list | tuple):
+            return [self._described(item, rules) for item in value]
+        return self._uploader.described(value, rules) if isinstance(value, Attachment) else value
+
+
+class ChatSession(_Session):
+    __slots__ = ("_conversation_id", "_ran_nodes")
+
+    def __init__(self, target: DifyTarget, inputs: dict[str, Any], user: str) -> None:
+        super().__init__(target, inputs, user)
+        self._conversation_id: str | None = None
+        self._ran_nodes = False
+
+    async def send(self, message: str, reply: Reply, files: Sequence[Attachment] = ()) -> None:
+        body = {
+            # 1.x wants the inputs again on every turn.
+            "inputs": self._inputs,
+            "query": message,
+            "user": self._user,
+            "conversation_id": self._conversation_id or "",
+            # Naming costs a model call that is in no bill, and can hold the stream open.
+            "auto_generate_name": False,
+        }
+        if files:
+            body["files"] = self._described(files, self._target.app.file_upload)
+        await self._target.post(body, ChatReader(reply, self._conversation_id, self._uploader.sent))
+        self._conversation_id = self._conversation_id or reply.remote_id
+        self._file_inputs, self._ran_nodes = [], bool(reply.nodes)
+
+    @property
+    def has_closing_tags(self) -> bool:
+        """Only a chatflow has conversation variables. An older server names no mode, but reports nodes."""
+        mode = self._target.app.mode
+        is_chatflow = mode == "advanced-chat" if mode else self._ran_nodes
+        return is_chatflow and bool(self._conversation_id) and self._target.variables.may_exist
+
+    async def closing_tags(self) -> list[Tag]:
+        return await self._target.variables.read(self._conversation_id or "", self._user)
+
+
+class WorkflowSession(_Session):
+    _history: tuple[tuple[str, str], ...] = ()
+
+    async def send(self, message: str, reply: Reply) -> None:
+        settings = self._target.settings
+        inputs = self._inputs | {settings.query_input: message}
+        if settings.history_input:
+            inputs[settings.history_input] = encode_json(as_messages(self._history)).decode()
+        reader = WorkflowReader(reply, settings.answer_output, self._uploader.sent)
+        await self._target.post({"inputs": inputs, "user": self._user}, reader)
+        self._history += ((message, reply.text),)
+        self._file_inputs = []

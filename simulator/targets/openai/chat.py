@@ -106,8 +106,8 @@ def _decoded(data: bytes) -> Chunk:
 
 
 class OpenAITarget(WebTarget):
-    def __init__(self, settings: TargetSettings, key: str = "target") -> None:
-        super().__init__(settings, key)
+    def __init__(self, settings: TargetSettings, *rest: Any) -> None:
+        super().__init__(settings, *rest)
         self._url = self.client.endpoint("chat/completions")
         usage = {"stream_options": {"include_usage": True}} if settings.stream else {}
         fields = {"model": settings.model, "stream": settings.stream, **usage, **settings.params}
@@ -137,7 +137,7 @@ class OpenAITarget(WebTarget):
                 if file.bytes and isinstance(body, LargeBody):
                     file.upload_ms = body.sending_ms
 
-    async def preflight(self, people: Sequence[Person]) -> None:
+    async def preflight(self) -> None:
         status, body = await self.probe(self.client.endpoint("models"))
         # Not every server or key lists models, and Anthropic wants another header for it.
         # The chat path itself, with no messages, calls no model.

@@ -19,7 +19,7 @@ from simulator.scenario.loading import load_scenario
 from simulator.scenario.model import BudgetSettings, LlmSettings, TargetSettings
 from simulator.scenario.secrets import Secrets
 from simulator.targets.base import WebTarget
-from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App, FormField, read_app
+from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App, FormField
 from simulator.targets.dify.inputs import input_problem
 from simulator.targets.dify.target import DifyTarget
 from simulator.targets.openai.chat import OpenAITarget
@@ -80,13 +80,11 @@ async def ask_bot(target: Data, bot: str) -> App:
         settings = secrets.resolve(TargetSettings.model_validate(target), "target")
         if settings.type == "openai":
             async with _OpenAI(settings) as chat:
-                await chat.preflight([])
+                await chat.preflight()
         if not settings.type.startswith("dify"):
             return App(settings.model)
         async with _Dify(settings.model_copy(update={"type": "dify"})) as dify:
-            app = await read_app(dify)
-            if not app.mode and await dify.is_wrong_kind(app):
-                app.mode = "workflow"
+            app = await dify.identify()
     except _Mistake as error:
         raise FieldErrors({f"{bot}_{error.field}": secrets.redactor.detail(str(error))}) from None
     except DoppelsimError as error:
