@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from simulator.core.masking.scanning import MASK
 from simulator.scenario.values import plain
 
 # The handles that Dify names itself. The others are the ids of cases and classes.
@@ -32,6 +33,8 @@ class Condition(Struct, omit_defaults=True):
     type: str | None = None  # of the variable
     # It compares a select input, and is false for every option.
     fits_no_option: bool = False
+    # Its value serves to aim at the branch, but a run neither shows nor stores it.
+    may_be_password: bool = False
 
 
 class Branch(Struct, omit_defaults=True):
@@ -118,7 +121,7 @@ class Graph(Struct, dict=True):
         owner, *names = condition.selector or [""]
         node = self.by_id.get(owner)
         variable = ".".join(names if node and node.is_start else [node.title if node else owner, *names])
-        value = condition.value
+        value = MASK if condition.may_be_password else condition.value
         if not value or condition.operator.endswith(("empty", "null", "exists")):
             return f"{variable} {condition.operator}"
         is_bare = condition.type in ("number", "boolean")

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import pickle
 import signal
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import distributed
 import pytest
@@ -13,13 +15,15 @@ import pytest
 import simulator
 from simulator.core.events import TurnFinished
 from simulator.jobs.run import run_scenario
+from simulator.runner.cluster_keys import is_in_clear
 from simulator.runner.cluster_worker import HEARTBEAT_TIMEOUT
 from simulator.runner.executor import RunOptions
 from tests.jobs.test_budget import codes
 from tests.runner.test_crashes import assert_whole
 from tests.support.collector import Collector
 from tests.support.commands import doppelsim, ended, started, until, write_scenario
-from tests.support.dify import KEY, FakeDify, GatedDify
+from tests.support.dify import KEY, FakeDify, GatedDify, frame, streaming
+from tests.support.exports import export
 from tests.support.outputs import Recorder
 from tests.targets.test_dify import closed_port_url
 
@@ -144,6 +148,46 @@ async def test_events_come_back_with_their_texts_and_reach_a_collector(tmp_path,
     assert len(output.events) == 60
     collector.assert_has(run.turns, run.conversations)
     await until_nothing_is_left(cluster[0])
+
+
+async def test_off_loopback_no_key_is_sent_and_workers_read_their_own(tmp_path, cluster, monkeypatch):
+    monkeypatch.setattr("simulator.runner.cluster_keys.is_loopback", lambda host: False)
+    monkeypatch.setenv("BOT_KEY", KEY)
+    # Only this machine knows it, from the DSL.
+    of_app = [{"name": "crm", "value_type": "secret", "value": "blue-horse-7"}]
+    data = export([], inputs=(), environment_variables=of_app)
+    (tmp_path / "app.yml").write_text(json.dumps(data))
+    sent, submit = [], distributed.Client.submit
+
+    def noting(client, *arguments, **options):
+        sent.append(pickle.dumps(arguments))
+        return submit(client, *arguments, **options)
+
+    async def says_it(request, body):
+        return await streaming(frame("message", answer="It is blue-horse-7.") + frame("message_end"))(request)
+
+    monkeypatch.setattr(distributed.Client, "submit", noting)
+    async with FakeDify(interfere=says_it).running() as bot:
+        scenario = bot.scenario(
+            {"conversations": 2}, {"dsl": str(tmp_path / "app.yml")}, stop={"max_turns": 1}
+        )
+        with pytest.raises(simulator.InputError, match=r"`target\.api_key` is written out"):
+            await simulator.arun(scenario, tmp_path / "run", dask=cluster[0])
+        scenario["target"]["api_key"] = "${BOT_KEY}"
+        with pytest.raises(simulator.InputError, match="BOT_KEY is not set on the worker"):
+            await simulator.arun(scenario, tmp_path / "run", dask=cluster[0])
+        assert (bot.bodies, (tmp_path / "run").exists()) == ([], False)
+        # The workers run in this folder.
+        home = next(part for part in reversed(cluster[1][0].args) if isinstance(part, Path))
+        (home / ".env").write_text(f"BOT_KEY={KEY}")
+        run = await simulator.arun(scenario, tmp_path / "run", dask=cluster[0])
+    assert run.turns["bot_message"].to_list() == ["It is [redacted]."] * 2
+    assert len(sent) == 2 and not any(KEY.encode() in task or b"blue-horse" in task for task in sent)
+
+
+def test_which_clusters_are_in_clear():
+    safe = ["tcp://127.0.0.1:1", "tcp://[::1]:1", "localhost:1", "tls://10.0.0.1:1"]
+    assert not is_in_clear(safe) and is_in_clear([*safe, "tcp://10.0.0.2:1"]) and is_in_clear(["box:1"])
 
 
 async def test_a_missing_scheduler_is_reported_before_any_message(tmp_path, monkeypatch):

@@ -93,7 +93,7 @@ def _read(export: Any) -> Dsl:
             )
         )
     texts = read_texts(export, graph, settings, secrets)
-    mask_and_label(graph, secrets)
+    mask_and_label(graph, secrets, texts)
     return Dsl(graph, texts, secrets.keys, read_details(export, graph, settings, secrets))
 
 

@@ -6,9 +6,11 @@ from typing import Any
 from simulator.core.masking.redaction import MASK
 from simulator.scenario.files.dsl_secrets import SECRET_NAME, ExportSecrets
 from simulator.scenario.files.dsl_values import Data, as_text, as_texts, at
-from simulator.scenario.graph import ELSE, Graph
+from simulator.scenario.graph import ELSE, Condition, Graph
 
 _CLASS_CHARS, _LABEL_CHARS, _TEXT_CHARS = 40, 200, 20_000
+# A shorter word is an answer, such as `yes` or いいえ.
+_PASSWORD_CHARS = 4
 
 
 @dataclass
@@ -52,12 +54,22 @@ def read_texts(export: Data, graph: Graph, settings: dict[str, Data], secrets: E
     return texts
 
 
-def mask_and_label(graph: Graph, secrets: ExportSecrets) -> None:
+def mask_and_label(graph: Graph, secrets: ExportSecrets, texts: AppTexts) -> None:
     def line(text: str, limit: int = _LABEL_CHARS) -> str:
         return _cut(" ".join(secrets.mask(text).split()), limit)
 
     graph.name = line(graph.name)
     options = {option for item in graph.inputs for option in item.options}
+    answers = (texts.prompts.get(node.id, "") for node in graph.nodes if node.type == "answer")
+    told = "\n".join((texts.opening_statement, *texts.suggested_questions, *answers)).casefold()
+
+    def is_password(condition: Condition, value: str) -> bool:
+        """The whole message must equal it, and the app never tells anyone so."""
+        is_gate = condition.selector == ["sys", "query"] and condition.operator in ("is", "is not")
+        return (
+            is_gate and len(value) >= _PASSWORD_CHARS and "{{#" not in value and value.casefold() not in told
+        )
+
     for item in graph.inputs:
         item.label = line(item.label)
     for node in graph.nodes:
@@ -79,6 +91,7 @@ def mask_and_label(graph: Graph, secrets: ExportSecrets) -> None:
             ]
             if condition.value is not None:
                 condition.value = values if isinstance(condition.value, list) else values[0]
+            condition.may_be_password = any(is_password(condition, value) for value in values)
         if node.type != "if-else":
             branch.label = line(branch.label, _CLASS_CHARS)
         elif branch.id == ELSE:
