@@ -1,23 +1,21 @@
 """`doppelsim findings`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from simulator.cli.judge import score
 from simulator.cli.language import choose_language
-from simulator.cli.options import AsJson, Lang, RunArgument
-from simulator.core.language import english, plain, tr, tr_plural, translate
-
-if TYPE_CHECKING:
-    from simulator.jobs.judge.review import Reviewed
+from simulator.cli.options import AsJson, Lang, RunArgument, Yes
+from simulator.core.language import english, plain, translate
 
 
 def findings(
     run: RunArgument,
     as_json: AsJson = False,
     with_model: Annotated[
-        bool, typer.Option("--with-model", help="Also have the judge's model note each transcript's failure.")
+        bool, typer.Option("--with-model", help="Also have a model review the replies and grade answers.")
     ] = False,
     changes: Annotated[
         list[str] | None,
@@ -30,6 +28,7 @@ def findings(
         typer.Option(metavar="FILE", help="With --with-model: take `judge.llm`, `llm` and `budget` from it."),
     ] = None,
     lang: Lang = None,
+    yes: Yes = False,
 ) -> None:
     """Print what is wrong with the bot, worst first.
 
@@ -49,8 +48,11 @@ def findings(
     choose_language(lang, run=run)
     if (changes or scenario) and not with_model:
         raise InputError(english("--set and --scenario choose the model. Add --with-model, or remove them."))
-    reviewed = _review(run, changes, scenario) if with_model else None
-    failure = reviewed and reviewed.failure
+    failure = None
+    if with_model:
+        from simulator.jobs.judge.scoring import FOR_FINDINGS
+
+        failure = score(run, FOR_FINDINGS, changes, scenario, yes).failure
     opened, found = run_sync(findings_in(run))
     # After a model has failed, an empty list would read as a healthy bot.
     if found or not failure:
@@ -61,27 +63,5 @@ def findings(
             print_findings(found, opened, console())
     if failure:
         raise RunError(failure)
-    if reviewed and not as_json:
-        said = tr_plural(
-            "The model read {n:,} transcript.", "The model read {n:,} transcripts.", reviewed.read
-        )
-        console().print(safe(said), soft_wrap=True)
     for warning in note_warnings(opened):
         console(stderr=True).print(safe(translate(warning.message), "yellow"), soft_wrap=True)
-
-
-def _review(run: Path, changes: list[str] | None, scenario: Path | None) -> "Reviewed":
-    from simulator.core.timing.eventloop import run_sync
-    from simulator.jobs.judge.review import review_folder
-    from simulator.scenario.overrides import parse_changes
-    from simulator.views.progress_bar import progress_bar
-    from simulator.views.text import console
-
-    try:
-        with progress_bar(tr("Transcripts read")) as on_progress:
-            return run_sync(review_folder(run, parse_changes(changes), scenario, on_progress))
-    except KeyboardInterrupt:
-        console(stderr=True).print(
-            tr("Interrupted. The notes are kept: the same command goes on from there.")
-        )
-        raise typer.Exit(130) from None

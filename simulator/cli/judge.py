@@ -1,14 +1,18 @@
 """`doppelsim judge`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from simulator.cli.language import choose_language
-from simulator.cli.options import Lang, RunArgument
+from simulator.cli.options import Lang, RunArgument, Yes
 from simulator.cli.practice_scenario import start_practice
 from simulator.core.language import tr, translate
+
+if TYPE_CHECKING:
+    from simulator.jobs.judge.scoring import Scored
 
 
 def judge(
@@ -22,6 +26,7 @@ def judge(
         typer.Option(metavar="FILE", help="Take `judge`, `llm`, `budget` and `thresholds` from this file."),
     ] = None,
     lang: Lang = None,
+    yes: Yes = False,
 ) -> None:
     """Have a model score each transcript against the scenario's `judge` criteria.
 
@@ -30,27 +35,40 @@ def judge(
     Example: doppelsim judge reports/survey --set "judge.criteria.polite=The bot stays polite."
     """
     from simulator.analysis.model import Summary
-    from simulator.core.timing.eventloop import run_sync
     from simulator.errors import RunError
-    from simulator.jobs.judge import judge_folder
-    from simulator.scenario.overrides import parse_changes
+    from simulator.jobs.judge.scoring import BY_CRITERIA
     from simulator.views.judged import judged_view
+    from simulator.views.text import console
+
+    choose_language(lang, run=run)
+    judged = score(run, BY_CRITERIA, changes, scenario, yes)
+    console().print(judged_view(Summary.of(judged.run)))
+    if judged.failure:
+        raise RunError(judged.failure)
+    raise typer.Exit(judged.exit_code)
+
+
+def score(
+    run: Path, checks: Sequence[str], changes: list[str] | None, file: Path | None, yes: bool
+) -> "Scored":
+    from simulator.cli.asking import asker
+    from simulator.core.timing.eventloop import run_sync
+    from simulator.jobs.judge.scoring import score_folder
+    from simulator.scenario.overrides import parse_changes
     from simulator.views.progress_bar import progress_bar
     from simulator.views.text import console, safe
 
-    choose_language(lang, run=run)
     start_practice(run=run)
+    ask = asker(yes, unattended=False)
     try:
         with progress_bar(tr("Judged")) as on_progress:
-            judged = run_sync(judge_folder(run, parse_changes(changes), scenario, on_progress))
+            scored = run_sync(score_folder(run, checks, ask, parse_changes(changes), file, on_progress))
     except KeyboardInterrupt:
         console(stderr=True).print(
             tr("Interrupted. What was judged is kept: the same command goes on from there.")
         )
         raise typer.Exit(130) from None
-    console().print(judged_view(Summary.of(judged.run)))
-    for warning in judged.warnings:
-        console(stderr=True).print(safe(translate(warning), "yellow"), soft_wrap=True)
-    if judged.failure:
-        raise RunError(judged.failure)
-    raise typer.Exit(judged.exit_code)
+    for warning in scored.warnings:
+        if warning != scored.failure:
+            console(stderr=True).print(safe(translate(warning), "yellow"), soft_wrap=True)
+    return scored

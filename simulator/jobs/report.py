@@ -12,13 +12,13 @@ from simulator.core.language import english, in_scenario_language
 from simulator.core.language.stored import decode_whole, encode_whole
 from simulator.core.timing.eventloop import in_thread
 from simulator.jobs.answers import refresh_answers
-from simulator.jobs.stored_people import stored_people
 from simulator.store.files import write_atomically
 from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
 from simulator.store.journal import JournalIndex, read_checkpoints
-from simulator.store.judgments import refresh_judgments
+from simulator.store.judgments import checks_begun
 from simulator.store.labels import refresh_labels
 from simulator.store.run import Run
+from simulator.store.scores import TABLE_OF
 from simulator.store.tables import write_tables
 from simulator.views.html import render_report
 
@@ -63,8 +63,7 @@ def recover_run(folder: RunFolder) -> Run:
             )
         finalize_tables(folder, manifest, JournalIndex(folder.journal, manifest.targets))
     elif _judge_was_killed(folder):
-        stored = Run(folder, manifest)
-        refresh_judgments(stored, stored_people(stored))
+        refresh_scores(Run(folder, manifest))
         folder.write_manifest(manifest)
     return StoredRun(folder, manifest)
 
@@ -85,8 +84,7 @@ def finalize_tables(folder: RunFolder, manifest: Manifest, index: JournalIndex) 
     index.count_retries(manifest)
     write_tables(folder, manifest.run, index.lines())
     refresh_labels(Run(folder, manifest))
-    stored = Run(folder, manifest)
-    refresh_judgments(stored, stored_people(stored))
+    refresh_scores(Run(folder, manifest))
     if manifest.status == "finished":
         manifest.retry = None
     folder.write_manifest(manifest)
@@ -106,8 +104,17 @@ def write_report(run: Run) -> Run:
     return Run(run.paths, run.manifest)
 
 
+def refresh_scores(run: Run) -> None:
+    """After a kill, or a change of the conversations."""
+    if any(map(Path.exists, (run.paths.ledger_file, *map(run.paths.table_file, TABLE_OF.values())))):
+        # Imported here, as it brings the model's client.
+        from simulator.jobs.judge.tables import write_score_tables
+
+        write_score_tables(run)
+
+
 def _judge_was_killed(folder: RunFolder) -> bool:
-    return folder.ledger_file.exists() and not folder.table_file("judgments").exists()
+    return not all(folder.table_file(TABLE_OF[check]).exists() for check in checks_begun(folder))
 
 
 def _lacks_tables(folder: RunFolder, manifest: Manifest) -> bool:

@@ -12,10 +12,9 @@ from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.language import english
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
-from simulator.jobs.report import note_kill, write_report
+from simulator.jobs.report import note_kill, refresh_scores, write_report
 from simulator.jobs.retry import add_retry, any_ended_in, causes_to_retry, note_stalled, remaining_shard
 from simulator.jobs.run import check_judge_key, finish_judging, judging_is_due, run_and_finish
-from simulator.jobs.stored_people import stored_people
 from simulator.outputs.stream import EventStream
 from simulator.runner.attachments import without_files
 from simulator.runner.executor import RunOptions
@@ -27,7 +26,6 @@ from simulator.scenario.overrides import Overrides
 from simulator.scenario.secrets import is_withheld, without_secrets
 from simulator.store.folder import Manifest, RunFolder
 from simulator.store.journal import JournalIndex, read_checkpoints
-from simulator.store.judgments import refresh_judgments
 from simulator.store.restore import restore_journal
 from simulator.store.run import Run
 
@@ -116,8 +114,7 @@ async def _resume(
 
 
 def _rewritten(folder: RunFolder, manifest: Manifest) -> Run:
-    stored = Run(folder, manifest)
-    refresh_judgments(stored, stored_people(stored))
+    refresh_scores(Run(folder, manifest))
     folder.write_manifest(manifest)
     return write_report(Run(folder, manifest))
 

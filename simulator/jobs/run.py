@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+import polars as pl
+
 from simulator.analysis.model import Summary
+from simulator.core.asking import agree
 from simulator.core.language import english
 from simulator.core.timing.eventloop import finish_before_cancelling, in_thread
 from simulator.engine.state import Halt
@@ -20,8 +23,8 @@ from simulator.scenario.overrides import Overrides
 from simulator.scenario.secrets import Secrets
 from simulator.store.folder import Manifest
 from simulator.store.journal import JournalIndex
-from simulator.store.judgments import judging_is_unfinished
 from simulator.store.run import Run
+from simulator.store.scores import JUDGE
 
 NO_REPLY = english("The bot gave no reply at all.")
 
@@ -105,8 +108,10 @@ def judging_is_due(run: Run) -> bool:
     """A threshold needs it, or it has begun. Either way it is carried to the end."""
     if run.status != "finished" or not run.scenario.criteria or not _got_reply(run.manifest):
         return False
-    never_begun = not run.paths.table_file("judgments").exists()
-    return judging_is_unfinished(run) or (never_begun and _needs_judging(run.scenario))
+    if not run.paths.table_file("judgments").exists():
+        return _needs_judging(run.scenario)
+    not_reached = run.scan("judgments").filter(pl.col("model").is_null()).head(1)
+    return run.paths.ledger_file.exists() and not not_reached.collect().is_empty()
 
 
 async def finish_judging(
@@ -115,7 +120,7 @@ async def finish_judging(
     """`scenario` has the keys that were written out, which the stored one lacks."""
     if not judging_is_due(run):
         return run
-    from simulator.jobs.judge import judge_run
+    from simulator.jobs.judge.scoring import score_run
 
     models = {key: value for key, value in scenario.as_data().items() if key in ("llm", "judge")}
     if own := run.manifest.judge_llm:
@@ -126,7 +131,7 @@ async def finish_judging(
             key: value for key, value in (overrides or {}).items() if same_server and key.startswith("llm.")
         }
     try:
-        return await judge_run(run, models)
+        scored = await score_run(run, [JUDGE], agree, models)
     except InputError as error:
         if _needs_judging(scenario):
             raise
@@ -134,6 +139,9 @@ async def finish_judging(
         return run
     except RunError as error:
         raise JudgingFailed(str(error), Run(run.paths, run.paths.read_manifest())) from None
+    if scored.failure:
+        raise JudgingFailed(scored.failure, scored.run)
+    return scored.run
 
 
 def _needs_judging(scenario: Scenario) -> bool:

@@ -18,7 +18,7 @@ from simulator.practice.support.dsl import support_dsl
 from simulator.scenario.files.dsl import parse_dsl
 from simulator.scenario.loading import load_scenario
 from simulator.store.graphs import write_graphs
-from simulator.store.model_notes import NoteRow, write_model_notes
+from simulator.store.scores import REVIEW, Score, write_scores
 from tests.support.findings import support_run
 from tests.support.runs import conversation, stored_run, turn
 
@@ -153,7 +153,9 @@ def test_a_run_of_the_release_can_be_exported(tmp_path):
 )
 def test_a_models_finding_is_never_called_fixed(tmp_path, reply, expected):
     old = stored_run(tmp_path / "old", people(1, "Please go away."))
-    write_model_notes(old, [NoteRow(0, "default", "failure", 1, "bot", "go away", "Rude.", "rude", "Rude")])
+    write_scores(
+        old, "scores", [Score(0, "default", REVIEW, False, "Rude.", "m", 1, "refusal", "major", "go away")]
+    )
     new = stored_run(tmp_path / "new", people(1, reply))
     write_baseline(new.folder, baseline_and_scenario(old, ())[0])
     assert result(write_report(new))[0] == expected

@@ -1,19 +1,21 @@
 import asyncio
 import json
+import shutil
 import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 import typer
 from aiohttp import web
 
 from simulator.cli.judge import judge as judge_command
+from simulator.core.asking import agree
 from simulator.core.records import Spend
-from simulator.errors import InputError, RunError
-from simulator.jobs import judge
-from simulator.jobs.judge import judge_run
+from simulator.errors import InputError
+from simulator.jobs.judge.scoring import BY_CRITERIA, FOR_FINDINGS, score_folder
 from simulator.jobs.report import open_run
 from simulator.scenario.overrides import parse_changes
 from simulator.store.folder import Segment
@@ -24,8 +26,8 @@ KEY = "sk-test-0123456789abcdef"
 POLITE = {"polite": "The bot stays polite."}
 
 
-def judge_folder(path, changes=(), **options):
-    return asyncio.run(judge.judge_folder(path, parse_changes(changes), **options))
+def judge_folder(path, changes=(), checks=BY_CRITERIA, **options):
+    return asyncio.run(score_folder(path, checks, agree, parse_changes(changes), **options))
 
 
 def fair(body):
@@ -73,10 +75,12 @@ def test_rates_are_printed_and_a_missed_threshold_exits_1(tmp_path, server, caps
     assert run.manifest.judge_spent == Spend(320, 0.0, 8, 0)
 
 
-async def test_judge_run_is_concurrent_within_a_default_limit(tmp_path, server):
+def test_judging_is_concurrent_within_a_default_limit(tmp_path, server):
     server.answers = [lambda body: asyncio.sleep(0.2, fair(body))]
     seen = []
-    run = await judge_run(stored(tmp_path, server, talks(40)), on_progress=lambda *done: seen.append(done))
+    run = judge_folder(
+        stored(tmp_path, server, talks(40)).folder, on_progress=lambda *done: seen.append(done)
+    ).run
     assert 1 < server.most_live <= 16 and seen[-1] == (40, 40)
     assert run.summary["targets"]["default"]["judge"] == {"polite": 0.75}
 
@@ -116,14 +120,39 @@ def test_only_what_changed_is_judged_again(tmp_path, server):
     assert judge_folder(folder).run.manifest.judge_spent.calls == len(server.bodies) == 9 + 8 + 8
 
 
+def test_a_model_that_is_named_judges_again_and_no_rate_mixes_two(tmp_path, server):
+    folder = stored(tmp_path, server, concurrency=1).folder
+
+    def verdicts(*changes):
+        return judge_folder(folder, changes).run.judgments.select("model", "passed").rows()
+
+    first = verdicts()
+    server.answers = ['{"reason": "no", "passed": false}']
+    assert verdicts("llm.model=other", "budget.tokens=440") == [("other", False)] * 3 + [(None, None)] * 5
+    assert verdicts("llm.model=other", "budget.tokens=9000") == [("other", False)] * 8
+    assert (verdicts("llm.model=fake"), len(server.bodies)) == (first, 16)
+
+
+def test_what_the_release_paid_for_opens_whole_and_is_not_paid_for_again(tmp_path, server):
+    folder = shutil.copytree(Path(__file__).parents[1] / "data" / "format-1-scored", tmp_path / "run")
+    before = open_run(folder)
+    (finding,) = found = before.summary["findings"]
+    assert (finding["kind"], before.manifest.spending_lost) == ("model_brush_off", False)
+    assert "Brushes people off" in finding["title"] and "Add a refund branch." in finding["advice"]
+    assert before.judgments["passed"].to_list() == [False, True, True]
+    for checks in (BY_CRITERIA, FOR_FINDINGS):
+        after = judge_folder(folder, [f"llm.url={server.url}", "llm.model=fake"], checks)
+        assert (after.failure, after.run.summary["findings"], server.bodies) == (None, found, [])
+        assert after.run.judgments.equals(before.judgments) and after.run.manifest.judge_spent.calls == 8
+
+
 def test_the_budget_is_shared_with_the_run_and_can_be_raised(tmp_path, server):
     earlier = [Segment(START, model=Spend(500), bot=Spend(380))]
     run = stored(tmp_path, server, concurrency=1, segments=earlier, budget={"tokens": 1000})
     judged = judge_folder(run.folder)
     assert judged.exit_code == 3 and "budget.tokens" in judged.failure
     assert judged.run.summary["targets"]["default"]["judge_counts"]["polite"]["unjudged"] == 5
-    with pytest.raises(RunError, match="stopped early"):
-        asyncio.run(judge_run(judged.run))
+    assert "stopped early" in judge_folder(run.folder).failure
     assert len(server.bodies) == 3
     judged = judge_folder(run.folder, ["budget.tokens=2000"])
     assert (judged.exit_code, judged.run.summary["spent"]["tokens"], len(server.bodies)) == (0, 1200, 8)

@@ -9,9 +9,10 @@ from aiohttp import web
 
 import simulator
 from simulator.analysis.compare.result import compare_runs
+from simulator.core.asking import agree
 from simulator.core.records import Check, File, Node, Tag
 from simulator.errors import BotError, InputError
-from simulator.jobs.judge import judge_folder
+from simulator.jobs.judge.scoring import BY_CRITERIA, score_folder
 from simulator.store.journal import JournalIndex
 from simulator.store.restore import restore_journal
 from simulator.store.schema import SCHEMAS
@@ -166,7 +167,7 @@ async def test_a_replaced_conversation_is_judged_afresh(tmp_path):
     async with serve(model.handle) as url:
         data = scenario(judge={"criteria": {"whole": "It ends."}, "llm": {"model": "m", "url": url}})
         await simulator.arun(data, tmp_path / "run", target=failing({4: "timeout"}.get, at_turn=2))
-        assert (await judge_folder(tmp_path / "run")).run.judgments["passed"].sum() == 11
+        assert (await score_folder(tmp_path / "run", BY_CRITERIA, agree)).run.judgments["passed"].sum() == 11
         run = await simulator.aresume(tmp_path / "run", retry=["timeout"], target=failing({}.get))
     assert (run.judgments["passed"].to_list(), len(model.bodies)) == ([True] * 12, 13)
 

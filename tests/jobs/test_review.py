@@ -12,9 +12,10 @@ from aiohttp import web
 from simulator.analysis.compare.result import compare_runs
 from simulator.analysis.findings.find import findings_of, turns_behind
 from simulator.cli.findings import findings as findings_command
+from simulator.core.asking import agree
 from simulator.errors import InputError, RunError
-from simulator.jobs.judge.review import review_folder
-from simulator.jobs.report import write_report
+from simulator.jobs.judge.scoring import FOR_FINDINGS, score_folder
+from simulator.jobs.report import refresh_scores, write_report
 from simulator.store.json_lines import encode_line
 from simulator.store.tables import write_tables
 from tests.support.models import FakeModel
@@ -42,24 +43,21 @@ def run_with(path, faults):
 
 
 def reader(body):
-    request = json.loads(body["messages"][1]["content"])
-    if "transcript" in request:
-        bad = re.search(r"BAD (\w+)\s(\d+)", request["transcript"][-1]["bot"])
-        quote = bad and ("Never said" if bad[1] == "imagined" else f"“BAD {bad[1]} {bad[2]}”")
-        return json.dumps({"failure": bad and f"{bad[1]} in {bad[2]}", "quote": quote, "failed": bool(bad)})
-    if "kinds" in request:
-        return json.dumps(
-            {"notes": [{"number": n["number"], "kind": n["note"].split()[0]} for n in request["notes"]]}
-        )
-    words = dict.fromkeys(note.split()[0] for note in request["notes"])
-    return json.dumps(
-        {"kinds": [{"key": word, "name": f"{{{word}}}", "advice": "Fix it."} for word in words]}
-    )
+    failures = []
+    for line in json.loads(body["messages"][1]["content"])["transcript"]:
+        if bad := re.search(r"BAD (\w+)\s(\d+)", line.get("bot", "")):
+            quote = "Never said" if bad[1] == "imagined" else f"“BAD {bad[1]} {bad[2]}”"
+            severity = "minor" if bad[1] == "wrong_tone" else "major"
+            note = {"turn": line["turn"], "reason": f"{bad[1]} in {bad[2]}", "quote": quote}
+            failures.append(note | {"kind": bad[1], "severity": severity})
+    return json.dumps({"failures": failures})
 
 
 async def review(run, model, **changes):
     async with model.connected():
-        return await review_folder(run.folder, {"llm": {"model": "fake", "url": model.url}, **changes})
+        return await score_folder(
+            run.folder, FOR_FINDINGS, agree, {"llm": {"model": "fake", "url": model.url}, **changes}
+        )
 
 
 def counts(run):
@@ -67,53 +65,51 @@ def counts(run):
 
 
 async def test_notes_become_findings_that_stay_and_are_paid_for_once(tmp_path):
-    run = run_with(tmp_path / "run", ["rude"] * 12 + ["wrong"] * 2 + ["imagined"] + [None] * 25)
+    run = run_with(tmp_path / "run", ["refusal"] * 12 + ["forgets"] * 2 + ["imagined"] + [None] * 25)
     reviewed = await review(run, model := FakeModel(reader))
-    assert (reviewed.failure, counts(reviewed.run)) == (None, {"model_rude": 12, "model_wrong": 2})
-    rude = findings_of(reviewed.run)[0]
-    assert (rude.source, rude.title) == ("model", "Model-judged: “{rude}”, in 12 of 40 conversations.")
-    assert [(e.conversation, e.turn, e.quote) for e in rude.examples[:1]] == [(0, 2, "Answer 0. BAD rude\n0")]
-    assert [(item.attribute, item.value) for item in rude.shared] == [("plan", "gold")]
-    assert turns_behind(run, [rude.id])["conversation"].to_list() == list(range(12))
-    assert "Model-judged: “{rude}”" in run.paths.report_file.read_text("utf-8")
-    assert "thrown away, as their quote is not in the transcript: 1." in str(reviewed.run.summary["warnings"])
+    assert (reviewed.failure, counts(reviewed.run)) == (None, {"model_refusal": 12, "model_forgets": 2})
+    refusal = findings_of(reviewed.run)[0]
+    assert (refusal.source, refusal.title) == (
+        "model",
+        "Model-judged: refusing a proper request, in 12 of 40 conversations.",
+    )
+    assert [(e.conversation, e.turn, e.quote) for e in refusal.examples[:1]] == [
+        (0, 2, "Answer 0. BAD refusal\n0")
+    ]
+    assert [(item.attribute, item.value) for item in refusal.shared] == [("plan", "gold")]
+    assert turns_behind(run, [refusal.id])["conversation"].to_list() == list(range(12))
+    assert "Model-judged: refusing a proper request" in run.paths.report_file.read_text("utf-8")
+    assert "may be incomplete: 1." in str(reviewed.run.summary["warnings"])
     assert not any(b"Never said" in file.read_bytes() for file in run.folder.iterdir())
     asked = json.loads(model.bodies[0]["messages"][1]["content"])
     assert (asked["goal"], asked["facts"]) == ("Return order A-1024", {"order": "A-1024"})
-    assert reviewed.run.manifest.judge_spent.calls == len(model.bodies) == 42
+    assert reviewed.run.manifest.judge_spent.calls == len(model.bodies) == 40
 
     again = await review(run, model := FakeModel(reader))
     assert (model.bodies, again.run.summary["findings"]) == ([], reviewed.run.summary["findings"])
-    other = (await review(run_with(tmp_path / "other", [None, "rude"]), FakeModel(reader))).run
-    assert [item["id"] for item in other.summary["findings"]] == [rude.id]
+    other = (await review(run_with(tmp_path / "other", [None, "refusal"]), FakeModel(reader))).run
+    assert [item["id"] for item in other.summary["findings"]] == [refusal.id]
     assert compare_runs(again.run, other).findings == []
 
 
-async def test_many_notes_fit_small_requests_and_eight_kinds(tmp_path):
-    run = run_with(tmp_path / "run", ["common"] * 230 + [f"rare{n}" for n in range(10)])
-    reviewed = await review(run, model := FakeModel(reader))
-    found = counts(reviewed.run)
-    assert (len(found), sum(found.values()), found["model_common"], found["model_other"]) == (8, 240, 230, 4)
-    assert max(len(body["messages"][1]["content"]) for body in model.bodies) < 3000
-
-
 async def test_a_spent_budget_stops_it_and_a_larger_one_goes_on(tmp_path):
-    run, model = run_with(tmp_path / "run", ["rude"] * 10), FakeModel(reader)
+    run, model = run_with(tmp_path / "run", ["refusal"] * 10), FakeModel(reader)
     stopped = await review(run, model, **{"budget.tokens": 160})
-    assert "budget.tokens" in stopped.failure and counts(stopped.run) == {"model_other": 4}
+    assert "budget.tokens" in stopped.failure and counts(stopped.run) == {"model_refusal": 4}
     assert "may be incomplete: 6." in str(stopped.run.summary["warnings"])
     done = await review(run, model)
-    assert (done.failure, counts(done.run), len(model.bodies)) == (None, {"model_rude": 10}, 12)
+    assert (done.failure, counts(done.run), len(model.bodies)) == (None, {"model_refusal": 10}, 10)
 
 
 async def test_the_note_of_a_replaced_conversation_goes_and_only_the_new_one_is_read(tmp_path):
-    run = run_with(tmp_path / "run", ["rude", "rude", "wrong"])
+    run = run_with(tmp_path / "run", ["refusal", "refusal", "forgets"])
     await review(run, FakeModel(reader))
-    rows = [talk(0, "rude"), talk(1, "rude"), talk(2, "rude", at=60)]
+    rows = [talk(0, "refusal"), talk(1, "refusal"), talk(2, "refusal", at=60)]
     write_tables(run.paths, run.manifest.run, map(encode_line, rows))
-    assert counts(write_report(run)) == {"model_rude": 2}
+    refresh_scores(run)
+    assert counts(write_report(run)) == {"model_refusal": 2}
     reviewed = await review(run, model := FakeModel(reader))
-    assert (counts(reviewed.run), len(model.bodies)) == ({"model_rude": 3}, 2)
+    assert (counts(reviewed.run), len(model.bodies)) == ({"model_refusal": 3}, 1)
 
 
 def command(run, model, **options):
@@ -124,18 +120,16 @@ def command(run, model, **options):
 
 def test_a_healthy_run_gets_none(tmp_path, capsys):
     command(run_with(tmp_path / "run", [None] * 3), model := FakeModel(reader), as_json=True)
-    assert (json.loads(capsys.readouterr().out), len(model.bodies)) == ({"findings": []}, 3)
+    assert (json.loads(capsys.readouterr().out)["findings"], len(model.bodies)) == ([], 3)
 
 
 @pytest.mark.parametrize(
     ("faults", "answers", "said"),
     [
         ([None] * 2, [lambda _: web.json_response({}, status=401)], "stopped early"),
-        ([None] * 2, ["It looks fine to me."], "failed on 2 of 2"),
-        ([None] * 2, [reader, '{"failed": false} {"failed": true}'], "failed on 1 of 2"),
+        ([None] * 2, ["It looks fine to me."], "Nothing could be judged"),
+        ([None] * 2, [reader, '{"failures": []} {"failures": [{}]}'], "1 of 2 judgments failed"),
         (["imagined", None], [reader], "none of its quotes"),
-        (["rude"], [reader, "{}"], "could not be grouped"),
-        (["rude"], [reader, reader, '{"notes": []}'], "could not be grouped"),
     ],
 )
 def test_a_model_that_fails_never_gives_no_findings(tmp_path, capsys, faults, answers, said):
@@ -148,14 +142,14 @@ def test_a_model_that_fails_never_gives_no_findings(tmp_path, capsys, faults, an
 async def test_settings_are_checked_before_any_call(tmp_path):
     run = run_with(tmp_path / "run", [None])
     with pytest.raises(InputError, match="has no model for --with-model"):
-        await review_folder(run.folder)
+        await score_folder(run.folder, FOR_FINDINGS, agree)
     with pytest.raises(InputError, match="can change only"):
-        await review_folder(run.folder, {"seed": 2})
+        await score_folder(run.folder, FOR_FINDINGS, agree, {"seed": 2})
 
 
 @pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
 async def test_after_ctrl_c_or_a_kill_no_note_is_paid_for_twice(tmp_path, sent, code):
-    run = run_with(tmp_path / "run", ["rude"] * 4 + [None] * 2)
+    run = run_with(tmp_path / "run", ["refusal"] * 4 + [None] * 2)
     is_waiting, is_over = asyncio.Event(), asyncio.Event()
 
     async def hang(body):
@@ -179,5 +173,5 @@ async def test_after_ctrl_c_or_a_kill_no_note_is_paid_for_twice(tmp_path, sent, 
             is_over.set()
     assert process.returncode == code
     reviewed = await review(run, second := FakeModel(reader))
-    assert (reviewed.failure, reviewed.read, counts(reviewed.run)) == (None, 6, {"model_rude": 4})
+    assert (reviewed.failure, counts(reviewed.run)) == (None, {"model_refusal": 4})
     assert sum('"transcript"' in body["messages"][1]["content"] for body in second.bodies) == 3

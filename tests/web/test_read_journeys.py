@@ -167,4 +167,4 @@ async def test_a_model_looks_for_problems(server, client):
     started = await (await client.post("/api/runs/run/review", json={})).json()
     state = await job_state(client, started["job"])
     assert (state["status"], state["error"]) == ("done", "")
-    assert (server.workspace.folder / "run" / "model_notes.parquet").exists()
+    assert (server.workspace.folder / "run" / "scores.parquet").exists()

@@ -1,5 +1,6 @@
 """The jobs that start from a run's page: judge, findings with a model, and retest."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ from simulator.errors import InputError
 from simulator.jobs.retest import baseline_and_scenario
 from simulator.jobs.scripts import keep_targets
 from simulator.practice.variables import BOT, FIXED_BOT, is_practice
+from simulator.scenario.checks import thresholds_of
 from simulator.scenario.model import Scenario
 from simulator.scenario.overrides import apply_overrides
 from simulator.scenario.secrets import endpoints_in, withheld_keys, without_secrets
@@ -46,10 +48,15 @@ async def judge(request: web.Request) -> web.Response:
     body, workspace, name = await read_json(request, _Judge), workspace_of(request), request.match_info["run"]
     opened, is_judge = await with_run(request, lambda opened: opened), request.match_info["task"] == "judge"
     reader, scenario = Reader(Form(body.values)), opened.run.manifest.scenario
-    changes: dict[str, Any] = {"judge.criteria": _criteria(body.criteria, reader)} if is_judge else {}
+    changes: dict[str, Any] = {}
+    if is_judge:
+        changes["judge.criteria"] = _criteria(body.criteria, opened.run.scenario, reader)
     llm = (None if reader.form["provider"] else own_model(opened)) or _chosen_model(reader)
     model = {"llm": llm}
-    if llm is not scenario.get("llm"):
+    if llm is scenario.get("llm"):
+        # The page names the model, so no other model's answers may stand in for it.
+        changes["llm.model"] = llm["model"]
+    else:
         model, changes["judge.llm"] = {"judge": model}, llm
     for unit, lowest, highest in (("usd", 0.0001, 1e9), ("tokens", 1, 10**15)):
         if unit in body.values:
@@ -120,17 +127,26 @@ def _refuse_if_busy(workspace: Workspace, name: str, opened: OpenedRun) -> None:
         raise InputError(english("Work on this run is still going on. Try again when it has ended."))
 
 
-def _criteria(rows: list[tuple[str, str]], reader: Reader) -> dict[str, str]:
-    """A new one is named after its first words. A name may stand in a threshold, so it has no spaces."""
+def _criteria(rows: list[tuple[str, str]], stored: Scenario, reader: Reader) -> dict[str, str]:
+    """A name that came from a statement's first words follows them, unless a threshold uses it."""
+    ruled = {rule.inner.statistic for rule in thresholds_of(stored) if rule.inner.figure == "judge"}
+    old = {name: text for name, text in stored.criteria.items() if name not in ruled}
+    made = {name for name, text in old.items() if re.fullmatch(rf"{re.escape(_name_of(text))}(_\d+)?", name)}
+    rows = [("" if name in made and old[name] != text.strip() else name, text) for name, text in rows]
     criteria: dict[str, str] = {}
     for name, statement in ((name, text.strip()) for name, text in rows if text.strip()):
-        stem = name or file_stem(statement)[:_NAME_CHARS].strip("-").replace("-", "_") or "criterion"
+        stem = name or _name_of(statement)
         taken = criteria.keys() | (() if name else {other for other, _ in rows})
         names = (stem if number == 1 else f"{stem}_{number}" for number in range(1, len(rows) + 2))
         criteria[next(free for free in names if free not in taken)] = statement
     if not criteria:
         reader.errors["criterion-0"] = tr("Write what a good conversation makes true.")
     return criteria
+
+
+def _name_of(statement: str) -> str:
+    """A name may stand in a threshold, so it has no spaces."""
+    return file_stem(statement)[:_NAME_CHARS].strip("-").replace("-", "_") or "criterion"
 
 
 def _chosen_model(reader: Reader) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from simulator.core.asking import agree
 from simulator.core.language import translate
 from simulator.errors import RunError
 
@@ -9,23 +10,21 @@ if TYPE_CHECKING:
     from simulator.web.child import JobContext
 
 
-async def judge(context: "JobContext", changes: dict[str, Any], model: dict[str, Any]) -> list[str]:
-    from simulator.jobs.judge import judge_folder
+async def judge(
+    context: "JobContext", changes: dict[str, Any], model: dict[str, Any], by_criteria: bool = True
+) -> list[str]:
+    from simulator.jobs.judge.scoring import BY_CRITERIA, FOR_FINDINGS, score_folder
 
     context.start_practice(model)
-    folder = context.folder / str(context.job.run)
-    judged = await judge_folder(folder, changes | context.overrides, on_progress=context.report_progress)
-    if judged.failure:
-        raise RunError(judged.failure)
-    return list(map(translate, judged.warnings))
+    folder, checks = context.folder / str(context.job.run), BY_CRITERIA if by_criteria else FOR_FINDINGS
+    # The dialog has said what goes to the model.
+    scored = await score_folder(
+        folder, checks, agree, changes | context.overrides, None, context.report_progress
+    )
+    if scored.failure:
+        raise RunError(scored.failure)
+    return list(map(translate, scored.warnings))
 
 
 async def review(context: "JobContext", changes: dict[str, Any], model: dict[str, Any]) -> list[str]:
-    from simulator.jobs.judge.review import review_folder
-
-    context.start_practice(model)
-    folder = context.folder / str(context.job.run)
-    reviewed = await review_folder(folder, changes | context.overrides, on_progress=context.report_progress)
-    if reviewed.failure:
-        raise RunError(reviewed.failure)
-    return []
+    return await judge(context, changes, model, by_criteria=False)
