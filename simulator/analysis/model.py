@@ -168,6 +168,7 @@ class HeadlineFigures(Struct, kw_only=True):
     conversation_error_rate: float | None
     dropped_rate: float | None
     node_error_rate: float | None = None
+    no_answer_rate: float | None = None
     ttft_ms: Distribution
     latency_ms: Distribution
     queue_ms: Distribution

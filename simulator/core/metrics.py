@@ -91,6 +91,9 @@ FIGURES = {figure.name: figure for figure in (
            topic=english("failed conversations")),
     Metric("node_error_rate", "share", LOWER, _RUN, english("Failed node runs"),
            english("The share of all Dify node runs that failed, also where a fallback took over.")),
+    Metric("no_answer_rate", "share", LOWER, _COMPARED, english("Replies with no answer"),
+           english("The share of replies that only say that the bot does not know, cannot help or had an "
+                   "error."), topic=english("replies with no answer")),
     Metric("findings", "number", LOWER, Use.THRESHOLDS, english("Findings"),
            english("The number of things that the rules found wrong with the bot.")),
     Metric("dropped_rate", "share", LOWER, _ALL, english("Dropped arrivals"),

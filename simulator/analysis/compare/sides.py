@@ -12,7 +12,16 @@ from simulator.analysis.figures.target import FAILED, HAS_BOT_OUTCOME, SUCCEEDED
 from simulator.analysis.figures.waits import WAIT_COLUMNS, with_waits
 from simulator.core.metrics import Metric
 
-_DEFAULT_COLUMNS = ("conversation", "turn", "attempt", "sent_at", "error", "reply_chars", "connect_ms")
+_DEFAULT_COLUMNS = (
+    "conversation",
+    "turn",
+    "attempt",
+    "sent_at",
+    "error",
+    "reply_chars",
+    "connect_ms",
+    "no_answer",
+)
 _USAGE = {TOKENS: "bot_tokens", COST: "bot_cost"}
 TIMED_OUT = pl.col("error").eq_missing("timeout")
 
@@ -105,6 +114,8 @@ class Side:
                 return self.turns, pl.when(FAILED | SUCCEEDED).then(FAILED)
             case "conversation_error_rate":
                 return self.conversations, pl.when(HAS_BOT_OUTCOME).then(pl.col("fault").eq_missing("bot"))
+            case "no_answer_rate":
+                return self.turns, pl.when(SUCCEEDED).then(pl.col("no_answer").is_not_null())
             case "dropped_rate":
                 return self.conversations, pl.col("termination") == "dropped"
             case "termination":

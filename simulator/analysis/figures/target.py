@@ -6,6 +6,7 @@ from typing import Any, Self
 import msgspec
 import polars as pl
 
+from simulator.analysis.figures.no_answers import with_no_answers
 from simulator.analysis.model import (
     Distribution,
     HeadlineFigures,
@@ -33,12 +34,15 @@ _CONVERSATION_TEXTS = ("run", "target", "attributes", "greeting", "remote_id", "
 
 
 def requests_of(run: Run) -> pl.LazyFrame:
-    """The `turns` table with `was_sent`. A Python target has no `connect_ms`: calling it is sending."""
+    """The `turns` table with `was_sent` and `no_answer`.
+
+    A Python target has no `connect_ms`: calling it is sending.
+    """
     turns = run.scan("turns")
     replied_unconnected = pl.col("connect_ms").is_null().all() & SUCCEEDED.any()
     seen = turns.group_by("target").agg(found=replied_unconnected).filter("found").collect()
     unconnected = [name for name, target in run.scenario.named_targets.items() if target.type == "python"]
-    return turns.with_columns(
+    return with_no_answers(run, turns).with_columns(
         was_sent=pl.col("connect_ms").is_not_null()
         | pl.col("http_status").is_not_null()
         | ~pl.col("error").is_in(["connection_error", "timeout", "cancelled"]).fill_null(False)
@@ -66,7 +70,7 @@ class Rows:
             turns.filter(ours, "measured")
             .with_columns(reply_chars=pl.col("bot_message").str.len_chars())
             .drop(_TURN_TEXTS)
-            .cast({"error": pl.Categorical, "bot_currency": pl.Categorical})
+            .cast({"error": pl.Categorical, "no_answer": pl.Categorical, "bot_currency": pl.Categorical})
             .join(people.lazy().select("conversation", "persona", "segment"), on="conversation")
         )
         return cls(
@@ -119,6 +123,7 @@ def headline_figures(rows: Rows, block: int | None = None) -> HeadlineFigures:
         "unsent_requests": len(turns) - sent,
         "error_rate": ratio(failed, failed + replies),
         "conversation_error_rate": ratio(sum(counts[cause] for cause in BOT_FAILURES), len(with_outcome)),
+        "no_answer_rate": ratio(turns["no_answer"].count(), replies),
         "dropped_rate": ratio(counts["dropped"], len(conversations)),
         **{name: distribution(turns[name].filter(succeeded)) for name in (*TIMINGS, "reply_chars")},
         "turns": distribution(with_outcome["turns"]),
