@@ -36,7 +36,7 @@ def compare(
         bool, typer.Option("--markdown", help="Print Markdown for a pull request.")
     ] = False,
     fail_on_regression: Annotated[
-        bool, typer.Option("--fail-on-regression", help="Exit with 1 if any metric or node is worse.")
+        bool, typer.Option("--fail-on-regression", help="Exit with 1 if a metric, node or finding is worse.")
     ] = False,
     lang: Lang = None,
 ) -> None:
@@ -59,23 +59,25 @@ def compare(
     if as_json and as_markdown:
         raise InputError(english("--json and --markdown both write to standard output. Choose one."))
     relative_margin = _parse_margin(margin)
-    result = run_sync(compare_folders(run, other, metric or (), relative_margin))
+    result, verdict = run_sync(
+        compare_folders(run, other, metric or (), relative_margin, fail_on_regression=fail_on_regression)
+    )
     if as_json:
-        print(json.dumps(msgspec.to_builtins(result, enc_hook=plain), indent=2))
+        data = msgspec.structs.asdict(result) | {"verdict": verdict}
+        print(json.dumps(msgspec.to_builtins(data, enc_hook=plain), indent=2))
     elif as_markdown:
         # A pull request takes UTF-8, whatever this machine's locale is.
         typer.echo(markdown(result).encode(), nl=False)
     else:
-        print_comparison(result, console())
+        print_comparison(result, console(), verdict=verdict)
     sys.stdout.flush()
     for item in result.warnings:
         console(stderr=True).print(safe(warning_text(item), "yellow"))
-    if fail_on_regression and result.regressed:
-        raise typer.Exit(ExitCode.MISSED)
-    if fail_on_regression and all(row.difference is None for row in result.comparisons):
+    if verdict.exit_code == ExitCode.COULD_NOT_RUN:
         raise RunError(
             english("Nothing was measured for both versions, so a regression cannot be ruled out.")
         )
+    raise typer.Exit(verdict.exit_code)
 
 
 def _parse_margin(text: str) -> float:

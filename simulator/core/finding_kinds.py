@@ -15,5 +15,6 @@ FINDING_KINDS = {
     "slow_node": english("slow nodes"),
     "dead_branch": english("impossible conditions"),
     "queueing": english("a queue"),
+    "slows_down": english("slowing down"),
     "unmet": english("unmet expectations"),
 }

@@ -10,11 +10,13 @@ from rich.padding import Padding
 
 from simulator.analysis.compare.model import Change, ChangedReply, ComparedMetric, ComparedNode, OfPair
 from simulator.analysis.model import Comparison
+from simulator.analysis.verdict.model import Verdict
 from simulator.core.language import current_language, tr, translate
 from simulator.core.metrics import NODE_METRICS
 from simulator.core.records import CHANGE_VERDICTS
 from simulator.views.names import ending_with_code, metric_name, sentences, short_names
 from simulator.views.text import inert, money, number, one_line, percent, plain_table, safe
+from simulator.views.verdict import print_verdict
 
 Row = TypeVar("Row", bound=OfPair)
 
@@ -40,12 +42,18 @@ def comparison_headline(result: Comparison) -> str:
     if current_language() == "en":
         return result.headline
     # Imported here, as its package brings numpy.
-    from simulator.analysis.compare.headline import canned_sentence, readers_headline
+    from simulator.analysis.compare.headline import canned_sentence, headline
 
     pairs = by_pair([*result.comparisons, *result.nodes]).items()
     return sentences(
         *(
-            readers_headline(*names, rows, more_canned=canned_sentence(*names) in result.headline)
+            headline(
+                *names,
+                rows,
+                by_pair(result.new_faults).get(names, []),
+                is_broken=OfPair(*names) in result.broken,
+                more_canned=canned_sentence(*names) in result.headline,
+            )
             for names, rows in pairs
         )
     ).replace("。 ", "。")
@@ -112,9 +120,14 @@ def by_pair(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
     return groups
 
 
-def print_comparison(result: Comparison, console: Console, brief: bool = False) -> None:
+def print_comparison(
+    result: Comparison, console: Console, brief: bool = False, verdict: Verdict | None = None
+) -> None:
     """`brief` gives the headline and the rows that changed. Warnings are the caller's to print."""
     console.print(safe(comparison_headline(result), "bold"))
+    if verdict:
+        console.print()
+        print_verdict(verdict, console)
     for title, names, rows, remarks in _tables(result, brief):
         console.print()
         _print_table(title if isinstance(rows[0], ComparedNode) else "", *names, rows, console)
@@ -246,7 +259,12 @@ def _pointers(result: Comparison) -> Iterator[tuple[str, list[str]]]:
     def line(row: OfPair, subject: str, change: str) -> str:
         return f"{row.candidate + ', ' if several else ''}{subject}: {change}"
 
-    for change, title in (("appeared", tr("Findings that appeared")), ("went", tr("Findings that went"))):
+    titles = {
+        "appeared": tr("Findings that appeared"),
+        "grew": tr("Findings that grew"),
+        "went": tr("Findings that went"),
+    }
+    for change, title in titles.items():
         if found := [row for row in result.findings if row.change == change]:
             yield title, [f"{row.candidate}: " * several + translate(row.finding.title) for row in found]
     endings = [

@@ -4,7 +4,6 @@ import io
 from itertools import count
 from random import Random
 
-import msgspec
 import pytest
 from rich.console import Console
 
@@ -16,6 +15,7 @@ from simulator.analysis.summary import summarise
 from simulator.store.folder import Segment
 from simulator.views.capacity import print_capacity
 from simulator.views.html import render_report
+from tests.support.plain import as_data
 from tests.support.runs import START, conversation, stored_run, turn
 
 TOPICS = ("refunds", "shipping", "sizes", "points", "gifts")
@@ -146,7 +146,7 @@ def test_endings_and_warnings_show_in_the_terminal_and_the_page(tmp_path, judged
         capacity=None, is_floor=False, limited_by=None, detail=None, think_time=1, steps=[judged(rows)]
     )
     segments = [Segment(START, proxies={"default": "Server: nginx"})]
-    run = stored_run(tmp_path, rows, capacity=msgspec.to_builtins(result), segments=segments)
+    run = stored_run(tmp_path, rows, capacity=as_data(result), segments=segments)
     summary, screen = summarise(run), Console(file=io.StringIO(), width=200)
     print_capacity(summary.capacity, screen)
     shown, page = screen.file.getvalue(), render_report(run, summary).decode()

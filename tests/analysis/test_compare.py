@@ -1,7 +1,6 @@
 import json
 import random
 
-import msgspec
 import polars as pl
 import pytest
 
@@ -12,6 +11,7 @@ from simulator.core.metrics import Use, metrics_for
 from simulator.core.records import Node
 from simulator.errors import InputError
 from simulator.store.schema import SCHEMAS
+from tests.support.plain import as_data
 from tests.support.runs import conversation, stored_run, turn
 
 
@@ -30,7 +30,7 @@ def version(target, count=60, *, slow=1.0, fails=lambda number: False, at=0, cur
 
 def compared(*runs, **options):
     """As `compare --json` prints it."""
-    return msgspec.to_builtins(compare_runs(*runs, **options))
+    return as_data(compare_runs(*runs, **options))
 
 
 def by_metric(result):

@@ -12,15 +12,14 @@ from simulator.analysis.summary import summarise
 from simulator.core.endings import CAUSES
 from simulator.core.records import Node
 from simulator.views.summary import print_summary
+from tests.support.plain import as_data
 from tests.support.runs import conversation, stored_run, turn
 
 
 @pytest.fixture
 def summary_of(tmp_path):
     """As summary.json holds it."""
-    return lambda rows, **scenario: msgspec.to_builtins(
-        summarise(stored_run(tmp_path / "run", rows, scenario))
-    )
+    return lambda rows, **scenario: as_data(summarise(stored_run(tmp_path / "run", rows, scenario)))
 
 
 def single(count, start=0, **fields):
@@ -89,7 +88,7 @@ def test_figures_by_stage_turn_and_node(summary_of):
 @pytest.mark.parametrize(
     ("rows", "rule", "passed"),
     [
-        (single(10), "latency_ms.p95 <= 100", True),
+        (single(20), "latency_ms.p95 <= 100", True),
         (single(10), "latency_ms.p95 < 100", False),
         ([], "error_rate < 1%", None),
         ([], "termination_counts.dropped < 1", None),
@@ -100,7 +99,7 @@ def test_figures_by_stage_turn_and_node(summary_of):
         (single(20, lag_ms=40.0), "turns.mean > 2", False),
         (single(10) + single(3, 10, error="cancelled", latency_ms=5000.0), "ttft_ms.p95 < 1s", None),
         (single(10) + single(3, 10, error="cancelled", latency_ms=5000.0), "ttft_ms.p50 < 1s", True),
-        (single(10) + single(3, 10, error="cancelled", latency_ms=300.0), "latency_ms.p95 < 1s", True),
+        (single(20) + single(3, 20, error="cancelled", latency_ms=300.0), "latency_ms.p95 < 1s", True),
     ],
 )
 def test_thresholds(summary_of, rows, rule, passed):
@@ -161,4 +160,4 @@ def test_the_summary_of_the_first_release_loads_and_loses_nothing():
 
     folder = Path(__file__).parents[1] / "data" / "format-1"
     loaded = Summary.of(simulator.load(folder))
-    assert kept(json.loads((folder / "summary.json").read_bytes()), msgspec.to_builtins(loaded))
+    assert kept(json.loads((folder / "summary.json").read_bytes()), as_data(loaded))

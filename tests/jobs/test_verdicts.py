@@ -26,7 +26,7 @@ async def hang(request, body):
     ("interfere", "rule", "status", "code"),
     [
         (refuse, "error_rate == 0", "finished", 1),
-        (refuse, "latency_ms.p95 < 10s", "failed", 3),
+        (refuse, "latency_ms.p95 < 10s", "finished", 1),
         (hang, "latency_ms.p95 < 100ms", "finished", 1),
     ],
 )

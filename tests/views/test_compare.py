@@ -18,6 +18,7 @@ from simulator.jobs.report import write_report
 from simulator.views.compare import difference_text, interval_text, markdown, print_comparison, value_text
 from tests.analysis.test_compare import version
 from tests.analysis.test_compare_details import with_nodes
+from tests.support.plain import as_data
 from tests.support.runs import stored_run
 
 MARKUP = "[red]a|*b* <img src=x> `c`\x1b[2J"
@@ -63,7 +64,8 @@ def test_values_read_in_their_units(kind, values, texts):
 def test_no_number_folds_at_80_columns_and_names_stay_text(regressed):
     result = compare_runs(regressed)
     text = printed(result)
-    assert text.startswith("Against v1, v2 is worse in errors (+12.5 points)")
+    assert text.startswith("v2 has a problem that v1 does not: The bot reported an error in 20 of 60")
+    assert "Against v1, v2 is worse in errors (+12.5 points)" in result.headline
     table = [line for line in text.split("\n\n")[1].splitlines()[1:] if line[40:].strip()]
     for row, line in zip(result.comparisons, table, strict=False):
         assert line.rstrip().endswith(f"{interval_text(row)} {row.verdict}")
@@ -79,7 +81,7 @@ def test_brief_shows_only_what_moved(regressed):
 
 def test_markdown_renders_outside_text_as_text(tmp_path, regressed):
     result = msgspec.json.decode(
-        msgspec.json.encode(compare_runs(regressed)).replace(b"v2", b"_v|2_ @team"), type=Comparison
+        msgspec.json.encode(as_data(compare_runs(regressed))).replace(b"v2", b"_v|2_ @team"), type=Comparison
     )
     html = MarkdownIt("commonmark").enable("table").render(markdown(result))
     assert "<li>[red]a|*b* &lt;img src=x&gt; `c`\\x1b[2J: Reached the closing" in html
@@ -92,7 +94,8 @@ def test_the_command_prints_only_json_and_fails_on_a_regression(regressed):
     assert invoke(regressed.folder).exit_code == 0
     done = invoke(regressed.folder, "--json", "--fail-on-regression")
     assert done.exit_code == 1
-    assert json.loads(done.stdout) == msgspec.to_builtins(compare_runs(regressed))
+    data = json.loads(done.stdout)
+    assert data.pop("verdict")["level"] == "problems" and data == as_data(compare_runs(regressed))
     assert "shared_server" in done.stderr
     lenient = "--metric", "latency_ms.p50", "--margin", "90%", "--fail-on-regression", "--markdown"
     done = invoke(regressed.folder, *lenient)

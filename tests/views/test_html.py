@@ -55,7 +55,7 @@ def test_conversations_that_the_persona_model_lost_count_in_every_share(tmp_path
         conversation(n, [], termination="persona_error", persona=f"person {n % 2}") for n in range(5, 40)
     ]
     words = words_of(page_of(tmp_path, rows))
-    assert "The result is unclear: only 5 of 40 conversations ran to their end." in words
+    assert "Errors unclear Only 5 of 40 conversations ran to their end." in words
     assert "The persona model failed 35 87.5% Reached the closing phrase 5 12.5%" in words
     assert "person 0 Reached the closing phrase 3 The persona model failed 17" in words
     assert "100%" not in words.partition("How varied")[0]

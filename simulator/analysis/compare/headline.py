@@ -3,26 +3,43 @@
 from collections.abc import Iterator, Sequence
 
 from simulator.analysis.compare.metrics import ERROR_RATES, counts_failures
-from simulator.analysis.compare.model import ComparedMetric, ComparedNode
-from simulator.core.language import english, in_language, tr, tr_plural, translate
+from simulator.analysis.compare.model import ChangedFinding, ComparedMetric, ComparedNode
+from simulator.core.language import english, tr, tr_plural, translate
 from simulator.core.metrics import FIGURES, NODE_TIME, metric_named
 from simulator.core.records import CHANGE_VERDICTS
 
 _MOST_NAMED, _LONGEST_TITLE = 3, 40
 
 
-def headline(baseline: str, candidate: str, rows: Sequence[ComparedMetric], *, more_canned: bool) -> str:
-    """In English, as it is stored. `rows` are those of this pair: its metrics, then its nodes."""
-    with in_language("en"):
-        return readers_headline(baseline, candidate, rows, more_canned=more_canned)
-
-
-def readers_headline(
-    baseline: str, candidate: str, rows: Sequence[ComparedMetric], *, more_canned: bool
+def headline(
+    baseline: str,
+    candidate: str,
+    rows: Sequence[ComparedMetric],
+    faults: Sequence[ChangedFinding],
+    *,
+    is_broken: bool,
+    more_canned: bool,
 ) -> str:
-    names = {"baseline": baseline, "candidate": candidate}
-    clauses = tr("; ").join(_clauses(rows))
-    said = [tr("Against {baseline}, {candidate} is {clauses}.", **names, clauses=clauses)] if clauses else []
+    """In the reader's language. `rows` are those of this pair: its metrics, then its nodes."""
+    names, said = {"baseline": baseline, "candidate": candidate}, []
+    if faults:
+        title = " ".join(translate(faults[0].finding.title).split())
+        said.append(
+            tr("{candidate} has a problem that {baseline} does not: {title}", **names, title=title)
+            if faults[0].change == "appeared"
+            else tr("{candidate} has a problem more often than {baseline}: {title}", **names, title=title)
+        )
+    if n := len(faults[1:]):
+        said.append(tr_plural("{n:,} more finding got worse.", "{n:,} more findings got worse.", n))
+    if is_broken:
+        said.append(
+            tr(
+                "{baseline} and {candidate} are both broken: 90% or more of their conversations failed.",
+                **names,
+            )
+        )
+    if clauses := tr("; ").join(_clauses(rows)):
+        said.append(tr("Against {baseline}, {candidate} is {clauses}.", **names, clauses=clauses))
     if more_canned:
         said.append(translate(canned_sentence(baseline, candidate)))
     return " ".join(said) or _no_change(names, rows)

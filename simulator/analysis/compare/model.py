@@ -46,8 +46,9 @@ class ComparedNode(ComparedMetric):
 
 
 class ChangedFinding(OfPair):
-    change: Literal["appeared", "went"]
-    finding: Finding  # of the version that has it
+    change: Literal["appeared", "grew", "went"]
+    finding: Finding  # the candidate's, unless it went
+    regression: bool = False  # never for one that went, or where `--metric` chose what counts
 
 
 class MovedPersona(Change):

@@ -12,9 +12,10 @@ from simulator.analysis.compare.findings import changed_findings
 from simulator.analysis.compare.headline import headline
 from simulator.analysis.compare.measures import Measurer
 from simulator.analysis.compare.metrics import RELATIVE_MARGIN, named_metrics
-from simulator.analysis.compare.model import ChangedReplies, DifferingEndings
+from simulator.analysis.compare.model import ChangedFinding, ChangedReplies, DifferingEndings, OfPair
 from simulator.analysis.compare.nodes import can_differ, measure_nodes, moved_nodes, node_rows
 from simulator.analysis.compare.pairs import Pair
+from simulator.analysis.compare.regressions import both_broken, is_real, withhold_gains
 from simulator.analysis.compare.replays import source_numbers, stored_personas
 from simulator.analysis.compare.replies import changed_replies
 from simulator.analysis.compare.rows import criteria_of, metric_rows
@@ -28,7 +29,7 @@ from simulator.analysis.findings.model import Finding
 from simulator.analysis.model import Comparison, RunWarning
 from simulator.analysis.warnings.ports import with_port_shortage
 from simulator.analysis.warnings.rows import run_warnings, target_warnings
-from simulator.core.language import about, english
+from simulator.core.language import about, english, in_language
 from simulator.core.records import CHANGE_VERDICTS
 from simulator.errors import InputError
 from simulator.store.run import Run
@@ -70,18 +71,18 @@ def compare_runs(
         together = load.order == "together"
         block = None if together else load.block
         pairs = [Pair.of(*both, paired=True, together=together, block=block) for both in compared]
-    result = compare_pairs(pairs, metrics, margin)
     by_run = {baseline: findings_of(baseline) if findings is None else findings}
-    result.findings = changed_findings(
-        versions, by_run | ({candidate: findings_of(candidate)} if candidate else {})
-    )
+    changes = changed_findings(versions, by_run | ({candidate: findings_of(candidate)} if candidate else {}))
+    result = compare_pairs(pairs, metrics, margin, changes)
     whole_runs = _whole_run_warnings([baseline, candidate] if candidate else [baseline])
     result.warnings = [*warnings, *result.warnings, *whole_runs]
     return result
 
 
-def compare_pairs(pairs: Sequence[Pair], metrics: Sequence[str], margin: float) -> Comparison:
-    """With `metrics`, only those get a verdict, and no node does."""
+def compare_pairs(
+    pairs: Sequence[Pair], metrics: Sequence[str], margin: float, changes: Sequence[ChangedFinding] = ()
+) -> Comparison:
+    """With `metrics`, only those get a verdict, and no node or finding does."""
     named = named_metrics(metrics, criteria_of(pairs))
     measurers = [Measurer(pair, margin) for pair in pairs]
     nodes_by_pair = [measure_nodes(measurer) for measurer in measurers]
@@ -89,10 +90,23 @@ def compare_pairs(pairs: Sequence[Pair], metrics: Sequence[str], margin: float) 
     # The metrics and the nodes each get half of the risk, so that a large app does not weaken the metrics.
     risk = ALPHA / 2 if any(can_differ(node.time) or can_differ(node.failures) for node in nodes) else ALPHA
     rows, rows_of_nodes = metric_rows(measurers, named, risk), node_rows(nodes, risk)
-    headlines, personas = [], []
-    for measurer, pair in zip(measurers, pairs, strict=True):
+    headlines, personas, findings = [], [], []
+    broken = [OfPair(*pair.names) for pair in pairs if both_broken(pair)]
+    for measurer, pair, its_nodes in zip(measurers, pairs, nodes_by_pair, strict=True):
         own = [row for row in (*rows, *rows_of_nodes) if (row.baseline, row.candidate) == pair.names]
-        headlines.append(headline(*pair.names, own, more_canned=bool(measurer.canned_rise)))
+        changed = [c for c in changes if (c.baseline, c.candidate) == pair.names and is_real(c, its_nodes)]
+        findings += changed
+        faults = [change for change in changed if change.change != "went"]
+        withhold_gains(own, faults)
+        faults = [] if named else faults
+        for change in faults:
+            change.regression = True
+        if is_broken := OfPair(*pair.names) in broken:
+            for row in own:
+                row.needed_conversations = None
+        with in_language("en"):
+            more_canned = bool(measurer.canned_rise)
+            headlines.append(headline(*pair.names, own, faults, is_broken=is_broken, more_canned=more_canned))
         personas += moved_personas(
             pair, {row.metric for row in own if row.verdict in CHANGE_VERDICTS}, margin
         )
@@ -107,6 +121,8 @@ def compare_pairs(pairs: Sequence[Pair], metrics: Sequence[str], margin: float) 
             sum(part.total for part in endings), [row for part in endings for row in part.pairs]
         ),
         nodes=rows_of_nodes,
+        findings=findings,
+        broken=broken,
         changed_replies=ChangedReplies(
             sum(part.compared for part in replies),
             sum(part.total for part in replies),

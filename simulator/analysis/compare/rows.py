@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from statistics import NormalDist
 
+from simulator.analysis.chance import fisher_p
 from simulator.analysis.compare.estimates import ALPHA
 from simulator.analysis.compare.measures import Measure, Measurer
-from simulator.analysis.compare.metrics import ERROR_RATES, default_metrics
+from simulator.analysis.compare.metrics import ERROR_RATES, SHARE_MARGIN, default_metrics
 from simulator.analysis.compare.model import ComparedMetric, Verdict
 from simulator.analysis.compare.notes import is_one_sided, why_misleading, why_not_comparable
 from simulator.analysis.compare.pairs import Pair
@@ -26,6 +27,11 @@ def metric_rows(measurers: Sequence[Measurer], named: Sequence[Metric], risk: fl
     rows = []
     for (measurer, measure), is_significant in zip(measured, significant, strict=True):
         verdict = verdict_of(measure, is_significant, FEWEST_CONVERSATIONS)
+        if (
+            measure.metric.name == "conversation_error_rate"
+            and measure.estimate.conversations < FEWEST_CONVERSATIONS
+        ):
+            verdict = _counted_verdict(measurer.pair, measure, risk / len(measured))
         note = why_not_comparable(measurer.pair, measure) or why_misleading(measurer, measure, verdict)
         rows.append(row_of(measurer.pair, measure, verdict, note, len(measured)))
     return rows
@@ -76,6 +82,15 @@ def verdict_of(measure: Measure, significant: bool, fewest_conversations: int) -
     if not metric.good:
         return "changed"
     return "better" if metric.good == direction else "worse"
+
+
+def _counted_verdict(pair: Pair, measure: Measure, risk: float) -> Verdict:
+    """Resampling needs ten conversations. The exact test can tell 0 of 8 from 8 of 8."""
+    failed = (side.values(measure.metric)["value"] for side in pair.sides)
+    difference = measure.estimate.difference or 0
+    if abs(difference) <= SHARE_MARGIN or fisher_p(*((int(one.sum()), len(one)) for one in failed)) > risk:
+        return "inconclusive"
+    return "worse" if difference > 0 else "better"
 
 
 def row_of(pair: Pair, measure: Measure, verdict: Verdict, note: str | None, rows: int) -> ComparedMetric:

@@ -15,7 +15,7 @@ from simulator.analysis.verdict.questions import questions
 from simulator.core.language import english, english_plural
 from simulator.store.unmet import expectation_verdicts
 
-NOT_CHECKED = english("Nothing read the answers. `doppelsim findings --with-model` has a model read them.")
+NOT_CHECKED = english("Nothing read them. Run `doppelsim findings --with-model`.")
 # What a script checks is chosen by hand, so it says nothing about the other replies.
 _FEWEST_EXPECTED = 0.5
 # What a judge could not read may be just where the bot went wrong.

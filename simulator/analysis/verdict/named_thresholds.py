@@ -14,7 +14,7 @@ from simulator.analysis.figures.target import SUCCEEDED, Rows, distribution, hea
 from simulator.analysis.findings.kinds import kind_named
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.model import ThresholdResult
-from simulator.analysis.verdict.thresholds import verdict
+from simulator.analysis.verdict.thresholds import too_few, verdict
 from simulator.core.language import english
 from simulator.scenario.graph import Graph
 from simulator.scenario.rules import Rule
@@ -25,7 +25,7 @@ _REQUEST = ["conversation", "turn", "attempt"]
 _WAIT = pl.col("wait")
 # A node that was running when its request ended like this has no row.
 _CUT_OFF = ("timeout", "cancelled", "connection_error")
-_Outcome = tuple[float | None, bool | None, str | None]
+_Outcome = tuple[float | None, bool | None, str | None] | tuple[float, None, str | None, bool]
 
 
 def named_verdict(
@@ -90,12 +90,14 @@ def _of_nodes(rule: Rule, run: Run, target: str, rows: Rows, graph: Graph | None
         outcomes[node_id] = _of_node(rule.inner, runs, _unfinished(node_id, nodes, branches, rows, graph))
 
     def badness(node_id: str) -> tuple[int, float]:
-        value, passed, _ = outcomes[node_id]
+        value, passed = outcomes[node_id][:2]
         return (True, None, False).index(passed), (value or 0) * (-1 if rule.comparison[0] == ">" else 1)
 
     worst = max(outcomes, key=badness)
-    value, passed, reason = outcomes[worst]
-    if len(ids) > 1 and not passed:
+    value, passed, reason = outcomes[worst][:3]
+    if len(ids) == 1:
+        return outcomes[worst]
+    if not passed:
         which = english(
             "{count} nodes have this title, and this is the one with the id {worst}",
             count=len(ids),
@@ -154,6 +156,8 @@ def _of_node(rule: Rule, runs: pl.DataFrame, unfinished: pl.DataFrame) -> _Outco
         )
     if at_most is not None and not rule.holds(at_most):
         return value, None, english("requests that were cut off, perhaps in this node, could overturn it")
+    if thin := too_few(rule, runs["wait"].count()):
+        return value, None, thin.reason, True
     return value, True, None
 
 

@@ -97,9 +97,10 @@ def _thresholds(case: Case) -> Iterator[tuple[PartName, Reason]]:
 
 def _findings(case: Case) -> Iterator[tuple[PartName, Reason]]:
     for part in PARTS:
-        own = [found for found in case.findings if part_of_kind(found.kind) == part]
-        if case.capacity:
-            own = [found for found in own if part != "speed" and found.kind != "request_failed"]
+        if case.capacity and part == "speed":
+            continue
+        # Failed requests are told by their count.
+        own = [f for f in case.findings if part_of_kind(f.kind) == part and f.kind != "request_failed"]
         if names := dict.fromkeys(FINDING_KINDS.get(found.kind, _BY_A_MODEL) for found in own):
             yield part, Reason("problems", english("Found: {kinds}.", kinds=joined(names, ", ")))
 
