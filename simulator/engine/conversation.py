@@ -8,8 +8,10 @@ import msgspec
 from simulator.core.endings import BOT_FAILURES, FAULT_OF, NATURAL_ENDINGS
 from simulator.core.events import ConversationStarted, TurnFinished, without_contents
 from simulator.core.language import english
+from simulator.core.money.budget import estimated_tokens
 from simulator.core.plain import plain_tag, plain_usage
 from simulator.core.records import Conversation, Spend, Tag, Turn
+from simulator.core.text.patterns import PatternTooSlow
 from simulator.core.timing import clock
 from simulator.engine.closing import close
 from simulator.engine.expectations import Expectations
@@ -52,7 +54,7 @@ class ConversationRunner:
         transcript.greeting = transcript.greeting and state.redactor.text(transcript.greeting)
         self._session: Session | None = None
         self._held_streams: tuple[asyncio.Future[None], ...] = ()
-        self._expectations = Expectations.of(person)
+        self._expectations = Expectations.of(person, self._target.rules.patterns)
         self._began = began = clock.now()
         self._row = Conversation(
             conversation=number,
@@ -94,6 +96,8 @@ class ConversationRunner:
             row.termination, row.detail = "persona_error", self._explain(error)
         except Exception as error:
             row.termination, row.detail = "simulator_error", self._explain(error)
+            if isinstance(error, PatternTooSlow):
+                state.halt("failed", row.detail)
         finally:
             state.live -= 1
             row.duration_ms = milliseconds(clock.now() - self._began)
@@ -285,24 +289,37 @@ class ConversationRunner:
                 turn.error, turn.detail = "empty_reply", english("The bot answered with no text.")
         row.remote_id = row.remote_id or (reply.remote_id and redactor.name(reply.remote_id))
         row.requests.append(turn)
-        if turn.error is None or turn.bot_tokens:
-            state.budget.bot += Spend(
-                turn.bot_tokens or 0, usd_of(turn), int(not turn.error), int(turn.bot_tokens is None)
-            )
-        elif (
+        used = self._used(turn, text)
+        state.budget.bot += used
+        if (
             sent
+            and not turn.bot_tokens
+            and turn.error
             and not reply.never_connected
             and (turn.error in _ABANDONED or (turn.error in _BROKE_OFF and turn.http_status) or text)
         ):
             state.budget.cut_off += 1
         if reply.rest:
-            add_late_events(state, turn, reply, reply.rest)
+            add_late_events(state, turn, reply, reply.rest, used)
             self._held_streams += (reply.rest,)
         if self._expectations and not (turn.error or reply.paused):
             self._expectations.check(turn, reply, as_shown)
         if TurnFinished in state.subscription.events:
             shown = msgspec.structs.replace(turn) if state.subscription.contents else without_contents(turn)
             state.events.append(TurnFinished(row.conversation, row.target, shown, row.remote_id))
+
+    def _used(self, turn: Turn, text: str) -> Spend:
+        """Without reported usage the size of the texts stands in, so that a budget still ends the run."""
+        calls = int(not turn.error)
+        if turn.bot_tokens is not None:
+            return Spend(turn.bot_tokens, usd_of(turn), calls)
+        tokens, usd, written = 0, usd_of(turn), text + (turn.reasoning or "")
+        if written and self._state.budget.is_limited:
+            earlier = (said for exchange in self._transcript.exchanges for said in exchange)
+            read, wrote = sum(map(estimated_tokens, (*earlier, turn.user_message))), estimated_tokens(written)
+            price = self._target.price
+            tokens, usd = read + wrote, usd or (price.cost(read, wrote) if price else 0.0)
+        return Spend(tokens, usd, calls, unreported_calls=calls)
 
     def _finish(self) -> None:
         state, row, spent = self._state, self._row, self._transcript.spent

@@ -6,7 +6,8 @@ from typing import Self
 
 from simulator.core.language import english
 from simulator.core.records import Check, Conversation, Node, Turn
-from simulator.engine.stop import folded, search
+from simulator.core.text.patterns import Patterns
+from simulator.engine.stop import folded
 from simulator.protocols import Person, Reply
 from simulator.scenario.steps import Expect, ScriptStep, expectations_of, label_of
 from simulator.scenario.template import fill_text
@@ -18,15 +19,17 @@ _LONGEST_MATCH = 100
 class Expectations:
     """Of one conversation. `passed` is None where there was no reply to check."""
 
-    def __init__(self, person: Person, by_turn: dict[int, Expect]) -> None:
+    def __init__(self, person: Person, by_turn: dict[int, Expect], patterns: Patterns) -> None:
+        self._patterns = patterns
         self._person, self._waiting = person, by_turn
 
     @classmethod
-    def of(cls, person: Person) -> Self | None:
+    def of(cls, person: Person, patterns: Patterns) -> Self | None:
         script = person.spec.script
         if not script or ScriptStep not in map(type, script):
             return None
-        return cls(person, by_turn) if (by_turn := expectations_of(script, person.spec.opening)) else None
+        by_turn = expectations_of(script, person.spec.opening)
+        return cls(person, by_turn, patterns) if by_turn else None
 
     def check(self, turn: Turn, reply: Reply, text: str) -> None:
         """For a request that was answered. `text` is not masked, so that `not_contains` can find a key."""
@@ -61,7 +64,7 @@ class Expectations:
         for kind, written in expect.items():
             if kind == "matches":
                 pattern = fill_text(written, self._person.values, re.escape)
-                passed = search(re.compile(pattern), text)
+                passed = self._patterns.found(pattern, text)
                 detail = english(
                     "Nothing in the reply matches “{pattern}”.", pattern=pattern[:_LONGEST_MATCH]
                 )

@@ -8,9 +8,10 @@ from simulator.engine.state import WorkerState
 from simulator.protocols import Reply
 
 
-def add_late_events(state: WorkerState, turn: Turn, reply: Reply, rest: "asyncio.Future[None]") -> None:
+def add_late_events(
+    state: WorkerState, turn: Turn, reply: Reply, rest: "asyncio.Future[None]", counted: Spend
+) -> None:
     """Returns at once. The text, the timings and the outcome of the turn stay as they are."""
-    tokens, usd = turn.bot_tokens, usd_of(turn)
     # The turn has the reply's own lists, and must not get an entry before its keys are masked.
     reply.nodes, reply.tags = list(reply.nodes), list(reply.tags)
 
@@ -18,8 +19,8 @@ def add_late_events(state: WorkerState, turn: Turn, reply: Reply, rest: "asyncio
         reply.write_usage_and_nodes_to(turn)
         mask_keys(turn, state.redactor)
         if turn.bot_tokens is not None:
-            was_unreported = tokens is None and turn.error is None
-            state.budget.bot += Spend(turn.bot_tokens - (tokens or 0), usd_of(turn) - usd, 0, -was_unreported)
+            tokens, usd = turn.bot_tokens - counted.tokens, usd_of(turn) - counted.usd
+            state.budget.bot += Spend(tokens, usd, 0, -counted.unreported_calls)
 
     rest.add_done_callback(add)
 

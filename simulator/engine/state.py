@@ -19,6 +19,7 @@ from simulator.engine.timeline import LoopLag, Timeline
 from simulator.plan.people import Plan
 from simulator.plan.schedule import Shard
 from simulator.protocols import Person, Persona, Target, Transcript
+from simulator.scenario.model import Price
 from simulator.store.folder import Status
 
 
@@ -30,6 +31,7 @@ class TargetContext(NamedTuple):
     retries: int = 0
     # What a person sees before the first message.
     new_transcript: Callable[[Person], Transcript] = lambda person: Transcript()
+    price: Price | None = None
 
 
 class Halt(NamedTuple):

@@ -1,9 +1,9 @@
 """Whether a reply is an error in words, and whether a good one ends its conversation."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 
+from simulator.core.text.patterns import Patterns
 from simulator.protocols import Exchange
 from simulator.scenario.model import StopSettings
 
@@ -12,17 +12,14 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def search(pattern: re.Pattern[str], reply: str) -> bool:
-    return bool(pattern.search(reply) or pattern.search(unicodedata.normalize("NFKC", reply)))
-
-
 class StopRules:
     def __init__(
         self, settings: StopSettings, *, single_turn: bool = False, error_phrases: Sequence[str] = ()
     ) -> None:
         self._error_phrases = [folded(phrase) for phrase in error_phrases]
         self._phrases = [folded(phrase) for phrase in settings.phrases]
-        self._patterns = [re.compile(pattern) for pattern in settings.patterns]
+        self._closing_patterns = settings.patterns
+        self.patterns = Patterns()
         self._repeats = settings.repeats
         self._max_turns = 1 if single_turn else settings.max_turns
 
@@ -56,4 +53,4 @@ class StopRules:
             text = folded(reply)
             if any(phrase in text for phrase in self._phrases):
                 return True
-        return any(search(pattern, reply) for pattern in self._patterns)
+        return any(self.patterns.found(pattern, reply) for pattern in self._closing_patterns)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 from msgspec.structs import replace
 
 from simulator.core.masking.redaction import Redactor
-from simulator.core.money.budget import Budget
+from simulator.core.money.budget import Budget, estimated_tokens
 from simulator.core.records import Spend
 from simulator.core.timing import clock
 from simulator.core.timing.pacing import Pacer
@@ -19,7 +19,6 @@ from simulator.llm.failures import Failure, Retries
 from simulator.llm.usage import Usage
 from simulator.scenario.model import LlmSettings
 
-_BYTES_PER_TOKEN = 3
 _EXPECTED_COMPLETION_TOKENS = 50
 
 ChatMessage = dict[str, str]
@@ -73,7 +72,9 @@ class ChatModel:
 
         Raises ModelError if this call failed, and RunError (or BudgetSpent) if no later one can work.
         """
-        request = _Request(messages, params, sum(_estimate(message["content"]) for message in messages))
+        request = _Request(
+            messages, params, sum(estimated_tokens(message["content"]) for message in messages)
+        )
         return await self._retries.run(
             lambda: self._call(request, on_spend),
             lambda: self._call(self._sound or _GREETING, on_spend),
@@ -155,10 +156,6 @@ class ChatModel:
             completion, known = usage.total_tokens - prompt, price is None
         else:
             prompt, known = usage.prompt_tokens or prompt_estimate, False
-            completion = usage.completion_tokens or _estimate("".join(written))
+            completion = usage.completion_tokens or estimated_tokens("".join(written))
         usd = price.cost(prompt, completion) if price else 0.0
         return Spend(prompt + completion, usd, calls=1, unreported_calls=int(not known))
-
-
-def _estimate(text: str) -> int:
-    return len(text.encode(errors="replace")) // _BYTES_PER_TOKEN + 4

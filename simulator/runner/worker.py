@@ -71,12 +71,12 @@ async def run_worker(
                 scenario.stop, single_turn=settings.single_turn, error_phrases=settings.error_phrases
             )
             new_transcript = getattr(target, "new_transcript", lambda person: Transcript())
-            targets[name] = TargetContext(target, rules, settings.retries, new_transcript)
+            targets[name] = TargetContext(target, rules, settings.retries, new_transcript, settings.price)
         unscripted = setup.custom.persona or await _played(task, budget, schedule.share, stack)
         stack.enter_context(tuned_for_load(load.peak_concurrency))
         if ready and (await ready()).halt:
             return
-        rate, limited = load.rate_limit, scenario.budget.tokens or scenario.budget.usd
+        rate, limited = load.rate_limit, budget.is_limited
         state = WorkerState(
             plan=plan,
             shard=shard,

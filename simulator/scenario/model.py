@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, field_validator, model_validator
 
 from simulator.core.language import english
+from simulator.core.text.patterns import compiled
 from simulator.scenario.behaviours import Behaviours
 from simulator.scenario.forms import (
     LIST,
@@ -229,8 +230,8 @@ class StopSettings(Section):
     def _patterns_compile(cls, patterns: list[str]) -> list[str]:
         for pattern in patterns:
             try:
-                re.compile(pattern)
-            except (re.error, OverflowError, RecursionError) as error:
+                compiled(pattern)
+            except ValueError as error:
                 raise ValueError(
                     english(
                         "`{pattern}` is not a regular expression ({error}). For plain text use "
@@ -316,7 +317,8 @@ class LoadSettings(Section):
     abort_when: WordsList = []
     """Stop the run when this holds for recent requests, such as `error_rate > 50%`."""
     order: Literal["together", "alternate"] = "together"
-    """Several targets get each conversation at the same time, or take turns in blocks."""
+    """Several targets get each conversation at the same time, or take turns in blocks.
+    Targets on one host take turns, unless this is set or the load has `stages` or `arrival_rate`."""
     block: PositiveCount = 50
 
     @property

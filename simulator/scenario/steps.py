@@ -10,6 +10,7 @@ from typing import Annotated, Any, Self
 from pydantic import Discriminator, Field, field_validator, model_validator
 
 from simulator.core.language import english
+from simulator.core.text.patterns import compiled
 from simulator.scenario.forms import LIST, MAPPING, SCALAR, Section, WordsList, by_form, form_of
 from simulator.scenario.questions import Answer, Asking
 from simulator.scenario.template import fill_text
@@ -37,8 +38,8 @@ class Expect(Section):
     def _patterns_compile(cls, patterns: list[str]) -> list[str]:
         for pattern in patterns:
             try:
-                re.compile(fill_text(pattern, defaultdict(lambda: "1"), re.escape))
-            except (re.error, OverflowError, RecursionError) as error:
+                compiled(fill_text(pattern, defaultdict(lambda: "1"), re.escape))
+            except ValueError as error:
                 raise ValueError(
                     english(
                         "`{pattern}` is not a regular expression ({error}). For plain text use `contains`",

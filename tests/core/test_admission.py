@@ -92,7 +92,7 @@ def test_replies_that_cost_more_as_a_conversation_goes_on(tokens):
 
 @pytest.mark.parametrize("tokens", [None, 1])
 def test_a_free_or_cheap_bot_is_held_only_until_its_first_reply(tokens):
-    rows, checkpoint, halt = held(billing(tokens), CLOSED, {"tokens": 10_000})
+    rows, checkpoint, halt = held(billing(tokens), CLOSED, {"tokens": 100_000})
     assert (len(rows), live_at(rows, 1.5), halt) == (300, 300, None)
     assert checkpoint.held_seconds == pytest.approx(1, abs=0.01)
 

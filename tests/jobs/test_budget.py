@@ -194,3 +194,19 @@ async def test_check_shows_one_conversation_and_estimates_the_run(tmp_path):
     assert "user I am 34. bot 1: I am 34." in shown
     assert "Requests 600 Tokens bot 36,000, personas 12,000 Cost $0.90 Time 10 min 0 s" in shown
     assert "`budget.usd` would stop it about 50%" in shown
+
+
+@pytest.mark.parametrize("budget", [{"tokens": 5000}, {"usd": 0.005}])
+@pytest.mark.parametrize("ending", [b"data: [DONE]\n\n", b""])
+async def test_a_stream_without_usage_counts_by_its_size(tmp_path, budget, ending):
+    words = b'data: {"choices": [{"delta": {"content": "%s"}}]}\n\n' % (b"word " * 600)
+
+    async def bot(request):
+        return web.Response(body=words + ending, content_type="text/event-stream")
+
+    async with serve(bot) as url:
+        target = {"type": "openai", "url": url, "model": "m", "price": {"input": 1, "output": 1}}
+        load = {"conversations": 50, "concurrency": 1}
+        scenario = {"target": target, "personas": [{"script": ["hi"]}], "load": load, "budget": budget}
+        run = await simulator.arun(scenario, tmp_path / "run")
+    assert (run.status, len(run.turns), "cost_incomplete" in codes(run)) == ("budget", 5, True)

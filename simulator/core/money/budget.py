@@ -8,6 +8,13 @@ from simulator.core.language import english
 from simulator.core.records import Spend
 from simulator.errors import BudgetSpent
 
+_BYTES_PER_TOKEN = 3
+
+
+def estimated_tokens(text: str) -> int:
+    """For a message whose usage nobody reported."""
+    return len(text.encode(errors="replace")) // _BYTES_PER_TOKEN + 4
+
 
 class Limits(Protocol):
     @property
@@ -36,6 +43,10 @@ class Budget:
     bot: Spend = field(default_factory=Spend)
     # Requests to the bot that were cut off before it said what they used.
     cut_off: int = 0
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.limits and (self.limits.tokens or self.limits.usd))
 
     def exhausted(self) -> str | None:
         """The key of the limit that has been reached, if any."""
