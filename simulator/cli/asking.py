@@ -5,6 +5,7 @@ import sys
 import unicodedata
 
 from simulator.core.asking import Ask, agree
+from simulator.core.timing.eventloop import signal_handler
 from simulator.views.text import console, safe
 
 
@@ -20,11 +21,9 @@ def asker(yes: bool, *, unattended: bool) -> Ask:
 def _ask(question: str) -> bool:
     console(stderr=True).print(safe(f"{question} [y/N] ", "yellow"), soft_wrap=True, end="")
     # A job's own handler of Ctrl-C waits for the event loop, which this call holds.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        answer = sys.stdin.readline()
+        with signal_handler(signal.default_int_handler, signal.SIGINT, signal.SIGTERM):
+            answer = sys.stdin.readline()
     except (KeyboardInterrupt, UnicodeError):
         answer = ""
-    finally:
-        signal.signal(signal.SIGINT, handler)
     return unicodedata.normalize("NFKC", answer).strip().lower() in ("y", "yes", "はい")

@@ -15,6 +15,7 @@ from simulator.cli.options import (
     Prometheus,
     RunArgument,
     Workers,
+    Yes,
 )
 from simulator.cli.practice_scenario import start_practice
 from simulator.core.language import english
@@ -51,6 +52,7 @@ def run(
         str | None,
         typer.Option(metavar="NAME", help="Plays the personas; reads OPENAI_API_KEY, OPENAI_BASE_URL."),
     ] = None,
+    yes: Yes = False,
     lang: Lang = None,
 ) -> None:
     """Have the personas talk to the bot, and record every turn.
@@ -62,6 +64,7 @@ def run(
       doppelsim run --url http://localhost/v1 --model gpt-6-luna \\
         --persona "A busy nurse" --persona "A chatty student" --until "Goodbye!"
     """
+    from simulator.cli.asking import asker
     from simulator.cli.terminal import print_and_exit, run_in_terminal
     from simulator.jobs.run import run_scenario
     from simulator.runner.executor import RunOptions
@@ -91,10 +94,11 @@ def run(
             )
     source = scenario or {"target": {"api_key": "${DIFY_API_KEY}"}}
     overrides = {key: value for key, value in flags.items() if value is not None} | parse_changes(changes)
+    asks = asker(yes, unattended=False), asker(yes, unattended=True)
     print_and_exit(
         *run_in_terminal(
             lambda outputs, _: run_scenario(
-                source, out, overrides, RunOptions(workers, dask, outputs, prometheus, otel)
+                source, out, overrides, RunOptions(workers, dask, outputs, prometheus, otel, *asks)
             )
         )
     )

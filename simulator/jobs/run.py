@@ -14,8 +14,9 @@ from simulator.jobs.report import finalize_tables, write_report
 from simulator.outputs.stream import EventStream
 from simulator.plan.schedule import Shard
 from simulator.runner.executor import RunOptions
+from simulator.runner.forecast import confirm_large_run
 from simulator.runner.segment import SegmentRunner, new_run
-from simulator.runner.setup import CustomObjects, Setup, prepare
+from simulator.runner.setup import CustomObjects, Setup, prepare, taking_turns
 from simulator.scenario.checks import thresholds_of
 from simulator.scenario.loading import ScenarioSource
 from simulator.scenario.model import Scenario
@@ -44,9 +45,10 @@ async def run_scenario(
     options: RunOptions | None = None,
     custom: CustomObjects | None = None,
 ) -> Run:
-    setup = prepare(source, overrides, custom)
+    setup, options = taking_turns(prepare(source, overrides, custom)), options or RunOptions()
     check_judge_key(setup)
-    async with new_run(setup, out, options or RunOptions()) as runner:
+    confirm_large_run(setup, options.ask_if_large)
+    async with new_run(setup, out, options) as runner:
         return await run_and_finish(runner, setup, Shard())
 
 

@@ -29,6 +29,8 @@ class RunOptions:
     prometheus: int | None = None
     otel: bool = False
     ask: Ask = agree
+    # Before a large run. Unlike `ask`, it agrees where nobody can answer.
+    ask_if_large: Ask = agree
 
     def __post_init__(self) -> None:
         if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:

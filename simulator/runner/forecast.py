@@ -3,9 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from simulator.core.money.admission import Admission, Forecast, guessed_cost
+from simulator.core.asking import Ask
+from simulator.core.language import english, tr
+from simulator.core.money.admission import GUESSED_TURNS, Admission, Forecast, guessed_cost
 from simulator.core.money.budget import Budget, Cost
 from simulator.core.records import Spend
+from simulator.errors import InputError
+from simulator.plan.shape import Shape
 from simulator.runner.setup import Setup
 from simulator.scenario.model import TargetSettings
 from simulator.store.folder import Segment
@@ -15,6 +19,7 @@ _GUESSED_USD = 0.005
 _SECONDS_TO_FIRST_REPLY = 3.0
 # Each worker has its own part of the budget, and a part that is too small finishes nothing.
 _CONVERSATIONS_FOR_A_WORKER = 2
+_LARGE_MESSAGES = 10_000
 
 
 def forecast_of(setup: Setup, earlier: Sequence[Segment], lengths: Mapping[int, int]) -> Forecast:
@@ -28,10 +33,9 @@ def forecast_of(setup: Setup, earlier: Sequence[Segment], lengths: Mapping[int, 
     most_turns = 1 if all(target.single_turn for target in targets) else setup.scenario.stop.max_turns
     if setup.personas and all(persona.script for persona in setup.personas):
         most_turns = min(most_turns, max(len(persona.script or ()) for persona in setup.personas))
-    reports_usage = setup.llm or any(target.kind.reports != "nothing" for target in targets)
     model = guessed_cost(setup.llm.price if setup.llm else None)
     return Forecast(
-        Cost(model.tokens if reports_usage else 0, model.usd + max(map(_guessed_usd, targets))),
+        Cost(model.tokens, model.usd + max(map(_guessed_usd, targets))),
         at_once,
         most_turns,
         len(targets),
@@ -39,6 +43,31 @@ def forecast_of(setup: Setup, earlier: Sequence[Segment], lengths: Mapping[int, 
         sum((segment.model for segment in earlier), Spend()),
         dict(lengths),
     )
+
+
+def confirm_large_run(setup: Setup, ask: Ask) -> None:
+    """The estimate sends nothing, so it is rough. A budget is an answer given in advance."""
+    if Budget(setup.scenario.budget).is_limited:
+        return
+    load, forecast = setup.scenario.load, forecast_of(setup, (), {})
+    turns = min(forecast.most_turns, GUESSED_TURNS)
+    count = (setup.plan().conversations or math.inf) * forecast.targets
+    if duration := load.total_duration:
+        seconds = turns * _SECONDS_TO_FIRST_REPLY + (turns - 1) * load.typical_think_time
+        fit = Shape.of(load).area * (forecast.targets if load.open_loop else 1 / seconds)
+        count = min(count, fit, duration * (load.rate_limit or math.inf) / turns)
+    if count * turns < _LARGE_MESSAGES:
+        return
+    question = tr(
+        "This run has no `budget`. It will hold about {conversations:,.0f} conversations: very roughly "
+        "{messages:,.0f} messages and {tokens:,.0f} million tokens. `doppelsim check` measures the cost. "
+        "Start it?",
+        conversations=count,
+        messages=count * turns,
+        tokens=count * turns * forecast.guess.tokens * (2 if setup.llm else 1) / 1e6,
+    )
+    if not ask(question):
+        raise InputError(english("Nothing was sent. Set `budget`, make the run smaller, or add --yes."))
 
 
 def workers_covered(budget: Budget, forecast: Forecast, wanted: int) -> int:

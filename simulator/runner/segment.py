@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from simulator.core.endings import BOT_OUTCOMES
 from simulator.core.events import SegmentStarted, TargetInfo
@@ -173,7 +172,6 @@ async def new_run(setup: Setup, out: Path | None, options: RunOptions) -> AsyncI
         after_preflight(setup, options, stream) as (facts, executor),
     ):
         folder = RunFolder(out or _default_folder(setup.scenario.name))
-        hosts = [urlsplit(target.url).hostname for target in setup.targets.values() if target.url]
         manifest = Manifest(
             tool_version=__version__,
             run=folder.path.resolve().name,
@@ -183,7 +181,7 @@ async def new_run(setup: Setup, out: Path | None, options: RunOptions) -> AsyncI
             scenario=without_secrets(setup.scenario),
             source=str(setup.source.absolute()) if setup.source else None,
             rewording_spent=setup.rewording_spent,
-            shared_host=len(set(hosts)) < len(hosts),
+            shared_host=setup.shares_host,
         )
         with folder.locked():
             folder.create(manifest)

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from simulator.analysis.realism.model import Reference
 from simulator.core.language import english
@@ -38,6 +39,9 @@ from simulator.scenario.questions import Question
 from simulator.scenario.secrets import Secrets
 from simulator.scenario.template import placeholders
 from simulator.scenario.validation import problems_in
+
+_LOOPBACK = ("127.0.0.1", "::1")
+_FAIR_BLOCKS = 6
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,11 @@ class Setup:
     def plan(self) -> Plan:
         return Plan(self.scenario, self.personas)
 
+    @property
+    def shares_host(self) -> bool:
+        hosts = [urlsplit(target.url).hostname for target in self.targets.values() if target.url]
+        return len({"localhost" if host in _LOOPBACK else host for host in hosts}) < len(hosts)
+
     @cached_property
     def persona_data(self) -> list[dict[str, Any]]:
         return [persona.model_dump(exclude_defaults=True) for persona in self.personas]
@@ -103,6 +112,20 @@ def prepare(
     return replace(
         setup, reference=reference, log_warnings=tuple(dict.fromkeys(warnings)), questions=tuple(questions)
     )
+
+
+def taking_turns(setup: Setup) -> Setup:
+    """Targets on one host would slow each other. The run stores this choice, so a resume keeps to it."""
+    load = setup.scenario.load
+    # With stages or arrivals, targets that took turns would not meet the same load.
+    if "order" in load.model_fields_set or load.stages or load.open_loop or not setup.shares_host:
+        return setup
+    chosen: dict[str, Any] = {"order": "alternate"}
+    if "block" not in load.model_fields_set:
+        # A time limit may end the run after any block, and a block must fill every slot.
+        count = 0 if load.duration else setup.plan().conversations or 0
+        chosen["block"] = max(min(count // _FAIR_BLOCKS, load.block), load.peak_concurrency or 1)
+    return replace(setup, scenario=setup.scenario.model_copy(update={"load": load.model_copy(update=chosen)}))
 
 
 def set_up(

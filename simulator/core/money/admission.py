@@ -21,7 +21,7 @@ _GUESSED_PROMPT, _GUESSED_COMPLETION = 800, 200
 # A budget is ample if it covers this many guessed turns of each conversation that starts before a reply.
 _AMPLE_TURNS = 2
 # The length that is expected until a conversation has finished, with an ample budget and with a small one.
-_GUESSED_TURNS, _CAUTIOUS_TURNS = 5, 10
+GUESSED_TURNS, _CAUTIOUS_TURNS = 5, 10
 
 
 class Prices(Protocol):
@@ -182,7 +182,7 @@ class Admission:
         return needed + count * self._turns_left(turns) - 1 < covered
 
     def _cost_of_turn(self) -> Cost | None:
-        """None until replies have shown it. A bot that reports no usage costs nothing."""
+        """None until replies have shown it."""
         forecast, before = self._forecast, self._model_before
         bot, model = forecast.bot + self._budget.bot, forecast.model + self._budget.model
         calls = model.calls - before.calls
@@ -200,5 +200,5 @@ class Admission:
         longer = [(length - taken, number) for length, number in self._lengths.items() if length > taken]
         if longer:
             return sum(left * number for left, number in longer) / sum(number for _, number in longer)
-        guess = _GUESSED_TURNS if self.ample else _CAUTIOUS_TURNS
+        guess = GUESSED_TURNS if self.ample else _CAUTIOUS_TURNS
         return max(min(self._forecast.most_turns, max(guess, 2 * taken)) - taken, 1)
