@@ -9,14 +9,23 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from simulator.core.language import language_named
+from simulator.practice.knowledge.bugs import DEMO_BUGS
 from simulator.practice.process import background_bot
 from simulator.practice.settings import BotSettings
 from simulator.scenario.secrets import endpoints_in
 
 BOT, FIXED_BOT, MODEL = "${PRACTICE_BOT_URL}", "${PRACTICE_FIXED_BOT_URL}", "${PRACTICE_MODEL_URL}"
-# The bot takes any key. As a variable, it is not withheld from the stored run.
-KEY = "${PRACTICE_API_KEY}"
-BUGS = ("node_fails", "hidden_failure=30%", "dead_branch", "slow_node", "template=10%")
+# As in Dify, the key chooses the app. As a variable, it is not withheld from the stored run.
+KEYS = {"support": "${PRACTICE_API_KEY}", "knowledge": "${PRACTICE_KNOWLEDGE_KEY}"}
+BUGS = {
+    "support": ("node_fails", "hidden_failure=30%", "dead_branch", "slow_node", "template=10%"),
+    "knowledge": DEMO_BUGS,
+}
+
+
+def app_of(scenario: dict[str, Any]) -> str:
+    keys = {endpoint.get("api_key") for _, endpoint in endpoints_in(scenario)}
+    return "knowledge" if KEYS["knowledge"] in keys else "support"
 
 
 def is_practice(scenario: dict[str, Any]) -> bool:
@@ -30,18 +39,19 @@ def has_stand_in(scenario: dict[str, Any]) -> bool:
 @contextmanager
 def practice_variables(scenario: dict[str, Any]) -> Iterator[dict[str, str]]:
     named, lang = _named(scenario), language_named(scenario.get("language")) or "en"
+    app = app_of(scenario)
     values: dict[str, str] = {}
     with ExitStack() as bots:
 
         def start(bugs: tuple[str, ...]) -> str:
-            settings = BotSettings(lang, latency=0.5, slots=30, app="support", bugs=bugs)
+            settings = BotSettings(lang, latency=0.5, slots=30, app=app, bugs=bugs)
             return bots.enter_context(background_bot(settings))
 
         if named:
             # A company's proxy could not reach this computer.
             exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
             os.environ["no_proxy"] = exempt if exempt == "*" else f"127.0.0.1,{exempt or ''}"
-            values |= {BOT: start(BUGS), KEY: "app-practice"}
+            values |= {BOT: start(BUGS[app]), **dict.fromkeys(KEYS.values(), "app-practice")}
             values[MODEL] = values[BOT].removesuffix("/v1") + "/stand-in/v1"
         if FIXED_BOT in named:
             values[FIXED_BOT] = start(())

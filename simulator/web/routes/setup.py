@@ -77,7 +77,9 @@ async def connect(request: web.Request) -> web.Response:
     workspace, bot = workspace_of(request), request.match_info["bot"]
     builder = Builder(await read_json(request, Form), workspace)
     if builder.is_practice:
-        return json_response(_described(practice_app(builder.data["language"]), Redactor()))
+        return json_response(
+            _described(practice_app(builder.practice_app, builder.data["language"]), Redactor())
+        )
     target = builder.target(bot)
     builder.finish()
     variables = workspace.keys.for_scenario({"target": target}).variables

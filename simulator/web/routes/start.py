@@ -15,7 +15,7 @@ from simulator.web.pages import FieldErrors, json_response, read_json
 from simulator.web.processes import Job
 from simulator.web.setup.building import Builder
 from simulator.web.setup.form import Form
-from simulator.web.setup.practice import practice_form
+from simulator.web.setup.practice import knowledge_practice, practice_form
 from simulator.web.setup.probing import ask_bot, ask_model, beside_fields, check_whole, input_mistakes
 from simulator.web.setup.purposes import Search, search_of
 from simulator.web.setup.reading import targets_of
@@ -56,6 +56,12 @@ async def practice(request: web.Request) -> web.Response:
     scenario["load"]["ramp_up"] = 3
     scenario["judge"] = {"criteria": {"answered": tr("The bot answers each of the user's questions.")}}
     return _started(_run(workspace, scenario, JobKeys(), None))
+
+
+@routes.post("/api/setup/practice-knowledge")
+async def practice_knowledge(request: web.Request) -> web.Response:
+    workspace = workspace_of(request)
+    return _started(_run(workspace, knowledge_practice(workspace.folder), JobKeys(), None))
 
 
 async def _check(workspace: Workspace, scenario: Data) -> None:

@@ -4,7 +4,7 @@ import copy
 from typing import Any
 
 from simulator.core.language import current_language, language_named, tr
-from simulator.practice.variables import BOT, FIXED_BOT, KEY
+from simulator.practice.variables import BOT, FIXED_BOT, KEYS, app_of
 from simulator.scenario.files.documents import parse_json
 from simulator.scenario.model import Scenario
 from simulator.scenario.secrets import REFERENCE, withheld_keys, without_secrets
@@ -30,6 +30,7 @@ class Builder(Reader):
         self._opened = form_of(self.data)
         self._opened_targets = targets_of(self.data)
         self.is_practice = form["bot_kind"] == "practice"
+        self.practice_app = app_of(self.data)
         if self.is_practice:
             self.data["language"] = language_named(self.data.get("language")) or current_language()
 
@@ -60,8 +61,14 @@ class Builder(Reader):
         if self.is_practice:
             # Of two versions, the first is the one without bugs.
             is_fixed = bot == "bot" and self.form["purpose"] == "compare"
-            dsl = practice_dsl(self._workspace.folder, self.data["language"], is_fixed=is_fixed)
-            return target | {"url": FIXED_BOT if is_fixed else BOT, "api_key": KEY, "dsl": dsl}
+            dsl = practice_dsl(
+                self._workspace.folder, self.data["language"], self.practice_app, is_fixed=is_fixed
+            )
+            return target | {
+                "url": FIXED_BOT if is_fixed else BOT,
+                "api_key": KEYS[self.practice_app],
+                "dsl": dsl,
+            }
         if is_new or self._edited(f"{bot}_url"):
             target["url"] = self.url(f"{bot}_url")
         if is_new or self._edited(f"{bot}_key"):
@@ -150,7 +157,7 @@ class Builder(Reader):
                 self.errors[f"persona-{place}"] = tr("Describe this person in a sentence or two.")
         personas = [persona for persona in personas if persona]
         _put(data, "personas", None if form["replay"] else form["persona_file"] or personas)
-        if not (data.get("personas") or form["replay"]):
+        if not (data.get("personas") or data.get("questions") or form["replay"]):
             self.errors["persona-0"] = tr("Describe this person in a sentence or two.")
         return personas
 
@@ -161,7 +168,9 @@ class Builder(Reader):
             # A file's personas are not read here. An opened scenario says by its `llm` whether they need one.
             is_opened = not self._edited("persona_file")
             return bool(self.data.get("llm")) if is_opened else not self.form["all_scripted"]
-        return not personas or not all(persona.get("script") for persona in personas)
+        return not (personas or self.data.get("questions")) or not all(
+            persona.get("script") for persona in personas
+        )
 
     def _drop_model_behaviours(self) -> None:
         if self._edited("purpose") and self.form["purpose"] == "problems" and not self.data.get("llm"):

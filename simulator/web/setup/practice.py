@@ -1,33 +1,49 @@
 """The practice bot in the form: its app, its DSL file, and the set-up that one click runs."""
 
 from pathlib import Path
+from typing import Any
 
 from simulator.core.language import current_language, tr
+from simulator.practice.dsl import write_dsl
+from simulator.practice.knowledge.dsl import knowledge_dsl
+from simulator.practice.knowledge.staff import knowledge_scenario
 from simulator.practice.support.bugs import CLOSING_PHRASES, PLANS
 from simulator.practice.support.customers import support_scenario
-from simulator.practice.support.dsl import form_fields, save_dsl
-from simulator.practice.support.wording import WORDING
-from simulator.practice.variables import BUGS
+from simulator.practice.support.dsl import support_dsl
+from simulator.practice.variables import BOT, BUGS, KEYS
 from simulator.targets.dify.app import App, FormField
 from simulator.web.setup.form import Form, FormPersona
 from simulator.web.setup.providers import STAND_IN
 
+_DSLS = {"support": support_dsl, "knowledge": knowledge_dsl}
 
-def practice_app(lang: str) -> App:
+
+def practice_app(app: str, lang: str) -> App:
+    dsl = _DSLS[app](lang)
     form = [
         FormField(variable=item["variable"], kind=item["type"], label=item["label"], options=item["options"])
-        for item in form_fields(lang)
+        for item in dsl["workflow"]["graph"]["nodes"][0]["data"]["variables"]
     ]
-    return App(WORDING[lang].app_name, "advanced-chat", WORDING[lang].opening_statement, form=form)
+    return App(
+        dsl["app"]["name"], "advanced-chat", dsl["workflow"]["features"]["opening_statement"], form=form
+    )
 
 
-def practice_dsl(folder: Path, lang: str, *, is_fixed: bool) -> str:
+def practice_dsl(folder: Path, lang: str, app: str = "support", *, is_fixed: bool) -> str:
     """Writes the file if it is missing, and returns its path from the folder."""
-    path = f"uploads/practice-{'fixed-' * is_fixed}{lang}.yml"
+    path = f"uploads/practice-{app}-{'fixed-' * is_fixed}{lang}.yml"
     if not (folder / path).exists():
         (folder / path).parent.mkdir(exist_ok=True)
-        save_dsl(folder / path, lang, () if is_fixed else BUGS)
+        write_dsl(folder / path, _DSLS[app](lang, () if is_fixed else BUGS[app]))
     return path
+
+
+def knowledge_practice(folder: Path) -> dict[str, Any]:
+    """A whole scenario, which needs no model."""
+    scenario = knowledge_scenario(lang := current_language())
+    dsl = practice_dsl(folder, lang, "knowledge", is_fixed=False)
+    scenario["target"] |= {"url": BOT, "api_key": KEYS["knowledge"], "dsl": dsl}
+    return {"name": tr("Practice"), **scenario, "ask": {"times": 3}, "load": {"think_time": 1}}
 
 
 def practice_form() -> Form:

@@ -95,7 +95,8 @@ function connectionStatus(bot) {
   if (app?.waiting) return [el("span", { class: "spinner" }), tr("Connecting…")];
   if (isPractice()) {
     const isFixed = bot === "bot" && isComparing();
-    return [isFixed ? tr("A shop's support bot that runs on this computer.") : tr("A shop's support bot that runs on this computer, with a few bugs to find.")];
+    if (!app?.name) return [];
+    return [isFixed ? tr("“{name}” runs on this computer.", app) : tr("“{name}” runs on this computer, with a few bugs to find.", app)];
   }
   if (!app) return bot === "bot" && state.values.bot_kind === "dify" ? [tr("In Dify, open your app and choose API Access. Both are on that page.")] : [];
   const name = app.name ? tr("Connected to “{name}”", app) : tr("Connected");

@@ -96,9 +96,11 @@ $("start").addEventListener("click", () => busy($("start"), async () => {
   if (started) location.assign(started.url);
 }));
 
-$("practice").addEventListener("click", () => busy($("practice"), async () => {
-  location.assign((await api("/api/setup/practice", {})).url);
-}));
+for (const id of ["practice", "practice-knowledge"]) {
+  $(id).addEventListener("click", () => busy($(id), async () => {
+    location.assign((await api(`/api/setup/${id}`, {})).url);
+  }));
+}
 
 load(storedState() ?? newState());
 const asked = new URLSearchParams(location.search);
