@@ -12,7 +12,7 @@ from simulator.core.endings import BOT_FAILURES
 from simulator.core.language import VARIABLE, current_language, english
 from simulator.errors import InputError, RunError
 from simulator.practice.knowledge import bugs as knowledge
-from simulator.practice.settings import CLOSING_PHRASES, BotSettings
+from simulator.practice.settings import CLOSING_PHRASES, USUAL_BUGS, BotSettings
 from simulator.practice.support.bugs import BUGS
 
 _DEMO_LOAD = {
@@ -28,11 +28,6 @@ _COMPARISON_LOAD = {
     "think_time": 0.1,
     "order": "alternate",
     "block": 75,
-}
-# The apps that are chatflows with a DSL.
-_DEMO_BUGS = {
-    "support": ("node_fails", "hidden_failure=30%", "dead_branch", "slow_node", "template=10%"),
-    "knowledge": knowledge.DEMO_BUGS,
 }
 
 App = Annotated[
@@ -88,8 +83,8 @@ def demo(
                 "--app photo: has no demo. Start `doppelsim bot --app photo`, then run scenarios/photo.yaml."
             )
         )
-    is_flow = app in _DEMO_BUGS
-    bugs = tuple(bug or _DEMO_BUGS.get(app, ()))
+    is_flow = app in USUAL_BUGS
+    bugs = tuple(bug or USUAL_BUGS.get(app, ()))
     versions = {"v1": _bot_settings(lang=lang, app=app, bugs=bugs)}
     if compare and is_flow:
         versions = {"v1": BotSettings(lang=lang, app=app), "v2": versions["v1"]}
@@ -202,7 +197,7 @@ def _save_dsl(path: Path, settings: BotSettings) -> None:
     from simulator.practice.knowledge.flow import KnowledgeFlow
     from simulator.practice.support.flow import SupportFlow
 
-    if settings.app not in _DEMO_BUGS:
+    if settings.app not in USUAL_BUGS:
         raise InputError(english("--save-dsl: this app has no DSL. Add --app support or --app knowledge."))
     write_dsl(path, (SupportFlow(settings) if settings.app == "support" else KnowledgeFlow(settings)).dsl)
 

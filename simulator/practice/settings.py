@@ -3,10 +3,15 @@
 from dataclasses import dataclass
 
 from simulator.core.endings import BOT_FAILURES
-from simulator.practice.knowledge.bugs import knowledge_bugs
+from simulator.practice.knowledge.bugs import DEMO_BUGS, knowledge_bugs
 from simulator.practice.support.bugs import parse_bugs
 
 APPS = ("survey", "support", "knowledge", "photo")
+# For each app that is a chatflow with a DSL: the bugs that `demo` and the web app switch on.
+USUAL_BUGS = {
+    "support": ("node_fails", "hidden_failure=30%", "dead_branch", "slow_node", "template=10%"),
+    "knowledge": DEMO_BUGS,
+}
 CLOSING_PHRASES = {"en": "See you next time!", "ja": "ほなまたな！"}
 
 

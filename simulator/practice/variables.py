@@ -9,18 +9,14 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from simulator.core.language import language_named
-from simulator.practice.knowledge.bugs import DEMO_BUGS
 from simulator.practice.process import background_bot
-from simulator.practice.settings import BotSettings
+from simulator.practice.settings import USUAL_BUGS, BotSettings
 from simulator.scenario.secrets import endpoints_in
 
 BOT, FIXED_BOT, MODEL = "${PRACTICE_BOT_URL}", "${PRACTICE_FIXED_BOT_URL}", "${PRACTICE_MODEL_URL}"
 # As in Dify, the key chooses the app. As a variable, it is not withheld from the stored run.
-KEYS = {"support": "${PRACTICE_API_KEY}", "knowledge": "${PRACTICE_KNOWLEDGE_KEY}"}
-BUGS = {
-    "support": ("node_fails", "hidden_failure=30%", "dead_branch", "slow_node", "template=10%"),
-    "knowledge": DEMO_BUGS,
-}
+KEY = "${PRACTICE_API_KEY}"
+KEYS = {"support": KEY, "knowledge": "${PRACTICE_KNOWLEDGE_KEY}"}
 
 
 def app_of(scenario: dict[str, Any]) -> str:
@@ -51,7 +47,7 @@ def practice_variables(scenario: dict[str, Any]) -> Iterator[dict[str, str]]:
             # A company's proxy could not reach this computer.
             exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
             os.environ["no_proxy"] = exempt if exempt == "*" else f"127.0.0.1,{exempt or ''}"
-            values |= {BOT: start(BUGS[app]), **dict.fromkeys(KEYS.values(), "app-practice")}
+            values |= {BOT: start(USUAL_BUGS[app]), **dict.fromkeys(KEYS.values(), "app-practice")}
             values[MODEL] = values[BOT].removesuffix("/v1") + "/stand-in/v1"
         if FIXED_BOT in named:
             values[FIXED_BOT] = start(())

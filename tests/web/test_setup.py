@@ -13,6 +13,7 @@ from simulator.practice.settings import BotSettings
 from simulator.scenario.loading import load_scenario
 from simulator.web.keys import KeyStore
 from simulator.web.setup.form import api_url
+from simulator.web.setup.practice import knowledge_practice
 from simulator.web.setup.purposes import PURPOSES
 from tests.support.dify import KEY, FakeDify
 from tests.support.servers import serve
@@ -232,3 +233,12 @@ async def test_personas_from_a_dsl_fit_the_running_app(client, server):
         form = await form_for(client, url, personas=personas, dsl=found["dsl"])
         answer = await post(client, "start", form | {key: found[key] for key in ("inputs", "population")})
     assert "job" in answer, answer
+
+
+async def test_the_knowledge_practice_stays_that_bot_in_the_form(client, server):
+    folder = server.workspace.folder
+    (folder / "desk.yaml").write_text(json.dumps(knowledge_practice(folder)))
+    form = (await post(client, "open", {"file": "desk.yaml"}))["form"]
+    assert (await post(client, "bot", form))["name"] == "HR help desk"
+    again = await saved(client, server, form)
+    assert (again.target.api_key, len(again.questions)) == ("${PRACTICE_KNOWLEDGE_KEY}", 17)

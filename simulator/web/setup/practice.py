@@ -7,10 +7,11 @@ from simulator.core.language import current_language, tr
 from simulator.practice.dsl import write_dsl
 from simulator.practice.knowledge.dsl import knowledge_dsl
 from simulator.practice.knowledge.staff import knowledge_scenario
+from simulator.practice.settings import USUAL_BUGS
 from simulator.practice.support.bugs import CLOSING_PHRASES, PLANS
 from simulator.practice.support.customers import support_scenario
 from simulator.practice.support.dsl import support_dsl
-from simulator.practice.variables import BOT, BUGS, KEYS
+from simulator.practice.variables import BOT, KEYS
 from simulator.targets.dify.app import App, FormField
 from simulator.web.setup.form import Form, FormPersona
 from simulator.web.setup.providers import STAND_IN
@@ -34,7 +35,7 @@ def practice_dsl(folder: Path, lang: str, app: str = "support", *, is_fixed: boo
     path = f"uploads/practice-{app}-{'fixed-' * is_fixed}{lang}.yml"
     if not (folder / path).exists():
         (folder / path).parent.mkdir(exist_ok=True)
-        write_dsl(folder / path, _DSLS[app](lang, () if is_fixed else BUGS[app]))
+        write_dsl(folder / path, _DSLS[app](lang, () if is_fixed else USUAL_BUGS[app]))
     return path
 
 
