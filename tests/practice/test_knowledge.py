@@ -45,14 +45,17 @@ def test_a_bug_breaks_its_own_questions_and_no_other(lang, bug):
     assert [place for place, right in enumerate(is_right) if not right] == BROKEN[bug]
 
 
-async def test_a_run_finds_the_wrong_answers(tmp_path):
+async def test_a_run_finds_the_wrong_answers_and_their_causes(tmp_path):
     async with serving(BotSettings("ja", latency=0, chunk_delay=0, app="knowledge", bugs=DEMO_BUGS)) as url:
         scenario = knowledge_scenario("ja") | {"load": {"think_time": 0}}
         scenario["target"] |= {"url": url, "api_key": "app-practice"}
         run = await simulator.arun(scenario, tmp_path / "run")
-    found = dict(run.answers.join(run.questions, on="question").select("ask", "result").iter_rows())
-    assert found["残業の上限は何時間ですか？"] == found["家で働くとお金はもらえますか？"] == "wrong"
-    assert list(found.values()).count("right") == 9
+    rows = run.answers.join(run.questions, on="question").select("ask", "result", "cause")
+    found = {ask: (result, cause) for ask, result, cause in rows.iter_rows()}
+    assert found["残業の上限は何時間ですか？"] == ("wrong", "not_used")
+    assert found["家で働くとお金はもらえますか？"] == ("wrong", "not_retrieved")
+    assert found["給与の支給日はいつですか？"] == ("wrong", "misrouted")
+    assert [result for result, _ in found.values()].count("right") == 9
 
 
 async def test_its_events_have_the_fields_of_the_recording():
