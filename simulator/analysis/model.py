@@ -267,7 +267,7 @@ class Comparison(Struct):
 
     @property
     def new_faults(self) -> list[ChangedFinding]:
-        return [row for row in self.findings if row.change != "went"]
+        return [row for row in self.findings if row.regression]
 
     @property
     def regressed(self) -> bool:

@@ -29,12 +29,14 @@ def coverage(
 
     from simulator.core.timing.eventloop import run_sync
     from simulator.jobs.coverage import coverage_of
+    from simulator.jobs.snapshot import open_run_or_snapshot
     from simulator.views.coverage import print_coverage
     from simulator.views.text import console
 
     choose_language(lang, run=run)
     found = run_sync(coverage_of(run, dsl))
     if as_json:
-        print(json.dumps(msgspec.to_builtins(found, enc_hook=plain), indent=2))
+        data = msgspec.to_builtins(found, enc_hook=plain) | {"verdict": open_run_or_snapshot(run).verdict}
+        print(json.dumps(data, indent=2))
     else:
         print_coverage(found, console())

@@ -65,6 +65,13 @@ CASES = {
         0,
         "failed (10%)",
     ),
+    "apologies": (
+        talks(20, [{"bot_message": "Sorry, an error occurred. Please try again later."}]),
+        {"thresholds": ["error_rate < 1%"]},
+        "problems good problems",
+        1,
+        "it is 100.0%, counting the replies that tell of an error",
+    ),
     "slow": (talks(20, [took(15_000)]), {}, "good problems unchecked", 0, "within 15.0 s"),
     "not streamed": (
         talks(20, [{"ttft_ms": None, "latency_ms": 15_000.0}]),

@@ -7,7 +7,7 @@ import polars as pl
 from simulator.analysis.compare.replays import stored_personas
 from simulator.analysis.verdict.case import Case, Check
 from simulator.analysis.verdict.model import Reason
-from simulator.analysis.verdict.thresholds import verdict
+from simulator.analysis.verdict.thresholds import IS_APOLOGY, verdict
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.core.language import english, english_plural
 from simulator.scenario.rules import parse_rule
@@ -34,6 +34,9 @@ def failures(case: Case) -> Iterator[Reason]:
         yield Reason("problems" if failed else "good", text)
     if not failed and (requests := case.figures.failed_requests):
         yield Reason("problems", english_plural("{n:,} request failed.", "{n:,} requests failed.", requests))
+    if apologies := len(case.rows.turns.filter(IS_APOLOGY)):
+        text = english_plural("{n:,} reply told of an error.", "{n:,} replies told of an error.", apologies)
+        yield Reason("problems", text)
     lost = total - counted
     if counted and (lost > _MOST_CUT_OFF * total or lost - counts["cancelled"] > _MOST_OPEN * total):
         text = english(

@@ -22,6 +22,7 @@ from simulator.analysis.figures.target import (
 )
 from simulator.analysis.figures.waits import counted_waits
 from simulator.analysis.model import HeadlineFigures, JudgeCounts, ThresholdResult
+from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.language import english
 from simulator.core.metrics import QUANTILES, metric_named
 from simulator.core.net.settings import PORT_SHORTAGE
@@ -30,6 +31,7 @@ from simulator.scenario.rules import Rule
 # A cancelled request was stalled if it had waited this long, and this many times as long as any reply took.
 _STALLED_MS, _STALLED_FACTOR = 1000.0, 2.0
 _WAIT, _CANCELLED = pl.col("wait"), pl.col("error") == "cancelled"
+IS_APOLOGY = pl.col("no_answer") == "error"
 _NOT_MEASURED = english("nothing was measured")
 _SATURATED = english("the simulator was saturated, so the miss may be its own")
 
@@ -56,7 +58,12 @@ def verdict(
     elif outcome.passed and rule.metric == "requests_per_second":
         outcome = _without_failures(rule, rows, figures) or outcome
     elif outcome.passed and rule.metric in ("error_rate", "conversation_error_rate"):
-        outcome = _failing_stretch(rule, rows) or _with_stalled(rule, rows, figures) or outcome
+        outcome = (
+            _with_apologies(rule, rows, figures)
+            or _failing_stretch(rule, rows)
+            or _with_stalled(rule, rows, figures)
+            or outcome
+        )
     return ThresholdResult(rule.text, target, rule.metric, value, *outcome)
 
 
@@ -204,6 +211,23 @@ def _without_failures(rule: Rule, rows: Rows, figures: HeadlineFigures) -> _Outc
     if rate is None or not rule.comparison.startswith(">") or rule.holds(rate):
         return None
     return _Outcome(False, english("without the requests that failed it is {rate:,.2f} a second", rate=rate))
+
+
+def _with_apologies(rule: Rule, rows: Rows, figures: HeadlineFigures) -> _Outcome | None:
+    """An apology for an error is an error, whatever the HTTP status."""
+    apologies = rows.turns.filter(IS_APOLOGY)
+    if apologies.is_empty() or rule.comparison.startswith(">"):
+        return None
+    if rule.metric == "error_rate":
+        more = len(apologies) / (figures.requests - figures.cancelled_requests)
+    else:
+        others = rows.conversations.filter(pl.col("termination").is_in(NATURAL_ENDINGS))
+        more = len(others.join(apologies, on="conversation", how="semi")) / figures.turns.n
+    if rule.holds(share := (figure_at(figures, rule.metric) or 0) + more):
+        return None
+    return _Outcome(
+        False, english("it is {share:.1%}, counting the replies that tell of an error", share=share)
+    )
 
 
 def _with_stalled(rule: Rule, rows: Rows, figures: HeadlineFigures) -> _Outcome | None:
