@@ -47,7 +47,7 @@ def played_run(arm: Arm, known: list[Dialogue], llm: dict[str, Any], count: int,
         file.write_text(json.dumps(scenario))
         if arm.from_logs and not people.exists():
             options = ("--count", count, "--scenario", file, "--out", people)
-            _doppelsim(arm, "personas", "--from-logs", arm.source, *options)
+            _doppelsim(arm, "personas", "--from-logs", arm.source, "--yes", *options)
         if not run.exists():
             _doppelsim(arm, "run", file, "--set", f"llm.params.max_tokens={MAX_TOKENS}", "--out", run)
     return run

@@ -7,7 +7,7 @@ import typer
 
 from simulator.cli.init import Unreached
 from simulator.cli.language import choose_language
-from simulator.cli.options import Lang
+from simulator.cli.options import Lang, Yes
 from simulator.core.language import english, tr, translate
 
 
@@ -40,11 +40,13 @@ def personas(
         Path | None,
         typer.Option(metavar="FILE", help="Real logs: write people like their users. Some go to the model."),
     ] = None,
+    yes: Yes = False,
 ) -> None:
     """Have a model write distinct personas, in a file that `run` reads.
 
     Example: doppelsim personas "Convenience store shoppers" --count 50 --model gpt-6-luna --out people.yaml
     """
+    from simulator.cli.asking import asker
     from simulator.core.timing.eventloop import run_sync
     from simulator.errors import RunError
     from simulator.jobs.write_personas import PersonaRequest, write_persona_file
@@ -61,7 +63,7 @@ def personas(
         console(stderr=True).print(safe(translate(text), "yellow"), soft_wrap=True)
 
     with progress_bar(tr("Personas")) as on_progress:
-        written = run_sync(write_persona_file(request, on_progress, on_notice))
+        written = run_sync(write_persona_file(request, on_progress, on_notice, asker(yes, unattended=False)))
     if written.personas:
         said = tr(
             "Wrote {personas:,} personas to {out} ({tokens:,} tokens).",

@@ -8,3 +8,7 @@ Ask = Callable[[str], bool]
 
 def agree(_: str) -> bool:
     return True
+
+
+def refuse(_: str) -> bool:
+    return False

@@ -15,7 +15,8 @@ import polars as pl
 from simulator.analysis.realism.features import MOST_CONVERSATIONS, is_japanese
 from simulator.analysis.realism.groups import Group, groups_of
 from simulator.core.language import english, in_language, tr, tr_plural
-from simulator.core.masking.personal_data import masked
+from simulator.core.masking.personal_data import StandIns, masked
+from simulator.core.masking.scanning import mask_values
 from simulator.core.money.admission import Admission
 from simulator.core.money.budget import Budget
 from simulator.errors import ModelError
@@ -65,55 +66,42 @@ def users_in(
     texts = [[turn.text for turn in one.turns if turn.text.strip()] for one in sample]
     language = "ja" if is_japanese(pl.Series([one[0] for one in texts])) else None
     with in_language(language or "en"):
-        users = [_real_user(group, sample, texts) for group in groups_of(texts, most, abs(seed))]
+        users = [_real_user(group, sample) for group in groups_of(texts, most, abs(seed))]
     return users, language, [*filter(None, [log_encoding_notice(path, encoding)]), *logs.warnings]
 
 
-def sending_notice(path: Path, conversations: int, model: str) -> str:
-    return english(
-        "Real users' messages in {path} will go to the model `{model}` (conversations: {n:,}). E-mail "
-        "addresses and phone, card and similar numbers are masked first. Names and street addresses are not.",
-        path=path,
-        model=model,
-        n=conversations,
-    )
-
-
-def _real_user(group: Group, conversations: list[Logged], texts: list[list[str]]) -> RealUser:
+def _real_user(group: Group, conversations: list[Logged]) -> RealUser:
     typical = conversations[group.members[0]]
     lines = []
-    for turn in typical.turns[:_SHOWN_TURNS]:
-        lines += [
-            f"User: {_shown(turn.text, _MESSAGE_CHARS)}",
-            f"Chatbot: {_shown(turn.reply, _REPLY_CHARS)}",
-        ]
-    messages = (masked(text).strip() for member in group.members for text in texts[member])
-    examples = dict.fromkeys(islice(messages, 10 * _EXAMPLES))
-    attributes = typical.attributes if isinstance(typical.attributes, dict) else {}
+    for text, reply in islice(_masked_turns(typical), _SHOWN_TURNS):
+        lines += [f"User: {_shown(text, _MESSAGE_CHARS)}", f"Chatbot: {_shown(reply, _REPLY_CHARS)}"]
+    messages = (text.strip() for member in group.members for text, _ in _masked_turns(conversations[member]))
+    examples = dict.fromkeys(islice(filter(None, messages), 10 * _EXAMPLES))
+    given = typical.attributes if isinstance(typical.attributes, dict) else {}
+    attributes = {name: value for name, value in given.items() if _is_plain_value(value)}
     return RealUser(
         "\n".join(line for line in lines if not line.endswith(": ")),
         plain("\n".join(line.removeprefix("User: ") for line in lines[::2])).casefold(),
         " ".join(_manner(group)),
         [as_template(text[:_MESSAGE_CHARS]) for text in islice(examples, _EXAMPLES)],
-        {name: _masked_value(value) for name, value in attributes.items() if _is_plain_value(value)},
+        mask_values(attributes, masked, by_name=True),
         len(group.members),
     )
 
 
+def _masked_turns(conversation: Logged) -> Iterator[tuple[str, str]]:
+    """Masked before they are cut, since half of a number would not be found."""
+    stand_ins = StandIns(numbered=False)
+    return ((stand_ins.masked(turn.text), stand_ins.masked(turn.reply)) for turn in conversation.turns)
+
+
 def _shown(text: str, most: int) -> str:
-    # Masked before it is cut, since half of a number would not be found.
-    return " ".join(masked(text).split())[:most]
+    return " ".join(text.split())[:most]
 
 
 def _is_plain_value(value: Any) -> bool:
     """A `data:` URL is a real user's file."""
     return isinstance(value, str | int | float) and not str(value).startswith("data:")
-
-
-def _masked_value(value: Any) -> Any:
-    if isinstance(value, str):
-        return masked(value)
-    return value if isinstance(value, bool) or abs(value) < 1e6 else 0
 
 
 def _manner(group: Group) -> Iterator[str]:

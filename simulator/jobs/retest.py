@@ -21,6 +21,7 @@ from simulator.scenario.loading import load_scenario
 from simulator.scenario.overrides import Overrides, apply_overrides, key_parts
 from simulator.scenario.secrets import endpoints_in
 from simulator.store.copies import copies_in
+from simulator.store.real_logs import real_logs_of
 from simulator.store.run import Run
 
 _FIXED_KEYS = ("personas", "replay", "population")
@@ -65,6 +66,7 @@ async def retest_run(
         setup, attachments=replace(setup.attachments, copies=copies_in(old.folder), copies_first=True)
     )
     async with new_run(setup, out, options or RunOptions()) as runner:
+        runner.manifest.real_logs = real_logs_of(old.manifest)
         write_baseline(runner.folder.path, baseline)
         return await run_and_finish(runner, setup, Shard())
 

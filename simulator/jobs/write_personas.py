@@ -12,13 +12,15 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 
+from simulator.core.asking import Ask, refuse
 from simulator.core.language import english, joined
 from simulator.core.language.sentence import problems_by_key
 from simulator.core.money.budget import Budget
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError, RunError
 from simulator.jobs.aiming import Aiming, aim_at_app
-from simulator.jobs.from_logs import MOST_FROM_LOGS, LogPersonaWriter, sending_notice, users_in
+from simulator.jobs.consent import ask_to_send
+from simulator.jobs.from_logs import MOST_FROM_LOGS, LogPersonaWriter, users_in
 from simulator.llm.client import ChatModel
 from simulator.personas.sources import Source
 from simulator.personas.writing import PersonaWriter
@@ -73,10 +75,11 @@ async def write_persona_file(
     request: PersonaRequest,
     on_progress: Callable[[int, int], None],
     on_notice: Callable[[str], None] | None = None,
+    ask: Ask = refuse,
 ) -> Written:
     """Saves what has been written and returns, even if it is cancelled or the model stops working.
 
-    `on_notice` gets what the user must know before logs go to the model.
+    `on_notice` gets the warnings about logs, and `ask` decides whether they go to the model.
     """
     if request.from_logs:
         _check_with_logs(request)
@@ -101,8 +104,9 @@ async def write_persona_file(
         )
         count = len(users)
         if on_notice:
-            for notice in (*notices, sending_notice(logs, count, llm.model)):
+            for notice in notices:
                 on_notice(notice)
+        ask_to_send(logs, llm, ask)
         writer = LogPersonaWriter(model, budget, users, request.brief, partial.language or language)
     else:
         writer = PersonaWriter(model, budget, source, partial.language or source.language, request.seed)

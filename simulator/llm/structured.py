@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from simulator.core.text.reasoning import without_reasoning
@@ -33,11 +33,13 @@ def list_of(items: Schema) -> Schema:
 class StructuredModel:
     """Sends the schema as `response_format` until the server shows that it takes none."""
 
-    def __init__(self, model: ChatModel) -> None:
-        self._model = model
+    def __init__(self, model: ChatModel, mask: Callable[[str], str] = str) -> None:
+        """Every request goes through `mask`. Instructions do not, so they must hold no run's data."""
+        self._model, self._mask = model, mask
         self._takes_schema = True
 
     async def ask(self, instructions: str, request: str, schema: Schema) -> str:
+        request = self._mask(request)
         messages = [{"role": "system", "content": instructions}, {"role": "user", "content": request}]
         if self._takes_schema:
             form = {

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from simulator.core.asking import Ask, agree
+from simulator.core.asking import Ask, agree, refuse
 from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.outputs.dashboards import dashboard_outputs
@@ -29,6 +29,8 @@ class RunOptions:
     prometheus: int | None = None
     otel: bool = False
     ask: Ask = agree
+    # Whether real users' messages may go to the judge. With nobody to ask, they do not.
+    ask_for_logs: Ask = refuse
     # Before a large run. Unlike `ask`, it agrees where nobody can answer.
     ask_if_large: Ask = agree
 

@@ -72,6 +72,10 @@ class Manifest(msgspec.Struct, kw_only=True):
     # Of the last `judge`: its `llm`, where that is not the scenario's, and its --scenario file.
     judge_llm: dict[str, Any] | None = None
     judge_source: str | None = None
+    # Of a retest: the real logs that its messages come from.
+    real_logs: str | None = None
+    # The model servers to which the user has allowed real users' messages to go.
+    logs_allowed_for: list[str] = []
     # A process was killed or lost, so its last calls were not counted.
     spending_lost: bool = False
     retry: Retry | None = None

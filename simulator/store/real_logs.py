@@ -9,7 +9,7 @@ from simulator.store.folder import Manifest, RunFolder
 
 def real_logs_of(manifest: Manifest) -> str | None:
     """The logs that its messages come from, directly or through other runs."""
-    return real_logs_in(manifest.scenario.get("replay"))
+    return manifest.real_logs or real_logs_in(manifest.scenario.get("replay"))
 
 
 def real_logs_in(replay: str | None) -> str | None:

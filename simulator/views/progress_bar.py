@@ -18,9 +18,18 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     screen = console(stderr=True)
     if screen.is_terminal:
         columns = (TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-        with Progress(*columns, console=screen, transient=True) as bar:
-            task = bar.add_task(label, total=None)
-            yield lambda done, total: bar.update(task, completed=done, total=total)
+        bar = Progress(*columns, console=screen, transient=True)
+        task = bar.add_task(label, total=None)
+
+        def draw(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+            # No sooner, since it would draw over a question that the job asks first.
+            bar.start()
+
+        try:
+            yield draw
+        finally:
+            bar.stop()
         return
     last_line = clock.now()
 

@@ -15,6 +15,7 @@ from simulator.errors import DoppelsimError, InputError
 from simulator.version import __version__
 from simulator.views.html.embedding import script_json
 from simulator.views.html.messages import install_messages
+from simulator.web.consent import ConsentNeeded
 from simulator.web.keys import KeysNeeded
 
 Body = TypeVar("Body")
@@ -80,6 +81,8 @@ async def errors(request: web.Request, handler: Handler) -> web.StreamResponse:
         return await handler(request)
     except FieldErrors as error:
         return json_response({"error": str(error), "fields": error.fields}, 422)
+    except ConsentNeeded as error:
+        return json_response({"error": str(error), "consent": True}, 409)
     except KeysNeeded as error:
         return json_response({"error": translate(str(error)), "keys": error.needed}, 409)
     except DoppelsimError as error:

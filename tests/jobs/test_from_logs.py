@@ -43,20 +43,22 @@ def describe(body):
 
 def write(server, logs, out="people.yaml", **options):
     with server.in_thread():
-        personas(logs.parent / out, from_logs=logs, model="fake", url=server.url, **{"count": 2} | options)
+        personas(
+            logs.parent / out,
+            from_logs=logs,
+            model="fake",
+            url=server.url,
+            **{"count": 2, "yes": True} | options,
+        )
     return read_personas(logs.parent / out)
 
 
-def test_people_are_weighted_as_they_occur_and_nothing_private_leaves(logs, capsys):
-    before_first_call = []
-
-    def answer(body):
-        before_first_call.append(capsys.readouterr().err)
-        return describe(body)
-
-    server = FakeModel(answer)
+def test_people_are_weighted_as_they_occur_and_nothing_private_leaves(logs):
+    server = FakeModel(describe)
+    with pytest.raises(InputError, match="add --yes"):
+        write(server, logs, yes=False)
+    assert not server.bodies
     late, leaving = write(server, logs)
-    assert "will go to the model `fake`" in before_first_call[0]
     assert [(one.name, one.weight, one.goal[:2]) for one in (late, leaving)] == [
         ("佐藤", 12, "荷物"),
         ("佐藤 2", 4, "解約"),

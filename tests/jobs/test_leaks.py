@@ -8,7 +8,9 @@ import pytest
 from aiohttp import web
 
 import simulator
+from simulator.core.asking import refuse
 from simulator.jobs.export import export_run
+from simulator.jobs.judge.scoring import FOR_FINDINGS, score_folder
 from simulator.jobs.retest import retest_run
 from simulator.scenario.model import LlmSettings
 from simulator.scenario.secrets import Secrets
@@ -136,3 +138,51 @@ def test_words_that_open_a_branch_are_a_password_unless_the_app_tells_them(tmp_p
     assert labels[:2] == ['sys.query is "[redacted]"', 'sys.query is "Start over"']
     write_graphs(RunFolder(tmp_path), {"default": graph})
     assert "Start over" in everything_in(tmp_path) and "sesame" not in everything_in(tmp_path)
+
+
+PRIVATE = (
+    "4111 1111 1111 1111",
+    "hana@mail.test",
+    "sunshine",
+    "hunter22",
+    "090-1234-5678",
+    "s3cret-in-input",
+)
+
+
+@pytest.fixture
+def real_logs(tmp_path):
+    said = [
+        f"I am Hana. Card {PRIVATE[0]},\n{PRIVATE[1]}, and my password is {PRIVATE[2]}.",
+        PRIVATE[3],
+        f"Call {PRIVATE[4]}",
+    ]
+    messages = [{"role": role, "content": text} for text in said for role in ("user", "assistant")]
+    (tmp_path / "logs.jsonl").write_text(
+        json.dumps({"messages": messages, "attributes": {"token": PRIVATE[5]}})
+    )
+    return str(tmp_path / "logs.jsonl")
+
+
+async def test_real_logs_reach_a_model_only_masked_and_with_consent(tmp_path, real_logs):
+    failure = {"turn": 3, "reason": "It only echoes.", "quote": "Call 000-0000-0001", "kind": "other"}
+    model, asked = FakeModel(json.dumps({"failures": [failure]})), []
+    async with FakeDify(turns=9).running() as bot, serve(model.handle) as url:
+        target = {"inputs": {"token": "{{ token }}"}}
+        scenario = bot.scenario(target=target, personas=None, replay=real_logs)
+        first = await simulator.arun(scenario, tmp_path / "first")
+        # The words stay real however often they are replayed.
+        run = await simulator.arun(scenario | {"replay": str(first.folder)}, tmp_path / "run")
+        llm = {"llm": {"model": "m", "url": url}}
+        with pytest.raises(simulator.InputError, match="add --yes"):
+            await score_folder(run.folder, FOR_FINDINGS, refuse, llm)
+        assert not model.bodies
+        scored = await score_folder(run.folder, FOR_FINDINGS, lambda text: not asked.append(text), llm)
+        await score_folder(run.folder, FOR_FINDINGS, refuse, llm)
+    export_run(run, tmp_path / "test.yaml", everything=True)
+    sent, committed = json.dumps(model.bodies), (tmp_path / "test.yaml").read_text()
+    assert "logs.jsonl will go to the model `m` at 127.0.0.1:" in asked[0]
+    assert [text for text in PRIVATE if text in sent + committed] == []
+    assert "I am Hana. Card 0000 0000 0000 0000" in sent and PRIVATE[0] in bot.bodies[0]["query"]
+    # The quote is of the masked reply, and still proves the note.
+    assert [found["source"] for found in scored.run.summary["findings"]] == ["model"]

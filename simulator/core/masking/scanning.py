@@ -37,9 +37,9 @@ _NAME_STARTS = (
     *("key", "token", "auth", "secret", "pass", "pwd", "pin", "cookie", "sig", "credential", "bearer", "jwt"),
     *("パスワード", "パスコード", "合言葉", "暗証", "トークン", "キー", "鍵", "シークレット", "密码", "密钥"),
 )
+_NAME = rf"(?:{'|'.join(_NAME_STARTS)})\w{{0,20}}+(?:番号|コード)?"
 _NAMED = re.compile(
-    rf"(?:{'|'.join(_NAME_STARTS)})\w{{0,20}}+(?:番号|コード)?"
-    r"""(?=\\*+["'*]{0,2} {0,3}(?P<link>[:=：]|は、?|(?<= )(?:is|was)\b:?)\*{0,2} {0,3}"""
+    _NAME + r"""(?=\\*+["'*]{0,2} {0,3}(?P<link>[:=：]|は、?|(?<= )(?:is|was)\b:?)\*{0,2} {0,3}"""
     r"""(?:\\*+["'「`](?:Bearer |Basic )?(?P<quoted>[^"'」`\\\n{}]{1,500}+)[\\"'」`]"""
     r"""|(?:Bearer |Basic )?(?P<bare>[\w!#$%*+./=?@^~-]{0,499}[\w!#$%*+/=@^~-])))""",
     re.IGNORECASE | re.ASCII,
@@ -133,6 +133,12 @@ def in_real_chat(text: str) -> list[str]:
     return [*in_error(text), *(one.value for one in said)]
 
 
+def mentions_password(text: str) -> bool:
+    return any(
+        _PASSWORD_NAME.search(match[0]) for match in re.finditer(_NAME, text, re.IGNORECASE | re.ASCII)
+    )
+
+
 def without(text: str, keys: Iterable[str]) -> str:
     for key in sorted(set(keys) - {MASK, ""}, key=len, reverse=True):
         if len(key) >= 8:
@@ -160,8 +166,12 @@ def mask_values(data: Any, mask: Callable[[str], str], *, by_name: bool = False,
         return [mask_values(item, mask, by_name=by_name, name=name) for item in data]
     if by_name and type(data) in (str, int) and data != "" and _is_secret(name, str(data)):
         return MASK
-    if by_name and type(data) is int and (masked := mask(str(data))) != str(data):
-        return masked
+    if (
+        by_name
+        and type(data) in (int, float)
+        and mask(str(data).partition(".")[0]) != str(data).partition(".")[0]
+    ):
+        return 0
     return mask(data) if isinstance(data, str) else data
 
 

@@ -9,6 +9,7 @@ from simulator.core.masking.scanning import in_export, in_reply, mask_values, ma
 from simulator.store.dialogues import Dialogue
 
 for_export = partial(masked_by, in_export)
+_as_stored = partial(masked_by, in_reply)
 
 
 def masked_dialogue(dialogue: Dialogue) -> Dialogue:
@@ -38,9 +39,16 @@ def mask_personas(personas: list[dict[str, Any]], *, is_real: bool) -> list[str]
             if isinstance(line, str):
                 persona["script"][place] = mask(line)
                 continue
-            # An expectation must still match, so it loses only what the stored reply loses.
-            masks = {"say": mask, "files": for_export, "expect": partial(masked_by, in_reply)}
-            line.update({key: mask_values(line[key], masks[key]) for key in masks.keys() & line.keys()})
+            # An expectation must still match, so it loses only what the message or the stored reply loses.
+            masks = [
+                ("say", mask),
+                ("files", for_export),
+                ("expect", stand_ins.repeated),
+                ("expect", _as_stored),
+            ]
+            for key, of_key in masks:
+                if key in line:
+                    line[key] = mask_values(line[key], of_key)
         changed += repr(persona) != before
     warning = english(
         "Keys, signatures of links or personal data are masked in some scripts ({changed:,}). Check that the "

@@ -11,6 +11,7 @@ import msgspec
 from simulator.analysis.evidence import Evidence
 from simulator.analysis.findings.noted import KINDS, OTHER
 from simulator.core.language import current_language, english
+from simulator.core.masking.personal_data import masked
 from simulator.jobs.judge.runner import Answer, Check, Question, one_line, unclear
 from simulator.jobs.judge.transcripts import ABOUT_EVIDENCE, lines_of, stored_evidence
 from simulator.jobs.stored_people import stored_people
@@ -140,7 +141,7 @@ def _scores(place: tuple[int, str], old_kind: str, entry: Entry) -> Iterator[Sco
 
 def _located(item: dict[str, Any], dialogue: Dialogue) -> Note | None:
     """The quote proves the note, and mends a wrong turn. Only spacing and punctuation may differ."""
-    letters = re.findall(r"\w", str(item.get("quote") or "")[:_QUOTE_CHARS])
+    letters = re.findall(r"\w", quoted := str(item.get("quote") or "")[:_QUOTE_CHARS])
     pattern = re.compile(r"\W*+".join(letters), re.IGNORECASE)
     reason, kind = one_line(item.get("reason"), _REASON_CHARS), str(item.get("kind"))
     severity = _MINOR if item.get("severity") == _MINOR else _MAJOR
@@ -150,4 +151,15 @@ def _located(item: dict[str, Any], dialogue: Dialogue) -> Note | None:
         if reason and (match := pattern.search(reply)) and (len(letters) > 1 or is_whole):
             quote = (match[0] or reply)[:_QUOTE_CHARS]
             return Note(reason, turn, quote, kind if kind in KINDS else OTHER, severity)
+        # The model quotes what it read, in which a key or a real user's number was masked.
+        if (
+            reason
+            and len(letters) > 1
+            and _letters(masked(quoted)) in _letters(masked(reply)) != _letters(reply)
+        ):
+            return Note(reason, turn, reply[:_QUOTE_CHARS], kind if kind in KINDS else OTHER, severity)
     return None
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", text).casefold()

@@ -11,6 +11,7 @@ from simulator.core.money.budget import Budget
 from simulator.core.records import Spend
 from simulator.core.timing import clock
 from simulator.errors import ModelError, RunError
+from simulator.jobs.consent import mask_for_judge
 from simulator.llm.client import ChatModel
 from simulator.llm.structured import StructuredModel
 from simulator.store.judgments import Entry, Ledger
@@ -57,7 +58,7 @@ class JudgeRunner:
 
     def __init__(self, run: Run, ledger: Ledger, budget: Budget, model: ChatModel, *, alone: bool) -> None:
         self._run, self._ledger, self._budget, self._settings = run, ledger, budget, model.settings
-        self._structured, self._alone = StructuredModel(model), alone
+        self._structured, self._alone = StructuredModel(model, mask_for_judge(run.manifest)), alone
         self._spent_before = run.manifest.judge_spent
         self._saved_at = clock.now()
 

@@ -6,6 +6,7 @@ from simulator.core.asking import Ask
 from simulator.core.language import english
 from simulator.core.money.budget import Budget
 from simulator.errors import InputError
+from simulator.jobs.consent import allow_judge
 from simulator.llm.client import ChatModel
 from simulator.scenario.loading import load_scenario, scenario_data
 from simulator.scenario.model import Scenario
@@ -67,6 +68,7 @@ def judge_model(run: Run, scenario: Scenario, source: Path | None, ask: Ask) -> 
         )
     key, secrets = "judge.llm" if scenario.judge and scenario.judge.llm else "llm", Secrets(source)
     llm = secrets.resolve_llm(scenario.judge_llm, key)
+    allow_judge(run.manifest, llm, ask)
     catch_up_spending(run.paths, run.manifest)
     budget = Budget(scenario.budget, earlier=run.manifest.spent)
     return ChatModel(llm, budget, secrets.redactor, key), budget

@@ -15,6 +15,8 @@ from simulator.scenario.checks import thresholds_of
 from simulator.scenario.model import Scenario
 from simulator.scenario.overrides import apply_overrides
 from simulator.scenario.secrets import endpoints_in, withheld_keys, without_secrets
+from simulator.store.real_logs import real_logs_of
+from simulator.web.consent import need_consent
 from simulator.web.pages import json_response, read_json
 from simulator.web.processes import Job
 from simulator.web.read.library import OpenedRun, with_run
@@ -66,6 +68,7 @@ async def judge(request: web.Request) -> web.Response:
         reader.errors["usd"] = tr("A cap in dollars needs the model's prices. Or cap the tokens.")
     reader.finish()
     _refuse_if_busy(workspace, name, opened)
+    need_consent(request, real_logs_of(opened.run.manifest), llm, opened.run.manifest.logs_allowed_for)
     job = workspace.jobs.start(
         judging.judge if is_judge else judging.review,
         {"changes": changes, "model": model},

@@ -23,7 +23,7 @@ const App = (() => {
     }
   }
 
-  // GET with no body; otherwise POST, of JSON or of a file. It asks for any key that the server lacks.
+  // GET with no body; otherwise POST, of JSON or of a file. It asks for any key or consent that the server lacks.
   async function api(path, body, method = body === undefined ? "GET" : "POST") {
     let response, answer;
     try {
@@ -33,6 +33,13 @@ const App = (() => {
       throw new Failure(tr("The web app does not answer. Start `doppelsim serve` again. Runs go on without it."));
     }
     if (response.ok) return answer;
+    if (answer.consent) {
+      const question = el("p", {}, withCode(answer.error));
+      if (await dialog({ title: tr("Send real users' messages?"), body: question, action: tr("Send them"), danger: true })) {
+        return api(`${path}${path.includes("?") ? "&" : "?"}yes`, body, method);
+      }
+      throw new Failure(answer.error, { cancelled: true });
+    }
     if (!answer.keys) throw new Failure(answer.error, { fields: answer.fields, status: response.status });
     if (await askForKeys(answer.keys)) return api(path, body, method);
     throw new Failure(answer.error, { cancelled: true });

@@ -83,7 +83,7 @@ async function writePersonas(logs = "") {
     body: [
       field(tr("Who are they?"), brief, hasSource && tr("Optional. The model also reads the file that you added.")),
       field(tr("How many"), el("input", { name: "count", value: 10, inputmode: "numeric" }), hasSource && !logs && tr("More are written if the app has more branches.")),
-      logs && el("p", { class: "notice warn" }, tr("Real users' messages will go to the model {model}. E-mail addresses and phone and card numbers are masked first. Names and street addresses are not.", { model: state.values.model_name })),
+      logs && el("p", { class: "notice warn" }, tr("Real users' messages will go to the model {model}. Keys, passwords, e-mail addresses and phone and card numbers are masked first. Names and street addresses are not.", { model: state.values.model_name })),
     ],
     action: tr("Write"),
     async submit(form) {

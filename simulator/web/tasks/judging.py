@@ -17,7 +17,7 @@ async def judge(
 
     context.start_practice(model)
     folder, checks = context.folder / str(context.job.run), BY_CRITERIA if by_criteria else FOR_FINDINGS
-    # The dialog has said what goes to the model.
+    # The route has asked before real users' messages go to the model.
     scored = await score_folder(
         folder, checks, agree, changes | context.overrides, None, context.report_progress
     )

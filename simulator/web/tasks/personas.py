@@ -4,6 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from simulator.core.asking import agree
 from simulator.core.language import english, translate
 from simulator.errors import RunError
 from simulator.scenario.files.documents import parse_yaml, read_document
@@ -36,7 +37,8 @@ async def write_personas(
             dsl=Path(dsl) if dsl else None,
             from_logs=Path(logs) if logs else None,
         )
-        written = await write_persona_file(request, lambda *_: None)
+        # The dialog has said what goes to the model.
+        written = await write_persona_file(request, lambda *_: None, ask=agree)
         if not written.personas:
             raise RunError(english("The model wrote no persona.") + " " + written.shortfall)
         personas = read_document(out)
