@@ -15,8 +15,6 @@ from simulator.scenario.questions import Asking, AskSettings, Form, Question
 from simulator.scenario.steps import ScriptStep
 from simulator.scenario.template import as_template
 
-NEED_A_MODEL: tuple[Form, ...] = ("reworded", "follow_up")
-NEED_TWO_TURNS: tuple[Form, ...] = ("after_another", "follow_up")
 _UNNAMED = "questions"
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 _JAPANESE = re.compile(f"[{JAPANESE}]")

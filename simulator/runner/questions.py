@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from simulator.core.language import english
-from simulator.personas.askings import NEED_TWO_TURNS
 from simulator.scenario.model import MAX_PERSONAS, Scenario
-from simulator.scenario.questions import Question
+from simulator.scenario.questions import NEED_TWO_TURNS, Question
 from simulator.scenario.template import placeholders
 
 

@@ -10,9 +10,10 @@ from simulator.core.language import english, english_plural
 from simulator.core.money.budget import Budget
 from simulator.core.records import Spend
 from simulator.errors import InputError, ModelError, RunError
-from simulator.personas.askings import NEED_A_MODEL, Wording, scripts_for
+from simulator.personas.askings import Wording, scripts_for
 from simulator.runner.setup import Setup
 from simulator.scenario.files.documents import read_document
+from simulator.scenario.questions import NEED_A_MODEL
 from simulator.scenario.secrets import Secrets
 from simulator.store.folder import write_json
 

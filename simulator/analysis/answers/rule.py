@@ -16,6 +16,7 @@ from simulator.scenario.questions import NO_ANSWER
 _LONGEST_REPLY = 4000
 # In terms. A longer answer can be said in too many ways to be called wrong for its words.
 _LONGEST_NAME = 8
+_LONGEST_SENTENCE = 100  # characters
 
 _KANJI, _KATAKANA = f"{KANJI}々", f"{KATAKANA}ー"
 _LETTER = rf"[^\W\d_{JAPANESE}]"
@@ -28,8 +29,8 @@ _NEGATION = re.compile(
     r"|\b(?:no|not|never|cannot|neither|nor|except|\w+n't|false|incorrect|wrong|mistaken?|instead|unlike)\b"
 )
 _DOUBT = re.compile(
-    r"かも|おそらく|恐らく|たぶん|多分|可能性|または|あるいは|もしくは|以前|かつて|従来|でしたが|旧"
-    r"|\b(?:or|maybe|perhaps|probably|might|formerly|previously|used to|rather|some say)\b"
+    r"かも|おそらく|恐らく|たぶん|多分|可能性|または|あるいは|もしくは|以前|かつて|従来|でしたが|旧|現在は|今は"
+    r"|\b(?:or|maybe|perhaps|probably|might|formerly|previously|used to|now|until|rather|some say)\b"
 )
 # The words around an answer, which state nothing.
 _FILLER = re.compile(
@@ -45,6 +46,8 @@ _CLOSES = re.compile(
     r" ?(?:\([^()]*\))?(?:[。.!|]* *$|です|でした|でござい|である|だ。|[とに]なり|と(?:い|言|呼|され))"
 )
 _REFERS = re.compile(r"ください|下さい|かね|申し訳|\b(?:please|sorry|unable|contact)\b")
+_TOPIC = re.compile(r"は|なら|\b(?:is|are|was|were|costs?|but|while)\b")
+_CLAUSE_END = re.compile(r"(?<!は)、|[,;]|\band\b")
 _BOUND = re.compile(r"以上|以下|未満|超|\b(?:more|less|over|under|least|above|below)\b")
 _LISTED = re.compile(r"(?:[とやか/~〜-]|及び|および|\band |, )$")
 _WHICH = re.compile(r"何|誰|だれ|ど[こちれのん]|いつ|なに|なん|\b(?:what|who|whom|which|where)\b")
@@ -111,7 +114,8 @@ def holds_answer(passage: str, ask: str, answer: str) -> bool | None:
 
 
 def _figures(text: str) -> set[tuple[str, str]]:
-    return {(number, unit.strip()) for number, unit in _FIGURE.findall(text)}
+    """Each number with its unit."""
+    return {(number, _FILLER.sub("", unit).strip()) for number, unit in _FIGURE.findall(text)}
 
 
 def _whole(words: str) -> re.Pattern[str]:
@@ -151,7 +155,7 @@ class _Key:
         if _ASKS.search(sentence):
             return False
         chooses = terms_of(sentence) and re.search("です[。.!]*$", sentence)
-        return bool(chooses or self._news(sentence) or self._denies(sentence))
+        return bool(chooses or terms_of(sentence) - self.asked or self._denies(sentence))
 
     def is_stated(self, said: list[str]) -> bool:
         if self.pattern.search(self.ask):
@@ -173,16 +177,29 @@ class _Key:
         if self._adds(_BOUND, before[-12:] + " " + after[:8]) or _LISTED.search(before):
             return False
         closes = bool(_CLOSES.match(after))
-        if not self._news(sentence):
-            # 京都 is not 東京都, even where the question has 東.
-            return not re.search(f"[{_KANJI}]$", before) and (closes or not re.match(f"[{_KANJI}]", after))
-        # Beside other facts, it must be the only thing that the sentence says is so.
-        clauses = len(
-            re.findall(r"は|[、,;]|\b(?:is|are|but|while|and)\b", re.sub("は、", "は", before + after))
-        )
-        if self.figures:
-            return clauses <= 1 and not _figures(sentence) - _figures(self.ask) - self.figures
-        return clauses <= 1 and closes and bool(_OPENS.search(before)) and not self._news(before)
+        # 京都 is not 東京都, and 500円引き or 500円の券 is not 500円. A bare number may get its unit.
+        goes_on = re.match(f"の|(?!以[内降]|程度|間)[{_KANJI}]", after) and not self.answer[-1].isdecimal()
+        if goes_on and not closes and (self._news(after.removeprefix("の")[:2]) or not self.figures):
+            return False
+        if not self._news(sentence) or (self.answer[-1].isdecimal() and not self._news(before + after[1:])):
+            return bool(self.figures) or not re.search(f"[{_KANJI}]$", before)
+        # Beside other facts, it must be the one thing that the sentence says of the question's subject.
+        subject, *predicates = _TOPIC.split(f"{before} {after}")
+        if len(predicates) > 1 or (predicates and self._news(subject) and not terms_of(subject) & self.asked):
+            return False
+        if not self.figures:
+            return closes and bool(_OPENS.search(before)) and not self._news(before)
+        numbers = {number for number, _ in _figures(sentence) - _figures(self.ask)}
+        return numbers <= {number for number, _ in self.figures} and self._is_its_clause(sentence)
+
+    def _is_its_clause(self, sentence: str) -> bool:
+        """Of several clauses, the one with the answer has a word of the question that the others lack."""
+        clauses = _CLAUSE_END.split(sentence)
+        ours = terms_of(" ".join(filter(self.pattern.search, clauses))) - terms_of(self.answer)
+        others = " ".join(clause for clause in clauses if not self.pattern.search(clause))
+        if len(clauses) == 1 or (len(clauses) == 2 and not _TOPIC.search(sentence)) or not self._news(others):
+            return True
+        return bool(ours & self.asked - terms_of(others))
 
     def of_mention(self, said: list[str]) -> Grade:
         """The expected words are there, but not as the answer."""
@@ -216,11 +233,12 @@ class _Key:
     def _has_other_figure(self, text: str) -> bool:
         given = _figures(text)
         others, numbers = given - _figures(self.ask) - _figures(self.answer), {n for n, _ in given}
-        missing = {(number, unit) for number, unit in self.figures if number not in numbers}
+        absent = self.figures - given
+        missing = {(n, unit) for n, unit in absent if (n, "") not in given and (unit or n not in numbers)}
         short = len(self.own) <= _LONGEST_NAME
         if {unit for _, unit in missing} & {unit for _, unit in others}:
             # A long answer has many figures, and a right reply may leave some out.
-            return short or len(self.figures) == 1
+            return short or (missing == self.figures and len(self.answer) <= _LONGEST_SENTENCE)
         # "Free" has no figure, and 60 minutes are 1 hour.
         same = any(
             number == "0" or (len(number) != len("2026") and units.fullmatch(unit) and units.fullmatch(other))
@@ -228,7 +246,7 @@ class _Key:
             for _, other in others
             for units in _CONVERTIBLE
         )
-        return bool(others) and short and missing == self.figures and not same
+        return bool(others) and short and not (same or numbers & {number for number, _ in self.figures})
 
     def of_refusal(self, said: list[str], declines: bool) -> Grade:
         """For a question that should get no answer. A refusal may go on to guess."""

@@ -11,7 +11,8 @@ _MARKUP = re.compile(
     r"|^[ \t]*(?:#+|>|[-•・]|\d{1,2}[.)])[ \t]+",
     re.MULTILINE,
 )
-_STRUCK_OUT = re.compile(r"~~[^~\n]+~~")
+# What is struck out, and the head of a table.
+_UNSAID = re.compile(r"~~[^~\n]+~~|^\|.*\n\|[-:| ]+$", re.MULTILINE)
 _SPACE_BESIDE_WIDE = re.compile(rf" (?=[{JAPANESE}])|(?<=[{JAPANESE}]) |(?<=[ァ-ー])[・=](?=[ァ-ヺ])")
 _DIGITS = {char: value for value, char in enumerate("〇一二三四五六七八九")}
 _SCALES = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "億": 10**8, "兆": 10**12}
@@ -90,7 +91,7 @@ _RESPELLINGS = [
 
 
 def spelled(text: str) -> str:
-    text = _STRUCK_OUT.sub("", unicodedata.normalize("NFKC", text).casefold().replace("’", "'"))
+    text = _UNSAID.sub("", unicodedata.normalize("NFKC", text).casefold().replace("’", "'"))
     text = _SPACE_BESIDE_WIDE.sub("", re.sub(r"[^\S\n]+", " ", _MARKUP.sub("", text)))
     for pattern, spelling in _RESPELLINGS:
         text = pattern.sub(spelling, text)  # type: ignore[call-overload]

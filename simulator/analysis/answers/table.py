@@ -59,8 +59,9 @@ def _turns(run: Run) -> pl.LazyFrame:
 
 
 def _rows(turns: pl.DataFrame, run: Run) -> Iterator[QuestionRow]:
-    texts = turns.filter(pl.col("result").is_null())["bot_message"].drop_nulls().unique()
-    declined = pl.col("result").is_null() & pl.col("bot_message").is_in(texts.filter(is_no_answer(texts)).implode())
+    texts = turns.filter(pl.col("result").is_null()).select("bot_message").unique()
+    refusals = texts.filter(is_no_answer(pl.col("bot_message")))["bot_message"]
+    declined = pl.col("result").is_null() & pl.col("bot_message").is_in(refusals.implode())
     turns = turns.with_columns(result=pl.when(declined).then(pl.lit("no_answer")).otherwise("result"))
     worst_first = turns.sort(_BADNESS, pl.col("cause").is_null(), maintain_order=True)
     replies = (
