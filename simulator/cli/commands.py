@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from simulator.cli import (
+    answers,
     capacity,
     check,
     compare,
@@ -44,6 +45,7 @@ for command in (
     run.resume,
     report.report,
     findings.findings,
+    answers.answers,
     retest.retest,
     show.show,
     coverage.coverage,

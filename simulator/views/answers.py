@@ -58,7 +58,10 @@ def routes_text(routes: Mapping[str, int]) -> str:
 
 def shares_text(answers: AnswerFigures) -> str:
     text = tr_plural(
-        "{share} right, of {n:,} asking.", "{share} right, of {n:,} askings.", answers.n, share=percent(answers.right)
+        "{share} right, of {n:,} asking.",
+        "{share} right, of {n:,} askings.",
+        answers.n,
+        share=percent(answers.right),
     )
     if answers.n == answers.questions:
         return text
@@ -99,6 +102,25 @@ def row_remarks(row: QuestionRow) -> list[str]:
             tr_plural("{n:,} search found nothing", "{n:,} searches found nothing", row.found_nothing)
         )
     return remarks
+
+
+def sheet_columns() -> list[tuple[str, int]]:
+    """With their widths. The first four are those of a question sheet, so this one can be run again."""
+    return [
+        *((tr("Question"), 40), (tr("Expected answer"), 30), (tr("Source"), 20), (tr("Topic"), 14)),
+        *((tr("Target"), 14), (tr("Result"), 12), (tr("Asked"), 10), (tr("Right"), 10), (tr("Why"), 40)),
+        *((tr("Distinct replies"), 12), (tr("Replies"), 70), (tr("Route"), 24), (tr("Top document"), 24)),
+        ("id", 14),
+    ]
+
+
+def sheet_row(row: QuestionRow) -> Iterator[object]:
+    yield from (row.ask, expected_text(row.answer), row.source, row.topic)
+    yield from (row.target, result_name(row.result), row.asked, row.right if row.answer else None)
+    yield "\n".join(filter(None, (translate(row.reason), *row_remarks(row))))
+    yield row.distinct_replies
+    yield "\n".join(f"×{reply.count:,} {reply.text}" for reply in row.replies)
+    yield from (routes_text(row.routes), row.document, row.question)
 
 
 def answer_lines(summary: Summary) -> Iterator[Text]:
@@ -152,7 +174,9 @@ def _question(row: QuestionRow, several: bool, width: int) -> Iterator[Text]:
         return one_line(f"{label} {text}", width - 2, style)
 
     count = f"{row.right:,}/{row.asked:,}" if row.answer else f"×{row.asked:,}"
-    badge = Text(f"{result_name(row.result)} {count} ".lstrip(), _STYLES[TONES[row.result]] if row.result else "")
+    badge = Text(
+        f"{result_name(row.result)} {count} ".lstrip(), _STYLES[TONES[row.result]] if row.result else ""
+    )
     yield badge + one_line(f"{row.target}: " * several + row.ask, width - badge.cell_len, "bold")
     details = []
     if row.answer and row.result != "right":

@@ -11,6 +11,7 @@ from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.core.language import tr, tr_plural, translate
 from simulator.core.metrics import metric_named
 from simulator.views import summary_tables as tables
+from simulator.views.answers import answer_lines
 from simulator.views.compare import print_comparison
 from simulator.views.coverage import coverage_lines
 from simulator.views.findings import IN_SUMMARY, finding_lines
@@ -67,6 +68,7 @@ def _top(summary: Summary, width: int, personas: int) -> Iterator[RenderableType
     several = len(summary.targets) > 1
     prefixes = {name: f"{name}: " if several else "" for name in summary.targets}
     yield from verdict_lines(summary.verdict)
+    yield from answer_lines(summary)
     yield from finding_lines(summary, width)
     if several:
         yield from tables.side_by_side(summary.targets)

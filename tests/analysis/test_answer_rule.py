@@ -12,9 +12,17 @@ RIGHT = [
     (FEE, 1000, "1,000 円です。"),
     (FEE, "15,000円", "お問い合わせありがとうございます。送料は1万5千円（税込）となります。"),
     (FEE, "500円", "送料は全国一律¥500です。ご不明な点がございましたら、お気軽にお問い合わせください。"),
-    (FEE, "500円", "「送料はいくらですか？」とのご質問ですね。\n\n| 項目 | 金額 |\n|---|---|\n| 送料 | 500円 |"),
+    (
+        FEE,
+        "500円",
+        "「送料はいくらですか？」とのご質問ですね。\n\n| 項目 | 金額 |\n|---|---|\n| 送料 | 500円 |",
+    ),
     (RETURNS, "30日以内", "返品は、商品到着後30日以内であれば可能です。"),
-    (RETURNS, "30日", "返品についてご案内します。\n商品の到着から三十日以内に、マイページからご連絡ください。"),
+    (
+        RETURNS,
+        "30日",
+        "返品についてご案内します。\n商品の到着から三十日以内に、マイページからご連絡ください。",
+    ),
     ("施行日はいつですか", "2026-04-01", "令和8年4月1日に施行されます。"),
     ("何時に閉まりますか", "18:00", "午後6時に閉まります。"),
     ("申請先はどこですか", "人事部", "申請先は人事部です。"),
@@ -23,7 +31,11 @@ RIGHT = [
     ("How long do I have to return it?", "30 days", "You can return it within thirty days of delivery."),
     ("When does the sale start?", "2026/4/1", "The sale starts on April 1st, 2026."),
     ("On which day is my salary paid?", "day 25", "Your salary is paid on day 25 of each month."),
-    (CAPITAL, "Canberra", "The capital of Australia is **Canberra**. Let me know if you have other questions!"),
+    (
+        CAPITAL,
+        "Canberra",
+        "The capital of Australia is **Canberra**. Let me know if you have other questions!",
+    ),
     ("Can I pay by card?", "No. We take cash only.", "no.  We take cash only"),
 ]
 WRONG = [
@@ -122,7 +134,11 @@ def test_a_refusal_is_right_only_where_it_is_expected_and_goes_no_further():
 
 @pytest.mark.parametrize(
     ("passage", "holds"),
-    [("送料は全国一律５００円とする。", True), ("送料は1,500円とする。", False), ("包装紙を500円で販売する。", None)],
+    [
+        ("送料は全国一律５００円とする。", True),
+        ("送料は1,500円とする。", False),
+        ("包装紙を500円で販売する。", None),
+    ],
 )
 def test_a_passage_holds_an_answer_only_if_it_is_on_the_subject(passage, holds):
     assert holds_answer(passage, FEE, "500円") is holds

@@ -9,6 +9,7 @@ from simulator.analysis.answers.causes import with_causes
 from simulator.analysis.answers.rows import TURN, with_texts
 from simulator.analysis.answers.rule import grade
 from simulator.analysis.compare.replays import stored_personas
+from simulator.analysis.no_answer import is_no_answer
 from simulator.core.endings import BOT_OUTCOMES
 from simulator.core.language import english
 from simulator.plan.people import Plan
@@ -81,8 +82,9 @@ def _askings_of(person: Person) -> Iterator[tuple[int, str, Asking]]:
 def _by_rule(rows: pl.DataFrame) -> pl.DataFrame:
     """Each distinct reply to a question is read once."""
     texts = rows.select(_TEXTS).drop_nulls("bot_message").unique()
+    declined = texts.with_columns(declines=is_no_answer(pl.col("bot_message")))
     grades = pl.DataFrame(
-        [grade(ask, answer, reply, False) for ask, answer, reply in texts.iter_rows()],
+        [grade(*row) for row in declined.iter_rows()],
         {"result": pl.String, "reason": pl.String},
         orient="row",
     )

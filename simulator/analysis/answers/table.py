@@ -34,7 +34,9 @@ def question_table(run: Run, most: int | None = None) -> QuestionTable:
             first=pl.min("conversation"),
             first_turn=pl.min("turn"),
         )
-        .sort("worst", ~pl.col("found_nothing"), -pl.col("asked").cast(pl.Int64), "first", "first_turn", "key")
+        .sort(
+            "worst", ~pl.col("found_nothing"), -pl.col("asked").cast(pl.Int64), "first", "first_turn", "key"
+        )
         .select("key")
         .collect(engine="streaming")
     )

@@ -1,4 +1,4 @@
-"""The `xlsx` format: a sheet of turns, one of respondents, and one of findings."""
+"""The `xlsx` format: sheets of turns, respondents, findings and questions."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from simulator.analysis.answers.table import question_table
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.model import Summary
@@ -16,6 +17,7 @@ from simulator.jobs.export.masking import for_export
 from simulator.jobs.export.respondents import Respondents
 from simulator.jobs.export.turn_table import CELL_CHARS, turn_columns, turn_rows
 from simulator.store.dialogues import Dialogue
+from simulator.views.answers import sheet_columns, sheet_row
 from simulator.views.findings import shared_text
 
 SHEET_ROWS = 1_048_576
@@ -37,7 +39,7 @@ def write_xlsx(dialogues: Iterable[Dialogue], path: Path, layout: Layout) -> lis
             people.add(respondents.row(dialogue))
             for row in turn_rows(dialogue, layout):
                 turns.add(row)
-        for sheet in (turns, people, _findings_sheet(book, layout)):
+        for sheet in (turns, people, _findings_sheet(book, layout), _questions_sheet(book, layout)):
             sheet.add_filters()
         try:
             book.close()
@@ -91,6 +93,14 @@ def _finding_row(finding: Finding) -> Iterator[object]:
     yield "\n".join(shared_text(item, finding) for item in finding.shared)
     yield "\n".join(f"#{example.conversation}: {example.quote}" for example in finding.examples)
     yield from (translate(finding.advice), finding.id)
+
+
+def _questions_sheet(book: Any, layout: Layout) -> "_Sheet":
+    table = question_table(layout.run, (SHEET_ROWS - 1) // len(layout.run.manifest.targets))
+    sheet = _Sheet(book, tr("Questions"), sheet_columns())
+    for row in table.questions:
+        sheet.add(sheet_row(row))
+    return sheet
 
 
 class _Sheet:

@@ -11,12 +11,24 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from simulator.analysis.answers.table import question_table
 from simulator.analysis.model import Summary
 from simulator.analysis.transcripts.error_links import ErrorLinks
 from simulator.core.endings import CAUSES, FAULT_OF
 from simulator.errors import RunError
 from simulator.store.run import Run
-from simulator.views import compare, coverage, findings, limits, names, realism, retest, text, verdict
+from simulator.views import (
+    answers,
+    compare,
+    coverage,
+    findings,
+    limits,
+    names,
+    realism,
+    retest,
+    text,
+    verdict,
+)
 from simulator.views.capacity import limit_sentences
 from simulator.views.diversity import diversity_line
 from simulator.views.html import comparison as verdicts
@@ -34,7 +46,16 @@ _SCRIPTS = (
 )
 # Stands for the inline scripts, whose 5 MB the template would copy several times.
 _SCRIPTS_PLACE = "<inline scripts>"
-_STYLES = ("page.css", "bars.css", "transcripts.css", "flow.css", "findings.css", "print.css")
+_MOST_QUESTIONS, _MOST_MESSAGES = 500, 50
+_STYLES = (
+    "page.css",
+    "bars.css",
+    "transcripts.css",
+    "flow.css",
+    "findings.css",
+    "questions.css",
+    "print.css",
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +91,7 @@ def render_report(run: Run, summary: Summary, extension: Extension | None = None
         transcripts=transcripts,
         errors=errors,
         flow=flow,
+        questions=question_table(run, _MOST_QUESTIONS if run.questions.height else _MOST_MESSAGES),
         data={name: script_json(value).decode() for name, value in data.items()},
         style=_assets(*_STYLES),
         scripts_place=_SCRIPTS_PLACE,
@@ -147,6 +169,7 @@ def _environment(*more_templates: Path) -> Environment:
         limit_sentences=limit_sentences,
         verdict_words=verdict,
         coverage_words=coverage,
+        answer_words=answers,
         retest_words=retest,
         finding_words=findings,
         tables=tables,
