@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from simulator.analysis.answers.model import AnswerFigures, FormFigures, QuestionRow, QuestionTable
@@ -109,7 +109,7 @@ def sheet_columns() -> list[tuple[str, int]]:
     return [
         *((tr("Question"), 40), (tr("Expected answer"), 30), (tr("Source"), 20), (tr("Topic"), 14)),
         *((tr("Target"), 14), (tr("Result"), 12), (tr("Asked"), 10), (tr("Right"), 10), (tr("Why"), 40)),
-        *((tr("Distinct replies"), 12), (tr("Replies"), 70), (tr("Route"), 24), (tr("Top document"), 24)),
+        *((tr("Distinct replies"), 12), (tr("What the bot said"), 70), (tr("Route"), 24), (tr("Top document"), 24)),
         ("id", 14),
     ]
 
@@ -146,8 +146,7 @@ def print_answers(table: QuestionTable, summary: Summary, screen: Console) -> No
         screen.print(_topics(table, several))
     for row in table.questions:
         screen.print()
-        for line in _question(row, several, screen.width):
-            screen.print(line)
+        screen.print(Group(*_question(row, several, screen.width)))
     screen.print()
     if not table.questions:
         screen.print(tr("No message was sent."))

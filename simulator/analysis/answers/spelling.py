@@ -94,5 +94,5 @@ def spelled(text: str) -> str:
     text = _UNSAID.sub("", unicodedata.normalize("NFKC", text).casefold().replace("’", "'"))
     text = _SPACE_BESIDE_WIDE.sub("", re.sub(r"[^\S\n]+", " ", _MARKUP.sub("", text)))
     for pattern, spelling in _RESPELLINGS:
-        text = pattern.sub(spelling, text)  # type: ignore[call-overload]
+        text = pattern.sub(spelling, text)
     return _SPACE_BESIDE_WIDE.sub("", text).strip()

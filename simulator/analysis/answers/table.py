@@ -85,7 +85,7 @@ def _rows(turns: pl.DataFrame, run: Run) -> Iterator[QuestionRow]:
     order = pl.col("target").cast(pl.Enum(run.manifest.targets))
     for row in rows.sort("place", order).iter_rows(named=True):
         key = row["key"], row["target"]
-        sheet = questions.get(row["question"], {"ask": row["user_message"]})
+        sheet: Any = questions.get(row["question"], {"ask": row["user_message"]})
         yield QuestionRow(
             question=row["question"] or question_id(row["user_message"]),
             **{name: sheet.get(name) for name in ("ask", "answer", "topic", "source")},
@@ -116,7 +116,10 @@ def _topics(run: Run) -> list[TopicRow]:
         asked=pl.len(), right=RIGHT.sum(), misrouted=(pl.col("cause") == "misrouted").sum()
     )
     worst = (pl.col("right") / pl.col("asked")).min().over("topic")
-    return [TopicRow(*row, routes.get(row[:2], {})) for row in counts.sort(worst, "topic", "target").rows()]
+    return [
+        TopicRow(**row, routes=routes.get((row["target"], row["topic"]), {}))
+        for row in counts.sort(worst, "topic", "target").iter_rows(named=True)
+    ]
 
 
 def _never_retrieved(run: Run) -> dict[str, list[str]]:

@@ -14,6 +14,7 @@ from simulator.core.language import english, tr, translate
 from simulator.errors import InputError
 from simulator.jobs.export.layout import Layout
 from simulator.jobs.export.masking import for_export
+from simulator.jobs.export.masking import for_export
 from simulator.jobs.export.respondents import Respondents
 from simulator.jobs.export.turn_table import CELL_CHARS, turn_columns, turn_rows
 from simulator.store.dialogues import Dialogue
@@ -99,7 +100,7 @@ def _questions_sheet(book: Any, layout: Layout) -> "_Sheet":
     table = question_table(layout.run, (SHEET_ROWS - 1) // len(layout.run.manifest.targets))
     sheet = _Sheet(book, tr("Questions"), sheet_columns())
     for row in table.questions:
-        sheet.add(sheet_row(row))
+        sheet.add(for_export(cell) if isinstance(cell, str) else cell for cell in sheet_row(row))
     return sheet
 
 

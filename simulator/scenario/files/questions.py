@@ -29,7 +29,8 @@ _HEADERS = {
     "ask": "ask question questions query userinput input prompt q 質問 質問文 質問内容 想定質問 "
     "問い合わせ 問い合わせ内容 お問い合わせ内容 設問 問題",
     "answer": "answer answers a 回答 回答文 回答内容 答え 解答",
-    "source": "source document targetfilename file 出典 根拠 参照元 参照文書 参照資料 資料 文書 ドキュメント",
+    "source": "source document targetfilename file 出典 根拠 引用元 参照元 参照文書 参照資料 "
+    "資料 文書 ドキュメント",
     "topic": "topic category domain トピック カテゴリ カテゴリー 分類 ジャンル 種別",
 }
 _NAMES = {field: names.split() for field, names in _HEADERS.items()}
@@ -162,7 +163,7 @@ def _columns(header: Row, table: Table) -> dict[str, int]:
             )
         )
     for field in ("ask", "answer"):
-        if len(doubled := places.get(field, ())) > 1:
+        if len(doubled := places.get(field, [])) > 1:
             raise InputError(
                 english(
                     "{where}: `{first}` and `{second}` mean the same. Rename or delete one.",
