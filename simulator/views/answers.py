@@ -109,7 +109,12 @@ def sheet_columns() -> list[tuple[str, int]]:
     return [
         *((tr("Question"), 40), (tr("Expected answer"), 30), (tr("Source"), 20), (tr("Topic"), 14)),
         *((tr("Target"), 14), (tr("Result"), 12), (tr("Asked"), 10), (tr("Right"), 10), (tr("Why"), 40)),
-        *((tr("Distinct replies"), 12), (tr("What the bot said"), 70), (tr("Route"), 24), (tr("Top document"), 24)),
+        *(
+            (tr("Distinct replies"), 12),
+            (tr("What the bot said"), 70),
+            (tr("Route"), 24),
+            (tr("Top document"), 24),
+        ),
         ("id", 14),
     ]
 

@@ -91,7 +91,7 @@ def described(rows: TargetRows, faults: list[Fault]) -> list[Finding]:
                 conversations=count,
                 share=count / max(total, count),
                 node_id=fault.node_id,
-                shared=traits.shared_by(fault.turns),
+                shared=traits.shared_by(fault.turns) if fault.has_traits else [],
                 examples=examples,
             )
         )

@@ -44,6 +44,8 @@ class Fault:
     # How bad it is for one person: 3 got no answer, 2 got a bad one, 1 a lesser fault, 0 only waited.
     harm: int = 2
     source: Literal["rule", "model"] = "rule"
+    # Off where the other conversations could not meet the fault, so that what sets them apart is no cause.
+    has_traits: bool = True
 
     @property
     def id(self) -> str:

@@ -62,7 +62,15 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
             **{name: _line(first[name]) for name in ("ask", "answer", "route")},
             **{name: _line(first[name]) or _UNNAMED[name] for name in _UNNAMED},
         }
-        yield Fault("wrong_answer", (question,), title, advice, own.select("conversation", "turn"), values)
+        yield Fault(
+            "wrong_answer",
+            (question,),
+            title,
+            advice,
+            own.select("conversation", "turn"),
+            values,
+            has_traits=False,
+        )
 
 
 def _line(text: str | None) -> str:
