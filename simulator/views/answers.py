@@ -56,6 +56,13 @@ def routes_text(routes: Mapping[str, int]) -> str:
     return listed(f"{route} ×{count:,}" if len(routes) > 1 else route for route, count in routes.items())
 
 
+def count_text(row: QuestionRow) -> str:
+    """Beside its result: how often it was asked, or how often it was right where that varied."""
+    if 0 < row.right < row.asked:
+        return tr("({right:,} of {asked:,} right)", right=row.right, asked=row.asked)
+    return f"×{row.asked:,}"
+
+
 def shares_text(answers: AnswerFigures) -> str:
     text = tr_plural(
         "{share} right, of {n:,} asking.",
@@ -177,7 +184,7 @@ def _question(row: QuestionRow, several: bool, width: int) -> Iterator[Text]:
     def detail(label: str, text: str, style: str = "") -> Text:
         return one_line(f"{label} {text}", width - 2, style)
 
-    count = f"{row.right:,}/{row.asked:,}" if row.answer else f"×{row.asked:,}"
+    count = count_text(row)
     badge = Text(
         f"{result_name(row.result)} {count} ".lstrip(), _STYLES[TONES[row.result]] if row.result else ""
     )

@@ -56,7 +56,7 @@ def _turns(run: Run) -> pl.LazyFrame:
         sent.select(*TURN, "user_message", "bot_message")
         .join(led_up, on=TURN, how="anti")
         .join(answers, on=TURN, how="full", coalesce=True)
-        .with_columns(key=pl.coalesce(pl.col("question").hash(1), _MESSAGE.str.strip_chars().hash(2)))
+        .with_columns(key=pl.coalesce("question", " " + _MESSAGE.str.strip_chars()).hash())
     )
 
 

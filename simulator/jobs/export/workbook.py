@@ -14,7 +14,6 @@ from simulator.core.language import english, tr, translate
 from simulator.errors import InputError
 from simulator.jobs.export.layout import Layout
 from simulator.jobs.export.masking import for_export
-from simulator.jobs.export.masking import for_export
 from simulator.jobs.export.respondents import Respondents
 from simulator.jobs.export.turn_table import CELL_CHARS, turn_columns, turn_rows
 from simulator.store.dialogues import Dialogue
