@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from simulator.core.language import english
+from simulator.core.text.json_bodies import error_text
 from simulator.errors import BotError
 from simulator.llm.usage import usage_in
 from simulator.protocols.reply import Reply
@@ -16,7 +17,7 @@ from simulator.targets.dify.details import DETAIL_EVENTS, Details
 from simulator.targets.dify.nodes import NodeData, add_node, node_in, usage_of
 from simulator.targets.usage import add_usage, set_usage
 from simulator.targets.wire.client import Reader
-from simulator.targets.wire.frames import decode, error_text, excerpt, field_of
+from simulator.targets.wire.frames import decode, excerpt, field_of
 
 _NODE_EVENTS = ("node_finished", "iteration_completed", "loop_completed")
 _KNOWN_EVENTS = frozenset(

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from simulator.core.language import english
 from simulator.core.text.json_bodies import decode_leniently
-from simulator.core.text.json_bodies import error_text as error_text
 from simulator.errors import BotError
 from simulator.protocols.reply import MAX_BYTES, too_large
 
