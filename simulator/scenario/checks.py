@@ -67,7 +67,7 @@ def problems_of(scenario: Scenario) -> Iterator[str]:
                     "needs `{key}.price`, in USD per million tokens: {{input: 0.15, output: 0.6}}.", key=key
                 ),
             )
-        if llm and (taken := {"model", "messages", "stream"} & llm.params.keys()):
+        if llm and (taken := {"model", "messages"} & llm.params.keys()):
             yield about(f"{key}.params.{min(taken)}", english("is set by doppelsim. Remove it."))
     for key in ("judge", "review"):
         if getattr(scenario, key) and not scenario.judge_llm:
