@@ -8,29 +8,14 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
+from simulator.core.text.farewells import is_polite, says_goodbye
 from simulator.personas.words import letters_of, words_of
 from simulator.protocols import Exchange
 
-# A farewell closes a message; earlier in a long one it is only mentioned.
-_CLOSING_CHARS = 80
 _LONGEST_PLEASANTRY = 200
 _MOST_WORDS_OF_A_CHEER = 8
 # Exchanges without a question. Fewer are needed once the person has written little but thanks.
 _AFTER_THANKS, _OTHERWISE, _MOST_READ = 2, 4, 12
-_FAREWELL = re.compile(
-    r"(?<!say )(?<!said )\b(?:good-?bye|bye|farewell)\b(?! to\b)"
-    r"|\b(?:see (?:you|ya)(?: later| soon| around| next time)?|take care(?: now)?|good ?night"
-    r"|talk (?:to you )?(?:soon|later))(?= ?(?:[^\w\s]|$))"
-    r"|\bhave an? (?:good|great|nice|lovely|wonderful|fantastic) (?:day|one|evening|night|weekend|rest of)"
-    r"|さよう?なら|さいなら|バイバイ|またね|(?:ほな|では|じゃあ?)、?また(?![\w])|またな(?!\w)|じゃあね|ほなね"
-    r"|失礼(?:いた|致)?します(?!が)|おやすみ(?:なさい)?(?!\w)|お元気で(?!す|し)|ごきげんよう|[良よ]い(?:一|1)日を|またのご利用",
-    re.IGNORECASE,
-)
-_COURTESY = re.compile(
-    r"\b(?:thanks|thank you|you(?:['’]re| are) (?:very |most )?welcome|my pleasure|you too)\b"
-    r"|ありがとう|おおきに|どういたしまして|こちらこそ",
-    re.IGNORECASE,
-)
 _ASKS = re.compile(
     r"[?？]|\b(?:tell (?:me|us)|please (?:answer|enter)|choose|rate|describe)\b"
     r"|(?:ですか|ますか|ましたか|でしょうか)(?!ら)"
@@ -46,7 +31,7 @@ def only_pleasantries_left(exchanges: Sequence[Exchange]) -> bool:
     if not exchanges:
         return False
     user, bot = exchanges[-1]
-    if _says_goodbye(user) and _says_goodbye(bot) and not (_ASKS.search(bot) or user.endswith(("?", "？"))):
+    if says_goodbye(user) and says_goodbye(bot) and not (_ASKS.search(bot) or user.endswith(("?", "？"))):
         return True
     calm = list(takewhile(_has_no_business, reversed(exchanges[-_MOST_READ:])))[::-1]
     if len(calm) < _AFTER_THANKS:
@@ -58,7 +43,7 @@ def only_pleasantries_left(exchanges: Sequence[Exchange]) -> bool:
     if any(_only_signs_off(user) for user, _ in calm):
         return True
     # A bot that is stuck on one reply has not finished, however polite the reply is.
-    polite = any(_is_polite(user) or _is_polite(bot) or _is_cheer(bot) for user, bot in calm)
+    polite = any(is_polite(user) or is_polite(bot) or _is_cheer(bot) for user, bot in calm)
     return len(calm) >= _OTHERWISE and polite and len({bot for _, bot in calm[-_OTHERWISE:]}) > 1
 
 
@@ -77,29 +62,21 @@ def _says_nothing_new(exchanges: Sequence[Exchange]) -> tuple[bool, bool]:
     has_answered = not all(_only_signs_off(exchange.user) for exchange in exchanges[-2:])
     closing = "".join(_parts(_SENTENCE, bot)[-1:]) if has_answered else bot
     return (
-        _is_polite(user) or _is_cheer(user) or said.issuperset(words_of(user)),
-        _is_polite(closing) or _is_cheer(bot) or said.issuperset(words_of(bot)),
+        is_polite(user) or _is_cheer(user) or said.issuperset(words_of(user)),
+        is_polite(closing) or _is_cheer(bot) or said.issuperset(words_of(bot)),
     )
 
 
 def _only_signs_off(text: str) -> bool:
     """At least two thirds of it is in clauses that thank or say goodbye."""
-    polite = "".join(filter(_is_polite, _parts(_CLAUSE, text)))
+    polite = "".join(filter(is_polite, _parts(_CLAUSE, text)))
     return bool(polite) and 3 * len(letters_of(polite)) >= 2 * len(letters_of(text))
-
-
-def _is_polite(text: str) -> bool:
-    return _says_goodbye(text) or _COURTESY.search(text) is not None
 
 
 def _is_cheer(text: str) -> bool:
     """One short exclamation, in any language."""
     is_short = len(_parts(_SENTENCE, text)) == 1 and len(words_of(text)) <= _MOST_WORDS_OF_A_CHEER
     return is_short and _EXCLAIMS.search(text) is not None
-
-
-def _says_goodbye(text: str) -> bool:
-    return _FAREWELL.search(text[-_CLOSING_CHARS:]) is not None
 
 
 def _parts(pattern: re.Pattern[str], text: str) -> list[str]:

@@ -10,14 +10,10 @@ from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of,
 from simulator.analysis.retest.model import Result
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.core.language import english, english_template
+from simulator.core.text.farewells import CLOSING_CHARS, is_polite
 
 _QUESTION = r"[?？]|か。"
-# Thanks or a goodbye, in the last sentence.
-_FAREWELL = (
-    r"(?i)(?:thank|bye|cheers|that's all|that is all|ありがと|有難う|おおきに|"
-    r"助かりました|以上です|さようなら|失礼します)"
-    r"[^.。?？]{0,30}[.。\s]*\z"
-)
+_LAST_STATEMENT = rf"([^.。?？]{{1,{CLOSING_CHARS}}})[.。\s]*\z"
 # A bot that asks in this share of its replies leads the conversation, as a survey does.
 _MOSTLY = 0.8
 _SAMPLE = 500
@@ -71,9 +67,10 @@ def _closed_elsewhere(rows: TargetRows, ended: pl.DataFrame, closed: pl.DataFram
 
 def _took_leave(rows: TargetRows, ended: pl.DataFrame) -> pl.DataFrame:
     """Those who left by choice, and the scripts in whose last turn either side said thanks or goodbye."""
-    said = pl.any_horizontal(pl.col("user_message", "bot_message").str.contains(_FAREWELL))
     last = rows.turns_of(ended).join(ended.lazy().select(TURN), on=TURN, how="semi")
-    parted = last.filter(said).select("conversation").collect()
+    said = last.unpivot(["user_message", "bot_message"], index="conversation")
+    endings = said.select("conversation", pl.col("value").str.extract(_LAST_STATEMENT)).drop_nulls().collect()
+    parted = endings.filter(pl.col("value").is_in(list(filter(is_polite, endings["value"].unique()))))
     return ended.filter((pl.col("termination") == "persona_done") | is_one_of(parted))
 
 
