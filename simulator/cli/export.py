@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from simulator.cli.language import choose_language
-from simulator.cli.options import Lang, RunArgument
-from simulator.core.language import translate
+from simulator.cli.options import Force, Lang, RunArgument
+from simulator.core.language import tr, translate
 
 
 class ExportFormat(StrEnum):
@@ -47,6 +47,7 @@ def export(
         list[str] | None,
         typer.Option(metavar="NAME", help="Only those labelled so in the web app: good, bad or none."),
     ] = None,
+    force: Force = False,
     lang: Lang = None,
 ) -> None:
     """Write the conversations as a dataset, without failed, looping or duplicate ones.
@@ -66,11 +67,21 @@ def export(
 
     choose_language(lang, run=run)
     only = Selection(cause or (), persona or (), findings=finding or (), labels=label or ())
+    existed = out.is_file()
     exported = run_sync(
         export_folder(
-            run, out, file_format, everything=everything, attributes=attributes, target=target, only=only
+            run,
+            out,
+            file_format,
+            everything=everything,
+            attributes=attributes,
+            target=target,
+            only=only,
+            force=force,
         )
     )
     console().print(safe(translate(exported.message)), soft_wrap=True)
+    if existed:
+        console().print(safe(tr("Replaced the earlier {file}.", file=out)), soft_wrap=True)
     for warning in exported.warnings:
         console(stderr=True).print(safe(translate(warning), "yellow"), soft_wrap=True)

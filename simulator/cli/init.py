@@ -37,14 +37,17 @@ def init(
     Example: doppelsim init --url http://localhost/v1
     """
     from simulator.core.timing.eventloop import run_sync
-    from simulator.jobs.init import init_scenario
+    from simulator.jobs.init import SCHEMA_FILE, init_scenario
     from simulator.targets.dify.app import FILE_KINDS
     from simulator.views.aims import aim_lines
     from simulator.views.text import console, safe
 
     choose_language(lang)
+    had_schema = (schema_file := file.parent / SCHEMA_FILE).is_file()
     draft = run_sync(init_scenario(file, url, dsl, unreached))
     lines = [tr("Wrote {file}.", file=file)]
+    if had_schema:
+        lines.append(tr("Replaced the earlier {file}.", file=schema_file))
     if draft.aims and not draft.personas:
         console().print(safe("\n".join(aim_lines(draft.aims))), soft_wrap=True)
         return

@@ -9,7 +9,7 @@ import typer
 from simulator.cli.language import choose_language
 from simulator.cli.options import Out, parse_flag_duration
 from simulator.core.endings import BOT_FAILURES
-from simulator.core.language import VARIABLE, current_language, english
+from simulator.core.language import VARIABLE, current_language, english, tr
 from simulator.errors import InputError, RunError
 from simulator.practice.knowledge import bugs as knowledge
 from simulator.practice.settings import CLOSING_PHRASES, USUAL_BUGS, BotSettings
@@ -172,7 +172,10 @@ def bot(
         bugs=tuple(bug or ()),
     )
     if save_dsl:
+        existed = save_dsl.is_file()
         _save_dsl(save_dsl, settings)
+        if existed:
+            typer.echo(tr("Replaced the earlier {file}.", file=save_dsl), err=True)
 
     async def serve() -> None:
         async with serving(settings, port) as url:

@@ -1,10 +1,13 @@
-"""Finds out that an output file cannot be written before the work that would fill it."""
+"""Finds out, before the work that would fill an output file, that it cannot or must not be written."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from simulator.core.language import english
 from simulator.errors import InputError
+from simulator.scenario.files.documents import read_document
 
 
 def check_destination(path: Path) -> None:
@@ -22,3 +25,38 @@ def check_destination(path: Path) -> None:
                 strerror=error.strerror,
             )
         ) from None
+
+
+def refuse_to_replace(path: Path, inputs: Iterable[Path]) -> None:
+    """What a user wrote cannot be made again. An input that is a folder stands for the files in it."""
+    if not path.is_file():
+        return
+    for source in inputs:
+        # A text that only looks like a path may be too long for one.
+        with suppress(OSError, ValueError):
+            if source.samefile(path) or (source.is_dir() and source.samefile(path.resolve().parent)):
+                raise InputError(
+                    english(
+                        "--out {path}: is an input, which would be lost. Choose another name, or add "
+                        "--force.",
+                        path=path,
+                    )
+                )
+    if _is_written_by_hand(path):
+        raise InputError(
+            english(
+                "--out {path}: is a scenario or other settings, which would be lost. Choose another name, "
+                "or add --force.",
+                path=path,
+            )
+        )
+
+
+def _is_written_by_hand(path: Path) -> bool:
+    if path.suffix.lower() != ".json":
+        return path.suffix.lower() in (".yaml", ".yml") or path.name == ".env"
+    try:
+        data = read_document(path)
+    except InputError:
+        return False
+    return isinstance(data, dict) and ("target" in data or "targets" in data)

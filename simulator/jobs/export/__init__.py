@@ -17,15 +17,16 @@ from simulator.jobs.export.files import with_copies_beside
 from simulator.jobs.export.jsonl import write_openai, write_sharegpt
 from simulator.jobs.export.layout import Layout
 from simulator.jobs.export.masking import masked_dialogue
+from simulator.jobs.export.protected import inputs_of, refuse_own_file
 from simulator.jobs.export.scenario import write_scenario
 from simulator.jobs.export.turn_table import write_csv
 from simulator.jobs.export.workbook import write_xlsx
 from simulator.jobs.report import open_run
-from simulator.store.destination import check_destination
+from simulator.store.destination import check_destination, refuse_to_replace
 from simulator.store.dialogues import Dialogue, answered_turns, dialogues
 from simulator.store.files import atomic_path
 from simulator.store.run import Run
-from simulator.store.schema import KEY, SCHEMAS
+from simulator.store.schema import KEY
 from simulator.views.names import listed, sentences
 
 _FORMAT_OF_SUFFIX = {
@@ -73,6 +74,7 @@ async def export_folder(
     attributes: bool = False,
     target: str | None = None,
     only: Selection = _EVERY,
+    force: bool = False,
 ) -> Exported:
     """If it is cancelled, it leaves no file."""
     cancelled = threading.Event()
@@ -86,6 +88,7 @@ async def export_folder(
             attributes=attributes,
             target=target,
             only=only,
+            force=force,
             cancelled=cancelled,
         )
 
@@ -101,6 +104,7 @@ def export_run(
     attributes: bool = False,
     target: str | None = None,
     only: Selection = _EVERY,
+    force: bool = False,
     cancelled: threading.Event | None = None,
 ) -> Exported:
     file_format = file_format or _FORMAT_OF_SUFFIX.get(out.suffix.lower())
@@ -122,7 +126,9 @@ def export_run(
                 names=", ".join(run.manifest.targets),
             )
         )
-    _refuse_own_file(run, out)
+    refuse_own_file(run, out)
+    if not force:
+        refuse_to_replace(out, inputs_of(run))
     check_destination(out)
     only = replace(only, targets=[target]) if target is not None else only
     if file_format == "scenario":
@@ -208,13 +214,3 @@ def _left_out(counts: dict[str, int]) -> str:
     reasons = listed(wording[reason] for reason in counts)
     said = tr("Left out {n:,}: {reasons}.", n=sum(counts.values()), reasons=reasons)
     return said if _NO_MESSAGE in counts else sentences(said, tr("--all keeps them."))
-
-
-def _refuse_own_file(run: Run, out: Path) -> None:
-    files = run.paths
-    own = [files.manifest_file, files.summary_file, files.report_file, files.persona_file]
-    own += [*map(files.table_file, SCHEMAS), *files.journal.glob("*"), *run.folder.glob("*.ledger")]
-    if out.resolve() in map(Path.resolve, own):
-        raise InputError(
-            english("--out {file}: is one of the run's own files. Choose another name.", file=out)
-        )
