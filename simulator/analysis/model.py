@@ -22,6 +22,7 @@ from simulator.analysis.compare.model import (
 )
 from simulator.analysis.coverage.model import Coverage
 from simulator.analysis.figures.labelled import Labelled
+from simulator.analysis.figures.reviewed import Reviewed
 from simulator.analysis.findings.model import Finding, Queue
 from simulator.analysis.realism.model import Realism
 from simulator.analysis.retest.model import Retest
@@ -210,6 +211,7 @@ class TargetFigures(HeadlineFigures, kw_only=True):
     errors: list[ErrorGroup]
     upload_ms: Distribution = field(default_factory=Distribution)
     realism: Realism | None = None
+    review: Reviewed | None = None
 
 
 class CapacityStep(Struct, kw_only=True):

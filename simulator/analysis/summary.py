@@ -12,6 +12,7 @@ from simulator.analysis.figures.errors import commonest_errors, is_dify
 from simulator.analysis.figures.judged import judged_figures
 from simulator.analysis.figures.labelled import labelled
 from simulator.analysis.figures.outages import outage_warnings
+from simulator.analysis.figures.reviewed import review_figures
 from simulator.analysis.figures.segments import retried
 from simulator.analysis.figures.target import Rows, requests_of
 from simulator.analysis.findings.find import findings_of
@@ -126,6 +127,7 @@ def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
     return TargetFigures(
         **msgspec.structs.asdict(headline),
         diversity=diversity_figures(run.scan("conversations"), run.scan("turns"), target),
+        review=review_figures(run, rows.conversations, target),
         realism=realism_figures(run, target),
         personas=rows.conversations["persona"].n_unique(),
         by_persona=personas,

@@ -15,8 +15,9 @@ from simulator.core.language import tr, translate
 from simulator.core.money.budget import Budget
 from simulator.core.timing.eventloop import run_sync
 from simulator.errors import DoppelsimError, ExitCode
+from simulator.jobs.judging import JudgingFailed, checks_due
 from simulator.jobs.report import open_run
-from simulator.jobs.run import NO_REPLY, JudgingFailed, judging_is_due
+from simulator.jobs.run import NO_REPLY
 from simulator.outputs.progress import ProgressOutput
 from simulator.outputs.stream import Output
 from simulator.scenario.secrets import withheld_keys
@@ -53,7 +54,8 @@ def run_in_terminal(
         started = _FolderOutput()
         try:
             run = run_sync(
-                job([ProgressOutput(view.show, warn), started], view), lambda: _give_up(started.folder)
+                job([ProgressOutput(view.show, warn, view.show_scoring), started], view),
+                lambda: _give_up(started.folder),
             )
         except KeyboardInterrupt:
             if started.folder is None:
@@ -120,7 +122,9 @@ def _phrase_never_came(run: Run, summary: Summary) -> bool:
 def _can_go_on(run: Run, summary: Summary) -> bool:
     counts = [target.termination_counts for target in summary.targets.values()]
     unfinished = any(count[cause] for count in counts for cause in RESUMED_CAUSES)
-    return unfinished or judging_is_due(run) or (run.status != "finished" and run.manifest.detail != NO_REPLY)
+    return (
+        unfinished or bool(checks_due(run)) or (run.status != "finished" and run.manifest.detail != NO_REPLY)
+    )
 
 
 def _resume_flags(run: Run) -> str:

@@ -69,8 +69,15 @@ class Notice(Struct):
     text: str
 
 
+class Scoring(Struct):
+    """The conversations are over, and the judge's model has answered so many of its calls."""
+
+    done: int
+    total: int
+
+
 WorkerEvent = ConversationStarted | TurnFinished | ConversationEnded
-Event = WorkerEvent | SegmentStarted | LoadSampled | Notice
+Event = WorkerEvent | SegmentStarted | LoadSampled | Notice | Scoring
 
 
 class Subscription(NamedTuple):

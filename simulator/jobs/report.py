@@ -110,7 +110,7 @@ def refresh_scores(run: Run) -> None:
         # Imported here, as it brings the model's client.
         from simulator.jobs.judge.tables import write_score_tables
 
-        write_score_tables(run)
+        write_score_tables(run, run.scenario)
 
 
 def _judge_was_killed(folder: RunFolder) -> bool:

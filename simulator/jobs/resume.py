@@ -12,9 +12,10 @@ from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.language import english
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
+from simulator.jobs.judging import check_judge_key, checks_due, finish_judging
 from simulator.jobs.report import note_kill, refresh_scores, write_report
 from simulator.jobs.retry import add_retry, any_ended_in, causes_to_retry, note_stalled, remaining_shard
-from simulator.jobs.run import check_judge_key, finish_judging, judging_is_due, run_and_finish
+from simulator.jobs.run import run_and_finish
 from simulator.outputs.stream import EventStream
 from simulator.runner.attachments import without_files
 from simulator.runner.executor import RunOptions
@@ -30,7 +31,15 @@ from simulator.store.restore import restore_journal
 from simulator.store.run import Run
 
 _MAY_CHANGE = (
-    *("budget.*", "thresholds*", "judge*", "load.concurrency", "load.rate_limit", "load.abort_when*"),
+    *(
+        "budget.*",
+        "thresholds*",
+        "judge*",
+        "review*",
+        "load.concurrency",
+        "load.rate_limit",
+        "load.abort_when*",
+    ),
     *(f"llm.{key}" for key in ("url", "concurrency", "rate_limit", "tokens_per_minute", "price*")),
     *(
         f"{section}.{key}"
@@ -77,7 +86,7 @@ async def _resume(
         run = await in_thread(lambda: _rewritten(folder, manifest))
         if causes:
             stream.warn(english("No conversation ended in a cause that --retry names."))
-        elif not judging_is_due(run):
+        elif not checks_due(run):
             stream.warn(english("This run is finished: no conversation is left to run."))
         return await finish_judging(run, scenario, stream, overrides)
     _refuse_if_not_resumable(folder, manifest)

@@ -17,6 +17,7 @@ from simulator.core.events import (
     Event,
     LoadSampled,
     Notice,
+    Scoring,
     SegmentStarted,
     Subscription,
     TurnFinished,
@@ -86,6 +87,7 @@ class LiveState(Struct):
     points: list[Point] = []
     conversations: list[LiveConversation] = []
     notices: list[str] = []
+    scoring: Scoring | None = None
 
 
 class LiveOutput(Output):
@@ -96,6 +98,7 @@ class LiveOutput(Output):
         ConversationEnded,
         LoadSampled,
         Notice,
+        Scoring,
         contents=True,
     )
 
@@ -137,7 +140,7 @@ class LiveOutput(Output):
         self._series.close_point(self._state.elapsed, self._state.live)
         self._save()
 
-    def _note(self, event: SegmentStarted | LoadSampled | Notice) -> None:
+    def _note(self, event: SegmentStarted | LoadSampled | Notice | Scoring) -> None:
         state = self._state
         if isinstance(event, LoadSampled):
             state.segment_elapsed, state.elapsed = event.elapsed, self._earlier_seconds + event.elapsed
@@ -149,6 +152,8 @@ class LiveOutput(Output):
             state.done += event.done_earlier
             state.done_earlier = state.done
             state.segments += 1
+        elif isinstance(event, Scoring):
+            state.scoring = event
         else:
             state.notices = [*state.notices, self._redactor.text(event.text)][:_MOST_NOTICES]
 

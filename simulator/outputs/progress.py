@@ -8,6 +8,7 @@ from simulator.core.events import (
     Event,
     LoadSampled,
     Notice,
+    Scoring,
     SegmentStarted,
     Subscription,
     TurnFinished,
@@ -21,10 +22,17 @@ _RATE_SECONDS, _SHORTEST_RATE_SECONDS = 3.0, 0.25
 
 
 class ProgressOutput(Output):
-    subscription = Subscription.to(SegmentStarted, TurnFinished, ConversationEnded, LoadSampled, Notice)
+    subscription = Subscription.to(
+        SegmentStarted, TurnFinished, ConversationEnded, LoadSampled, Notice, Scoring
+    )
 
-    def __init__(self, on_progress: Callable[[Progress], None], on_notice: Callable[[str], None]) -> None:
-        self._on_progress, self._on_notice = on_progress, on_notice
+    def __init__(
+        self,
+        on_progress: Callable[[Progress], None],
+        on_notice: Callable[[str], None],
+        on_scoring: Callable[[int, int], None],
+    ) -> None:
+        self._on_progress, self._on_notice, self._on_scoring = on_progress, on_notice, on_scoring
         self._counts: _Counts | None = None
 
     def write(self, events: Sequence[Event]) -> None:
@@ -32,6 +40,8 @@ class ProgressOutput(Output):
         for event in events:
             if isinstance(event, Notice):
                 self._on_notice(event.text)
+            elif isinstance(event, Scoring):
+                self._on_scoring(event.done, event.total)
             elif isinstance(event, SegmentStarted):
                 self._counts = _Counts(event)
             elif self._counts and isinstance(event, LoadSampled):

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from itertools import pairwise
 from random import Random
 from typing import Any
 
@@ -16,6 +18,20 @@ PATH = "/stand-in/v1"
 _VERDICT = {
     "en": "The stand-in model read nothing. This verdict is drawn by chance.",
     "ja": "代役モデルは会話を読んでいません。この判定はくじ引きです。",
+}
+_GRADE = {
+    "en": "The stand-in model only compared letters and numbers with the expected answer.",
+    "ja": "代役モデルは、文字と数字を想定回答と比べただけです。",
+}
+_NOTES = {
+    "unsupported": {
+        "en": "The stand-in model saw a number in a reply whose search found nothing.",
+        "ja": "代役モデルの判定です。検索結果がないのに、応答に数字があります。",
+    },
+    "repeats": {
+        "en": "The stand-in model saw the same reply earlier in the conversation.",
+        "ja": "代役モデルの判定です。この会話で前にも同じ応答がありました。",
+    },
 }
 _NAMES = {
     "en": ("Ada", "Ben", "Chloe", "Dev", "Elena", "Femi", "Grace", "Hugo", "Ines", "Jon", "Kim", "Luis"),
@@ -85,12 +101,27 @@ class StandInModel:
             answer = {name: persona.get(name, empty) for name, empty in _filled(schema, "").items()}
         elif "reworded" in properties:
             answer = self._wording(json.loads(asked.messages[-1].text)["question"])
+        elif "failures" in properties:
+            answer = {"failures": list(self._failures(json.loads(asked.messages[-1].text)["transcript"]))}
+        elif "result" in properties:
+            answer = {"reason": _GRADE[self._lang], "result": _result(**json.loads(asked.messages[-1].text))}
         elif "passed" in properties:
             passed = Random(asked.messages[-1].text).random() < _PASSING_SHARE
             answer = _filled(schema, _VERDICT[self._lang]) | {"passed": passed}
         else:
             answer = _filled(schema, self._next_line(asked))
         return json.dumps(answer, ensure_ascii=False)
+
+    def _failures(self, transcript: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        said = set()
+        for line in (line for line in transcript if "turn" in line):
+            reply, searches = line["bot"], line.get("searches", ())
+            invents = searches and not any(search["found"] for search in searches) and re.search(r"\d", reply)
+            if invents or reply in said:
+                kind = "unsupported" if invents else "repeats"
+                note = {"turn": line["turn"], "reason": _NOTES[kind][self._lang], "quote": reply[:40]}
+                yield note | {"kind": kind, "severity": "major" if invents else "minor"}
+            said.add(reply)
 
     def _next_line(self, asked: _Request) -> str:
         """From the script of the customer whom the prompt names, or whose first line was sent."""
@@ -121,6 +152,15 @@ class StandInModel:
             "description": " ".join(map(chance.choice, _TRAITS[self._lang])),
             "goal": chance.choice(chance.choice(self._people[:-1])["script"][0]),
         }
+
+
+def _result(question: str, expected_answer: str | None, reply: str) -> str:
+    """By the letter pairs of the expected answer, and its numbers."""
+    if expected_answer is None:
+        return "wrong" if re.search(r"\d", reply) else "no_answer"
+    wanted, given = (set(pairwise(text.casefold())) for text in (expected_answer, reply))
+    has_numbers = set(re.findall(r"\d+", expected_answer)) <= set(re.findall(r"\d+", reply))
+    return "right" if has_numbers and 2 * len(wanted & given) >= len(wanted) else "wrong"
 
 
 def _filled(schema: dict[str, Any], text: str) -> Any:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from simulator.analysis.figures.corrected import FEWEST_LABELS
 from simulator.analysis.figures.labelled import Labelled
 from simulator.core.language import tr, tr_plural
+from simulator.scenario.model import DEFAULT_TARGET
+from simulator.store.scores import JUDGE
 from simulator.views.names import listed
 from simulator.views.text import percent
-
-# With fewer, a share of agreement is uncertain by about 20 points or more.
-_FEW = 20
 
 
 def label_sentences(labels: Labelled | None) -> Iterator[str]:
@@ -25,8 +25,21 @@ def label_sentences(labels: Labelled | None) -> Iterator[str]:
         )
         if judge.missed:
             yield tr("The judge passed {n:,} of those labelled bad.", n=judge.missed)
-        if judge.n < _FEW:
+        if judge.n < FEWEST_LABELS:
             yield tr("That is too few to tell how far the judge can be trusted.")
     if len(labels.by_criterion) > 1:
         each = listed(f"{name} {found.agreed:,}/{found.n:,}" for name, found in labels.by_criterion.items())
         yield tr("Agreement by criterion: {criteria}.", criteria=each)
+    if review := labels.review:
+        yield tr("The review agrees with {agreed:,} of {n:,} labels.", agreed=review.agreed, n=review.n)
+        if review.n < FEWEST_LABELS:
+            yield tr("With {n} labels, its rate is corrected for its mistakes.", n=FEWEST_LABELS)
+    for check, by_target in labels.corrected.items():
+        for target, found in by_target.items():
+            said = tr(
+                "{check} fails {by_model} of the conversations. Corrected by the labels, {rate} fail "
+                "(95% interval: {low} to {high}).",
+                check=tr("The judge") if check == JUDGE else tr("The review"),
+                **{name: percent(getattr(found, name)) for name in found.__struct_fields__},
+            )
+            yield said if target == DEFAULT_TARGET else f"{target}: {said}"

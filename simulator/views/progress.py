@@ -48,6 +48,17 @@ class ProgressView:
         else:
             self._unprinted = progress
 
+    def show_scoring(self, done: int, total: int) -> None:
+        line = Text(tr("A model reads the replies: {done:,}/{total:,}", done=done, total=total))
+        if self._redraws:
+            self._live.start()
+            self._live.update(line, refresh=True)
+        elif done == total or clock.now() >= self._next_line:
+            if self._unprinted:
+                self._screen.print(progress_line(self._unprinted))
+            self._next_line, self._unprinted = clock.now() + _SECONDS_BETWEEN_LINES, None
+            self._screen.print(line)
+
 
 def progress_line(progress: Progress) -> Text:
     minutes, seconds = divmod(int(progress.elapsed), 60)

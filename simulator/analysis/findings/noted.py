@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import polars as pl
 
+from simulator.analysis.figures.reviewed import reviews
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.model import RunWarning
 from simulator.core.language import english
 from simulator.store.run import Run
-from simulator.store.scores import REVIEW, read_scores, released_notes
+from simulator.store.scores import released_notes
 
 
 class Kind(NamedTuple):
@@ -87,17 +88,22 @@ KINDS = {
 
 
 def noted_failures(rows: TargetRows) -> Iterator[Fault]:
-    marked = read_scores(rows.run).filter(is_one_of(rows.conversations), check=REVIEW, target=rows.target)
+    marked = reviews(rows.run).filter(is_one_of(rows.conversations), target=rows.target)
     failures = (
         rows.measured(marked.drop_nulls("turn")).with_columns(pl.col("kind").fill_null(OTHER)).collect()
     )
-    for (key,), group in failures.group_by("kind", maintain_order=True):
+    # Of a sample, the count is out of those that were read. Major failures make the first examples.
+    read = len(marked.drop_nulls("passed").select("conversation").unique().collect())
+    for (key,), group in failures.sort("severity", *TURN).group_by("kind", maintain_order=True):
+        affected = rows.conversations.filter(is_one_of(group))
+        if "major" not in group["severity"] and not rows.more_than_the_odd_one(affected):
+            continue
         _, name, advice = KINDS.get(key) or _named_by_model(rows.run, key)
         title = english(
             "Model-judged: {name}, in {count:,} of {total:,} conversations.",
             name=name,
-            count=group["conversation"].n_unique(),
-            total=len(rows.conversations),
+            count=len(affected),
+            total=read,
         )
         first = english("Read the examples first, since a model can be wrong.")
         yield Fault(
@@ -107,13 +113,13 @@ def noted_failures(rows: TargetRows) -> Iterator[Fault]:
             advice="{advice}",
             turns=group.select(*TURN, "reason", mark="quote"),
             values={"title": title, "advice": first + " " + advice if advice else first},
-            harm=1,
+            harm=2 if "major" in group["severity"] else 1,
             source="model",
         )
 
 
 def note_warnings(run: Run) -> Iterator[RunWarning]:
-    if unread := len(read_scores(run).filter(pl.col("passed").is_null(), check=REVIEW).collect()):
+    if unread := len(reviews(run).filter(pl.col("passed").is_null()).collect()):
         yield RunWarning(
             "model_notes_incomplete",
             english(

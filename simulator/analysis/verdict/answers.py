@@ -12,14 +12,13 @@ from simulator.analysis.figures.target import SUCCEEDED
 from simulator.analysis.verdict.case import Case, Check
 from simulator.analysis.verdict.model import Reason
 from simulator.analysis.verdict.questions import questions
+from simulator.analysis.verdict.review import MOST_UNREAD, review
 from simulator.core.language import english, english_plural
 from simulator.store.unmet import expectation_verdicts
 
 NOT_CHECKED = english("Nothing read them. Run `doppelsim findings --with-model`.")
 # What a script checks is chosen by hand, so it says nothing about the other replies.
 _FEWEST_EXPECTED = 0.5
-# What a judge could not read may be just where the bot went wrong.
-MOST_UNREAD = 0.1
 
 
 def expectations(case: Case) -> Iterator[Reason]:
@@ -86,4 +85,4 @@ def labels(case: Case) -> Iterator[Reason]:
         yield Reason("problems", text)
 
 
-CHECKS: tuple[Check, ...] = (questions, expectations, judgments, labels)
+CHECKS: tuple[Check, ...] = (questions, expectations, judgments, review, labels)

@@ -24,10 +24,10 @@ from simulator.scenario.overrides import Overrides
 from simulator.store.folder import RunFolder
 from simulator.store.judgments import Ledger, judgeable
 from simulator.store.run import Run
-from simulator.store.scores import JUDGE, REVIEW, TABLE_OF, read_scores
+from simulator.store.scores import ANSWER, JUDGE, REVIEW, TABLE_OF, read_scores
 
 # The checks of each command.
-BY_CRITERIA, FOR_FINDINGS = (JUDGE,), (REVIEW,)
+BY_CRITERIA, FOR_FINDINGS = (JUDGE,), (ANSWER, REVIEW)
 
 
 class Scored(NamedTuple):
@@ -101,21 +101,21 @@ async def score_run(
             with Ledger(folder) as ledger:
                 tally = await JudgeRunner(run, ledger, budget, model, alone=alone).answer(chosen, on_progress)
         finally:
-            write_score_tables(run)
+            write_score_tables(run, scenario, checks)
             run = write_report(run)
-    failure = _failure(tally) or (_doubt(run, tally) if REVIEW in checks else None)
+    failure = _failure(run, tally) or (_doubt(run, tally) if REVIEW in checks else None)
     return Scored(run, failure, _warnings(run, tally))
 
 
-def _failure(tally: Tally) -> str | None:
+def _failure(run: Run, tally: Tally) -> str | None:
     if tally.stopped:
         return english(
             "The model stopped early. {stopped} What it answered is kept, and is not paid for again.",
             stopped=tally.stopped,
         )
-    if not tally.total:
+    if not tally.total and judgeable(run).is_empty():
         return english("Nothing could be judged: no conversation has a reply and an ending of its own.")
-    if not tally.answered:
+    if tally.total and not tally.answered:
         return english("Nothing could be judged. {last_failure}", last_failure=tally.last_failure)
     return None
 
