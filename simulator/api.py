@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from simulator.core.asking import agree, refuse
 from simulator.core.timing.eventloop import run_sync
 from simulator.jobs.resume import resume_run
 from simulator.jobs.run import run_scenario
@@ -31,15 +32,20 @@ async def arun(
     dask: str | None = None,
     prometheus: int | None = None,
     otel: bool = False,
+    yes: bool = False,
 ) -> Run:
     """Runs a scenario on the caller's event loop. If cancelled, it writes what was finished first.
 
     `changes` are KEY=VALUE texts, as for --set. `target` replaces the scenario's target (a mapping gives
     several), and `persona` plays every persona that has no script. `prometheus` and `otel` are as the flags.
+    `yes` lets the messages of replayed real logs go to the judge's model.
 
     Raises InputError or RunError if the run cannot start. One that starts returns: see `Run.exit_code`.
     """
-    options, custom = RunOptions(workers, dask, (), prometheus, otel), _custom(target, persona)
+    options, custom = (
+        RunOptions(workers, dask, (), prometheus, otel, agree if yes else refuse),
+        _custom(target, persona),
+    )
     return await run_scenario(scenario, Path(out) if out else None, parse_changes(changes), options, custom)
 
 
@@ -54,6 +60,7 @@ def run(
     dask: str | None = None,
     prometheus: int | None = None,
     otel: bool = False,
+    yes: bool = False,
 ) -> Run:
     """`arun` on an event loop of its own. On Ctrl-C it writes what was finished, then raises."""
     return run_sync(
@@ -67,6 +74,7 @@ def run(
             dask=dask,
             prometheus=prometheus,
             otel=otel,
+            yes=yes,
         )
     )
 
@@ -82,12 +90,16 @@ async def aresume(
     dask: str | None = None,
     prometheus: int | None = None,
     otel: bool = False,
+    yes: bool = False,
 ) -> Run:
     """Finishes an interrupted run on the caller's event loop. Pass your own target or persona again.
 
     `retry` names endings, as for --retry, whose conversations are also held again.
     """
-    options, custom = RunOptions(workers, dask, (), prometheus, otel), _custom(target, persona)
+    options, custom = (
+        RunOptions(workers, dask, (), prometheus, otel, agree if yes else refuse),
+        _custom(target, persona),
+    )
     causes = [retry] if isinstance(retry, str) else retry or ()
     return await resume_run(Path(folder), parse_changes(changes), options, custom, causes)
 
@@ -103,6 +115,7 @@ def resume(
     dask: str | None = None,
     prometheus: int | None = None,
     otel: bool = False,
+    yes: bool = False,
 ) -> Run:
     """`aresume` on an event loop of its own."""
     return run_sync(
@@ -116,6 +129,7 @@ def resume(
             dask=dask,
             prometheus=prometheus,
             otel=otel,
+            yes=yes,
         )
     )
 

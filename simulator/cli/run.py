@@ -118,6 +118,7 @@ def resume(
             help="Also hold again what ended this way; `failed` is every failure of the bot. Repeatable.",
         ),
     ] = None,
+    yes: Yes = False,
     lang: Lang = None,
 ) -> None:
     """Finish an interrupted run. Only limits and keys may change.
@@ -127,6 +128,7 @@ def resume(
       doppelsim resume reports/survey --set budget.usd=10
       doppelsim resume reports/survey --retry connection_error
     """
+    from simulator.cli.asking import asker
     from simulator.cli.terminal import print_and_exit, run_in_terminal
     from simulator.jobs.resume import resume_run
     from simulator.runner.executor import RunOptions
@@ -134,11 +136,11 @@ def resume(
 
     choose_language(lang, run=run)
     start_practice(run=run)
-    overrides = parse_changes(changes)
+    overrides, ask = parse_changes(changes), asker(yes, unattended=False)
     print_and_exit(
         *run_in_terminal(
             lambda outputs, _: resume_run(
-                run, overrides, RunOptions(workers, dask, outputs, prometheus, otel), retry=retry or ()
+                run, overrides, RunOptions(workers, dask, outputs, prometheus, otel, ask), retry=retry or ()
             )
         )
     )

@@ -1,12 +1,21 @@
 """`retest`: holds the conversations behind a run's findings again, as a new run."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simulator.analysis.retest.baseline import known_faults, node_times, subjects_of, write_baseline
-from simulator.analysis.retest.model import Baseline
+from simulator.analysis.findings.kinds import kind_of
+from simulator.analysis.retest.baseline import (
+    MOST_CASES,
+    known_faults,
+    node_times,
+    subjects_of,
+    write_baseline,
+)
+from simulator.analysis.retest.model import Baseline, Subject
 from simulator.core.language import english
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
@@ -87,12 +96,30 @@ def baseline_and_scenario(old: Run, ids: Sequence[str]) -> tuple[Baseline, dict[
             case.person = places.get((case.conversation, subject.finding.target), -1)
     data = scenario_around(old, subjects, scripts)
     data["name"] = f"{(old.scenario.name or old.manifest.run).removesuffix('-retest')}-retest"
-    data["personas"] = [script.as_persona() for script in scripts]
+    repeated = _repeats(subjects)
+    data["personas"] = [scripts[place].as_persona() for place in (*range(len(scripts)), *repeated)]
+    if data["load"].get("conversations", 0) < len(data["personas"]):
+        data["load"].pop("conversations", None)
     for _, endpoint in endpoints_in(data):
         # A retest needs no DSL, so one that has moved does not stop it.
         if endpoint.get("dsl") and not Path(endpoint["dsl"]).is_file():
             del endpoint["dsl"]
     known = known_faults(old, [number for number, _ in places])
     return Baseline(
-        run=str(old.folder), people=len(scripts), subjects=subjects, known=known, node_ms=node_times(old)
+        run=str(old.folder),
+        people=len(data["personas"]),
+        repeated=repeated,
+        subjects=subjects,
+        known=known,
+        node_ms=node_times(old),
     ), data
+
+
+def _repeats(subjects: Sequence[Subject]) -> list[int]:
+    """The places of the scripts to send again, so that luck cannot pass for a fix."""
+    extra: Counter[int] = Counter()
+    for subject in subjects:
+        if subject.cases and subject.needed <= MOST_CASES and not kind_of(subject.finding).undecided:
+            rounds = math.ceil(subject.needed / len(subject.cases))
+            extra |= Counter({case.person: rounds - 1 for case in subject.cases if case.person >= 0})
+    return list(extra.elements())

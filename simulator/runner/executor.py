@@ -28,9 +28,8 @@ class RunOptions:
     outputs: Sequence[Output] = ()
     prometheus: int | None = None
     otel: bool = False
-    ask: Ask = agree
     # Whether real users' messages may go to the judge. With nobody to ask, they do not.
-    ask_for_logs: Ask = refuse
+    ask: Ask = refuse
     # Before a large run. Unlike `ask`, it agrees where nobody can answer.
     ask_if_large: Ask = agree
 

@@ -1,5 +1,6 @@
 """retest.json, which a retest keeps of the old run, and the typed form of `retest` in summary.json."""
 
+import math
 from typing import Literal
 
 from msgspec import Struct
@@ -45,10 +46,16 @@ class Subject(Struct, kw_only=True):
     in_flight: int = 0  # for a fault that load can cause: the load at which it showed
     refusals: list[str] = []  # for `gave_up`: the commonest replies that it followed, in any conversation
 
+    @property
+    def needed(self) -> int:
+        """Were the fault random, this many conversations would all miss it one time in twenty."""
+        return math.ceil(math.log(0.05) / math.log1p(-self.rate)) if 0 < self.rate < 1 else 1
+
 
 class Baseline(Struct, kw_only=True):
     run: str  # the old folder
     people: int
+    repeated: list[int] = []  # the last of the people are copies of those at these places
     subjects: list[Subject]
     known: dict[str, list[str]]  # by target: the ids of the faults that the old run had
     node_ms: dict[str, dict[str, float]]  # by target and node: the mean time in the old run

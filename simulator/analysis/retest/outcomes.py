@@ -10,11 +10,10 @@ from simulator.analysis.findings.find import faults_of
 from simulator.analysis.findings.kind import Replay, fixed_if
 from simulator.analysis.findings.kinds import kind_of
 from simulator.analysis.findings.model import Finding
-from simulator.analysis.findings.rule import TURN
+from simulator.analysis.findings.rule import TURN, finding_id
 from simulator.analysis.retest.baseline import StrictRows, exchanges_of, node_times, read_baseline
-from simulator.analysis.retest.model import Case, Exchange, Pair, Result, Retest, Retested, Subject
+from simulator.analysis.retest.model import Baseline, Case, Exchange, Pair, Result, Retest, Retested, Subject
 from simulator.core.language import english_template
-from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
 
 _RESULTS: tuple[Result, ...] = ("still_failing", "fixed", "not_reached")
@@ -35,12 +34,13 @@ _NOT_REACHED = english_template(
     "{not_reached:,} of {total:,} conversations no longer went where the fault was, so nothing is known."
 )
 _OF_THE_DSL: dict[Result, str] = {
-    "fixed": english_template("In the DSL, the condition can now hold."),
+    "fixed": english_template("A conversation now takes this branch."),
     "still_failing": english_template(
         "It is still in the DSL. If you changed the app, export `target.dsl` again."
     ),
     "not_reached": english_template(
-        "No DSL of the running app has this branch. Give one with `--set target.dsl=FILE`."
+        "No conversation took this branch, so nothing is known. Publish the app. If these people cannot take "
+        "it, aim new ones at it with `init --dsl`."
     ),
 }
 _NEEDS_LOAD = english_template(
@@ -53,7 +53,7 @@ def retest_of(run: Run, findings: Sequence[Finding]) -> Retest | None:
     """None for a run that is no retest. `findings` are the run's own."""
     if not (baseline := read_baseline(run)):
         return None
-    targets = {name: _NewRows(run, name, baseline.people) for name in run.manifest.targets}
+    targets = {name: _NewRows(run, name, baseline) for name in run.manifest.targets}
     times = node_times(run)
 
     def is_new(found: Finding) -> bool:
@@ -63,9 +63,9 @@ def retest_of(run: Run, findings: Sequence[Finding]) -> Retest | None:
     return Retest(
         run=baseline.run,
         findings=[
-            _retested(subject, targets[subject.finding.target])
-            if subject.cases
-            else _in_the_dsl(subject.finding, run, findings)
+            _in_the_dsl(subject.finding, run, findings)
+            if kind_of(subject.finding).needs == "dsl"
+            else _retested(subject, targets[subject.finding.target])
             for subject in baseline.subjects
         ],
         new=list(filter(is_new, findings)),
@@ -73,8 +73,8 @@ def retest_of(run: Run, findings: Sequence[Finding]) -> Retest | None:
 
 
 class _NewRows:
-    def __init__(self, run: Run, target: str, people: int) -> None:
-        self.people = people
+    def __init__(self, run: Run, target: str, baseline: Baseline) -> None:
+        self.people = people = baseline.people
         self.rows = rows = StrictRows(run, target)
         ended = rows.scan("conversations").select("conversation", "termination").collect()
         self.endings: dict[int, str] = dict(ended.iter_rows())
@@ -83,8 +83,9 @@ class _NewRows:
         self.peak: int = rows.scan("turns").select(pl.max("in_flight")).collect().item() or 0
         # With more conversations than people, the people come round again.
         self.numbers: defaultdict[int, list[int]] = defaultdict(list)
+        places = [*range(people - len(baseline.repeated)), *baseline.repeated]
         for number in self.endings:
-            self.numbers[number % people].append(number)
+            self.numbers[places[number % people]].append(number)
 
     def replay(self, subject: Subject, case: Case, number: int) -> Replay:
         pairs = [(old, self.exchanges.get(number, {}).get(old.turn)) for old in case.exchanges]
@@ -92,9 +93,10 @@ class _NewRows:
 
 
 def _in_the_dsl(finding: Finding, run: Run, findings: Sequence[Finding]) -> Retested:
-    """For a fault that no conversation shows."""
-    graph = read_graphs(run.paths).get(finding.target)
-    result = fixed_if(bool(graph and not graph.differences and finding.node_id in graph.by_id))
+    """A DSL can show that a branch is dead, but not that the published app has changed. Only a turn can."""
+    taken = run.scan("tags").filter(name="branch", target=finding.target, node_id=finding.node_id)
+    branches = taken.select("value").unique().collect()["value"]
+    result = fixed_if(any(finding_id(finding.kind, finding.node_id, one) == finding.id for one in branches))
     if any((found.id, found.target) == (finding.id, finding.target) for found in findings):
         result = "still_failing"
     named = {name: getattr(finding, name) for name in ("id", "kind", "target", "title")}
@@ -151,11 +153,9 @@ def _result(
     if new.peak < subject.in_flight * _LOAD_REACHED:
         return "not_reached", _NEEDS_LOAD.format(needed=subject.in_flight, peak=new.peak)
     reason = (_FIXED_IN_MOST if counts["still_failing"] else _FIXED).format_map(values)
-    # Were the fault to strike at random, this many conversations would all miss it one time in twenty.
-    needed = math.ceil(math.log(0.05) / math.log1p(-subject.rate)) if 0 < subject.rate < 1 else 1
-    if counts["fixed"] < needed:
-        rounds = math.ceil(needed / len(subject.cases))
-        reason += " " + _BY_CHANCE.format(share=subject.rate, needed=rounds * new.people)
+    if counts["fixed"] < subject.needed:
+        needed = math.ceil(subject.needed / counts["fixed"]) * max(len(new.endings), new.people)
+        return "not_reached", reason + " " + _BY_CHANCE.format(share=subject.rate, needed=needed)
     return "fixed", reason
 
 

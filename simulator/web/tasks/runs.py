@@ -1,8 +1,10 @@
 """The jobs that hold conversations."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from simulator.core.asking import agree
 from simulator.core.records import RunEstimate
 from simulator.store.folder import RunFolder
 
@@ -16,7 +18,9 @@ async def run(context: "JobContext", scenario: dict[str, Any]) -> None:
     from simulator.jobs.run import run_scenario
 
     context.start_practice(scenario)
-    await run_scenario(scenario, context.folder / str(context.job.run), options=context.options)
+    # The route has asked before real users' messages go to the judge.
+    options = replace(context.options, ask=agree)
+    await run_scenario(scenario, context.folder / str(context.job.run), options=options)
 
 
 async def resume(context: "JobContext", budget: dict[str, float | None], retry: list[str]) -> None:

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+import polars as pl
+
 from simulator.analysis.findings.kind import Kind
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, shortened
+from simulator.analysis.retest.model import Subject
 from simulator.core.language import english_template
 
 _DEAD = {
@@ -41,4 +44,9 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
             yield Fault("dead_branch", (item.node_id, item.branch), *words, nobody, values, item.node_id)
 
 
-KIND = Kind(_find, needs="dsl")
+def _prepare(subject: Subject, rows: TargetRows, _turns: pl.DataFrame) -> pl.DataFrame:
+    """Those who came to the condition may take the branch once it is mended."""
+    return rows.scan("nodes").filter(node_id=subject.finding.node_id).select(TURN).unique().collect()
+
+
+KIND = Kind(_find, needs="dsl", prepare=_prepare)
