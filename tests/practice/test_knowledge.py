@@ -53,7 +53,7 @@ async def test_a_run_finds_the_wrong_answers_and_their_causes(tmp_path):
     rows = run.answers.join(run.questions, on="question").select("ask", "result", "cause")
     found = {ask: (result, cause) for ask, result, cause in rows.iter_rows()}
     assert found["残業の上限は何時間ですか？"] == ("wrong", "not_used")
-    assert found["家で働くとお金はもらえますか？"] == ("wrong", "not_retrieved")
+    assert found["家で働くとお金はいくらもらえますか？"] == ("wrong", "not_retrieved")
     assert found["給与の支給日はいつですか？"] == ("wrong", "misrouted")
     assert [result for result, _ in found.values()].count("right") == 9
 

@@ -50,7 +50,7 @@ _ENGLISH: _Documents = {
             "The deadline for expenses is 5 days after you return.",
         ),
         "Salary": (
-            "Your salary is paid on day 25 of each month.",
+            "Your salary is paid on the 25th of each month.",
             "Salary statements are kept in the HR portal for 24 months.",
         ),
         "Overtime": ("The overtime limit is 45 hours a month.", "The overtime premium is 25%."),

@@ -10,7 +10,7 @@ from simulator.core.language import english, language_named, tr
 from simulator.errors import InputError
 from simulator.jobs.retest import baseline_and_scenario
 from simulator.jobs.scripts import keep_targets
-from simulator.practice.variables import BOT, FIXED_BOT, is_practice
+from simulator.practice.variables import BOT, FIXED_BOT, app_of, is_practice
 from simulator.scenario.checks import thresholds_of
 from simulator.scenario.model import Scenario
 from simulator.scenario.overrides import apply_overrides
@@ -105,7 +105,8 @@ async def start_retest(request: web.Request) -> web.Response:
     changes = {f"{key}.url": url for key in changed if url}
     dsl = body.dsl
     if body.fixed_practice_bot:
-        dsl = practice_dsl(workspace.folder, language_named(data.get("language")) or "en", is_fixed=True)
+        lang = language_named(data.get("language")) or "en"
+        dsl = practice_dsl(workspace.folder, lang, app_of(data), is_fixed=True)
     changes |= {f"{key}.dsl": str(workspace.path(dsl)) for key in changed if dsl}
     apply_overrides(bots, changes)
     job = workspace.jobs.start(

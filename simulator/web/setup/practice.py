@@ -30,7 +30,7 @@ def practice_app(app: str, lang: str) -> App:
     )
 
 
-def practice_dsl(folder: Path, lang: str, app: str = "support", *, is_fixed: bool) -> str:
+def practice_dsl(folder: Path, lang: str, app: str, *, is_fixed: bool) -> str:
     """Writes the file if it is missing, and returns its path from the folder."""
     path = f"uploads/practice-{app}-{'fixed-' * is_fixed}{lang}.yml"
     if not (folder / path).exists():
