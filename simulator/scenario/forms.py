@@ -1,11 +1,15 @@
 """The base of every section, and the keys that may be written in more than one form."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Tag
 
 from simulator.core.language import english
 from simulator.scenario.values import Words
+
+# By the type of the error, since pydantic gives its message back as plain text.
+FORM_FIXES: dict[str, str] = {}
 
 
 class Section(BaseModel):
@@ -31,11 +35,13 @@ def _one_item_is_a_list(value: Any) -> Any:
 
 
 def by_form(expected: str) -> Discriminator:
-    return Discriminator(
-        form_of,
-        custom_error_type="form",
-        custom_error_message=english("should be {expected}", expected=expected),
-    )
+    return choosing(form_of, english("should be {expected}", expected=expected))
+
+
+def choosing(form: Callable[[Any], str | None], fix: str) -> Discriminator:
+    kind = f"form_{len(FORM_FIXES)}"
+    FORM_FIXES[kind] = fix
+    return Discriminator(form, kind, fix)
 
 
 _NULL = {"type": "null"}

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from simulator.core.language import english
 from simulator.core.text.patterns import compiled
-from simulator.scenario.forms import LIST, MAPPING, SCALAR, Section, WordsList, by_form, form_of
+from simulator.scenario.forms import LIST, MAPPING, SCALAR, Section, WordsList, by_form, choosing, form_of
 from simulator.scenario.questions import Answer, Asking
 from simulator.scenario.template import fill_text
 from simulator.scenario.values import Words
@@ -91,12 +91,9 @@ def _form_of_line(value: Any) -> str | None:
 
 ScriptLine = Annotated[
     _Text | _Choices | Annotated[ScriptStep, MAPPING],
-    Discriminator(
+    choosing(
         _form_of_line,
-        custom_error_type="form",
-        custom_error_message=english(
-            "should be a message, a list of choices or a step with `say`. {quote}", quote=_QUOTE
-        ),
+        english("should be a message, a list of choices or a step with `say`. {quote}", quote=_QUOTE),
     ),
 ]
 

@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 
 from simulator.core.language import about, english, english_template, joined
 from simulator.errors import InputError, did_you_mean
+from simulator.scenario.forms import FORM_FIXES
 
 Model = TypeVar("Model", bound=BaseModel)
 _MOST_PROBLEMS = 8
@@ -84,7 +85,7 @@ def _fix(problem: ErrorDetails) -> str:
     if kind == "value_error":
         return str(context["error"]) + "."
     said = problem["msg"].replace("Input should", "should").replace(" after validation", "")
-    return _FIXES.get(kind, said) + "."
+    return joined(((_FIXES | FORM_FIXES).get(kind, said), "."), "")
 
 
 def _hint(model: type[BaseModel], path: list[Any]) -> str:

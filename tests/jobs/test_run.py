@@ -56,6 +56,7 @@ async def test_300_conversations_of_12_turns_at_150_at_once(tmp_path):
             "nodes.parquet",
             "report.html",
             "run.json",
+            "sentences.json",
             "summary.json",
             "tags.parquet",
             "turns.parquet",

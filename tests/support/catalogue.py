@@ -1,8 +1,11 @@
 """Finds the marked sentences in the source. `python -m tests.support.catalogue` updates ja.po with them."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from string import Formatter
 
@@ -10,7 +13,7 @@ import jinja2
 import polib
 from jinja2 import nodes
 
-from simulator.core.language.catalogue import STORED
+from simulator.core.language.catalogue import STORED, catalogue_of
 from simulator.views.html.messages import script_templates
 
 PACKAGE = Path(__file__).parents[2] / "simulator"
@@ -45,7 +48,22 @@ def marked_sentences(package=PACKAGE) -> list[Marked]:
 
 
 def _in_python(text, file) -> Iterator[Marked]:
-    calls = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)]
+    everything = list(ast.walk(ast.parse(text)))
+    calls = [node for node in everything if isinstance(node, ast.Call)]
+    flattened = [node.value for node in everything if isinstance(node, ast.FormattedValue)]
+    for call in (call for call in calls if getattr(call.func, "attr", None) == "join"):
+        flattened += [
+            part for given in call.args for part in getattr(given, "elts", [getattr(given, "elt", None)])
+        ]
+    for node in flattened:
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in (
+            "english",
+            "english_plural",
+            "about",
+        ):
+            yield Marked(
+                (), file, fault=f"{file}:{node.lineno}: this loses the template. Use `+` or `joined`"
+            )
     for call in sorted(calls, key=lambda node: (node.lineno, node.col_offset)):
         if isinstance(call.func, ast.Name) and call.func.id in MARKS:
             texts = [node.value if isinstance(node, ast.Constant) else None for node in call.args]
@@ -72,8 +90,6 @@ def _marked(function, texts, given, file, line) -> Marked:
         found.fault = f"{file}:{line}: the template has {sorted(names)}, but the call gives {given}"
     elif any(conversion for form in forms for *_, conversion in Formatter().parse(form)):
         found.fault = f"{file}:{line}: an English template takes no `!r` or `!t`"
-    elif found.stored and any(form != form.strip() for form in forms):
-        found.fault = f"{file}:{line}: a stored sentence cannot begin or end with a space"
     return found
 
 
@@ -122,6 +138,25 @@ def catalogue_text(sentences, translations) -> str:
             entry.msgstr = translations.get(source, "")
         catalogue.append(entry)
     return str(catalogue)
+
+
+def english_in(shown) -> list[str]:
+    """The English words of templates that a Japanese reader was shown."""
+    words = " ".join(re.findall(r"[\w']+", shown))
+    return [phrase for phrase in _english_phrases() if phrase in words]
+
+
+@cache
+def _english_phrases() -> set[str]:
+    """Any three words in a row that a template has, and no translation."""
+
+    def phrases(text):
+        for literal, *_ in Formatter().parse(text):
+            words = re.findall(r"[\w']+", literal)
+            yield from (" ".join(words[at : at + 3]) for at in range(len(words) - 2))
+
+    known = catalogue_of("ja").translations
+    return {*chain(*map(phrases, known))} - {*chain(*map(phrases, known.values()))}
 
 
 if __name__ == "__main__":

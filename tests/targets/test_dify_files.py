@@ -112,7 +112,7 @@ async def test_the_preflight_finds_the_one_persona_whose_input_does_not_fit(kind
     async with UploadingDify(form).running() as bot:
         keys = bot.scenario(target={"inputs": {"x": "{{ x }}"}})
         await preflight(prepare(keys | {"personas": fitting[:1]}))
-        with pytest.raises(InputError, match=f"^scenario: target.inputs.x, for the persona `Rare`: .*{said}"):
+        with pytest.raises(InputError, match=f"^scenario: target.inputs.x: for the persona `Rare`: .*{said}"):
             await preflight(prepare(keys | {"personas": [*fitting, rare]}))
 
 

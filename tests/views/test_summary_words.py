@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from simulator.analysis.model import CapacityStep, Distribution, ThresholdResult
 from simulator.analysis.summary import summarise
 from simulator.cli.commands import app
-from simulator.core.language import in_language, translate
+from simulator.core.language import english, in_language, translate
 from simulator.errors import InputError
 from simulator.views.limits import limit_sentence
 from simulator.views.names import short_names
@@ -20,7 +20,7 @@ from tests.support.runs import conversation, stored_run, turn
 
 
 def rows(good=0, failed=0, lost=0):
-    timeout = {"error": "timeout", "detail": "No whole reply in 3 s."}
+    timeout = {"error": "timeout", "detail": english("No whole reply in {timeout:g} s.", timeout=3)}
     made = [([turn()], {"termination": "stop_phrase"})] * good + [([turn(**timeout)], {})] * failed
     made += [([], {"termination": "persona_error"})] * lost
     return [conversation(number, requests, **fields) for number, (requests, fields) in enumerate(made)]

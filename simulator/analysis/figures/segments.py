@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from simulator.analysis.model import RunWarning
-from simulator.core.language import english
+from simulator.core.language import english, joined
 from simulator.core.records import Spend
 from simulator.scenario.model import Scenario
 from simulator.store.folder import Manifest
@@ -55,7 +55,7 @@ def segment_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame
         )
     if gaps := list(_cost_gaps(manifest, scenario, turns)):
         yield RunWarning(
-            "cost_incomplete", english("Tokens and cost are incomplete: {gaps}.", gaps="; ".join(gaps))
+            "cost_incomplete", english("Tokens and cost are incomplete: {gaps}.", gaps=joined(gaps, "; "))
         )
 
 

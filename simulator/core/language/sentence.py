@@ -66,12 +66,11 @@ def problems_by_key(text: str) -> Iterator[tuple[str | None, str, str]]:
 
 
 def joined(parts: Iterable[str], separator: str = " ") -> str:
-    """`separator.join(parts)`, for parts that may be sentences."""
+    """`separator.join(parts)`, for parts that may be sentences, also stored ones."""
     pieces = [piece for part in parts for piece in (separator, *_parts(part))][1:]
-    text = "".join(pieces)
-    if not any(isinstance(piece, Sentence) for piece in pieces):
-        return text
-    return Sentence(text, "", {str(place): piece for place, piece in enumerate(filter(None, pieces))})
+    return Sentence(
+        "".join(pieces), "", {str(place): piece for place, piece in enumerate(filter(None, pieces))}
+    )
 
 
 def edited(text: str, change: Callable[[str], str]) -> str:

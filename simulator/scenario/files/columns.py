@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
-from simulator.core.language import english
+from simulator.core.language import english, english_template
 from simulator.errors import InputError
 from simulator.scenario.files.expected import add_answers, expected_column, is_expected
 from simulator.scenario.files.file_columns import add_files, file_column, paths_in
@@ -48,12 +48,12 @@ class Table:
 
     where: str
     rows: Iterator[Row]
-    row_word: str = "row"
+    place: str = english_template("{path}, row {number}")
     # Where the comma is the decimal mark, a point may group thousands.
     decimal_comma: bool = False
 
     def at(self, row: Row) -> str:
-        return f"{self.where}, {self.row_word} {row.number}"
+        return self.place.format(path=self.where, number=row.number)
 
 
 def tidy(cell: str) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from simulator.core.language import english
+from simulator.core.language import english, english_template
 from simulator.errors import InputError
 from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, Row, Table, known_headers, tidy
 from simulator.scenario.files.text import read_text
@@ -31,7 +31,8 @@ def read_delimited(path: Path, encoding: str | None = None, score: HeaderScore =
         separator = max(
             preferred + _SEPARATORS, key=lambda candidate: _header_score(sample, candidate, score)
         )
-    return Table(str(path), _rows(text, separator, path), "line", decimal_comma=separator == ";")
+    place = english_template("{path}, line {number}")
+    return Table(str(path), _rows(text, separator, path), place, decimal_comma=separator == ";")
 
 
 def _header_score(sample: str, separator: str, score: HeaderScore) -> int:

@@ -61,7 +61,8 @@ def json_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[str, A
     # Not splitlines(), which also cuts at separators that JSON allows inside a text.
     for number, line in enumerate(io.StringIO(text), 1):
         if line.strip():
-            yield f"{path}, line {number}", parse_json(line.rstrip(), f"{path}, line {number}")
+            where = english("{path}, line {number}", path=path, number=number)
+            yield where, parse_json(line.rstrip(), where)
 
 
 def parse_json(text: str, where: str) -> Any:

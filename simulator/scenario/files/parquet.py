@@ -51,7 +51,7 @@ def parquet_personas(path: Path, used: Collection[str] = ()) -> Iterator[tuple[s
     columns = Columns(frame.columns, str(path), used)
     rows = frame.iter_rows() if frame.width else [()] * len(scripts)
     for number, (row, script) in enumerate(zip(rows, scripts, strict=True), 1):
-        where = f"{path}, row {number}"
+        where = english("{path}, row {number}", path=path, number=number)
         if persona := columns.persona(list(map(_text, row)), where, script):
             yield where, persona
 

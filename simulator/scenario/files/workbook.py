@@ -60,7 +60,10 @@ def read_sheets(path: Path) -> dict[str, tuple[list[Row], Table]]:
     for name, frame in frames.items():
         rows = _rows(frame)
         if top := list(islice(rows, HEADER_SEARCH_ROWS)):
-            found[name] = top, Table(f"{path}, sheet `{name}`", chain(top, rows))
+            found[name] = (
+                top,
+                Table(english("{path}, sheet `{name}`", path=path, name=name), chain(top, rows)),
+            )
     return found
 
 

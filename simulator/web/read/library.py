@@ -13,12 +13,14 @@ from aiohttp import web
 
 from simulator.analysis.model import Summary
 from simulator.analysis.summary import summarise
-from simulator.core.language import english
+from simulator.core.language import current_language, english, remember
+from simulator.core.language.stored import Packed, encode_apart, unpacked
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import FolderInUse, InputError
 from simulator.jobs.snapshot import Snapshot
 from simulator.store.folder import TABLES, Manifest, RunFolder
 from simulator.store.run import Run
+from simulator.store.sentences import read_sentences
 from simulator.views.html.served import ServedTranscripts
 from simulator.web.workspace import Workspace, workspace_of
 
@@ -49,6 +51,12 @@ class OpenedRun:
         return stored or summarise(self.run)
 
     @cached_property
+    def sentences(self) -> list[Packed]:
+        """An earlier release kept none, so they are made again. Its summary itself stays as it is."""
+        is_kept = read_sentences(self.run.folder) or self.state in ("running", "killed")
+        return [] if is_kept else encode_apart(summarise(self.run))[1]
+
+    @cached_property
     def transcripts(self) -> ServedTranscripts:
         return ServedTranscripts(self.run, self.summary)
 
@@ -65,6 +73,8 @@ class Library:
         stamp, opened = stamp_of(folder), self._opened.get(folder.path)
         if not opened or opened.stamp != stamp or (latest and opened.state == "running"):
             opened = OpenedRun(folder, stamp)
+        if current_language() != "en":
+            remember(map(unpacked, opened.sentences))
         with self._lock:
             self._opened[folder.path] = opened
             self._opened.move_to_end(folder.path)
