@@ -15,16 +15,14 @@ from simulator.core.timing.eventloop import in_thread
 
 _FLUSH_INTERVAL = 0.1
 _MOST_BUFFERED = 100_000
-# How long the end of a run waits for its outputs.
-_CLOSE_TIMEOUT = 5.0
 
 
 class Output(ABC):
     """`write` and `close` run in the output's own thread, and may block. They must not change an event."""
 
     subscription: Subscription
-    # For an output that needs more time to close than the others get.
-    close_timeout = 0.0
+    # How long the end of a run waits for it.
+    close_timeout = 5.0
 
     def open(self, warn: Callable[[str], None]) -> None:  # noqa: B027
         """Called before the run's first request, which an error here prevents. Any thread may call `warn`."""
@@ -115,7 +113,7 @@ class EventStream:
             for output in group:
                 output.closing.set()
             for output in group:
-                deadline = began + max(_CLOSE_TIMEOUT, output.output.close_timeout)
+                deadline = began + output.output.close_timeout
                 output.thread.join(max(deadline - clock.now(), 1.0))
                 if output.thread.is_alive():
                     self.warn(

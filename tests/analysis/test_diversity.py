@@ -5,7 +5,6 @@ from random import Random
 import msgspec
 import pytest
 
-from simulator.analysis.figures import diversity
 from simulator.analysis.figures.diversity import compression, distinct_2, diversity_figures
 from simulator.views.diversity import diversity_line
 from tests.support.runs import conversation, stored_run, turn
@@ -71,23 +70,23 @@ def test_japanese_is_counted_in_characters(tmp_path):
     assert "distinct-2 0.01 (people 0.51-0.54)" in diversity_line(figures)
 
 
-def test_a_sample_gives_the_figures_of_the_whole_and_the_same_each_time(tmp_path, monkeypatch):
+def test_a_sample_gives_the_figures_of_the_whole_and_the_same_each_time(tmp_path):
     chance, words = Random(0), [f"w{n}" for n in range(40)]
     rows = [
         talk(n, "hello there again", " ".join(chance.choices(words, k=8)), attributes=json.dumps({"n": n}))
-        for n in range(4000)
+        for n in range(7000)
     ]
-    whole = figures_of(tmp_path, rows)
-    monkeypatch.setattr(diversity, "_SAMPLE", 2000)
+    # These are few enough to be read whole.
+    whole = figures_of(tmp_path, rows[:4000])
     sampled = figures_of(tmp_path, rows)
     assert sampled == figures_of(tmp_path, rows)
     assert sampled.distinct_2 == pytest.approx(whole.distinct_2, abs=0.02)
     assert sampled.compression == pytest.approx(whole.compression, rel=0.03)
-    assert sampled.message_length == whole.message_length
+    assert sampled.message_length == msgspec.structs.replace(whole.message_length, n=14_000)
     assert (
         sampled.attribute_coverage["n"].distinct,
         len(sampled.attribute_coverage["n"].shares),
-    ) == (4000, 10)
+    ) == (7000, 10)
 
 
 def test_no_messages_is_not_measured(tmp_path):

@@ -12,6 +12,7 @@ from simulator.errors import InputError
 from tests.support.commands import doppelsim, started, until, write_scenario
 from tests.support.dify import KEY, FakeDify
 from tests.support.servers import completion, serve
+from tests.support.virtual import in_virtual_time
 
 WITH_KEY = f"target.api_key={KEY}"
 
@@ -119,8 +120,8 @@ async def test_a_request_that_never_connected_leaves_the_cost_complete(tmp_path,
     assert (run.turns["error"].item(), "cost_incomplete" in codes(run)) == ("timeout", warns)
 
 
-async def test_an_empty_quota_stops_the_run_and_a_resume_runs_those_again(tmp_path, monkeypatch):
-    monkeypatch.setattr("simulator.llm.failures._QUOTA_WINDOW", 0.1)
+@in_virtual_time
+async def test_an_empty_quota_stops_the_run_and_a_resume_runs_those_again(tmp_path):
     quota = [9]
 
     async def model(request):
@@ -135,7 +136,7 @@ async def test_an_empty_quota_stops_the_run_and_a_resume_runs_those_again(tmp_pa
         llm = {"model": "m", "url": url}
         scenario = bot.scenario({"conversations": 10, "concurrency": 2}, personas=["a nurse"], llm=llm)
         run = await simulator.arun(scenario, tmp_path / "run")
-        assert (run.exit_code, run.summary["targets"]["default"]["error_rate"], quota[0] >= -8) == (
+        assert (run.exit_code, run.summary["targets"]["default"]["error_rate"], quota[0] >= -32) == (
             3,
             0,
             True,

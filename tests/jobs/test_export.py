@@ -7,7 +7,6 @@ import pytest
 from simulator.cli.export import export as export_command
 from simulator.errors import InputError, RunError
 from simulator.jobs.export import export_run, workbook
-from simulator.store import dialogues
 from tests.support.runs import conversation, stored_run, turn
 
 AWKWARD = 'こんにちは "引用", \\ 😀\n二行目'
@@ -108,9 +107,11 @@ def test_the_limits_of_a_sheet_are_never_silent(tmp_path, monkeypatch):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.xlsx", "run"]
 
 
-def test_batches_split_no_conversation_and_mix_no_targets(tmp_path, monkeypatch):
-    monkeypatch.setattr(dialogues, "_BATCH_TURNS", 7)
-    said = {(n, t): [f"{t}{n}.{k}" for k in range(1 + n % 4)] for n in range(12) for t in ("old", "new")}
+def test_batches_split_no_conversation_and_mix_no_targets(tmp_path):
+    # More turns than one batch holds.
+    said = {
+        (n, t): [f"{t}{n}.{k}" for k in range(1 + n % 4 * 470)] for n in range(12) for t in ("old", "new")
+    }
     run = stored_run(tmp_path / "run", [talk(n, *texts, target=t) for (n, t), texts in said.items()])
     for target in (None, "new"):
         export_run(run, tmp_path / "a.jsonl", target=target)

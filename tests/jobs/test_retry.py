@@ -57,8 +57,7 @@ async def test_a_resume_does_not_hide_that_the_bot_had_stalled(tmp_path):
         assert endings(run) == ["script_end"] * 3 and "requests (3) were cancelled" in said[0]
 
 
-def test_a_restored_journal_gives_the_same_tables(tmp_path, monkeypatch):
-    monkeypatch.setattr("simulator.store.restore._BATCH_TURNS", 4)
+def test_a_restored_journal_gives_the_same_tables(tmp_path):
     details = {
         "nodes": [Node("n", "題", "llm", "succeeded", 0.1 + 0.2), Node(None, None, None, None, None)],
         "tags": [Tag(name="branch", value="z", node_id="n"), Tag(name="citation", value='{"a":"\u2028\n"}')],
@@ -69,6 +68,8 @@ def test_a_restored_journal_gives_the_same_tables(tmp_path, monkeypatch):
     rows = [
         conversation(n, requests, target=t, tags=[Tag(name="a", value=t)]) for n in (0, 1, 5) for t in "ba"
     ]
+    # More turns than one batch holds.
+    rows += [conversation(n, [turn(k) for k in range(1, 51)], target="a") for n in range(7, 97)]
     run = stored_run(tmp_path / "run", [*rows, conversation(6, [], target="b", termination="dropped")])
     before = {name: run.scan(name).collect() for name in SCHEMAS}
     restore_journal(run)

@@ -1,6 +1,5 @@
 import asyncio
 import socket
-import time
 
 import pytest
 from aiohttp import web
@@ -8,21 +7,16 @@ from aiohttp import web
 from simulator.core.masking.redaction import Redactor
 from simulator.core.money.budget import Budget
 from simulator.core.records import Spend
+from simulator.core.timing import clock
 from simulator.errors import BudgetSpent, ModelError, RunError
 from simulator.llm import client as llm
-from simulator.llm import failures
 from simulator.scenario.model import BudgetSettings, LlmSettings
 from tests.support.models import FakeModel
 from tests.support.servers import completion
+from tests.support.virtual import in_virtual_time
 
 HELLO = [{"role": "user", "content": "hello"}]
 KEY = "sk-test-0123456789abcdef"
-
-
-@pytest.fixture(autouse=True)
-def short_backoff(monkeypatch):
-    monkeypatch.setattr(failures, "_FIRST_BACKOFF", 0.002)
-    monkeypatch.setattr(failures, "_QUOTA_WINDOW", 0.5)
 
 
 def refusal(status, message="no", code=None, headers=None):
@@ -32,12 +26,13 @@ def refusal(status, message="no", code=None, headers=None):
 
 def timed(times, answer="ok"):
     def note(body):
-        times.append(time.perf_counter())
+        times.append(clock.now())
         return answer(body) if callable(answer) else answer
 
     return note
 
 
+@in_virtual_time
 async def test_a_call_is_billed_and_the_scenarios_params_win():
     server, budget, bills = FakeModel(completion("hi", 1000, 500, "length")), Budget(), []
     settings = {"api_key": KEY, "price": {"input": 1, "output": 4}, "params": {"top_p": 0.5}}
@@ -48,6 +43,7 @@ async def test_a_call_is_billed_and_the_scenarios_params_win():
     assert bills == [budget.model] == [Spend(1500, 0.003, 1, 0)]
 
 
+@in_virtual_time
 async def test_unreported_usage_is_estimated_so_that_a_budget_still_ends():
     server = FakeModel(lambda _: completion("x" * 300, prompt_tokens=None))
     budget = Budget(BudgetSettings(tokens=200))
@@ -59,20 +55,21 @@ async def test_unreported_usage_is_estimated_so_that_a_budget_still_ends():
     assert (budget.model, len(server.bodies)) == (Spend(218, 0.0, 2, 2), 2)
 
 
+@in_virtual_time
 async def test_retry_after_delays_every_call():
     times = []
     server = FakeModel(timed(times, refusal(429, headers={"Retry-After": "0.3"})), timed(times))
     async with server.connected(concurrency=1) as model:
         await asyncio.gather(model.complete(HELLO), model.complete(HELLO))
-    assert len(times) == 3 and times[1] - times[0] >= 0.3
+    assert len(times) == 3 and round(times[1] - times[0], 6) >= 0.3
 
 
-async def test_backoff_doubles(monkeypatch):
-    monkeypatch.setattr(failures, "_FIRST_BACKOFF", 0.04)
+@in_virtual_time
+async def test_backoff_doubles():
     times = []
     async with FakeModel(*[timed(times, refusal(503))] * 3, timed(times)).connected() as model:
         assert (await model.complete(HELLO)).text == "ok"
-    assert all(times[n + 1] - times[n] >= 0.028 * 2**n for n in range(3))
+    assert all(times[n + 1] - times[n] >= 0.37 * 2**n for n in range(3))
 
 
 @pytest.mark.parametrize(
@@ -86,6 +83,7 @@ async def test_backoff_doubles(monkeypatch):
         (refusal(400, "bad field"), 1, "refused the request"),
     ],
 )
+@in_virtual_time
 async def test_failures_of_one_call_leave_the_next_alone(answer, tries, message):
     server = FakeModel(*[answer] * tries, "ok")
     async with server.connected() as model:
@@ -96,6 +94,7 @@ async def test_failures_of_one_call_leave_the_next_alone(answer, tries, message)
         assert (await model.complete(HELLO)).text == "ok"
 
 
+@in_virtual_time
 async def test_a_silent_model_times_out():
     budget, bills = Budget(), []
     async with FakeModel(lambda _: asyncio.sleep(30)).connected(budget, timeout=0.05) as model:
@@ -121,6 +120,7 @@ async def test_a_silent_model_times_out():
         (refusal(307, headers={"Location": "/elsewhere"}), r"llm\.url"),
     ],
 )
+@in_virtual_time
 async def test_a_permanent_error_stops_everything(answer, message):
     server = FakeModel(answer)
     async with server.connected() as model:
@@ -132,6 +132,7 @@ async def test_a_permanent_error_stops_everything(answer, message):
     assert server.bodies == []
 
 
+@in_virtual_time
 async def test_a_server_that_is_not_there():
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
@@ -142,6 +143,7 @@ async def test_a_server_that_is_not_there():
 
 
 @pytest.mark.parametrize(("limit", "calls"), [(3, 12), (None, 150)])
+@in_virtual_time
 async def test_concurrency_is_reached_and_not_passed(limit, calls):
     full = asyncio.Event()
 
@@ -158,15 +160,17 @@ async def test_concurrency_is_reached_and_not_passed(limit, calls):
 
 
 @pytest.mark.parametrize("limit", [{"rate_limit": "20/s"}, {"tokens_per_minute": 48_000}])
+@in_virtual_time
 async def test_rate_limits_allow_no_burst(limit):
     """Either limit is a call every 50 ms, at 40 tokens a call."""
     async with FakeModel("ok").connected(**limit) as model:
-        start = time.perf_counter()
+        start = clock.now()
         await asyncio.gather(*(model.complete(HELLO) for _ in range(7)))
-    assert time.perf_counter() - start >= 0.29
+    assert clock.now() - start >= 0.29
 
 
 @pytest.mark.parametrize("status", [200, 400, 401, 500])
+@in_virtual_time
 async def test_an_echoed_key_is_masked(status):
     async with FakeModel(
         refusal(status, f"bad key {KEY}"),

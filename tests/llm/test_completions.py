@@ -10,10 +10,10 @@ from aiohttp import web
 from simulator.core.money.budget import Budget
 from simulator.core.text.reasoning import without_reasoning
 from simulator.errors import ModelError, RunError
-from simulator.llm import failures
 from tests.support.models import FakeModel
 from tests.support.servers import completion, serve
 from tests.support.turns import one_turn
+from tests.support.virtual import in_virtual_time
 
 OPENAI = {"type": "openai", "model": "m"}
 HELLO = [{"role": "user", "content": "hello"}]
@@ -22,11 +22,6 @@ PRICE = {"input": 1e6, "output": 2e6}
 TOOL = [{"id": "1", "type": "function", "function": {"name": "look_up", "arguments": "{}"}}]
 THINKING = {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}
 both_ways = pytest.mark.parametrize("stream", [False, True])
-
-
-@pytest.fixture(autouse=True)
-def short_backoff(monkeypatch):
-    monkeypatch.setattr(failures, "_FIRST_BACKOFF", 0.001)
 
 
 def events(*values, end="\n"):
@@ -69,6 +64,7 @@ async def as_model(answer, stream=False, budget=None, **settings):
         {"content": "<|channel|>analysis<|message|>hm<|end|><|start|>assistant<|channel|>final<|message|>Hi"},
     ],
 )
+@in_virtual_time
 async def test_reasoning_is_never_the_message(message, stream):
     turn = await as_bot(answering(message), stream)
     assert (turn.error, turn.bot_message, turn.reasoning) == (None, "Hi", "hm")
@@ -92,6 +88,7 @@ async def test_reasoning_is_never_the_message(message, stream):
         ({"tool_calls": TOOL}, "stop", "tool_calls"),
     ],
 )
+@in_virtual_time
 async def test_half_a_message_fails_by_name_and_is_billed(more, finish, named, stream):
     answer, budget = answering({"content": "Let me"} | more, finish), Budget()
     turn = await as_bot(answer, stream, price=PRICE)
@@ -104,6 +101,7 @@ async def test_half_a_message_fails_by_name_and_is_billed(more, finish, named, s
 
 @both_ways
 @pytest.mark.parametrize("finish", ["length", "MAX_TOKENS", "model_length"])
+@in_virtual_time
 async def test_a_reply_cut_by_its_limit_is_tagged(finish, stream):
     answer = answering({"content": "Hi"}, finish)
     turn = await as_bot(answer, stream)
@@ -125,6 +123,7 @@ async def test_a_reply_cut_by_its_limit_is_tagged(finish, stream):
         ({"input_tokens": 30, "output_tokens": 10}, 40, 50),
     ],
 )
+@in_virtual_time
 async def test_every_billed_token_counts(usage, tokens, cost, stream):
     answer, budget = answering({"content": "Hi"}, usage=usage), Budget()
     turn = await as_bot(answer, stream, price=PRICE)
@@ -133,6 +132,7 @@ async def test_every_billed_token_counts(usage, tokens, cost, stream):
 
 
 @pytest.mark.parametrize("body", [{"choices": []}, {"error": {"message": "upstream broke"}}])
+@in_virtual_time
 async def test_a_body_that_cannot_be_used_is_billed(body):
     def answer(_):
         return web.json_response(body | {"usage": USAGE})
@@ -160,6 +160,7 @@ ODD = {"index": None, "message": {"content": "Hi"}, "delta": {"content": ""}, "f
     ],
     ids=range(6),
 )
+@in_virtual_time
 async def test_a_body_that_the_package_reads(body, headers):
     def answer(_):
         return web.Response(body=body, headers={"Content-Type": "application/json"} | headers)
@@ -190,6 +191,7 @@ STREAMS = [
 
 @pytest.mark.parametrize("content_type", ["text/event-stream", "application/json", "text/plain"])
 @pytest.mark.parametrize("body", STREAMS, ids=range(len(STREAMS)))
+@in_virtual_time
 async def test_a_stream_that_the_package_reads(body, content_type):
     def answer(_):
         return web.Response(body=body, content_type=content_type)
@@ -202,6 +204,7 @@ async def test_a_stream_that_the_package_reads(body, content_type):
     assert turn.chunks == 2
 
 
+@in_virtual_time
 async def test_the_model_follows_a_redirect_only_on_its_own_server():
     def redirect(to):
         return lambda _: web.Response(status=308, headers={"Location": to})
@@ -217,6 +220,7 @@ async def test_the_model_follows_a_redirect_only_on_its_own_server():
 
 
 @pytest.mark.parametrize(("status", "told", "tries"), [(400, "true", 2), (503, "false", 1), (503, "", 2)])
+@in_virtual_time
 async def test_x_should_retry_decides(status, told, tries):
     def server():
         refusal = web.json_response(

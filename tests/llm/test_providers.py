@@ -14,12 +14,12 @@ import simulator
 from simulator.analysis.transcripts.notes import stored_notes
 from simulator.core.masking.redaction import Redactor
 from simulator.core.money.budget import Budget
-from simulator.llm import failures
 from simulator.llm.client import ChatModel
 from simulator.scenario.model import LlmSettings
 from tests.support.dify import FakeDify
 from tests.support.models import FakeModel
 from tests.support.servers import completion, serve
+from tests.support.virtual import in_virtual_time
 
 DOC = (Path(__file__).parents[2] / "docs" / "providers.md").read_text()
 SET_UPS = dict(re.findall(r"### (\w+)\n\n```yaml\n(.*?)```", DOC, re.DOTALL))
@@ -103,12 +103,8 @@ def stand_ins():
     }
 
 
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(failures, "_FIRST_BACKOFF", 0.002)
-
-
 @pytest.mark.parametrize("name", stand_ins())
+@in_virtual_time
 async def test_a_set_up_plays_judges_and_is_the_bot(name, tmp_path, monkeypatch):
     for variable in re.findall(r"\$\{(\w+)\}", SET_UPS[name]):
         monkeypatch.setenv(variable, KEY)
@@ -135,6 +131,7 @@ async def test_a_set_up_plays_judges_and_is_the_bot(name, tmp_path, monkeypatch)
     assert STRAY not in str(model.headers_seen + bot.headers_seen)
 
 
+@in_virtual_time
 async def test_the_environments_headers_go_with_its_key_and_address(monkeypatch):
     server = stand_ins()["Ollama"]
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
@@ -158,6 +155,7 @@ def refusal(status, message):
 
 
 @pytest.mark.parametrize("status", [400, 403])
+@in_virtual_time
 async def test_a_failure_of_every_call_stops_the_run(tmp_path, status):
     calls = []
 
@@ -174,6 +172,7 @@ async def test_a_failure_of_every_call_stops_the_run(tmp_path, status):
     ("others", "status", "message", "exit_code"),
     [(3, 403, "Flagged", 0), (3, 400, "maximum context length", 0), (1, 403, "Flagged", 3)],
 )
+@in_virtual_time
 async def test_a_lost_persona_stops_nothing_but_a_large_loss_is_no_pass(
     tmp_path, others, status, message, exit_code
 ):
@@ -187,6 +186,7 @@ async def test_a_lost_persona_stops_nothing_but_a_large_loss_is_no_pass(
     assert run.exit_code == exit_code and "persona_failed" in str(run.summary)
 
 
+@in_virtual_time
 async def test_a_reply_that_failed_without_its_usage_warns(tmp_path):
     cut = b'data: {"choices": [{"delta": {"content": "Let me"}, "finish_reason": "abort"}]}\n\n'
     answers = [web.Response(body=cut, content_type="text/event-stream"), completion("Hi")]
@@ -204,6 +204,7 @@ async def test_a_reply_that_failed_without_its_usage_warns(tmp_path):
     assert run.turns["error"].to_list() == [None, "bot_error"] and "cost_incomplete" in str(run.summary)
 
 
+@in_virtual_time
 async def test_a_reply_cut_by_its_limit_shows_in_the_transcript(tmp_path):
     async def bot(_):
         return completion("Let me", finish_reason="length")
@@ -212,3 +213,15 @@ async def test_a_reply_cut_by_its_limit_shows_in_the_transcript(tmp_path):
         scenario = {"target": {"type": "openai", "model": "m", "url": url}, "personas": [{"script": ["a"]}]}
         run = await simulator.arun(scenario, tmp_path / "run")
     assert list(stored_notes(run, [0]).values()) == [[("finish_reason", "length")]]
+
+
+async def test_a_model_that_only_streams(tmp_path):
+    async def model(request):
+        assert (await request.json())["stream"] is True
+        chunk = {"choices": [{"delta": {"content": "Hello there."}, "finish_reason": "stop"}]}
+        return web.Response(text=f"data: {json.dumps(chunk)}\n\n", content_type="text/event-stream")
+
+    async with FakeDify(turns=1).running() as bot, serve(model) as url:
+        llm = {"model": "m", "url": url, "params": {"stream": True}}
+        run = await simulator.arun(bot.scenario(personas=["a nurse"], llm=llm), tmp_path / "run")
+    assert run.turns["user_message"].to_list() == ["Hello there."]

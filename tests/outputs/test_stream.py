@@ -21,6 +21,7 @@ class Failing(Recorder):
 
 class Stuck(Recorder):
     release = threading.Event()
+    close_timeout = 0.1
 
     def write(self, events):
         self.release.wait(60)
@@ -63,8 +64,7 @@ async def test_no_event_is_made_without_a_listener():
     assert (len(rows), {len(update.events) for update in updates}) == (1, {0})
 
 
-async def test_a_failing_or_stuck_output_changes_nothing_and_is_named_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(stream, "_CLOSE_TIMEOUT", 0.1)
+async def test_a_failing_or_stuck_output_changes_nothing_and_is_named_once(tmp_path):
     good = Recorder(TurnFinished, Notice)
     try:
         run = await run_with(tmp_path, Failing(TurnFinished), Stuck(TurnFinished), good)
@@ -75,12 +75,11 @@ async def test_a_failing_or_stuck_output_changes_nothing_and_is_named_once(tmp_p
     assert (notices.count("Failing failed"), notices.count("Stuck did not finish")) == (1, 1)
 
 
-async def test_a_full_buffer_drops_events_and_says_so(monkeypatch):
-    monkeypatch.setattr(stream, "_MOST_BUFFERED", 10)
+async def test_a_full_buffer_drops_events_and_says_so():
     slow, notices = Recorder(ConversationStarted), Recorder(Notice)
     events = stream.EventStream([slow, notices])
-    for number in range(50):
+    for number in range(100_050):
         events.publish([ConversationStarted(number, "default", "someone", "{}", None)])
     async with events:
         pass
-    assert (len(slow.events), ["too slow" in notice.text for notice in notices.events]) == (10, [True])
+    assert (len(slow.events), ["too slow" in notice.text for notice in notices.events]) == (100_000, [True])

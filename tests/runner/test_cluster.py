@@ -190,8 +190,7 @@ def test_which_clusters_are_in_clear():
     assert not is_in_clear(safe) and is_in_clear([*safe, "tcp://10.0.0.2:1"]) and is_in_clear(["box:1"])
 
 
-async def test_a_missing_scheduler_is_reported_before_any_message(tmp_path, monkeypatch):
-    monkeypatch.setattr("simulator.runner.cluster._CONNECT_TIMEOUT", 0.3)
+async def test_a_missing_scheduler_is_reported_before_any_message(tmp_path):
     async with FakeDify().running() as bot:
         with pytest.raises(simulator.RunError, match="no scheduler answers"):
             await simulator.arun(bot.scenario(), tmp_path / "run", dask=f"tcp{closed_port_url()[4:-3]}")

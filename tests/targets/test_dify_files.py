@@ -7,6 +7,7 @@ from simulator.errors import InputError
 from simulator.runner.setup import prepare
 from simulator.runner.targets import preflight
 from tests.support.uploads import IMAGES, PNG, RECEIPT, UploadingDify
+from tests.support.virtual import in_virtual_time
 
 URL = "http://127.0.0.1:9/far.png?sign=abc"
 
@@ -28,6 +29,7 @@ def scenario(bot, script, load=None, **target):
     return bot.scenario(load, target, personas=[{"name": "Aki", "script": script}])
 
 
+@in_virtual_time
 async def test_each_user_uploads_once_and_no_reply_timing_holds_the_upload():
     script = [{"say": "look", "files": ["写真 1.PNG", URL]}, "and", {"say": "again", "files": "写真 1.PNG"}]
     async with UploadingDify([RECEIPT], upload_delay=0.4).running() as bot:
@@ -48,7 +50,9 @@ async def test_each_user_uploads_once_and_no_reply_timing_holds_the_upload():
     assert [took and took >= 395 for took in files["upload_ms"]] == [True, True, None, None]
     uploads = run.summary["targets"]["default"]["upload_ms"]
     assert (uploads["n"], uploads["max"]) == (4, run.files["upload_ms"].max())
-    assert run.turns.filter(turn=1).select("latency_ms", "late_ms").max_horizontal().max() < 790
+    assert run.turns.filter(turn=1).select("latency_ms", "late_ms").max_horizontal().max() == pytest.approx(
+        0, abs=50
+    )
 
 
 @pytest.mark.parametrize(

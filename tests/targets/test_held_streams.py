@@ -12,6 +12,7 @@ from simulator.targets.wire import background
 from tests.support.dify import CLOSING, KEY, FakeDify, frame, streaming
 from tests.support.servers import serve
 from tests.support.turns import rows_of, talk
+from tests.support.virtual import in_virtual_time
 
 REPLY = frame("message", answer="hi", conversation_id="c", task_id="t1") + frame("message_end")
 
@@ -24,8 +25,8 @@ def interrupt_when(condition):
     return lambda update: WorkerCommand(Halt("interrupted") if condition() else None)
 
 
-async def test_the_load_is_kept_and_late_nodes_are_recorded_without_keys(monkeypatch):
-    monkeypatch.setattr(background, "_READ_AFTER_CLOSING", 1.0)
+@in_virtual_time
+async def test_the_load_is_kept_and_late_nodes_are_recorded_without_keys():
     late = frame("node_finished", data={"node_id": "late", "title": KEY})
     async with answering(REPLY, 0.3, late, 60).running() as bot:
         rows = await rows_of(bot.scenario({"conversations": 3, "concurrency": 1}))
@@ -34,9 +35,10 @@ async def test_the_load_is_kept_and_late_nodes_are_recorded_without_keys(monkeyp
     assert KEY not in repr(rows)
     # Each was sent while the streams before it were still open.
     assert bot.peak_active == 9
-    assert all(turn.in_flight == 1 and turn.latency_ms < 300 for turn in turns)
+    assert all(turn.in_flight == 1 and turn.latency_ms == pytest.approx(0, abs=20) for turn in turns)
 
 
+@in_virtual_time
 async def test_late_usage_reaches_the_row_and_the_budget():
     chunks = [
         {"choices": [{"delta": {"content": "hi"}, "finish_reason": "stop"}]},
@@ -51,56 +53,50 @@ async def test_late_usage_reaches_the_row_and_the_budget():
     assert rows.checkpoint.bot == Spend(14, 0.0, 2, 0)
 
 
+@in_virtual_time
 async def test_a_failed_workflow_still_waits_for_the_reply_that_follows_it():
     failed = frame("workflow_finished", data={"status": "failed", "error": "x"})
     row = await talk(streaming(frame("message", answer="hi"), failed, 0.1, frame("message_end")))
     assert row.termination == "script_end"
 
 
-async def test_held_streams_do_not_pile_up(monkeypatch):
-    monkeypatch.setattr(background, "_SPARE_STREAMS", 3)
-    monkeypatch.setattr(background, "_READ_AFTER_CLOSING", 0.5)
+@in_virtual_time
+async def test_held_streams_do_not_pile_up():
     async with answering(REPLY, 60).running() as bot:
-        rows = await rows_of(bot.scenario({"conversations": 10, "concurrency": 1}))
-    assert sum(row.turns for row in rows) == 30
-    assert bot.peak_active < 10
+        rows = await rows_of(bot.scenario({"conversations": 80, "concurrency": 1}))
+    assert sum(row.turns for row in rows) == 240
+    assert 200 <= bot.peak_active < 210
 
 
-@pytest.mark.parametrize("usual_end", [0.01, 30])
+@pytest.mark.parametrize("takes", [0, 0.08], ids=["after the wait for the end", "during that wait"])
 @pytest.mark.parametrize(("text", "ending"), [(CLOSING, "stop_phrase"), ("go on", "cancelled")])
-async def test_a_finished_reply_stays_finished_and_is_not_stopped(monkeypatch, usual_end, text, ending):
-    monkeypatch.setattr(background, "_USUAL_END", usual_end)
+@in_virtual_time
+async def test_a_finished_reply_stays_finished_and_is_not_stopped(takes, text, ending):
     reply = frame("message", answer=text, task_id="t1") + frame("message_end")
-    updates = []
-
-    def after_some_updates():
-        updates.extend(bot.bodies[:1])
-        return len(updates) > 2
-
-    async with answering(reply, 60).running() as bot:
-        scenario = bot.scenario({"think_time": 0 if usual_end > 1 else 30})
-        (row,) = await rows_of(scenario, on_update=interrupt_when(after_some_updates))
+    # The first update comes after 0.1 s, and a turn waits 0.05 s for the end of its stream.
+    async with answering(takes, reply, 60).running() as bot:
+        scenario = bot.scenario({"think_time": 0 if takes else 30})
+        (row,) = await rows_of(scenario, on_update=interrupt_when(lambda: True))
     assert (row.termination, [turn.bot_message for turn in row.requests]) == (ending, [text])
     assert (len(bot.bodies), bot.stops) == (1, [])
 
 
-async def test_grace_keeps_a_finished_reply_and_stops_an_unfinished_one(monkeypatch):
-    monkeypatch.setattr(background, "_USUAL_END", 30)
+@in_virtual_time
+async def test_grace_keeps_a_finished_reply_and_stops_an_unfinished_one():
     begun = frame("message", answer=CLOSING, task_id="t1")
 
     async def only_the_first_ends(request, body):
         return await streaming(begun + frame("message_end") * (len(bot.bodies) == 1), 60)(request)
 
     async with FakeDify(interfere=only_the_first_ends).running() as bot:
-        rows = await rows_of(bot.scenario({"concurrency": 2, "duration": 0.7, "grace": 0}))
+        rows = await rows_of(bot.scenario({"concurrency": 2, "duration": 0.03, "grace": 0}))
     by_ending = {row.termination: row for row in rows}
     assert sorted(by_ending) == ["cancelled", "stop_phrase"]
     assert bot.stops == [("/v1/chat-messages/t1/stop", {"user": by_ending["cancelled"].remote_user})]
 
 
-async def test_stop_requests_share_one_deadline(monkeypatch):
-    monkeypatch.setattr(background, "_POSTS_AT_ONCE", 2)
-    monkeypatch.setattr(background, "_LONGEST_WAIT_FOR_POSTS", 0.1)
+@in_virtual_time
+async def test_stop_requests_share_one_deadline():
     posts, begun = background.BackgroundPosts(), []
 
     async def never_answered():
@@ -110,4 +106,4 @@ async def test_stop_requests_share_one_deadline(monkeypatch):
     for _ in range(1000):
         posts.add(never_answered)
     await posts.close()
-    assert len(begun) == 2
+    assert len(begun) == 256

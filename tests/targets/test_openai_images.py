@@ -4,13 +4,17 @@ import asyncio
 import base64
 import json
 
+import pytest
+
 from tests.support.servers import completion
 from tests.support.turns import talk
 from tests.support.uploads import PNG
+from tests.support.virtual import in_virtual_time
 
 URL = "https://127.0.0.1:9/far"
 
 
+@in_virtual_time
 async def test_images_are_content_parts_that_stay_in_the_history_and_are_timed_apart(tmp_path):
     bodies, image = [], PNG * 60
 
@@ -30,4 +34,5 @@ async def test_images_are_content_parts_that_stay_in_the_history_and_are_timed_a
         (len(image), False),
         (None, True),
     ]
-    assert first.files[0].upload_ms > 450 > max(first.latency_ms, second.latency_ms)
+    timings = (first.files[0].upload_ms, first.latency_ms, second.latency_ms)
+    assert timings == pytest.approx((500, 0, 0), abs=100)
