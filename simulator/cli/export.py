@@ -29,7 +29,7 @@ def export(
         ),
     ] = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="Keep failed, looping and duplicate conversations.")
+        bool, typer.Option("--all", help="Keep failed, looping, cut-off and duplicate conversations.")
     ] = False,
     attributes: Annotated[
         bool,
@@ -50,7 +50,7 @@ def export(
     force: Force = False,
     lang: Lang = None,
 ) -> None:
-    """Write the conversations as a dataset, without failed, looping or duplicate ones.
+    """Write the conversations as a dataset, without failed, looping, cut-off or duplicate ones.
 
     --cause, --persona, --finding and --label can be repeated. One that asks for failures keeps them.
     --format scenario writes the conversations behind findings as a test that fails while they stand.

@@ -74,6 +74,11 @@ def is_gone(subject: Subject, _node: str | None) -> list[str]:
     return [f"findings.{subject.finding.id} == 0"]
 
 
+def no_apology(*_: object) -> list[str]:
+    """For a failure, which an apology in its place does not mend."""
+    return ["findings.no_answer == 0"]
+
+
 def nothing(*_: object) -> list[Any]:
     return []
 
@@ -87,6 +92,8 @@ class Kind:
     ranks_first: bool = False  # however rare it is
     # What it is found in. Without that, it is not looked for, and its absence is no pass.
     needs: Literal["requests", "checks", "dsl"] = "requests"
+    # Set where its replies are no use in a dataset: the turns that have one. `export` leaves them out.
+    spoils: Callable[[TargetRows], pl.DataFrame] | None = None
 
     # Before a retest or an export: adds to the subject what it takes to see the fault again, and returns
     # the turns that show it. It gets the old run's rows, and the fault's turns.

@@ -59,6 +59,9 @@ def finding_id(kind: str, *key: object) -> str:
 class TargetRows:
     """One target's rows, without the warm-up. What several rules need is read once."""
 
+    # In a retest, where one conversation is enough for a fault.
+    is_strict = False
+
     def __init__(self, run: Run, target: str, coverage: TargetCoverage | None = None) -> None:
         self.run, self.target, self.coverage = run, target, coverage
         self._scan = cache(run.scan)
@@ -144,6 +147,8 @@ class TargetRows:
 
     def more_than_the_odd_one(self, some: pl.DataFrame) -> bool:
         """For what a person may also do to a healthy bot. `some` has one row for each conversation."""
+        if self.is_strict:
+            return not some.is_empty()
         total = len(self.conversations)
         if len(some) < _FEWEST:
             return len(some) > total / 2

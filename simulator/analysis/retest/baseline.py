@@ -21,10 +21,7 @@ _FILE = "retest.json"
 
 
 class StrictRows(TargetRows):
-    """For the rules that let the odd conversation pass. In a retest, one is enough."""
-
-    def more_than_the_odd_one(self, some: pl.DataFrame) -> bool:
-        return not some.is_empty()
+    is_strict = True
 
 
 def subjects_of(run: Run, ids: Sequence[str] = (), among: pl.DataFrame | None = None) -> list[Subject]:

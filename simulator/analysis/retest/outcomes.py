@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from simulator.analysis.findings.find import faults_of
-from simulator.analysis.findings.kind import Replay, fixed_if
+from simulator.analysis.findings.kind import Kind, Replay, fixed_if
 from simulator.analysis.findings.kinds import kind_of
+from simulator.analysis.findings.kinds.no_answer import reasons_in
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TURN, finding_id
 from simulator.analysis.retest.baseline import StrictRows, exchanges_of, node_times, read_baseline
@@ -110,7 +111,7 @@ def _retested(subject: Subject, new: _NewRows) -> Retested:
     for case in subject.cases:
         numbers = new.numbers[case.person]
         outcomes += [
-            (("still_failing" if n in again else kind.outcome(new.replay(subject, case, n))), case, n)
+            (("still_failing" if n in again else _outcome(kind, new.replay(subject, case, n))), case, n)
             for n in numbers
         ]
         if not numbers:
@@ -135,6 +136,17 @@ def _retested(subject: Subject, new: _NewRows) -> Retested:
         conversations=counts,
         replies=[pair for pair in pairs if different[pair.old, pair.new] is pair][:_PAIRS],
     )
+
+
+def _outcome(kind: Kind, replay: Replay) -> Result:
+    """An apology mends nothing. A failure that became one still stands; any other fault is hidden by it."""
+    if (result := kind.outcome(replay)) != "fixed":
+        return result
+    reasons = reasons_in(replay)
+    if "error" in reasons:
+        return "still_failing" if kind.part == "errors" else "not_reached"
+    # A failed request may have hidden that the bot has no answer, or the fix may be these words.
+    return fixed_if(not (reasons and kind.part == "errors"))
 
 
 def _result(

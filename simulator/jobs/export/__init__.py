@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from simulator.analysis.findings.kinds import kind_named
+from simulator.analysis.findings.rule import TargetRows, is_one_of
 from simulator.analysis.transcripts.picking import Selection, matching
-from simulator.core.language import english, tr, tr_plural
+from simulator.core.finding_kinds import FINDING_KINDS
+from simulator.core.language import english, tr, tr_plural, translate
 from simulator.core.timing.eventloop import finish_before_cancelling, in_thread
 from simulator.errors import InputError, RunError, did_you_mean
 from simulator.jobs.export.files import with_copies_beside
@@ -192,12 +195,25 @@ def _choose(
     )
     asked_for = pl.col("termination").is_in(causes) & ~(tests[1] & tests[2])
     left_out = {}
-    for reason, keeps in zip(_REASONS, tests, strict=True):
+    for reason, keeps in (*zip(_REASONS, tests, strict=True), *((name, ~has) for name, has in _spoiled(run))):
         kept = left.filter(keeps | asked_for)
         if len(kept) < len(left):
             left_out[reason] = len(left) - len(kept)
         left = kept
     return left, left_out
+
+
+def _spoiled(run: Run) -> Iterator[tuple[str, pl.Expr]]:
+    """For each kind of finding whose replies are no use as data: whether a conversation has one."""
+    for name in FINDING_KINDS:
+        if spoils := kind_named(name).spoils:
+            yield (
+                name,
+                pl.any_horizontal(
+                    (pl.col("target") == target) & is_one_of(spoils(TargetRows(run, target)))
+                    for target in run.manifest.targets
+                ),
+            )
 
 
 def _left_out(counts: dict[str, int]) -> str:
@@ -211,6 +227,8 @@ def _left_out(counts: dict[str, int]) -> str:
         "duplicate": tr("{n:,} duplicate", n=counts.get("duplicate", 0)),
         _NO_MESSAGE: tr("{n:,} without a message", n=counts.get(_NO_MESSAGE, 0)),
     }
+    for name in counts.keys() & FINDING_KINDS:
+        wording[name] = tr("{n:,} with {fault}", n=counts[name], fault=translate(FINDING_KINDS[name]))
     reasons = listed(wording[reason] for reason in counts)
     said = tr("Left out {n:,}: {reasons}.", n=sum(counts.values()), reasons=reasons)
     return said if _NO_MESSAGE in counts else sentences(said, tr("--all keeps them."))

@@ -24,7 +24,7 @@ async function download() {
   const { el } = App, { found, total } = lastResult, leaving = new AbortController();
   const filtered = el("label", { class: "check" }, el("input", { type: "checkbox", name: "filtered", checked: true }),
     trPlural("Only the {n} conversation that the filters show, of {total}", "Only the {n} conversations that the filters show, of {total}", found, { total }));
-  const clean = App.checkbox("clean", tr("Leave out failed, looping and duplicate conversations"));
+  const clean = App.checkbox("clean", tr("Leave out failed, looping, cut-off and duplicate conversations"));
   const adapt = ({ elements }) => {
     filtered.hidden = elements.kind.value === "report" || found === total;
     clean.hidden = elements.kind.value === "report";
