@@ -7,6 +7,8 @@ FINDING_KINDS = {
     "node_failed": english("failed nodes"),
     "request_failed": english("failed requests"),
     "wrong_answer": english("wrong answers"),
+    "no_answer": english("replies with no answer"),
+    "cut_off": english("cut-off replies"),
     "stuck": english("stuck replies"),
     "never_closes": english("no closing phrase"),
     "gave_up": english("people who gave up"),

@@ -2,13 +2,17 @@
 
 import polars as pl
 
-from simulator.core.endings import BOT_OUTCOMES
+from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.store.schema import KEY
 
 
 def with_unmet(checks: pl.LazyFrame, conversations: pl.LazyFrame) -> pl.LazyFrame:
-    """Adds `unmet`. An expectation that was never checked is unmet if the bot ended the conversation."""
-    endings = conversations.select(*KEY, by_bot=pl.col("termination").is_in(BOT_OUTCOMES))
+    """Adds `unmet`. An expectation that was never checked is unmet if the bot ended the conversation.
+
+    A failed request is no wrong reply: it counts as an error, and leaves the expectation unchecked.
+    """
+    ending = pl.col("termination")
+    endings = conversations.select(*KEY, by_bot=ending.is_in(BOT_OUTCOMES) & ~ending.is_in(BOT_FAILURES))
     joined = checks.join(endings, on=KEY, maintain_order="left")
     return joined.with_columns(unmet=pl.coalesce(~pl.col("passed"), "by_bot")).drop("by_bot")
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from simulator.analysis.compare.result import compare_runs
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.retest.baseline import MOST_CASES, write_baseline
 from simulator.analysis.transcripts.picking import Selection
-from simulator.core.records import Check, Node
+from simulator.core.records import Check, Node, Tag
 from simulator.jobs.export import export_run
 from simulator.jobs.report import open_run, write_report
 from simulator.jobs.retest import baseline_and_scenario
@@ -190,3 +191,66 @@ def test_a_finding_with_no_conversation_can_be_exported_by_its_id(tmp_path):
     (found,) = findings_of(run)
     file = export_run(run, tmp_path / "out.yaml", only=Selection(findings=[found.id])).file
     assert f"findings.{found.id} == 0" in file.read_text()
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected", "code"),
+    [
+        ("Sorry, an error occurred.", "still_failing", 1),
+        ("申し訳ありませんが、お答えできません。", "not_reached", 1),
+        ("It is 30 days.", "fixed", 0),
+    ],
+)
+def test_an_apology_mends_no_failure(tmp_path, reply, expected, code):
+    old = [conversation(0, [turn(error="http_error", http_status=500, detail="HTTP 500: boom")])]
+    new = people(1, reply, checks=[Check(check="matches: .*", passed=True)])
+    assert result(retested(tmp_path, old, new))[0] == expected
+    test = load_scenario(export_run(open_run(tmp_path / "old"), tmp_path / "test.yaml").file)
+    assert write_report(stored_run(tmp_path / "ci", new, {"thresholds": test.thresholds})).exit_code == code
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"), [("I cannot help with that.", "still_failing"), ("It is 30 days.", "fixed")]
+)
+def test_a_refusal_in_other_words_is_still_no_answer(tmp_path, reply, expected):
+    assert result(retested(tmp_path, people(3, "I don't know."), people(3, reply)))[0] == expected
+
+
+def test_a_cut_reply_is_fixed_when_it_goes_on(tmp_path):
+    old = people(1, "First, send the", tags=[Tag(name="finish_reason", value="length")])
+    assert result(retested(tmp_path / "a", old, old)) == ("still_failing", 1)
+    assert result(retested(tmp_path / "b", old, people(1, "First, send the form."))) == ("fixed", 0)
+
+
+def test_one_fixed_among_findings_that_were_not_reached_is_no_pass(tmp_path):
+    def rows(first, path):
+        others = [turn(bot_message=text, nodes=nodes(*path)) for text in first[1:]]
+        return [conversation(n, [one]) for n, one in enumerate([turn(bot_message=first[0]), *others])]
+
+    old = rows(["Hi {{#a.b#}}", "Traceback (most recent call last):", "<|im_end|>"], "ab")
+    run = retested(tmp_path, old, rows(["Hi Ann", "Hi", "Hi"], "cd"))
+    assert [item["result"] for item in run.summary["retest"]["findings"]] == ["fixed", *["not_reached"] * 2]
+    assert run.exit_code == 3
+
+
+@pytest.mark.parametrize("is_fixed", [False, True])
+def test_against_a_retest_only_what_was_tried_again_can_change(tmp_path, is_fixed):
+    def rows(numbers, *replies):
+        def turns(number):
+            return [turn(n, bot_message=text.format("ab" * number)) for n, text in enumerate(replies, 1)]
+
+        return [conversation(number, turns(number)) for number in numbers]
+
+    stuck, healthy = ["Pardon?"] * 3, ["Hi {}", "Well {}", "Bye {}"]
+    old = rows(range(20), *healthy) + rows(range(20, 30), *stuck) + rows(range(30, 40), "Hi {{{{#a.b#}}}}")
+    old = stored_run(tmp_path / "old", old)
+    ids = [found.id for found in findings_of(old) if found.kind == "stuck"]
+    baseline, data = baseline_and_scenario(old, ids)
+    again = rows(range(10), *(healthy if is_fixed else stuck))
+    new = stored_run(tmp_path / "new", again, data, plan_id="another")
+    write_baseline(new.folder, baseline)
+    for first, second, change in ((old, new, "went"), (new, old, "appeared")):
+        compared = compare_runs(first, second)
+        assert [(row.change, row.finding.kind) for row in compared.findings] == [(change, "stuck")] * is_fixed
+        assert compared.changed_replies.total == (30 if is_fixed else 0)
+        assert is_fixed or "canned_replies" not in [warning.code for warning in compared.warnings]

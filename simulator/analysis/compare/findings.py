@@ -6,6 +6,7 @@ from simulator.analysis.chance import fisher_p
 from simulator.analysis.compare.estimates import ALPHA
 from simulator.analysis.compare.metrics import SHARE_MARGIN
 from simulator.analysis.compare.model import ChangedFinding
+from simulator.analysis.compare.retests import untold
 from simulator.analysis.compare.versions import Version
 from simulator.analysis.findings.model import Finding
 from simulator.store.run import Run
@@ -22,6 +23,11 @@ def changed_findings(
         before, after = (
             {f.id: f for f in findings[v.run] if f.target == v.target and f.source in sources}
             for v in (old, new)
+        )
+        skipped = untold(old, findings[old.run], set(after), is_later=False)
+        skipped |= untold(new, findings[new.run], set(before), is_later=True)
+        before, after = (
+            {name: f for name, f in own.items() if name not in skipped} for own in (before, after)
         )
         changes += [
             ChangedFinding(old.name, new.name, "appeared", f) for f in after.values() if f.id not in before

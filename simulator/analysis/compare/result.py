@@ -18,6 +18,7 @@ from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.regressions import both_broken, is_real, withhold_gains
 from simulator.analysis.compare.replays import source_numbers, stored_personas
 from simulator.analysis.compare.replies import changed_replies
+from simulator.analysis.compare.retests import retested_numbers
 from simulator.analysis.compare.rows import criteria_of, metric_rows
 from simulator.analysis.compare.sides import Side
 from simulator.analysis.compare.versions import Version, versions_to_compare
@@ -155,9 +156,9 @@ def _pairs_of_two_runs(compared: Sequence[tuple[Side, Side]], baseline: Run, can
     if not paired and all(run.scenario.replay for run in runs):
         # The seed does not change what a replay sends.
         paired = stored_personas(baseline) == stored_personas(candidate) != []
-    if not paired and (sources := source_numbers(candidate, baseline)) is not None:
+    if not paired and (sources := _sources(candidate, baseline)) is not None:
         compared, paired = [(old, new.as_replay(sources)) for old, new in compared], True
-    if not paired and (sources := source_numbers(baseline, candidate)) is not None:
+    if not paired and (sources := _sources(baseline, candidate)) is not None:
         compared, paired = [(old.as_replay(sources), new) for old, new in compared], True
     pairs = [Pair.of(*both, paired=paired) for both in compared]
     if ran_together(*runs):
@@ -166,6 +167,11 @@ def _pairs_of_two_runs(compared: Sequence[tuple[Side, Side]], baseline: Run, can
     levels = {(stage.concurrency, stage.arrival_rate) for stage in stages}
     same_stages = len(levels) > 1 and stages == candidate.scenario.load.stages
     return [replace(pair, apart="stages" if same_stages else "steady load") for pair in pairs]
+
+
+def _sources(again: Run, source: Run) -> pl.Series | None:
+    found = retested_numbers(again, source)
+    return source_numbers(again, source) if found is None else found
 
 
 def _whole_run_warnings(runs: Sequence[Run]) -> Iterator[RunWarning]:

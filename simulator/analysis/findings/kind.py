@@ -74,9 +74,9 @@ def is_gone(subject: Subject, _node: str | None) -> list[str]:
     return [f"findings.{subject.finding.id} == 0"]
 
 
-def no_apology(*_: object) -> list[str]:
+def is_mended(subject: Subject, node: str | None) -> list[str]:
     """For a failure, which an apology in its place does not mend."""
-    return ["findings.no_answer == 0"]
+    return [*is_gone(subject, node), "findings.no_answer == 0"]
 
 
 def nothing(*_: object) -> list[Any]:

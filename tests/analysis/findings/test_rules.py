@@ -27,8 +27,10 @@ def kinds(path, conversations, scenario=None):
 @pytest.mark.parametrize(("bug", "lang"), list(zip(KINDS, ["en", "ja"] * 5, strict=False)))
 def test_a_planted_bug_is_one_finding_about_the_conversations_that_met_it(tmp_path, bug, lang):
     run, touched = support_run(tmp_path, bug, lang=lang, conversations=76)
-    (finding,) = findings_of(run)
-    assert finding.kind == KINDS[bug]
+    *refusals, finding = sorted(findings_of(run), key=lambda found: found.kind != "no_answer")
+    # The people of `unhelpful` give up because they get no answer.
+    assert (finding.kind, bool(refusals)) == (KINDS[bug], bug == "unhelpful")
+    assert all(found.kind == "no_answer" for found in refusals)
     assert set(turns_behind(run)["conversation"]) == touched[bug.partition("=")[0]]
     assert finding.examples
     for example in finding.examples:
@@ -72,7 +74,12 @@ def test_a_closing_phrase_counts_only_where_the_scenario_has_one(tmp_path):
     [
         ("abc", ["No."] * 3, {}, ["stuck"]),
         ("ab", ["No."] * 2, {}, ["stuck"]),
-        ("abc", [f"Sorry, it went wrong (ref {{n}}f{step}e9)." for step in range(3)], {}, ["stuck"]),
+        (
+            "abc",
+            [f"Sorry, it went wrong (ref {{n}}f{step}e9)." for step in range(3)],
+            {},
+            ["no_answer", "stuck"],
+        ),
         ("abc", ["No."] * 3, {"repeats": 0}, []),
         ("aaa", ["No."] * 3, {}, []),
         ("abc", ["Yes.", "No.", "No."], {}, []),

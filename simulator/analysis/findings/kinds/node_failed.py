@@ -7,7 +7,7 @@ import polars as pl
 
 from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.figures.target import FAILED
-from simulator.analysis.findings.kind import Kind, Replay, fixed_if, no_apology, node_ran
+from simulator.analysis.findings.kind import Kind, Replay, fixed_if, is_mended, node_ran
 from simulator.analysis.findings.rule import NODE_TITLE, REQUEST, TURN, Fault, TargetRows, shortened
 from simulator.core.language import english, english_template
 
@@ -127,5 +127,5 @@ KIND = Kind(
     "errors",
     outcome=lambda replay: fixed_if(bool(node_times(replay))),
     expect=node_ran,
-    thresholds=no_apology,
+    thresholds=is_mended,
 )

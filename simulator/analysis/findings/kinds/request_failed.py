@@ -6,7 +6,7 @@ import polars as pl
 
 from simulator.analysis.figures.errors import advice_for
 from simulator.analysis.figures.target import FAILED
-from simulator.analysis.findings.kind import Kind, Replay, fixed_if, is_gone, no_apology
+from simulator.analysis.findings.kind import Kind, Replay, fixed_if, is_mended
 from simulator.analysis.findings.kinds.node_failed import NO_ERROR, commonest, failed_runs
 from simulator.analysis.findings.rule import (
     NODE_TITLE,
@@ -127,8 +127,4 @@ def _outcome(replay: Replay) -> Result:
     return fixed_if(0 < len(passed) == len(replay.pairs))
 
 
-def _thresholds(subject: Subject, node: str | None) -> list[str]:
-    return [*is_gone(subject, node), *no_apology()]
-
-
-KIND = Kind(_find, "errors", prepare=_at_its_load, outcome=_outcome, thresholds=_thresholds)
+KIND = Kind(_find, "errors", prepare=_at_its_load, outcome=_outcome, thresholds=is_mended)
