@@ -120,7 +120,9 @@ def rates(seeds: int) -> None:
     for bug, (kind, node_id) in EXPECTED.items():
         runs = list(planted(bug, seeds))
         named = [sum((f.kind, f.node_id) == (kind, node_id) for f in findings) for _, findings in runs]
-        others = sum(len(findings) for _, findings in runs) - sum(named)
+        # The people of `unhelpful` give up because they get no answer, so that finding is right too.
+        also = "no_answer" if bug == "unhelpful" else None
+        others = sum(f.kind != also for _, findings in runs for f in findings) - sum(named)
         hits += map(bool, named)
         unaided += [bool(count) and bug not in NEEDS_EXPECT for count in named]
         touched = fmean(count for count, _ in runs) / CONVERSATIONS

@@ -1,5 +1,7 @@
 """The result of a retest in the terminal, with old and new replies side by side."""
 
+from itertools import zip_longest
+
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -15,7 +17,7 @@ RESULTS = {
     "not_reached": english("not reached"),
 }
 _STYLES = {"fixed": "bold green", "still_failing": "bold red", "not_reached": "bold yellow"}
-_PAIRS, _LONGEST = 2, 240
+_PAIRS, _LONGEST, _BEFORE_CHANGE = 2, 240, 30
 
 
 def headline(retest: Retest) -> str:
@@ -67,5 +69,9 @@ def _side_by_side(pairs: list[Pair]) -> Table:
         table.add_column(heading, ratio=ratio, overflow="fold")
     for pair in pairs:
         texts = (pair.message, reply_text(pair.old, pair.old_failed), reply_text(pair.new, pair.new_failed))
+        # Long replies that begin alike are shown from just before they differ.
+        start = next((at for at, (a, b) in enumerate(zip_longest(*texts[1:])) if a != b), 0) - _BEFORE_CHANGE
+        if start > _BEFORE_CHANGE:
+            texts = (pair.message, "…" + texts[1][start:], "…" + texts[2][start:])
         table.add_row(*(one_line(text, _LONGEST) for text in texts))
     return table

@@ -107,6 +107,8 @@ def _counts(figures: TargetFigures) -> Text:
     if figures.error_rate is not None:
         failed = tr("{share} of requests failed", share=percent(figures.error_rate))
         parts.append(Text(failed, "red" if figures.error_rate else ""))
+    if figures.no_answer_rate:
+        parts.append(Text(tr("{share} of replies had no answer", share=percent(figures.no_answer_rate))))
     if cancelled := figures.cancelled_requests:
         parts.append(Text(tr("{count:,} cancelled", count=cancelled), "yellow"))
     return Text(tr(", ")).join(parts)
