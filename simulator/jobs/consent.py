@@ -45,11 +45,11 @@ def ask_to_send(logs: str | Path, llm: LlmSettings, ask: Ask) -> None:
         )
 
 
-def allow_judge(manifest: Manifest, llm: LlmSettings, ask: Ask) -> None:
-    """Asks once for each run and server. The caller writes the manifest."""
-    if (logs := real_logs_of(manifest)) and server_of(llm.url) not in manifest.logs_allowed_for:
+def allow_judge(logs: str | None, allowed_for: list[str], llm: LlmSettings, ask: Ask) -> None:
+    """Asks once for each server. `allowed_for` is the run's list of them, and gets the new one."""
+    if logs and server_of(llm.url) not in allowed_for:
         ask_to_send(logs, llm, ask)
-        manifest.logs_allowed_for.append(server_of(llm.url))
+        allowed_for.append(server_of(llm.url))
 
 
 def mask_for_judge(manifest: Manifest) -> Callable[[str], str]:

@@ -4,9 +4,11 @@ import polars as pl
 
 from simulator.analysis.answers.rows import askings
 from simulator.analysis.answers.scored import NEEDS_READER
+from simulator.core.asking import Ask, refuse
 from simulator.core.events import Scoring
 from simulator.core.language import english, in_scenario_language
 from simulator.errors import InputError, RunError
+from simulator.jobs.consent import allow_judge
 from simulator.outputs.stream import EventStream
 from simulator.runner.setup import Setup
 from simulator.scenario.checks import thresholds_of
@@ -41,12 +43,12 @@ def checks_asked(scenario: Scenario) -> list[str]:
     return [check for check, is_asked in asked.items() if is_asked and scenario.judge_llm]
 
 
-def check_judge_key(setup: Setup) -> None:
-    """Finds a missing key before the conversations are paid for."""
+def check_judge(setup: Setup, logs: str | None, allowed_for: list[str], ask: Ask) -> None:
+    """Finds a missing key, and asks about real `logs`, before the conversations are paid for."""
     scenario = setup.scenario
     if scenario.judge_llm and checks_asked(scenario):
         key = "judge.llm" if scenario.judge and scenario.judge.llm else "llm"
-        Secrets(setup.source).resolve_llm(scenario.judge_llm, key)
+        allow_judge(logs, allowed_for, Secrets(setup.source).resolve_llm(scenario.judge_llm, key), ask)
 
 
 def got_reply(manifest: Manifest) -> bool:
@@ -73,7 +75,7 @@ def checks_due(run: Run) -> list[str]:
 
 
 async def finish_judging(
-    run: Run, scenario: Scenario, stream: EventStream, overrides: Overrides | None = None
+    run: Run, scenario: Scenario, stream: EventStream, overrides: Overrides | None = None, ask: Ask = refuse
 ) -> Run:
     """`scenario` has the keys that were written out, which the stored one lacks."""
     if not (due := checks_due(run)):
@@ -96,7 +98,7 @@ async def finish_judging(
     for checks in filter(None, ([JUDGE] * (JUDGE in due), [name for name in due if name != JUDGE])):
         try:
             with in_scenario_language(scenario.language):
-                run, failure, _ = await score_run(run, checks, lambda _: False, models, on_progress=show)
+                run, failure, _ = await score_run(run, checks, ask, models, on_progress=show)
         except InputError as error:
             if JUDGE in checks and JUDGE in checks_asked(scenario):
                 raise

@@ -12,7 +12,7 @@ from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.language import english
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
-from simulator.jobs.judging import check_judge_key, checks_due, finish_judging
+from simulator.jobs.judging import check_judge, checks_due, finish_judging
 from simulator.jobs.report import note_kill, refresh_scores, write_report
 from simulator.jobs.retry import add_retry, any_ended_in, causes_to_retry, note_stalled, remaining_shard
 from simulator.jobs.run import run_and_finish
@@ -27,6 +27,7 @@ from simulator.scenario.overrides import Overrides
 from simulator.scenario.secrets import is_withheld, without_secrets
 from simulator.store.folder import Manifest, RunFolder
 from simulator.store.journal import JournalIndex, read_checkpoints
+from simulator.store.real_logs import real_logs_of
 from simulator.store.restore import restore_journal
 from simulator.store.run import Run
 
@@ -88,7 +89,7 @@ async def _resume(
             stream.warn(english("No conversation ended in a cause that --retry names."))
         elif not checks_due(run):
             stream.warn(english("This run is finished: no conversation is left to run."))
-        return await finish_judging(run, scenario, stream, overrides)
+        return await finish_judging(run, scenario, stream, overrides, options.ask)
     _refuse_if_not_resumable(folder, manifest)
     setup = set_up(scenario, source, _unchanged_personas(folder, scenario), custom, folder.path)
     if _edited_since(source, manifest):
@@ -103,7 +104,7 @@ async def _resume(
         stream.warn(
             english("The load has changed, so the figures mix two loads; `segment` tells them apart.")
         )
-    check_judge_key(setup)
+    check_judge(setup, real_logs_of(manifest), manifest.logs_allowed_for, options.ask)
     async with after_preflight(setup, options, stream) as (facts, executor):
         if only_tables:
             await in_thread(lambda: restore_journal(Run(folder, manifest)))

@@ -7,7 +7,7 @@ from simulator.core.language import english
 from simulator.core.timing.eventloop import finish_before_cancelling, in_thread
 from simulator.engine.state import Halt
 from simulator.errors import RunError
-from simulator.jobs.judging import check_judge_key, finish_judging, got_reply
+from simulator.jobs.judging import check_judge, finish_judging, got_reply
 from simulator.jobs.report import finalize_tables, write_report
 from simulator.plan.schedule import Shard
 from simulator.runner.executor import RunOptions
@@ -18,6 +18,7 @@ from simulator.runner.setup import CustomObjects, Setup, prepare, taking_turns
 from simulator.scenario.loading import ScenarioSource
 from simulator.scenario.overrides import Overrides
 from simulator.store.journal import JournalIndex
+from simulator.store.real_logs import real_logs_in
 from simulator.store.run import Run
 
 NO_REPLY = english("The bot gave no reply at all.")
@@ -31,10 +32,12 @@ async def run_scenario(
     custom: CustomObjects | None = None,
 ) -> Run:
     setup, options = taking_turns(prepare(source, overrides, custom)), options or RunOptions()
-    check_judge_key(setup)
+    allowed_for: list[str] = []
+    check_judge(setup, real_logs_in(setup.scenario.replay), allowed_for, options.ask)
     confirm_large_run(setup, options.ask_if_large)
     setup = await with_rewordings(setup)
     async with new_run(setup, out, options) as runner:
+        runner.manifest.logs_allowed_for = allowed_for
         return await run_and_finish(runner, setup, Shard())
 
 

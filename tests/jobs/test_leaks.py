@@ -186,3 +186,18 @@ async def test_real_logs_reach_a_model_only_masked_and_with_consent(tmp_path, re
     assert "I am Hana. Card 0000 0000 0000 0000" in sent and PRIVATE[0] in bot.bodies[0]["query"]
     # The quote is of the masked reply, and still proves the note.
     assert [found["source"] for found in scored.run.summary["findings"]] == ["model"]
+
+
+async def test_a_run_that_a_model_will_score_asks_before_it_starts(tmp_path, real_logs):
+    model = FakeModel('{"reason": "Fine.", "passed": true}')
+    async with FakeDify(turns=9).running() as bot, serve(model.handle) as url:
+        judge = {"criteria": {"polite": "The bot is polite."}, "llm": {"model": "m", "url": url}}
+        scenario = bot.scenario(
+            personas=None, replay=real_logs, judge=judge, thresholds=["judge.polite == 100%"]
+        )
+        with pytest.raises(simulator.InputError, match="`yes=True`"):
+            await simulator.arun(scenario, tmp_path / "run")
+        assert (bot.bodies, (tmp_path / "run").exists()) == ([], False)
+        run = await simulator.arun(scenario, tmp_path / "run", yes=True)
+    assert run.judgments["passed"].to_list() == [True]
+    assert not any(text in json.dumps(model.bodies) for text in PRIVATE)

@@ -1,5 +1,6 @@
 """`retest` and `export --format scenario`, against the practice support bot with a bug on, then off."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from simulator.jobs.resume import resume_run
 from simulator.jobs.retest import retest_run
 from simulator.practice.server import serving
 from simulator.practice.settings import BotSettings
+from simulator.practice.support.dsl import support_dsl
 from simulator.runner.executor import RunOptions
 
 EXAMPLES = Path(__file__).parents[2] / "scenarios"
@@ -88,7 +90,33 @@ async def test_each_kind_fails_while_the_bug_stands(tmp_path, bug, kind, scripts
     assert (results(cured), cured.exit_code) == (([(kind, "fixed")], []), 0)
     assert (failing.exit_code, passing.exit_code) == (1, 0)
     assert said(still) == said(failing) <= said(old)
-    assert pick(old, Selection(findings=ids))[1] == len(still.conversations)
+    # Where only half met the fault, each is sent three times, so that luck cannot pass for a fix.
+    times = 3 if bug == "reasoning=100%" else 1
+    assert times * pick(old, Selection(findings=ids))[1] == len(still.conversations)
+
+
+async def test_a_dead_branch_is_fixed_only_when_a_conversation_takes_it(tmp_path):
+    for name, bugs in (("broken", ["dead_branch"]), ("mended", [])):
+        (tmp_path / f"{name}.yml").write_text(json.dumps(support_dsl("en", bugs)))
+    async with bot("dead_branch") as broken, bot() as fixed:
+        data = scenario(broken, {"leaving": ["I want to cancel.", "Thanks!"]})
+        data["target"]["dsl"] = str(tmp_path / "broken.yml")
+        old = await simulator.arun(data, tmp_path / "old")
+        mended = {"target.dsl": str(tmp_path / "mended.yml")}
+        unpublished = await retest_run(old.folder, (), tmp_path / "unpublished", mended)
+        cured = await retest_run(old.folder, (), tmp_path / "cured", mended | {"target.url": fixed})
+    assert (results(unpublished), unpublished.exit_code) == (([("dead_branch", "not_reached")], []), 3)
+    assert (results(cured), cured.exit_code) == (([("dead_branch", "fixed")], []), 0)
+
+
+async def test_too_few_conversations_to_rule_out_luck_decide_nothing(tmp_path):
+    async with bot("reasoning=100%") as broken, bot() as fixed:
+        old = await simulator.arun(scenario(broken), tmp_path / "old")
+        new = await retest_run(
+            old.folder, (), tmp_path / "new", {"target.url": fixed, "load.conversations": 2}
+        )
+    assert (results(new), new.exit_code) == (([("leak", "not_reached")], []), 3)
+    assert "load.conversations=6" in new.summary["retest"]["findings"][0]["reason"]
 
 
 async def test_a_bot_that_now_fails_earlier_has_fixed_nothing(tmp_path):

@@ -14,6 +14,7 @@ from simulator.scenario.overrides import Overrides, key_parts
 from simulator.scenario.secrets import Secrets, without_secrets
 from simulator.store.folder import Manifest
 from simulator.store.judgments import catch_up_spending
+from simulator.store.real_logs import real_logs_of
 from simulator.store.run import Run
 
 _OWN_SECTIONS = ("judge", "review", "llm", "budget", "thresholds")
@@ -68,7 +69,7 @@ def judge_model(run: Run, scenario: Scenario, source: Path | None, ask: Ask) -> 
         )
     key, secrets = "judge.llm" if scenario.judge and scenario.judge.llm else "llm", Secrets(source)
     llm = secrets.resolve_llm(scenario.judge_llm, key)
-    allow_judge(run.manifest, llm, ask)
+    allow_judge(real_logs_of(run.manifest), run.manifest.logs_allowed_for, llm, ask)
     catch_up_spending(run.paths, run.manifest)
     budget = Budget(scenario.budget, earlier=run.manifest.spent)
     return ChatModel(llm, budget, secrets.redactor, key), budget

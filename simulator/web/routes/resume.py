@@ -3,7 +3,11 @@
 import msgspec
 from aiohttp import web
 
+from simulator.jobs.judging import checks_asked
 from simulator.practice.variables import is_practice
+from simulator.scenario.model import Scenario
+from simulator.store.real_logs import real_logs_of
+from simulator.web.consent import need_consent
 from simulator.web.keys import keys_named_in
 from simulator.web.pages import json_response, read_json
 from simulator.web.processes import Job
@@ -33,11 +37,17 @@ async def resume_run(request: web.Request) -> web.Response:
         workspace_of(request),
         request.match_info["run"],
     )
-    scenario = workspace.run_folder(name).read_manifest().scenario
+    manifest = workspace.run_folder(name).read_manifest()
+    scenario = manifest.scenario
     caps = Reader(Form({unit: str(cap) for unit, cap in body.budget.items()}))
     limits = {"usd": (0.0001, 1e9), "tokens": (1, 10**15)}
     budget = {unit: caps.number(unit, *limits[unit], optional=True) for unit in limits if unit in body.budget}
     caps.finish()
+    if logs := real_logs_of(manifest):
+        # Criteria that `judge` began are finished too, whether or not the scenario asks for them.
+        llm = (scenario.get("judge") or {}).get("llm") or manifest.judge_llm or scenario.get("llm")
+        if llm and (scenario.get("judge") or checks_asked(Scenario.model_validate(scenario))):
+            need_consent(request, logs, llm, manifest.logs_allowed_for)
     # Two tabs that press the button watch the same job.
     job: Job = workspace.jobs.active().get(name) or workspace.jobs.start(
         resume,

@@ -6,10 +6,13 @@ from aiohttp import web
 
 from simulator.core.language import tr
 from simulator.jobs.capacity import step_load
+from simulator.jobs.judging import checks_asked
 from simulator.practice.variables import has_stand_in, is_practice
 from simulator.scenario.confinement import confined
 from simulator.scenario.loading import load_scenario
-from simulator.scenario.model import LoadSettings
+from simulator.scenario.model import LoadSettings, Scenario
+from simulator.store.real_logs import real_logs_in
+from simulator.web.consent import need_consent
 from simulator.web.keys import JobKeys
 from simulator.web.pages import FieldErrors, json_response, read_json
 from simulator.web.processes import Job
@@ -43,6 +46,8 @@ async def start(request: web.Request) -> web.Response:
     with confined(workspace.folder, keys.variables):
         await _check(workspace, scenario)
     if "confirmed" in request.query or not (search or _is_large(scenario)):
+        if not search and scenario.get("replay"):
+            _ask_about_logs(request, Scenario.model_validate(scenario))
         return _started(_run(workspace, scenario, keys, search))
     whole = {**scenario, "load": _longest_search(scenario, search)} if search else scenario
     job = workspace.jobs.start(runs.estimate, {"scenario": whole}, keys, title=scenario["name"])
@@ -62,6 +67,12 @@ async def practice(request: web.Request) -> web.Response:
 async def practice_knowledge(request: web.Request) -> web.Response:
     workspace = workspace_of(request)
     return _started(_run(workspace, knowledge_practice(workspace.folder), JobKeys(), None))
+
+
+def _ask_about_logs(request: web.Request, scenario: Scenario) -> None:
+    if scenario.replay and scenario.judge_llm and checks_asked(scenario):
+        logs = real_logs_in(str(workspace_of(request).path(scenario.replay)))
+        need_consent(request, logs, scenario.judge_llm.model_dump(exclude_none=True))
 
 
 async def _check(workspace: Workspace, scenario: Data) -> None:

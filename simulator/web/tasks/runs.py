@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from simulator.core.asking import agree
 from simulator.core.records import RunEstimate
+from simulator.runner.executor import RunOptions
 from simulator.store.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -18,9 +19,7 @@ async def run(context: "JobContext", scenario: dict[str, Any]) -> None:
     from simulator.jobs.run import run_scenario
 
     context.start_practice(scenario)
-    # The route has asked before real users' messages go to the judge.
-    options = replace(context.options, ask=agree)
-    await run_scenario(scenario, context.folder / str(context.job.run), options=options)
+    await run_scenario(scenario, context.folder / str(context.job.run), options=_with_consent(context))
 
 
 async def resume(context: "JobContext", budget: dict[str, float | None], retry: list[str]) -> None:
@@ -29,7 +28,7 @@ async def resume(context: "JobContext", budget: dict[str, float | None], retry: 
     folder = RunFolder(context.folder / str(context.job.run))
     context.start_practice(folder.read_manifest().scenario)
     caps = {f"budget.{unit}": cap for unit, cap in budget.items()}
-    await resume_run(folder.path, {**context.overrides, **caps}, context.options, retry=retry)
+    await resume_run(folder.path, {**context.overrides, **caps}, _with_consent(context), retry=retry)
 
 
 async def capacity(
@@ -51,3 +50,8 @@ async def estimate(context: "JobContext", scenario: dict[str, Any]) -> RunEstima
         with suppress(ConversationFailed):
             return (await check_scenario(scenario, outputs=[context.live], attempt=attempt))[0]
     return (await check_scenario(scenario, outputs=[context.live], attempt=_ESTIMATE_TRIES - 1))[0]
+
+
+def _with_consent(context: "JobContext") -> RunOptions:
+    """The route has asked before real users' messages go to the judge."""
+    return replace(context.options, ask=agree)
