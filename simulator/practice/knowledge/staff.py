@@ -17,7 +17,7 @@ _QUESTIONS = {
         ("Do I get money if I work from home?", "$30", "Remote work", 0),
         ("What is the daily allowance on a business trip?", "$45", "Business trips", 0),
         ("What is the deadline for business trip expenses?", "5 days", "Business trips", 0),
-        ("When is my salary paid?", "25th", "Salary", 0),
+        ("On which day is my salary paid?", "25th", "Salary", 0),
         ("How long are salary statements kept?", "24 months", "Salary", 0),
         ("What is the overtime limit?", "45 hours", "Overtime", 0),
         ("What is the deadline to report a change of address?", "14 days", "Procedures", 0),
