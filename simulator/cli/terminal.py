@@ -76,7 +76,7 @@ def print_run(run: Run, *, resumable: bool = True) -> None:
     screen, summary = console(), Summary.of(run)
     if summary.capacity:
         print_capacity(summary.capacity, screen)
-        print_verdict(summary.verdict, screen)
+        print_verdict(summary.verdict, screen, with_headline=False)
         if summary.detail:
             screen.print(safe(translate(summary.detail), "bold red"), soft_wrap=True)
     else:

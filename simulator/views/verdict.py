@@ -63,11 +63,16 @@ def worst_lines(verdict: Verdict) -> list[Line]:
     return [min(own, key=lambda line: LEVELS.index(line.level)) for own in zip(*named, strict=True)]
 
 
-def verdict_lines(verdict: Verdict) -> Iterator[RenderableType]:
+def worst_first(verdict: Verdict) -> list[tuple[str, Parts]]:
+    return sorted(verdict.targets.items(), key=lambda item: LEVELS.index(item[1].level))
+
+
+def verdict_lines(verdict: Verdict, *, with_headline: bool = True) -> Iterator[RenderableType]:
     """The headline and three lines for each target."""
     for target, parts in verdict.targets.items():
         prefix = f"{target}: " if len(verdict.targets) > 1 else ""
-        yield safe(prefix + headline(parts.level), f"bold {STYLES[parts.level]}".strip())
+        if with_headline:
+            yield safe(prefix + headline(parts.level), f"bold {STYLES[parts.level]}".strip())
         table = Table.grid(padding=(0, 1))
         for no_wrap in (True, True, False):
             table.add_column(no_wrap=no_wrap, overflow="fold")
@@ -76,8 +81,8 @@ def verdict_lines(verdict: Verdict) -> Iterator[RenderableType]:
         yield table
 
 
-def print_verdict(verdict: Verdict, screen: Console) -> None:
-    screen.print(Group(*verdict_lines(verdict)))
+def print_verdict(verdict: Verdict, screen: Console, *, with_headline: bool = True) -> None:
+    screen.print(Group(*verdict_lines(verdict, with_headline=with_headline)))
 
 
 def _text(part: Part) -> str:

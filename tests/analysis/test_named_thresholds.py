@@ -23,10 +23,15 @@ def through(number, ms, node_id="n", title="Search", status="succeeded"):
     return conversation(number, [turn(nodes=[START, Node(node_id, title, "llm", status, ms)])])
 
 
+def test_a_percentile_of_a_node_needs_a_run_beyond_it(tmp_path):
+    rules = "nodes.Search.elapsed_ms.p50 < 1s", "nodes.Search.elapsed_ms.p95 < 1s"
+    assert verdicts(tmp_path, [through(0, 500.0), through(1, 500.0)], *rules) == [(500, True), (500, None)]
+
+
 @pytest.mark.parametrize("name", ["返品案内", "v1.2 [new] (a)", "age >= 65!", "ＬＬＭ　２", "a.error_rate"])
 def test_any_name(tmp_path, name):
     rows = [through(0, 500.0, title=name), conversation(1, [turn(latency_ms=3000.0)], persona=name)]
-    rules = [f"nodes.{name}.elapsed_ms.p95 <= 1s", f"personas.{name}.latency_ms.p95<2s"]
+    rules = [f"nodes.{name}.elapsed_ms.max <= 1s", f"personas.{name}.latency_ms.p95<2s"]
     assert verdicts(tmp_path, rows, *rules) == [(500, True), (3000, False)]
     assert [metric_named(parse_rule(rule).metric).kind for rule in rules] == ["ms", "ms"]
 

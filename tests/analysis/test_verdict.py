@@ -160,7 +160,11 @@ def test_a_rule_that_misses_for_the_last_third_of_a_soak_misses(tmp_path):
 
 def test_slow_replies_at_random_are_no_stretch():
     draw = random.Random(1).random
-    times = {"segment": 0, "sent_at": pl.Series(range(0, 60_000_000, 50_000)).cast(pl.Datetime("us"))}
+    times = {
+        "conversation": range(1200),
+        "segment": 0,
+        "sent_at": pl.Series(range(0, 60_000_000, 50_000)).cast(pl.Datetime("us")),
+    }
     for _ in range(30):
         requests = pl.DataFrame(times | {"latency_ms": 3000.0, "bad": [draw() < 0.04 for _ in range(1200)]})
         assert bad_stretch(requests, 0.05) is None
@@ -169,6 +173,15 @@ def test_slow_replies_at_random_are_no_stretch():
 def test_a_later_turn_that_is_always_slow_is_no_slowing_down(tmp_path):
     rows = [conversation(n, [turn(1), turn(2, at=5.0, **took(5000))]) for n in range(30)]
     assert summarise(stored_run(tmp_path, rows)).findings == []
+
+
+def test_the_slow_conversations_that_end_a_run_are_no_stretch(tmp_path):
+    def talk(number):
+        ms = 3000 if number % 25 == 0 else 100
+        return conversation(number, [turn(n, at=(n - 1) * ms / 1000, **took(ms)) for n in (1, 2, 3)])
+
+    summary = summarise(stored_run(tmp_path, map(talk, range(1, 201)), {"thresholds": ["ttft_ms.p95 < 2s"]}))
+    assert summary.thresholds[0].passed and summary.findings == []
 
 
 def test_a_released_run_gets_a_verdict_and_stays_as_it_is(tmp_path):

@@ -40,10 +40,12 @@ async def test_the_three_bugs_of_the_recorded_chatflow_are_named(tmp_path, capsy
     screen.width = 80
     print_summary(summary, screen)
     lines = capsys.readouterr().out.splitlines()
-    assert lines[1].startswith("3 findings") and "All 4 had plan = プレミアム" in " ".join(lines[2:8])
+    assert lines[0] == "There were problems."
+    first = next(n for n, line in enumerate(lines[:8]) if line.startswith("3 findings"))
+    assert "All 4 had plan = プレミアム" in " ".join(lines[first : first + 7])
     # The findings are whole, so the details make room for them.
     assert not any(line.startswith(("Persona", "Slow nodes", "Diversity")) for line in lines)
-    assert len(lines) <= 26 + len(RULES)
+    assert len(lines) <= 25 + first + len(RULES)
 
 
 def test_no_reply_and_no_node_is_no_pass(tmp_path):

@@ -67,11 +67,11 @@ async def page(browser, compared):  # noqa: F811
 
 async def test_the_first_screen_says_how_it_went(browser, tmp_path):  # noqa: F811
     async with opened(browser, japanese_run(tmp_path, ["default"]), "ja", charts=False) as page:
-        assert "27.5%" in await page.inner_text("#headline")
+        assert "27.5%" in await page.inner_text("#verdict")
         assert " ".join((await page.inner_text(".shares li:last-child")).split()[-2:]) == "11 27.5%"
         for size in ({"width": 1280, "height": 720}, PHONE):
             await page.set_viewport_size(size)
-            for part in ("#headline", "#endings", ".finding h3"):
+            for part in ("#verdict", "#endings", ".finding h3"):
                 box = await page.locator(part).first.bounding_box()
                 assert box["y"] + box["height"] < size["height"]
         # The run began at midnight UTC, and the browser is in Tokyo.

@@ -147,7 +147,7 @@ async def test_a_finding_leads_to_its_conversations_and_is_retested(server, clie
     await page.click("dialog .primary")
     await expect(page.locator("#verdict")).to_contain_text("1 fixed, 0 still failing")
     await page.click("#results")
-    await expect(page.locator("#retest .headline")).to_contain_text("1 fixed, 0 still failing")
+    await expect(page.locator("main > .headline")).to_contain_text("1 fixed, 0 still failing")
     assert "1 fixed, 0 still failing" in await (await client.get("/runs")).text()
 
 

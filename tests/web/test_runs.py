@@ -63,23 +63,23 @@ async def test_every_kind_of_run_is_listed_and_opens_unchanged(server, client):
     with live.paths.locked():
         rows = await listed(client)
         assert "still going" in await (await client.get("/runs/live")).text()
-    assert rows["fine"].startswith("<b>Shop</b> Finished It went well: 0 of 3 conversations failed (0%).")
+    assert rows["fine"].startswith("<b>Shop</b> Finished The result is unclear. Errors: OK Speed: unclear")
     assert rows["live"].startswith("live Running")
     assert "Comparison of versions" in rows["two"]
-    assert "Could not finish There is no result" in rows["empty"]
+    assert "Could not finish The result is unclear" in rows["empty"]
     assert "Cannot be read broken/run.json is damaged" in rows["broken"].replace("\\", "/")
     assert "Upgrade doppelsim" in rows["newer"]
     assert re.search(
-        "Ended unexpectedly There were problems: 6 of 60 .* Resume", await entry(client, "killed")
+        "Ended unexpectedly There were problems. .* 6 of 60 .* Resume", await entry(client, "killed")
     )
     assert "Stopped at the cap The result is unclear" in await entry(client, "released")
-    assert "It went well" in await entry(client, "no summary")
+    assert "Errors: OK" in await entry(client, "no summary")
     for name in rows.keys() - {"broken", "newer"}:
         for path in (f"/runs/{name}", f"/api/runs/{name}/transcripts?search=a&order=slowest"):
             assert (await client.get(path)).status == 200, path
     assert (await client.get("/runs/broken")).status == 400
     assert contents_of(folder) == before
-    assert list(await listed(client, q="ＳＨＯＰ well")) == ["fine"]
+    assert list(await listed(client, q="ＳＨＯＰ unclear")) == ["fine"]
 
 
 async def test_a_damaged_table_is_named_and_spares_the_list(server, client):
@@ -95,7 +95,7 @@ async def test_a_damaged_table_is_named_and_spares_the_list(server, client):
         (people(1000, seed=1), {}, "No clear change"),
         (people(300), {}, "▲ Better than before"),
         (people(3000), {}, "▼ Worse than before"),
-        (people(300, failed=1), {}, "Changed, but not clearly better"),
+        (people(300, failed=1), {}, "▼ Worse than before"),
         (people(10, failed=60), {}, "▼ Worse than before"),
         (people(300), {"status": "failed"}, None),
         (people(300), {"plan_id": "other people"}, None),

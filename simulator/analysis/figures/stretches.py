@@ -14,6 +14,7 @@ from simulator.analysis.chance import log_binomial_tail
 # Sustained is this share of the run, within these bounds in seconds.
 _SHARE, _SHORTEST, _LONGEST = 0.1, 2.0, 60.0
 _RISK = 0.01
+TIMED = ("conversation", "segment", "sent_at", "latency_ms")
 
 
 class Stretch(NamedTuple):
@@ -23,7 +24,7 @@ class Stretch(NamedTuple):
 
 
 def timed(requests: pl.DataFrame) -> pl.DataFrame:
-    """Adds `start` and `end`, in the seconds of a Stretch. It needs `segment`, `sent_at` and `latency_ms`."""
+    """Adds `start` and `end`, in the seconds of a Stretch. It needs the columns of TIMED."""
     sent = pl.col("sent_at").dt.epoch("us") / 1e6
     rows = requests.with_columns(start=sent - sent.min().over("segment"))
     rows = rows.with_columns(end=pl.col("start") + pl.col("latency_ms").fill_null(0) / 1000)
@@ -33,6 +34,13 @@ def timed(requests: pl.DataFrame) -> pl.DataFrame:
     return rows.join(before, on="segment").with_columns(shifted).drop("before")
 
 
+def _before_the_drain(requests: pl.DataFrame) -> pl.DataFrame:
+    """Until half of the last conversations have ended. Those that stay longest are the slow ones anyway."""
+    spans = requests.group_by("conversation").agg(pl.min("start"), pl.max("end"))
+    last = spans.filter(pl.col("end") >= pl.max("start"))
+    return requests.filter(pl.col("start") <= last["end"].median())
+
+
 def bad_stretch(requests: pl.DataFrame, allowed: float, *, most: float = 0.0) -> Stretch | None:
     """The longest stretch in which more than the share `allowed` were `bad`, by more than chance.
 
@@ -40,7 +48,7 @@ def bad_stretch(requests: pl.DataFrame, allowed: float, *, most: float = 0.0) ->
     """
     if not 0 < allowed < 1 or not requests["bad"].any():
         return None
-    requests = timed(requests)
+    requests = _before_the_drain(timed(requests))
     bad, start, end = pl.col("bad"), pl.col("start"), pl.col("end")
     sustained = min(max(_SHARE * requests.select(end.max()).item(), _SHORTEST), _LONGEST)
     requests = requests.with_columns(slice=start // (sustained / 2))

@@ -8,6 +8,7 @@ from collections.abc import Hashable
 
 import polars as pl
 
+from simulator.analysis.figures.stretches import TIMED
 from simulator.analysis.figures.target import WAS_SENT
 from simulator.core.records import Turn
 
@@ -69,7 +70,7 @@ def counted_waits(turns: pl.DataFrame, timing: str) -> pl.DataFrame:
         wait = pl.coalesce(timing, pl.when(failed & applies & pl.col("ttft_ms").is_null()).then(latency))
     else:
         wait = pl.when(~failed).then(timing)
-    kept = ("error", "segment", "sent_at", "latency_ms")
+    kept = ("error", *TIMED)
     waits = turns.select(*kept, wait=wait, connecting=connecting, earlier=earlier, complete=complete)
     return waits.drop_nulls("wait")
 

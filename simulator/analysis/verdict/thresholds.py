@@ -10,7 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from simulator.analysis.answers.model import AnswerFigures
-from simulator.analysis.figures.stretches import bad_stretch
+from simulator.analysis.figures.stretches import TIMED, bad_stretch
 from simulator.analysis.figures.target import (
     FAILED,
     SUCCEEDED,
@@ -134,7 +134,7 @@ def _slow_stretch(rule: Rule, waits: pl.DataFrame) -> _Outcome | None:
 def _failing_stretch(rule: Rule, rows: Rows) -> _Outcome | None:
     if rule.metric != "error_rate" or not rule.is_upper_limit:
         return None
-    ended = rows.turns.filter(SUCCEEDED | FAILED).select("segment", "sent_at", "latency_ms", bad=FAILED)
+    ended = rows.turns.filter(SUCCEEDED | FAILED).select(*TIMED, bad=FAILED)
     if (stretch := bad_stretch(ended, rule.limit)) is None:
         return None
     why = english(

@@ -53,7 +53,7 @@ async def delete(request: web.Request) -> web.Response:
 
 
 def _words(entry: Entry) -> str:
-    result = entry.result[1:3] if entry.result else ()
+    result = (entry.result.headline, entry.result.reason) if entry.result else ()
     return folded("\n".join([entry.name, entry.title, entry.status[0], *entry.kinds, *result]))
 
 
