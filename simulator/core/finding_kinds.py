@@ -4,6 +4,7 @@ from simulator.core.language import english
 
 # With each one's name inside a sentence. Among equally bad findings, an earlier kind comes first.
 FINDING_KINDS = {
+    "cross_talk": english("another person's data shown"),
     "node_failed": english("failed nodes"),
     "request_failed": english("failed requests"),
     "wrong_answer": english("wrong answers"),
