@@ -28,6 +28,8 @@ _OVERFLOWS_TO_TEST = 3
 # A quota by the minute has been renewed by then. Its error can be the same as that of an empty account.
 _QUOTA_WINDOW = 65.0
 _LONGEST_LIMITED = 1800.0
+# A router answers 404 or 405 when none of its providers takes a schema.
+_NO_SCHEMA = (400, 404, 405, 422)
 
 NO_QUOTA = re.compile(r"quota|billing|credit|balance", re.IGNORECASE)
 _NO_MODEL = re.compile(r"model_not_found|DeploymentNotFound|(invalid|unknown) model", re.IGNORECASE)
@@ -139,7 +141,7 @@ class Retries:
             if self._is_worth_repeating(failure, tries[failure.kind], began):
                 await self._pause(failure, tries.total())
                 continue
-            if failure.kind == "declined" or (has_fallback and failure.status in (400, 422)):
+            if failure.kind == "declined" or (has_fallback and failure.status in _NO_SCHEMA):
                 raise self._lost(failure, tries.total())
             self._overflows_in_a_row += failure.is_overflow
             if not failure.is_overflow or self._overflows_in_a_row >= _OVERFLOWS_TO_TEST:

@@ -66,6 +66,8 @@ async def test_nobody_leaves_without_a_goal_or_before_the_first_reply(goal, tran
     [
         (lambda: web.json_response({"error": {"message": "no response_format"}}, status=400), 11),
         (lambda: web.json_response({"error": {"message": "not implemented"}}, status=422), 11),
+        (lambda: web.json_response({"error": {"message": "No endpoints found"}}, status=404), 11),
+        (lambda: web.Response(status=405), 11),
         (lambda: "hello", 10),
         (lambda: '{"text": "hello"}', 11),
     ],

@@ -102,7 +102,7 @@ def test_a_model_that_writes_no_json_leaves_no_file(tmp_path):
 
 def test_a_server_without_schemas_and_the_llm_of_a_scenario(tmp_path):
     answer = author()
-    server = FakeModel(lambda body: web.Response(status=400) if "response_format" in body else answer(body))
+    server = FakeModel(lambda body: web.Response(status=404) if "response_format" in body else answer(body))
     scenario = tmp_path / "s.yaml"
     scenario.write_text("language: ja\npersonas: p.csv\nllm: {model: big, params: {top_p: 0.5}}")
     write(server, tmp_path / "p.csv", 10, scenario=scenario, model=None)
