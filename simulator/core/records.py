@@ -205,3 +205,4 @@ class RunEstimate(Struct, frozen=True):
     usd: float | None
     cost_complete: bool
     seconds: float
+    judge_tokens: int | None = None  # for what a model does when the run ends

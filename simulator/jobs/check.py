@@ -13,6 +13,7 @@ from simulator.core.endings import BOT_OUTCOMES
 from simulator.core.language import english, joined
 from simulator.core.records import Checkpoint, Conversation, RunEstimate, Spend
 from simulator.errors import DoppelsimError, ExitCode, RunError
+from simulator.jobs.judging_cost import judging_tokens
 from simulator.outputs.stream import EventStream, Output
 from simulator.plan.people import Plan
 from simulator.plan.schedule import Shard
@@ -24,6 +25,7 @@ from simulator.runner.worker import WorkerTask, run_worker
 from simulator.scenario.loading import ScenarioSource
 from simulator.scenario.model import BudgetSettings, LoadSettings
 from simulator.scenario.overrides import Overrides
+from simulator.scenario.person import Person
 from simulator.scenario.steps import expectations_of
 
 _SAMPLE = 1000
@@ -88,7 +90,7 @@ async def check_scenario(
                 advice=advice,
             )
         )
-    return _estimate(setup, plan, journal, len(played) / len(people)), setup.scenario.budget
+    return _estimate(setup, plan, journal, people), setup.scenario.budget
 
 
 def _refuse_unmet(rows: list[Conversation]) -> None:
@@ -105,7 +107,8 @@ def _refuse_unmet(rows: list[Conversation]) -> None:
         )
 
 
-def _estimate(setup: Setup, plan: Plan, journal: _MemoryJournal, played_share: float) -> RunEstimate:
+def _estimate(setup: Setup, plan: Plan, journal: _MemoryJournal, people: list[Person]) -> RunEstimate:
+    played_share = fmean(not person.spec.script for person in people)
     load, rows, llm, checkpoint = setup.scenario.load, journal.rows, setup.llm, journal.checkpoint
     requests = sum(len(row.requests) for row in rows)
     # Each is the time for one conversation with every target; the slowest limit sets the pace.
@@ -135,6 +138,12 @@ def _estimate(setup: Setup, plan: Plan, journal: _MemoryJournal, played_share: f
         turn.bot_currency == "USD" and turn.bot_cost is not None for row in rows for turn in row.requests
     ]
     priced += [bool(llm.price)] if llm else []
+    judge, judging = setup.scenario.judge_llm, judging_tokens(setup.scenario, people, rows, count)
+    price = judge.price if judge and judging else None
+    priced += [bool(price)] if judging else []
+    usd = count * sum(spend.usd * share for spend, share in spent) + (
+        price.cost(*judging) if price and judging else 0
+    )
     return RunEstimate(
         conversations=int(count) * len(rows),
         requests=int(count) * requests,
@@ -142,9 +151,10 @@ def _estimate(setup: Setup, plan: Plan, journal: _MemoryJournal, played_share: f
         if checkpoint.bot.unreported_calls < checkpoint.bot.calls
         else None,
         persona_tokens=round(count * played_share * checkpoint.model.tokens) if llm else None,
-        usd=count * sum(spend.usd * share for spend, share in spent) if any(priced) else None,
+        usd=usd if any(priced) else None,
         cost_complete=all(priced) and not any(spend.unreported_calls for spend, _ in spent),
         seconds=seconds,
+        judge_tokens=sum(judging) if judging else None,
     )
 
 

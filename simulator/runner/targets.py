@@ -87,6 +87,8 @@ def setup_warnings(setup: Setup, facts: Mapping[str, TargetFacts]) -> Iterator[s
     yield from setup.log_warnings
     yield from graph_warnings(setup.scenario, setup.graphs)
     yield from persona_warnings(setup)
+    if setup.scenario.review and not setup.scenario.judge_llm:
+        yield english("`review` has no model, so nothing will read the replies. Add `llm.model`.")
     if setup.files_left_out:
         yield english("The target takes no files, so the replay sends only the text of each message.")
     yield from dict.fromkeys(text for found in facts.values() for text in found.warnings)

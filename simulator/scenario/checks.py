@@ -69,9 +69,8 @@ def problems_of(scenario: Scenario) -> Iterator[str]:
             )
         if llm and (taken := {"model", "messages"} & llm.params.keys()):
             yield about(f"{key}.params.{min(taken)}", english("is set by doppelsim. Remove it."))
-    for key in ("judge", "review"):
-        if getattr(scenario, key) and not scenario.judge_llm:
-            yield about(key, english("needs a model. Add `llm.model` or `judge.llm.model`."))
+    if scenario.judge and not scenario.judge_llm:
+        yield about("judge", english("needs a model. Add `llm.model` or `judge.llm.model`."))
     yield from _rule_problems(scenario, "thresholds", scenario.thresholds)
     yield from _rule_problems(scenario, "load.abort_when", scenario.load.abort_when)
 

@@ -85,6 +85,12 @@ def _behaviour_text(item: Shared, finding: Finding) -> str:
     )
 
 
+def not_looked_for(summary: Summary) -> str:
+    if read := sum(figures.review.conversations for figures in summary.targets.values() if figures.review):
+        return english("Conversations that a model also reviewed: {n:,}.", n=read)
+    return NOT_LOOKED_FOR
+
+
 def speaker_text(example: Example) -> str:
     return tr("The bot said") if example.speaker == "bot" else tr("The person said")
 
@@ -135,7 +141,7 @@ def print_findings(findings: Sequence[Finding], run: Run, screen: Console) -> No
         if not (findings := beside_the_queue(findings)):
             return
     if not findings:
-        lines = (english("No findings."), looked_for(), NOT_LOOKED_FOR)
+        lines = (english("No findings."), looked_for(), not_looked_for(summary))
         for line in lines if was_tested(summary) else (NOTHING_TESTED,):
             screen.print(translate(line), soft_wrap=not screen.is_terminal)
         return
@@ -147,7 +153,20 @@ def print_findings(findings: Sequence[Finding], run: Run, screen: Console) -> No
             indented(one_line(shared_text(item, finding), 300, "yellow"))
         for example in finding.examples:
             where = tr("{place}. {speaker}:", place=place_text(example), speaker=speaker_text(example)) + " "
-            indented(Text(where, "dim") + one_line(tr("“{quote}”", quote=example.quote), 400))
+            said = one_line(tr("“{quote}”", quote=example.quote), 810)
+            if example.reason is None:
+                indented(Text(where, "dim") + said)
+                continue
+            asked = one_line(tr("“{quote}”", quote=example.question), 400)
+            indented(
+                Text(
+                    tr("{place}. {speaker}:", place=place_text(example), speaker=tr("The person said")) + " ",
+                    "dim",
+                )
+                + asked
+            )
+            indented(Text("  " + speaker_text(example) + ": ", "dim") + said)
+            indented(Text("  " + tr("Why") + ": ", "dim") + one_line(translate(example.reason), 810))
         indented(Text(tr("Try:") + " ", "green") + safe(translate(finding.advice)))
         indented(Text(f"id: {finding.id}", "dim"))
     if first := next((example for finding in findings for example in finding.examples), None):

@@ -80,7 +80,7 @@ def print_estimate(estimate: RunEstimate, budget: BudgetSettings, screen: Consol
     screen.print(Text(tr("Estimate for the whole run, if its conversations go like this one"), "bold"))
     for label, text in _estimate_lines(estimate):
         screen.print(Text.assemble((set_cell_size(label, 14), "dim"), text))
-    tokens = (estimate.bot_tokens or 0) + (estimate.persona_tokens or 0)
+    tokens = (estimate.bot_tokens or 0) + (estimate.persona_tokens or 0) + (estimate.judge_tokens or 0)
     for key, expected, limit in (("tokens", tokens, budget.tokens), ("usd", estimate.usd or 0, budget.usd)):
         if limit and expected > limit:
             said = tr(
@@ -95,6 +95,8 @@ def _estimate_lines(estimate: RunEstimate) -> Iterator[tuple[str, str]]:
     tokens = [tr("bot {tokens}", tokens=number(estimate.bot_tokens, not_measured()))]
     if estimate.persona_tokens is not None:
         tokens.append(tr("personas {tokens}", tokens=number(estimate.persona_tokens)))
+    if estimate.judge_tokens:
+        tokens.append(tr("reading the replies {tokens}", tokens=number(estimate.judge_tokens)))
     yield tr("Tokens"), listed(tokens)
     cost = money(estimate.usd, missing=not_measured())
     is_whole = estimate.cost_complete or estimate.usd is None

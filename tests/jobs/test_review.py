@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import re
 import signal
 import sys
@@ -10,14 +11,19 @@ import pytest
 from aiohttp import web
 
 from simulator.analysis.compare.result import compare_runs
+from simulator.analysis.figures.corrected import Group, corrected
+from simulator.analysis.figures.labelled import labelled
 from simulator.analysis.findings.find import findings_of, turns_behind
 from simulator.cli.findings import findings as findings_command
 from simulator.core.asking import agree
+from simulator.core.records import Tag
 from simulator.errors import InputError, RunError
 from simulator.jobs.judge.scoring import FOR_FINDINGS, score_folder
 from simulator.jobs.report import refresh_scores, write_report
 from simulator.store.json_lines import encode_line
+from simulator.store.labels import set_label
 from simulator.store.tables import write_tables
+from simulator.views.labelled import label_sentences
 from tests.support.models import FakeModel
 from tests.support.runs import conversation, stored_run, turn
 
@@ -71,7 +77,7 @@ async def test_notes_become_findings_that_stay_and_are_paid_for_once(tmp_path):
     refusal = findings_of(reviewed.run)[0]
     assert (refusal.source, refusal.title) == (
         "model",
-        "Model-judged: refusing a proper request, in 12 of 40 conversations.",
+        "Model-judged: refusing a proper request, in 12 of 39 conversations.",
     )
     assert [(e.conversation, e.turn, e.quote) for e in refusal.examples[:1]] == [
         (0, 2, "Answer 0. BAD refusal\n0")
@@ -110,6 +116,64 @@ async def test_the_note_of_a_replaced_conversation_goes_and_only_the_new_one_is_
     assert counts(write_report(run)) == {"model_refusal": 2}
     reviewed = await review(run, model := FakeModel(reader))
     assert (counts(reviewed.run), len(model.bodies)) == ({"model_refusal": 3}, 1)
+
+
+async def test_every_failing_reply_is_marked_on_its_evidence_and_shown_with_its_reason(tmp_path, capsys):
+    found = [Tag(name="search", value='{"query": "fee", "found": 1}')]
+    found += [Tag(name="passage", value='{"document": "fees.md", "content": "It costs 3,000."}')]
+    tool = Tag(name="tool_call", value='{"tool": "orders", "input": "A-1", "output": "shipped"}')
+    replies = ["It costs **8,000**. BAD unsupported 1", "Fine.", "BAD forgets 3", "BAD wrong_tone 4"]
+    turns = [
+        turn(n, user_message=f"question {n}", bot_message=reply, tags=found if n < 3 else [tool])
+        for n, reply in enumerate(replies, 1)
+    ]
+    scenario = {"target": {"url": "http://127.0.0.1:9/v1", "api_key": "${KEY}", "inputs": {"name": "Ann"}}}
+    run = stored_run(tmp_path / "run", [conversation(0, turns, greeting="Hi"), talk(1), talk(2)], scenario)
+    run = (await review(run, model := FakeModel(reader))).run
+    asked = max((json.loads(body["messages"][1]["content"])["transcript"] for body in model.bodies), key=len)
+    first, second, third, _ = (line for line in asked if "turn" in line)
+    assert (first["turn"], first["inputs"], third["tools"][0]["output"]) == (1, {"name": "Ann"}, "shipped")
+    assert first["searches"][0]["passages"] == [
+        {"id": "P1", "document": "fees.md", "text": "It costs 3,000."}
+    ]
+    assert second["searches"][0]["passages"] == [{"same_as": "P1"}]
+    # One minor failure is too little for a finding.
+    assert counts(run) == {"model_unsupported": 1, "model_forgets": 1}
+    figures = run.summary["targets"]["default"]["review"]
+    assert list(figures.values()) == [3, 1, 0, 8, 2, 1]
+    await asyncio.to_thread(findings_command, run.folder)
+    assert re.search(
+        r"“question 1”\s+The bot said: “It costs .*\s+Why: unsupported in 1", capsys.readouterr().out
+    )
+
+
+async def test_labels_override_the_review_and_correct_its_rate(tmp_path):
+    run = (await review(run_with(tmp_path / "run", ["refusal"] * 20 + [None] * 20), FakeModel(reader))).run
+    # Half of what it failed is good, and a tenth of what it passed is bad.
+    for number in (*range(10), *range(20, 29)):
+        set_label(run, number, "default", passed=number < 5 or number > 20)
+    assert labelled(run).corrected == {}
+    set_label(run, 29, "default", passed=True)
+    run = write_report(run)
+    assert (counts(run), run.summary["targets"]["default"]["review"]["failed"]) == ({"model_refusal": 15}, 16)
+    said = " ".join(label_sentences(labelled(run)))
+    assert (
+        "14 of 20 labels" in said
+        and "fails 50% of the conversations. Corrected by the labels, 30% fail" in said
+    )
+
+
+@pytest.mark.parametrize(("flagged", "others"), [(20, 20), (5, 15), (40, 60)])
+def test_the_corrected_interval_holds_the_true_rate_however_the_labels_are_spread(flagged, others):
+    chance, held = random.Random(0), 0
+    for _ in range(400):
+        groups = [[chance.random() < share for _ in range(n)] for n, share in ((60, 0.7), (240, 0.1))]
+        found = corrected(
+            *(Group(len(g), n, sum(g[:n])) for g, n in zip(groups, (flagged, others), strict=True))
+        )
+        held += found.low <= sum(map(sum, groups)) / 300 <= found.high
+        assert found.high - found.low < 0.5
+    assert 0.92 < held / 400 < 0.995
 
 
 def command(run, model, **options):

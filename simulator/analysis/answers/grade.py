@@ -8,6 +8,7 @@ import polars as pl
 from simulator.analysis.answers.causes import with_causes
 from simulator.analysis.answers.rows import TURN, with_texts
 from simulator.analysis.answers.rule import grade
+from simulator.analysis.answers.scored import with_scores
 from simulator.analysis.compare.replays import stored_personas
 from simulator.analysis.no_answer import is_no_answer
 from simulator.core.endings import BOT_OUTCOMES
@@ -28,7 +29,7 @@ def graded(run: Run) -> tuple[pl.DataFrame, pl.DataFrame] | None:
     if not (found := ruled(run)):
         return None
     questions, rows = found
-    return questions, with_causes(rows, run).select(SCHEMAS["answers"].names()).sort(TURN)
+    return questions, with_causes(with_scores(rows, run), run).select(SCHEMAS["answers"].names()).sort(TURN)
 
 
 def ruled(run: Run) -> tuple[pl.DataFrame, pl.DataFrame] | None:

@@ -71,9 +71,9 @@ class Grade(NamedTuple):
 
 _RIGHT = Grade("right", english("The reply gives the expected answer."))
 _DECLINED = Grade("right", english("The bot gave no answer, as expected."))
-_INVENTED = Grade("wrong", english("The bot answered a question that it should not answer."))
+INVENTED = Grade("wrong", english("The bot answered a question that it should not answer."))
 _OTHER_FIGURE = Grade("wrong", english("The reply gives another number or date."))
-_OTHER_NAME = Grade("wrong", english("The reply names something else."))
+OTHER_NAME = Grade("wrong", english("The reply names something else."))
 _DENIED = Grade("wrong", english("The reply denies the expected answer."))
 _NO_ANSWER = Grade("no_answer", english("The bot says that it has no answer."))
 _NO_KEY = Grade("unchecked", english("The question has no expected answer."))
@@ -227,7 +227,7 @@ class _Key:
         if not any(term.isascii() == one.isascii() for term in news for one in self.own):
             return _UNSURE
         if is_name and asks_for_name and len(news) <= 2 * _LONGEST_NAME and not self._denies(text):
-            return _OTHER_NAME if 2 * len(shared) < len(self.own) else _UNSURE
+            return OTHER_NAME if 2 * len(shared) < len(self.own) else _UNSURE
         return _UNSURE
 
     def _has_other_figure(self, text: str) -> bool:
@@ -255,7 +255,7 @@ class _Key:
             goes_on = _figures(text) - _figures(self.ask) or self._doubts(text)
             states = any(re.search(r"は[^、。]+です|\b(?:is|are)\b", s) and not self._denies(s) for s in said)
             return _UNSURE if goes_on or states else _DECLINED
-        return _INVENTED if said and not (_REFERS.search(text) or self._denies(text)) else _UNSURE
+        return INVENTED if said and not (_REFERS.search(text) or self._denies(text)) else _UNSURE
 
     def _news(self, sentence: str) -> set[str]:
         return terms_of(sentence) - self.known

@@ -1,19 +1,19 @@
-"""Where the rule is not sure of an answer, a model's grade stands, and a person's label above that."""
+"""Where the rule is not sure of an answer, a model's grade stands. A person's label stands above both."""
 
 import polars as pl
 
-from simulator.analysis.answers import rule
 from simulator.analysis.answers.rows import TURN
+from simulator.analysis.answers.rule import INVENTED, OTHER_NAME
 from simulator.core.language import english, plain
 from simulator.store.run import Run
 from simulator.store.schema import KEY
 from simulator.store.scores import ANSWER, LABEL, read_scores
 
-# Another name may be a synonym.
-NEEDS_READER = (
-    ((pl.col("result") == "unchecked") | (pl.col("reason") == plain(rule._OTHER_NAME.reason)))
-    & pl.col("answer").is_not_null()
-    & pl.col("bot_message").is_not_null()
+_HAS_KEY_AND_REPLY = pl.col("answer").is_not_null() & pl.col("bot_message").is_not_null()
+# Another name may be a synonym, and a bot may decline in words that the rule does not know.
+NEEDS_READER = _HAS_KEY_AND_REPLY & (
+    (pl.col("result") == "unchecked")
+    | pl.col("reason").is_in([plain(OTHER_NAME.reason), plain(INVENTED.reason)])
 )
 
 
@@ -24,9 +24,11 @@ def with_scores(rows: pl.DataFrame, run: Run) -> pl.DataFrame:
     labels = scores.filter(check=LABEL).select(*KEY, label="passed", note="reason")
     label, graded = pl.col("label"), pl.col("graded")
     # A label is on a whole conversation, so a bad one tells which answer was bad only where it has one.
-    by_person = NEEDS_READER & (label | (label.is_not_null() & (pl.len().over(KEY) == 1)))
+    is_alone = pl.len().over(KEY) == 1
+    by_person = (NEEDS_READER & label) | (_HAS_KEY_AND_REPLY & is_alone & label.is_not_null())
     by_model = NEEDS_READER & graded.is_not_null()
-    missing = pl.when(graded == "no_answer").then(graded).otherwise(pl.lit("wrong"))
+    gave_none = pl.coalesce(graded, "result") == "no_answer"
+    missing = pl.when(gave_none).then(pl.lit("no_answer")).otherwise(pl.lit("wrong"))
     choices = {
         "result": (pl.when(label).then(pl.lit("right")).otherwise(missing), graded),
         "by": (pl.lit("person"), pl.lit("model")),

@@ -6,7 +6,7 @@ from simulator.analysis.findings.model import Example
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows
 
 _EXAMPLES, _CANDIDATES = 3, 12
-_LONGEST_QUOTE, _BEFORE_MARK = 160, 40
+_LONGEST_QUOTE, _LONGEST_REPLY, _BEFORE_MARK = 160, 400, 40
 
 
 def examples_of(rows: TargetRows, faults: list[Fault]) -> list[list[Example]]:
@@ -26,7 +26,10 @@ def examples_of(rows: TargetRows, faults: list[Fault]) -> list[list[Example]]:
             if not (said := by_turn.get(place := (row["conversation"], row["turn"]))):
                 continue
             reply = said[row.get("quoted") or "bot_message"]
-            if "quote" in row and (row["speaker"] == "user" or row["quote"] not in (reply or "")):
+            if row.get("why"):
+                quote = quote_around(reply or "", row.get("mark"), _LONGEST_REPLY)
+                example = Example(*place, quote, "bot", quote_around(said["user_message"]), row["why"])
+            elif "quote" in row and (row["speaker"] == "user" or row["quote"] not in (reply or "")):
                 example = Example(*place, row["quote"], row["speaker"])
             elif row.get("quoted") == "user_message" or not reply:
                 example = Example(*place, quote_around(said["user_message"]), "user")
@@ -38,7 +41,7 @@ def examples_of(rows: TargetRows, faults: list[Fault]) -> list[list[Example]]:
     return found
 
 
-def quote_around(text: str, mark: str | None = None) -> str:
+def quote_around(text: str, mark: str | None = None, length: int = _LONGEST_QUOTE) -> str:
     at = max(text.find(mark or ""), 0)
-    start = max(min(at - _BEFORE_MARK, len(text) - _LONGEST_QUOTE), 0)
-    return text[start : start + _LONGEST_QUOTE].strip()
+    start = max(min(at - _BEFORE_MARK, len(text) - length), 0)
+    return text[start : start + length].strip()

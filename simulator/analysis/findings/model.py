@@ -22,6 +22,9 @@ class Example(Struct):
     turn: int
     quote: str  # a part of one message, unchanged
     speaker: Literal["bot", "user"] = "bot"
+    # Where a check has given a reason: the message that the reply answers, and that reason.
+    question: str | None = None
+    reason: str | None = None
 
 
 class Finding(Struct, kw_only=True):

@@ -111,7 +111,7 @@ def noted_failures(rows: TargetRows) -> Iterator[Fault]:
             key=(),
             title="{title}",
             advice="{advice}",
-            turns=group.select(*TURN, "reason", mark="quote"),
+            turns=group.select(*TURN, why="reason", mark="quote"),
             values={"title": title, "advice": first + " " + advice if advice else first},
             harm=2 if "major" in group["severity"] else 1,
             source="model",

@@ -91,7 +91,11 @@ def _finding_row(finding: Finding) -> Iterator[object]:
     yield tr("{name} (model-judged)", name=title) if finding.source == "model" else title
     yield from (finding.target, finding.conversations, finding.share)
     yield "\n".join(shared_text(item, finding) for item in finding.shared)
-    yield "\n".join(f"#{example.conversation}: {example.quote}" for example in finding.examples)
+    yield "\n".join(
+        f"#{one.conversation}: "
+        + (f"{one.question} → {one.quote} ({translate(one.reason)})" if one.reason else one.quote)
+        for one in finding.examples
+    )
     yield from (translate(finding.advice), finding.id)
 
 

@@ -7,11 +7,14 @@ from functools import partial
 from typing import Any
 
 import msgspec
+import polars as pl
 
+from simulator.analysis.answers.grade import ruled
 from simulator.analysis.evidence import Evidence
 from simulator.analysis.findings.noted import KINDS, OTHER
 from simulator.core.language import current_language, english
 from simulator.core.masking.personal_data import masked
+from simulator.core.seeded import draw
 from simulator.jobs.judge.runner import Answer, Check, Question, one_line, unclear
 from simulator.jobs.judge.transcripts import ABOUT_EVIDENCE, lines_of, stored_evidence
 from simulator.jobs.stored_people import stored_people
@@ -70,6 +73,7 @@ class Note(msgspec.Struct):
 
 def review_check(run: Run, scenario: Scenario) -> Check:
     chosen, person_of, evidence = judgeable(run), stored_people(run), stored_evidence(run)
+    due = _due(run, scenario, chosen)
     language, old = language_name(current_language()), released_notes(run)
     old_kinds = {} if old is None else {row[:2]: row[2] for row in old.select(*KEY, "kind").rows()}
 
@@ -87,9 +91,29 @@ def review_check(run: Run, scenario: Scenario) -> Check:
                 ),
                 partial(ask, dialogue, about),
                 partial(_scores, place, old_kinds.get(place) or OTHER),
+                place in due,
             )
 
-    return Check(REVIEW, len(chosen), questions)
+    return Check(REVIEW, len(due), questions)
+
+
+def _due(run: Run, scenario: Scenario, chosen: pl.DataFrame) -> set[tuple[int, str]]:
+    """Not those that only ask questions with an expected answer: grading has read them."""
+    if found := ruled(run):
+        # In some forms, a message without a key leads up to the question.
+        keyed = (
+            found[1]
+            .drop_nulls("answer")
+            .group_by(KEY)
+            .agg(asked=pl.len(), is_led=(pl.col("form") != "as_written").any())
+        )
+        graded = chosen.join(keyed, on=KEY).filter(pl.col("is_led") | (pl.col("asked") >= pl.col("turns")))
+        chosen = chosen.join(graded, on=KEY, how="anti")
+    if not isinstance(scenario.review, bool):
+        # By number, so that every target's sample has the same people.
+        numbers = sorted(set(chosen["conversation"]), key=lambda number: draw(scenario.seed, REVIEW, number))
+        chosen = chosen.filter(pl.col("conversation").is_in(numbers[: scenario.review.sample]))
+    return set(chosen.select(KEY).rows())
 
 
 async def review(

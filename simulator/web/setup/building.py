@@ -40,10 +40,13 @@ class Builder(Reader):
         self._write_targets()
         personas = self._write_personas()
         apply_purpose(data, self, self._opened, len(personas) or None)
-        if self._needs_model(personas) or (data.get("llm") and self._edited("provider", "model_name")):
-            data["llm"] = self.model()
-        else:
+        is_played = self._needs_model(personas) or (
+            data.get("llm") and self._edited("provider", "model_name")
+        )
+        if not is_played:
             self._drop_model_behaviours()
+        if is_played or (data.get("review") and self._has_model()):
+            data["llm"] = self.model()
         self._write_limits()
         data["name"] = form["name"] or form["app_name"] or tr("My test")
         self.finish()
@@ -171,6 +174,11 @@ class Builder(Reader):
         return not (personas or self.data.get("questions")) or not all(
             persona.get("script") for persona in personas
         )
+
+    def _has_model(self) -> bool:
+        """Scripts run without one, so a review does not insist on a key."""
+        provider = PROVIDERS.get(self.form["provider"])
+        return bool(provider and (self.form["model_key"] or not provider.needs_key))
 
     def _drop_model_behaviours(self) -> None:
         if self._edited("purpose") and self.form["purpose"] == "problems" and not self.data.get("llm"):

@@ -29,7 +29,7 @@ PURPOSES = {
     "problems": Purpose(
         english("Find problems"),
         english("Difficult users, and a list of what went wrong."),
-        {"conversations": "100", "concurrency": "5"},
+        {"conversations": "100", "concurrency": "5", "review": "on"},
     ),
     "stress": Purpose(
         english("Stress test"),
@@ -44,7 +44,7 @@ PURPOSES = {
     "compare": Purpose(
         english("Compare versions"),
         english("The same people talk to two apps."),
-        {"conversations": "100", "concurrency": "10"},
+        {"conversations": "100", "concurrency": "10", "review": "on"},
     ),
     # For an opened scenario whose load the form cannot show.
     "saved": Purpose(english("As in the file"), english("Keeps the load that the file sets."), {}),
@@ -100,6 +100,7 @@ def purpose_values(data: Data) -> dict[str, str]:
         "purpose": purpose,
         "conversations": shown(load.get("conversations")),
         "concurrency": shown(load.get("concurrency")),
+        "review": "on" if data.get("review") else "",
         "minutes": shown(load.get("duration") and load["duration"] / 60),
         "think": shown(think if isinstance(think, int | float) else None),
     }
@@ -127,6 +128,12 @@ def apply_purpose(data: Data, reader: Reader, opened: Form, personas: int | None
         load["conversations"] = reader.number("conversations", 1, MAX_CONVERSATIONS)
     if "concurrency" in edited:
         load["concurrency"] = reader.number("concurrency", 1, MAX_CONCURRENCY)
+    if "review" in edited and form["review"]:
+        data["review"] = data.get("review") or True
+    elif "review" in edited or (
+        is_new and "review" in PURPOSES.get(opened["purpose"], PURPOSES["try"]).defaults
+    ):
+        data.pop("review", None)
     if "think" in edited:
         load["think_time"] = reader.number("think", 0.0, 3600)
     if "minutes" in edited and (minutes := reader.number("minutes", 0.01, 1440)):

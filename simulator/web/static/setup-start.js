@@ -1,7 +1,7 @@
 // The purpose, the estimate and the start. It is the last script, so it also loads the form.
 "use strict";
 
-const PURPOSE_FIELDS = [...$("purpose-settings").querySelectorAll("input")].map((input) => input.name);
+const PURPOSE_FIELDS = [...$("purpose-settings").querySelectorAll("input, select")].map((input) => input.name);
 const MOST_TRIED = 5;
 
 function planLine() {
@@ -35,7 +35,7 @@ const roundedUp = (value) => {
 };
 
 function estimateTiles(estimate) {
-  const tokens = (estimate.bot_tokens ?? 0) + (estimate.persona_tokens ?? 0);
+  const tokens = (estimate.bot_tokens ?? 0) + (estimate.persona_tokens ?? 0) + (estimate.judge_tokens ?? 0);
   const amount = App.dollars(estimate.usd ?? 0);
   const cost = estimate.usd == null ? tr("Not known") : estimate.cost_complete ? amount : tr("{amount} or more", { amount });
   const tile = (label, value, note) => el("div", { class: "tile" }, el("dt", {}, label), el("dd", {}, el("b", {}, value)), note && el("dd", { class: "note" }, note));
@@ -49,7 +49,7 @@ function estimateTiles(estimate) {
 // Twice the estimate, so that an ordinary run finishes. In dollars only if every price is known.
 function capField(estimate) {
   const { cap_usd, cap_tokens } = state.values;
-  const tokens = (estimate?.bot_tokens ?? 0) + (estimate?.persona_tokens ?? 0);
+  const tokens = (estimate?.bot_tokens ?? 0) + (estimate?.persona_tokens ?? 0) + (estimate?.judge_tokens ?? 0);
   const inDollars = cap_usd || (!cap_tokens && estimate?.cost_complete && estimate.usd > 0);
   const [name, label, value] = inDollars
     ? ["cap_usd", tr("Cap (US dollars)"), cap_usd || roundedUp(Math.max(2 * estimate.usd, 0.5))]
@@ -74,7 +74,7 @@ function confirmEstimate(job) {
       const note = state.values.purpose === "capacity"
         ? tr("These are for the longest search. It ends sooner when the bot reaches its limit.")
         : tr("These are scaled up from one conversation, so take them as rough.");
-      body.replaceWith(estimateTiles(estimate), el("p", { class: "note" }, note), capField(estimate));
+      body.replaceWith(estimateTiles(estimate), el("p", { class: "note" }, note, " ", estimate.judge_tokens > 0 && tr("{tokens} of the tokens are for the model to read the replies.", { tokens: App.count(estimate.judge_tokens) })), capField(estimate));
     } catch (error) {
       if (error.cancelled) return void api(`/api/jobs/${job}/stop`, {});
       body.replaceWith(el("p", { class: "notice warn", role: "alert" }, App.withCode(error.message)), capField(null));

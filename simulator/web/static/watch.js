@@ -6,6 +6,7 @@ const IDLE_POLL_MS = 3000;
 let latest;
 
 function statusOf({ status, run, live }) {
+  if (status === "running" && live?.scoring) return [tr("Reading: {done} of {planned}", { done: live.scoring.done, planned: live.scoring.total }), "running"];
   if (status === "running") return [live?.segments ? tr("Running") : tr("Starting"), "running"];
   if (status === "stopping") return [tr("Stopping"), "running"];
   if (status === "failed" || run?.status === "failed") return [tr("Could not finish"), "bad"];

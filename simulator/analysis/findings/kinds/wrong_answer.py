@@ -67,7 +67,7 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
             (question,),
             title,
             advice,
-            own.select("conversation", "turn"),
+            own.select("conversation", "turn", why="reason"),
             values,
             has_traits=False,
         )
