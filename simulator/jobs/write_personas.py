@@ -14,23 +14,19 @@ from ruamel.yaml import YAML
 
 from simulator.core.asking import Ask, refuse
 from simulator.core.language import english, joined
-from simulator.core.language.sentence import problems_by_key
 from simulator.core.money.budget import Budget
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError, RunError
 from simulator.jobs.aiming import Aiming, aim_at_app
 from simulator.jobs.consent import ask_to_send
 from simulator.jobs.from_logs import MOST_FROM_LOGS, LogPersonaWriter, users_in
+from simulator.jobs.model_settings import model_settings
 from simulator.llm.client import ChatModel
 from simulator.personas.sources import Source
 from simulator.personas.writing import PersonaWriter
 from simulator.plan.aims.model import Aims
-from simulator.scenario.checks import problems_of
 from simulator.scenario.files.columns import header_of_attribute
-from simulator.scenario.loading import scenario_data
-from simulator.scenario.model import LlmSettings, Scenario
 from simulator.scenario.secrets import Secrets
-from simulator.scenario.validation import problems_in, validate
 from simulator.scenario.values import as_text
 from simulator.store.destination import check_destination
 from simulator.store.files import write_atomically
@@ -39,7 +35,6 @@ from simulator.targets.dify.app import FILE_KINDS
 MOST_PERSONAS = 10_000
 # More might pass the size up to which `run` reads YAML.
 MOST_IN_YAML = 2_000
-_DEFAULT_CONCURRENCY = 8
 
 People = list[dict[str, Any]]
 
@@ -91,7 +86,8 @@ async def write_persona_file(
     _check(request, count, routes)
     source = aiming.people.source(aiming.aims.aims, request.brief, count) if aiming else Source(request.brief)
     _check_cells(request.out, source)
-    partial, llm = _settings(request)
+    flags = {"model": request.model, "url": request.url, "concurrency": request.concurrency}
+    partial, llm = model_settings(request.scenario, "personas", flags, request.language)
     secrets = Secrets(request.scenario)
     llm = secrets.resolve_llm(llm)
     check_destination(request.out)
@@ -225,35 +221,6 @@ def _check(request: PersonaRequest, count: int, routes: int) -> None:
         raise InputError(
             english("--out {out}: exists already, and is never overwritten. Choose another name.", out=out)
         )
-
-
-def _settings(request: PersonaRequest) -> tuple[Scenario, LlmSettings]:
-    """Checks only the keys that it uses, since the scenario may name the file that is being written."""
-    data = scenario_data(request.scenario) if request.scenario else {}
-    where = str(request.scenario or "personas")
-    flags = {"model": request.model, "url": request.url, "concurrency": request.concurrency}
-    llm = data.get("llm", {})
-    if isinstance(llm, dict):
-        llm = {"concurrency": _DEFAULT_CONCURRENCY} | llm | {key: flag for key, flag in flags.items() if flag}
-        if "model" not in llm:
-            raise InputError(
-                english("--model: is required. Name a model, or give a --scenario that has `llm.model`.")
-            )
-        if request.scenario and isinstance(ca_file := llm.get("ca_file"), str):
-            llm["ca_file"] = str(request.scenario.parent / Path(ca_file).expanduser())
-    language = request.language or data.get("language")
-    used = {
-        "llm": llm,
-        "language": language,
-        "budget": data.get("budget", {}),
-        "encoding": data.get("encoding"),
-    }
-    partial = validate(Scenario, used, where)
-    found = problems_by_key(joined(problems_of(partial), "\n"))
-    if problems := [line for key, _, line in found if key and key.startswith(("llm", "budget"))]:
-        raise problems_in(where, problems)
-    assert partial.llm
-    return partial, partial.llm
 
 
 def _as_yaml(data: object) -> str:

@@ -11,6 +11,7 @@ import msgspec
 from aiohttp import web
 
 from simulator.practice.history import Message
+from simulator.practice.stand_in_questions import other_answer, questions_on
 from simulator.practice.support.customers import support_scenario
 from simulator.practice.wire import json_response
 
@@ -101,6 +102,10 @@ class StandInModel:
             answer = {name: persona.get(name, empty) for name, empty in _filled(schema, "").items()}
         elif "reworded" in properties:
             answer = self._wording(json.loads(asked.messages[-1].text)["question"])
+        elif "unanswered" in properties:
+            answer = questions_on(**json.loads(asked.messages[-1].text))
+        elif "other_answer" in properties:
+            answer = {"other_answer": other_answer(**json.loads(asked.messages[-1].text))}
         elif "failures" in properties:
             answer = {"failures": list(self._failures(json.loads(asked.messages[-1].text)["transcript"]))}
         elif "result" in properties:

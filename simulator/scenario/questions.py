@@ -15,6 +15,8 @@ Form = Literal["as_written", "retyped", "after_another", "reworded", "follow_up"
 FORMS: tuple[Form, ...] = get_args(Form)
 NEED_A_MODEL: tuple[Form, ...] = ("reworded", "follow_up")
 NEED_TWO_TURNS: tuple[Form, ...] = ("after_another", "follow_up")
+# Of the command `questions`.
+MOST_WRITTEN, KNOWLEDGE_KEY = 2_000, "DIFY_KNOWLEDGE_KEY"
 # The expected answer of a question that the bot should not answer.
 NO_ANSWER = "none"
 # Not なし, which is the right answer to "Is there a fee?".

@@ -1,12 +1,12 @@
 """The table with a row for each turn: the `csv` format, and the first sheet of `xlsx`."""
 
 import csv
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from simulator.core.language import tr
 from simulator.jobs.export.layout import Layout
+from simulator.scenario.files import delimited
 from simulator.store.dialogues import Dialogue
 
 CELL_CHARS = 32_767
@@ -20,9 +20,6 @@ _WIDTHS = {
     "termination": 16,
     "attributes": 40,
 }
-# Japanese Excel takes the full-width signs for formulas too.
-_FORMULA = re.compile(r"[\t\r]|\s*+[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 
 
 def turn_columns(layout: Layout) -> dict[str, int]:
@@ -56,9 +53,8 @@ def write_csv(dialogues: Iterable[Dialogue], path: Path, layout: Layout) -> list
             for column, cell in enumerate(row):
                 if isinstance(cell, str):
                     overlong += len(cell) > CELL_CHARS
-                    if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
-                        row[column] = f"'{cell}"
-                        guarded += 1
+                    row[column] = delimited.guarded(cell)
+                    guarded += row[column] != cell
             writer.writerow(row)
     warnings = {
         tr(

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from simulator.scenario.files.text import read_text
 _SEPARATORS = ",\t;|"
 _DECLARATION = re.compile(r'"?sep=([^\w"\n])"?[,;\t]*\n', re.IGNORECASE)
 _SAMPLE_CHARS = 200_000
+# Japanese Excel takes the full-width signs for formulas too.
+_FORMULA = re.compile(r"[\t\r\n]|\s*+[=+\-@＝＋－＠]")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 
 # How strongly a row looks like the header.
 HeaderScore = Callable[[Sequence[str]], int]
@@ -33,6 +37,18 @@ def read_delimited(path: Path, encoding: str | None = None, score: HeaderScore =
         )
     place = english_template("{path}, line {number}")
     return Table(str(path), _rows(text, separator, path), place, decimal_comma=separator == ";")
+
+
+def guarded(cell: str) -> str:
+    """With the ' that keeps a spreadsheet from running it as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell
+
+
+def unguarded(table: Table) -> Table:
+    def bare(cell: str) -> str:
+        return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+    return replace(table, rows=(Row(row.number, list(map(bare, row.cells))) for row in table.rows))
 
 
 def _header_score(sample: str, separator: str, score: HeaderScore) -> int:

@@ -16,7 +16,7 @@ from simulator.scenario.files.columns import (
     Table,
     is_total_or_fence,
 )
-from simulator.scenario.files.delimited import read_delimited
+from simulator.scenario.files.delimited import read_delimited, unguarded
 from simulator.scenario.files.documents import json_lines, read_document
 from simulator.scenario.files.expected import bare_header, is_expected
 from simulator.scenario.model import MAX_PERSONAS
@@ -43,7 +43,7 @@ def read_questions(path: Path, encoding: str | None = None, used: Collection[str
     """`used` are the names of the scenario's `{{ x }}`. Columns with those names become attributes."""
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
-        entries = _rows(read_delimited(path, encoding, _known_headers), used)
+        entries = _rows(unguarded(read_delimited(path, encoding, _known_headers)), used)
     elif suffix == ".xlsx":
         entries = _workbook(path, used)
     elif suffix in (".yaml", ".yml", ".json", ".jsonl"):

@@ -8,9 +8,11 @@ from aiohttp import web
 from simulator.core.language import english, tr, translate
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
-from simulator.practice.variables import is_practice
+from simulator.practice.variables import BOT, is_practice
 from simulator.scenario.confinement import confined
 from simulator.scenario.loading import load_scenario
+from simulator.scenario.questions import KNOWLEDGE_KEY, MOST_WRITTEN
+from simulator.scenario.values import plain
 from simulator.web.pages import FieldErrors, json_response, read_json
 from simulator.web.setup import files
 from simulator.web.setup.building import Builder
@@ -20,6 +22,7 @@ from simulator.web.setup.probing import beside_fields
 from simulator.web.setup.purposes import search_of
 from simulator.web.setup.uploads import aimed_personas, take_upload
 from simulator.web.tasks.personas import write_personas
+from simulator.web.tasks.questions import write_questions
 from simulator.web.workspace import file_stem, workspace_of
 
 routes = web.RouteTableDef()
@@ -43,6 +46,14 @@ class _Write(msgspec.Struct):
     brief: str = ""
     count: str = ""
     logs: str = ""
+
+
+class _Questions(msgspec.Struct):
+    form: Form
+    count: str = ""
+    documents: list[str] = []  # uploads of the kind `input`
+    knowledge: str = ""  # or a knowledge base on the bot's Dify
+    knowledge_key: str = ""
 
 
 @routes.get("/api/setups")
@@ -122,6 +133,35 @@ async def write(request: web.Request) -> web.Response:
         {"scenario": scenario, "brief": body.brief, "count": count, **paths},
         workspace.keys.for_scenario(scenario),
         title=tr("Personas"),
+        practice=is_practice(scenario),
+    )
+    return json_response({"job": job.id})
+
+
+@routes.post("/api/setup/questions")
+async def questions(request: web.Request) -> web.Response:
+    body, workspace = await read_json(request, _Questions), workspace_of(request)
+    typed = {"count": body.count, "knowledge": body.knowledge, "knowledge_key": plain(body.knowledge_key)}
+    asked, builder = Reader(Form(typed)), Builder(body.form, workspace)
+    count, knowledge = asked.number("count", 1, MOST_WRITTEN), ""
+    scenario = {"llm": builder.model(), "language": builder.data.get("language")}
+    if not body.documents:
+        knowledge = asked.text("knowledge", tr("Add documents, or name a knowledge base."))
+        url = BOT if builder.is_practice else builder.url("bot_url")
+        missing = tr("Enter the knowledge key, which starts with dataset-.")
+        if key := "dataset-practice" if builder.is_practice else asked.text("knowledge_key", missing):
+            scenario["target"] = {
+                "url": url,
+                "api_key": f"${{{workspace.keys.add(KNOWLEDGE_KEY, url, key)}}}",
+            }
+    asked.finish()
+    builder.finish()
+    documents = [str(workspace.path(path)) for path in body.documents]
+    job = workspace.jobs.start(
+        write_questions,
+        {"scenario": scenario, "count": count, "documents": documents, "knowledge": knowledge},
+        workspace.keys.for_scenario(scenario),
+        title=tr("Questions"),
         practice=is_practice(scenario),
     )
     return json_response({"job": job.id})
