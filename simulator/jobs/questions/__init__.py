@@ -133,7 +133,7 @@ async def _from_dify(
                 name=request.key_variable,
             )
         )
-    dify = TargetSettings(url=request.url, api_key=f"${{{request.key_variable}}}")
+    dify = TargetSettings.model_validate({"url": request.url, "api_key": f"${{{request.key_variable}}}"})
     base = KnowledgeBase(secrets.resolve(dify, "knowledge"), on_notice)
     try:
         return await base.read(request.knowledge or "", on_progress)

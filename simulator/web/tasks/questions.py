@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from simulator.core.language import english, translate
 from simulator.errors import RunError
+from simulator.practice.variables import KEYS
 from simulator.store.folder import write_json
 
 if TYPE_CHECKING:
@@ -19,8 +20,9 @@ async def write_questions(
     """With `knowledge`, the scenario's `target` has Dify's URL and the variable of the knowledge key."""
     from simulator.jobs.questions import QuestionRequest, write_question_sheet
 
-    context.start_practice(scenario)
     path, dify = f"uploads/{token_hex(4)}/questions.xlsx", scenario.get("target", {})
+    # Of the practice bots, only the help desk has a knowledge base.
+    context.start_practice(scenario | {"target": dify | {"api_key": KEYS["knowledge"]}})
     notices: list[str] = []
     with TemporaryDirectory() as scratch:
         write_json(settings := Path(scratch, "scenario.json"), scenario)
