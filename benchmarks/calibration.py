@@ -133,6 +133,7 @@ def simulate(case: Case, seed: int) -> Iterator[dict[str, pl.DataFrame]]:
         turns = pl.DataFrame({name: values[sent] for name, values in columns.items()}).with_columns(
             pl.when(~failed).then(pl.col("bot_tokens", "bot_cost")),
             pl.col("sent_at").cast(pl.Datetime("us", "UTC")),
+            pl.lit(None, pl.String).alias("no_answer"),
             attempt=1,
             connect_ms=0.0,
             error=pl.when(failed).then(pl.lit("http_error")),

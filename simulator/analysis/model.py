@@ -15,6 +15,7 @@ from simulator.analysis.compare.model import (
     ChangedReplies,
     ComparedMetric,
     ComparedNode,
+    ComparedQuestions,
     DifferingEndings,
     MovedNode,
     MovedPersona,
@@ -266,6 +267,7 @@ class Comparison(Struct):
     changed_replies: ChangedReplies = ChangedReplies()
     findings: list[ChangedFinding] = []
     broken: list[OfPair] = []  # nearly every conversation failed, in both versions
+    questions: list[ComparedQuestions] = []
 
     @property
     def new_faults(self) -> list[ChangedFinding]:
@@ -274,7 +276,11 @@ class Comparison(Struct):
     @property
     def regressed(self) -> bool:
         is_worse = any(row.verdict == "worse" for row in (*self.comparisons, *self.nodes))
-        return is_worse or bool(self.new_faults or self.broken)
+        return is_worse or bool(self.new_faults or self.broken) or any(q.regressions for q in self.questions)
+
+    @property
+    def is_mostly_unchecked(self) -> bool:
+        return any(2 * row.unchecked > row.asked for row in self.questions)
 
 
 class Summary(Struct, kw_only=True):

@@ -36,7 +36,7 @@ def compare(
         bool, typer.Option("--markdown", help="Print Markdown for a pull request.")
     ] = False,
     fail_on_regression: Annotated[
-        bool, typer.Option("--fail-on-regression", help="Exit with 1 if a metric, node or finding is worse.")
+        bool, typer.Option("--fail-on-regression", help="Exit with 1 if answers, speed or errors are worse.")
     ] = False,
     lang: Lang = None,
 ) -> None:
@@ -73,6 +73,13 @@ def compare(
     sys.stdout.flush()
     for item in result.warnings:
         console(stderr=True).print(safe(warning_text(item), "yellow"))
+    if verdict.exit_code == ExitCode.COULD_NOT_RUN and result.is_mostly_unchecked:
+        raise RunError(
+            english(
+                "Most answers are unchecked, so a regression cannot be ruled out. Grade them with "
+                "`doppelsim findings --with-model`, or choose what counts with --metric."
+            )
+        )
     if verdict.exit_code == ExitCode.COULD_NOT_RUN:
         raise RunError(
             english("Nothing was measured for both versions, so a regression cannot be ruled out.")

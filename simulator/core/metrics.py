@@ -130,7 +130,7 @@ FIGURES = {figure.name: figure for figure in (
     Metric("judge", "share", HIGHER, Use.THRESHOLDS | Use.COMPARE, english("Pass rate (model-judged)"),
            english("The share of conversations that meet this criterion, as a model judged them."),
            "criteria"),
-    Metric("answers.right", "share", HIGHER, Use.THRESHOLDS, english("Right answers"),
+    Metric("answers.right", "share", HIGHER, Use.THRESHOLDS | Use.COMPARE, english("Right answers"),
            english("The share of askings that got the expected answer."), topic=english("right answers")),
     Metric("answers.always_right", "share", HIGHER, Use.THRESHOLDS, english("Right every time"),
            english("The share of questions that were answered right in every asking.")),

@@ -1,21 +1,28 @@
 """A comparison for the terminal and as Markdown. The HTML report shares the helpers for a row's values."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
 from typing import TypeVar
 
 from rich.console import Console
 from rich.padding import Padding
 
-from simulator.analysis.compare.model import Change, ChangedReply, ComparedMetric, ComparedNode, OfPair
+from simulator.analysis.compare.model import (
+    Change,
+    ChangedReply,
+    ComparedMetric,
+    ComparedNode,
+    ComparedQuestions,
+    OfPair,
+)
 from simulator.analysis.model import Comparison
 from simulator.analysis.verdict.model import Verdict
-from simulator.core.language import current_language, tr, translate
+from simulator.core.language import current_language, tr, tr_plural, translate
 from simulator.core.metrics import NODE_METRICS
 from simulator.core.records import CHANGE_VERDICTS
+from simulator.views.changes import print_questions, question_lines, reply_lines
+from simulator.views.markdown import bullets, escaped, table_line
 from simulator.views.names import ending_with_code, metric_name, sentences, short_names
-from simulator.views.text import inert, money, number, one_line, percent, plain_table, safe
+from simulator.views.text import money, number, one_line, percent, plain_table, safe
 from simulator.views.verdict import print_verdict
 
 Row = TypeVar("Row", bound=OfPair)
@@ -28,13 +35,7 @@ VERDICT_STYLES = {
     "inconclusive": "dim",
 }
 _MOST_ENDINGS, _MOST_REPLIES, _MOST_UNDECIDED_NODES = 5, 5, 5
-_NAME_CELLS, _TITLE_CELLS, _REPLY_CELLS, _WIDTH_FOR_CODES = 10, 80, 160, 120
-# Characters kept before the first difference of two long replies.
-_CONTEXT = 30
-# Punctuation that Markdown, HTML or GitHub would act on. An underscore inside a word is plain.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])")
-# GitHub links these even when they are escaped, and a link to a person notifies them.
-_LINK = re.compile(r"(@|#(?=\d)|:(?=//|\w+:)|(?<=www)(?=\.))", re.IGNORECASE)
+_NAME_CELLS, _TITLE_CELLS, _WIDTH_FOR_CODES = 10, 80, 120
 
 
 def comparison_headline(result: Comparison) -> str:
@@ -51,6 +52,7 @@ def comparison_headline(result: Comparison) -> str:
                 *names,
                 rows,
                 by_pair(result.new_faults).get(names, []),
+                result.questions,
                 is_broken=OfPair(*names) in result.broken,
                 more_canned=canned_sentence(*names) in result.headline,
             )
@@ -100,6 +102,12 @@ def basis_texts(row: ComparedMetric) -> Iterator[str]:
     """How the values differ from the summary's, if they do."""
     if row.waited:
         yield tr("The values are what people waited, with connecting, resending and timeouts.")
+    if row.by_question:
+        yield tr_plural(
+            "The values cover {n:,} question, and its repeats count as one.",
+            "The values cover {n:,} questions, and the repeats of each count as one.",
+            row.conversations,
+        )
     if row.common_turns:
         yield tr("The values cover only the turns that both versions reached.")
 
@@ -128,7 +136,11 @@ def print_comparison(
     if verdict:
         console.print()
         print_verdict(verdict, console)
-    for title, names, rows, remarks in _tables(result, brief):
+    for part in _parts(result, brief):
+        if isinstance(part, ComparedQuestions):
+            print_questions(part, console, brief=brief)
+            continue
+        title, names, rows, remarks = part
         console.print()
         _print_table(title if isinstance(rows[0], ComparedNode) else "", *names, rows, console)
         for remark in remarks:
@@ -141,43 +153,51 @@ def print_comparison(
             console.print(Padding(safe(line), (0, 0, 0, 2), expand=False))
     if result.changed_replies.pairs:
         console.print(safe(f"\n{_replies_title(result)}", "bold"))
-    for asked, *replies in map(_reply_lines, _shown_replies(result)):
+    for asked, *replies in map(reply_lines, _shown_replies(result)):
         console.print(Padding(safe(asked), (0, 0, 0, 2), expand=False))
-        for line, style in zip(replies, ("dim", ""), strict=True):
+        for line, style in zip(replies, ("dim", "", "yellow"), strict=False):
             console.print(Padding(safe(line, style), (0, 0, 0, 4), expand=False))
 
 
 def markdown(result: Comparison) -> str:
-    lines = [f"**{_escaped(comparison_headline(result))}**"]
-    for title, names, rows, remarks in _tables(result, brief=False):
-        headers = title, *map(_escaped, names), tr("Difference"), tr("95% interval"), tr("Verdict")
-        lines += ["", _table_line(headers), "|---|--:|--:|--:|--:|---|"]
+    lines = [f"**{escaped(comparison_headline(result))}**"]
+    for part in _parts(result, brief=False):
+        if isinstance(part, ComparedQuestions):
+            lines += question_lines(part)
+            continue
+        title, names, rows, remarks = part
+        headers = title, *map(escaped, names), tr("Difference"), tr("95% interval"), tr("Verdict")
+        lines += ["", table_line(headers), "|---|--:|--:|--:|--:|---|"]
         for row in rows:
             word = verdict_name(row.verdict)
             verdict = f"**{word}**" if row.verdict in CHANGE_VERDICTS else word
             cells = (row_name(row, with_code=True), *_numbers(row))
-            lines.append(_table_line([*map(_escaped, cells), verdict]))
-        lines += _bullets(remarks)
+            lines.append(table_line([*map(escaped, cells), verdict]))
+        lines += bullets(remarks)
     for title, items in _pointers(result):
-        lines += ["", f"**{title}**", *_bullets(items)]
+        lines += ["", f"**{title}**", *bullets(items)]
     if result.changed_replies.pairs:
         lines += ["", f"**{_replies_title(result)}**", ""]
     for reply in _shown_replies(result):
-        _, asked, *replies = _bullets(_reply_lines(reply))
+        _, asked, *replies = bullets(reply_lines(reply))
         lines += [asked, *(f"  {line}" for line in replies)]
     if result.warnings:
         warnings = (f"{item.code}: {translate(item.message)}" for item in result.warnings)
-        lines += ["", "**" + tr("Warnings") + "**", *_bullets(warnings)]
+        lines += ["", "**" + tr("Warnings") + "**", *bullets(warnings)]
     return "\n".join(lines) + "\n"
 
 
-def _tables(
+def _parts(
     result: Comparison, brief: bool
-) -> Iterator[tuple[str, tuple[str, str], Sequence[ComparedMetric], list[str]]]:
-    """The title, the versions' names, the rows and the remarks of each table."""
+) -> Iterator[tuple[str, tuple[str, str], Sequence[ComparedMetric], list[str]] | ComparedQuestions]:
+    """The title, the versions' names, the rows and the remarks of each table. The questions follow theirs."""
     nodes_by_pair = by_pair(result.nodes)
     for names, rows in by_pair(result.comparisons).items():
-        if shown := [row for row in rows if not brief or row.verdict in CHANGE_VERDICTS]:
+        rows = [row for row in rows if not brief or row.verdict in CHANGE_VERDICTS]
+        if answers := [row for row in rows if row.by_question]:
+            yield tr("Answers"), names, answers, _remarks(answers)
+        yield from by_pair(result.questions).get(names, [])
+        if shown := [row for row in rows if not row.by_question]:
             yield tr("Metric"), names, shown, [*_remarks(shown), *_needs(shown)]
         nodes = nodes_by_pair.get(names, [])
         chosen = [row for row in nodes if row.verdict in CHANGE_VERDICTS]
@@ -311,25 +331,6 @@ def _shown_replies(result: Comparison) -> list[ChangedReply]:
     return [row for rows in by_pair(result.changed_replies.pairs).values() for row in rows[:_MOST_REPLIES]]
 
 
-def _reply_lines(row: ChangedReply) -> list[str]:
-    """The message, and each reply from shortly before they first differ."""
-    equal = takewhile(bool, map(str.__eq__, row.baseline_reply, row.candidate_reply))
-    start = max(0, sum(equal) - _CONTEXT)
-    replies = ((row.baseline, row.baseline_reply), (row.candidate, row.candidate_reply))
-    return [
-        tr(
-            "conversation {number}, turn {turn}: {message}",
-            number=row.conversation,
-            turn=row.turn,
-            message=one_line(row.message, _REPLY_CELLS).plain,
-        ),
-        *(
-            f"{name}: {'…' if start else ''}{one_line(text[start:], _REPLY_CELLS).plain}"
-            for name, text in replies
-        ),
-    ]
-
-
 def _unit(row: Change) -> str:
     return {"ms": " ms", "share": " pt", "money": "%"}.get(row.kind, "")
 
@@ -339,18 +340,3 @@ def _signed(row: Change, value: float) -> str:
     size = abs(value) * {"share": 100, "money": 100 / (row.baseline_value or 1)}.get(row.kind, 1)
     digits = number(round(size, 1) if size >= 1 else round(float(f"{size:.2g}"), 4))
     return digits if digits == "0" else ("-" if value < 0 else "+") + digits
-
-
-def _escaped(text: str) -> str:
-    unlinked = _LINK.sub("\\1\u200b", inert(" ".join(text.split())))
-    return _MARKUP.sub(r"\\\g<0>", unlinked)
-
-
-def _bullets(items: Iterable[str]) -> list[str]:
-    # A leading "1." or "-" would open a list inside the list.
-    lines = [re.sub(r"^(\d+(?=[.)] )|(?=[-+]))", r"\1\\", _escaped(item)) for item in items]
-    return ["", *(f"- {line}" for line in lines)] if lines else []
-
-
-def _table_line(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"

@@ -19,7 +19,7 @@ ALPHA = 0.05
 FEWEST_BLOCKS = 4
 # Resampling cannot draw what was never seen, so the error allows for a few such conversations. For a
 # share, none in n then gives about the exact interval, 0 to 3.7 / n.
-_UNSEEN_IN_SHARE = 1.96
+UNSEEN_IN_SHARE = 1.96
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Estimator:
         difference = candidate - baseline
         scale = 1.0 if metric.kind == "share" else (abs(baseline) + abs(candidate)) / 2
         smaller = min(abs(baseline), abs(candidate))
-        unseen_value = _UNSEEN_IN_SHARE if metric.kind == "share" else smaller if rare else scale
+        unseen_value = UNSEEN_IN_SHARE if metric.kind == "share" else smaller if rare else scale
         unseen = unseen_value / found.conversations
         drawn = _differences(self._resamplers, samples, metric)
         groups = min(found.conversations, *(resampler.groups for resampler in self._resamplers))

@@ -11,6 +11,9 @@ from simulator.analysis.compare.versions import Version
 from simulator.analysis.findings.model import Finding
 from simulator.store.run import Run
 
+# Between two equal bots, some always appear. The questions are compared instead, with a test of their own.
+_OF_ONE_QUESTION = ("wrong_answer", "inconsistent")
+
 
 def changed_findings(
     versions: Sequence[tuple[Version, Version]], findings: Mapping[Run, Sequence[Finding]]
@@ -21,7 +24,11 @@ def changed_findings(
         # A model names its kinds anew for each run, and may have read only one of the two.
         sources = ("rule", "model") if old.run is new.run else ("rule",)
         before, after = (
-            {f.id: f for f in findings[v.run] if f.target == v.target and f.source in sources}
+            {
+                f.id: f
+                for f in findings[v.run]
+                if f.target == v.target and f.source in sources and f.kind not in _OF_ONE_QUESTION
+            }
             for v in (old, new)
         )
         skipped = untold(old, findings[old.run], set(after), is_later=False)

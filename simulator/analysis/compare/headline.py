@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from simulator.analysis.compare.metrics import ERROR_RATES, counts_failures
-from simulator.analysis.compare.model import ChangedFinding, ComparedMetric, ComparedNode
+from simulator.analysis.compare.metrics import ERROR_RATES, RIGHT_ANSWERS, counts_failures
+from simulator.analysis.compare.model import ChangedFinding, ComparedMetric, ComparedNode, ComparedQuestions
 from simulator.core.language import english, tr, tr_plural, translate
 from simulator.core.metrics import FIGURES, NODE_TIME, metric_named
 from simulator.core.records import CHANGE_VERDICTS
@@ -16,14 +16,23 @@ def headline(
     candidate: str,
     rows: Sequence[ComparedMetric],
     faults: Sequence[ChangedFinding],
+    questions: Sequence[ComparedQuestions],
     *,
     is_broken: bool,
     more_canned: bool,
 ) -> str:
     """In the reader's language. `rows` are those of this pair: its metrics, then its nodes."""
-    names, said = {"baseline": baseline, "candidate": candidate}, []
+    names = {"baseline": baseline, "candidate": candidate}
+    said: list[str] = []
+    if own := next(
+        (one for one in questions if (one.baseline, one.candidate) == (baseline, candidate)), None
+    ):
+        said += _answers(names, next(row for row in rows if row.metric == RIGHT_ANSWERS), own)
+        rows = [row for row in rows if row.metric != RIGHT_ANSWERS]
     if faults:
         title = " ".join(translate(faults[0].finding.title).split())
+        # A title can end in the bot's own words.
+        title += "" if title.rstrip("”」").endswith((".", "。", "?", "!")) else "."
         said.append(
             tr("{candidate} has a problem that {baseline} does not: {title}", **names, title=title)
             if faults[0].change == "appeared"
@@ -43,6 +52,46 @@ def headline(
     if more_canned:
         said.append(translate(canned_sentence(baseline, candidate)))
     return " ".join(said) or _no_change(names, rows)
+
+
+def _answers(names: dict[str, str], row: ComparedMetric, questions: ComparedQuestions) -> Iterator[str]:
+    if not questions.compared:
+        yield tr("No answer was checked in both {baseline} and {candidate}.", **names)
+        return
+    before, after = (
+        f"{share:.1%}".replace(".0%", "%") for share in (row.baseline_value, row.candidate_value)
+    )
+    values = names | {"before": before, "after": after}
+    if row.verdict == "worse":
+        yield tr("{candidate} answers worse than {baseline}: {after} right, down from {before}.", **values)
+    elif row.verdict == "better":
+        yield tr("{candidate} answers better than {baseline}: {after} right, up from {before}.", **values)
+    elif row.verdict == "same" and not questions.regressions:
+        yield tr("{candidate} answers as well as {baseline}: {after} right, against {before}.", **values)
+    elif questions.regressions:
+        yield tr(
+            "{candidate} fails questions that {baseline} got right: {after} right, against {before}.",
+            **values,
+        )
+    else:
+        yield tr(
+            "It is not clear whether {candidate} answers as well as {baseline}: {after} right, "
+            "against {before}.",
+            **values,
+        )
+    yield tr_plural(
+        "Of {n:,} question: {broke:,} broke, {fixed:,} fixed.",
+        "Of {n:,} questions: {broke:,} broke, {fixed:,} fixed.",
+        questions.compared,
+        broke=questions.broke,
+        fixed=questions.fixed,
+    )
+    if n := questions.unchecked:
+        yield tr_plural(
+            "{n:,} question has a changed reply that is unchecked.",
+            "{n:,} questions have a changed reply that is unchecked.",
+            n,
+        )
 
 
 def canned_sentence(baseline: str, candidate: str) -> str:

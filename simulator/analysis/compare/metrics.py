@@ -9,6 +9,7 @@ from simulator.errors import InputError, did_you_mean
 
 RELATIVE_MARGIN, SHARE_MARGIN = 0.05, 0.02
 ERROR_RATES = ("error_rate", "conversation_error_rate")
+RIGHT_ANSWERS, NO_ANSWERS = "answers.right", "no_answer_rate"
 TOKENS, COST = "bot_tokens_per_conversation", "bot_cost_per_conversation"
 
 
@@ -24,6 +25,7 @@ def default_metrics(endings: Iterable[str], criteria: Sequence[str]) -> list[Met
     """`endings` are those that occurred: a row for each of the others would say nothing."""
     known, seen = metrics_for(Use.COMPARE, criteria), set(endings)
     names = [
+        NO_ANSWERS,
         *(f"{timing}.{statistic}" for timing in ("ttft_ms", "latency_ms") for statistic in ("p50", "p95")),
         *ERROR_RATES,
         "turns.mean",

@@ -8,6 +8,7 @@ from simulator.analysis.findings.model import Finding
 from simulator.core.metrics import Kind
 
 Verdict = Literal["better", "worse", "changed", "same", "inconclusive"]
+PartingKind = Literal["branch", "node", "status", "query", "passages", "tools", "words"]
 
 
 class OfPair(Struct):
@@ -37,6 +38,7 @@ class ComparedMetric(Change):
     waited: bool = False  # the values include connecting, resending and timeouts
     common_turns: bool = False  # the values cover only the turns that both versions reached
     drift: float = 0.0  # the part of a timing by which the interval was widened
+    by_question: bool = False  # each question counts once, and `conversations` is their number
 
 
 class ComparedNode(ComparedMetric):
@@ -75,6 +77,51 @@ class DifferingEndings(Struct):
     pairs: list[DifferingEnding]
 
 
+class Parting(Struct):
+    """The first node at which the versions differ, with what each did there."""
+
+    node_id: str | None
+    title: str | None
+    type: str | None
+    how: PartingKind  # `words`: no node is seen to differ, and this one wrote the reply
+    baseline: str | None
+    candidate: str | None
+
+
+class ChangedQuestion(Struct, kw_only=True):
+    change: Literal["broke", "fixed"]
+    question: str
+    ask: str
+    answer: str
+    baseline_right: int
+    baseline_asked: int
+    candidate_right: int
+    candidate_asked: int
+    regression: bool  # its own repeats rule out chance
+    # The rest is of one asking in each version.
+    form: str
+    conversation: int
+    candidate_conversation: int
+    message: str | None
+    baseline_reply: str | None
+    candidate_reply: str | None
+    cause: str | None  # of the one that failed, as is the reason
+    reason: str | None
+    parting: Parting | None
+
+
+class ComparedQuestions(OfPair):
+    """Counts of questions."""
+
+    asked: int  # of both versions, with the same expected answer
+    compared: int  # graded in both
+    unchecked: int  # they may have broken: the reply changed, and nothing graded it
+    broke: int
+    fixed: int
+    regressions: int
+    changes: list[ChangedQuestion]
+
+
 class ChangedReply(OfPair):
     conversation: int
     candidate_conversation: int
@@ -84,6 +131,7 @@ class ChangedReply(OfPair):
     baseline_reply: str
     candidate_reply: str
     count: int  # how often this message got a changed reply
+    parting: Parting | None = None
 
 
 class ChangedReplies(Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from simulator.analysis.compare.metrics import COST, TOKENS
+from simulator.analysis.compare.metrics import COST, NO_ANSWERS, RIGHT_ANSWERS, TOKENS
 from simulator.analysis.compare.model import ChangedFinding, ComparedMetric
 from simulator.analysis.compare.nodes import NodeMeasures
 from simulator.analysis.compare.pairs import Pair
@@ -23,7 +23,8 @@ def is_real(change: ChangedFinding, nodes: Sequence[NodeMeasures]) -> bool:
 
 def withhold_gains(rows: Sequence[ComparedMetric], faults: Sequence[ChangedFinding]) -> None:
     """A reply that is cut off, or an apology, is quick and cheap."""
-    if all(kind_of(change.finding).part == "speed" for change in faults):
+    answers_worse = any(row.verdict == "worse" and row.metric in (RIGHT_ANSWERS, NO_ANSWERS) for row in rows)
+    if not answers_worse and all(kind_of(change.finding).part == "speed" for change in faults):
         return
     for row in rows:
         if row.verdict == "better" and (row.kind == "ms" or row.metric in (TOKENS, COST)):

@@ -7,6 +7,7 @@ import polars as pl
 from simulator.analysis.compare.estimates import Estimator
 from simulator.analysis.compare.model import ChangedReplies, ChangedReply
 from simulator.analysis.compare.pairs import Pair
+from simulator.analysis.compare.parting import REQUEST, partings
 from simulator.analysis.compare.sides import Side
 from simulator.analysis.figures.canned import commonest_reply
 from simulator.core.metrics import metric_named
@@ -22,7 +23,6 @@ _LARGE_RISE = 0.1
 # Forms that became this much more frequent must make up this part of a rise.
 _MORE_OFTEN, _EXPLAINED = 1.25, 0.2
 _MOST_CHANGED, _LONGEST_TEXT = 20, 2000
-_REQUEST = ("conversation", "turn", "attempt")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class CannedRise:
 
 def canned_rise(pair: Pair, estimator: Estimator) -> CannedRise | None:
     """The shares of stuck or canned replies, by the sign that rose most. None if none rose."""
-    before, after = (_marks(side) for side in pair.sides)
+    before, after = (_ungraded(side) for side in pair.sides)
     if before is None or after is None or before.is_empty() or after.is_empty():
         return None
     before, after = _with_step_counts(before), _with_step_counts(after)
@@ -57,14 +57,21 @@ def canned_rise(pair: Pair, estimator: Estimator) -> CannedRise | None:
         return None
     old, new, added = max(rises, key=lambda rise: rise[1] - rise[0])
     return CannedRise(
-        old, new, commonest_reply(added.sort(_REQUEST), pair.candidate.texts, pair.candidate.target) or ""
+        old, new, commonest_reply(added.sort(REQUEST), pair.candidate.texts, pair.candidate.target) or ""
     )
 
 
 def _marks(side: Side) -> pl.DataFrame | None:
     if side.marks is None:
         return None
-    return side.marks.join(side.turns.select(*_REQUEST, "person"), on=_REQUEST)
+    return side.marks.join(side.turns.select(*REQUEST, "person"), on=REQUEST)
+
+
+def _ungraded(side: Side) -> pl.DataFrame | None:
+    """A question that is asked again should get the same reply, and its answer is checked."""
+    if (marks := _marks(side)) is None or side.askings is None:
+        return marks
+    return marks.join(side.askings.drop_nulls("answer"), on=["conversation", "turn"], how="anti")
 
 
 def _with_step_counts(marks: pl.DataFrame) -> pl.DataFrame:
@@ -127,10 +134,11 @@ def changed_replies(pair: Pair) -> ChangedReplies:
     )
     if sample.is_empty():
         return ChangedReplies(len(both))
-    old = _texts(pair.baseline, sample.select(_REQUEST))
-    new = _texts(
-        pair.candidate, sample.select(conversation="conversation_right", turn="turn", attempt="attempt_right")
+    requests = (
+        sample.select(REQUEST),
+        sample.select(conversation="conversation_right", turn="turn", attempt="attempt_right"),
     )
+    old, new = map(texts_of, pair.sides, requests)
     shown = pair.baseline.conversations.filter(pl.col("conversation").is_in(sample["conversation"].implode()))
     personas = dict(shown.select("conversation", "persona").iter_rows())
     pairs = [
@@ -143,18 +151,21 @@ def changed_replies(pair: Pair) -> ChangedReplies:
             *old[ours, turn],
             new[theirs, turn][1],
             count,
+            parting,
         )
-        for ours, theirs, turn, count in sample.select(*partners, "turn", "count").iter_rows()
+        for (ours, theirs, turn, count), parting in zip(
+            sample.select(*partners, "turn", "count").iter_rows(), partings(pair, *requests), strict=True
+        )
     ]
     return ChangedReplies(len(both), len(changed), pairs)
 
 
-def _texts(side: Side, requests: pl.DataFrame) -> dict[tuple[int, int], tuple[str, str]]:
+def texts_of(side: Side, requests: pl.DataFrame) -> dict[tuple[int, int], tuple[str, str]]:
     """The message and the reply of each request."""
     assert side.texts is not None
     rows = (
         side.texts.filter(pl.col("conversation").is_in(requests["conversation"].implode()))
-        .join(requests.lazy(), on=_REQUEST, how="semi")
+        .join(requests.lazy(), on=REQUEST, how="semi")
         .select("conversation", "turn", pl.col("user_message", "bot_message").str.head(_LONGEST_TEXT))
     )
     return {(number, turn): (message, reply) for number, turn, message, reply in rows.collect().iter_rows()}

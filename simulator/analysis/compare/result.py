@@ -5,29 +5,37 @@ from dataclasses import replace
 
 import polars as pl
 
+from simulator.analysis.compare.answers import answer_rows, by_question, compared_questions
 from simulator.analysis.compare.breakdown import differing_endings, moved_personas
 from simulator.analysis.compare.conditions import Conditions
 from simulator.analysis.compare.estimates import ALPHA
 from simulator.analysis.compare.findings import changed_findings
 from simulator.analysis.compare.headline import headline
 from simulator.analysis.compare.measures import Measurer
-from simulator.analysis.compare.metrics import RELATIVE_MARGIN, named_metrics
+from simulator.analysis.compare.metrics import RELATIVE_MARGIN, RIGHT_ANSWERS, named_metrics
 from simulator.analysis.compare.model import ChangedFinding, ChangedReplies, DifferingEndings, OfPair
 from simulator.analysis.compare.nodes import can_differ, measure_nodes, moved_nodes, node_rows
 from simulator.analysis.compare.pairs import Pair
+from simulator.analysis.compare.questions import Questions, askings_of
 from simulator.analysis.compare.regressions import both_broken, is_real, withhold_gains
 from simulator.analysis.compare.replays import source_numbers, stored_personas
 from simulator.analysis.compare.replies import changed_replies
 from simulator.analysis.compare.retests import retested_numbers
-from simulator.analysis.compare.rows import criteria_of, metric_rows
+from simulator.analysis.compare.rows import criteria_of, measures_of, metric_rows
 from simulator.analysis.compare.sides import Side
 from simulator.analysis.compare.versions import Version, versions_to_compare
-from simulator.analysis.compare.warnings import pair_warnings, ran_together, two_run_warnings
+from simulator.analysis.compare.warnings import (
+    pair_warnings,
+    question_warnings,
+    ran_together,
+    two_run_warnings,
+)
 from simulator.analysis.figures.canned import reply_marks
 from simulator.analysis.figures.target import Rows, headline_figures, requests_of
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.model import Comparison, RunWarning
+from simulator.analysis.retest.baseline import read_baseline
 from simulator.analysis.warnings.ports import with_port_shortage
 from simulator.analysis.warnings.rows import run_warnings, target_warnings
 from simulator.core.language import about, english, in_language
@@ -88,9 +96,27 @@ def compare_pairs(
     measurers = [Measurer(pair, margin) for pair in pairs]
     nodes_by_pair = [measure_nodes(measurer) for measurer in measurers]
     nodes = [] if named else [node for own in nodes_by_pair for node in own]
-    # The metrics and the nodes each get half of the risk, so that a large app does not weaken the metrics.
-    risk = ALPHA / 2 if any(can_differ(node.time) or can_differ(node.failures) for node in nodes) else ALPHA
-    rows, rows_of_nodes = metric_rows(measurers, named, risk), node_rows(nodes, risk)
+    questions = list(map(Questions.of, pairs))
+    asked = [
+        (measurer, own, metric)
+        for measurer, own in zip(measurers, questions, strict=True)
+        if own
+        for metric in by_question(measurer.pair, own)
+        if not named or metric in named
+    ]
+    taken = {(measurer, metric) for measurer, _, metric in asked}
+    measured = [(m, one) for m in measurers for one in measures_of(m, named) if (m, one.metric) not in taken]
+    # The answers get half of the risk and the nodes half of the rest, so that a large app weakens no metric.
+    risk = ALPHA / 2 if asked and measured else ALPHA
+    rows = list(answer_rows(asked, risk))
+    compared = [
+        compared_questions(measurer.pair, own, ALPHA / 2 / len(pairs))
+        for measurer, own, metric in asked
+        if metric.name == RIGHT_ANSWERS
+    ]
+    if any(can_differ(node.time) or can_differ(node.failures) for node in nodes):
+        risk /= 2
+    rows, rows_of_nodes = rows + metric_rows(measured, risk), node_rows(nodes, risk)
     headlines, personas, findings = [], [], []
     broken = [OfPair(*pair.names) for pair in pairs if both_broken(pair)]
     for measurer, pair, its_nodes in zip(measurers, pairs, nodes_by_pair, strict=True):
@@ -107,7 +133,9 @@ def compare_pairs(
                 row.needed_conversations = None
         with in_language("en"):
             more_canned = bool(measurer.canned_rise)
-            headlines.append(headline(*pair.names, own, faults, is_broken=is_broken, more_canned=more_canned))
+            headlines.append(
+                headline(*pair.names, own, faults, compared, is_broken=is_broken, more_canned=more_canned)
+            )
         personas += moved_personas(
             pair, {row.metric for row in own if row.verdict in CHANGE_VERDICTS}, margin
         )
@@ -115,7 +143,11 @@ def compare_pairs(
     return Comparison(
         headline=" ".join(headlines),
         comparisons=rows,
-        warnings=[found for measurer in measurers for found in pair_warnings(measurer)],
+        warnings=[
+            found
+            for measurer, own in zip(measurers, questions, strict=True)
+            for found in (*pair_warnings(measurer), *question_warnings(measurer.pair, own))
+        ],
         moved_personas=personas,
         moved_nodes=[node for own in nodes_by_pair for node in moved_nodes(own)],
         differing_endings=DifferingEndings(
@@ -124,6 +156,7 @@ def compare_pairs(
         nodes=rows_of_nodes,
         findings=findings,
         broken=broken,
+        questions=compared,
         changed_replies=ChangedReplies(
             sum(part.compared for part in replies),
             sum(part.total for part in replies),
@@ -144,6 +177,9 @@ def _read(version: Version, figures: set[str]) -> tuple[Side, list[RunWarning]]:
         target=target,
         conditions=Conditions.of(run, target),
         nodes=run.scan("nodes").filter(ours),
+        tags=run.scan("tags").filter(ours),
+        askings=askings_of(run, target),
+        is_retest=read_baseline(run) is not None,
         texts=turns.filter(ours),
         marks=reply_marks(conversations, turns.filter("measured"), target),
     )

@@ -7,7 +7,7 @@ from statistics import NormalDist
 from simulator.analysis.chance import fisher_p
 from simulator.analysis.compare.estimates import ALPHA
 from simulator.analysis.compare.measures import Measure, Measurer
-from simulator.analysis.compare.metrics import ERROR_RATES, SHARE_MARGIN, default_metrics
+from simulator.analysis.compare.metrics import ERROR_RATES, NO_ANSWERS, SHARE_MARGIN, default_metrics
 from simulator.analysis.compare.model import ComparedMetric, Verdict
 from simulator.analysis.compare.notes import is_one_sided, why_misleading, why_not_comparable
 from simulator.analysis.compare.pairs import Pair
@@ -20,9 +20,8 @@ _z = NormalDist().inv_cdf
 _POWER = 0.8
 
 
-def metric_rows(measurers: Sequence[Measurer], named: Sequence[Metric], risk: float) -> list[ComparedMetric]:
-    """Without `named`, the default metrics. `risk` is that of any false verdict among all the rows."""
-    measured = [(measurer, measure) for measurer in measurers for measure in _measures(measurer, named)]
+def metric_rows(measured: Sequence[tuple[Measurer, Measure]], risk: float) -> list[ComparedMetric]:
+    """`risk` is that of any false verdict among all the rows."""
     significant = holm([measure.estimate.p for _, measure in measured], risk)
     rows = []
     for (measurer, measure), is_significant in zip(measured, significant, strict=True):
@@ -58,17 +57,18 @@ def defaults_of(pair: Pair) -> list[Metric]:
     return [*metrics, metric_named("connect_ms.mean")] if pair.connects_slowly else metrics
 
 
-def _measures(measurer: Measurer, named: Sequence[Metric]) -> list[Measure]:
+def measures_of(measurer: Measurer, named: Sequence[Metric]) -> list[Measure]:
+    """Without `named`, those of the default metrics that say something."""
     if named:
         return [measurer.measure(metric) for metric in named]
     pair = measurer.pair
     measures = (measurer.measure(metric) for metric in defaults_of(pair) if not is_one_sided(pair, metric))
-    return [
-        measure
-        for measure in measures
-        if measure.metric.name in ERROR_RATES
-        or {measure.estimate.baseline, measure.estimate.candidate} != {None}
-    ]
+    return list(filter(_says_something, measures))
+
+
+def _says_something(measure: Measure) -> bool:
+    name, values = measure.metric.name, {measure.estimate.baseline, measure.estimate.candidate}
+    return any(values) if name == NO_ANSWERS else name in ERROR_RATES or values != {None}
 
 
 def verdict_of(measure: Measure, significant: bool, fewest_conversations: int) -> Verdict:

@@ -41,11 +41,15 @@ class Side:
     warm_up: pl.Series
     target: str = ""
     conditions: Conditions = field(default_factory=Conditions)
-    # These stay on disk: the version's nodes, and its turns with their texts.
+    # These stay on disk: the version's nodes, their tags, and its turns with their texts.
     nodes: pl.LazyFrame | None = None
+    tags: pl.LazyFrame | None = None
     texts: pl.LazyFrame | None = None
     # From `canned.reply_marks`.
     marks: pl.DataFrame | None = None
+    # From `questions.askings_of`. None where no question was asked.
+    askings: pl.DataFrame | None = None
+    is_retest: bool = False
 
     @classmethod
     def of(cls, name: str, rows: Rows, judgments: pl.DataFrame, figures: set[str]) -> Self:
@@ -116,6 +120,8 @@ class Side:
                 return self.conversations, pl.when(HAS_BOT_OUTCOME).then(pl.col("fault").eq_missing("bot"))
             case "no_answer_rate":
                 return self.turns, pl.when(SUCCEEDED).then(pl.col("no_answer").is_not_null())
+            case "answers":  # only where the versions have no question in common
+                return self.turns, pl.lit(None)
             case "dropped_rate":
                 return self.conversations, pl.col("termination") == "dropped"
             case "termination":

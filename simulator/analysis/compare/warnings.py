@@ -7,6 +7,8 @@ import polars as pl
 from simulator.analysis.compare.estimates import FEWEST_BLOCKS
 from simulator.analysis.compare.measures import Measurer
 from simulator.analysis.compare.notes import is_one_sided
+from simulator.analysis.compare.pairs import Pair
+from simulator.analysis.compare.questions import Questions
 from simulator.analysis.compare.rows import FEWEST_CONVERSATIONS, defaults_of
 from simulator.analysis.model import RunWarning
 from simulator.core.language import english
@@ -121,6 +123,21 @@ def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
                 "server from a change in the bot. Lower `load.block`.",
                 **both,
                 fewest_blocks=FEWEST_BLOCKS,
+            ),
+        )
+
+
+def question_warnings(pair: Pair, questions: Questions | None) -> Iterator[RunWarning]:
+    names = {"old": pair.baseline.name, "new": pair.candidate.name}
+    asked = [side.askings["question"].n_unique() for side in pair.sides if side.askings is not None]
+    if (count := questions.left_out if questions else sum(asked)) and not pair.candidate.is_retest:
+        yield RunWarning(
+            "other_questions",
+            english(
+                "Questions that only one of {old} and {new} got, or whose expected answer changed "
+                "({count:,}), are left out of the answers.",
+                **names,
+                count=count,
             ),
         )
 

@@ -64,7 +64,7 @@ def comparison_verdict(comparison: Comparison, versions: Mapping[str, Parts], *,
             own[part] = Part("problems", [reason.text, *kept])
         targets[name] = Parts(*own.values())
     is_measured = any(row.difference is not None for row in comparison.comparisons)
-    passed = False if comparison.regressed else is_measured or None
+    passed = False if comparison.regressed else (is_measured and not comparison.is_mostly_unchecked) or None
     code = ExitCode.of_verdicts([passed] if is_gate else [])
     return Verdict(worst(parts.level for parts in targets.values()), int(code), targets)
 
@@ -134,3 +134,9 @@ def _regressions(comparison: Comparison | None, name: str) -> Iterator[tuple[Par
         if row.candidate == name and row.verdict == "worse":
             part = "speed" if row.kind == "ms" else part_of_metric(row.metric)
             yield part, Reason("problems", english("It is worse than {baseline}.", baseline=row.baseline))
+    for own in comparison.questions if comparison else ():
+        if own.candidate == name and own.regressions:
+            yield (
+                "answers",
+                Reason("problems", english("It is worse than {baseline}.", baseline=own.baseline)),
+            )

@@ -8,6 +8,7 @@ from simulator.analysis.model import Comparison
 from simulator.core.language import tr, tr_plural, translate
 from simulator.core.metrics import NODE_METRICS, metric_named
 from simulator.core.records import CHANGE_VERDICTS
+from simulator.views import changes as changes
 from simulator.views.compare import basis_texts, row_name, verdict_name
 from simulator.views.names import listed, metric_name, sentences
 
@@ -23,7 +24,7 @@ def cards(
         tr("Node"): comparison.nodes,
     }
     for title, rows in groups.items():
-        own = [row for row in rows if row.candidate == candidate]
+        own = [row for row in rows if row.candidate == candidate and not row.by_question]
         leading = [row for row in own if row.verdict in CHANGE_VERDICTS or row.metric in _ALWAYS_SHOWN]
         if own:
             yield title, leading, [row for row in own if row not in leading]
@@ -67,6 +68,6 @@ def interval_marks(row: ComparedMetric) -> dict[str, float] | None:
 def cited_conversations(comparison: Comparison) -> list[int]:
     """Those that the comparison links to, which the page should hold."""
     endings, replies = comparison.differing_endings.pairs, comparison.changed_replies.pairs
-    return list(
-        dict.fromkeys([*(row.conversation for row in endings), *(row.conversation for row in replies)])
-    )
+    questions = (row.candidate_conversation for own in comparison.questions for row in own.changes[:20])
+    others = [*(row.conversation for row in endings), *(row.conversation for row in replies)]
+    return list(dict.fromkeys([*questions, *others]))

@@ -20,7 +20,7 @@ from simulator.web.workspace import workspace_of
 
 routes = web.RouteTableDef()
 _TEMPLATE = Path(__file__).parents[1] / "templates" / "compare.html"
-_BY_PAIR = ("comparisons", "nodes", "moved_personas", "moved_nodes", "findings", "broken")
+_BY_PAIR = ("comparisons", "nodes", "moved_personas", "moved_nodes", "findings", "broken", "questions")
 
 
 @routes.get("/api/runs/{run}/others")
