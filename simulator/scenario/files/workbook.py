@@ -24,6 +24,7 @@ from simulator.scenario.files.columns import (
     too_large_unpacked,
     too_many_cells,
 )
+from simulator.scenario.files.number_formats import with_formats_applied
 from simulator.scenario.files.text import read_bytes
 
 # Not a cell that closes itself, which has a style and no value.
@@ -40,7 +41,7 @@ def read_sheets(path: Path) -> dict[str, tuple[list[Row], Table]]:
     """By name, each visible sheet that is not empty: the rows where its header may be, and all of it."""
     data = read_bytes(path)
     try:
-        book = fastexcel.read_excel(_with_errors_as_text(_unpacked(data, str(path))))
+        book = fastexcel.read_excel(_with_errors_as_text(with_formats_applied(_unpacked(data, str(path)))))
         sheets = (
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names
         )

@@ -134,6 +134,25 @@ def test_a_32_bit_float_keeps_its_short_spelling(read):
     assert read(parquet(columns), ".parquet") == [{"attributes": {"tall": "1.8"}}]
 
 
+def test_a_percentage_and_leading_zeros_are_read_as_typed(read):
+    cells = {
+        "30%": (0.3, 9),
+        "7.5%": (0.075, "0.0%"),
+        "0600001": (600001, "0000000"),
+        "060-0001": (600001, r"[<=999]000;[<=9999]000\-00;000\-0000"),
+        "1200": (1200, "#,##0"),
+        "2.5": (2.5, "00"),
+    }
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["goal", "shown"])
+        for row, (value, code) in enumerate(cells.values(), 1):
+            sheet.write(row, 0, "x")
+            sheet.write(row, 1, value, book.add_format({"num_format": code}))
+    assert [one["attributes"]["shown"] for one in read(file.getvalue(), ".xlsx")] == list(cells)
+
+
 def test_typed_cells_become_the_text_that_a_person_sees(read):
     day = datetime.datetime(2024, 1, 2)
     cells = {"name": 7, "age": 34.0, "tall": 1.8, "day": day, "at": day.replace(hour=9), "member": True}
