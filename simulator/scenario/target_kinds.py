@@ -10,13 +10,17 @@ class TargetKind(NamedTuple):
     files: Literal["all", "images", "inputs", "declared", "none"] = "none"
     has_nodes: bool = False
     reports: Literal["cost", "tokens", "nothing"] = "nothing"
+    # The product behind it, where that has advice, a form and traces of its own.
+    platform: Literal["dify"] | None = None
 
     @property
     def keys(self) -> list[str]:
         return f"{self.required} {self.optional}".split()
 
 
-_DIFY = TargetKind("dify.target:DifyTarget", "url api_key", "inputs trace_ids dsl", "all", True, "cost")
+_DIFY = TargetKind(
+    "dify.target:DifyTarget", "url api_key", "inputs trace_ids dsl", "all", True, "cost", platform="dify"
+)
 _OF_WORKFLOWS = f"{_DIFY.optional} query_input answer_output history_input"
 
 KINDS = {

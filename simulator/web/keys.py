@@ -129,7 +129,7 @@ def _variables_of(section: str, endpoint: dict[str, Any]) -> list[str]:
     names = REFERENCE.findall(json.dumps({**endpoint, "prompt": None}, default=str))
     url = endpoint.get("url") or OPENAI_URL
     has_key = endpoint.get("api_key") is not None or has_own_key(
-        Endpoint(url=url, headers=endpoint.get("headers", {}))
+        Endpoint(url=url, api_key=None, headers=endpoint.get("headers", {}))
     )
     if section in ("llm", "judge.llm") and is_openais(url, None) and not has_key:
         names.append("OPENAI_API_KEY")

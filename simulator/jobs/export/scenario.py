@@ -33,6 +33,7 @@ from simulator.jobs.scripts import (
 from simulator.scenario.files.text import MAX_FILE_BYTES, MAX_YAML_BYTES, MIB
 from simulator.scenario.overrides import apply_overrides
 from simulator.scenario.secrets import endpoints_in, withheld_keys
+from simulator.scenario.target_kinds import KINDS
 from simulator.store.files import cannot_write, write_atomically
 from simulator.store.real_logs import real_logs_of
 from simulator.store.run import Run
@@ -69,7 +70,7 @@ def write_scenario(
         warnings.append(
             english("There are too many conversations for one scenario, so an even sample is written.")
         )
-    data = scenario_around(run, subjects, scripts) | {"name": out.stem}
+    data: dict[str, Any] = scenario_around(run, subjects, scripts) | {"name": out.stem}
     keep_targets(data, {target for _, target in keys})
     guards = Guards(run, data, scripts, places)
     guards.add(subjects, only_these=bool(ids))
@@ -77,8 +78,8 @@ def write_scenario(
     _move_file_inputs(data, scripts, places, files)
     warnings += [*guards.warnings, *_without_keys(data), *_with_relative_paths(data, out.parent)]
     data |= {"thresholds": guards.thresholds} if guards.thresholds else {}
-    data["personas"] = [script.as_persona(files.beside) for script in scripts]
-    warnings += mask_personas(data["personas"], is_real=bool(real_logs_of(run.manifest)))
+    data["personas"] = personas = [script.as_persona(files.beside) for script in scripts]
+    warnings += mask_personas(personas, is_real=bool(real_logs_of(run.manifest)))
     # An earlier release stored a node's error as it came.
     titles = [f"{one.finding.id}: {masked_by(in_error, one.finding.title)}" for one in subjects]
     text = _as_text(data, out, titles).encode()
@@ -144,7 +145,7 @@ def _move_file_inputs(
 def _without_keys(data: dict[str, Any]) -> list[str]:
     """A key that the scenario had written out becomes a variable."""
     variables = {key: re.sub(r"[^A-Za-z0-9]+", "_", key).upper() for key in withheld_keys(data)}
-    if "target.api_key" in variables and data["target"].get("type", "dify").startswith("dify"):
+    if "target.api_key" in variables and KINDS[data["target"].get("type", "dify")].platform == "dify":
         variables["target.api_key"] = "DIFY_API_KEY"
     apply_overrides(data, {key: f"${{{name}}}" for key, name in variables.items()})
     return [

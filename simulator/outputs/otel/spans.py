@@ -140,7 +140,7 @@ def _first_span_of(trace_id: str) -> SpanContext:
 
 def _dify_id(target: TargetInfo, text: str | None) -> str | None:
     """Another bot's session id may be a credential."""
-    return text if text and target.type.startswith("dify") and _ID.fullmatch(text) else None
+    return text if text and target.kind.platform == "dify" and _ID.fullmatch(text) else None
 
 
 def _nanoseconds(ms: float | None) -> int:

@@ -50,12 +50,7 @@ class _InFormWords(WebTarget):
         return _Mistake("url", f"{text} ({translate(describe(error))})")
 
     def key_refused(self, status: int, body: bytes, fix: str) -> RunError:
-        if self.settings.type == "openai":
-            return _Mistake("key", tr("The bot refused this key. Copy it again."))
-        return _Mistake(
-            "key",
-            tr("Dify refused this key. Copy one that starts with app- from the app's API Access page."),
-        )
+        return _Mistake("key", tr("The bot refused this key. Copy it again."))
 
     def wrong_address(self, status: int, body: bytes, api: str) -> RunError:
         if status >= 500 or status == 429:
@@ -66,7 +61,9 @@ class _InFormWords(WebTarget):
 
 
 class _Dify(_InFormWords, DifyTarget):
-    pass
+    def key_refused(self, status: int, body: bytes, fix: str) -> RunError:
+        text = tr("Dify refused this key. Copy one that starts with app- from the app's API Access page.")
+        return _Mistake("key", text)
 
 
 class _OpenAI(_InFormWords, OpenAITarget):
@@ -81,7 +78,7 @@ async def ask_bot(target: Data, bot: str) -> App:
         if settings.type == "openai":
             async with _OpenAI(settings) as chat:
                 await chat.preflight()
-        if not settings.type.startswith("dify"):
+        if settings.kind.platform != "dify":
             return App(settings.model)
         async with _Dify(settings.model_copy(update={"type": "dify"})) as dify:
             app = await dify.identify()

@@ -8,6 +8,7 @@ from simulator.practice.variables import BOT, FIXED_BOT
 from simulator.scenario.model import Scenario
 from simulator.scenario.provider_keys import OPENAI_URL
 from simulator.scenario.secrets import endpoints_in, is_withheld, without_secrets
+from simulator.scenario.target_kinds import KINDS
 from simulator.scenario.validation import validate
 from simulator.web.keys import KeyStore, new_variable
 from simulator.web.setup.form import Form
@@ -96,7 +97,9 @@ def targets_of(data: Data) -> dict[str, Data]:
 def _kind_of(target: Data) -> str:
     if target.get("url") in (BOT, FIXED_BOT):
         return "practice"
-    return {"openai": "openai", "http": "http", "python": "http"}.get(target.get("type", ""), "dify")
+    # A kind with no fields of its own keeps its keys, and shows only its URL and key.
+    kind: str = target.get("type", "dify")
+    return (KINDS[kind].platform if kind in KINDS else None) or (kind if kind == "openai" else "http")
 
 
 def _as_text(value: Any) -> str:
