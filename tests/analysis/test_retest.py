@@ -224,8 +224,8 @@ def test_a_cut_reply_is_fixed_when_it_goes_on(tmp_path):
 
 def test_one_fixed_among_findings_that_were_not_reached_is_no_pass(tmp_path):
     def rows(first, path):
-        others = [turn(bot_message=text, nodes=nodes(*path)) for text in first[1:]]
-        return [conversation(n, [one]) for n, one in enumerate([turn(bot_message=first[0]), *others])]
+        others = [turn(n, bot_message=text, nodes=nodes(*path)) for n, text in enumerate(first[1:], 2)]
+        return [conversation(0, [turn(bot_message=first[0]), *others])]
 
     old = rows(["Hi {{#a.b#}}", "Traceback (most recent call last):", "<|im_end|>"], "ab")
     run = retested(tmp_path, old, rows(["Hi Ann", "Hi", "Hi"], "cd"))
@@ -246,7 +246,7 @@ def test_against_a_retest_only_what_was_tried_again_can_change(tmp_path, is_fixe
     old = stored_run(tmp_path / "old", old)
     ids = [found.id for found in findings_of(old) if found.kind == "stuck"]
     baseline, data = baseline_and_scenario(old, ids)
-    again = rows(range(10), *(healthy if is_fixed else stuck))
+    again = rows(range(baseline.people), *(healthy if is_fixed else stuck))
     new = stored_run(tmp_path / "new", again, data, plan_id="another")
     write_baseline(new.folder, baseline)
     for first, second, change in ((old, new, "went"), (new, old, "appeared")):

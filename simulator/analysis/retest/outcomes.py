@@ -166,7 +166,7 @@ def _result(
         return "not_reached", _NEEDS_LOAD.format(needed=subject.in_flight, peak=new.peak)
     reason = (_FIXED_IN_MOST if counts["still_failing"] else _FIXED).format_map(values)
     if counts["fixed"] < subject.needed:
-        needed = math.ceil(subject.needed / counts["fixed"]) * max(len(new.endings), new.people)
+        needed = max(math.ceil(subject.needed / counts["fixed"]) * len(new.endings), new.people)
         return "not_reached", reason + " " + _BY_CHANCE.format(share=subject.rate, needed=needed)
     return "fixed", reason
 
