@@ -39,7 +39,7 @@ _WAYS = {
 }
 
 
-def _replies(folder: Path) -> Iterator[tuple[str, str, str, bool]]:
+def replies_in(folder: Path) -> Iterator[tuple[str, str, str, bool]]:
     """The language, what it is split by, the reply, and whether it is no answer."""
     for task in _lines(folder / "mtrag/reference.jsonl"):
         is_none = task["answerability"] == ["UNANSWERABLE"]
@@ -73,7 +73,7 @@ def main() -> None:
     replies = pl.DataFrame(
         [
             (language, "held out" if zlib.crc32(key.encode()) % 2 else "tuned on", reply, is_none)
-            for language, key, reply, is_none in _replies(parser.parse_args().folder)
+            for language, key, reply, is_none in replies_in(parser.parse_args().folder)
         ],
         ["language", "half", "reply", "is_none"],
         orient="row",

@@ -1,7 +1,6 @@
 """Languages are told apart by their letters, and English also by its common words.
 
-No library does this: one errs on replies that these rules leave undecided, and another is too slow to read
-every reply. docs/benchmarks.md has the comparison.
+A library that is as accurate takes five times the CPU. docs/benchmarks.md has the comparison.
 """
 
 import re
@@ -11,9 +10,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from simulator.analysis.findings.kind import (
-    Kind,
-)
+from simulator.analysis.findings.kind import Kind
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.findings.texts import (
     COMMON_WORDS,
