@@ -46,6 +46,10 @@ class BudgetSpent(RunError):
     """Raised in place of a call that the budget no longer covers."""
 
 
+class QuotaSpent(RunError):
+    """The bot's plan allows no more requests, and waiting does not help."""
+
+
 class LocalShortage(RunError):
     """This machine has no more files, ports or memory for a connection."""
 

@@ -30,8 +30,16 @@ def bots():
         background_bot(BotSettings(app="support", **quick)) as support,
         background_bot(BotSettings(app="photo", **quick)) as photo,
         background_bot(BotSettings(app="knowledge", **quick)) as knowledge,
+        background_bot(BotSettings(app="expense", **quick)) as expense,
     ):
-        yield {"en": english, "ja": japanese, "support": support, "photo": photo, "knowledge": knowledge}
+        yield {
+            "en": english,
+            "ja": japanese,
+            "support": support,
+            "photo": photo,
+            "knowledge": knowledge,
+            "expense": expense,
+        }
 
 
 @pytest.mark.parametrize("file", SCENARIOS, ids=lambda file: file.name)
@@ -50,7 +58,7 @@ async def test_a_scenario_reaches_the_closing_phrase(file, bots, tmp_path):
     async with serve(model) as url:
         changes += [f"llm.url={url}"] if "llm" in data else []
         run = await simulator.arun(file, tmp_path / "run", changes=changes + SHORT)
-    ending = "script_end" if "questions" in data else "stop_phrase"
+    ending = "script_end" if "stop" not in data else "stop_phrase"
     assert run.conversations["termination"].to_list() == [ending] * 8 * (len(targets) or 1)
 
 

@@ -33,9 +33,9 @@ _COMPARISON_LOAD = {
 App = Annotated[
     str,
     typer.Option(
-        metavar="survey|support|knowledge|photo",
-        help="A survey, a support chatflow with branches, a help desk that searches documents, or, for "
-        "`bot`, one that takes photos.",
+        metavar="survey|support|knowledge|expense|photo",
+        help="A survey, a support chatflow with branches, a help desk that searches documents, expense "
+        "claims with forms, or, for `bot`, one that takes photos.",
     ),
 ]
 Bugs = Annotated[
@@ -69,6 +69,7 @@ def demo(
 
     from simulator.cli.terminal import print_and_exit, run_in_terminal
     from simulator.jobs.run import run_scenario
+    from simulator.practice.expense.app import expense_scenario
     from simulator.practice.knowledge.staff import knowledge_scenario
     from simulator.practice.process import background_bot
     from simulator.practice.support.customers import support_scenario
@@ -94,7 +95,9 @@ def demo(
     os.environ["no_proxy"] = "*"
     with ExitStack() as bots:
         keys: dict[str, Any] = (
-            {"support": support_scenario, "knowledge": knowledge_scenario}[app](lang)
+            {"support": support_scenario, "knowledge": knowledge_scenario, "expense": expense_scenario}[app](
+                lang
+            )
             if is_flow
             else {"personas": demo_personas(lang), "stop": {"phrases": [CLOSING_PHRASES[lang]]}}
         )
@@ -197,12 +200,14 @@ def bot(
 
 def _save_dsl(path: Path, settings: BotSettings) -> None:
     from simulator.practice.dsl import write_dsl
+    from simulator.practice.expense.app import expense_dsl
     from simulator.practice.knowledge.flow import KnowledgeFlow
     from simulator.practice.support.flow import SupportFlow
 
     if settings.app not in USUAL_BUGS:
         raise InputError(english("--save-dsl: this app has no DSL. Add --app support or --app knowledge."))
-    write_dsl(path, (SupportFlow(settings) if settings.app == "support" else KnowledgeFlow(settings)).dsl)
+    flow: Any = {"support": SupportFlow, "knowledge": KnowledgeFlow}.get(settings.app)
+    write_dsl(path, flow(settings).dsl if flow else expense_dsl(settings.lang))
 
 
 def _bot_settings(**values: Any) -> BotSettings:

@@ -9,6 +9,7 @@ from simulator.core.records import Check, Conversation, Node, Turn
 from simulator.core.text.patterns import Patterns
 from simulator.engine.stop import folded
 from simulator.protocols import Person, Reply
+from simulator.protocols.form import Form
 from simulator.scenario.steps import Expect, ScriptStep, expectations_of, label_of
 from simulator.scenario.template import fill_text
 from simulator.scenario.values import plain
@@ -35,7 +36,7 @@ class Expectations:
         """For a request that was answered. `text` is not masked, so that `not_contains` can find a key."""
         if not (expect := self._waiting.pop(turn.turn, None)):
             return
-        turn.checks = list(self._of_text(expect, text, turn.bot_message or ""))
+        turn.checks = list(self._of_text(expect, text, turn.bot_message or "", reply.form))
 
         def check_nodes(_: object = None) -> None:
             turn.checks = [*(turn.checks or ()), *(self._of_node(name, turn) for name in expect.node)]
@@ -58,7 +59,7 @@ class Expectations:
         ]
         last.checks = [*(last.checks or ()), *unchecked]
 
-    def _of_text(self, expect: Expect, text: str, masked: str) -> Iterator[Check]:
+    def _of_text(self, expect: Expect, text: str, masked: str, form: Form | None) -> Iterator[Check]:
         # An exported scenario quotes the reply as it was stored.
         reply = folded(text if masked == text else f"{text}\n{masked}")
         for kind, written in expect.items():
@@ -68,6 +69,9 @@ class Expectations:
                 detail = english(
                     "Nothing in the reply matches “{pattern}”.", pattern=pattern[:_LONGEST_MATCH]
                 )
+            elif kind == "form":
+                detail = _why_no_action(fill_text(written, self._person.values), form)
+                passed = not detail
             elif kind != "node":
                 phrase = fill_text(written, self._person.values)
                 passed = (folded(phrase) in reply) == (kind == "contains")
@@ -89,6 +93,14 @@ class Expectations:
         name = fill_text(written, self._person.values)
         detail = _why_not_run(name, turn.nodes or [])
         return Check(check=label_of("node", written), passed=detail is None, detail=detail)
+
+
+def _why_no_action(name: str, form: Form | None) -> str:
+    if not form:
+        return english("The reply has no form.")
+    if form.action_named(name):
+        return ""
+    return english("The form has no action “{name}”.", name=name[:_LONGEST_MATCH])
 
 
 def _why_not_run(name: str, nodes: list[Node]) -> str | None:

@@ -7,6 +7,9 @@ from simulator.core.text.patterns import Patterns
 from simulator.protocols import Exchange
 from simulator.scenario.model import StopSettings
 
+# Of one conversation. They do not count toward `max_turns`, and a flow may show its form again and again.
+MOST_FORMS = 20
+
 
 def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
@@ -30,7 +33,7 @@ class StopRules:
         return any(phrase in text for phrase in self._error_phrases)
 
     def ending(
-        self, exchanges: Sequence[Exchange], leaving: str | None, *, with_file: bool = False
+        self, exchanges: Sequence[Exchange], leaving: str | None, *, with_file: bool = False, forms: int = 0
     ) -> str | None:
         """The first reason that applies. Only the bot's words count, since personas echo closing phrases."""
         # A bot says goodbye to someone who gives up, too.
@@ -46,7 +49,7 @@ class StopRules:
             and all(earlier.bot.strip() == reply.strip() for earlier in exchanges[-self._repeats : -1])
         ):
             return "loop"
-        return leaving or ("max_turns" if len(exchanges) >= self._max_turns else None)
+        return leaving or ("max_turns" if len(exchanges) - forms >= self._max_turns else None)
 
     def _closes(self, reply: str) -> bool:
         if self._phrases:

@@ -46,7 +46,7 @@ async def aim_at_app(path: Path | None, unreached: Path | None) -> Aiming | None
     app = _app_of(dsl)
     classified = [name for selector in dsl.details.classified.values() for name in selector[1:]]
     draft = draft_for(app, _language(dsl, app), classified)
-    people = AimedPeople(dsl, draft.language, draft.script[0], draft.query_input)
+    people = AimedPeople(dsl, draft.language, draft.script[0], draft.greetings, draft.query_input)
     aims = find_aims(dsl.graph, people.variables, only)
     if only is None and not any(aim.route for aim in aims.aims):
         aims.aims = people.without_branches()

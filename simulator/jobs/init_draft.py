@@ -71,6 +71,10 @@ class Draft:
         return _WORDS[self.language].name
 
     @property
+    def greetings(self) -> list[str]:
+        return _WORDS[self.language].lines[0]
+
+    @property
     def to_fill(self) -> list[FormField]:
         """The required inputs for which only the user has a value."""
         return [field for field, value in self.inputs if field.required and value in ("", [])]

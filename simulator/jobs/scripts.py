@@ -13,10 +13,11 @@ from simulator.analysis.retest.model import Subject
 from simulator.plan.people import Plan
 from simulator.scenario.model import PersonaSpec
 from simulator.scenario.person import Person
-from simulator.scenario.steps import expectations_of, files_of, questions_of, texts_of
+from simulator.scenario.steps import expectations_of, files_of, form_step_of, questions_of, texts_of
 from simulator.scenario.template import as_template, fill_text
 from simulator.store.attached import Attached, attached_files
 from simulator.store.copies import copies_in
+from simulator.store.form_answers import form_answers
 from simulator.store.run import Run
 from simulator.store.schema import KEY
 
@@ -32,6 +33,8 @@ class Step:
     expect: dict[str, list[str]]
     # The step's `answer` or `question`.
     graded: dict[str, Any] = field(default_factory=dict)
+    # The answer to a form, which is sent in place of `say`.
+    form: dict[str, Any] | None = None
 
 
 @dataclass
@@ -46,7 +49,8 @@ class Script:
         lines: list[Any] = []
         for step in self.steps:
             keys = {
-                "say": as_template(step.say) if step.say.strip() else None,
+                "say": as_template(step.say) if step.say.strip() and not step.form else None,
+                "form": step.form and _as_written(step.form),
                 "files": [as_template(path_of(file)) for file in step.files],
                 "expect": {
                     kind: each[0] if len(each) == 1 else each for kind, each in step.expect.items() if each
@@ -56,6 +60,11 @@ class Script:
             lines.append(line["say"] if line.keys() == {"say"} else line)
         attributes = {"attributes": self.attributes} if self.attributes else {}
         return {"name": self.name, **attributes, "script": lines}
+
+
+def _as_written(form: dict[str, Any]) -> dict[str, Any]:
+    inputs = {name: as_template(text) for name, text in form["inputs"].items()}
+    return {"action": as_template(form["action"]), **({"inputs": inputs} if inputs else {})}
 
 
 def keys_of(subjects: Sequence[Subject]) -> list[Key]:
@@ -77,6 +86,7 @@ def scripts_of(run: Run, keys: Collection[Key]) -> tuple[list[Script], dict[Key,
     )
     turns = run.scan("turns").filter(ours, attempt=1).sort("turn").select(*KEY, "user_message").collect()
     said, attached, plan = turns.rows_by_key(KEY), attached_files(run, ours), _plan_of(run)
+    forms = form_answers(run, ours)
     scripts: list[Script] = []
     places: dict[Key, int] = {}
     seen: dict[str, int] = {}
@@ -85,13 +95,18 @@ def scripts_of(run: Run, keys: Collection[Key]) -> tuple[list[Script], dict[Key,
             continue
         sent = [file for file in attached.get(key, ()) if file.direction == "sent"]
         steps = [
-            Step(text, [address_of(file) for file in sent if file.turn == turn and not file.input], {})
+            Step(
+                text,
+                [address_of(file) for file in sent if file.turn == turn and not file.input],
+                {},
+                form=forms.get((*key, turn)),
+            )
             for turn, (text,) in enumerate(said[key], 1)
         ]
         if plan:
             _add_expectations(steps, plan.person(number), run)
         # Only the files were to be sent, and their upload failed.
-        if not all(step.say.strip() or step.files for step in steps):
+        if not all(step.say.strip() or step.files or step.form for step in steps):
             continue
         script = Script(
             name,
@@ -152,14 +167,20 @@ def _plan_of(run: Run) -> Plan | None:
 def _add_expectations(steps: list[Step], person: Person, run: Run) -> None:
     """Where the conversation ended early, the script goes on as far as its last expectation."""
     spec = person.spec
-    expected = expectations_of(spec.script, spec.opening)
+    expected = expectations_of(spec.script, spec.opening, implied=False)
+    lines = enumerate(spec.script or (), 2 if spec.opening else 1)
+    forms = {turn: form for turn, line in lines if (form := form_step_of(line))}
     graded = questions_of(spec.script, spec.opening)
-    for turn in range(len(steps) + 1, max([*expected, *graded], default=0) + 1):
+    for turn in range(len(steps) + 1, max([*expected, *graded, *forms], default=0) + 1):
         place = turn - 1 - bool(spec.opening)
         line = (spec.script or [])[place]
         texts, paths = texts_of(line), (fill_text(path, person.values) for path in files_of(line))
         text = person.fill(texts[int(person.draw("script", place) * len(texts))])
         steps.append(Step(text, [_kept(run, path) for path in paths if path.strip()], {}))
+    for turn, form in forms.items():
+        # As the script names it, so that its expectation keeps its name.
+        inputs = {name: person.fill(text) for name, text in form.inputs.items()}
+        steps[turn - 1].form = {"action": person.fill(form.action), "inputs": inputs}
     for turn, expect in expected.items():
         steps[turn - 1].expect = expect.model_dump(exclude_defaults=True)
     for turn, step in graded.items():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from simulator.core.text.reasoning import without_reasoning
-from simulator.llm.client import ChatModel
+from simulator.llm.client import ChatModel, OnSpend
 from simulator.llm.failures import RequestRefused
 
 Schema = dict[str, Any]
@@ -38,7 +38,9 @@ class StructuredModel:
         self._model, self._mask = model, mask
         self._takes_schema = True
 
-    async def ask(self, instructions: str, request: str, schema: Schema) -> str:
+    async def ask(
+        self, instructions: str, request: str, schema: Schema, on_spend: OnSpend | None = None
+    ) -> str:
         request = self._mask(request)
         messages = [{"role": "system", "content": instructions}, {"role": "user", "content": request}]
         if self._takes_schema:
@@ -47,10 +49,12 @@ class StructuredModel:
                 "json_schema": {"name": "answer", "strict": True, "schema": schema},
             }
             try:
-                return after_reasoning((await self._model.complete(messages, response_format=form)).text)
+                return after_reasoning(
+                    (await self._model.complete(messages, on_spend, response_format=form)).text
+                )
             except RequestRefused:
                 pass
-        answer = await self._model.complete(messages)
+        answer = await self._model.complete(messages, on_spend)
         self._takes_schema = False
         return after_reasoning(answer.text)
 

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from simulator.personas.sources import Role, Source
 from simulator.plan.aims.model import Aim, Step, Value
 from simulator.plan.aims.variables import FILE_TYPES, Variables, Words
 from simulator.scenario.files.dsl import Dsl
-from simulator.scenario.graph import ELSE
+from simulator.scenario.graph import ELSE, PLAIN
 from simulator.scenario.template import fold
 
 _MOST_WITHOUT_BRANCHES = 20
@@ -24,6 +25,7 @@ class Wording(NamedTuple):
     route_goal: str
     prompt_goal: str
     turns_goal: str
+    form_goal: str
 
 
 WORDING = {
@@ -35,6 +37,7 @@ WORDING = {
         "Get an answer from “{app}”.",
         "Get what this assistant is meant to give: {prompt}",
         "Stay on it for at least {turns} messages.",
+        "At the form “{form}”, choose “{action}”.",
     ),
     "ja": Wording(
         "サンプル",
@@ -44,6 +47,7 @@ WORDING = {
         "「{app}」から回答を得る。",
         "次の役割のアシスタントに用件を頼む: {prompt}",
         "同じ用件で {turns} 回以上メッセージを送る。",
+        "フォーム「{form}」では「{action}」を選ぶ。",
     ),
     "zh": Wording(
         "示例",
@@ -53,6 +57,7 @@ WORDING = {
         "从“{app}”得到回答。",
         "向承担以下角色的助手求助：{prompt}",
         "就同一话题至少发送 {turns} 条消息。",
+        "在表单“{form}”中选择“{action}”。",
     ),
     "ko": Wording(
         "예시",
@@ -62,15 +67,20 @@ WORDING = {
         "“{app}”에서 답을 얻는다.",
         "다음 역할의 어시스턴트에게 도움을 받는다: {prompt}",
         "같은 주제로 메시지를 {turns}번 이상 보낸다.",
+        "“{form}” 양식에서 “{action}”을(를) 선택한다.",
     ),
 }
 
 
 class AimedPeople:
-    def __init__(self, dsl: Dsl, language: str, messages: list[str], query_input: str | None) -> None:
+    def __init__(
+        self, dsl: Dsl, language: str, messages: list[str], greetings: list[str], query_input: str | None
+    ) -> None:
         """`messages` are first messages for where any will do."""
         self._dsl, self._language, self._wording, self._messages = dsl, language, WORDING[language], messages
-        self.variables = Variables(dsl, Words(messages, self._wording.sample), query_input)
+        self.variables = Variables(
+            dsl, Words(messages, self._wording.sample, greetings, language), query_input
+        )
         inputs = [i for i in dsl.graph.inputs if i.type not in FILE_TYPES and i.name != query_input]
         self._usual = {item.name: self.variables.usual_values(item) for item in inputs}
         # By input: the attribute that feeds it.
@@ -92,7 +102,8 @@ class AimedPeople:
         names: set[str] = set()
         for place, aim in enumerate(aims):
             decided = tuple(step for step in aim.route if step.key not in {s.key for s in aim.undecided})
-            key = repr((aim.inputs, aim.message, aim.turns)) if aim.route else place
+            forms = [{"form": {"action": step.branch.id}} for step in self._actions(aim)]
+            key = repr((aim.inputs, aim.message, aim.turns, forms)) if aim.route else place
             if key in people:
                 continue
             name = base = _literal(" / ".join(map(_step_name, decided[-2:]))) or self._wording.user
@@ -105,7 +116,7 @@ class AimedPeople:
                 "description": _literal(self._wording.description.format(app=self._dsl.graph.name)),
                 "goal": self._goal(aim) or self._general_goal(),
                 "attributes": self._attributes(aim, place),
-                "script": [message] * aim.turns + ([] if aim.route else follow_ups),
+                "script": [message] * aim.turns + forms + ([] if aim.route else follow_ups),
             }
         return list(people.values())
 
@@ -160,7 +171,22 @@ class AimedPeople:
         parts = [self._wording.topic_goal.format(topic=" / ".join(aim.topics))] if aim.topics else []
         if aim.turns > 1:
             parts.append(self._wording.turns_goal.format(turns=aim.turns))
+        for step in self._actions(aim):
+            parts.append(self._wording.form_goal.format(form=step.node.title, action=step.branch.label))
         return _literal("\n".join(parts))
+
+    def _actions(self, aim: Aim) -> list[Step]:
+        """The buttons on the route as far as it is sure, and the first of each form that must follow."""
+        sure = list(takewhile(lambda step: step not in aim.undecided, aim.route))
+        actions = [step for step in sure if step.node.is_action(step.branch)]
+        graph, ends = self._dsl.graph, [sure[-1].key] if sure and not aim.undecided else []
+        for node_id, branch in ends:
+            for node in (graph.by_id[e.target] for e in graph.edges_from[node_id] if e.branch == branch):
+                first = next((Step(node, one) for one in node.branches if node.is_action(one)), None)
+                if (key := first.key if first else (node.id, PLAIN)) not in ends:
+                    ends.append(key)
+                    actions += [first] if first else []
+        return actions
 
     def _general_goal(self) -> str:
         if prompt := " ".join(self._dsl.texts.prompts.get("", "").split()):

@@ -31,6 +31,8 @@ def read_replay(
 
 
 def _step(turn: LoggedTurn) -> str | dict[str, Any]:
+    if turn.form:
+        return {"form": turn.form, "files": list(turn.files)}
     if not (turn.files or turn.expected):
         return turn.text
     step = {"say": turn.text.strip() and turn.text, "files": list(turn.files), "answer": turn.expected}

@@ -2,12 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from simulator.personas.behaviours import behaved, chosen
+from simulator.personas.forms import form_message, scripted_answer
 from simulator.protocols import Leaving, Message, Person, Persona, Transcript
+from simulator.protocols.form import Form
 from simulator.scenario.attachments import Attachments
 from simulator.scenario.behaviours import Behaviours
-from simulator.scenario.steps import ScriptStep, expectations_of, files_of, questions_of, texts_of
+from simulator.scenario.steps import (
+    ScriptStep,
+    expectations_of,
+    files_of,
+    form_step_of,
+    questions_of,
+    texts_of,
+)
+
+if TYPE_CHECKING:
+    from simulator.personas.form_choice import FormChooser
 
 
 @dataclass(frozen=True)
@@ -18,20 +31,37 @@ class PersonaRouter:
     # The scenario's keys, for scripts.
     behaviours: Behaviours | None = None
     language: str | None = None
+    # Answers forms for the personas that a model plays.
+    chooser: "FormChooser | None" = None
 
     async def speak(self, person: Person, transcript: Transcript) -> Message | str:
         spec, said = person.spec, len(transcript.exchanges)
         if spec.opening and not said:
             return person.fill(spec.opening)
+        if spec.files and not transcript.files:
+            transcript.files = self.attachments.of_persona(person, spec.files)
+        if form := transcript.open_form:
+            return await self._at_form(person, transcript, form) or Message("", "script_end")
         if not spec.script:
             assert self.unscripted, "checked before the run"
-            if spec.files and not transcript.files:
-                transcript.files = self.attachments.of_persona(person, spec.files)
             return await self.unscripted.speak(person, transcript)
         message = self._line(person, spec.script, said - bool(spec.opening))
         if (spec.behaviours or self.behaviours) and message.text and not person.verbatim:
             return self._with_behaviours(message, person, transcript)
         return message
+
+    async def _at_form(self, person: Person, transcript: Transcript, form: Form) -> Message | None:
+        """None if this person has no answer to it."""
+        if not (script := person.spec.script):
+            return await self.chooser.answer(person, transcript, form) if self.chooser else None
+        place = len(transcript.exchanges) - bool(person.spec.opening)
+        if not (place < len(script) and (step := form_step_of(script[place]))):
+            return None
+        files = self.attachments.of_persona(person, files_of(script[place]))
+        answer = scripted_answer(step, person, form, len(files))
+        return answer and form_message(
+            form, answer, files, "script_end" if place == len(script) - 1 else None
+        )
 
     def _with_behaviours(self, message: Message, person: Person, transcript: Transcript) -> Message:
         spec, turn = person.spec, len(transcript.exchanges) + 1
@@ -50,6 +80,9 @@ class PersonaRouter:
         leaving: Leaving | None = "script_end" if place == len(script) - 1 else None
         if isinstance(line, str):
             return Message(person.fill(line), leaving)
+        if form_step_of(line):
+            # No form came, which the step's expectation has found. The later lines were written for one.
+            return Message("", "script_end")
         texts = texts_of(line)
         text = texts[int(person.draw("script", place) * len(texts))]
         return Message(person.fill(text), leaving, self.attachments.of_persona(person, files_of(line)))

@@ -76,10 +76,13 @@ class FlowApi(DifyApi, ABC):
         seconds = sum(step.seconds for step in run.steps)
         generation = Generation(run.answer, len(payload.query), seconds, settings.chunk_delay, fault)
         inputs = {**payload.inputs, "sys.query": payload.query, "sys.user_id": payload.user}
-        return await self._respond(request, payload, _FlowReply(run, generation, inputs, conversation_id))
+        return await self._respond(request, payload, self._reply(run, generation, inputs, conversation_id))
+
+    def _reply(self, run: FlowRun, generation: Generation, inputs: Json, conversation_id: str) -> "FlowReply":
+        return FlowReply(run, generation, inputs, conversation_id)
 
 
-class _FlowReply(DifyReply):
+class FlowReply(DifyReply):
     def __init__(self, run: FlowRun, generation: Generation, inputs: Json, conversation_id: str) -> None:
         super().__init__(_MODE, generation, inputs, conversation_id)
         self._run = run
@@ -89,7 +92,7 @@ class _FlowReply(DifyReply):
         return self._run.error or super().error
 
     async def _stream_flow(self, stream: EventStream) -> None:
-        await stream.send(self._flow_started())
+        await self._begin(stream)
         steps = self._run.steps
         # The text streams while the last model writes it, or from the answer node where there is no model.
         speaker = next((step for step in reversed(steps) if step.type == "llm"), steps[-1])
@@ -113,9 +116,15 @@ class _FlowReply(DifyReply):
                 return await stream.break_off(self.generation.fault)
             if self.error:
                 break
+        return await self._close(stream)
+
+    async def _begin(self, stream: EventStream) -> None:
+        await stream.send(self._flow_started())
+
+    async def _close(self, stream: EventStream) -> None:
         if not self.error:
             await stream.send(self._message_end())
-        return await stream.send(self._flow_event("workflow_finished", self._run_result()))
+        await stream.send(self._flow_event("workflow_finished", self._run_result()))
 
     def _metadata(self) -> Json:
         searches = (step for step in self._run.steps if step.type == "knowledge-retrieval")

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from simulator.practice.bot import PracticeBot
 from simulator.practice.dify_api import DifyApi
+from simulator.practice.expense.api import ExpenseApi
 from simulator.practice.knowledge.api import KnowledgeApi
 from simulator.practice.openai_api import OpenAiApi
 from simulator.practice.photo import PhotoApi
@@ -28,6 +29,8 @@ async def serving(settings: BotSettings, port: int = 0) -> AsyncIterator[str]:
         app.add_routes(SupportApi(bot).routes())
     elif settings.app == "knowledge":
         app.add_routes(KnowledgeApi(bot).routes())
+    elif settings.app == "expense":
+        app.add_routes(ExpenseApi(bot).routes())
     elif settings.app == "photo":
         app.add_routes(PhotoApi(bot).routes())
     else:

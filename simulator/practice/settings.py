@@ -6,11 +6,12 @@ from simulator.core.endings import BOT_FAILURES
 from simulator.practice.knowledge.bugs import DEMO_BUGS, knowledge_bugs
 from simulator.practice.support.bugs import parse_bugs
 
-APPS = ("survey", "support", "knowledge", "photo")
+APPS = ("survey", "support", "knowledge", "expense", "photo")
 # For each app that is a chatflow with a DSL: the bugs that `demo` and the web app switch on.
 USUAL_BUGS = {
     "support": ("node_fails", "hidden_failure=30%", "dead_branch", "slow_node", "template=10%"),
     "knowledge": DEMO_BUGS,
+    "expense": (),
 }
 CLOSING_PHRASES = {"en": "See you next time!", "ja": "ほなまたな！"}
 

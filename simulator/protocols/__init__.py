@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from simulator.core.attachment import Attachment
 from simulator.core.records import File, Spend, Tag
+from simulator.protocols.form import Form, FormAnswer
 from simulator.protocols.reply import Reply
 from simulator.scenario.person import Person
 
@@ -14,6 +15,7 @@ __all__ = [
     "ClosingSession",
     "Exchange",
     "FileSession",
+    "FormSession",
     "Leaving",
     "Message",
     "Person",
@@ -51,6 +53,13 @@ class Transcript:
     longest_message: int | None = None
     # The questions that the bot offers to begin with.
     starters: Sequence[str] = ()
+    # The forms that the bot showed, by the index of their exchange.
+    forms: dict[int, Form] = field(default_factory=dict)
+
+    @property
+    def open_form(self) -> Form | None:
+        """The form at which the bot waits."""
+        return self.forms.get(len(self.exchanges) - 1)
 
 
 @dataclass(slots=True)
@@ -62,6 +71,8 @@ class Message:
     files: Sequence[Attachment] = ()
     # Stored with each request that sends the message.
     tags: Sequence[Tag] = field(default=(), compare=False)
+    # For a message that answers the open form.
+    form: FormAnswer | None = None
 
     def __post_init__(self) -> None:
         # A persona may give a generator, or go on to change its list.
@@ -83,6 +94,13 @@ class FileSession(Protocol):
 
     async def send(self, message: str, reply: Reply, files: Sequence[Attachment] = ()) -> None:
         """As `Session.send`. `files` is passed only with a message that has some."""
+
+
+class FormSession(Protocol):
+    """A built-in session whose replies may hold a form."""
+
+    async def answer(self, answer: FormAnswer, reply: Reply, files: Sequence[Attachment]) -> None:
+        """Answers the form of the last reply. `reply` gets what the bot says after it."""
 
 
 class ClosingSession(Protocol):

@@ -9,6 +9,7 @@ from simulator.core.records import File, Node, Tag, Turn
 from simulator.core.text.reasoning import Separated, separate
 from simulator.core.timing import clock
 from simulator.errors import BotError
+from simulator.protocols.form import Form
 
 MAX_BYTES = 16 * 2**20
 MAX_PIECES = 500_000
@@ -29,6 +30,8 @@ class Reply:
     streamed = True
     # The bot waits for a human's input.
     paused = False
+    # What it waits at, if a persona can answer that.
+    form: Form | None = None
     connected_at: float | None = None
     # A Python target has no `connected_at` either, but its request may well have left.
     never_connected = False
@@ -122,7 +125,7 @@ class Reply:
         answer, reasoning, shown, first_reasoning = self._assemble()
         turn.bot_message = _whole_characters(answer)
         turn.reasoning = _whole_characters("".join(self._reasoning) or reasoning).strip() or None
-        if reasoning.strip() and not _is_folded("".join(self._pieces)):
+        if reasoning.strip() and not _is_folded(self.as_streamed):
             self.tags.append(Tag(name="shown_reasoning", value="true"))
         turn.latency_ms = since_sent(self.completed_at)
         turn.queue_ms = since_sent(self.queued_until)
@@ -160,6 +163,11 @@ class Reply:
     def text(self) -> str:
         """The answer so far, as a person sees it."""
         return _whole_characters(self._assemble().answer)
+
+    @property
+    def as_streamed(self) -> str:
+        """All pieces, with any reasoning in them."""
+        return "".join(self._pieces)
 
     def _assemble(self) -> Separated:
         streamed = separate(self._pieces, self._times)

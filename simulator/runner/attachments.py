@@ -70,6 +70,8 @@ def attachment_problems(
     choosy = [name for name, target in scenario.named_targets.items() if target.kind.files == "images"]
     for person in Variants(scenario, personas).using(message_files, every_mix=True):
         try:
+            # Only a form tells which files it takes, so those are just read.
+            list(files.in_messages(person, with_forms=True))
             sent = [file for message in files.in_messages(person) for file in message]
         except InputError as error:
             yield english("files of the persona `{name}`: {error}", name=person.name, error=error)

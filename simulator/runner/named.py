@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 from simulator.core.language import about, english
 from simulator.errors import did_you_mean
@@ -10,7 +11,7 @@ from simulator.plan.variants import Variants
 from simulator.scenario.checks import thresholds_of
 from simulator.scenario.graph import FLOW_MODES, Graph
 from simulator.scenario.model import PersonaSpec, Scenario
-from simulator.scenario.steps import expectations_of
+from simulator.scenario.steps import expectations_of, form_step_of
 from simulator.scenario.template import fill_text
 from simulator.scenario.values import plain
 
@@ -47,7 +48,15 @@ def naming_problems(
                 )
     for person in Variants(scenario, personas).using(_expected):
         where = english("`expect` of the persona `{name}`", name=person.name)
-        for turn, expect in expectations_of(person.spec.script, person.spec.opening).items():
+        who, script = english("the persona `{name}`", name=person.name), person.spec.script or []
+        for place, expect in expectations_of(script, person.spec.opening).items():
+            # An answer to a form is no message.
+            turn = place - sum(map(bool, map(form_step_of, script[: place - bool(person.spec.opening)])))
+            if turn < 1:
+                yield about(who, english("a `form` step needs a message before it, which leads to the form."))
+            for name, action in product(scenario.named_targets, map(person.fill, expect.form)):
+                if problem := _form_problem(scenario, name, action, graphs.get(name), modes.get(name)):
+                    yield about(who, problem)
             if turn > scenario.stop.max_turns:
                 yield english(
                     "{where}: message {turn} comes after `stop.max_turns`, and is never sent. Raise it.",
@@ -78,7 +87,29 @@ def naming_problems(
 
 def _expected(spec: PersonaSpec) -> list[object] | None:
     found = expectations_of(spec.script, spec.opening)
-    return [[turn, expect.node, expect.matches] for turn, expect in found.items()] or None
+    return [[turn, expect.node, expect.matches, expect.form] for turn, expect in found.items()] or None
+
+
+def _form_problem(
+    scenario: Scenario, target: str, action: str, graph: Graph | None, mode: str | None
+) -> str | None:
+    key = scenario.key_of_target(target)
+    if not scenario.named_targets[target].kind.has_nodes or (mode and mode not in FLOW_MODES):
+        return english(
+            "`{key}` is no Dify chatflow or workflow, so it shows no form. Remove `form`.", key=key
+        )
+    if not graph:
+        return None
+    actions = [branch for node, branch in graph.branches if node.is_action(branch)]
+    # A long title is cut in the graph.
+    if any(action == one.id or plain(action) == plain(one.label) or "…" in one.label for one in actions):
+        return None
+    return english(
+        "`{key}.dsl` has no form with the action `{action}`. It has: {actions}",
+        key=key,
+        action=action,
+        actions=", ".join(dict.fromkeys(one.id for one in actions)) or "-",
+    )
 
 
 def _node_problem(

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from simulator.core.events import Subscription
@@ -19,7 +19,7 @@ from simulator.engine.timeline import Timeline
 from simulator.errors import RunError
 from simulator.personas.router import PersonaRouter
 from simulator.plan.schedule import Schedule, Shard
-from simulator.protocols import Persona, Transcript
+from simulator.protocols import Transcript
 from simulator.runner.setup import Setup
 from simulator.runner.targets import open_targets
 from simulator.store.json_lines import encode_line
@@ -72,7 +72,11 @@ async def run_worker(
             )
             new_transcript = getattr(target, "new_transcript", lambda person: Transcript())
             targets[name] = TargetContext(target, rules, settings.retries, new_transcript, settings.price)
-        unscripted = setup.custom.persona or await _played(task, budget, schedule.share, stack)
+        router = PersonaRouter(
+            setup.custom.persona, setup.attachments, scenario.behaviours, scenario.language
+        )
+        if not router.unscripted:
+            router = await _with_model(router, task, budget, schedule.share, stack)
         stack.enter_context(tuned_for_load(load.peak_concurrency))
         if ready and (await ready()).halt:
             return
@@ -81,7 +85,7 @@ async def run_worker(
             plan=plan,
             shard=shard,
             targets=targets,
-            persona=PersonaRouter(unscripted, setup.attachments, scenario.behaviours, scenario.language),
+            persona=router,
             timeline=Timeline(load, shard),
             record=lambda row: journal.append(encode_line(_as_measured(row, shard))),
             user_prefix=task.user_prefix,
@@ -127,12 +131,15 @@ def _report(
         state.halt(*command.halt)
 
 
-async def _played(task: WorkerTask, budget: Budget, share: float, stack: AsyncExitStack) -> Persona | None:
+async def _with_model(
+    router: PersonaRouter, task: WorkerTask, budget: Budget, share: float, stack: AsyncExitStack
+) -> PersonaRouter:
     llm, shard = task.setup.llm, task.shard
     if llm is None:
-        return None
+        return router
     # The openai package takes most of a second to import, so scripted runs do not import it.
     from simulator.llm.client import ChatModel
+    from simulator.personas.form_choice import FormChooser
     from simulator.personas.played import PlayedPersona
 
     limits = {
@@ -143,4 +150,5 @@ async def _played(task: WorkerTask, budget: Budget, share: float, stack: AsyncEx
     model = await stack.enter_async_context(
         ChatModel(llm.model_copy(update=limits), budget, task.setup.redactor)
     )
-    return PlayedPersona(model, task.setup.scenario.language, task.setup.scenario.behaviours)
+    played = PlayedPersona(model, router.language, router.behaviours)
+    return replace(router, unscripted=played, chooser=FormChooser(model))

@@ -16,7 +16,7 @@ from simulator.errors import InputError, did_you_mean
 from simulator.scenario.confinement import check_path
 from simulator.scenario.model import PersonaSpec
 from simulator.scenario.person import Person
-from simulator.scenario.steps import files_of
+from simulator.scenario.steps import files_of, form_step_of
 from simulator.scenario.template import fill_structure, fold, placeholders
 
 _MIB = 2**20
@@ -54,11 +54,11 @@ class Attachments:
     def of_input(self, person: Person, template: str) -> Attachment:
         return self._get(_origin(person, template, "scenario"), fill_structure(template, person.values))
 
-    def in_messages(self, person: Person) -> Iterator[tuple[Attachment, ...]]:
+    def in_messages(self, person: Person, *, with_forms: bool = False) -> Iterator[tuple[Attachment, ...]]:
         """The files of each message that this person may send. A played persona sends one at a time."""
         yield from ((file,) for file in self.of_persona(person, person.spec.files))
         for line in person.spec.script or ():
-            if files := self.of_persona(person, files_of(line)):
+            if (with_forms or not form_step_of(line)) and (files := self.of_persona(person, files_of(line))):
                 yield files
 
     def _get(self, origin: str, written: str) -> Attachment:

@@ -13,7 +13,7 @@ from simulator.errors import InputError, did_you_mean
 from simulator.scenario.model import Endpoint, LoadSettings, PersonaSpec, Scenario, TargetSettings
 from simulator.scenario.rules import Rule, parse_rule
 from simulator.scenario.secrets import JSON_FIELDS, REFERENCE, endpoints_in
-from simulator.scenario.steps import expectations_of, files_of, questions_of, texts_of
+from simulator.scenario.steps import expectations_of, files_of, form_step_of, questions_of, texts_of
 from simulator.scenario.target_kinds import KINDS
 from simulator.scenario.template import fold, placeholders
 
@@ -135,7 +135,8 @@ def _persona_problems(
 
 
 def _templates_of(persona: PersonaSpec) -> list[Any]:
-    script = [[texts_of(line), files_of(line)] for line in persona.script or ()]
+    script: list[Any] = [[texts_of(line), files_of(line)] for line in persona.script or ()]
+    script += [[*form.inputs.values()] for form in map(form_step_of, persona.script or ()) if form]
     expected = [value for one in expectations_of(persona.script, None).values() for _, value in one.items()]
     expected += [step.answer for step in questions_of(persona.script, None).values() if step.answer]
     return [

@@ -10,7 +10,7 @@ from simulator.core.masking.scanning import MASK
 from simulator.scenario.values import plain
 
 # The handles that Dify names itself. The others are the ids of cases and classes.
-PLAIN, ELSE, ON_FAILURE = "source", "false", "fail-branch"
+PLAIN, ELSE, ON_FAILURE, ON_TIMEOUT = "source", "false", "fail-branch", "__timeout"
 # Where an iteration or a loop begins. They are drawn, but they are not steps.
 MARKERS = ("iteration-start", "loop-start")
 FLOW_MODES = ("advanced-chat", "workflow")
@@ -64,6 +64,16 @@ class GraphNode(Struct, omit_defaults=True):
     @property
     def is_start(self) -> bool:
         return self.type == "start" or self.type.startswith("trigger-")
+
+    @property
+    def is_classifier(self) -> bool:
+        """A model reads a text and chooses the branch. An agent does so if it has routes."""
+        has_routes = self.type == "agent" and any(branch.id != ON_FAILURE for branch in self.branches)
+        return has_routes or self.type == "question-classifier"
+
+    def is_action(self, branch: Branch) -> bool:
+        """Whether it is a button of a form."""
+        return self.type == "human-input" and branch.id not in (ON_TIMEOUT, ON_FAILURE)
 
 
 class Edge(Struct, frozen=True):

@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from simulator.core.language import english
 from simulator.core.text.patterns import compiled
 from simulator.scenario.forms import LIST, MAPPING, SCALAR, Section, WordsList, by_form, choosing, form_of
 from simulator.scenario.questions import Answer, Asking
 from simulator.scenario.template import fill_text
-from simulator.scenario.values import Words
+from simulator.scenario.values import Text, Words
 
 _Text = Annotated[Words, SCALAR]
 _Choices = Annotated[list[Words], Field(min_length=1), LIST]
@@ -32,6 +32,8 @@ class Expect(Section):
     """Regular expressions; each is found in the reply."""
     node: WordsList = []
     """Titles or ids of Dify nodes; each ran for this message, and did not fail."""
+    form: WordsList = []
+    """Ids or titles of actions; the reply is a form that has each. A `form` step adds its own."""
 
     @field_validator("matches")
     @classmethod
@@ -60,6 +62,19 @@ class Expect(Section):
         return [(kind, value) for kind in type(self).model_fields for value in getattr(self, kind)]
 
 
+class FormStep(Section):
+    """The answer to a Dify Human Input form."""
+
+    action: Words
+    """The id or the title of the button to press."""
+    inputs: dict[str, Text] = {}
+    """By the input's name. One that is left out keeps its default."""
+
+
+def _action_alone(value: Any) -> Any:
+    return {"action": value} if isinstance(value, str) else value
+
+
 class ScriptStep(Section):
     """A message, with what goes with it."""
 
@@ -68,6 +83,10 @@ class ScriptStep(Section):
         | None
     ) = None
     """The message; of a list, one is drawn."""
+    form: (
+        Annotated[FormStep, BeforeValidator(_action_alone, json_schema_input_type=FormStep | str)] | None
+    ) = None
+    """Answers the form that the last reply showed, in place of `say`. It may be the action alone."""
     files: WordsList = []
     """Paths or URLs of files to send with it."""
     expect: Expect | None = None
@@ -78,7 +97,9 @@ class ScriptStep(Section):
 
     @model_validator(mode="after")
     def _sends_something(self) -> Self:
-        if not (self.say or self.files):
+        if self.say and self.form:
+            raise ValueError(english("has both `say` and `form`. Give each its own step"))
+        if not (self.say or self.files or self.form):
             raise ValueError(english("sends nothing. Add `say`"))
         return self
 
@@ -99,17 +120,27 @@ ScriptLine = Annotated[
 
 
 def texts_of(line: str | list[str] | ScriptStep) -> list[str]:
-    """The messages that a line may send. A step with only files has one, which is empty."""
+    """The messages that a line may send. A step with no `say` has one, which is empty."""
     said = (line.say or "") if isinstance(line, ScriptStep) else line
     return [said] if isinstance(said, str) else said
 
 
 def expectations_of(
-    script: Sequence[str | list[str] | ScriptStep] | None, opening: str | None
+    script: Sequence[str | list[str] | ScriptStep] | None, opening: str | None, *, implied: bool = True
 ) -> dict[int, Expect]:
-    """By the number of the turn."""
-    lines = enumerate(script or (), 2 if opening else 1)
-    return {turn: line.expect for turn, line in lines if isinstance(line, ScriptStep) and line.expect}
+    """By the number of the turn. It is `implied` by a `form` step that the reply before it has the form."""
+    found: dict[int, Expect] = {}
+    for turn, line in enumerate(script or (), 2 if opening else 1):
+        if implied and (step := form_step_of(line)):
+            own = found.get(turn - 1) or Expect(form=[step.action])
+            found[turn - 1] = own.model_copy(update={"form": list(dict.fromkeys([*own.form, step.action]))})
+        if isinstance(line, ScriptStep) and line.expect:
+            found[turn] = line.expect
+    return found
+
+
+def form_step_of(line: str | list[str] | ScriptStep) -> FormStep | None:
+    return line.form if isinstance(line, ScriptStep) else None
 
 
 def questions_of(

@@ -37,6 +37,7 @@ def _from_run(path: Path) -> Logs:
     import polars as pl
 
     from simulator.store.attached import attached_files
+    from simulator.store.form_answers import form_answers
     from simulator.store.run import Run
 
     folder = RunFolder(path)
@@ -66,7 +67,7 @@ def _from_run(path: Path) -> Logs:
     rows = chosen.join(texts, on="conversation").sort("conversation").head(MAX_PERSONAS + 1).collect()
     logs = Logs(path)
     logs.refuse_past_limit(len(rows))
-    attached = attached_files(run, first_target)
+    attached, forms = attached_files(run, first_target), form_answers(run, first_target)
     answers = run.scan("answers").filter(first_target).join(run.scan("questions"), on="question")
     expected = {row[:2]: row[2] for row in answers.select("conversation", "turn", "answer").collect().rows()}
     for number, name, attributes, messages, replies in rows.iter_rows():
@@ -78,6 +79,7 @@ def _from_run(path: Path) -> Logs:
                 [file.url for file in sent if file.turn == turn],
                 answer,
                 expected=expected.get((number, turn)) or "",
+                form=forms.get((number, manifest.targets[0], turn)),
             )
             for turn, (text, answer) in enumerate(zip(messages, replies, strict=True), 1)
         ]

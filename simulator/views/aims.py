@@ -34,7 +34,7 @@ def _why(item: Missed) -> str:
     return {
         "impossible": tr("No message can take it."),
         "failure": tr("It needs “{node}” to fail.", node=node),
-        "human_input": tr("It needs a person to answer the form of “{node}”.", node=node),
+        "timeout": tr("It needs the form “{node}” to expire, which takes an hour or more.", node=node),
         "file": tr("“{node}” decides by a file. Give a persona a file that fits.", node=node),
         "output": tr("“{node}” decides by the output of a model or another node.", node=node),
         "state": tr("“{node}” decides by what earlier turns stored.", node=node),

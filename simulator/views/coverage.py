@@ -87,7 +87,8 @@ def branch_text(branch: BranchName) -> str:
 def route_text(item: UnreachedNode | UnreachedBranch) -> str:
     """The conditions that lead there."""
     if item.route:
-        return " → ".join(map(branch_text, item.route))
+        left_out = [tr("({count:,} earlier)", count=item.earlier)] if item.earlier else []
+        return " → ".join([*left_out, *map(branch_text, item.route)])
     has_path = item.possible or isinstance(item, UnreachedBranch)
     return tr("No condition is on the way.") if has_path else tr("No path.")
 

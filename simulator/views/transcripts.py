@@ -149,6 +149,7 @@ def _note_label(kind: str) -> str:
         "search": tr("query"),
         "passage": tr("found"),
         "citation": tr("cites"),
+        "form": tr("asks"),
         "trace_id": tr("trace"),
         "variables": tr("vars"),
         "met": tr("met"),

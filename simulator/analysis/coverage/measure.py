@@ -20,6 +20,8 @@ from simulator.scenario.rules import Rule
 from simulator.store.run import Run
 
 _MOST_DIFFERENCES = 10
+# Whole routes would grow with the square of a chain's length.
+_LONGEST_ROUTE = 8
 _UNDECIDED = {
     "no_dsl": english("the run has no DSL"),
     "no_graph": english("the app has no graph"),
@@ -94,11 +96,14 @@ def _count(result: TargetCoverage, graph: Graph, paths: list[Path]) -> None:
     routes = graph.routes() | possible
 
     def route(node_id: str) -> list[BranchName]:
-        edges = routes.get(node_id, ())
+        edges = routes.get(node_id, ())[-_LONGEST_ROUTE:]
         return [_named(graph.by_id[e.source], b) for e in edges if (b := graph.branch(e.source, e.branch))]
 
+    def earlier(node_id: str) -> int:
+        return max(len(routes.get(node_id, ())) - _LONGEST_ROUTE, 0)
+
     result.unreached_nodes = [
-        UnreachedNode(node.id, node.title, node.type, route(node.id), node.id in possible)
+        UnreachedNode(node.id, node.title, node.type, route(node.id), node.id in possible, earlier(node.id))
         for node in graph.nodes
         if node.is_step and node.id not in reached
     ]
@@ -109,7 +114,9 @@ def _count(result: TargetCoverage, graph: Graph, paths: list[Path]) -> None:
             result.unknown_branches.append(_named(node, branch))
         else:
             can = node.id in possible and not branch.never
-            unreached = UnreachedBranch(node.id, branch.id, branch.label, node.title, route(node.id), can)
+            unreached = UnreachedBranch(
+                node.id, branch.id, branch.label, node.title, route(node.id), can, earlier(node.id)
+            )
             result.unreached_branches.append(unreached)
     result.nodes = (result.node_count - len(result.unreached_nodes)) / result.node_count
     result.branches = len(result.taken_branches) / result.branch_count if result.branch_count else None
@@ -156,7 +163,9 @@ def _differences(graph: Graph, path: Path) -> Iterator[str]:
             return (edge.source, edge.branch) in path.branches
         return not ((branch := graph.branch(edge.source, edge.branch)) and branch.never)
 
-    known = all(step.node_id in graph.by_id for step in path.nodes)
+    # After a form, a request goes on from nodes that ran in an earlier one.
+    goes_on = any(step.type == "human-input" and step.statuses != ["paused"] for step in path.nodes)
+    known = not goes_on and all(step.node_id in graph.by_id for step in path.nodes)
     for step in path.nodes:
         node = graph.by_id.get(step.node_id)
         if node is None:
@@ -179,7 +188,8 @@ def _differences(graph: Graph, path: Path) -> Iterator[str]:
                 title=step.title,
             )
     for node_id, name in sorted(path.branches):
-        if node := graph.by_id.get(node_id):
+        # An agent with no routes may have an output with the name that routes use.
+        if (node := graph.by_id.get(node_id)) and (node.type != "agent" or node.is_classifier):
             branch = graph.branch(node_id, name)
             if branch is None or branch.never:
                 yield english(

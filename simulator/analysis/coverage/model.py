@@ -17,8 +17,9 @@ class BranchName(Struct):
 
 
 class UnreachedBranch(BranchName):
-    route: list[BranchName]  # the branches that lead to its node
+    route: list[BranchName]  # the last branches that lead to its node
     possible: bool
+    earlier: int = 0  # how many more lie before those
 
 
 class TakenBranch(Struct):
@@ -33,6 +34,7 @@ class UnreachedNode(Struct):
     type: str
     route: list[BranchName]
     possible: bool
+    earlier: int = 0
 
 
 class Impossible(Struct):

@@ -17,7 +17,7 @@ Row = Mapping[str, Any]
 # In the order in which they are shown. Tags of one group stay in the order in which they came.
 _GROUPS = (
     *(["behaviour"], ["raw_message"], ["finish_reason"], ["class_name", "tool_call", "search", "passage"]),
-    *(["citation"], ["trace_id"], ["variables"]),
+    *(["citation"], ["form"], ["trace_id"], ["variables"]),
 )
 SHOWN_TAGS = tuple(name for group in _GROUPS for name in group)
 _CHECK_KINDS = {True: "met", False: "unmet", None: "unchecked"}
@@ -108,6 +108,10 @@ def _tag(name: str, value: str) -> str:
         source = " / ".join(_line(fields[key]) for key in ("dataset", "document") if fields.get(key))
         score = f" ({fields['score']:.2f})" if isinstance(fields.get("score"), float) else ""
         return f"{source}{score}: {_line(fields.get('content', ''))}".strip(": ")
+    if name == "form" and isinstance(actions := fields.get("actions"), dict):
+        buttons = " ".join(f"[{_line(title)}]" for title in actions.values())
+        form = f"{_line(fields.get('title', ''))}: {buttons}"
+        return tr("{form} (only e-mail can answer it)", form=form) if fields.get("by_email") else form
     if name == "variables" and fields:
         return ", ".join(
             f"{_line(key)} = {_line(item) or _line([item])[1:-1]}" for key, item in fields.items()

@@ -19,6 +19,8 @@ from simulator.store.unmet import expectation_verdicts
 NOT_CHECKED = english("Nothing read them. Run `doppelsim findings --with-model`.")
 # What a script checks is chosen by hand, so it says nothing about the other replies.
 _FEWEST_EXPECTED = 0.5
+# That a form came says nothing about the words of a reply.
+_IS_OF_A_FORM = pl.col("check").str.starts_with("form: ")
 
 
 def expectations(case: Case) -> Iterator[Reason]:
@@ -35,7 +37,7 @@ def expectations(case: Case) -> Iterator[Reason]:
             "{n:,} expectation was never checked.", "{n:,} expectations were never checked.", unreached
         )
         yield Reason("unclear", text, is_gate)
-    else:
+    elif not (checks := checks.filter(~_IS_OF_A_FORM)).head(1).collect().is_empty():
         replies = case.rows.turns.lazy().filter(SUCCEEDED)
         met = replies.join(checks.filter("passed"), on=["conversation", "turn"], how="semi")
         checked, total = met.select(pl.len()).collect().item(), case.figures.latency_ms.n

@@ -46,6 +46,8 @@ def mask_personas(personas: list[dict[str, Any]], *, is_real: bool) -> list[str]
                 ("expect", stand_ins.repeated),
                 ("expect", _as_stored),
             ]
+            if inputs := line.get("form", {}).get("inputs"):
+                line["form"]["inputs"] = mask_values(inputs, mask)
             for key, of_key in masks:
                 if key in line:
                     line[key] = mask_values(line[key], of_key)

@@ -8,7 +8,7 @@ from simulator.scenario.graph import Branch, GraphNode
 Value = str | int | float | bool
 # Why inputs and words do not decide a branch.
 Obstacle = Literal[
-    "impossible", "failure", "human_input", "file", "output", "state", "secret", "other", "no_values"
+    "impossible", "failure", "timeout", "file", "output", "state", "secret", "other", "no_values"
 ]
 
 

@@ -4,10 +4,12 @@ It walks back from the branch to the start, and drops a route as soon as its con
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import and_
 
 from simulator.plan.aims.model import Aim, Aims, Missed, Obstacle, Step, Value
 from simulator.plan.aims.variables import MESSAGE, TURN, Variables
-from simulator.scenario.graph import ELSE, ON_FAILURE, Branch, Condition, Graph
+from simulator.scenario.graph import ELSE, ON_FAILURE, ON_TIMEOUT, PLAIN, Branch, Condition, Graph
 
 Route = tuple[Step, ...]
 # A branch, or a node by itself.
@@ -54,6 +56,8 @@ class _Search:
         self._possible = graph.routes(possible_only=True)
         self._distance = {node_id: place for place, node_id in enumerate(self._possible)}
         self._spent = self._limit = 0
+        self._follows = _sure_to_follow(graph, self._distance)
+        self._is_decided: dict[tuple[str, str], bool] = {}
 
     def aim_at(self, node_id: str, last: Route) -> Aim | None:
         """A route that is sure to be taken, or else one that may be."""
@@ -85,7 +89,7 @@ class _Search:
     def _walk_back(self, node_id: str, last: Route, *, sure: bool) -> Aim | None:
         self._limit = min(self._spent + _BUDGET_EACH, _BUDGET)
         waiting: list[tuple[str, Route, Aim | None]] = [(node_id, last, None)]
-        seen = set()
+        seen, goal = set(), node_id
         while waiting and self._spent < self._limit:
             node_id, route, aim = waiting.pop()
             if (place := (node_id, *(step.key for step in route))) in seen:
@@ -100,22 +104,35 @@ class _Search:
             # The edge from nearest the start is tried first.
             for edge in sorted(edges, key=lambda edge: -self._distance[edge.source]):
                 source, branch = self._graph.by_id[edge.source], self._graph.branch(edge.source, edge.branch)
-                if branch is None:
+                ahead = route[0].node.id if route else goal
+                if branch is None or self._makes_no_difference(Step(source, branch), ahead):
                     waiting.append((source.id, route, aim))
                 elif not _blocks(Step(source, branch)) and all(step.node is not source for step in route):
                     waiting.append((source.id, (Step(source, branch), *route), None))
         return None
 
+    def _makes_no_difference(self, step: Step, ahead: str) -> bool:
+        """A user cannot decide it, but every branch of its node leads to the node `ahead`."""
+        if (
+            _blocks(step)
+            or step.node.id == ahead
+            or not self._follows[step.node.id] >> self._distance[ahead] & 1
+        ):
+            return False
+        if step.key not in self._is_decided:
+            self._is_decided[step.key] = self._solve((step,), sure=True) is not None
+        return not self._is_decided[step.key]
+
     def _solve(self, route: Route, *, sure: bool) -> Aim | None:
         """Chooses one variable after another, and goes back when a step can no longer be taken."""
         conditions: dict[str, list[Condition]] = {}
-        topics: dict[str, list[str]] = {}
+        classes: dict[str, list[Step]] = {}
         steps_of: dict[str, list[Step]] = {}
         for step in route:
             self._spent += 1 + len(step.node.branches)
             names = set()
-            if step.node.type == "question-classifier" and (name := self._variables.read_by(step)):
-                topics.setdefault(name, []).append(self._variables.topic(step))
+            if _is_class(step) and (name := self._variables.read_by(step)):
+                classes.setdefault(name, []).append(step)
                 names.add(name)
             for condition in _conditions(step):
                 if name := self._variables.set_by(condition.selector):
@@ -127,8 +144,9 @@ class _Search:
                 return None
         order = list(steps_of)
         last_of = {step.key: name for name in order for step in steps_of[name]}
+        said = {name: list(map(self._variables.opening, steps)) for name, steps in classes.items()}
         values = [
-            self._variables.values(name, conditions.get(name, []), topics.get(name, [])) for name in order
+            self._variables.values(name, conditions.get(name, []), said.get(name, [])) for name in order
         ]
         self._spent += sum(map(len, values))
 
@@ -158,7 +176,7 @@ class _Search:
             route,
             inputs={name: value for name, value in chosen.items() if name not in (MESSAGE, TURN)},
             message=str(chosen[MESSAGE]) if MESSAGE in chosen else None,
-            topics=topics.get(MESSAGE, []),
+            topics=list(map(self._variables.topic, classes.get(MESSAGE, []))),
             fixes_words=MESSAGE in conditions,
             # One more message meets `sys.dialogue_count` whether Dify counts from 0 or from 1.
             turns=max(1, int(chosen.get(TURN, 1)) + counts_from_either),
@@ -168,9 +186,11 @@ class _Search:
     def _taken(self, step: Step, chosen: Mapping[str, Value]) -> bool | None:
         """None if these values do not decide it."""
         self._spent += 1
-        if step.node.type == "question-classifier":
+        if step.node.is_action(step.branch):
+            return True
+        if _is_class(step):
             text = chosen.get(self._variables.read_by(step) or "")
-            return True if text and self._variables.topic(step) in str(text) else None
+            return True if text and self._variables.opening(step) in str(text) else None
         if step.node.type != "if-else" or not (step.branch.conditions or step.branch.id == ELSE):
             return None
         results = []
@@ -183,7 +203,7 @@ class _Search:
 
     def _obstacle(self, step: Step) -> Obstacle | None:
         variables = self._variables
-        if step.node.type == "question-classifier":
+        if _is_class(step):
             return None if variables.read_by(step) else variables.obstacle(variables.classified(step))
         found = [
             variables.obstacle(c.selector, c.value)
@@ -202,7 +222,30 @@ def _blocks(step: Step) -> Obstacle | None:
         return "impossible"
     if step.branch.id == ON_FAILURE:
         return "failure"
-    return "human_input" if step.node.type == "human-input" else None
+    return "timeout" if step.branch.id == ON_TIMEOUT else None
+
+
+def _is_class(step: Step) -> bool:
+    return step.node.is_classifier and step.branch.id != ON_FAILURE
+
+
+def _sure_to_follow(graph: Graph, place: Mapping[str, int]) -> dict[str, int]:
+    """For each node, a bit at the `place` of each one that runs after it, whichever branches are taken."""
+    follows = {node_id: 1 << bit for node_id, bit in place.items()}
+    # A form waits for its answer, so a route must name it.
+    waiting = {node_id: None for node_id in place if graph.by_id[node_id].type != "human-input"}
+    while waiting:
+        node = graph.by_id[waiting.popitem()[0]]
+        after: dict[str, int] = {}
+        for edge in graph.edges_from[node.id]:
+            after[edge.branch] = after.get(edge.branch, 0) | follows.get(edge.target, 0)
+        ways = [after.get(branch.id, 0) for branch in node.branches if not _blocks(Step(node, branch))]
+        found = follows[node.id] | after.get(PLAIN, 0) | reduce(and_, ways or [0])
+        if found != follows[node.id]:
+            follows[node.id] = found
+            sources = (graph.by_id[edge.source] for edge in graph.edges_to[node.id] if edge.source in place)
+            waiting |= {source.id: None for source in sources if source.type != "human-input"}
+    return follows
 
 
 def _cases(step: Step) -> Sequence[Branch]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from simulator.core.masking.redaction import MASK
 from simulator.plan.aims.model import Obstacle, Step, Value
+from simulator.plan.aims.openings import opening_for
 from simulator.scenario.conditions import NUMBER_TESTS, TEXT_TESTS, as_number
 from simulator.scenario.files.dsl import Dsl
 from simulator.scenario.files.dsl_details import InputDetails
@@ -27,6 +28,8 @@ class Words(NamedTuple):
 
     messages: Sequence[str]
     sample: str
+    greetings: Sequence[str]
+    language: str
 
 
 class Variables:
@@ -34,6 +37,7 @@ class Variables:
         """`query_input` is the input of a workflow that takes the message."""
         self._dsl, self._words, self._query_input = dsl, words, query_input
         self._inputs = {item.name: item for item in dsl.graph.inputs}
+        self._openings: dict[tuple[str, str], str] = {}
         routes = dsl.graph.routes()
         # The counters that every message moves, each with the nodes that run after it has moved.
         self._counters = {
@@ -82,6 +86,14 @@ class Variables:
         """The words of a class. A masked secret is no word for a user to say."""
         words = self._dsl.texts.classes.get(step.key, "").replace(MASK, " ") or step.branch.label
         return " ".join(words.split())[: min(_TOPIC_CHARS, self._limit(self.read_by(step)) or _TOPIC_CHARS)]
+
+    def opening(self, step: Step) -> str:
+        """What a user says to get into a class."""
+        if step.key not in self._openings:
+            said = opening_for(self.topic(step) or "-", self._words.language, self._words.greetings)
+            fits = len(said) <= (self._limit(self.read_by(step)) or len(said))
+            self._openings[step.key] = said if fits else self.topic(step)
+        return self._openings[step.key]
 
     def obstacle(self, selector: Sequence[str], value: object = None) -> Obstacle:
         """Why a user does not decide a condition on this variable."""

@@ -9,16 +9,18 @@ from typing import Any
 from simulator.core.language import about, english
 from simulator.errors import InputError
 from simulator.scenario.conditions import CaseChecker
-from simulator.scenario.files.documents import read_document
+from simulator.scenario.files.documents import parse_yaml, read_document
 from simulator.scenario.files.dsl_details import AppDetails, read_details
+from simulator.scenario.files.dsl_package import is_wrapped, too_large, unwrapped
 from simulator.scenario.files.dsl_secrets import MAX_SECRETS, ExportSecrets
 from simulator.scenario.files.dsl_texts import AppTexts, mask_and_label, read_texts
 from simulator.scenario.files.dsl_values import Data, as_text, as_texts, at
-from simulator.scenario.files.text import MIB
+from simulator.scenario.files.text import MAX_YAML_BYTES, read_bytes
 from simulator.scenario.graph import (
     ELSE,
     FLOW_MODES,
     ON_FAILURE,
+    ON_TIMEOUT,
     PLAIN,
     Branch,
     Condition,
@@ -28,9 +30,10 @@ from simulator.scenario.graph import (
     Input,
 )
 
-MAX_BYTES = 2 * MIB
+MAX_BYTES = MAX_YAML_BYTES
 MAX_NODES, MAX_EDGES, MAX_ITEMS, MAX_NESTING = 1000, 5000, 1000, 10
 _MODES = (*FLOW_MODES, "chat", "agent-chat", "agent", "completion")
+_BRANCHING = ("if-else", "question-classifier", "human-input", "agent")
 _FARTHEST = 1e6
 _EXPORT_AGAIN = english("In Dify, open the app's menu and choose Export DSL.")
 
@@ -44,14 +47,12 @@ class Dsl:
 
 
 def read_dsl(path: Path) -> Dsl:
-    if path.is_file() and path.stat().st_size > MAX_BYTES:
-        raise InputError(
-            english(
-                "{path}: is larger than the limit of {value} MiB for a DSL export.",
-                path=path,
-                value=MAX_BYTES // MIB,
-            )
-        )
+    # A pipe can be read only once.
+    content = read_bytes(path) if path.is_file() else b""
+    if is_wrapped(content):
+        return parse_dsl(parse_yaml(unwrapped(content, str(path)), str(path)), str(path))
+    if len(content) > MAX_BYTES:
+        raise too_large(path)
     return parse_dsl(read_document(path), str(path))
 
 
@@ -184,7 +185,10 @@ def _branches(kind: str, data: Data, key: str) -> Iterator[Branch]:
     elif kind == "human-input":
         for action in _items(data.get("user_actions"), f"{key}.user_actions"):
             yield Branch(as_text(action.get("id")), as_text(action.get("title")))
-        yield Branch("__timeout", "timeout")
+        yield Branch(ON_TIMEOUT, "timeout")
+    elif kind == "agent" and at(data, "agent_output_routes", "enabled") is True:
+        for route in _items(at(data, "agent_output_routes", "routes"), f"{key}.agent_output_routes.routes"):
+            yield Branch(as_text(route.get("id")), as_text(route.get("label")) or as_text(route.get("name")))
     if data.get("error_strategy") == ON_FAILURE:
         yield Branch(ON_FAILURE, "on failure")
 
@@ -218,7 +222,7 @@ def _edges(graph: Graph, items: list[Data]) -> Iterator[Edge]:
             source = graph.by_id[edge.source]
             if edge.branch == PLAIN or graph.branch(edge.source, edge.branch):
                 yield edge
-            elif edge.branch != ON_FAILURE and source.type not in ("if-else", "question-classifier"):
+            elif edge.branch != ON_FAILURE and source.type not in _BRANCHING:
                 # A kind of node that is newer than this reader.
                 source.branches.append(Branch(edge.branch, edge.branch))
                 yield edge

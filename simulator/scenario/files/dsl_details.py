@@ -1,5 +1,6 @@
 """What is needed to aim at an app's branches: its form's limits, what classifiers read, and its counters."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -44,13 +45,17 @@ def read_details(export: Data, graph: Graph, settings: dict[str, Data], secrets:
         form = [_mapping(item) for entry in entries for item in entry.values()]
     return AppDetails(
         {str(item.get("variable")): _input(item, secrets) for item in form},
-        {
-            node.id: _texts(settings[node.id].get("query_variable_selector"))
-            for node in graph.nodes
-            if node.type == "question-classifier"
-        },
+        {node.id: _classified(settings[node.id]) for node in graph.nodes if node.is_classifier},
         _counters(_mappings(_mapping(export.get("workflow")).get("conversation_variables")), graph, settings),
     )
+
+
+def _classified(data: Data) -> list[str]:
+    """An agent reads what its task names. The message counts before any other variable."""
+    named = re.findall(r"\{\{#([\w.-]+)#\}\}", str(data.get("agent_task")))
+    if named and "sys.query" not in named:
+        return list(named[0].split("."))
+    return _texts(data.get("query_variable_selector"))
 
 
 def _input(item: Data, secrets: ExportSecrets) -> InputDetails:

@@ -45,10 +45,14 @@ def read_texts(export: Data, graph: Graph, settings: dict[str, Data], secrets: E
             *(at(part, "text") for part in (template if isinstance(template, list) else [template])),
             data.get("instruction") or data.get("instructions"),
             at(data, "agent_parameters", "instruction", "value"),
+            data.get("agent_task"),
             data.get("answer"),
         )
-        if node.type == "question-classifier":
-            for item in data.get("classes") or ():
+        if node.is_classifier:
+            classes = (
+                at(data, "agent_output_routes", "routes") if node.type == "agent" else data.get("classes")
+            )
+            for item in classes or ():
                 texts.classes[node.id, as_text(item.get("id"))] = masked(item.get("name"))
     texts.prompts = {node_id: prompt for node_id, prompt in prompts.items() if prompt}
     return texts

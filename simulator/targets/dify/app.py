@@ -4,13 +4,15 @@ from typing import Any
 
 import msgspec
 
-from simulator.core.language import english
-from simulator.errors import BotError
+from simulator.core.language import about, english
+from simulator.errors import BotError, RunError
 from simulator.targets.base import WebTarget
+from simulator.targets.wire.client import error_body_text
 from simulator.targets.wire.frames import decode
 
 TEXT_KINDS = ("text-input", "paragraph")
 FILE_KINDS = ("file", "file-list")
+_UNPUBLISHED = ("app_unavailable", "agent_not_published")
 _KEY_FIX = english("Take an API key (app-...) from the app's API Access page, and switch its API on.")
 
 
@@ -122,6 +124,12 @@ async def _get(target: WebTarget, path: str, shape: type[Any]) -> Any:
     status, body = await target.probe(target.client.endpoint(path))
     if status in (401, 403):
         raise target.key_refused(status, body, _KEY_FIX)
+    if status == 400 and (said := error_body_text(body)).startswith(_UNPUBLISHED):
+        problem = english(
+            "the key's app is not published. In Dify, open the app and choose Publish. (HTTP 400: {body})",
+            body=said,
+        )
+        raise RunError(about(f"{target.key}.api_key", problem))
     if status == 404 and path == "info":
         # A gateway may pass only some paths; /parameters decides.
         return shape()

@@ -9,7 +9,7 @@ from simulator.plan.variants import Variants
 from simulator.protocols import Person
 from simulator.scenario.attachments import Attachments, message_files
 from simulator.scenario.model import PersonaSpec, TargetSettings
-from simulator.scenario.steps import texts_of
+from simulator.scenario.steps import form_step_of, texts_of
 from simulator.targets.base import as_messages, encode_json
 from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App
 from simulator.targets.dify.files import file_problem
@@ -100,7 +100,7 @@ class AppChecks:
 
         def lines(spec: PersonaSpec) -> list[list[str]] | None:
             opening = [[spec.opening]] if spec.opening else []
-            return [*opening, *map(texts_of, spec.script or ())][:turns] or None
+            return [*opening, *_messages_of(spec)][:turns] or None
 
         for person in self._everyone.using(lines) if query else ():
             said = [[person.fill(text) for text in line] for line in lines(person.spec) or ()]
@@ -140,4 +140,8 @@ def _goes_on(person: Person, lines: int, turns: int) -> bool:
 
 
 def _step_without_text(spec: PersonaSpec) -> str | None:
-    return "" if any(texts_of(line) == [""] for line in spec.script or ()) else None
+    return "" if [""] in _messages_of(spec) else None
+
+
+def _messages_of(spec: PersonaSpec) -> list[list[str]]:
+    return [texts_of(line) for line in spec.script or () if not form_step_of(line)]

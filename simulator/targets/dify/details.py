@@ -28,6 +28,8 @@ class Details:
         self._calls: dict[tuple[str, int], Tag] = {}
         self._seen: set[str] = set()
         self._searches = self._passages = 0
+        # By step: when its thought began, and all of it so far.
+        self._thoughts: dict[str, tuple[float, str]] = {}
 
     def read_event(self, kind: str, frame: bytes, at: float) -> None:
         event: Any = None
@@ -36,11 +38,19 @@ class Details:
         if not isinstance(event, dict):
             return
         if kind == "agent_thought":
-            self._read_thought(event)
+            self._read_thought(event, at)
         elif kind == "agent_log":
             self._read_log(_mapping(event.get("data")))
         else:
             self.read_files([event], at)
+
+    def add_thoughts(self) -> None:
+        """As reasoning, but for what the agent also said."""
+        said, gap = self._reply.as_streamed, ""
+        for at, thought in self._thoughts.values():
+            if thought.strip() not in said:
+                self._reply.add_reasoning(gap + thought, at)
+                gap = "\n\n"
 
     def read_citations(self, resources: Any) -> None:
         for resource in map(_mapping, resources if isinstance(resources, list) else ()):
@@ -78,10 +88,12 @@ class Details:
                     at=at,
                 )
 
-    def _read_thought(self, thought: dict[str, Any]) -> None:
+    def _read_thought(self, thought: dict[str, Any], at: float) -> None:
         """An agent app sends each step again as it fills it in. One step may call several tools."""
         given, returned = _parsed(thought.get("tool_input")), _parsed(thought.get("observation"))
         step = str(thought.get("id") or thought.get("position"))
+        if text := _text(thought.get("thought")):
+            self._thoughts[step] = (self._thoughts.get(step, (at,))[0], text)
         for place, tool in enumerate(filter(None, _text(thought.get("tool")).split(";"))):
             tool_input, output = (_mapping(part).get(tool, part) for part in (given, returned))
             self._note_call((step, place), tool, tool_input, output)

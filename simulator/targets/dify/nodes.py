@@ -14,7 +14,13 @@ from simulator.protocols.reply import Reply, milliseconds
 from simulator.targets.dify.details import shortened
 from simulator.targets.wire.frames import decode
 
-_BRANCHING_NODES = ("if-else", "question-classifier")
+# With the output that names the branch.
+_BRANCHING_NODES = {
+    "if-else": "selected_case_id",
+    "question-classifier": "class_id",
+    "human-input": "action_id",
+    "agent": "switch",
+}
 _MODEL_NODES = ("llm", "agent", "question-classifier", "parameter-extractor")
 # `exception` is a failure that a default value or a fail branch took over.
 _FAILED_STATUSES = ("failed", "exception")
@@ -30,6 +36,9 @@ class _Outputs(_ProcessData, gc=False):
     selected_case_id: Any = None
     class_id: Any = None
     class_name: Any = None
+    action_id: Any = msgspec.field(default=None, name="__action_id")
+    switch: Any = None
+    answer: Any = None
     result: Any = None
     finish_reason: Any = None
 
@@ -40,6 +49,8 @@ class _Inputs(msgspec.Struct, gc=False):
 
 class _Metadata(msgspec.Struct, gc=False):
     error_strategy: Any = None
+    iteration_id: Any = None
+    loop_id: Any = None
 
 
 class NodeData(msgspec.Struct, gc=False):
@@ -87,6 +98,12 @@ def usage_of(node: NodeData) -> Usage | None:
     return usage_in((node.outputs and node.outputs.usage) or (node.process_data and node.process_data.usage))
 
 
+def is_repeated(node: NodeData) -> bool:
+    """Whether it ran inside an iteration or a loop."""
+    metadata = node.execution_metadata
+    return isinstance(metadata, _Metadata) and bool(metadata.iteration_id or metadata.loop_id)
+
+
 def _branch(node: NodeData) -> str | None:
     """The `sourceHandle` of the edges that the run followed, as the DSL names it."""
     if node.status == "exception":
@@ -94,7 +111,7 @@ def _branch(node: NodeData) -> str | None:
         return "fail-branch" if strategy == "fail-branch" else None
     if node.status != "succeeded" or not (outputs := node.outputs):
         return None
-    chosen = outputs.selected_case_id if node.node_type == "if-else" else outputs.class_id
+    chosen = getattr(outputs, _BRANCHING_NODES[node.node_type or ""])
     if type(chosen) in (str, int) and chosen != "":
         return str(chosen)
     # An else has no case id, and neither has an if-else from before Dify had cases.

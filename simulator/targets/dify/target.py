@@ -1,7 +1,8 @@
 """Dify's chat apps (`dify`) and workflow apps (`dify-workflow`)."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
@@ -9,9 +10,10 @@ from urllib.parse import quote
 from simulator.core.language import about, english, english_template
 from simulator.core.records import Tag
 from simulator.core.trace_ids import TRACE_TAG, new_trace_id, trace_headers
-from simulator.errors import BotError, InputError, RunError
+from simulator.errors import BotError, InputError, QuotaSpent, RunError
 from simulator.plan.variants import Variants
 from simulator.protocols import Attachment, Person, Reply, Transcript, Uploads
+from simulator.protocols.form import FormAnswer
 from simulator.scenario.model import Scenario, TargetSettings
 from simulator.scenario.template import fill_structure
 from simulator.targets.base import WebTarget, as_messages, encode_json
@@ -19,7 +21,15 @@ from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App, FileRules, F
 from simulator.targets.dify.checks import AppChecks
 from simulator.targets.dify.events import ChatReader, DifyReader, WorkflowReader
 from simulator.targets.dify.files import Uploader
+from simulator.targets.dify.forms import Pause
 from simulator.targets.dify.inputs import fill_from_inputs, input_value
+from simulator.targets.dify.resuming import (
+    ResumedChatReader,
+    ResumedReader,
+    ResumedWorkflowReader,
+    Resumer,
+    files_by_input,
+)
 from simulator.targets.dify.variables import Variables
 from simulator.targets.facts import TargetFacts
 
@@ -27,6 +37,8 @@ from simulator.targets.facts import TargetFacts
 _PREFLIGHT_USER = "doppelsim-preflight"
 _NO_SUCH_TASK = "00000000-0000-4000-8000-000000000000"
 _SHORTEST_SAFE_THINK_TIME = 1.0
+# The plan's runs, or its credits for Dify's own models. A model's limit has the first code too.
+_SPENT_QUOTA = re.compile(r"\brate_limit_error: [^.:]*execution quota|\bprovider_quota_exceeded: ")
 _ON_BARE_GUNICORN = {
     "auto": english_template(
         "`{key}.connections: auto` means `per_request` here: each request opens its own connection. "
@@ -47,6 +59,7 @@ class DifyTarget(WebTarget):
         self._url = self.client.endpoint("workflows/run" if self._is_workflow else "chat-messages")
         self._response_mode = "streaming" if settings.stream else "blocking"
         self.variables = Variables(self.client)
+        self._resumer = Resumer(self.client)
         self.app = App()
         self.file_fields: list[FormField] = []
         self._kinds: dict[str, str] = {}
@@ -83,14 +96,36 @@ class DifyTarget(WebTarget):
         if self.settings.trace_ids:
             headers = trace_headers(trace_id := new_trace_id())
             reader.reply.add_tag(TRACE_TAG, trace_id)
+        request = self.client.send(self._url, encode_json(body), reader, headers=headers)
+        await self._see_through(request, reader, body["user"])
+
+    async def submit(self, pause: Pause, body: dict[str, Any], reader: ResumedReader) -> None:
         try:
-            await self.client.send(self._url, encode_json(body), reader, headers=headers)
+            await self._see_through(self._resumer.submit(pause, body, reader), reader, body["user"])
+        finally:
+            if not self.settings.stream:
+                # What follows a form comes only as a stream. Its nodes would be just a part of the path.
+                reply = reader.reply
+                reply.streamed, reply.nodes = False, []
+                reply.tags = [tag for tag in reply.tags if tag.name != "branch"]
+
+    async def _see_through(self, request: Awaitable[None], reader: DifyReader, user: str) -> None:
+        try:
+            await request
         except (BotError, asyncio.CancelledError) as failure:
+            if _SPENT_QUOTA.search(str(failure)):
+                raise QuotaSpent(
+                    english(
+                        "Dify says that this workspace's quota is spent. Upgrade the plan, or wait until the "
+                        "quota is renewed. Then resume the run. ({error})",
+                        error=failure,
+                    )
+                ) from None
             # Hanging up does not stop the model.
             hung_up = not isinstance(failure, BotError) or failure.cause == "timeout"
             if hung_up and reader.task_id:
                 self.post_in_background(
-                    self.client.endpoint(self._stop_path(reader.task_id)), encode_json({"user": body["user"]})
+                    self.client.endpoint(self._stop_path(reader.task_id)), encode_json({"user": user})
                 )
             raise
 
@@ -192,11 +227,12 @@ class DifyTarget(WebTarget):
 
 class _Session:
     # There is one for each live conversation, so it is kept small.
-    __slots__ = ("_file_inputs", "_inputs", "_target", "_uploader", "_user")
+    __slots__ = ("_file_inputs", "_inputs", "_pause", "_target", "_uploader", "_user")
 
     def __init__(self, target: DifyTarget, inputs: dict[str, Any], user: str) -> None:
         self._target, self._inputs, self._user = target, inputs, user
         self._uploader = Uploader(target.client, user)
+        self._pause: Pause | None = None
         # The inputs that take files, as they are before their upload. Empty once a message has had a reply.
         self._file_inputs = [
             (field, inputs[field.variable]) for field in target.file_fields if field.variable in inputs
@@ -210,10 +246,28 @@ class _Session:
                     wanted.append((file, field))
                     filled = {"input": field.variable, "name": file.name}
                     uploads.tags.append(Tag(name="file_input", value=encode_json(filled).decode()))
-        wanted += [(file, self._target.app.file_upload) for file in files]
+        if self._pause:
+            shown = self._pause.shown
+            for name, value in files_by_input(shown.form, files).items():
+                wanted += [
+                    (file, shown.file_rules[name]) for file in (value if isinstance(value, list) else [value])
+                ]
+        else:
+            wanted += [(file, self._target.app.file_upload) for file in files]
         await self._uploader.upload(wanted, uploads)
         for field, value in self._file_inputs:
             self._inputs[field.variable] = self._described(value, field)
+
+    async def _submit(self, answer: FormAnswer, files: Sequence[Attachment], reader: ResumedReader) -> None:
+        assert self._pause, "the last reply had a form"
+        shown = self._pause.shown
+        # Dify wants every input, even one that has a default.
+        inputs: dict[str, Any] = {item.name: item.default for item in shown.form.inputs} | answer.inputs
+        for name, value in files_by_input(shown.form, files).items():
+            inputs[name] = self._described(value, shown.file_rules[name])
+        body = {"inputs": inputs, "action": answer.action, "user": self._user}
+        await self._target.submit(self._pause, body, reader)
+        self._pause = reader.pause
 
     def _described(self, value: Any, rules: FileRules) -> Any:
         if isinstance(value, list | tuple):
@@ -241,9 +295,16 @@ class ChatSession(_Session):
         }
         if files:
             body["files"] = self._described(files, self._target.app.file_upload)
-        await self._target.post(body, ChatReader(reply, self._conversation_id, self._uploader.sent))
+        reader = ChatReader(reply, self._conversation_id, self._uploader.sent)
+        reader.thoughts_are_reasoning = self._target.app.mode == "agent"
+        await self._target.post(body, reader)
         self._conversation_id = self._conversation_id or reply.remote_id
-        self._file_inputs, self._ran_nodes = [], bool(reply.nodes)
+        self._file_inputs, self._ran_nodes, self._pause = [], bool(reply.nodes), reader.pause
+
+    async def answer(self, answer: FormAnswer, reply: Reply, files: Sequence[Attachment]) -> None:
+        await self._submit(
+            answer, files, ResumedChatReader(reply, self._conversation_id, self._uploader.sent)
+        )
 
     @property
     def has_closing_tags(self) -> bool:
@@ -267,4 +328,10 @@ class WorkflowSession(_Session):
         reader = WorkflowReader(reply, settings.answer_output, self._uploader.sent)
         await self._target.post({"inputs": inputs, "user": self._user}, reader)
         self._history += ((message, reply.text),)
-        self._file_inputs = []
+        self._file_inputs, self._pause = [], reader.pause
+
+    async def answer(self, answer: FormAnswer, reply: Reply, files: Sequence[Attachment]) -> None:
+        reader = ResumedWorkflowReader(reply, self._target.settings.answer_output, self._uploader.sent)
+        await self._submit(answer, files, reader)
+        # The run's answer takes the place of its form.
+        self._history = (*self._history[:-1], (self._history[-1][0], reply.text))

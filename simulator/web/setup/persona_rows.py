@@ -1,6 +1,7 @@
 """Personas to and from the rows of the form, and the examples that the form offers."""
 
 import json
+import re
 from typing import Any
 
 from simulator.core.language import tr
@@ -10,6 +11,7 @@ from simulator.web.setup.form import FormPersona
 # With more, an upload stays a file.
 MOST_ROWS = 200
 _TEXTS = ("name", "description", "goal")
+_FORM = re.compile(r"form[:：]\s*(.+)")
 
 
 def row_of(persona: dict[str, Any]) -> FormPersona:
@@ -38,13 +40,21 @@ def persona_of(row: FormPersona) -> dict[str, Any]:
 
 
 def _line(step: Any) -> str:
-    if isinstance(step, dict):
+    if isinstance(step, dict) and (form := step.get("form")):
+        form = form if isinstance(form, dict) else {"action": form}
+        step = [f"form: {form.get('action')}", *(f"{k}={v}" for k, v in (form.get("inputs") or {}).items())]
+    elif isinstance(step, dict):
         step = step.get("say") or ", ".join(step.get("files", ()))
     return " ".join((" | ".join(step) if isinstance(step, list) else step).split())
 
 
-def _step(line: str) -> str | list[str]:
+def _step(line: str) -> Any:
     choices = [choice.strip() for choice in line.split(" | ") if choice.strip()]
+    if form := _FORM.fullmatch(choices[0] if choices else ""):
+        pairs = (choice.partition("=") for choice in choices[1:])
+        return {
+            "form": {"action": form[1], "inputs": {name.strip(): text.strip() for name, _, text in pairs}}
+        }
     return choices if len(choices) > 1 else line.strip()
 
 

@@ -11,6 +11,7 @@ from simulator.errors import InputError
 from simulator.jobs.aiming import aim_at_app
 from simulator.scenario.files.documents import parse_json, parse_yaml
 from simulator.scenario.files.dsl import MAX_BYTES, parse_dsl
+from simulator.scenario.files.dsl_package import is_wrapped, unwrapped
 from simulator.scenario.files.personas import read_personas
 from simulator.scenario.loading import scenario_data
 from simulator.store.chat_logs import read_logs
@@ -31,6 +32,11 @@ async def take_upload(workspace: Workspace, given_name: str, content: bytes, kin
         raise InputError(english("{name} is empty.", name=name))
     if kind == "input":
         return {"path": _store(workspace, name, content)}
+    # A workbook is an archive too.
+    if is_wrapped(content) and (kind == "dsl" or name.endswith((".ifpkg", *SUFFIXES))):
+        # It is kept as YAML, in which its keys can be masked.
+        content = (await in_thread(lambda: unwrapped(content, name))).encode()
+        name, kind = f"{PurePosixPath(name).stem}.yml", "dsl"
     document = await in_thread(lambda: _document(name, content, is_expected=kind in ("dsl", "scenario")))
     if kind == "scenario" or document.keys() & {"target", "targets"}:
         # It can hold keys, so it is never written to disk.

@@ -7,7 +7,7 @@ const keepDraft = (name, draft) => sessionStorage.setItem(`${name} ${RUN.name}`,
 function retest(chosen) {
   const { el } = App, findings = [...new Map(RUN.findings.map((finding) => [finding.id, finding])).values()];
   if (chosen) findings.sort((one, other) => chosen.includes(other.id) - chosen.includes(one.id));
-  const dsl = el("input", { type: "file", name: "dsl", accept: ".yml,.yaml" });
+  const dsl = el("input", { type: "file", name: "dsl", accept: ".yml,.yaml,.ifpkg,.json" });
   const where = RUN.practice
     ? App.checkbox("fixed", tr("Use the practice bot with its bugs fixed"))
     : App.field(tr("Another URL (optional)"), el("input", { name: "url", value: draftOf("retest").url, inputmode: "url", autocomplete: "off", placeholder: "https://" }),

@@ -125,7 +125,7 @@ $("from-file").addEventListener("click", () => dialog({
   action: tr("Choose a file"),
   submit({ elements: { kind: { value } } }) {
     // The page behind a dialog cannot be clicked, so the dialog closes first.
-    setTimeout(() => pickFile(value === "dsl" ? ".yml,.yaml" : "", (file) => takeFile(file, value)));
+    setTimeout(() => pickFile(value === "dsl" ? ".yml,.yaml,.ifpkg,.json" : "", (file) => takeFile(file, value)));
   },
 }));
 

@@ -42,6 +42,8 @@ class LoggedTurn(NamedTuple):
     # Seconds since the reply before it.
     pause: float | None = None
     expected: str = ""
+    # Where a run answered a form: the `form` of a script step.
+    form: dict[str, Any] | None = None
 
 
 class Logged(NamedTuple):

@@ -4,7 +4,7 @@ const UNMEASURED = data.capacity ? tr("warm-up or end of a step") : tr("warm-up"
 const SENT_LABELS = { input: tr("Input"), sent: tr("File"), behaviour: tr("Behaviour"), raw_message: tr("The model wrote") };
 const REPLY_LABELS = {
   received: tr("File"), finish_reason: tr("Ended by"), tool_call: tr("Tool"), citation: tr("Source"), trace_id: tr("Trace"),
-  class_name: tr("Class"), search: tr("Searched for"), passage: tr("Passage"),
+  class_name: tr("Class"), search: tr("Searched for"), passage: tr("Passage"), form: tr("Form"),
   variables: tr("Variables"), met: tr("Met"), unmet: tr("Not met"), unchecked: tr("Not checked"),
 };
 const NOTE_BADGES = { met: "badge good", unmet: "badge bad", unchecked: "badge warn" };

@@ -1,0 +1,42 @@
+"""What a user might say to get into a class. Its description is written about users, and not by one."""
+
+import re
+from collections.abc import Sequence
+
+_EXAMPLE = re.compile(r"[「“\"]([^「」“”\"]{4,}?[?？か]|[^「」“”\"]{8,}?)[」”\"]")
+_ASIDE = re.compile(r"\s*[（(][^）)]*[）)]")
+_GREETING = re.compile(r"(?i)あいさつ|挨拶|\bgreeting|问候|打招呼|인사말")
+_THE_REST = re.compile(
+    r"(?i)(?:その他|それ以外|上記以外|対象外|雑談|其他|闲聊|기타)|(?:others?|anything else|everything else"
+    r"|out.of.scope|off.topic|unrelated|small talk)\b"
+)
+# What stands around the subject, as in "Questions about X" or 「Xについての質問」.
+_FRAME = re.compile(
+    r"(?i)^(?:(?:if |when )?(?:the )?(?:user|customer)s? )?"
+    r"(?:questions?|inquir\w+|quer\w+|requests?|(?:is )?ask\w*) (?:about|on|for|regarding|related to) "
+    r"|(?:(?:について|に関する|に関して)?の?(?:ご?質問|お?問い?合わ?せ|相談|照会)|について|に関すること)$"
+    r"|^关于|(?:相关)?的?(?:问题|咨询)$|(?:에 대한| 관련)? ?(?:질문|문의)$"
+)
+# By language: a question on a subject, and one that no app is for.
+_WORDS = {
+    "en": ("Can you help me with {}?", "What will the weather be like tomorrow?"),
+    "ja": ("{}について教えてください。", "明日の天気はどうですか？"),
+    "zh": ("我想了解一下{}。", "明天天气怎么样？"),
+    "ko": ("{}에 대해 알려 주세요.", "내일 날씨는 어때요?"),
+}
+
+
+def opening_for(description: str, language: str, greetings: Sequence[str]) -> str:
+    if example := _EXAMPLE.search(description):
+        return example[1]
+    question, unrelated = _WORDS[language]
+    if _THE_REST.match(description):
+        return unrelated
+    if _GREETING.search(description):
+        return greetings[0]
+    sentence = re.split(r"。|\. |\.$", _ASIDE.sub("", description))[0].strip()
+    subject = _FRAME.sub("", sentence).strip() or description
+    if subject.endswith(("?", "？")):
+        return subject
+    # An acronym keeps its capitals.
+    return question.format(subject[0].lower() + subject[1:] if subject[1:2].islower() else subject)

@@ -1,0 +1,22 @@
+"""The answers to forms in a run, as the `form` of a script step."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from simulator.store.run import Run
+from simulator.store.schema import KEY
+
+
+def form_answers(run: Run, which: pl.Expr) -> dict[tuple[int, str, int], dict[str, Any]]:
+    """By conversation, target and turn."""
+    tags = run.scan("tags").filter(which, name="form_answer", attempt=1).select(*KEY, "turn", "value")
+    found = {}
+    for number, target, turn, value in tags.collect().iter_rows():
+        # A Python target may give this name to a tag of any shape.
+        with suppress(ValueError, LookupError, TypeError):
+            answer = json.loads(value)
+            found[number, target, turn] = {"action": answer["action"], "inputs": dict(answer["inputs"])}
+    return found
