@@ -28,8 +28,8 @@ class Words(NamedTuple):
 
     messages: Sequence[str]
     sample: str
-    greetings: Sequence[str]
-    language: str
+    greetings: Sequence[str] = ("Hello",)
+    language: str = "en"
 
 
 class Variables:

@@ -90,9 +90,9 @@ async def test_an_agents_routes_are_aimed_at_and_covered_behind_branches_that_re
         info={"mode": "advanced-chat"}, interfere=lambda request, _: answer(request)
     ).running() as dify:
         scenario = dify.scenario(target={"dsl": str(dsl)}, personas=[{"script": ["hi"]}])
-        found = (await run_scenario(scenario, tmp_path / "run")).summary.coverage.targets["default"]
-    assert [branch.branch for branch in found.taken_branches] == ["false", "r2"]
-    assert [branch.label for branch in found.unreached_branches][1:] == ["Refund"]
+        found = (await run_scenario(scenario, tmp_path / "run")).summary["coverage"]["targets"]["default"]
+    assert [branch["branch"] for branch in found["taken_branches"]] == ["false", "r2"]
+    assert [branch["label"] for branch in found["unreached_branches"]][1:] == ["Refund"]
 
 
 @pytest.mark.parametrize(
