@@ -33,7 +33,10 @@ async def test_aimed_scripts_take_every_action_and_can_be_run_again(target, tmp_
         {"target": target, "personas": personas, "load": {"think_time": 0}}, tmp_path / "run"
     )
     found = run.summary["coverage"]["targets"]["default"]
-    assert (found["nodes"], {branch["branch"] for branch in found["unreached_branches"]}) == (1, {"__timeout"})
+    assert (found["nodes"], {branch["branch"] for branch in found["unreached_branches"]}) == (
+        1,
+        {"__timeout"},
+    )
     assert set(run.conversations["termination"]) == {"script_end"}
     # That its forms came is no evidence about a bot's answers.
     assert run.summary["verdict"]["targets"]["default"]["answers"]["level"] == "unchecked"
@@ -62,7 +65,9 @@ async def test_each_action_is_taken_though_the_model_always_agrees(target, tmp_p
             "load": {"conversations": 18, "concurrency": 18, "think_time": 0},
         }
         run = await run_scenario(scenario, tmp_path / "run")
-    taken = {b["branch"]: b["requests"] for b in run.summary["coverage"]["targets"]["default"]["taken_branches"]}
+    taken = {
+        b["branch"]: b["requests"] for b in run.summary["coverage"]["targets"]["default"]["taken_branches"]
+    }
     assert (taken["submit"], taken["cancel"], taken["approve"] + taken["reject"]) == (15, 3, 15)
     assert "The claim is approved. Comment: Fine." in run.turns["bot_message"]
     # Each call to the model used 40 tokens.
