@@ -18,6 +18,7 @@ from simulator.outputs.stream import EventStream, Output
 from simulator.plan.people import Plan
 from simulator.plan.schedule import Shard
 from simulator.plan.shape import Shape
+from simulator.runner.fitting import with_fitting_people
 from simulator.runner.monitor import Monitor
 from simulator.runner.setup import Setup, prepare
 from simulator.runner.targets import preflight, setup_warnings
@@ -66,7 +67,9 @@ async def check_scenario(
     played = [person for person in people if not person.spec.script]
     # One that the model plays, if any is, so that the model is tried too.
     suited = played or [one for one in people if expectations_of(one.spec.script, None)] or people
-    person = suited[attempt % len(suited)]
+    number = suited[attempt % len(suited)].number
+    setup = await with_fitting_people(setup, only=number)
+    person = setup.plan().person(number)
     brief = LoadSettings(conversations=1, concurrency=1, think_time=min(load.typical_think_time, 1.0))
     named = person.spec.model_copy(update={"name": person.name})
     trial = replace(setup, scenario=setup.scenario.model_copy(update={"load": brief}), personas=[named])

@@ -173,7 +173,7 @@ def _unchanged_personas(folder: RunFolder, scenario: Scenario) -> list[PersonaSp
     The scripts of the questions follow the personas in that copy. They always come from it.
     """
     file = persona_file_of(scenario)
-    if not ((file or scenario.questions) and folder.persona_file.exists()):
+    if not folder.persona_file.exists():
         if scenario.questions:
             raise InputError(
                 english("{file} is missing or damaged. Restore it from a copy.", file=folder.persona_file)
@@ -183,6 +183,12 @@ def _unchanged_personas(folder: RunFolder, scenario: Scenario) -> list[PersonaSp
         PersonaSpec.model_validate(item) for item in msgspec.json.decode(folder.persona_file.read_bytes())
     ]
     current = load_personas(scenario) if file and file.exists() else stored
+    if scenario.population:
+        # The run's copy also has what a model read in each text.
+        current[: len(stored)] = (
+            now.model_copy(update={"population": was.population | now.population})
+            for now, was in zip(current, stored, strict=False)
+        )
     if scenario.questions:
         current = current + stored[len(current) :]
     if current != stored and not (scenario.replay and without_files(current) == stored):

@@ -1,25 +1,23 @@
 """Who the user of conversation number n is, with which attributes, and how long they think."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import NormalDist
-from typing import Any
 
-from simulator.core.seeded import draw
-from simulator.plan.sampling import StratifiedSampler, even_order
+from simulator.plan.population import Source, sources_for
+from simulator.plan.sampling import even_order
 from simulator.scenario.model import (
     HUMAN_THINK_MEDIAN,
     HUMAN_THINK_P90,
-    Distribution,
     PersonaSpec,
     Scenario,
     ThinkPauses,
     ThinkRange,
 )
 from simulator.scenario.person import Person
+from simulator.scenario.population import Rows
 from simulator.scenario.template import fold
 
-_RANGE_STRATA = 120
 _NAME_CHARS = 24
 _LOG_HUMAN_THINK = NormalDist(
     math.log(HUMAN_THINK_MEDIAN), math.log(HUMAN_THINK_P90 / HUMAN_THINK_MEDIAN) / NormalDist().inv_cdf(0.9)
@@ -36,21 +34,37 @@ class Plan:
         self._cycle = even_order([float(bool(p.weight)) if one_each else p.weight for p in personas])
         # For each target. None where the duration decides.
         self.conversations = len(self._cycle) if one_each else load.conversations
-        self._population = {
-            name: _attribute_source(entry, f"{scenario.seed}/{name}")
-            for name, entry in scenario.population.items()
-        }
+        # Personas that narrow the population alike share its samplers.
+        self._sources: dict[str, list[Source]] = {}
+        tables = (entry for entry in scenario.population.values() if isinstance(entry, Rows))
+        self._columns = {fold(column) for table in tables for column in table.columns}
+
+    def place(self, number: int) -> int:
+        """Of this conversation's persona."""
+        return self._cycle[number % len(self._cycle)]
+
+    def places(self) -> set[int]:
+        """Of the personas who talk."""
+        return set(self._cycle[: self.conversations])
 
     def person(self, number: int) -> Person:
-        index = self._cycle[number % len(self._cycle)]
+        index = self.place(number)
         spec = self._personas[index]
         attributes = spec.attributes
-        if self._population:
+        if self._scenario.population or spec.population:
             own = set(map(fold, attributes))
-            drawn = {name: pick(number) for name, pick in self._population.items() if fold(name) not in own}
-            attributes = drawn | attributes
+            drawn = (pair for source in self._sources_of(spec) for pair in source(number).items())
+            attributes = {name: value for name, value in drawn if fold(name) not in own} | attributes
         scenario = self._scenario
         return Person(number, self._names[index], spec, attributes, scenario.seed, bool(scenario.replay))
+
+    def _sources_of(self, spec: PersonaSpec) -> list[Source]:
+        key = repr(
+            (spec.population, [pair for pair in spec.attributes.items() if fold(pair[0]) in self._columns])
+        )
+        if key not in self._sources:
+            self._sources[key] = sources_for(self._scenario, spec)
+        return self._sources[key]
 
     def think_time(self, person: Person, turn: int) -> float:
         """Seconds between the reply to `turn` and the next message."""
@@ -75,27 +89,3 @@ def persona_names(personas: Sequence[PersonaSpec]) -> list[str]:
         names.append(persona.name or (start if usable else f"persona-{place}"))
         taken.add(names[-1])
     return names
-
-
-def _attribute_source(entry: list[Any] | Distribution, label: str) -> Callable[[int], Any]:
-    if isinstance(entry, Distribution) and entry.range:
-        return _range_source(*entry.range, label)
-    weighted = [(value, 1.0) for value in entry] if isinstance(entry, list) else (entry.weights or {}).items()
-    values, weights = zip(*weighted, strict=True)
-    sampler = StratifiedSampler(weights, label)
-    return lambda number: values[sampler.choice(number)]
-
-
-def _range_source(low: float, high: float, label: str) -> Callable[[int], float]:
-    """Picks equal parts of the range in turn, so that all of it is covered, then a value in the part."""
-    whole = isinstance(low, int) and isinstance(high, int)
-    width = high - low + 1 if whole else high - low
-    strata = min(int(width), _RANGE_STRATA) if whole else _RANGE_STRATA
-    sampler = StratifiedSampler([1.0] * strata, label)
-    digits = 3 - math.floor(math.log10(width or 1))
-
-    def value(number: int) -> float:
-        offset = (sampler.choice(number) + draw(label, "within", number)) * width / strata
-        return min(high, low + int(offset) if whole else max(low, round(low + offset, digits)))
-
-    return value

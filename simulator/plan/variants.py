@@ -6,11 +6,12 @@ from itertools import islice, product
 from typing import Any
 
 from simulator.plan.people import persona_names
-from simulator.scenario.model import Distribution, PersonaSpec, Scenario
+from simulator.scenario.model import PersonaSpec, Scenario
 from simulator.scenario.person import Person
+from simulator.scenario.population import Rows, values_of
 from simulator.scenario.template import fold, placeholders
 
-# Past this, a range is tried at its ends and at even steps, and a template at some of its combinations.
+# Past this, a template is tried at some of its combinations.
 _MOST_VALUES = 10_000
 # Past this many people, every value has been tried, and each further persona gets only the longest ones.
 _MOST_PEOPLE = 50_000
@@ -22,10 +23,13 @@ class Variants:
         self._personas = [
             (name, spec) for name, spec in zip(persona_names(personas), personas, strict=True) if spec.weight
         ]
-        self._population = {fold(name): _values(entry) for name, entry in scenario.population.items()}
-        self._longest = {
-            name: max(values, key=lambda value: len(str(value))) for name, values in self._population.items()
-        }
+        self._population = {fold(name): values_of(entry) for name, entry in scenario.drawn_attributes.items()}
+        self._longest = {name: max(values, key=_length) for name, values in self._population.items()}
+        self._tables = [
+            [{fold(name): value for name, value in row.items()} for row, _ in entry.weighted]
+            for entry in scenario.population.values()
+            if isinstance(entry, Rows)
+        ]
 
     def using(self, templates: Callable[[PersonaSpec], Any], *, every_mix: bool = False) -> Iterator[Person]:
         """Each persona that has such templates, with each mix of the `population` values that they use.
@@ -42,36 +46,48 @@ class Variants:
             own = {fold(key): value for key, value in spec.attributes.items()}
             # Personas that agree in all that the templates use are tried once.
             likeness = repr(
-                (used, [own.get(key, name if key == "name" else None) for key in placeholders(used)])
+                (
+                    used,
+                    spec.population,
+                    [own.get(key, name if key == "name" else None) for key in placeholders(used)],
+                )
             )
             if likeness in seen:
                 continue
             seen.add(likeness)
-            drawn = {key: values for key, values in self._population.items() if key not in own}
+            narrowed = {fold(key): values_of(entry) for key, entry in spec.population.items()}
+            drawn = {key: values for key, values in (self._population | narrowed).items() if key not in own}
             varied = {key: drawn[key] for key in placeholders(used) if key in drawn}
             fixed = {key: values[0] for key, values in drawn.items()} | spec.attributes
-            longest = [tuple(self._longest[key] for key in varied)]
-            for mix in _mixes(list(varied.values())) if every_mix or count < _MOST_PEOPLE else longest:
+            if every_mix or count < _MOST_PEOPLE:
+                mixes = _mixes(self._groups(varied, varied.keys() - narrowed))
+            else:
+                mixes = iter([tuple({key: self._longest[key]} for key in varied.keys() - narrowed)])
+            for mix in mixes:
                 count += 1
-                attributes = fixed | dict(zip(varied, mix, strict=True))
+                attributes = fixed | {key: value for part in mix for key, value in part.items()}
                 yield Person(0, name, spec, attributes, scenario.seed, bool(scenario.replay))
 
+    def _groups(self, varied: dict[str, list[Any]], from_rows: set[str]) -> list[list[dict[str, Any]]]:
+        """The columns of a table vary together, and every other attribute by itself."""
+        groups, left = [], dict(varied)
+        for rows in self._tables:
+            if keys := [key for key in rows[0] if key in from_rows]:
+                left = {key: values for key, values in left.items() if key not in keys}
+                groups.append(
+                    list(map(dict, dict.fromkeys(tuple((k, row[k]) for k in keys) for row in rows)))
+                )
+        return groups + [[{key: value} for value in values] for key, values in left.items()]
 
-def _values(entry: list[Any] | Distribution) -> list[Any]:
-    if isinstance(entry, list):
-        return entry
-    if not entry.range:
-        return [value for value, weight in (entry.weights or {}).items() if weight]
-    low, high = entry.range
-    if isinstance(low, int) and isinstance(high, int):
-        return [*range(low, high, (high - low) // _MOST_VALUES + 1), high]
-    return [float(low), round(low + (high - low) / 3, 3), float(high)]
+
+def _length(value: Any) -> int:
+    return len(str(value))
 
 
 def _mixes(columns: list[list[Any]]) -> Iterator[tuple[Any, ...]]:
     yield from islice(product(*columns), _MOST_VALUES)
     if math.prod(map(len, columns)) > _MOST_VALUES:
         # Every value at least once, and the longest ones together.
-        longest_first = [sorted(column, key=lambda value: -len(str(value))) for column in columns]
+        longest_first = [sorted(column, key=_length, reverse=True) for column in columns]
         for place in range(max(map(len, columns))):
             yield tuple(column[place % len(column)] for column in longest_first)

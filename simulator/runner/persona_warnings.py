@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from simulator.core.language import english
 from simulator.personas.behaviours import NEED_A_MODEL
 from simulator.runner.setup import Setup
+from simulator.scenario.model import PersonaSpec
+from simulator.scenario.template import fold, placeholders
 
 _COLUMNS = {"facts": "facts.NAME", "examples": "examples.1", "behaviours": "behaviours.typo"}
 
@@ -22,6 +24,15 @@ def persona_warnings(setup: Setup) -> Iterator[str]:
         if scenario.behaviours:
             yield english("A replay is sent as it was recorded, so `behaviours` has no effect.")
         return
+    described = [persona for persona in personas if persona.description and (persona.script or not setup.llm)]
+    if drawn := [
+        name for name in scenario.drawn_attributes if any(_may_contradict(name, p) for p in described)
+    ]:
+        yield english(
+            "Where no model plays a persona, nothing checks that its `description` agrees with these "
+            "attributes of `population`: {names}. Put what a description states in its `attributes`.",
+            names=", ".join(drawn),
+        )
     asked = [persona.behaviours for persona in personas if persona.script]
     if setup.llm is None:
         asked.append(scenario.behaviours)
@@ -30,3 +41,8 @@ def persona_warnings(setup: Setup) -> Iterator[str]:
             "These `behaviours` need a persona that a model plays, so scripts do not show them: {names}.",
             names=", ".join(names),
         )
+
+
+def _may_contradict(attribute: str, persona: PersonaSpec) -> bool:
+    settled = (*persona.attributes, *persona.population, *placeholders(persona.description))
+    return fold(attribute) not in map(fold, settled)

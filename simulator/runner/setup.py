@@ -31,6 +31,7 @@ from simulator.runner.questions import asking_problems, load_questions
 from simulator.runner.reference import with_real_logs
 from simulator.scenario.attachments import Attachments
 from simulator.scenario.checks import persona_problems
+from simulator.scenario.files.population import with_tables
 from simulator.scenario.graph import Graph
 from simulator.scenario.loading import ScenarioSource, load_scenario, scenario_data, source_path
 from simulator.scenario.model import DEFAULT_TARGET, LlmSettings, PersonaSpec, Scenario, TargetSettings
@@ -103,7 +104,7 @@ def prepare(
     custom, path = custom or CustomObjects(), source_path(source)
     scenario = load_scenario(_with_custom_targets(custom, scenario_data(source)), overrides, path)
     warnings: list[str] = []
-    scenario, reference = with_real_logs(scenario, warnings.append)
+    scenario, reference = with_real_logs(with_tables(scenario), warnings.append)
     questions = load_questions(scenario)
     if problems := list(asking_problems(scenario, questions)):
         raise problems_in(str(path or "scenario"), problems)

@@ -93,7 +93,7 @@ def _persona_problems(
     file = scenario.personas if isinstance(scenario.personas, str) else scenario.replay
     if not any(persona.weight for persona in personas):
         yield english("{file}: every weight is 0. Give one a weight above 0.", file=file or "personas")
-    everyone = {"name", *map(fold, scenario.population)}
+    everyone = {"name", *map(fold, scenario.drawn_attributes)}
     shared = list(_shared_placeholders(scenario))
     for index, persona in enumerate(personas):
         who = f"{file}, persona {index + 1}" if file else f"personas[{index}]"
@@ -113,7 +113,7 @@ def _persona_problems(
                 who, english("`files` is for a persona that a model plays. Put them in a step of the script.")
             )
         own = [] if scenario.replay else _templates_of(persona)
-        known = everyone | set(map(fold, persona.attributes))
+        known = everyone | set(map(fold, [*persona.attributes, *persona.population]))
         # A fact may use attributes, but no other fact.
         in_facts = [(who, name) for name in placeholders(persona.facts) if name not in known]
         facts = set(map(fold, persona.facts))

@@ -66,6 +66,7 @@ def _with_absolute_paths(scenario: Scenario, folder: Path) -> Scenario:
         (data, "questions"),
         (data, "replay"),
         (data, "reference"),
+        *((entry, "table") for entry in data.get("population", {}).values() if isinstance(entry, dict)),
         *((section, key) for _, section in endpoints_in(data) for key in ("ca_file", "dsl")),
     ]
     paths = [(holder, key) for holder, key in places if isinstance(holder.get(key), str)]

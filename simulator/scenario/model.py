@@ -22,6 +22,7 @@ from simulator.scenario.forms import (
     form_of,
     or_bare_text,
 )
+from simulator.scenario.population import OwnEntry, PopulationEntry, Values, attributes_in
 from simulator.scenario.questions import AskSettings, Question
 from simulator.scenario.steps import ScriptLine
 from simulator.scenario.target_kinds import KINDS, TargetKind
@@ -38,7 +39,6 @@ from simulator.scenario.values import (
     PositiveDuration,
     PositiveRate,
     ProviderRate,
-    RangeEnd,
     Rate,
     Text,
     Words,
@@ -162,11 +162,13 @@ class PersonaSpec(Section):
     description: Words | None = None
     """Who the model should be."""
     goal: Words | None = None
-    """With a goal, the persona may finish or give up."""
+    """What this person came for."""
     opening: Words | None = None
     """A fixed first message."""
     weight: Amount = 1.0
     attributes: dict[str, Attribute] = {}
+    population: dict[str, OwnEntry] = {}
+    """Replaces these entries of the top-level `population` for this persona."""
     script: Annotated[list[ScriptLine], Field(min_length=1)] | None = None
     """Fixed messages in order; of an inner list, one is chosen. A step with `say` may have `files`."""
     files: WordsList = []
@@ -188,30 +190,6 @@ class PersonaSpec(Section):
                 )
             )
         return {"description": value} if isinstance(value, str) else value
-
-
-class Distribution(Section):
-    """Either `weights` or `range`."""
-
-    weights: Annotated[dict[Text, Amount], Field(min_length=1)] | None = None
-    range: tuple[RangeEnd, RangeEnd] | None = None
-    """Both ends are included; whole numbers give whole numbers."""
-
-    @model_validator(mode="after")
-    def _one_form(self) -> Self:
-        if (self.weights is None) == (self.range is None):
-            raise ValueError(english("needs either `weights: {{a: 3, b: 1}}` or `range: [18, 79]`"))
-        if self.weights and not any(self.weights.values()):
-            raise ValueError(english("has only weights of 0. Give one a weight above 0"))
-        if self.range and self.range[0] > self.range[1]:
-            raise ValueError(english("has a `range` that runs backwards. Write the lower end first"))
-        return self
-
-
-PopulationEntry = Annotated[
-    Annotated[list[Attribute], Field(min_length=1), LIST] | Annotated[Distribution, MAPPING],
-    by_form(english("a list, `{{weights: {{...}}}}` or `{{range: [low, high]}}`")),
-]
 
 
 class StopSettings(Section):
@@ -428,6 +406,10 @@ class Scenario(Section):
     @property
     def judge_llm(self) -> LlmSettings | None:
         return (self.judge and self.judge.llm) or self.llm
+
+    @property
+    def drawn_attributes(self) -> dict[str, Values]:
+        return attributes_in(self.population)
 
     @property
     def named_targets(self) -> dict[str, TargetSettings]:

@@ -1,0 +1,158 @@
+"""Keeps `population` from contradicting what the text of a persona says.
+
+A model reads each text once. Its answer becomes the persona's own `population`, which a run stores.
+"""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from simulator.core.language import english, english_plural
+from simulator.core.money.budget import Budget
+from simulator.errors import BudgetSpent, InputError, ModelError, RunError
+from simulator.plan.people import persona_names
+from simulator.runner.setup import Setup
+from simulator.scenario.files.documents import read_document
+from simulator.scenario.model import PersonaSpec, Scenario
+from simulator.scenario.population import Distribution, Rows, Values, admits, values_of
+from simulator.scenario.template import fold, placeholders
+from simulator.scenario.validation import validate
+from simulator.store.folder import write_json
+
+_SUFFIX = ".population.json"
+_BATCH, _AT_ONCE, _MOST_NAMED = 10, 8, 3
+
+
+class _Readings(msgspec.Struct):
+    """Kept beside the scenario, so that the same seed gives the same people in the next run."""
+
+    choices: dict[str, Any]
+    # By the text of a persona.
+    limits: dict[str, dict[str, Any]] = {}
+
+
+async def with_fitting_people(setup: Setup, only: int | None = None) -> Setup:
+    """`only` is the number of the one conversation that will be held."""
+    scenario = setup.scenario
+    if not (scenario.population and setup.llm):
+        return setup
+    # The openai package takes most of a second to import.
+    from simulator.personas.reading import text_of
+
+    plan, personas = setup.plan(), list(setup.personas)
+    talking = plan.places() if only is None else {plan.place(only)}
+    texts = {
+        place: text_of(one)
+        for place, one in enumerate(personas)
+        if place in talking and not one.script and (one.description or one.goal) and _open_to(scenario, one)
+    }
+    file = setup.source and setup.source.with_name(setup.source.stem + _SUFFIX)
+    readings, budget = _read(file, _choices(scenario)), Budget(scenario.budget)
+    if missing := [text for text in dict.fromkeys(texts.values()) if text not in readings.limits]:
+        await _ask(setup, missing, readings, budget, file)
+    names, warnings = persona_names(personas), list(setup.log_warnings)
+    for place, text in texts.items():
+        limits = validate(PersonaSpec, {"population": readings.limits.get(text, {})}, str(file)).population
+        personas[place], clashes = _limited(scenario, personas[place], limits)
+        warnings += (
+            english(
+                "{persona}: its text fits no value of `population.{name}`, which the bot is sent. "
+                "Give it a value in its `attributes`.",
+                persona=names[place],
+                name=name,
+            )
+            for name in clashes[: max(0, _MOST_NAMED - len(warnings) + len(setup.log_warnings))]
+        )
+    if unread := [names[place] for place, text in texts.items() if text not in readings.limits]:
+        warnings.append(
+            english_plural(
+                "The model could not check {n:,} persona against `population`, so an attribute may "
+                "contradict its text: {names}. Put what the text states in its `attributes`.",
+                "The model could not check {n:,} personas against `population`, so an attribute may "
+                "contradict their text: {names}. Put what a text states in its `attributes`.",
+                len(unread),
+                names=", ".join(unread[:_MOST_NAMED]),
+            )
+        )
+    spent = setup.rewording_spent + budget.model
+    return replace(setup, personas=personas, log_warnings=tuple(warnings), rewording_spent=spent)
+
+
+def _open_to(scenario: Scenario, persona: PersonaSpec) -> dict[str, Values]:
+    """The drawn attributes that the persona does not set itself."""
+    own = set(map(fold, [*persona.attributes, *persona.population]))
+    return {name: values for name, values in scenario.drawn_attributes.items() if fold(name) not in own}
+
+
+def _choices(scenario: Scenario) -> dict[str, Any]:
+    choices: dict[str, Any] = {}
+    tables = [entry for entry in scenario.population.values() if isinstance(entry, Rows)]
+    for name, entry in scenario.drawn_attributes.items():
+        values = values_of(entry)
+        if isinstance(entry, Distribution) and entry.range:
+            choices[name] = {"range": list(entry.range)}
+        elif any(name in table.columns for table in tables) and all(type(value) is int for value in values):
+            choices[name] = {"range": [min(values), max(values)]}
+        else:
+            choices[name] = values
+    return choices
+
+
+def _limited(
+    scenario: Scenario, persona: PersonaSpec, limits: dict[str, Values]
+) -> tuple[PersonaSpec, list[str]]:
+    """Also the attributes that stay as drawn, since a bot or a path takes only the listed values."""
+    sent = set(placeholders([persona.files, *(one.model_dump() for one in scenario.named_targets.values())]))
+    own, clashes = dict(persona.population), []
+    for name, entry in _open_to(scenario, persona).items():
+        if not (limit := limits.get(name)):
+            continue
+        if fold(name) in sent and not any(admits(limit, value) for value in values_of(entry)):
+            clashes.append(name)
+            continue
+        weights = entry.weights if isinstance(entry, Distribution) else None
+        kept = {value: weight for value, weight in (weights or {}).items() if weight and admits(limit, value)}
+        own[name] = Distribution(weights=kept) if kept else limit
+    return persona.model_copy(update={"population": own}), clashes
+
+
+def _read(file: Path | None, choices: dict[str, Any]) -> _Readings:
+    try:
+        stored = msgspec.convert(read_document(file), _Readings) if file and file.exists() else None
+    except msgspec.ValidationError as error:
+        raise InputError(
+            english("{file} is damaged ({error}). Correct it, or delete it.", file=file, error=error)
+        ) from None
+    return stored if stored and stored.choices == choices else _Readings(choices)
+
+
+async def _ask(
+    setup: Setup, texts: list[str], readings: _Readings, budget: Budget, file: Path | None
+) -> None:
+    """Adds to `readings`. A model that fails here will fail in the run too, which explains it."""
+    from simulator.llm.client import ChatModel
+    from simulator.llm.structured import StructuredModel
+    from simulator.personas.reading import read_limits
+
+    assert setup.llm
+    batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
+
+    async def work(model: StructuredModel) -> None:
+        with suppress(ModelError, RunError, BudgetSpent):
+            for batch in batches:
+                found = await read_limits(model, batch, readings.choices)
+                readings.limits |= zip(batch, map(dict, found or ()), strict=False)
+
+    try:
+        async with ChatModel(setup.llm, budget, setup.redactor) as chat:
+            model = StructuredModel(chat)
+            await asyncio.gather(*(work(model) for _ in range(setup.llm.concurrency or _AT_ONCE)))
+    finally:
+        # A folder that cannot be written costs only another reading next time.
+        with suppress(OSError, RunError):
+            if file and readings.limits:
+                write_json(file, readings)

@@ -1,0 +1,86 @@
+"""The rows of a `population` table, such as a list of customers or an extract from a census."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+from simulator.core.language import english
+from simulator.errors import InputError
+from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, SHEET_ERROR, Table, is_total_or_fence
+from simulator.scenario.files.delimited import read_delimited
+from simulator.scenario.model import Scenario
+from simulator.scenario.population import MAX_ROWS, Rows
+from simulator.scenario.template import fold
+from simulator.scenario.validation import validate
+
+
+def with_tables(scenario: Scenario) -> Scenario:
+    """The rows take the place of each path, so a worker or a resume needs no file."""
+    population = dict(scenario.population)
+    for name, entry in population.items():
+        if isinstance(entry, Rows) and isinstance(entry.table, str):
+            rows = list(_rows(_table(Path(entry.table), scenario.encoding)))
+            if not rows:
+                raise InputError(english("{path}: has no rows below its header. Add some.", path=entry.table))
+            data = entry.model_dump(exclude_unset=True) | {"table": rows}
+            population[name] = validate(Rows, data, entry.table)
+    return scenario.model_copy(update={"population": population}) if population else scenario
+
+
+def _table(path: Path, encoding: str | None) -> Table:
+    if path.suffix.lower() in (".csv", ".tsv"):
+        return read_delimited(path, encoding, _filled)
+    if path.suffix.lower() != ".xlsx":
+        raise InputError(
+            english("{path}: is not a table that can be read. Save it as .xlsx or CSV.", path=path)
+        )
+    from simulator.scenario.files.workbook import read_sheets
+
+    tables = [table for _, table in read_sheets(path).values()]
+    if len(tables) > 1:
+        raise InputError(english("{path}: has several sheets. Hide or delete all but one.", path=path))
+    return tables[0] if tables else Table(str(path), iter(()))
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _rows(table: Table) -> Iterator[dict[str, Any]]:
+    if not (top := list(islice(table.rows, HEADER_SEARCH_ROWS))):
+        return
+    # A title has one cell.
+    header = next((row for row in top if _filled(row.cells) > 1), top[0])
+    names = [name for name in header.cells if name]
+    if len(set(map(fold, names))) < len(names) or any(map(str.isdigit, names)):
+        raise InputError(
+            english("{at}: is not a header row. Give each column a name of its own.", at=table.at(header))
+        )
+    below = chain(top[top.index(header) + 1 :], table.rows)
+    rows = (row for row in below if row.cells != header.cells and not is_total_or_fence(row))
+    for count, row in enumerate(rows):
+        if count == MAX_ROWS:
+            raise InputError(
+                english(
+                    "{at}: is past the limit of {most:,} rows. Use fewer.", at=table.at(row), most=MAX_ROWS
+                )
+            )
+        cells = list(zip_longest(header.cells, row.cells, fillvalue=""))
+        if odd := next(
+            (cell for name, cell in cells if SHEET_ERROR.fullmatch(cell) or (not name and cell)), ""
+        ):
+            raise InputError(
+                english(
+                    "{at}: `{cell}` has no header, or is a formula with no result. Correct it.",
+                    at=table.at(row),
+                    cell=odd[:40],
+                )
+            )
+        yield {name: _value(cell) for name, cell in cells if name}
+
+
+def _value(cell: str) -> str | int:
+    """An age is a number. A code such as 007 stays as it is written."""
+    return int(cell) if re.fullmatch("0|[1-9][0-9]{0,8}", cell) else cell
