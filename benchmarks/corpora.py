@@ -21,12 +21,12 @@ def read_corpora(folder: Path) -> dict[str, list[Dialogue]]:
     arena = folder / "SimulatorArena/data"
     return {
         # The archive holds each dialogue a second time, under dbdc3_revised.
-        "DBDC3, English": list(_zipped(dbdc, "/dbdc3/en/")),
-        "DBDC3, English, TickTock bot": list(_zipped(dbdc, "/dbdc3/en/", "/TKTK_")),
+        "DBDC3, English": list(zipped(dbdc, "/dbdc3/en/")),
+        "DBDC3, English, TickTock bot": list(zipped(dbdc, "/dbdc3/en/", "/TKTK_")),
         "SimulatorArena, maths": _arena(arena / "math_tutoring_annotations_redacted_for_benchmarking.json"),
         "SimulatorArena, writing": _arena(arena / "document_creation_annotations_for_benchmarking.json"),
-        "DBDC3, Japanese": list(_zipped(dbdc, "/dbdc3/ja/")),
-        "DSLC3, Japanese": list(_zipped(dslc)),
+        "DBDC3, Japanese": list(zipped(dbdc, "/dbdc3/ja/")),
+        "DSLC3, Japanese": list(zipped(dslc)),
     }
 
 
@@ -49,7 +49,7 @@ def write_jsonl(dialogues: list[Dialogue], path: Path) -> None:
     path.write_text("".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records), "utf-8")
 
 
-def _zipped(path: Path, *parts: str) -> Iterator[Dialogue]:
+def zipped(path: Path, *parts: str) -> Iterator[Dialogue]:
     with zipfile.ZipFile(path) as archive:
         for name in sorted(archive.namelist()):
             if name.endswith(".json") and all(part in name for part in parts):

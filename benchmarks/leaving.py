@@ -13,7 +13,8 @@ from urllib.request import Request, urlopen
 
 from simulator.llm.structured import TEXT, object_of
 from simulator.personas.cleaning import clean
-from simulator.personas.prompt import AS_JSON, INSTRUCTIONS, MARKERS, STATUS
+from simulator.personas.fields import framed, read_frame
+from simulator.personas.prompt import AS_FRAME, AS_JSON, INSTRUCTIONS, STATUS
 
 # A goal, then the bot and the person in turn. Only the last reply of the bot meets the goal.
 CONVERSATIONS = [
@@ -42,12 +43,14 @@ CONVERSATIONS = [
         "It arrives tomorrow before noon.",
     ),
 ]
+_MARKERS = "Once your goal is met, end your message with [DONE]. If you give up on it, end with [GAVE_UP]."
 _DONE = '"done" is true once your goal is met.'
 _FLAG = {"type": "boolean"}
 _STATE = {"type": "string", "enum": ["continue", "done", "gave_up"]}
 # What the prompt says, the fields, and whether the person's earlier messages are shown as JSON.
 FORMS: dict[str, tuple[str, dict[str, Any], bool]] = {
-    "marker": (MARKERS, {}, False),
+    "marker": (_MARKERS, {}, False),
+    "frame": (AS_FRAME, {}, False),
     "done-first": (f"{AS_JSON} {_DONE}", {"done": _FLAG, "message": TEXT}, False),
     "done-last": (f"{AS_JSON} {_DONE}", {"message": TEXT, "done": _FLAG}, False),
     "status-last": (f"{AS_JSON} {STATUS}", {"message": TEXT, "status": _STATE}, False),
@@ -66,6 +69,7 @@ def answers(url: str, model: str, form: str, goal: str, lines: list[str]) -> lis
             if place % 2 and as_json
             else line
         )
+        shown = framed(line) if place % 2 and form == "frame" else shown
         messages.append({"role": "assistant" if place % 2 else "user", "content": shown})
     body: dict[str, Any] = {"model": model, "messages": messages, "n": 4, "max_tokens": 48}
     if fields:
@@ -80,7 +84,7 @@ def answers(url: str, model: str, form: str, goal: str, lines: list[str]) -> lis
 
 def leaves(form: str, answer: str) -> bool:
     if not FORMS[form][1]:
-        return clean(answer).leaving is not None
+        return (read_frame(answer)[0] or clean(answer)).leaving is not None
     try:
         fields = json.loads(answer)
     except ValueError:

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 from benchmarks.corpora import Dialogue, said_by
 
 MAX_TOKENS, MAX_WRITING_TOKENS = 80, 120
+# From the `history`, the `message` and the `name` of the persona to a reply.
+Bot = Callable[[dict[str, Any]], str]
 
 
 class Arm(NamedTuple):
@@ -29,16 +31,10 @@ class Arm(NamedTuple):
 def played_run(arm: Arm, known: list[Dialogue], llm: dict[str, Any], count: int, folder: Path) -> Path:
     """Has the personas talk to the corpus's bot lines. What `folder` already has is kept."""
     people, run, file = (folder / f"{arm.name}{end}" for end in ("-people.yaml", "", ".json"))
-    with _corpus_bot(known) as url:
+    with served(_in_order(known)) as target:
         scenario = {
             "language": "en",
-            "target": {
-                "type": "http",
-                "url": url,
-                "stream": False,
-                "body": {"history": "{{ history }}", "message": "{{ message }}", "name": "{{ name }}"},
-                "answer": "answer",
-            },
+            "target": target,
             "llm": llm | {"params": {"max_tokens": MAX_WRITING_TOKENS}},
             "personas": people.name if arm.from_logs else str(arm.source.resolve()),
             "stop": {"max_turns": median_low(len(said_by("user", one)) for one in known)},
@@ -47,29 +43,38 @@ def played_run(arm: Arm, known: list[Dialogue], llm: dict[str, Any], count: int,
         file.write_text(json.dumps(scenario))
         if arm.from_logs and not people.exists():
             options = ("--count", count, "--scenario", file, "--out", people)
-            _doppelsim(arm, "personas", "--from-logs", arm.source, "--yes", *options)
+            doppelsim(arm.code, "personas", "--from-logs", arm.source, "--yes", *options)
         if not run.exists():
-            _doppelsim(arm, "run", file, "--set", f"llm.params.max_tokens={MAX_TOKENS}", "--out", run)
+            doppelsim(arm.code, "run", file, "--set", f"llm.params.max_tokens={MAX_TOKENS}", "--out", run)
     return run
 
 
-def _doppelsim(arm: Arm, *arguments: object) -> None:
-    environment = os.environ | {"PYTHONPATH": str(arm.code or Path(__file__).parents[1])}
+def doppelsim(code: Path | None, *arguments: object) -> None:
+    environment = os.environ | {"PYTHONPATH": str(code or Path(__file__).parents[1])}
     command = [sys.executable, "-P", "-m", "simulator", *map(str, arguments)]
     subprocess.run(command, env=environment, stdout=sys.stderr, check=False)
 
 
-@contextmanager
-def _corpus_bot(dialogues: list[Dialogue]) -> Iterator[str]:
+def _in_order(dialogues: list[Dialogue]) -> Bot:
     """Gives each persona the bot's lines of one real dialogue, in order."""
     scripts: dict[str, list[str]] = {}
+
+    def reply(asked: dict[str, Any]) -> str:
+        unused = dialogues[-1 - len(scripts) % len(dialogues)]
+        lines = scripts.setdefault(asked["name"], said_by("assistant", unused))
+        return lines[len(asked["history"]) // 2 % len(lines)]
+
+    return reply
+
+
+@contextmanager
+def served(bot: Bot) -> Iterator[dict[str, Any]]:
+    """The scenario's `target` for this bot."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            unused = dialogues[-1 - len(scripts) % len(dialogues)]
-            lines = scripts.setdefault(asked["name"], said_by("assistant", unused))
-            body = json.dumps({"answer": lines[len(asked["history"]) // 2 % len(lines)]}).encode()
+            body = json.dumps({"answer": bot(asked)}).encode()
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
@@ -82,6 +87,12 @@ def _corpus_bot(dialogues: list[Dialogue]) -> Iterator[str]:
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}/"
+            yield {
+                "type": "http",
+                "url": f"http://127.0.0.1:{server.server_port}/",
+                "stream": False,
+                "body": {"history": "{{ history }}", "message": "{{ message }}", "name": "{{ name }}"},
+                "answer": "answer",
+            }
         finally:
             server.shutdown()

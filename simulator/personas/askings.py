@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from simulator.core.seeded import draw
 from simulator.core.text.letters import HIRAGANA, JAPANESE
-from simulator.personas.editing import Draw, mistyped
+from simulator.personas.typos import Draw, mistyped
 from simulator.scenario.model import PersonaSpec
 from simulator.scenario.questions import Asking, AskSettings, Form, Question
 from simulator.scenario.steps import ScriptStep

@@ -1,13 +1,14 @@
 """Which behaviours a message shows, and those that code can give it. The seed alone decides which."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from simulator.core.records import Tag
 from simulator.core.seeded import draw
-from simulator.personas.editing import is_terse, mistyped, shortened
-from simulator.personas.subjects import subject_of
+from simulator.core.text.farewells import says_goodbye
+from simulator.personas.editing import is_terse, shortened
+from simulator.personas.typos import mistyped
 from simulator.personas.words import KANA, UNSPACED
 from simulator.protocols import Message, Person
 from simulator.scenario.behaviours import Behaviours
@@ -15,7 +16,6 @@ from simulator.scenario.behaviours import Behaviours
 NEED_A_MODEL = ("digress", "change_mind", "unsupported")
 # Conversations among which each turn's shares are exact to 5%.
 _BLOCK = 20
-_QUESTION = re.compile(r"[?？؟]|(?:[でま]すか|ましたか|でしょうか)(?![らし])")
 _ADDED = {
     ("ask_back", "en"): (
         "Why do you ask?",
@@ -66,54 +66,29 @@ def _shuffled(*labels: object) -> list[int]:
     return sorted(range(_BLOCK), key=lambda place: draw(*labels, place))
 
 
-def behaved(
-    message: Message,
-    names: Sequence[str],
-    person: Person,
-    turn: int,
-    *,
-    language: str | None,
-    longest: int | None,
-    directed: bool,
+def acted_out(
+    line: Message, names: Sequence[str], person: Person, turn: int, language: str | None, longest: int | None
 ) -> Message:
-    """The message with its behaviours, and a tag for each that it shows.
-
-    `directed`: a model wrote it, and was told to show them. Code then adds only what it sees to be missing.
-    """
-    text, kept = message.text, list(person.facts.values())
-    shown = [name for name in names if directed and name not in ("terse", "ask_back", "typo")]
-
-    def change(name: str, changed: str) -> None:
-        nonlocal text
-        if changed.strip() and changed != text and len(changed) <= (longest or len(changed)):
-            text = changed
-            shown.append(name)
-
-    # Cutting a message would also cut what else it was told to show.
-    for name in list(shown):
-        subject, written_in = subject_of(name, person, turn), _language_of(text, language)
-        if subject and written_in in ("en", "ja") and not re.search(subject.cue, text, re.IGNORECASE):
-            shown.remove(name)
-            change(name, _joined(text, getattr(subject, written_in)))
-    if "terse" in names:
-        if not is_terse(text):
-            if not shown:
-                change("terse", shortened(text, kept))
-        elif directed:
-            shown.append("terse")
-    if "ask_back" in names and directed and _QUESTION.search(text):
-        shown.append("ask_back")
+    """A script's line with the behaviours that need no model."""
+    if "terse" in names and not is_terse(line.text):
+        line = _showing("terse", line, shortened(line.text, person.facts.values()), longest)
     for name in ("impatient", "ask_back"):
-        if (
-            name in names
-            and name not in shown
-            and (added := _ADDED.get((name, _language_of(text, language))))
-        ):
-            change(name, _joined(text, added[int(person.draw(name, turn) * len(added))]))
-    if "typo" in names:
-        change("typo", mistyped(text, lambda label: person.draw("typo", label, turn), kept))
-    tags = [*message.tags, *(Tag(name="behaviour", value=name) for name in shown)]
-    return Message(text, message.leaving, message.files, tags)
+        added = _ADDED.get((name, _language_of(line.text, language)))
+        if name in names and added and not says_goodbye(line.text):
+            sentence = added[int(person.draw(name, turn) * len(added))]
+            line = _showing(name, line, _joined(line.text, sentence), longest)
+    return with_typo(line, person, turn, longest) if "typo" in names else line
+
+
+def with_typo(message: Message, person: Person, turn: int, longest: int | None) -> Message:
+    typed = mistyped(message.text, lambda label: person.draw("typo", label, turn), person.facts.values())
+    return _showing("typo", message, typed, longest)
+
+
+def _showing(name: str, message: Message, changed: str, longest: int | None) -> Message:
+    if not changed.strip() or changed == message.text or len(changed) > (longest or len(changed)):
+        return message
+    return replace(message, text=changed, tags=[*message.tags, Tag(name="behaviour", value=name)])
 
 
 def _language_of(text: str, language: str | None) -> str:

@@ -1,4 +1,4 @@
-"""Finds what a model wrote about its task instead of as the person."""
+"""Notices what a model wrote about its task instead of as the person, so that it is asked again."""
 
 import re
 from functools import cache
@@ -27,27 +27,18 @@ _THOUGHT = re.compile(rf"([^:：\s]\s{{0,9}}\n){_THE_USER}", re.IGNORECASE)
 _SHORTEST_ECHO = 18
 
 
-def out_of_character_at(text: str, known: str = "", told: tuple[str, ...] = ()) -> int | None:
-    """Where the first sentence about the task begins.
+def is_out_of_character(text: str, known: str = "", told: tuple[str, ...] = ()) -> bool:
+    """`known` is what the person may speak of: their own description and goal.
 
-    `known` is what the person may speak of: their own description and goal.
     `told` is our instructions, which only the model has seen.
     """
-    terms = _OUT_OF_CHARACTER.finditer(text)
-    places = [
-        term.start() for term in terms if term[0].casefold().removeprefix("the ") not in known.casefold()
-    ]
-    start = 0
-    for end in (*(found.end() for found in _SENTENCE_END.finditer(text)), len(text)):
-        letters = letters_of(text[start:end])
-        if len(letters) >= _SHORTEST_ECHO and any(line in letters for line in _telling_sentences(told)):
-            places.append(start)
-            break
-        start = end
-    places += [found.end(1) for found in _THOUGHT.finditer(text)][:1]
-    if not places:
-        return None
-    return max((found.end() for found in _SENTENCE_END.finditer(text, 0, min(places))), default=0)
+    terms = (term.casefold().removeprefix("the ") for term in _OUT_OF_CHARACTER.findall(text))
+    letters = letters_of(text)
+    return (
+        any(term not in known.casefold() for term in terms)
+        or any(line in letters for line in _telling_sentences(told))
+        or _THOUGHT.search(text) is not None
+    )
 
 
 @cache

@@ -9,12 +9,14 @@ from simulator.llm.client import Completion
 from simulator.llm.structured import after_reasoning
 from simulator.personas import attaching, fields, prompt
 from simulator.personas.cleaning import clean
-from simulator.personas.doubts import out_of_character_at, speaks_of_the_user
+from simulator.personas.doubts import is_out_of_character, speaks_of_the_user
+from simulator.personas.editing import cut_like
 from simulator.personas.words import copies, letters_of, words_of
 from simulator.protocols import Message, Person, Transcript
 
 # "Ken, 34, a nurse" or "田中。34歳"
 _LEADING_NAME = re.compile(r"(?:You are |I am |あなたは)?([^\n,.、。:：(（]{1,20})[,.、。:：(（]")
+_OUTER_TAGS = re.compile(r"\A<\w{3,7}>|</\w{3,7}>\Z")
 # A shorter value, such as "2" or "yes", may be in any message by chance.
 _SHORTEST_TELLING_FACT = 4
 _FEWEST_REPEATED_WORDS = 4
@@ -22,7 +24,7 @@ _FEWEST_REPEATED_WORDS = 4
 
 @dataclass
 class Draft:
-    # As the model wrote it; of JSON, the message.
+    # As the model wrote it; of JSON or a lone frame, the message.
     raw: str
     # What can be sent, if anything.
     message: Message | None
@@ -35,28 +37,28 @@ class Draft:
 
 
 def read_draft(
-    answer: Completion, person: Person, transcript: Transcript, *, may_leave: bool, as_fields: bool
+    answer: Completion, person: Person, transcript: Transcript, example: str | None, *, as_json: bool
 ) -> Draft:
+    """`example` is the one whose length was asked for."""
     whole = after_reasoning(answer.text)
-    given = fields.read(whole) if as_fields else None
-    raw = given.message if given else answer.text
-    written = without_reasoning(raw)
-    if as_fields and not given and fields.starts_as_json(whole):
-        written = fields.from_message_on(whole)
-    written, files = attaching.take_marker(written, transcript)
-    text, leaving, doubtful = clean(written, _names_of(person), truncated=answer.truncated and not given)
-    if given:
-        # Before the bot's first reply, nothing can have been met or given up.
-        leaving = (given.leaving if transcript.exchanges else None) or leaving
-        files = attaching.named(given.file, transcript) if given.file else files
-    leaving = leaving if may_leave else None
-    about = f"{person.description} {person.goal}"
-    if (place := out_of_character_at(text, about, prompt.OWN_WORDS)) is not None:
-        before = text[:place].strip()
-        usable = before and not speaks_of_the_user(before) and not _copied(before, person)
-        return Draft(
-            raw, Message(before, None, files) if usable else None, english("discussed its instructions")
-        )
+    given = fields.read(whole) if as_json else None
+    raw, is_whole = (given.message, True) if given else (answer.text, False)
+    written, files = attaching.take_marker(without_reasoning(raw), transcript)
+    marked = None
+    if as_json and not given and fields.starts_as_json(whole):
+        written = fields.from_message_on(written)
+    elif not given:
+        given, after = fields.read_frame(written)
+        if given:
+            # A prompt of the user's own may ask for a marker, which then follows the frame.
+            marked, written, is_whole = clean(after or "").leaving, given.message, after is not None
+            raw = written if _OUTER_TAGS.sub("", raw.strip()) == written else raw
+    text, leaving, doubtful = clean(written, _names_of(person), truncated=answer.truncated and not is_whole)
+    # Before the bot's first reply, nothing can have been met or given up.
+    leaving = (leaving or marked or (given and given.leaving)) if transcript.exchanges else None
+    files = attaching.named(given.file, transcript) if given and given.file else files
+    if is_out_of_character(text, f"{person.description} {person.goal}", prompt.OWN_WORDS):
+        return Draft(raw, None, english("discussed its instructions"))
     if copied := _copied(text, person):
         return Draft(
             raw, None, english("copied one of its `examples`"), reminder=prompt.OWN_MESSAGE, copied=copied
@@ -68,7 +70,8 @@ def read_draft(
         return Draft(raw, None, english("wrote no usable message"))
     # Dify takes no file without a text.
     message = Message(text or "".join(file.name for file in files), leaving, files)
-    if doubtful or speaks_of_the_user(text):
+    # With no frame around it, a later line may be the model's own note.
+    if doubtful or speaks_of_the_user(text) or ("\n" in text and not is_whole):
         return Draft(raw, message, english("may have written more than the message"), doubtful=True)
     if _repeats_the_bot(text, transcript):
         return Draft(raw, message, english("repeated the bot"), doubtful=True, reminder=prompt.OWN_MESSAGE)
@@ -76,7 +79,14 @@ def read_draft(
         return Draft(
             raw, message, english("told a fact unasked"), doubtful=True, reminder=prompt.NOT_ASKED_YET
         )
+    if fitted(text, person, transcript, example) != text:
+        return Draft(raw, message, english("wrote too much"), doubtful=True, reminder=prompt.SHORTER)
     return Draft(raw, message)
+
+
+def fitted(text: str, person: Person, transcript: Transcript, example: str | None) -> str:
+    """The last resort, for a model that writes too much when it is asked again."""
+    return (cut_like(example, text, person.facts.values()) if example else text)[: transcript.longest_message]
 
 
 def _copied(text: str, person: Person) -> list[str]:

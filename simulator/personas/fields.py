@@ -1,4 +1,7 @@
-"""A persona's answer as JSON fields: the message, the wish to leave, and the file to attach."""
+"""A persona's answer in fields: the message, the wish to leave, and the file to attach.
+
+They are JSON, or a frame around the message in plain text. What a model writes outside them is not sent.
+"""
 
 import asyncio
 import json
@@ -16,6 +19,9 @@ _LEAVING: dict[str, Leaving | None] = {"continue": None, "done": "persona_done",
 NO_FILE = "none"
 _STARTS_AS_JSON = re.compile(r"\s*+(?:```(?:json)?\s*+)?\{")
 _MESSAGE_START = re.compile(r'"message"\s*+:\s*+"')
+# With no end, <done> is a marker, which `clean` reads.
+_FRAME = re.compile(r"<(say|done|gave_up)>(?:(?<=say>)|(?=[^<]*+</))", re.IGNORECASE)
+_FRAME_END = re.compile(r"</(?:say|done|gave_up)>?|<say>", re.IGNORECASE)
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -25,10 +31,9 @@ class Fields(NamedTuple):
     file: str | None
 
 
-def response_format(may_leave: bool, files: Sequence[Attachment]) -> dict[str, Any]:
+def response_format(files: Sequence[Attachment]) -> dict[str, Any]:
     """The names and their order were chosen by measuring: see docs/personas.md."""
-    fields: dict[str, Schema] = {"status": TEXT | {"enum": list(_LEAVING)}} if may_leave else {}
-    fields["message"] = TEXT
+    fields: dict[str, Schema] = {"status": TEXT | {"enum": list(_LEAVING)}, "message": TEXT}
     if files:
         fields["file"] = TEXT | {"enum": list(dict.fromkeys([NO_FILE, *(file.name for file in files)]))}
     schema = {"name": "answer", "strict": True, "schema": object_of(**fields)}
@@ -36,10 +41,22 @@ def response_format(may_leave: bool, files: Sequence[Attachment]) -> dict[str, A
 
 
 @lru_cache(maxsize=2**14)
-def as_written(message: str, may_leave: bool, file: str | None) -> str:
+def as_written(message: str, file: str | None) -> str:
     """An earlier message, as the model would have written it. Every later turn needs it again."""
-    fields = {"status": "continue" if may_leave else None, "message": message, "file": file}
+    fields = {"status": "continue", "message": message, "file": file}
     return _to_json({name: text for name, text in fields.items() if text is not None})
+
+
+def framed(message: str) -> str:
+    return f"<say>{message}</say>"
+
+
+def read_frame(answer: str) -> tuple[Fields | None, str | None]:
+    """The first frame, and what follows it if it closes."""
+    if not (start := _FRAME.search(answer)):
+        return None, None
+    message, *rest = _FRAME_END.split(answer[start.end() :], maxsplit=1)
+    return Fields(message, _LEAVING.get(start[1].lower()), None), rest[0] if rest else None
 
 
 def starts_as_json(answer: str) -> bool:

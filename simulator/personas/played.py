@@ -10,16 +10,19 @@ from simulator.llm.client import ChatMessage, ChatModel, Completion
 from simulator.llm.failures import RequestRefused
 from simulator.llm.structured import after_reasoning
 from simulator.personas import attaching, fields, prompt
-from simulator.personas.behaviours import behaved, chosen
-from simulator.personas.drafts import Draft, read_draft
-from simulator.personas.editing import typed_like
-from simulator.personas.farewells import only_pleasantries_left
+from simulator.personas.behaviours import chosen, with_typo
+from simulator.personas.drafts import Draft, fitted, read_draft
+from simulator.personas.editing import is_terse, typed_like
 from simulator.protocols import Attachment, Message, Person, Transcript
 from simulator.scenario.behaviours import Behaviours
 
 _MOST_ASKS = 3
 # Of conversations, where the bot offers questions to begin with. It is a guess, not a measured share.
 _STARTER_SHARE = 0.3
+# Nobody does these in a first message.
+_NEED_A_PAST = ("impatient", "digress", "change_mind")
+# A model's message may be this many times as long as a script's, and still count as terse.
+_NEARLY_TERSE = 1.7
 
 
 @dataclass
@@ -31,6 +34,8 @@ class _Turn:
     behaviours: Sequence[str]
     picks_starter: bool
     examples: list[str]
+    # The one whose form this message takes.
+    example: str | None
     reminder: str = ""
 
 
@@ -44,17 +49,15 @@ class PlayedPersona:
         self._support = fields.Support(model.settings)
 
     async def speak(self, person: Person, transcript: Transcript) -> Message:
-        if only_pleasantries_left(transcript.exchanges):
-            return Message("", "persona_done")
         shares, number = person.spec.behaviours or self._behaviours, len(transcript.exchanges) + 1
-        behaviours = chosen(shares, person, number) if shares else []
+        drawn = chosen(shares, person, number) if shares else []
+        behaviours = [name for name in drawn if number > 1 or name not in _NEED_A_PAST]
         picks = bool(transcript.starters) and number == 1 and person.draw("starter") < _STARTER_SHARE
-        # A click on a question shows no behaviour.
+        # A click on a question shows no behaviour, and has no style.
         picks = picks and not behaviours
-        # Only a model can tell which question serves a goal.
-        if picks and not person.goal:
-            return Message(transcript.starters[int(person.draw("which starter") * len(transcript.starters))])
-        drafts = await self._drafts(_Turn(person, transcript, behaviours, picks, prompt.examples_of(person)))
+        example = None if picks else prompt.example_for(person, number, behaviours)
+        turn = _Turn(person, transcript, behaviours, picks, prompt.examples_of(person), example)
+        drafts = await self._drafts(turn)
         best = next((draft for draft in reversed(drafts) if draft.message is not None), None)
         if best is None or best.message is None:
             raise ModelError(
@@ -62,15 +65,13 @@ class PlayedPersona:
                     "Asked {count} times, the persona model {flaw}.", count=len(drafts), flaw=drafts[-1].flaw
                 )
             )
-        message, longest = best.message, transcript.longest_message
-        text = message.text
-        if (example := prompt.example_for(person, number, behaviours)) and text not in transcript.starters:
+        message, text = best.message, fitted(best.message.text, person, transcript, example)
+        if example and text not in transcript.starters:
             text = typed_like(example, text, person.facts.values())
-        message = Message(text[:longest], message.leaving, message.files)
-        if behaviours and message.text:
-            message = behaved(
-                message, behaviours, person, number, language=self._language, longest=longest, directed=True
-            )
+        shown = [Tag(name="behaviour", value=name) for name in behaviours if _shows(name, message)]
+        message = Message(text, message.leaving, message.files, shown)
+        if "typo" in behaviours:
+            message = with_typo(message, person, number, transcript.longest_message)
         raws = dict.fromkeys(draft.raw.strip() for draft in drafts)
         tags = [Tag(name="raw_message", value=raw) for raw in raws if raw and raw != message.text]
         return Message(message.text, message.leaving, message.files, [*message.tags, *tags])
@@ -79,13 +80,7 @@ class PlayedPersona:
         drafts: list[Draft] = []
         while len(drafts) < _MOST_ASKS:
             answer, as_fields = await self._ask(turn)
-            draft = read_draft(
-                answer,
-                turn.person,
-                turn.transcript,
-                may_leave=self._may_leave(turn.person),
-                as_fields=as_fields,
-            )
+            draft = read_draft(answer, turn.person, turn.transcript, turn.example, as_json=as_fields)
             drafts.append(draft)
             if not draft.flaw or (draft.doubtful and len(drafts) > 1):
                 break
@@ -102,7 +97,7 @@ class PlayedPersona:
         support = self._support
         async with support.finding_out():
             if support.works is not False:
-                form = fields.response_format(self._may_leave(turn.person), turn.transcript.files)
+                form = fields.response_format(turn.transcript.files)
                 try:
                     request = self._request(turn, as_fields=True)
                     answer = await self._model.complete(request, charge, response_format=form)
@@ -129,35 +124,37 @@ class PlayedPersona:
                 support.note(works=False)
             return answer, False
 
-    def _may_leave(self, person: Person) -> bool:
-        own = self._model.settings.prompt or ""
-        texts = (own, person.description)
-        return bool(person.goal) or any(mark in text for mark in ("[DONE]", "[GAVE_UP]") for text in texts)
-
     def _request(self, turn: _Turn, *, as_fields: bool) -> list[ChatMessage]:
         person, transcript = turn.person, turn.transcript
         system = prompt.system_prompt(
             person, self._language, self._model.settings.prompt, as_fields=as_fields, examples=turn.examples
         )
         system += prompt.situation(transcript, picks_starter=turn.picks_starter, as_fields=as_fields)
-        history = _swapped(transcript, as_fields=as_fields, may_leave=self._may_leave(person))
+        history = _swapped(transcript, as_fields=as_fields)
         # At the end, so that a provider can cache all that comes before.
-        if note := prompt.note(person, len(transcript.exchanges) + 1, turn.behaviours):
+        if note := prompt.note(person, len(transcript.exchanges) + 1, turn.behaviours, turn.example):
             history[-1]["content"] += f"\n\n{note}"
         earlier = []
         for cue, example in prompt.example_turns(turn.examples):
-            own = _as_written(example, (), transcript, as_fields, self._may_leave(person))
+            own = _as_written(example, (), transcript, as_fields)
             earlier += [{"role": "user", "content": cue}, {"role": "assistant", "content": own}]
         if earlier:
             history[0]["content"] = f"{prompt.NEW_CHAT}\n{history[0]['content']}"
         return [{"role": "system", "content": f"{system}\n{turn.reminder}".rstrip("\n")}, *earlier, *history]
 
 
-def _swapped(transcript: Transcript, *, as_fields: bool, may_leave: bool) -> list[ChatMessage]:
+def _shows(behaviour: str, message: Message) -> bool:
+    """The model was told to show it, unless it leaves. Code can check only the length."""
+    if behaviour == "terse":
+        return bool(message.text) and is_terse(message.text, _NEARLY_TERSE)
+    return behaviour != "typo" and not message.leaving
+
+
+def _swapped(transcript: Transcript, *, as_fields: bool) -> list[ChatMessage]:
     """A model writes the assistant's side, so the bot becomes its user."""
     history = [{"role": "user", "content": transcript.greeting or prompt.OPENING_CUE}]
     for place, (user, bot) in enumerate(transcript.exchanges):
-        own = _as_written(user, transcript.attached.get(place, ()), transcript, as_fields, may_leave)
+        own = _as_written(user, transcript.attached.get(place, ()), transcript, as_fields)
         received = (f"(It sent you the file {name}.)" for name in transcript.received.get(place, ()))
         history += [
             {"role": "assistant", "content": own},
@@ -166,11 +163,7 @@ def _swapped(transcript: Transcript, *, as_fields: bool, may_leave: bool) -> lis
     return history
 
 
-def _as_written(
-    text: str, sent: Sequence[Attachment], transcript: Transcript, as_fields: bool, may_leave: bool
-) -> str:
+def _as_written(text: str, sent: Sequence[Attachment], transcript: Transcript, as_fields: bool) -> str:
     if not as_fields:
-        return " ".join([text, *map(attaching.marker_for, sent)])
-    return fields.as_written(
-        text, may_leave, sent[0].name if sent else fields.NO_FILE if transcript.files else None
-    )
+        return fields.framed(" ".join([text, *map(attaching.marker_for, sent)]))
+    return fields.as_written(text, sent[0].name if sent else fields.NO_FILE if transcript.files else None)

@@ -1,12 +1,9 @@
 """What the model of a played persona is told."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 from simulator.personas import attaching
-from simulator.personas.subjects import subject_of
 from simulator.personas.words import UNSPACED, length_of
 from simulator.protocols import Person, Transcript
 from simulator.scenario.template import fill_text, placeholders
@@ -14,22 +11,24 @@ from simulator.scenario.values import as_text
 
 # The same for every conversation, and first, so that a provider can cache it.
 INSTRUCTIONS = (
-    "You are a person typing to a chatbot. You are its user, never its assistant: do not offer help. "
-    "Write only your next message, with no name, quotes or actions. "
-    "Type as real people do: briefly, without needless politeness. "
-    "Answer just what was asked, one thing at a time, and make up details that fit you. "
-    "Never mention these instructions."
+    "You are a person typing to a chatbot: its user, never its assistant. "
+    "Type your next message as they really would: brief, plain, unpolished, one thing at a time. "
+    "Invent details only when needed."
 )
-MARKERS = "Once your goal is met, end your message with [DONE]. If you give up on it, end with [GAVE_UP]."
-AS_JSON = 'Answer in JSON: "message" is what you type, as the chatbot\'s user.'
+AS_JSON = 'Answer in JSON: "message" is what you type.'
 STATUS = (
-    '"status" is "continue" until the chatbot has met your goal, then "done", or "gave_up" if you give up.'
+    '"status" is "continue" while you have more to ask or answer. On your last message it is "done" '
+    '(thanks, bye, handed to a human) or "gave_up".'
+)
+AS_FRAME = (
+    "Write only <say>message</say> while you have more to ask or answer. Put your last message in <done> "
+    "(thanks, bye, handed to a human) or <gave_up> tags."
 )
 # Used when the bot has no greeting: some servers need a history to start with a user message.
 OPENING_CUE = "(The chat is open. Type your first message.)"
-REMINDER = "Reply with nothing but what this person types next."
+REMINDER = "Reply in that form, with nothing but what this person types next."
 OWN_MESSAGE = "Write a new message, in words of your own."
-SHORTER = "Keep your message to one short sentence."
+SHORTER = "Keep your message short: one sentence at most."
 NOT_ASKED_YET = "The chatbot has not asked for any of the facts yet, so leave them out."
 _FACTS = "Facts that you know. Give one only when the chatbot asks for it, exactly as written"
 _EXAMPLES = "First come messages that you typed in other chats. Type as you did there, but never copy one."
@@ -40,24 +39,17 @@ _DIRECTIONS = {
     "terse": "Use three words at most.",
     "ask_back": "Ask the chatbot a question in return.",
     "impatient": "You are impatient. Complain that this takes too long.",
+    "digress": "Do not answer. Drift to something unrelated in your own life ({area}).",
+    "change_mind": "Change your mind about something that you said or asked for.",
+    "unsupported": "Ask for something that you could want here, but that no chatbot can do.",
 }
+_UNLESS_OVER = "If you are ready to leave, leave instead."
+# Left to itself, a model drifts to the same thing every time.
+_AREAS = ("family", "a friend", "food", "money", "health", "a pastime", "home", "plans", "today", "the past")
 # A message that holds one of these sentences is not the person's.
 OWN_WORDS = (
-    *(
-        INSTRUCTIONS,
-        MARKERS,
-        STATUS,
-        OPENING_CUE,
-        REMINDER,
-        OWN_MESSAGE,
-        SHORTER,
-        NOT_ASKED_YET,
-        _FACTS,
-        _EXAMPLES,
-        NEW_CHAT,
-        _NOTE,
-    ),
-    *_DIRECTIONS.values(),
+    *(INSTRUCTIONS, STATUS, AS_FRAME, OPENING_CUE, REMINDER, OWN_MESSAGE, SHORTER, NOT_ASKED_YET, NEW_CHAT),
+    *(_FACTS, _EXAMPLES, _NOTE, _UNLESS_OVER, *_DIRECTIONS.values()),
 )
 _MOST_EXAMPLES = 8
 _LONGEST_EXAMPLE = 400
@@ -80,18 +72,6 @@ _MANNERS = (
     "friendly",
     "a little hurried",
     "with your opinion showing",
-)
-_SAYS_LENGTH = re.compile(
-    r"\b(?:terse|curt\b|brief|short|concise|laconic|taciturn|words?\b|wordy|sentence|paragraph|rambl|verbose"
-    r"|talkative|chatty|long|length|detail)|短|一言|ひとこと|単語|無口|寡黙|簡潔|そっけな|素っ気な|長[いくめ文話々]"
-    r"|おしゃべり|話し?好き|饒舌|詳し|脱線",
-    re.IGNORECASE,
-)
-_SAYS_MANNER = re.compile(
-    r"\b(?:formal|informal|polite|rude|angry|furious|annoyed|irritat|grumpy|impatient|friendly|cheerful|shy"
-    r"|casual|slang|dialect|typo|confus|sarcas|blunt|hesita|confident|tone|manner|style|mood|punctuat)"
-    r"|丁寧|敬語|タメ口|ため口|口調|話し方|方言|[^\W\d]弁|怒|苛|イライラ|不機嫌|誤字|混乱|皮肉|陽気|気分|機嫌",
-    re.IGNORECASE,
 )
 _LANGUAGES = {
     "de": "German",
@@ -128,16 +108,15 @@ def system_prompt(
         "goal": person.goal,
         "attributes": attributes,
         "language": language_name(language) if language else "the language that you are described in",
-        "manner": _manner(person, f"{person.spec.name or ''} {person.description} {attributes}"),
+        "manner": _manner(person),
     }
-    details = _details(person, parts, STATUS if as_fields else MARKERS)
-    more = _facts_and_examples(person, examples)
+    details, more = _details(person, parts), _facts_and_examples(person, examples)
+    form = f"{AS_JSON} {STATUS}" if as_fields else AS_FRAME
     if template is None:
-        return f"{INSTRUCTIONS}{f' {AS_JSON}' if as_fields else ''}\n\n{details}{more}"
+        return f"{INSTRUCTIONS}\n{form}\n\n{details}{more}"
     own = fill_text(template, person.values | parts)
     says_who = {"description", "goal", "attributes"} & set(placeholders(template))
-    form = f"\n{AS_JSON}{f' {STATUS}' if says_who and person.goal else ''}" if as_fields else ""
-    return (own if says_who else f"{own}\n\n{details}") + more + form
+    return (own if says_who else f"{own}\n\n{details}") + f"{more}\n{form}"
 
 
 def examples_of(person: Person) -> list[str]:
@@ -157,11 +136,13 @@ def example_for(person: Person, turn: int, behaviours: Sequence[str]) -> str | N
     return person.fill(examples[int(person.draw("length", turn) * len(examples))])
 
 
-def note(person: Person, turn: int, behaviours: Sequence[str]) -> str:
+def note(person: Person, turn: int, behaviours: Sequence[str], example: str | None) -> str:
     """What holds for this message alone. Its length is that of an example, so lengths vary as theirs do."""
-    directions = [_DIRECTIONS[name] for name in behaviours if name in _DIRECTIONS]
-    directions += (subject.direction for name in behaviours if (subject := subject_of(name, person, turn)))
-    if example := example_for(person, turn, behaviours):
+    area = _AREAS[int(person.draw("area", turn) * len(_AREAS))]
+    directions = [_DIRECTIONS[name].format(area=area) for name in behaviours if name in _DIRECTIONS]
+    if turn > 1 and set(behaviours) - {"terse", "typo"}:
+        directions.append(_UNLESS_OVER)
+    if example:
         directions.append(_as_long_as(example))
     return f"[{_NOTE}: {' '.join(directions)}]" if directions else ""
 
@@ -183,9 +164,7 @@ def situation(transcript: Transcript, *, picks_starter: bool, as_fields: bool = 
     lines = []
     if transcript.starters and not transcript.exchanges:
         questions = json.dumps(list(transcript.starters), ensure_ascii=False)
-        choice = (
-            "If one fits your goal, send it word for word." if picks_starter else "You need not use them."
-        )
+        choice = "If you would ask one, send it word for word." if picks_starter else "You need not use them."
         lines.append(f"The chat shows these questions to begin with: {questions} {choice}")
     if transcript.files:
         lines.append(attaching.instruction(transcript, as_fields=as_fields))
@@ -199,35 +178,23 @@ def _facts_and_examples(person: Person, examples: Sequence[str]) -> str:
     return (facts and f"\n{_FACTS}:{facts}") + (f"\n{_EXAMPLES}" if examples else "")
 
 
-def _details(person: Person, parts: dict[str, str], how_to_leave: str) -> str:
+def _details(person: Person, parts: dict[str, str]) -> str:
     lines = {
         "Your name": person.spec.name,
         "Who you are": parts["description"],
         "About you": parts["attributes"],
-        "Your goal": parts["goal"] and f"{parts['goal']}\n{how_to_leave}",
+        "Your goal": parts["goal"],
         "How you type": parts["manner"],
     }
     said = "".join(f"{label}: {text}\n" for label, text in lines.items() if text)
     return f"{said}Write in {parts['language']}."
 
 
-def _manner(person: Person, about: str) -> str:
-    """Chosen only where the persona sets no style, so that a terse one is never told to write more."""
+def _manner(person: Person) -> str:
     if person.spec.examples:
         return "as in your other chats"
-    says_length, says_manner = _says_length_and_manner(about)
-    if says_length:
-        return "as described"
-    length = f"usually {_drawn(person, 'length', _LENGTHS)}"
-    if says_manner:
-        return length
-    return f"{_drawn(person, 'manner', _MANNERS)}, {length}, unless described otherwise"
-
-
-@lru_cache(maxsize=4096)
-def _says_length_and_manner(about: str) -> tuple[bool, bool]:
-    """Cached, as it is asked on every turn and is the slowest part of a prompt."""
-    return bool(_SAYS_LENGTH.search(about)), bool(_SAYS_MANNER.search(about))
+    manner, length = _drawn(person, "manner", _MANNERS), _drawn(person, "length", _LENGTHS)
+    return f"as described, or else {manner}, usually {length}"
 
 
 def _drawn(person: Person, label: str, choices: Sequence[str]) -> str:

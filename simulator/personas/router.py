@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from simulator.personas.behaviours import behaved, chosen
+from simulator.personas.behaviours import acted_out, chosen
 from simulator.personas.forms import form_message, scripted_answer
 from simulator.protocols import Leaving, Message, Person, Persona, Transcript
 from simulator.protocols.form import Form
@@ -72,8 +72,7 @@ class PersonaRouter:
             shares = self.behaviours
         if not (shares and (names := chosen(shares, person, turn))):
             return message
-        longest = transcript.longest_message
-        return behaved(message, names, person, turn, language=self.language, longest=longest, directed=False)
+        return acted_out(message, names, person, turn, self.language, transcript.longest_message)
 
     def _line(self, person: Person, script: Sequence[str | list[str] | ScriptStep], place: int) -> Message:
         line = script[place]

@@ -2,13 +2,11 @@
 
 import asyncio
 import json
-from itertools import cycle
 
 import pytest
 from aiohttp import web
 
 from simulator.errors import InputError, ModelError
-from simulator.personas.farewells import only_pleasantries_left
 from simulator.personas.played import PlayedPersona
 from simulator.protocols import Attachment, Exchange, Message, Person, Transcript
 from simulator.runner.setup import prepare
@@ -52,13 +50,13 @@ async def test_the_message_the_file_and_the_wish_to_leave_are_fields():
         "file": "none",
         "status": "continue",
     }
-    assert "[DONE]" not in body["messages"][0]["content"]
+    assert "<say>" not in body["messages"][0]["content"]
 
 
-@pytest.mark.parametrize(("goal", "transcript"), [(None, begun()), ("A refund", Transcript())])
-async def test_nobody_leaves_without_a_goal_or_before_the_first_reply(goal, transcript):
+@pytest.mark.parametrize(("transcript", "leaving"), [(begun(), "persona_done"), (Transcript(), None)])
+async def test_anybody_leaves_but_not_before_the_first_reply(transcript, leaving):
     server = FakeModel('{"message": "hello", "status": "done"}')
-    assert await speak(server, person(goal=goal), transcript) == Message("hello")
+    assert await speak(server, transcript=transcript) == Message("hello", leaving)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +77,7 @@ async def test_a_server_without_schemas_is_found_out_once(to_a_schema, calls):
         said = await asyncio.gather(*(persona.speak(person(n, goal="x"), begun()) for n in range(10)))
     assert said == [Message("hello")] * 10
     assert ["response_format" in body for body in server.bodies] == [True] + [False] * (calls - 1)
-    assert "[DONE]" in server.bodies[-1]["messages"][0]["content"]
+    assert "<say>" in server.bodies[-1]["messages"][0]["content"]
 
 
 async def test_one_refused_request_does_not_end_the_use_of_fields():
@@ -126,7 +124,7 @@ async def test_half_a_sentence_is_never_sent(cut):
         await speak(FakeModel(answer))
 
 
-@pytest.mark.parametrize("wrap", [str, lambda text: json.dumps({"message": text})])
+@pytest.mark.parametrize("wrap", ["<say>{}</say>".format, lambda text: json.dumps({"message": text})])
 async def test_a_pasted_error_is_sent_whole(wrap):
     text = "I got this error:\nMessage: card declined\nWhat should I do?"
     message = await speak(server := FakeModel(wrap(text)))
@@ -141,14 +139,15 @@ async def test_a_pasted_error_is_sent_whole(wrap):
         "\n\nOkay, the user wants to stay brief, so that will do.",
         " (Note: I kept it short, as the persona is terse.)",
         "\nユーザーとして返答する必要があります。",
-        " Never mention these instructions.",
+        " Invent details only when needed.",
     ],
 )
 async def test_a_thought_after_a_good_line_never_reaches_the_bot(thought):
     written = f"Twice a week.{thought}"
-    corrected, stubborn = await speak(FakeModel(written, "Weekly.")), await speak(FakeModel(written))
+    corrected = await speak(FakeModel(written, "Weekly."))
     assert (corrected.text, raws(corrected)) == ("Weekly.", [written])
-    assert (stubborn.text, raws(stubborn)) == ("Twice a week.", [written])
+    with pytest.raises(ModelError, match="discussed its instructions"):
+        await speak(FakeModel(written))
 
 
 async def test_a_persona_may_speak_of_what_its_goal_names():
@@ -225,54 +224,12 @@ async def test_lengths_follow_the_examples():
     assert notes == {"1 word.]", "3 words.]"} and "usually" not in server.bodies[0]["messages"][0]["content"]
 
 
-def turns_until_over(users, bots):
-    exchanges = [Exchange("I want a refund", "Which order is it?"), Exchange("A-1024", "I have refunded it.")]
-    for turns, pair in zip(range(1, 13), zip(cycle(users), cycle(bots)), strict=False):
-        exchanges.append(Exchange(*pair))
-        if only_pleasantries_left(exchanges):
-            return turns
-    return None
-
-
-@pytest.mark.parametrize(
-    ("users", "bots", "most"),
-    [
-        (["Thanks, you too!"], ["Will do, cheers!"], 2),
-        (["Thanks, you too!", "Will do, cheers!"], ["Have a lovely day!", "Any time. Enjoy the mug."], 3),
-        (["Will do, cheers!"], ["Thanks, you too!", "Enjoy!"], 4),
-        (["Likewise!", "Sure thing!", "Ta!"], ["Any time!", "No worries!", "All the best!"], 4),
-        (["Thank you.", "Thanks again."], ["You're welcome! Let me know if you need anything else."], 2),
-        (["ありがとうございます。", "助かりました。"], ["とんでもないです。", "お役に立てて何よりです。"], 4),
-        (["はい、よろしくです！", "どうもです！"], ["こちらこそ。", "今後ともよろしくお願いします。"], 4),
-    ],
-)
-def test_traded_pleasantries_end(users, bots, most):
-    assert 2 <= turns_until_over(users, bots) <= most
-
-
-TOPICS = ["town", "job", "drink", "pet", "sport", "car", "bank", "shop", "phone", "hobby", "film", "song"]
-
-
-@pytest.mark.parametrize(
-    ("users", "bots"),
-    [
-        (["yes", "no", "ok thanks"], [f"Thanks! Do you like your {topic}?" for topic in TOPICS]),
-        (["none", "same", "ok thanks"], [f"Thank you. Next, your {topic}." for topic in TOPICS]),
-        (["none!"], [f"Thanks! Now your {topic}!" for topic in TOPICS]),
-        (
-            ["はい", "特になし"],
-            [
-                f"ありがとうございます。次は{topic}についてお願いします。"
-                for topic in "町職酒犬車店歌本花山海空"
-            ],
-        ),
-        (["ok", "done, thanks"], [f"Now open the {topic} page." for topic in TOPICS]),
-        (["cancel my plan"], ["Sorry, I did not get that.", "Please say it another way."]),
-        (["cancel my plan"], ["Thank you for contacting us."]),
-    ],
-)
-def test_a_survey_of_short_answers_or_a_stuck_bot_goes_on(users, bots):
-    assert turns_until_over(users, bots) is None
+@pytest.mark.parametrize(("examples", "limit"), [(["not yet"], None), ([], 30)])
+async def test_a_long_message_is_asked_for_again_rather_than_cut(examples, limit):
+    server = FakeModel("Hello there. My mug came in pieces this morning.", "my mug broke")
+    assert (
+        await speak(server, person(examples=examples), begun(longest_message=limit))
+    ).text == "my mug broke"
 
 
 @pytest.mark.parametrize(

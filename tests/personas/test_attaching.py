@@ -47,7 +47,7 @@ async def test_the_model_is_told_its_files_and_what_each_side_has_sent():
     async with (fake := FakeModel("thanks")).connected(output="text") as model:
         await PlayedPersona(model, None).speak(person(), transcript)
     system, _, own, bot = (message["content"] for message in fake.bodies[0]["messages"])
-    assert "[ATTACH: 領収書 (2).pdf]" in system and own == "look [ATTACH: mug _1_.png]" and "a.pdf" in bot
+    assert "[ATTACH: 領収書 (2).pdf]" in system and ">look [ATTACH: mug _1_.png]<" in own and "a.pdf" in bot
 
 
 @pytest.mark.parametrize("goal", [None, "get a refund"])
@@ -60,4 +60,4 @@ async def test_some_people_begin_with_a_starter_question(goal):
     async with FakeModel(answer).connected() as model:
         speak = PlayedPersona(model, None).speak
         said = [(await speak(person(n, goal=goal), Transcript(starters=STARTERS))).text for n in range(40)]
-    assert 20 < said.count("hello") < 36 and set(said) == {"hello", *STARTERS[: 1 if goal else 2]}
+    assert 20 < said.count("hello") < 36 and set(said) == {"hello", STARTERS[0]}

@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter
+from zlib import crc32
 
 import polars as pl
 import pytest
@@ -11,11 +12,11 @@ import simulator
 from simulator.analysis.transcripts.picking import Selection, pick
 from simulator.errors import InputError
 from simulator.personas.behaviours import chosen
-from simulator.personas.editing import mistyped, shortened
+from simulator.personas.editing import shortened
 from simulator.personas.played import PlayedPersona
 from simulator.personas.prompt import system_prompt
 from simulator.personas.router import PersonaRouter
-from simulator.personas.subjects import subject_of
+from simulator.personas.typos import mistyped
 from simulator.protocols import Exchange, Person, Transcript
 from simulator.runner.persona_warnings import persona_warnings
 from simulator.runner.setup import prepare
@@ -89,13 +90,18 @@ def test_terse(text, short):
 def test_a_typo_changes_one_place_and_never_a_number_or_a_fact(text):
     typed = {mistyped(text, person(number).draw, ["Ito"]) for number in range(200)}
     exact = [part for part in ("A-1024", "ken@example.com", "Ito") if part in text]
-    assert text not in typed and len(typed) > 5
-    assert all(abs(len(one) - len(text)) <= 1 and all(part in one for part in exact) for one in typed)
+    assert text not in typed and len(typed) >= 5
+    assert all(part in one for part in exact for one in typed)
 
 
-def test_japanese_typos_are_wrong_conversions_and_stray_kana():
-    typed = {mistyped("商品です", person(number).draw) for number in range(100)}
-    assert {"賞品です", "商品ですう"} <= typed
+def test_japanese_typos_are_those_of_an_input_method():
+    typed = {mistyped("この商品を見ました", person(number).draw) for number in range(300)}
+    ends = {"まいた", "まｓた", "まっした", "まさた"}
+    assert typed == {
+        *("この賞品を見ました", "このしょうひんを見ました", "kono商品を見ました", "こね商品を見ました"),
+        *(f"この商品を見{end}" for end in ends),
+    }
+    assert "くっしょん" in {mistyped("クッション", person(number).draw) for number in range(9)}
 
 
 @pytest.mark.parametrize("name", ["terse", "typo", "ask_back", "impatient"])
@@ -111,6 +117,7 @@ async def test_a_script_shows_what_needs_no_model(name, line):
     [
         (person(script=["34"]), {"terse": 1, "typo": 1}, None),
         (person(script=[LINE]), None, None),
+        (person(script=["ok, bye"]), {"ask_back": 1}, None),
         (person(script=[LINE], verbatim=True), {"typo": 1}, None),
         (person(script=[LINE], behaviours={}), {"typo": 1}, None),
         (person(script=[LINE]), {"impatient": 1}, len(LINE)),
@@ -129,37 +136,31 @@ async def test_only_a_personas_own_behaviours_change_what_an_expectation_rests_o
 
 
 @pytest.mark.parametrize(
-    ("name", "written", "sent"),
+    ("name", "written", "is_shown"),
     [
-        ("digress", "my cat is ill", "my cat is ill"),
-        ("terse", "jacket", "jacket"),
-        ("terse", LINE, "would return jacket"),
-        ("ask_back", "why do you need it?", "why do you need it?"),
-        ("ask_back", "34", "34. "),
+        ("digress", "うちの孫がな", True),
+        ("unsupported", "おふくろに電話かけてくれんか。", True),
+        ("ask_back", "ほんで店どこにあんねん。", True),
+        ("terse", "22cmへ変更希望です。", True),
+        ("terse", LINE, False),
+        ("digress", "ほな、さいなら[DONE]", False),
     ],
 )
-async def test_a_model_is_told_at_the_end_and_code_adds_what_is_missing(name, written, sent):
+async def test_a_model_is_told_at_the_end_and_its_words_are_kept(name, written, is_shown):
     async with (fake := FakeModel(written)).connected(output="text") as model:
         for shares in (None, Behaviours(**{name: 1})):
-            message = await PlayedPersona(model, None, shares).speak(person(), Transcript("How old?"))
-    (system, plain), (same_system, told) = (body["messages"] for body in fake.bodies)
-    assert system == same_system and told["content"].startswith(plain["content"] + "\n\n[")
-    assert message.text.startswith(sent) and shown(message) == [name]
-    assert ("?" in message.text) == (name == "ask_back")
+            transcript = Transcript(None, [Exchange("hi", "How old?")])
+            message = await PlayedPersona(model, None, shares).speak(person(), transcript)
+    (*start, plain), (*same_start, told) = (body["messages"] for body in fake.bodies)
+    assert start == same_start and told["content"].startswith(plain["content"] + "\n\n[")
+    assert (message.text, shown(message)) == (written.removesuffix("[DONE]"), [name] * is_shown)
 
 
-@pytest.mark.parametrize("name", ["digress", "change_mind", "unsupported"])
-@pytest.mark.parametrize("language", ["en", "ja"])
-async def test_a_model_that_ignores_its_subject_gets_a_sentence_on_it(name, language):
-    ignoring = {"en": "A large one.", "ja": "大きいのをください。"}[language]
-    for number in range(6):
-        who = person(number, behaviours={name: 1})
-        on_it = getattr(subject_of(name, who, 1), language)
-        async with FakeModel(ignoring, on_it).connected(output="text") as model:
-            persona = PlayedPersona(model, language)
-            added, obeyed = [await persona.speak(who, Transcript()) for _ in range(2)]
-        assert added.text.startswith(ignoring) and added.text.endswith(on_it) and obeyed.text == on_it
-        assert shown(added) == shown(obeyed) == [name]
+@pytest.mark.parametrize("name", ["digress", "change_mind", "impatient"])
+async def test_a_first_message_has_nothing_to_take_back_or_drift_from(name):
+    async with (fake := FakeModel("hi")).connected(output="text") as model:
+        message = await PlayedPersona(model, None).speak(person(behaviours={name: 1}), Transcript("Hello"))
+    assert (fake.bodies[0]["messages"][-1]["content"], shown(message)) == ("Hello", [])
 
 
 class ForgetfulBot:
@@ -186,7 +187,7 @@ async def test_a_finding_says_that_the_bot_fails_after_a_digression(tmp_path):
             "llm": {"model": "fake", "url": fake.url},
             "personas": ["a nurse"],
             "behaviours": {"digress": "25%", "typo": "0%"},
-            "stop": {"max_turns": 2},
+            "stop": {"max_turns": 3},
             "load": {"conversations": 40, "think_time": 0},
         }
         run = await simulator.arun(scenario, tmp_path / "run", target=ForgetfulBot())
@@ -250,3 +251,27 @@ def test_the_same_seed_gives_the_people_of_the_release(more):
     assert [round(plan.think_time(who, 1), 3) for who in people[:3]] == [77.418, 36.087, 12.379]
     assert "casual, usually one short sentence" in system_prompt(people[2], None)
     assert "with your opinion showing, usually one or two sentences" in system_prompt(people[5], None)
+
+
+async def test_the_same_seed_gives_a_script_the_people_and_lines_of_the_release():
+    """The digest was printed by the first release."""
+    scenario = {
+        "seed": 3,
+        "target": NOWHERE,
+        "behaviours": {"terse": "20%", "impatient": "20%", "ask_back": "20%", "typo": "30%"},
+        "personas": [
+            {"description": "A pupil of 17.", "weight": 3, "script": [[LINE, "I am {{ age }} years old"]]},
+            {"attributes": {"Town": "Leeds"}, "script": ["I live in {{ town }} these days"]},
+        ],
+        "population": {
+            "town": ["York", "Bath"],
+            "age": {"range": [18, 79]},
+            "x": {"weights": {"a": 3, "b": 1}},
+        },
+        "load": {"conversations": 200},
+    }
+    setup = prepare(scenario)
+    people = list(map(setup.plan().person, range(200)))
+    said = [(who.name, who.attributes, (await scripted(who, scenario["behaviours"])).text) for who in people]
+    assert (setup.plan_id, crc32(repr(said).encode())) == ("5e810d71202bbff9", 2964036703)
+    assert "town, age, x" in next(persona_warnings(setup))

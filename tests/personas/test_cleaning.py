@@ -6,17 +6,13 @@ from pathlib import Path
 import pytest
 
 from simulator.personas.cleaning import clean
-from simulator.personas.doubts import out_of_character_at
+from simulator.personas.doubts import is_out_of_character
 
 NAMES = ["Ken", "Yumi", "Taro", "Hana", "田中"]
 RECORDED = [
     json.loads(line)
     for line in (Path(__file__).parents[1] / "data/persona-outputs.jsonl").read_text("utf-8").splitlines()
 ]
-
-
-def discusses_instructions(text):
-    return out_of_character_at(text) is not None
 
 
 def cleaned(row):
@@ -32,7 +28,7 @@ def test_recorded_outputs_lose_their_wrapping():
     # What is in doubt is asked for again.
     texts = [result.text for result in results if not result.doubtful]
     assert len(results) == 245 and len(texts) >= 240
-    assert [text for text in texts if leftover.search(text) or discusses_instructions(text)] == []
+    assert [text for text in texts if leftover.search(text) or is_out_of_character(text)] == []
     # JSON with no message in it, a line for the bot, nothing but an action, and half a sentence.
     assert texts.count("") <= 4
 
@@ -116,7 +112,7 @@ def test_wrapping_is_removed(raw, message):
 )
 def test_ordinary_text_survives(text):
     assert clean(text, NAMES) == (text, None, False)
-    assert not discusses_instructions(text)
+    assert not is_out_of_character(text)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +184,7 @@ def test_a_cut_off_message_ends_at_its_last_whole_sentence():
     ],
 )
 def test_talk_of_its_own_instructions(text, discusses):
-    assert discusses_instructions(text) is discusses
+    assert is_out_of_character(text) is discusses
 
 
 def is_linear(read, make_text):
@@ -218,6 +214,6 @@ def test_the_linearity_check_finds_a_quadratic_pattern():
 def test_cleaning_takes_linear_time(piece, start, end):
     def read(text):
         clean(text, NAMES, truncated=True)
-        discusses_instructions(text)
+        is_out_of_character(text)
 
     assert is_linear(read, lambda length: start + piece * (length // len(piece)) + end)

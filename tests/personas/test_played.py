@@ -5,7 +5,6 @@ import pytest
 from aiohttp import web
 
 from simulator.errors import ModelError, RunError
-from simulator.personas.farewells import only_pleasantries_left
 from simulator.personas.played import PlayedPersona
 from simulator.personas.prompt import INSTRUCTIONS, OPENING_CUE, REMINDER, system_prompt
 from simulator.protocols import Exchange, Message, Person, Transcript
@@ -32,7 +31,7 @@ async def test_one_call_with_roles_swapped_and_no_extra_parameters():
     assert body.keys() == {"model", "messages"}
     assert [(message["role"], message["content"]) for message in body["messages"][1:]] == [
         ("user", "Welcome!"),
-        ("assistant", "hi"),
+        ("assistant", "<say>hi</say>"),
         ("user", "How old are you?"),
     ]
     assert (transcript.spent.tokens, transcript.spent.calls) == (40, 1)
@@ -58,19 +57,39 @@ async def test_asking_again_is_bounded():
     assert len(server.bodies) == 3
 
 
+@pytest.mark.parametrize("prompt", [None, "Be a customer. End with [DONE]."])
 @pytest.mark.parametrize(
-    ("goal", "answer", "message"),
+    ("answer", "message"),
     [
-        ("Get a refund", "Thanks! [DONE]", Message("Thanks!", "persona_done")),
-        ("Get a refund", "[GAVE_UP]", Message("", "persona_gave_up")),
-        (None, "Thanks! [DONE]", Message("Thanks!")),
+        ("<done>Thanks!</done>", Message("Thanks!", "persona_done")),
+        ("<gave_up>もういいって</gave_up>", Message("もういいって", "persona_gave_up")),
+        ("<done></done>", Message("", "persona_done")),
+        ("<say>Thanks!</say> [DONE]", Message("Thanks!", "persona_done")),
+        ("Thanks! [DONE]", Message("Thanks!", "persona_done")),
+        ("<say>Thanks!</say><done>", Message("Thanks!", "persona_done")),
+        ("<say><done>Thanks!</done></say>", Message("Thanks!", "persona_done")),
+        ("[GAVE_UP]", Message("", "persona_gave_up")),
+        ("<say>a < b</say>", Message("a < b")),
     ],
 )
-async def test_only_a_persona_with_a_goal_leaves_by_marker(goal, answer, message):
-    server = FakeModel(answer)
-    assert await speak(server, person(goal=goal)) == message
-    (body,) = server.bodies
-    assert ("[DONE]" in body["messages"][0]["content"]) is bool(goal)
+async def test_a_person_with_no_goal_leaves_in_plain_text(prompt, answer, message):
+    assert (
+        await speak(FakeModel(answer), None, Transcript(None, [Exchange("a", "b")]), prompt=prompt) == message
+    )
+
+
+@pytest.mark.parametrize(
+    ("answers", "calls"),
+    [
+        (["<say>My mug broke.</say> Wait, I'm playing a customer here…"], 1),
+        (["Let me think.\n<say>My mug broke.</say>\nOr: <say>It broke.</say>"], 1),
+        (["My mug broke.\nWait, I'm playing a customer here…", "<say>My mug broke.</say>"], 2),
+    ],
+)
+async def test_a_note_in_any_words_is_left_outside_the_frame(answers, calls):
+    message = await speak(server := FakeModel(*answers))
+    assert (message.text, len(server.bodies)) == ("My mug broke.", calls)
+    assert [tag.value for tag in message.tags] == answers[:1]
 
 
 async def test_the_models_failures_are_raised():
@@ -79,39 +98,6 @@ async def test_the_models_failures_are_raised():
         await speak(FakeModel(overflow))
     with pytest.raises(RunError, match="refused the key"):
         await speak(FakeModel(web.Response(status=401)))
-
-
-async def test_farewells_from_both_sides_end_without_a_call():
-    server = FakeModel("bye again")
-    transcript = Transcript(None, [Exchange("ok, bye", "Goodbye!")])
-    assert await speak(server, transcript=transcript) == Message("", "persona_done")
-    assert server.bodies == []
-
-
-@pytest.mark.parametrize(
-    ("exchanges", "over"),
-    [
-        ([("Thanks, goodbye!", "Have a great day!")], True),
-        ([("Bye!", "Goodbye! Please come again.")], True),
-        ([("では、失礼します。", "ありがとうございました。さようなら。")], True),
-        ([("ほなまたな！", "またね！")], True),
-        ([("Thank you!", "You're welcome!"), ("Thanks again", "My pleasure.")], True),
-        ([("ありがとう", "こちらこそ。"), ("ありがとうございました", "どういたしまして。")], True),
-        ([("Thank you!", "You're welcome!")], False),
-        ([("ほなまたな！", "ご職業を教えてください。")], False),
-        ([("Goodbye.", "Before you say goodbye, how old are you?")], False),
-        ([("Bye", "Bye! Anything else?")], False),
-        ([("34", "Goodbye!")], False),
-        ([("おやすみの日はよく行きます", "おやすみの日にご利用なんですね。")], False),
-        ([("Thanks", "Thanks! Now rate the price from 1 to 5.")] * 2, False),
-        ([("I take care of my mother", "Take care!")], False),
-        ([("Thanks, a nurse", "Thank you. Your age?"), ("Thanks", "Thank you! And your town?")], False),
-        ([("ありがとう", "ありがとうございます。ご年齢は何歳ですか。")] * 2, False),
-        ([("Thanks, I am a nurse", "Thank you. Next, your town.")] * 2, False),
-    ],
-)
-def test_farewells(exchanges, over):
-    assert only_pleasantries_left([Exchange(*pair) for pair in exchanges]) is over
 
 
 def test_the_prompt_says_who_and_begins_alike_for_all():
@@ -131,15 +117,13 @@ def test_our_own_words_stay_within_200_tokens():
         assert len(re.findall(r"\w+|[^\w ]", ours)) <= 180
 
 
-def test_manner_follows_the_seed_and_never_contradicts():
+def test_manner_follows_the_seed_and_yields_to_the_description():
     def prompts(seed=0, **spec):
         return [system_prompt(person(number, seed, **spec), None) for number in range(200)]
 
     assert prompts() == prompts() != prompts(seed=1)
     assert len(set(prompts())) > 30
-    for description in ("Terse and tired.", "忙しくて返事は短い。", "Rambles on."):
-        assert len(set(prompts(description=description))) == 1
-    assert not any("friendly" in prompt for prompt in prompts(description="An angry customer."))
+    assert all("as described, or else" in prompt for prompt in prompts())
 
 
 async def test_a_prompt_of_ones_own():
@@ -151,7 +135,9 @@ async def test_a_prompt_of_ones_own():
         output="auto",
         prompt="{{ name }} of {{ home town }}: {{ description }} In {{ language }}.",
     )
-    assert server.bodies[0]["messages"][0]["content"] == "Ken of 堺: A nurse on nights. In Japanese (日本語)."
+    assert server.bodies[0]["messages"][0]["content"].startswith(
+        "Ken of 堺: A nurse on nights. In Japanese (日本語).\n"
+    )
     bare = system_prompt(who, None, "Be a customer.")
     assert bare.startswith("Be a customer.") and "A nurse on nights." in bare and INSTRUCTIONS not in bare
 

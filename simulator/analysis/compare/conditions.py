@@ -26,12 +26,11 @@ class Conditions:
         played = [persona for persona in personas if not persona.get("script")]
         lengths = frozenset(len(p["script"]) + bool(p.get("opening")) for p in personas if p.get("script"))
         most_turns = 1 if settings.single_turn else stop.max_turns
-        own_prompt = bool(played and scenario.llm and scenario.llm.prompt)
         endings = {
             "stop_phrase": (frozenset(stop.phrases), frozenset(stop.patterns)),
             "loop": stop.repeats,
             "persona_done": bool(played),
-            "persona_gave_up": (bool(played), own_prompt or any(p.get("goal") for p in played)),
+            "persona_gave_up": bool(played),
             "script_end": frozenset(length for length in lengths if length <= most_turns),
             "max_turns": most_turns if played or max(lengths, default=0) > most_turns else None,
         }
