@@ -33,7 +33,7 @@ class Behaviours(Section):
     terse: Share = 0.0
     """Only a few words."""
     typo: Share = 0.0
-    """A typing mistake; in Japanese, a wrong conversion or a stray kana."""
+    """A typing mistake; in Japanese, one of romaji or flick input."""
     digress: Share = 0.0
     """Talks about something else. It needs a model."""
     ask_back: Share = 0.0
