@@ -1,6 +1,7 @@
 """The benchmarks. Each docstring gives its method; `measure` says how any one run is taken."""
 
 from benchmarks.accuracy import main_timing, timing
+from benchmarks.capacity import capacity, capacity_answers, capacity_sockets
 from benchmarks.cpu import chatflow, cpu, main_job
 from benchmarks.memory import hundred_thousand, live, scale
 from benchmarks.outputs import outputs
@@ -19,5 +20,8 @@ _ALL = (
     uploads,
     watching,
     outputs,
+    capacity,
+    capacity_sockets,
+    capacity_answers,
 )
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _ALL}

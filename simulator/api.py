@@ -10,7 +10,7 @@ from simulator.jobs.resume import resume_run
 from simulator.jobs.run import run_scenario
 from simulator.jobs.snapshot import open_run_or_snapshot
 from simulator.protocols import Persona, Target
-from simulator.runner.executor import RunOptions
+from simulator.runner.executor import RunOptions, Workers
 from simulator.runner.setup import CustomObjects
 from simulator.scenario.loading import ScenarioSource
 from simulator.scenario.model import DEFAULT_TARGET
@@ -28,7 +28,7 @@ async def arun(
     changes: Sequence[str] = (),
     target: Targets = None,
     persona: Persona | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
     dask: str | None = None,
     prometheus: int | None = None,
     otel: bool = False,
@@ -56,7 +56,7 @@ def run(
     changes: Sequence[str] = (),
     target: Targets = None,
     persona: Persona | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
     dask: str | None = None,
     prometheus: int | None = None,
     otel: bool = False,
@@ -86,7 +86,7 @@ async def aresume(
     retry: str | Sequence[str] = (),
     target: Targets = None,
     persona: Persona | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
     dask: str | None = None,
     prometheus: int | None = None,
     otel: bool = False,
@@ -111,7 +111,7 @@ def resume(
     retry: str | Sequence[str] = (),
     target: Targets = None,
     persona: Persona | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
     dask: str | None = None,
     prometheus: int | None = None,
     otel: bool = False,

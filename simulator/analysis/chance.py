@@ -1,6 +1,7 @@
 """Exact tests of whether something is more common than chance allows."""
 
 import math
+from collections.abc import Iterable
 
 
 def log_p_value(both: int, affected: int, having: int, total: int) -> float:
@@ -24,6 +25,21 @@ def fisher_p(first: tuple[int, int], second: tuple[int, int]) -> float:
     """Twice the smaller tail. Each group is its number of events and its size."""
     events, total = first[0] + second[0], first[1] + second[1]
     return min(1.0, 2 * math.exp(min(log_p_value(*group, events, total) for group in (first, second))))
+
+
+def stratified_p(groups: Iterable[tuple[tuple[int, int], tuple[int, int]]]) -> float:
+    """Fisher's test, added up over pairs of groups: the chance of so few events in the second of each."""
+    # Imported here, as most runs can do without it.
+    import numpy as np
+
+    chances, seen = np.ones(1), 0
+    for (first, having), (second, others) in groups:
+        events, total = first + second, having + others
+        counts = range(max(events - having, 0), min(events, others) + 1)
+        logs = [_log_choose(others, n) + _log_choose(having, events - n) for n in counts]
+        chances = np.convolve(chances, np.exp(np.array(logs) - _log_choose(total, events)))
+        seen += second - counts.start
+    return float(chances[: seen + 1].sum())
 
 
 def log_binomial_tail(count: int, total: int, share: float) -> float:

@@ -4,6 +4,7 @@ To add a section, give `Summary` or `TargetFigures` a field, and fill it in `ana
 needs a default, so that the summary of an older run still loads.
 """
 
+from collections.abc import Sequence
 from typing import Self
 
 import msgspec
@@ -171,6 +172,7 @@ class HeadlineFigures(Struct, kw_only=True):
     dropped_rate: float | None
     node_error_rate: float | None = None
     no_answer_rate: float | None = None
+    goodput: float | None = None
     ttft_ms: Distribution
     latency_ms: Distribution
     queue_ms: Distribution
@@ -233,12 +235,41 @@ class CapacityStep(Struct, kw_only=True):
     cancelled_requests: int = 0
     canned_rate: float | None = None
     too_few: bool = False  # nothing missed, but it had too few samples to hold
+    brief: bool = False  # it only helped to aim the next
+    seconds: float | None = None  # that were measured
+    # The two sides of `passed`. `right` is true where the answers were no worse than at lower loads.
+    fast: bool | None = None
+    right: bool | None = None
+    worse_in: str | None = None
+    faults: dict[str, float] = {}
+    compared: float | None = None  # the share of its replies that have their like at a lower load
+    cached_rate: float | None = None
+    goodput: float | None = None
+    events_per_second: float | None = None
 
 
-def limiting_step(steps: list[CapacityStep]) -> CapacityStep | None:
-    """The lowest one above all that held."""
-    held = max((step.concurrency for step in steps if step.passed), default=0)
-    return min((s for s in steps if s.concurrency > held), key=lambda step: step.concurrency, default=None)
+def deciding_steps(steps: Sequence[CapacityStep]) -> list[CapacityStep]:
+    """One for each load, the lowest first: its last full step, or else its last brief one."""
+    last = {step.concurrency: step for step in sorted(steps, key=lambda step: not step.brief)}
+    return sorted(last.values(), key=lambda step: step.concurrency)
+
+
+def held_step(steps: Sequence[CapacityStep], *, brief_too: bool = False) -> CapacityStep | None:
+    """The highest that held, under the lowest that failed."""
+    best = None
+    for step in deciding_steps(steps):
+        if brief_too or not step.brief:
+            if step.passed is False:
+                break
+            best = step if step.passed else best
+    return best
+
+
+def limiting_step(steps: Sequence[CapacityStep]) -> CapacityStep | None:
+    """The lowest one above the one that held. A brief one only where the search got no further."""
+    held = best.concurrency if (best := held_step(steps)) else 0
+    above = (step for step in deciding_steps(steps) if step.concurrency > held and not step.passed)
+    return min(above, key=lambda step: (step.brief, step.passed is None and step.too_few), default=None)
 
 
 class CapacityResult(Struct, kw_only=True):
@@ -250,10 +281,13 @@ class CapacityResult(Struct, kw_only=True):
     steps: list[CapacityStep]
     warnings: list[RunWarning] = []  # about the whole search
     queue: Queue | None = None  # None if no step made requests wait
+    # Where the answers set the capacity: how far the bot stays fast, and whether it may go further.
+    fast_up_to: int | None = None
+    fast_is_floor: bool = False
 
     @property
     def best_step(self) -> CapacityStep | None:
-        return next((step for step in self.steps if step.concurrency == self.capacity), None)
+        return next((step for step in deciding_steps(self.steps) if step.concurrency == self.capacity), None)
 
 
 class Comparison(Struct):

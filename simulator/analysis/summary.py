@@ -9,6 +9,7 @@ from simulator.analysis.figures import target as figures
 from simulator.analysis.figures.canned import reply_marks
 from simulator.analysis.figures.diversity import diversity_figures
 from simulator.analysis.figures.errors import commonest_errors, is_dify
+from simulator.analysis.figures.faults import goodput, with_faults
 from simulator.analysis.figures.judged import judged_figures
 from simulator.analysis.figures.labelled import labelled
 from simulator.analysis.figures.outages import outage_warnings
@@ -37,7 +38,7 @@ from simulator.store.run import Run
 
 def summarise(run: Run) -> Summary:
     manifest, scenario = run.manifest, run.scenario
-    conversations, turns = run.scan("conversations"), requests_of(run)
+    conversations, turns = run.scan("conversations"), with_faults(run, requests_of(run))
     # A capacity search passes its thresholds on some steps and misses them on others by design.
     rules = [] if manifest.capacity else thresholds_of(scenario)
     targets, thresholds, warnings, reasons = {}, [], [], {}
@@ -120,6 +121,7 @@ def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
     headline = figures.headline_figures(rows, load.block if alternated else None)
     headline.judge, headline.judge_counts = judged.rates, judged.counts
     headline.node_error_rate = node_error_rate(run, target)
+    headline.goodput = goodput(rows, thresholds_of(run.scenario), headline.seconds)
     headline.answers = answer_figures(run, target)
     personas = figures.by_persona(rows)
     for persona in personas:

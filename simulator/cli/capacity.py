@@ -26,7 +26,7 @@ def capacity(
     lowest: Annotated[int, typer.Option("--min", metavar="N", help="The first concurrency to try.")] = 1,
     highest: Annotated[int, typer.Option("--max", metavar="N", help="The highest to try.")] = 1000,
     step_duration: Annotated[
-        str, typer.Option(metavar="D", help="How long each step is measured, after its warm-up.")
+        str, typer.Option(metavar="D", help="How long a full step is measured, after its warm-up.")
     ] = "30s",
     out: Out = None,
     as_json: AsJson = False,
@@ -60,7 +60,7 @@ def capacity(
             seconds,
             out,
             parse_changes(changes),
-            RunOptions(workers, dask, outputs, prometheus, otel),
+            RunOptions("auto" if workers is None else workers, dask, outputs, prometheus, otel),
             lambda step: view.say(step_line(step)),
         )
     )

@@ -1,7 +1,7 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,7 +17,14 @@ Changes = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a scenario key, such as load.concurrency=50."),
 ]
-Workers = Annotated[int | None, typer.Option(metavar="N", help="Spread the run over N processes.")]
+Workers = Annotated[
+    Any,
+    typer.Option(
+        metavar="N|auto",
+        parser=lambda text: int(text) if text.isdecimal() else text,
+        help="Spread the run over N processes, or over as many as its load needs.",
+    ),
+]
 Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the run over a Dask cluster.")]
 Prometheus = Annotated[
     int | None, typer.Option(metavar="PORT", help="Serve live figures at http://127.0.0.1:PORT/metrics.")

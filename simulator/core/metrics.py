@@ -17,6 +17,8 @@ Kind = Literal["ms", "share", "number", "money"]
 LOWER, NEITHER, HIGHER = -1, 0, 1
 QUANTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99}
 STATISTICS = (*QUANTILES, "mean", "min", "max")
+# With no threshold on speed, 95% of the replies should begin within this time.
+DEFAULT_WAIT_MS = 10_000
 
 
 class Use(Flag):
@@ -112,6 +114,8 @@ FIGURES = {figure.name: figure for figure in (
            english("The number of requests, failed and resent ones included.")),
     Metric("requests_per_second", "number", HIGHER, _RUN, english("Requests a second"),
            english("How many requests were sent to the bot in a second, on average.")),
+    Metric("goodput", "number", HIGHER, _RUN, english("Good replies a second"),
+           english("How many replies in a second came within the time limit, and were not found wrong.")),
     Metric("tokens_per_second", "number", HIGHER, _RUN, english("Tokens a second"),
            english("How many tokens the bot wrote in a second, on average.")),
     Metric("bot_tokens", "number", LOWER, _RUN, english("Bot tokens"),
@@ -130,13 +134,13 @@ FIGURES = {figure.name: figure for figure in (
     Metric("judge", "share", HIGHER, Use.THRESHOLDS | Use.COMPARE, english("Pass rate (model-judged)"),
            english("The share of conversations that meet this criterion, as a model judged them."),
            "criteria"),
-    Metric("answers.right", "share", HIGHER, Use.THRESHOLDS | Use.COMPARE, english("Right answers"),
+    Metric("answers.right", "share", HIGHER, _COMPARED, english("Right answers"),
            english("The share of askings that got the expected answer."), topic=english("right answers")),
     Metric("answers.always_right", "share", HIGHER, Use.THRESHOLDS, english("Right every time"),
            english("The share of questions that were answered right in every asking.")),
-    Metric("answers.wrong", "share", LOWER, Use.THRESHOLDS, english("Wrong answers"),
+    Metric("answers.wrong", "share", LOWER, _RUN, english("Wrong answers"),
            english("The share of askings that got a wrong answer.")),
-    Metric("answers.no_answer", "share", LOWER, Use.THRESHOLDS, english("Missing answers"),
+    Metric("answers.no_answer", "share", LOWER, _RUN, english("Missing answers"),
            english("The share of askings at which the bot said that it has no answer, but should have one.")),
     Metric("answers.unchecked", "share", LOWER, Use.THRESHOLDS, english("Unchecked answers"),
            english("The share of askings that nothing could grade, or that got no reply.")),
@@ -182,6 +186,7 @@ _OF_THE_WHOLE_RUN = (
     "coverage",
     "diversity",
     "findings",
+    "goodput",
     "node_error_rate",
     "realism",
     "requests_per_second",
@@ -196,6 +201,15 @@ _ONE_FINDING = Metric(
     english("The findings of one kind or id."),
 )
 SCOPES = ("nodes", "personas")
+
+# What rules can find wrong with one reply, the worst first.
+FAULTS = {
+    "cross_talk": english("Another person's data"),
+    "no_answer": english("No answer"),
+    "wrong": english("Wrong answer"),
+    "cut_off": english("Cut off"),
+    "empty_search": english("Search found nothing"),
+}
 
 ENDINGS = {
     "stop_phrase": Ending(english("Reached the closing phrase"), HIGHER, english("reaching the stop phrase")),

@@ -17,7 +17,7 @@ from simulator.engine.closing import close
 from simulator.engine.expectations import Expectations
 from simulator.engine.late import add_late_events, usd_of
 from simulator.engine.masking import mask_keys
-from simulator.engine.state import WorkerState
+from simulator.engine.state import ENOUGH, WorkerState
 from simulator.engine.uploads import upload
 from simulator.errors import BotError, BudgetSpent, DoppelsimError, LocalShortage, ModelError, RunError
 from simulator.protocols import (
@@ -87,7 +87,7 @@ class ConversationRunner:
         try:
             row.termination = await self._take_turns(due)
         except asyncio.CancelledError:
-            row.termination = "budget" if state.calls_may_finish else "cancelled"
+            row.termination = "budget" if state.calls_may_finish and state.halted != ENOUGH else "cancelled"
             raise
         except BudgetSpent as error:
             row.termination = "budget"
@@ -123,8 +123,8 @@ class ConversationRunner:
                 message,
                 *await self._send_with_retries(session, message, due, clock.now() - writing_from),
             )
-            if ending:
-                return ending
+            if ending or state.halted == ENOUGH:
+                return ending or "cancelled"
             if state.admission and await state.admission.next_turn(self, row.turns):
                 # This wait is the budget's, so it is not counted as `late_ms`.
                 due = max(due, clock.now())

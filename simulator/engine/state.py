@@ -41,6 +41,11 @@ class Halt(NamedTuple):
     detail: str | None = None
 
 
+# For a step of `capacity` that has shown enough. The bot must be idle when the next one begins.
+ENOUGH = Halt("finished")
+GENTLE = ("budget", ENOUGH.status)
+
+
 class WorkerUpdate(msgspec.Struct):
     """A worker's state, and its events since the update before."""
 
@@ -87,8 +92,8 @@ class WorkerState:
         self.closing: set[asyncio.Future[Any]] = set()
 
     def halt(self, status: Status, detail: str | None = None) -> None:
-        """The first reason is kept. Only a spent budget waits for the calls that are already paid for."""
-        self.calls_may_finish = status == "budget" and (self.calls_may_finish or not self.halted)
+        """The first reason is kept. Only a gentle one waits for the calls that are already paid for."""
+        self.calls_may_finish = status in GENTLE and (self.calls_may_finish or not self.halted)
         self.halted = self.halted or Halt(status, detail)
         self.changed.set()
 

@@ -6,9 +6,10 @@ from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.events import ConversationEnded, LoadSampled, Subscription
 from simulator.core.records import Spend
 from simulator.core.timing import clock
-from simulator.engine.state import Halt, WorkerUpdate
+from simulator.engine.state import ENOUGH, Halt, WorkerUpdate
 from simulator.outputs.stream import EventStream
 from simulator.runner.abort import AbortRules
+from simulator.runner.step_watch import StepWatch
 from simulator.runner.worker import WorkerCommand
 from simulator.scenario.model import LoadSettings
 from simulator.store.folder import Status
@@ -17,20 +18,24 @@ _SAMPLE_INTERVAL = 0.25
 
 
 class Monitor:
-    def __init__(self, load: LoadSettings, stream: EventStream) -> None:
+    def __init__(self, load: LoadSettings, stream: EventStream, watch: StepWatch | None = None) -> None:
         self.halted: Halt | None = None
         self.endings: Counter[str] = Counter()
         # How many conversations finished after each number of turns.
         self.lengths: Counter[int] = Counter()
         self.lost_worker = False
-        self._stream = stream
+        self._stream, self._watch = stream, watch
         self._abort_rules = AbortRules(load.abort_when)
         # What the workers have to send.
         self.subscription = Subscription.union(
-            Subscription.to(ConversationEnded), self._abort_rules.subscription, stream.subscription
+            Subscription.to(ConversationEnded),
+            self._abort_rules.subscription,
+            stream.subscription,
+            watch.subscription if watch else Subscription(),
         )
         # Not every halt stops the other workers: each spends its own part of the budget.
         self._stop_all: Halt | None = None
+        self._enough: Halt | None = None
         self._latest: dict[int, WorkerUpdate] = {}
         self._sampled_at = 0.0
 
@@ -45,7 +50,7 @@ class Monitor:
 
     def command_for(self, worker: int) -> WorkerCommand:
         elsewhere = sum(update.in_flight for update in self._latest.values() if update.worker != worker)
-        return WorkerCommand(self._stop_all, elsewhere)
+        return WorkerCommand(self._stop_all or self._enough, elsewhere)
 
     def receive(self, update: WorkerUpdate) -> WorkerCommand:
         self._latest[update.worker] = update
@@ -53,7 +58,9 @@ class Monitor:
         self.endings.update(row.termination for row in ended)
         self.lengths.update(row.turns for row in ended if row.termination in NATURAL_ENDINGS)
         self._stream.publish(update.events)
-        if update.halt:
+        if self._watch and self._watch.is_over(update):
+            self._enough = ENOUGH
+        if update.halt and update.halt != ENOUGH:
             self.halt(*update.halt)
         if not self.halted and (reason := self._abort_rules.check(update.events)):
             self.halt("aborted", reason)

@@ -24,6 +24,8 @@ from simulator.runner.forecast import forecast_of, workers_covered
 from simulator.runner.monitor import Monitor
 from simulator.runner.reference import keep_reference
 from simulator.runner.setup import Setup, persona_file_of
+from simulator.runner.sizing import Traffic, planned_traffic, workers_for
+from simulator.runner.step_watch import StepWatch
 from simulator.runner.targets import preflight, setup_warnings
 from simulator.runner.worker import WorkerTask
 from simulator.scenario.secrets import without_secrets
@@ -57,12 +59,18 @@ class SegmentRunner:
         if self._monitor:
             self._monitor.halt("interrupted")
 
-    async def run(self, setup: Setup, shard: Shard) -> Halt | None:
-        """Runs one segment, and returns why it stopped early or cannot be trusted."""
+    async def run(
+        self, setup: Setup, shard: Shard, watch: StepWatch | None = None, traffic: Traffic | None = None
+    ) -> Halt | None:
+        """Runs one segment, and returns why it stopped early or cannot be trusted.
+
+        `traffic` is what an earlier segment leads one to expect.
+        """
         load, manifest, planned = setup.scenario.load, self.manifest, setup.plan().conversations
         slots = Schedule(load, manifest.targets, planned, shard).slots
         # Each worker needs at least one slot, and one of the model's concurrent calls.
-        limits = (self.executor.most_workers, slots, setup.llm.concurrency if setup.llm else None)
+        needed = self.executor.is_auto and workers_for(setup, traffic or planned_traffic(setup))
+        limits = (self.executor.most_workers, needed, slots, setup.llm.concurrency if setup.llm else None)
         wanted, forecast = min(filter(None, limits)), forecast_of(setup, manifest.segments, self.lengths)
         workers = workers_covered(Budget(setup.scenario.budget, manifest.spent), forecast, wanted)
         if workers < wanted:
@@ -73,7 +81,7 @@ class SegmentRunner:
                     workers=workers,
                 )
             )
-        monitor = self._monitor = Monitor(load, self.stream)
+        monitor = self._monitor = Monitor(load, self.stream, watch)
         prefix = f"sim-{secrets.token_hex(4)}"
         shard = replace(shard, workers=workers, segment=len(manifest.segments))
         task = WorkerTask(setup, shard, self.facts, prefix, manifest.spent, monitor.subscription, forecast)

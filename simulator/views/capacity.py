@@ -6,18 +6,20 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from simulator.analysis.model import CapacityResult, CapacityStep, limiting_step
-from simulator.core.language import tr, translate
+from simulator.analysis.model import CapacityResult, CapacityStep, deciding_steps, limiting_step
+from simulator.core.language import tr, tr_plural, translate
+from simulator.core.metrics import FAULTS
 from simulator.views.limits import limit_sentence
 from simulator.views.names import ending_with_code, listed, sentences, warning_text
 from simulator.views.text import number, percent, plain_table, safe
 
-_BAR_CELLS = 12
+_BAR_CELLS, _MANY_CACHED = 12, 0.25
 _STYLES = {True: "green", False: "red", None: "yellow"}
 
 
 def step_result(step: CapacityStep) -> str:
-    return {True: tr("holds"), False: tr("fails"), None: tr("unsure")}[step.passed]
+    result = {True: tr("holds"), False: tr("fails"), None: tr("unsure")}[step.passed]
+    return tr("{result} (brief)", result=result) if step.brief else result
 
 
 def step_line(step: CapacityStep) -> str:
@@ -27,12 +29,46 @@ def step_line(step: CapacityStep) -> str:
         people=step.concurrency,
         result=step_result(step),
     )
-    return sentences(line, None if step.passed else limit_sentence(step))
+    return sentences(
+        line, None if step.passed or (step.passed is None and step.brief) else limit_sentence(step)
+    )
 
 
 def step_endings(step: CapacityStep) -> str:
     counts = sorted(step.termination_counts.items(), key=lambda item: -item[1])
     return listed(tr("{ending} {n:,}", ending=ending_with_code(cause), n=n) for cause, n in counts if n)
+
+
+def step_faults(step: CapacityStep) -> str:
+    shares = (f"{translate(FAULTS[name])} {percent(share)}" for name, share in step.faults.items())
+    return sentences(
+        tr("{rate} good replies a second.", rate=number(step.goodput)) if step.goodput is not None else None,
+        tr("Of the replies: {faults}.", faults=listed(shares)) if step.faults else None,
+        tr("{share} seem to come from a cache.", share=percent(step.cached_rate))
+        if (step.cached_rate or 0) >= _MANY_CACHED
+        else None,
+    )
+
+
+def fast_but_wrong(result: CapacityResult) -> str:
+    if result.fast_up_to is None:
+        return ""
+    values = {"people": tr_plural("{n:,} person", "{n:,} people", result.fast_up_to), "n": result.capacity}
+    if result.fast_is_floor:
+        return tr("The bot is fast up to at least {people} at once, but right only up to {n:,}.", **values)
+    return tr("The bot is fast up to {people} at once, but right only up to {n:,}.", **values)
+
+
+def answers_sentence(result: CapacityResult) -> str:
+    """Of the step that held. A run from before answers were compared has no `compared`."""
+    if (best := result.best_step) is None or best.compared is None:
+        return ""
+    if best.right:
+        return tr("Up to {n:,}, its answers were no worse than at the lowest load.", n=best.concurrency)
+    return tr(
+        "Whether its answers get worse under load is not known: too few of the messages were also sent "
+        "at a lower load. Use a lower --min, or fewer personas."
+    )
 
 
 def limit_sentences(result: CapacityResult) -> str:
@@ -60,22 +96,22 @@ def queue_sentences(result: CapacityResult) -> str:
 def why_no_capacity(result: CapacityResult) -> str:
     if not result.steps:
         return tr("The search stopped before its first step ended, so nothing is known.")
-    if result.steps[0].passed is None:
+    if (limiting_step(result.steps) or result.steps[0]).passed is not False:
         return tr("No capacity found: the lowest step could not be judged.")
     return tr("No capacity found: the lowest step did not hold.")
 
 
 def print_capacity(result: CapacityResult, screen: Console) -> None:
-    if steps := sorted(result.steps, key=lambda step: step.concurrency):
+    if steps := deciding_steps(result.steps):
         screen.print(_curve(steps, screen.width))
         screen.print()
         screen.print(_details(steps))
         screen.print()
     screen.print(safe(_headline(result), "bold"))
-    if limit := limit_sentences(result):
-        screen.print(safe(limit), soft_wrap=not screen.is_terminal)
-    if queue := queue_sentences(result):
-        screen.print(safe(queue), soft_wrap=not screen.is_terminal)
+    if both := fast_but_wrong(result):
+        screen.print(safe(both, "bold"), soft_wrap=not screen.is_terminal)
+    for text in filter(None, (limit_sentences(result), answers_sentence(result), queue_sentences(result))):
+        screen.print(safe(text), soft_wrap=not screen.is_terminal)
 
 
 def _curve(steps: Sequence[CapacityStep], width: int) -> Table:
@@ -84,7 +120,7 @@ def _curve(steps: Sequence[CapacityStep], width: int) -> Table:
     counts = (tr("people\nat once"), tr("requests\na second"), tr("in\nflight"), tr("failed\nrequests"))
     table = plain_table(*counts, *cancelled, tr("first token\np95 ms"), tr("reply\np95 ms"), left=0)
     # At 80 columns the bar gives up its room, so that no number has to.
-    bar_cells = _BAR_CELLS if width >= 100 else 0 if cancelled else _BAR_CELLS // 2
+    bar_cells = _BAR_CELLS if width >= 100 else 0
     table.add_column(no_wrap=True)
     for step in steps:
         bar = "█" * round(bar_cells * (step.latency_ms.p95 or 0) / slowest)
@@ -109,6 +145,8 @@ def _details(steps: Sequence[CapacityStep]) -> Table:
 
 def _detail_lines(step: CapacityStep) -> Iterator[Text]:
     yield safe(step_endings(step) or "-")
+    if faults := step_faults(step):
+        yield safe(faults)
     for item in step.warnings:
         yield safe(warning_text(item), "yellow")
 

@@ -10,7 +10,7 @@ from simulator.views.text import percent
 
 def limiting_rule(step: CapacityStep) -> Rule | None:
     """The threshold that the step missed or left undecided. A curve can draw its `limit`."""
-    if step.limited_by in (None, "simulator", "canned_replies", "abort_when"):
+    if step.limited_by in (None, "simulator", "answers", "canned_replies", "abort_when"):
         return None
     return parse_rule(step.limited_by or "")
 
@@ -21,6 +21,7 @@ def limit_sentence(step: CapacityStep) -> str:
     if (rule := limiting_rule(step)) is None:
         return {
             "simulator": tr("At {people} the simulator reached its own limit, not the bot's.", people=people),
+            "answers": tr("At {people} the answers got worse.", people=people),
             "canned_replies": tr("At {people} the replies were stuck or canned.", people=people),
             "abort_when": tr("At {people} a rule of `abort_when` stopped the step.", people=people),
         }.get(step.limited_by or "", "")

@@ -136,6 +136,8 @@ def _main_facts(figures: TargetFigures, width: int) -> Iterator[tuple[str, str]]
         yield tr("Judge"), tr("{rates} (model-judged)", rates=listed(rates))
     if figures.requests_per_second:
         parts = [tr("{rate} requests/s", rate=number(figures.requests_per_second))]
+        if figures.goodput is not None:
+            parts.append(tr("{rate} good replies/s", rate=number(figures.goodput)))
         if figures.tokens_per_second:
             parts.append(tr("{rate} tokens/s", rate=number(figures.tokens_per_second)))
         parts.append(tr("up to {peak:,} in flight", peak=figures.peak_in_flight))

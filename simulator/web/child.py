@@ -45,7 +45,7 @@ class JobContext:
     @property
     def options(self) -> RunOptions:
         """With these, the job's page shows the run as it goes."""
-        return RunOptions(outputs=[self.live])
+        return RunOptions("auto", outputs=[self.live])
 
     def report_progress(self, done: int, total: int) -> None:
         """For a job that holds no conversations."""

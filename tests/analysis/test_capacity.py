@@ -5,13 +5,16 @@ from itertools import count
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 from rich.console import Console
 
 from simulator.analysis.capacity.steps import StepJudge
 from simulator.analysis.figures import series
+from simulator.analysis.figures.faults import with_faults
 from simulator.analysis.figures.target import requests_of
 from simulator.analysis.model import CapacityResult
 from simulator.analysis.summary import summarise
+from simulator.core.records import Check, Tag
 from simulator.store.folder import Segment
 from simulator.views.capacity import print_capacity
 from simulator.views.html import render_report
@@ -19,7 +22,9 @@ from tests.support.plain import as_data
 from tests.support.runs import START, conversation, stored_run, turn
 
 TOPICS = ("refunds", "shipping", "sizes", "points", "gifts")
-SORRY = "Sorry, an error occurred."
+SORRY, WAIT = "Sorry, an error occurred.", "Einen Moment, bitte."
+WORDS = "first open your account page then choose this topic and follow each step shown there"
+CHANCE = Random(0)
 
 
 def talks(reply, people=40, turns=3, same_message=False):
@@ -49,12 +54,14 @@ def apology(n, k, message):
 
 @pytest.fixture
 def judged(tmp_path):
-    judge, stages = StepJudge(10), count(1)
+    judge, stages = StepJudge(), count(1)
 
     def step(rows, **scenario):
+        """Each step has twice the load of the one before."""
         stage = next(stages)
-        run = stored_run(tmp_path / str(stage), rows, {"thresholds": ["latency_ms.p50 < 1s"]} | scenario)
-        return judge.judge(run, run.scenario, stage, None)
+        keys = {"thresholds": ["latency_ms.p50 < 1s"], "load": {"concurrency": 2**stage}} | scenario
+        run = stored_run(tmp_path / str(stage), rows, keys)
+        return judge.judge(run, run.scenario, 10)
 
     return step
 
@@ -71,23 +78,79 @@ def test_fixed_answers_that_show_up_only_in_a_larger_sample_are_healthy(judged):
     assert steps[-1].canned_rate > steps[0].canned_rate + 0.5
 
 
-def test_a_bot_that_only_apologises_does_not_hold(judged):
-    step = judged(talks(apology))
-    assert (step.passed, step.limited_by, SORRY in step.detail) == (False, "canned_replies", True)
-    assert judged(talks(apology, turns=1)).passed is None
-    assert judged(talks(apology), stop={"repeats": 0}).passed
+def test_a_bot_that_never_answers_does_not_hold(judged):
+    assert judged(talks(apology)).limited_by == "error_rate < 5%"
+    step = judged(talks(lambda *_: WAIT))
+    assert (step.passed, step.limited_by, WAIT in step.detail) == (False, "canned_replies", True)
+    assert judged(talks(lambda n, k, said: f"{WAIT} 12:00:0{n // 10}", turns=1)).passed is None
+    assert judged(talks(lambda *_: WAIT), stop={"repeats": 0}).passed
 
 
-def test_an_apology_that_gives_the_time_does_not_hold(judged):
-    assert judged(talks(lambda n, k, said: f"{SORRY} 12:00:0{n // 10}", turns=1)).passed is None
+def reworded(n, k, message):
+    return " ".join(CHANCE.sample(WORDS.split(), 9))
 
 
-@pytest.mark.parametrize("shape", [{}, {"turns": 1}, {"turns": 1, "same_message": True}])
-@pytest.mark.parametrize("one_in", [1, 4])
-def test_apologies_that_come_with_load_fail_the_step(judged, shape, one_in):
-    assert judged(talks(answer, **shape)).passed
-    step = judged(talks(lambda n, k, said: answer(n, k, said) if (n + k) % one_in else SORRY, **shape))
-    assert (step.passed, step.limited_by, SORRY in step.detail) == (False, "canned_replies", True)
+@pytest.mark.parametrize(
+    ("under_load", "fields", "sign"),
+    [
+        (lambda n, said: f"『{said}』ですね。ただいま混み合っております", {}, "no_answer"),
+        (
+            lambda n, said: f"„{said}“? {('Einen Moment', 'Bitte warten', 'Gleich wieder da')[n % 3]}",
+            {},
+            "changed",
+        ),
+        (None, {"tags": [Tag(name="finish_reason", value="length")]}, "cut_off"),
+        (None, {"tags": [Tag(name="search", value='{"found": 0}')]}, "empty_search"),
+        (None, {"checks": [Check(check="contains: page", passed=False)]}, "wrong"),
+        (None, {}, None),
+    ],
+)
+def test_a_step_fails_by_what_rose_since_the_lowest_load(judged, under_load, fields, sign):
+    CHANCE.seed(0)
+    assert judged(talks(reworded, people=60)).right is None
+    rows = talks(reworded, people=60)
+    for row in rows[::4]:
+        text = under_load and under_load(row.conversation, row.requests[1].user_message)
+        row.requests[1:] = [
+            replace(one, bot_message=text or one.bot_message, **fields) for one in row.requests[1:2]
+        ]
+    step = judged(rows)
+    assert (step.fast, step.right, step.passed, step.worse_in) == (True, not sign, not sign, sign)
+    assert step.goodput == (15 if sign in ("no_answer", "cut_off", "wrong") else 16.5)
+    assert not sign or step.limited_by == "answers"
+
+
+def test_hard_questions_and_a_cached_miss_are_not_the_loads_doing(judged):
+    def asked(topics, reply, later_ms=100.0):
+        return [
+            conversation(
+                n,
+                [
+                    turn(
+                        at=n,
+                        user_message=topic,
+                        bot_message=reply(topic),
+                        latency_ms=later_ms if n > 4 else 100.0,
+                    )
+                ],
+                persona=topic,
+            )
+            for n, topic in enumerate(topics * 20)
+        ]
+
+    def knowing(*known):
+        return lambda topic: f"All about {topic}." if topic in known else "I don't know."
+
+    assert judged(asked(TOPICS[:3], knowing(*TOPICS[:3]))).passed
+    assert judged(asked(TOPICS, knowing(*TOPICS[:3]))).right
+    cached = judged(asked(TOPICS, knowing(*TOPICS[:2]), later_ms=5.0))
+    assert (cached.passed, cached.cached_rate) == (True, pytest.approx(0.95))
+    assert judged(asked(TOPICS, knowing(*TOPICS[:2]))).worse_in == "no_answer"
+
+
+def test_too_few_people_for_a_goodput_are_no_limit(judged):
+    steps = [judged(talks(answer, people), thresholds=["goodput > 5"]) for people in (10, 40, 10)]
+    assert [(step.passed, step.too_few) for step in steps] == [(None, True), (True, False), (False, False)]
 
 
 def test_the_one_reply_to_one_scripted_message_is_quoted(judged):
@@ -136,7 +199,7 @@ def test_requests_that_were_never_sent_are_no_throughput(tmp_path, judged):
     figures = summary.targets["default"]
     assert (figures.requests, figures.unsent_requests, figures.requests_per_second) == (500, 490, 1)
     assert figures.by_stage[0].requests_per_second == judged(rows).requests_per_second == 1
-    timeline = series.timeline(run.scan("conversations"), requests_of(run), ["default"])
+    timeline = series.timeline(run.scan("conversations"), with_faults(run, requests_of(run)), ["default"])
     assert sum(timeline["targets"][0]["requests_per_second"]) * timeline["slice_seconds"] == pytest.approx(10)
 
 
@@ -145,7 +208,10 @@ def test_endings_and_warnings_show_in_the_terminal_and_the_page(tmp_path, judged
     result = CapacityResult(
         capacity=None, is_floor=False, limited_by=None, detail=None, think_time=1, steps=[judged(rows)]
     )
-    segments = [Segment(START, proxies={"default": "Server: nginx"})]
+    segments = [
+        Segment(START, proxies={"default": "Server: nginx"}),
+        Segment(START, proxies={"default": "Via"}),
+    ]
     run = stored_run(tmp_path, rows, capacity=as_data(result), segments=segments)
     summary, screen = summarise(run), Console(file=io.StringIO(), width=200)
     print_capacity(summary.capacity, screen)

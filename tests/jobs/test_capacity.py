@@ -1,24 +1,65 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
 
 import simulator
-from simulator.jobs.capacity import next_concurrency
+from benchmarks.capacity import ModelBot, search_virtually
+from simulator.analysis.capacity.aim import next_step
+from simulator.analysis.model import Distribution, held_step
+from simulator.runner.setup import prepare
+from simulator.runner.sizing import planned_traffic, workers_for
+from simulator.views.html.wording import capacity_headline
 from tests.support.commands import doppelsim, write_scenario
 from tests.support.dify import FakeDify
 from tests.support.servers import serve
 
 
+@pytest.mark.parametrize("brief_error", [0.5, 1, 2])
 @pytest.mark.parametrize("truth", [0, 1, 2, 31, 32, 33, 100, 777, 1000, 5000])
-def test_the_search_ends_within_5_percent_in_few_steps(truth):
-    tried = {}
-    while level := next_concurrency(tried, 1, 1000):
-        assert level not in tried
-        tried[level] = level <= truth
-    found = max((level for level, held in tried.items() if held), default=0)
-    assert min(truth, 1000) / 1.05 <= found <= truth
-    assert len(tried) <= 16
+def test_full_steps_decide_within_5_percent_whatever_the_brief_ones_said(truth, brief_error):
+    steps = []
+    while aim := next_step(steps, 1, 1000):
+        passed = aim.concurrency <= truth * (brief_error if aim.brief else 1)
+        steps.append(
+            SimpleNamespace(**aim._asdict(), passed=passed, thresholds=[], latency_ms=Distribution())
+        )
+    best = held_step(steps)
+    assert min(truth, 1000) / 1.05 <= (best.concurrency if best else 0) <= truth
+    assert sum(not step.brief for step in steps) <= (5 if brief_error == 1 else 12)
+
+
+def test_a_queue_is_found_in_few_step_durations():
+    found = search_virtually(ModelBot(4))
+    # Four replies a second, for people who take 1.6 s to think and wait up to 2 s.
+    assert found.result.capacity in (10, 11) and found.durations <= 8
+    assert (found.result.best_step.seconds, found.result.best_step.brief) == (30, False)
+    assert any(step.seconds < 7.5 for step in found.result.steps)
+
+
+def test_a_bot_that_sheds_load_is_fast_further_than_it_is_right():
+    result = search_virtually(
+        ModelBot(100, sheds_at=4, shed="『{}』ですね。ただいま混み合っております"), 20
+    ).result
+    assert 4 <= result.capacity <= 6 and result.fast_up_to == min(4 * result.capacity, 20)
+    assert f"but right only up to {result.capacity}." in capacity_headline(result)
+
+
+@pytest.mark.parametrize(
+    ("load", "workers"),
+    [
+        ({"concurrency": 200, "duration": 60}, 1),
+        ({"concurrency": 2000, "duration": 60}, 3),
+        ({"concurrency": 2000, "duration": 60, "think_time": 60}, 1),
+        ({"concurrency": 2000, "conversations": 50}, 1),
+        ({"arrival_rate": "100/s", "duration": 60}, 2),
+    ],
+)
+def test_auto_workers_follow_the_plan(load, workers):
+    bot = {"url": "http://127.0.0.1:9/v1", "api_key": "app-x"}
+    setup = prepare({"target": bot, "personas": [{"script": ["a", "b"]}], "load": {"think_time": 1} | load})
+    assert workers_for(setup, planned_traffic(setup)) == workers
 
 
 async def search(tmp_path, bot, *flags, load=None, rule="error_rate < 1%"):
@@ -34,11 +75,9 @@ async def test_it_finds_where_a_bot_starts_to_refuse(tmp_path):
         ended = await search(tmp_path, bot, "--min", 2, "--json")
     result = json.loads(ended.out)
     assert (ended.code, result["capacity"], result["limited_by"]) == (0, 5, "error_rate < 1%")
-    assert [(step["concurrency"], step["passed"]) for step in result["steps"]] == [
-        *((2, True), (4, True), (8, False), (6, False), (5, True))
-    ]
-    assert not result["is_floor"]
-    assert 4 < result["steps"][-1]["in_flight"] <= 5
+    steps = {step["concurrency"]: step for step in result["steps"]}
+    assert [steps[people]["passed"] for people in (2, 5, 6, 8)] == [True, True, False, False]
+    assert not result["is_floor"] and 4 < steps[5]["in_flight"] <= 5
     # Each step used fresh numbers, so no row replaced another.
     assert len(simulator.load(tmp_path / "run").turns) == len(bot.bodies)
     assert "Capacity: 5 live conversations" in (await doppelsim("report", tmp_path / "run")).out

@@ -1,36 +1,61 @@
 """Judges each step of a capacity search from its rows."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
+import msgspec
 import polars as pl
 
+from simulator.analysis.answers.figures import answer_figures
+from simulator.analysis.capacity.quality import CHANGED, Sample, Sampler, compared_share, rise
 from simulator.analysis.capacity.stuck_steps import (
-    canned_under_load,
     is_one_reply_to_everything,
     stuck_at_any_load,
 )
 from simulator.analysis.figures.canned import canned_share, commonest_reply, reply_marks
-from simulator.analysis.figures.target import FAILED, WAS_SENT, Rows, headline_figures, ratio, requests_of
+from simulator.analysis.figures.faults import fault_shares, goodput, with_faults
+from simulator.analysis.figures.target import (
+    FAILED,
+    SUCCEEDED,
+    WAS_SENT,
+    Rows,
+    headline_figures,
+    ratio,
+    requests_of,
+)
 from simulator.analysis.model import CapacityStep, HeadlineFigures, RunWarning, ThresholdResult
+from simulator.analysis.verdict.case import part_of_metric
 from simulator.analysis.verdict.finding_thresholds import node_error_rate
 from simulator.analysis.verdict.named_thresholds import named_verdict
 from simulator.analysis.verdict.thresholds import verdict
 from simulator.analysis.warnings.ports import with_port_shortage
 from simulator.analysis.warnings.rows import canned_warnings, one_reply_warnings, quoted, target_warnings
 from simulator.core.endings import BOT_OUTCOMES, CAUSES
-from simulator.core.language import english
+from simulator.core.language import english, english_template
 from simulator.core.net.settings import PORT_SHORTAGE
 from simulator.scenario.checks import thresholds_of
-from simulator.scenario.model import Scenario
+from simulator.scenario.model import LoadSettings, Scenario
+from simulator.scenario.rules import Rule, parse_rule
 from simulator.store.run import Run
 
 # A bot that refuses what it cannot serve stays fast, so errors count even where no threshold names them.
-_MOST_ERRORS = 0.05
+_IMPLIED = parse_rule("error_rate < 5%")
 _SIMULATOR_WARNINGS = (PORT_SHORTAGE, "generator_saturated", "load_not_reached")
 _CANNED = "canned_replies"
+_RATES = ("requests_per_second", "tokens_per_second", "goodput")
+# With fewer of its replies compared, nothing is said of a step's answers.
+_FEWEST_COMPARED = 0.5
+_ROSE = {
+    "cross_talk": english_template("{share:.1%} of the replies held another person's data"),
+    "wrong": english_template("{share:.1%} of the answers were wrong"),
+    "no_answer": english_template("{share:.1%} of the replies gave no answer"),
+    "cut_off": english_template("{share:.1%} of the replies were cut off"),
+    "empty_search": english_template("{share:.1%} of the replies followed a search that found nothing"),
+    CHANGED: english_template("{share:.1%} of the replies were unlike the usual ones"),
+}
 
 
 class _Outcome(NamedTuple):
@@ -40,94 +65,184 @@ class _Outcome(NamedTuple):
     too_few: bool = False
 
 
+def rules_of_step(scenario: Scenario) -> list[Rule]:
+    """With the limit on errors that is implied."""
+    rules = thresholds_of(scenario)
+    has_own = any(rule.metric in ("error_rate", "conversation_error_rate") for rule in rules)
+    return rules if has_own else [*rules, _IMPLIED]
+
+
 class StepJudge:
-    """Remembers the replies of the steps that held, to see what changes under load."""
+    """Keeps a sample of each step's replies, to see what changes under load."""
 
-    def __init__(self, step_seconds: float) -> None:
-        self._seconds = step_seconds
-        self._held: list[pl.DataFrame] = []
+    def __init__(self) -> None:
+        # In the order tried. A step's answers are judged again whenever a lower load adds to the evidence.
+        self.steps: list[CapacityStep] = []
+        self._by_rules: list[tuple[CapacityStep, Sample]] = []
+        self._sampler = Sampler()
 
-    def judge(self, step: Run, scenario: Scenario, stage: int, abort_reason: str | None) -> CapacityStep:
-        """`step` holds this step's rows only, and `scenario` has its load."""
-        (target,), load, rules = step.manifest.targets, scenario.load, thresholds_of(scenario)
-        conversations, turns = step.scan("conversations"), requests_of(step)
+    def judge(
+        self,
+        step: Run,
+        scenario: Scenario,
+        seconds: float,
+        abort_reason: str | None = None,
+        brief: bool = False,
+    ) -> CapacityStep:
+        """`step` holds this step's rows only, `scenario` has its load, and `seconds` of it were measured."""
+        turns = with_faults(step, requests_of(step))
+        judged = self._by_thresholds(step, turns, scenario, seconds, abort_reason)
+        sample = self._sampler.sample(_replies(step, turns))
+        judged.brief, judged.cached_rate = brief, sample.cached_rate
+        self._by_rules.append((judged, sample))
+        self._hold_against_lower_loads(judged.concurrency)
+        return self.steps[-1]
+
+    def _hold_against_lower_loads(self, lowest_changed: int) -> None:
+        steps = {step.stage: step for step in self.steps}
+        right: list[tuple[int, Sample]] = []
+        for step, sample in sorted(self._by_rules, key=lambda pair: pair[0].concurrency):
+            if step.concurrency > lowest_changed or step.stage not in steps:
+                steps[step.stage] = _with_answers(step, sample, right)
+            if steps[step.stage].right is not False:
+                right.append((step.concurrency, sample))
+        self.steps = list(steps.values())
+
+    def _by_thresholds(
+        self, step: Run, turns: pl.LazyFrame, scenario: Scenario, seconds: float, abort_reason: str | None
+    ) -> CapacityStep:
+        (target,), load, rules = step.manifest.targets, scenario.load, rules_of_step(scenario)
+        conversations = step.scan("conversations")
         rows = Rows.measured(conversations, turns, target)
         figures, endings = headline_figures(rows), _endings(conversations, rows)
+        seconds = figures.seconds or 0 if abort_reason else seconds
         figures.node_error_rate = node_error_rate(step, target)
+        figures.answers = answer_figures(step, target, rows.turns["conversation"].unique())
+        figures.goodput = goodput(rows, rules, seconds)
         marks = reply_marks(conversations, turns, target).join(
             rows.turns, on=["conversation", "turn", "attempt"], how="semi"
         )
         warnings = target_warnings(rows, figures, load, rules) + canned_warnings(marks, turns, target)
         warnings += one_reply_warnings(marks, turns, target)
         warnings = with_port_shortage(warnings, step, target)
-        waited = _with_failures_from_warm_up(rows, step, load.warm_up)
-        codes = {item.code for item in warnings}
-        verdicts = [
-            named_verdict(rule, step, target, waited, codes, None)
-            if rule.subject
-            else verdict(rule, target, waited, figures, codes)
-            for rule in rules
-        ]
-        canned = self._canned(step, scenario, marks, endings)
-        outcome = _failure(verdicts, figures, abort_reason) or canned or _doubt(verdicts, warnings, figures)
-        if outcome.passed or outcome.too_few:
-            self._held.append(marks.select("turn", "form", "stuck", "latency_ms"))
-        seconds = figures.seconds if abort_reason else self._seconds
+        waited, codes = (
+            _with_failures_from_warm_up(rows, step, turns, load.warm_up),
+            {w.code for w in warnings},
+        )
+
+        def verdict_on(rule: Rule, rows: Rows) -> ThresholdResult:
+            if rule.subject:
+                return named_verdict(rule, step, target, rows, codes, None)
+            return self._unless_too_little_load(verdict(rule, target, rows, figures, codes), rule, load)
+
+        def outcome_of(verdicts: list[ThresholdResult], canned: _Outcome | None = None) -> _Outcome:
+            own = [item for item in verdicts if item.rule != _IMPLIED.text or item.passed is False]
+            return _failure(own, figures, abort_reason) or canned or _doubt(own, warnings, figures)
+
+        verdicts = [verdict_on(rule, waited) for rule in rules]
+        outcome = outcome_of(verdicts, _canned(step, scenario, marks, endings))
+        # An apology in HTTP 200 counts as an error, but it came quickly: it is the answer that is missing.
+        unread = replace(waited, turns=waited.turns.with_columns(no_answer=pl.lit(None, pl.String)))
+        speed = outcome_of([verdict_on(r, unread) for r in rules if part_of_metric(r.metric) != "answers"])
+        events = int(rows.turns["chunks"].sum()) + 2 * len(
+            step.scan("nodes").join(rows.turns.lazy(), on=["conversation", "turn"], how="semi").collect()
+        )
         return CapacityStep(
-            stage=stage,
+            stage=len(self.steps) + 1,
             concurrency=load.peak_concurrency or 0,
             passed=outcome.passed,
+            fast=speed.passed,
+            right=False if outcome.passed is False and speed.passed is not False else None,
             limited_by=outcome.limited_by,
             detail=outcome.detail,
-            requests_per_second=ratio(figures.requests - figures.unsent_requests, seconds or 0),
+            seconds=seconds,
+            requests_per_second=ratio(figures.requests - figures.unsent_requests, seconds),
+            events_per_second=ratio(events, seconds),
+            goodput=figures.goodput,
             in_flight=rows.turns.filter(WAS_SENT).select(pl.mean("in_flight")).item(),
             requests=figures.requests,
             error_rate=figures.error_rate,
             ttft_ms=figures.ttft_ms,
             latency_ms=figures.latency_ms,
-            thresholds=verdicts,
+            thresholds=verdicts[: len(thresholds_of(scenario))],
             warnings=warnings,
             termination_counts=endings,
             cancelled_requests=figures.cancelled_requests,
             canned_rate=canned_share(marks),
-            too_few=outcome.too_few,
+            faults=fault_shares(rows.turns.filter(SUCCEEDED)),
+            too_few=outcome.too_few or speed.too_few,
         )
 
-    def _canned(
-        self, step: Run, scenario: Scenario, marks: pl.DataFrame, endings: dict[str, int]
-    ) -> _Outcome | None:
-        def example(replies: pl.DataFrame) -> str:
-            return quoted(commonest_reply(replies, step.scan("turns"), step.manifest.targets[0]))
+    def _unless_too_little_load(
+        self, result: ThresholdResult, rule: Rule, load: LoadSettings
+    ) -> ThresholdResult:
+        """A few people cannot meet `goodput > 3`. That is no limit, as long as more people raise the rate."""
+        lower = (step for step in self.steps if step.concurrency < (load.peak_concurrency or 0))
+        before = [item.value or 0 for step in lower for item in step.thresholds if item.rule == rule.text]
+        is_rising = not rule.holds(value := result.value or 0) and value > max(before, default=0)
+        if rule.metric in _RATES and not rule.is_upper_limit and is_rising:
+            why = english("so few people cannot send that much")
+            return msgspec.structs.replace(result, passed=None, reason=why, too_few=True)
+        return result
 
-        if self._held and (canned := canned_under_load(marks, pl.concat(self._held))) is not None:
-            detail = english(
-                "{share:.0%} of the replies were stuck or canned, more than at lower loads, such "
-                "as {canned}. If that is an error, add it to `target.error_phrases`.",
-                share=len(canned) / len(marks),
-                canned=example(canned),
-            )
-            return _Outcome(False, _CANNED, detail)
-        # The user has said that the bot may repeat itself, or how often.
-        has_own_limit = any(
-            rule.metric.endswith(".loop") and not rule.subject for rule in thresholds_of(scenario)
+
+def _replies(step: Run, turns: pl.LazyFrame) -> pl.DataFrame:
+    right = step.scan("answers").select("conversation", "turn", is_right=pl.col("result") == "right")
+    return (
+        turns.filter(SUCCEEDED, pl.col("bot_message").is_not_null())
+        .join(step.scan("conversations").select("conversation", "persona"), on="conversation")
+        .join(right, on=["conversation", "turn"], how="left")
+        .collect()
+    )
+
+
+def _with_answers(step: CapacityStep, sample: Sample, right: list[tuple[int, Sample]]) -> CapacityStep:
+    """The far lower loads are tried first: a slow decline would hide among the nearer ones."""
+    step, lower = copy(step), [(load, old) for load, old in right if load < step.concurrency]
+    everything, far = [old for _, old in lower], [old for load, old in lower if 2 * load <= step.concurrency]
+    references = [far, everything] if 0 < len(far) < len(everything) else [everything]
+    step.compared = compared_share(sample, everything)
+    if not (found := next(filter(None, (rise(sample, old) for old in references if old)), None)):
+        step.right = step.right if step.right is False else step.compared >= _FEWEST_COMPARED or None
+        return step
+    step.right, step.worse_in, step.passed = False, found.sign, False
+    if step.fast is not False:
+        step.limited_by = "answers"
+        step.detail = english(
+            "{what}, against {before:.1%} with fewer people. One was {reply}.",
+            what=_ROSE[found.sign].format_map({"share": found.share}),
+            before=found.before,
+            reply=quoted(found.example),
         )
-        if not scenario.stop.repeats or has_own_limit:
-            return None
-        loops = ratio(endings["loop"], sum(endings[cause] for cause in BOT_OUTCOMES))
-        if (stuck := stuck_at_any_load(marks, loops)) is not None:
-            detail = english(
-                "The bot keeps repeating a reply, such as {stuck}. If it is meant to, set `stop.repeats: 0`.",
-                stuck=example(stuck),
-            )
-            return _Outcome(False, _CANNED, detail)
-        if is_one_reply_to_everything(marks):
-            detail = english(
-                "Every message got the same reply, {marks}, which may be an apology. If it is "
-                "the right reply, set `stop.repeats: 0`.",
-                marks=example(marks),
-            )
-            return _Outcome(None, _CANNED, detail)
+    return step
+
+
+def _canned(step: Run, scenario: Scenario, marks: pl.DataFrame, endings: dict[str, int]) -> _Outcome | None:
+    def example(replies: pl.DataFrame) -> str:
+        return quoted(commonest_reply(replies, step.scan("turns"), step.manifest.targets[0]))
+
+    # The user has said that the bot may repeat itself, or how often.
+    has_own_limit = any(
+        rule.metric.endswith(".loop") and not rule.subject for rule in thresholds_of(scenario)
+    )
+    if not scenario.stop.repeats or has_own_limit:
         return None
+    # Those that the end of the step cut off had not looped.
+    loops = ratio(endings["loop"], sum(endings[cause] for cause in (*BOT_OUTCOMES, "cancelled")))
+    if (stuck := stuck_at_any_load(marks, loops)) is not None:
+        detail = english(
+            "The bot keeps repeating a reply, such as {stuck}. If it is meant to, set `stop.repeats: 0`.",
+            stuck=example(stuck),
+        )
+        return _Outcome(False, _CANNED, detail)
+    if is_one_reply_to_everything(marks):
+        detail = english(
+            "Every message got the same reply, {marks}, which may be an apology. If it is "
+            "the right reply, set `stop.repeats: 0`.",
+            marks=example(marks),
+        )
+        return _Outcome(None, _CANNED, detail)
+    return None
 
 
 def _endings(conversations: pl.LazyFrame, rows: Rows) -> dict[str, int]:
@@ -139,9 +254,9 @@ def _endings(conversations: pl.LazyFrame, rows: Rows) -> dict[str, int]:
     return dict.fromkeys(CAUSES, 0) | dict(counts.iter_rows())
 
 
-def _with_failures_from_warm_up(rows: Rows, step: Run, warm_up: float) -> Rows:
+def _with_failures_from_warm_up(rows: Rows, step: Run, turns: pl.LazyFrame, warm_up: float) -> Rows:
     """Adds requests that hung from the warm-up into the measured time: those people sent no other."""
-    turns, sent = requests_of(step), pl.col("sent_at")
+    sent = pl.col("sent_at")
     measured_from = sent.min() + timedelta(seconds=warm_up)
     ended = sent + pl.duration(milliseconds=pl.col("latency_ms").cast(pl.Int64))
     hung = turns.filter(FAILED, ~pl.col("measured"), sent < measured_from, ended > measured_from)
@@ -161,13 +276,8 @@ def _failure(
         )
     if abort_reason:
         return _Outcome(False, "abort_when", abort_reason)
-    errors = figures.error_rate or 0
-    has_own_limit = any(item.metric in ("error_rate", "conversation_error_rate") for item in verdicts)
-    if errors == 1 or (errors >= _MOST_ERRORS and not has_own_limit):
-        detail = english(
-            "{errors:.0%} of the requests failed, and timings cover only the rest.", errors=errors
-        )
-        return _Outcome(False, f"error_rate < {_MOST_ERRORS:.0%}", detail)
+    if figures.error_rate == 1:
+        return _Outcome(False, _IMPLIED.text)
     return None
 
 

@@ -39,7 +39,7 @@ _DIFY_ADVICE = (
     ("rate_limited", "maximum concurrent", english("Raise the app's max active requests, or set `retries`.")),
     (
         "timeout",
-        "",
+        "^No ",
         english("Stock Dify queues past 10 requests: add workers, lower the load or raise `timeout`."),
     ),
 )
@@ -64,6 +64,11 @@ _ADVICE = (
         english("The bot's model provider is limiting it: raise that quota."),
     ),
     ("bot_error", "", english("The bot failed after accepting the message: see its logs.")),
+    (
+        "timeout",
+        "^The reply began",
+        english("That is no queue: read it with `show --cause`, then limit `max_tokens` or raise `timeout`."),
+    ),
     ("timeout", "", english("The bot may be overloaded: add workers, lower the load or raise `timeout`.")),
     (
         "connection_error",

@@ -7,6 +7,7 @@ from itertools import accumulate
 import polars as pl
 
 from simulator.analysis.figures.target import FAILED, HAS_BOT_OUTCOME, SUCCEEDED, WAS_SENT, Figures
+from simulator.core.metrics import FAULTS
 from simulator.store.schema import KEY
 
 MOST_SLICES = 120
@@ -21,9 +22,9 @@ _SHORTEST_LOG_MS = 0.1
 
 
 def timeline(conversations: pl.LazyFrame, turns: pl.LazyFrame, targets: Sequence[str]) -> Figures | None:
-    """Load, timings and errors in equal slices of the run, with the pauses between segments cut out.
+    """Load, timings, errors and faults in equal slices of the run, with the pauses between segments cut out.
 
-    `turns` come from `requests_of`.
+    `turns` come from `with_faults`.
     A request counts in the slice that it was sent in. The warm-up is included, and marked `unmeasured`.
     """
     turns = _with_segment(turns, conversations)
@@ -139,8 +140,10 @@ def _by_slice(requests: pl.LazyFrame, width: float, count: int) -> Figures:
         failed=FAILED.sum(),
         ended=(FAILED | SUCCEEDED).sum(),
         balance=pl.when("measured").then(1).otherwise(-1).sum(),
+        **{name: pl.when(SUCCEEDED).then(f"is_{name}").mean() for name in FAULTS},
     )
     columns = spread(counts).select(
+        *FAULTS,
         requests_per_second=pl.col("sent").fill_null(0) / (width / 1e6),
         error_rate=pl.when(pl.col("ended") > 0).then(pl.col("failed") / pl.col("ended")),
         measured_balance=pl.col("balance").fill_null(0),

@@ -1,21 +1,25 @@
-"""What a capacity search says about errors and speed. Its other steps overload the bot on purpose."""
+"""What a capacity search says. Its other steps overload the bot on purpose."""
 
 from collections.abc import Iterator
 
-from simulator.analysis.model import CapacityResult
+from simulator.analysis.model import CapacityResult, deciding_steps, limiting_step
 from simulator.analysis.verdict.case import part_of_metric
 from simulator.analysis.verdict.model import LEVEL_OF, PartName, Reason
-from simulator.analysis.verdict.speed import DEFAULT_WAIT_MS
 from simulator.core.language import english
+from simulator.core.metrics import DEFAULT_WAIT_MS
 
 
 def capacity_reasons(result: CapacityResult) -> Iterator[tuple[PartName, Reason]]:
     """Of the highest step that held, or else of the lowest."""
-    if (step := result.best_step or next(iter(result.steps), None)) is None:
+    steps = deciding_steps(result.steps)
+    if (step := result.best_step or next(iter(steps), None)) is None:
         nothing = Reason("unclear", english("No step of the search ended."), is_gate=True)
         yield from (("errors", nothing), ("speed", nothing))
         return
     people = step.concurrency
+    if (limit := limiting_step(steps)) and limit.worse_in:
+        text = english("They got worse at {people:,} at once.", people=limit.concurrency)
+        yield "answers", Reason("problems", text)
     if not step.passed:
         missed = next((item for item in step.thresholds if item.rule == step.limited_by), None)
         text = (
@@ -23,7 +27,8 @@ def capacity_reasons(result: CapacityResult) -> Iterator[tuple[PartName, Reason]
             if step.passed is False
             else english("The lowest step, {people:,} at once, could not be judged.", people=people)
         )
-        yield part_of_metric(missed.metric) if missed else "errors", Reason(LEVEL_OF[step.passed], text, True)
+        part = "answers" if step.right is False else part_of_metric(missed.metric) if missed else "errors"
+        yield part, Reason(LEVEL_OF[step.passed], text, True)
     if step.error_rate is not None:
         text = english(
             "At {people:,} at once, {percent:.3g}% of the requests failed.",
@@ -38,5 +43,5 @@ def capacity_reasons(result: CapacityResult) -> Iterator[tuple[PartName, Reason]
             seconds=max(p95 / 1000, 0.01),
         )
         is_limited = any(part_of_metric(item.metric) == "speed" for item in step.thresholds)
-        holds = False if p95 > DEFAULT_WAIT_MS and not is_limited else step.passed or None
+        holds = False if p95 > DEFAULT_WAIT_MS and not is_limited else step.passed or step.fast or None
         yield "speed", Reason(LEVEL_OF[holds], text)

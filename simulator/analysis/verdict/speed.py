@@ -11,9 +11,8 @@ from simulator.analysis.verdict.case import Case, Check
 from simulator.analysis.verdict.model import LEVEL_OF, Reason
 from simulator.analysis.verdict.thresholds import timing_outcome
 from simulator.core.language import english
+from simulator.core.metrics import DEFAULT_WAIT_MS
 from simulator.scenario.rules import parse_rule
-
-DEFAULT_WAIT_MS = 10_000
 
 
 def waits(case: Case) -> Iterator[Reason]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from simulator.analysis.figures.canned import commonest_reply
+from simulator.analysis.figures.errors import is_dify
 from simulator.analysis.figures.segments import segment_warnings
 from simulator.analysis.figures.target import SUCCEEDED, Rows, figure_at
 from simulator.analysis.model import HeadlineFigures, RunWarning
@@ -67,7 +68,7 @@ def run_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) ->
             ),
         )
     yield from segment_warnings(manifest, scenario, turns)
-    yield from _proxies(manifest)
+    yield from _proxies(manifest, scenario)
     for name in dict.fromkeys(name for segment in manifest.segments for name in segment.per_request):
         yield RunWarning(
             "per_request",
@@ -115,8 +116,10 @@ def quoted(reply: str | None) -> str:
     return f'"{text}"' if len(text) <= _LONGEST_QUOTE else f'"{text[:_LONGEST_QUOTE]}…"'
 
 
-def _proxies(manifest: Manifest) -> Iterator[RunWarning]:
-    found = dict.fromkeys(proxy for segment in manifest.segments for proxy in segment.proxies.values())
+def _proxies(manifest: Manifest, scenario: Scenario) -> Iterator[RunWarning]:
+    seen = (pair for segment in manifest.segments for pair in segment.proxies.items())
+    # Dify ships with its own nginx.
+    found = dict.fromkeys(by for name, by in seen if not (by == "Server: nginx" and is_dify(scenario, name)))
     for proxy in found:
         if proxy.startswith("HTTP(S)_PROXY"):
             yield RunWarning(

@@ -211,6 +211,8 @@ class BotClient:
             said = (
                 english("No connection in {timeout:g} s.", timeout=self._timeout)
                 if unsent
+                else english("The reply began, but had not ended after {timeout:g} s.", timeout=self._timeout)
+                if reply.text
                 else english("No whole reply in {timeout:g} s.", timeout=self._timeout)
             )
             return BotError(said, "timeout", untaken=unsent)

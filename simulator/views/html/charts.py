@@ -5,9 +5,18 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from simulator.analysis.figures import series
+from simulator.analysis.figures.faults import with_faults
 from simulator.analysis.figures.target import Figures, requests_of
-from simulator.analysis.model import CapacityResult, CapacityStep, Summary, TargetFigures, limiting_step
-from simulator.core.metrics import metric_named
+from simulator.analysis.model import (
+    CapacityResult,
+    CapacityStep,
+    Summary,
+    TargetFigures,
+    deciding_steps,
+    limiting_step,
+)
+from simulator.core.language import translate
+from simulator.core.metrics import FAULTS, metric_named
 from simulator.scenario.rules import parse_rule
 from simulator.store.run import Run
 from simulator.views.limits import amount_beside, limiting_rule
@@ -15,7 +24,7 @@ from simulator.views.names import metric_name
 
 # The curve always has these. Any other figure gets a panel only if it limited the search.
 _ON_THE_CURVE = (
-    *("requests_per_second", "error_rate"),
+    *("requests_per_second", "goodput", "error_rate"),
     *("ttft_ms.p50", "ttft_ms.p95", "latency_ms.p50", "latency_ms.p95"),
 )
 
@@ -25,7 +34,8 @@ def chart_data(run: Run, summary: Summary) -> Figures:
     names, targets = list(summary.targets), list(summary.targets.values())
     conversations, turns = run.scan("conversations"), run.scan("turns")
     return {
-        "timeline": series.timeline(conversations, requests_of(run), names),
+        "timeline": series.timeline(conversations, with_faults(run, requests_of(run)), names),
+        "fault_names": {name: translate(label) for name, label in FAULTS.items()},
         "ttft_ms": series.histogram(turns, "ttft_ms", names),
         "latency_ms": series.histogram(turns, "latency_ms", names),
         "by_turn": _by_turn(targets),
@@ -45,8 +55,16 @@ def _by_turn(targets: list[TargetFigures]) -> list[list[Figures]] | None:
 def _capacity(capacity: CapacityResult | None) -> Figures | None:
     if not capacity or not capacity.steps:
         return None
-    steps = sorted(capacity.steps, key=lambda step: step.concurrency)
-    drawn = ("concurrency", "passed", "requests_per_second", "error_rate", "ttft_ms", "latency_ms")
+    steps = deciding_steps(capacity.steps)
+    drawn: tuple[str, ...] = (
+        "concurrency",
+        "passed",
+        "requests_per_second",
+        "error_rate",
+        "ttft_ms",
+        "latency_ms",
+    )
+    drawn += ("goodput", "faults")
     return {
         "capacity": capacity.capacity,
         "steps": [{key: getattr(step, key) for key in drawn} for step in steps],

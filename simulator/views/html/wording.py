@@ -13,7 +13,13 @@ from simulator.core.language import tr, tr_plural, translate
 from simulator.core.metrics import metric_named
 from simulator.scenario.model import LoadSettings
 from simulator.views import text
-from simulator.views.capacity import queue_sentences, why_no_capacity
+from simulator.views.capacity import (
+    answers_sentence,
+    fast_but_wrong,
+    queue_sentences,
+    step_faults,
+    why_no_capacity,
+)
 from simulator.views.names import ending_name, listed, sentences, short_names
 from simulator.views.text import not_measured
 
@@ -107,6 +113,8 @@ def error_names(errors: dict[str, ErrorGroup]) -> dict[str, str]:
 def capacity_headline(capacity: CapacityResult) -> str:
     if (found := capacity.capacity) is None:
         return why_no_capacity(capacity)
+    if both := fast_but_wrong(capacity):
+        return both
     if capacity.is_floor:
         return tr_plural(
             "The bot can serve at least {n:,} person at once.",
@@ -129,7 +137,7 @@ def capacity_context(capacity: CapacityResult) -> str:
         in_flight=number(best.in_flight),
         seconds=number(capacity.think_time),
     )
-    return sentences(load, queue_sentences(capacity))
+    return sentences(load, answers_sentence(capacity), queue_sentences(capacity))
 
 
 def step_counts(step: CapacityStep) -> str:
@@ -141,6 +149,7 @@ def step_counts(step: CapacityStep) -> str:
         step.cancelled_requests,
     )
     return sentences(
+        step_faults(step),
         endings and tr("Conversations by ending: {endings}.", endings=endings),
         cut_off if step.cancelled_requests else None,
     )

@@ -4,6 +4,7 @@ from typing import Any
 
 from aiohttp import web
 
+from simulator.analysis.capacity.aim import GROWTH
 from simulator.core.language import tr
 from simulator.jobs.capacity import step_load
 from simulator.jobs.judging import checks_asked
@@ -29,8 +30,8 @@ routes = web.RouteTableDef()
 Data = dict[str, Any]
 # A run of more conversations is estimated first.
 _LARGEST_UNASKED = 10
-# Halving the last gap down to 5% takes this many steps.
-_HALVING_STEPS = 5
+# Narrowing the last gap to 5% costs at most about this many full steps.
+_LAST_STEPS = 5
 
 
 @routes.post("/api/setup/start")
@@ -111,8 +112,8 @@ def _longest_search(scenario: Data, search: Search) -> Data:
     """The load of the search that takes longest, as stages."""
     levels = [search.lowest]
     while levels[-1] < search.highest:
-        levels.append(min(2 * levels[-1], search.highest))
-    levels += [search.highest] * _HALVING_STEPS * (len(levels) > 1)
+        levels.append(min(GROWTH * levels[-1], search.highest))
+    levels += [search.highest] * _LAST_STEPS * (len(levels) > 1)
     own = LoadSettings.model_validate(scenario.get("load", {}))
     seconds = step_load(own, 1, search.step_seconds).duration
     stages = [{"duration": time, "concurrency": level} for level in levels for time in (0, seconds)]

@@ -31,6 +31,21 @@ class Workers:
         reply.add(f"reply to {message}")
 
 
+class BusyCpu(Workers):
+    async def send(self, message, reply):
+        async with self.slots:
+            reply.queued_until, self.growth = clock.now(), self.growth + 1
+            await asyncio.sleep(max(self.growth / 2, 1))
+            self.growth -= 1
+        reply.add(f"reply to {message}")
+
+
+def test_no_setting_is_named_where_the_work_itself_slows_down(tmp_path):
+    load = {"conversations": 100, "concurrency": 30, "think_time": 0, "ramp_up": 60}
+    queue = queue_of(TargetRows(stored_run(tmp_path, simulate(BusyCpu(10, True), load, turns=3)), "default"))
+    assert (queue.in_flight, queue.setting) == (10, None) and "5.0 times as long" in queue.advice
+
+
 def run_with(path, slots, reports_queue, scenario=None, **load):
     load = {"conversations": 100, "concurrency": 30, "think_time": 0} | load
     return stored_run(

@@ -31,12 +31,12 @@ _TITLE = english_template(
 )
 _ADVICE = {
     "SERVER_WORKER_CONNECTIONS": english(
-        "10 requests in flight is stock Dify's `SERVER_WORKER_CONNECTIONS`. Raise it, or "
-        "`SERVER_WORKER_AMOUNT`, in Dify's `.env`."
+        "That fits stock Dify's `SERVER_WORKER_CONNECTIONS` of 10. If you have not changed it, raise it or "
+        "`SERVER_WORKER_AMOUNT` in Dify's `.env`."
     ),
     "CELERY_WORKER_AMOUNT": english(
-        "4 requests in flight is stock Dify's `CELERY_WORKER_AMOUNT`, which limits chatflows and "
-        "workflows. Raise it in Dify's `.env`."
+        "That fits stock Dify's `CELERY_WORKER_AMOUNT` of 4, which limits chatflows and workflows. If you "
+        "have not changed it, raise it in Dify's `.env`."
     ),
     "dify": english(
         "Check `SERVER_WORKER_CONNECTIONS` and `CELERY_WORKER_AMOUNT` in Dify's `.env`, and how many "
@@ -44,6 +44,16 @@ _ADVICE = {
     ),
     None: english("Give the bot more workers, or check how many requests its model takes at once."),
 }
+_UNSEEN = english(
+    "doppelsim cannot see the server. Watch its CPU under load first: if that is full, more workers will "
+    "not help."
+)
+_SHARED = english_template(
+    "Replies also took {times:.1f} times as long once they had begun, so they compete for something, such as "
+    "the server's CPU, its database or the model. doppelsim cannot see which, and more workers may not help."
+)
+# From this many times the idle time, the work itself has slowed, and not only the wait for it.
+_SLOWED = 1.5
 
 
 class _Found(NamedTuple):
@@ -89,17 +99,29 @@ def _queue(rows: TargetRows, shortest_ms: float, shortest_part: float) -> _Found
         waited = timed.filter("measured", pl.col("in_flight") > limit, pl.col("time") - idle >= least)
         if len(waited) < _FEWEST or not _is_slower(under, over, least, is_exact=column == "queue_ms"):
             continue
-        setting = None
-        # Where Dify reports no queue before the workflow, the limit is somewhere after Dify's workers.
-        if rows.is_dify and (column == "queue_ms" or not is_reported):
-            celery = "CELERY_WORKER_AMOUNT" if limit == 4 and is_reported else None
-            setting = "SERVER_WORKER_CONNECTIONS" if 9 <= limit <= 11 else celery
-        advice = _ADVICE[setting or ("dify" if rows.is_dify else None)]
+        setting, advice = _diagnosis(rows, timed, limit, column, is_reported=is_reported)
         wait = waited.select(pl.median("time")).item() - idle
         return _Found(
             Queue(limit, limit * 1000 / max(service, 1), wait, setting, advice), waited.select(TURN)
         )
     return None
+
+
+def _diagnosis(
+    rows: TargetRows, timed: pl.DataFrame, limit: int, column: str, *, is_reported: bool
+) -> tuple[str | None, str]:
+    """A number that equals a stock setting is only a hint: a full CPU gives some number too."""
+    load, served = pl.col("in_flight"), pl.col("latency_ms") - pl.col("queue_ms")
+    is_idle = load <= load.sort().head(_FEWEST_UNDER).max()
+    times = timed.select(served.filter(load > limit).median() / served.filter(is_idle).median()).item()
+    if is_reported and column == "queue_ms" and (times or 0) >= _SLOWED:
+        return None, _SHARED.format(times=times)
+    setting = None
+    # Where Dify reports no queue before the workflow, the limit is somewhere after Dify's workers.
+    if rows.is_dify and (column == "queue_ms" or not is_reported):
+        celery = "CELERY_WORKER_AMOUNT" if limit == 4 and is_reported else None
+        setting = "SERVER_WORKER_CONNECTIONS" if 9 <= limit <= 11 else celery
+    return setting, _ADVICE[setting or ("dify" if rows.is_dify else None)] + " " + _UNSEEN
 
 
 def _served_at_once(requests: pl.DataFrame, shortest_ms: float) -> int:

@@ -12,6 +12,13 @@ function shareAxis(traces) {
   return { tickformat: ".2~%", ...(highest > 0 ? {} : { range: [-0.0004, 0.0104], tickvals: [0, 0.01] }) };
 }
 
+// A panel for each fault of replies that occurs. `tracesOf` gets its key and its name.
+function faultPanels(tracesOf) {
+  return Object.entries(data.fault_names)
+    .map(([key, title]) => ({ title, note: tr("of the replies"), traces: tracesOf(key, title), axis: { tickformat: ".2~%" } }))
+    .filter((panel) => panel.traces.some((trace) => trace.y.some((share) => share > 0)));
+}
+
 function timelineChart(timeline) {
   const width = timeline.slice_seconds;
   const length = width * timeline.seconds.length;
@@ -34,6 +41,7 @@ function timelineChart(timeline) {
     { title: tr("Requests a second"), traces: lines("requests_per_second", tr("Requests a second"), PLAIN) },
     timing(tr("First token"), "ttft_ms"),
     timing(tr("Whole reply"), "latency_ms"),
+    ...faultPanels((key, title) => lines(key, title, SHARE, false, several ? null : themed("bad"))),
     { title: tr("Failed requests"), traces: failures, axis: shareAxis(failures) },
   ];
   const chart = stacked(panels.filter(anyValue), {
@@ -150,6 +158,8 @@ function capacityChart({ capacity, steps, limits }) {
   }));
   const panels = [
     ...own, timing(tr("First token"), "ttft_ms"), timing(tr("Whole reply"), "latency_ms"),
+    ...faultPanels((key, title) => [curve(of((step) => step.faults[key] ?? 0), title, SHARE)]),
+    single(tr("Good replies a second"), "goodput", PLAIN),
     { ...failures, axis: failures.limits.length ? { tickformat: ".2~%" } : shareAxis(failures.traces) },
   ].filter(anyValue).concat(single(tr("Requests a second"), "requests_per_second", PLAIN));
   const chart = stacked(panels, { title: tr("People at once"), rangemode: "tozero", ...wholeTicks([0, ...x]) }, 124);
