@@ -120,8 +120,8 @@ def test_a_class_gives_its_words_to_what_the_classifier_reads():
 
     urgent = if_else("if", [condition("sys.query", "contains", "urgent")])
     assert brought(aims_of([classifier("sys", "query"), urgent], "start>sort sort:1>if")) == [
-        {"says": "urgent Late parcels and more"},
-        {"says": "Late parcels and more"},
+        {"says": "urgent Can you help me with late parcels and more?"},
+        {"says": "Can you help me with late parcels and more?"},
     ]
     assert brought(aims_of([classifier("start", "note")], "start>sort")) == [{"note": "Late parcels"}]
     assert missed(aims_of([node("llm", "llm"), classifier("llm", "text")], "start>llm llm>sort")) == {

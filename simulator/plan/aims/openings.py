@@ -6,6 +6,9 @@ from collections.abc import Sequence
 _EXAMPLE = re.compile(r"[「“\"]([^「」“”\"]{4,}?[?？か]|[^「」“”\"]{8,}?)[」”\"]")
 _ASIDE = re.compile(r"\s*[（(][^）)]*[）)]")
 _GREETING = re.compile(r"(?i)あいさつ|挨拶|\bgreeting|问候|打招呼|인사말")
+_FAREWELL = re.compile(
+    r"(?i)(?:終了|終わり|別れ)の(?:あいさつ|挨拶)|^(?:saying )?(?:goodbye|farewell)|告别|작별"
+)
 _THE_REST = re.compile(
     r"(?i)(?:その他|それ以外|上記以外|対象外|雑談|其他|闲聊|기타)|(?:others?|anything else|everything else"
     r"|out.of.scope|off.topic|unrelated|small talk)\b"
@@ -17,21 +20,27 @@ _FRAME = re.compile(
     r"|(?:(?:について|に関する|に関して)?の?(?:ご?質問|お?問い?合わ?せ|相談|照会)|について|に関すること)$"
     r"|^关于|(?:相关)?的?(?:问题|咨询)$|(?:에 대한| 관련)? ?(?:질문|문의)$"
 )
-# By language: a question on a subject, and one that no app is for.
+# By language: a question on a subject, one that no app is for, and last words.
 _WORDS = {
-    "en": ("Can you help me with {}?", "What will the weather be like tomorrow?"),
-    "ja": ("{}について教えてください。", "明日の天気はどうですか？"),
-    "zh": ("我想了解一下{}。", "明天天气怎么样？"),
-    "ko": ("{}에 대해 알려 주세요.", "내일 날씨는 어때요?"),
+    "en": (
+        "Can you help me with {}?",
+        "What will the weather be like tomorrow?",
+        "Thanks, that is all. Goodbye.",
+    ),
+    "ja": ("{}について教えてください。", "明日の天気はどうですか？", "ありがとう、以上です。"),
+    "zh": ("我想了解一下{}。", "明天天气怎么样？", "谢谢，再见。"),
+    "ko": ("{}에 대해 알려 주세요.", "내일 날씨는 어때요?", "감사합니다. 이상입니다."),
 }
 
 
 def opening_for(description: str, language: str, greetings: Sequence[str]) -> str:
     if example := _EXAMPLE.search(description):
         return example[1]
-    question, unrelated = _WORDS[language]
+    question, unrelated, farewell = _WORDS[language]
     if _THE_REST.match(description):
         return unrelated
+    if _FAREWELL.search(description):
+        return farewell
     if _GREETING.search(description):
         return greetings[0]
     sentence = re.split(r"。|\. |\.$", _ASIDE.sub("", description))[0].strip()

@@ -19,6 +19,7 @@ from simulator.targets.wire.client import BotClient, Reader
 # Dify keeps no events, so the stream is opened first. But stock Dify serves 10 requests at a time: streams
 # in all places would wait for answers that queue behind them. So few are ever ahead, and only briefly.
 _MOST_AHEAD, _LONGEST_HEAD_START = 3, 0.5
+_LAST_EVENTS = ("message_end", "workflow_finished", "workflow_paused")
 
 
 class ResumedReader(DifyReader):
@@ -53,9 +54,15 @@ class ResumedChatReader(ResumedReader, ChatReader):
     def _read_node(self, node: NodeData | None, at: float) -> None:
         super()._read_node(node, at)
         text = node and node.node_type == "answer" and node.outputs and node.outputs.answer
-        if text and isinstance(text, str) and not self._moderated:
+        if text and isinstance(text, str):
             self._answers += text
+            if not (self.reply.as_streamed or self._moderated):
+                self.reply.add(text, at)
+
+    def _read(self, event: Event, at: float) -> None:
+        if self._answers and not self._moderated and event.event in _LAST_EVENTS and not self.over:
             self.reply.replace(self._answers, at)
+        super()._read(event, at)
 
     def _read_own(self, event: Event, data: Data, at: float) -> None:
         if event.event == "message_end":
