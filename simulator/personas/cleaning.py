@@ -9,6 +9,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
+from simulator.core.text.letters import HIRAGANA
 from simulator.core.text.reasoning import without_reasoning
 from simulator.personas.words import SENTENCE_END
 from simulator.protocols import Leaving
@@ -54,7 +55,7 @@ _OPENS_ASIDE = re.compile(r"[(（\[*]")
 _NARRATES = re.compile(
     r"[^\W\d]{2,20}(?:s|ing|ly|ed)\b[^\d.!?]*+|[^\d。！？]{2,40}(?:ながら|[てでにくる])", re.IGNORECASE
 )
-_NEXT_SENTENCE = re.compile(r"\s{0,9}(?:\Z|[^\sa-z.,!?;:ぁ-ゖ。、])|\s{1,9}[ぁ-ゖ]|\n")
+_NEXT_SENTENCE = re.compile(rf"\s{{0,9}}(?:\Z|[^\sa-z.,!?;:{HIRAGANA}。、])|\s{{1,9}}[{HIRAGANA}]|\n")
 _QUOTES = {'"': '"', "“": "”", "「": "」", "『": "』", "'": "'", "‘": "’"}
 _APOSTROPHE = re.compile(r"(?<=\w)['’](?=\w)")
 

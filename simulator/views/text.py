@@ -10,7 +10,6 @@ from rich.text import Text
 from simulator.core.language import tr
 from simulator.views.wrapping import WrappingConsole
 
-NOT_MEASURED = "not measured"
 # Escape sequences could retitle the terminal or rewrite earlier lines; so could a change of direction.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

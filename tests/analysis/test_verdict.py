@@ -151,11 +151,11 @@ def soak(slow_from):
 
 
 def test_a_rule_that_misses_for_the_last_third_of_a_soak_misses(tmp_path):
-    summary = summarise(stored_run(tmp_path, soak(60), {"thresholds": ["ttft_ms.p95 < 2s"]}))
+    summary = summarise(stored_run(tmp_path, soak(62), {"thresholds": ["ttft_ms.p95 < 2s"]}))
     (rule,), (finding,) = summary.thresholds, summary.findings
     assert (rule.value, rule.passed, summary.verdict.exit_code) == (200, False, 1)
-    assert rule.reason == "it was 4,000 ms for 32 s, from 60 s into the run"
-    assert finding.kind == "slows_down" and "from 60 s" in finding.title and "4.0 s instead" in finding.title
+    assert rule.reason == "it was 4,000 ms for 28 s, from 62 s into the run"
+    assert finding.kind == "slows_down" and "from 62 s" in finding.title and "4.0 s instead" in finding.title
 
 
 def test_slow_replies_at_random_are_no_stretch():

@@ -33,8 +33,8 @@ async def test_the_demo_runs_300_conversations_among_several_personas(tmp_path):
     assert (result.code, len(run.conversations), run.conversations["fault"].count()) == (0, 300, 0)
     assert run.conversations["persona"].n_unique() >= 5
     assert run.turns["bot_message"].str.contains("ほなまたな！").sum() == 270
-    assert "会話 300 件のうち" in result.out.splitlines()[0]
-    assert len(result.out.splitlines()) <= 24 and "\x1b" not in result.out + result.err
+    assert "回答の内容は未確認です" in result.out.splitlines()[0] and run.verdict["level"] == "unchecked"
+    assert len(result.out.splitlines()) <= 26 and "\x1b" not in result.out + result.err
     assert re.search(r"完了 300/300 +会話中 0 .* 件/秒 +p95 .* エラー 0", result.err)
 
 

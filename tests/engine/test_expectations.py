@@ -4,6 +4,7 @@ import pytest
 
 import simulator
 from simulator.analysis.findings.find import findings_of
+from simulator.analysis.summary import summarise
 from simulator.analysis.transcripts.picking import Selection, pick
 from simulator.core.records import Check, Node
 from simulator.errors import BotError, InputError
@@ -66,11 +67,11 @@ def test_the_exit_code_counts_the_warm_up_and_every_target(tmp_path, passed, end
         request = turn(checks=[Check(check="contains: x", passed=passed)], measured=False)
         return conversation(0, [request], target=target, measured=False, **fields)
 
-    run = stored_run(tmp_path, [row("a", True), row("b", passed, termination=ending)])
-    run.summary = {"thresholds": []}
-    assert run.exit_code == code
+    measured = [conversation(1, [turn()], target=target) for target in "ab"]
+    run = stored_run(tmp_path, [row("a", True), row("b", passed, termination=ending), *measured])
+    assert summarise(run).verdict.exit_code == code
     assert [(found.kind, found.target) for found in findings_of(run)] == [("unmet", "b")] * (code == 1)
-    (transcript,), _ = pick(run, Selection(targets=["b"]))
+    (transcript, _), _ = pick(run, Selection(targets=["b"]))
     kind = {True: "met", False: "unmet", None: "unchecked"}[passed]
     assert transcript["requests"][0]["notes"] == [(kind, "contains: x")]
 

@@ -141,7 +141,8 @@ async def test_a_key_of_the_export_is_masked_where_dify_repeats_it(tmp_path):
         return await (recorded_support if request.method == "GET" else streaming(*events))(request)
 
     run = await recorded_run(tmp_path / "run", handler=handler, dsl=written(tmp_path / "app.json", data))
-    assert {*run.tags["value"], *run.turns["bot_message"]} == {"401 for /bills?key=[redacted]", "[redacted]"}
+    assert "401 for /bills?key=[redacted]" in run.tags["value"]
+    assert run.turns["bot_message"].unique().to_list() == ["[redacted]"]
     assert [file.name for file in run.folder.iterdir() if key.encode() in file.read_bytes()] == []
 
 

@@ -77,7 +77,8 @@ def test_an_export_with_attributes_replays_the_same_people(run, tmp_path):
 def test_each_answer_is_next_to_its_question(run, tmp_path, in_tokyo):
     export_run(run, tmp_path / "a.xlsx", everything=True)
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
-    assert (book.sheetnames, book.active.title) == (["turns", "Respondents", "Findings"], "turns")
+    assert book.sheetnames == ["turns", "Respondents", "Findings", "Questions"]
+    assert book.active.title == "turns"
     started = {"Started (JST)": datetime(2026, 1, 1, 9)}
     assert rows_of(book["Respondents"]) == [
         {"Conversation": 0, "Persona": "someone", "age": 34, "=x": "007", **started}
@@ -101,7 +102,7 @@ def test_a_japanese_workbook_keeps_the_first_sheet(run, tmp_path):
     with in_language("ja"):
         export_run(run, tmp_path / "a.xlsx")
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
-    assert book.sheetnames == ["turns", "回答者", "問題点"]
+    assert book.sheetnames == ["turns", "回答者", "問題点", "質問"]
     assert [cell.value for cell in book["turns"][1]] == [
         *(
             "conversation",

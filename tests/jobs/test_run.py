@@ -122,7 +122,7 @@ async def test_the_one_line_form_has_a_model_play_each_persona_once_a_turn(tmp_p
         (["error_rate < 1%"], False, 0),
         (["turns.mean > 5", "queue_ms.p95 < 1s"], False, 1),
         (["queue_ms.p95 < 1s"], False, 3),
-        ([], True, 3),
+        ([], True, 1),
     ],
 )
 async def test_exit_codes(tmp_path, thresholds, broken, code):
@@ -134,7 +134,7 @@ async def test_exit_codes(tmp_path, thresholds, broken, code):
             "run", write_scenario(tmp_path, bot.scenario(thresholds=thresholds)), cwd=tmp_path
         )
     assert ended.code == code
-    assert ("no reply at all" in ended.out, "A proxy could not reach" in ended.out) == (broken, broken)
+    assert ("No reply came" in ended.out, "A proxy could not reach" in ended.out) == (broken, broken)
 
 
 @pytest.mark.parametrize(

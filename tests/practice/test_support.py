@@ -11,10 +11,10 @@ from simulator.practice.settings import BotSettings
 from simulator.practice.support.bugs import BUGS
 from simulator.practice.support.customers import support_scenario
 from simulator.practice.support.dsl import save_dsl, support_dsl
-from simulator.practice.support.offline import SupportTarget
 from simulator.runner.setup import CustomObjects
 from simulator.scenario.files.documents import read_document
 from tests.support.support_runs import support_rows
+from tests.support.support_target import SupportTarget
 from tests.support.turns import rows_of
 
 

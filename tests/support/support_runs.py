@@ -2,8 +2,8 @@
 
 from simulator.practice.settings import BotSettings
 from simulator.practice.support.customers import support_scenario
-from simulator.practice.support.offline import ImpatientCustomer, SupportTarget
 from tests.support.simulation import simulate
+from tests.support.support_target import ImpatientCustomer, SupportTarget
 
 
 def support_rows(*bugs, lang="en", conversations=114, seed=0, expecting=False):

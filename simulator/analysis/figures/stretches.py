@@ -66,5 +66,9 @@ def bad_stretch(requests: pl.DataFrame, allowed: float, *, most: float = 0.0) ->
             found.append((seconds, began, own[-1]["slice"]))
     if not found:
         return None
-    seconds, began, last = max(found)
+    seconds, first, last = max(found)
+    # The slice in which it began still has many good requests.
+    last_good = start.filter(~bad, start < first).max().fill_null(-1.0)
+    began = requests.select(start.filter(bad, start >= last_good).min()).item()
+    seconds += first - began
     return Stretch(began, seconds, requests.filter(start >= began, pl.col("slice") <= last))
