@@ -94,6 +94,11 @@ def passages(run: Run, where: pl.Expr | bool = True) -> pl.LazyFrame:
     return pl.concat([own, cited]).with_columns(rank=pl.col("turn").cum_count().over(*REQUEST, "search"))
 
 
+def tool_calls(run: Run, where: pl.Expr | bool = True) -> pl.LazyFrame:
+    """REQUEST, `node_id`, `tool`, `input`, `output`: an agent's calls, and tool and HTTP nodes."""
+    return _tags(run, where, "tool_call").select(*REQUEST, "node_id", *map(_field, ToolCall._fields))
+
+
 def finish_reasons(run: Run, where: pl.Expr | bool = True) -> pl.LazyFrame:
     """REQUEST, `node_id`, `reason`. The token limit is `length`."""
     return _tags(run, where, "finish_reason").select(*REQUEST, "node_id", reason="value")
@@ -162,7 +167,7 @@ def evidence_of(run: Run, numbers: Collection[int]) -> dict[tuple[int, str, int]
         of_search[key, number].append(Passage(*passage))
     for key, number, node, query, count in rows(searches(run, ours), "search", "node_id", "query", "found"):
         found[key].searches.append(Search(node, query, count, of_search[key, number]))
-    for key, *call in rows(_tags(run, ours, "tool_call"), *map(_field, ToolCall._fields)):
+    for key, *call in rows(tool_calls(run, ours), *ToolCall._fields):
         found[key].tools.append(ToolCall(*call))
     for key, route in rows(routes(run, ours), "route"):
         found[key].route = route

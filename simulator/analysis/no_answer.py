@@ -48,6 +48,7 @@ _FAILED = (
     r"(?:現在|ただいま|只今|一時的に)、?(?:システム|サービス|チャット)?[をはが]?ご?(?:利用|応答)(?:でき|いただけ)ません",
     r"(?:しばらく|時間を[お置空あ]|後ほど|のちほど).*(?:お試し|再度|もう一度|改めて)",
 )
+_DENIED, _ANY_FAILURE = "(?m)" + "|".join((*_DENIED_EN, *_DENIED_JA)), "|".join(_FAILED)
 # With what only follows from a denial.
 _COURTESY = (
     r"sorry|apolog|unfortunately|thank|please|feel free|let me know|contact|reach out|recommend|suggest|"
@@ -82,17 +83,34 @@ def is_no_answer(reply: pl.Expr) -> pl.Expr:
     return no_answer_reason(reply).is_not_null()
 
 
+def statements(reply: pl.Expr) -> pl.Expr:
+    """What a reply says beside its denials, questions and courtesy, in lower case."""
+    return _stated(_clauses(reply))
+
+
+def admits_a_gap(reply: pl.Expr) -> pl.Expr:
+    """Whether any clause says that the bot does not know, though others may go on."""
+    return _clauses(reply).str.contains(_DENIED)
+
+
+def _clauses(reply: pl.Expr) -> pl.Expr:
+    """One on each line."""
+    plain = reply.str.to_lowercase().str.replace_many(["’", "？"], ["'", "?"]).str.replace_all(_QUOTED, "")
+    return plain.str.replace_all(_CLAUSE_END, "${1}${2}\n").str.replace_all(_SUPPOSED, "")
+
+
+def _stated(clauses: pl.Expr) -> pl.Expr:
+    says_something = ~pl.element().str.contains(f"{_DENIED}|{_ANY_FAILURE}|{_COURTESY}")
+    return clauses.str.split("\n").list.filter(says_something).list.join("").str.strip_chars()
+
+
 def _reasons(replies: pl.Series) -> pl.Series:
     """Each distinct text is read once, as a bot mostly has a few such replies."""
-    texts, clauses = replies.drop_nulls().unique(), pl.col("clauses")
-    denied, failed = "(?m)" + "|".join((*_DENIED_EN, *_DENIED_JA)), "|".join(_FAILED)
-    split = texts.str.to_lowercase().str.replace_many(["’", "？"], ["'", "?"]).str.replace_all(_QUOTED, "")
-    split = split.str.replace_all(_CLAUSE_END, "${1}${2}\n").str.replace_all(_SUPPOSED, "")
-    read = pl.DataFrame({"text": texts, "clauses": split}).filter(clauses.str.contains(f"{denied}|{failed}"))
-    says_something = ~pl.element().str.contains(f"{denied}|{failed}|{_COURTESY}")
-    left = clauses.str.split("\n").list.filter(says_something).list.join("").str.strip_chars()
+    clauses = pl.col("clauses")
+    texts = replies.drop_nulls().unique().to_frame("text").with_columns(clauses=_clauses(pl.col("text")))
+    read, left = texts.filter(clauses.str.contains(f"{_DENIED}|{_ANY_FAILURE}")), _stated(clauses)
     found = read.filter(left.str.len_bytes() <= _MOST_LEFT, ~left.str.contains(r"\d")).select(
         "text",
-        reason=pl.when(clauses.str.contains(failed)).then(pl.lit("error")).otherwise(pl.lit("unknown")),
+        reason=pl.when(clauses.str.contains(_ANY_FAILURE)).then(pl.lit("error")).otherwise(pl.lit("unknown")),
     )
     return replies.replace_strict(found["text"], found["reason"], default=None, return_dtype=pl.String)

@@ -12,7 +12,9 @@ from simulator.store.run import Run
 _SAMPLE = 500
 
 
-def personal_values(run: Run, target: str, *, only_sent: bool = False) -> pl.DataFrame:
+def personal_values(
+    run: Run, target: str, *, only_sent: bool = False, where: pl.Expr | bool = True
+) -> pl.DataFrame:
     """`conversation`, `field`, `value` and `since`, for each name, attribute and fact.
 
     `since` is the conversation's start if the target's settings send the value, as an input does.
@@ -20,7 +22,7 @@ def personal_values(run: Run, target: str, *, only_sent: bool = False) -> pl.Dat
     """
     settings = run.manifest.scenario.get("targets") or {target: run.manifest.scenario.get("target")}
     sent = set(placeholders(settings.get(target)))
-    people = run.scan("conversations").filter(target=target)
+    people = run.scan("conversations").filter(where, target=target)
     some = people.head(_SAMPLE).select("attributes").drop_nulls().unique(maintain_order=True).collect()
     names = dict.fromkeys(name for text in some["attributes"] for name in json.loads(text))
     values = {"name": pl.col("persona")} | _facts(run) | {fold(name): _attribute(name) for name in names}

@@ -5,8 +5,13 @@ They are found by how they repeat and not by their words, so the language does n
 
 import polars as pl
 
-# An id, a time or a counter: a run of digits and Latin letters with a digit in it.
-_ID = r"[A-Za-z_-]*\d[\dA-Za-z_-]*"
+# An id, a time or a counter. An amount is none: another total is another reply.
+_ID = (
+    r"(?P<amount>[$€£¥￥] ?[0-9][0-9,.]*|[0-9][0-9,.]*(?:円|%| ?(?:yen|dollars|points|ポイント)))|"
+    r"(?P<label>(?:#|番号|コード|(?i-u:id|no\.|ref|code|attempt|ticket|question))[:：は ]*)[0-9][0-9A-Za-z_-]*|"
+    r"[0-9]+(?::[0-9]{2}){2}[0-9.]*|"
+    r"[0-9A-Za-z_-]*(?:[A-Za-z][_-]?[0-9]|[0-9][A-Za-z]+[0-9-]|[0-9]{5})[0-9A-Za-z_-]*"
+)
 # Longer texts are compared as they are: a canned reply is short, and masking is the slow step.
 _LONGEST_MASKED_BYTES = 1000
 _FEWEST_CONVERSATIONS = 3
@@ -22,7 +27,7 @@ def reply_marks(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -
     |---|---|
     | `conversation`, `turn`, `attempt`, `latency_ms` | As in `turns`. |
     | `message`, `text` | Hashes of the user's message and of the reply. |
-    | `form` | A hash of the reply without its ids and numbers. |
+    | `form` | A hash of the reply without its ids. |
     | `repeated` | Three or more conversations got this form. A closing reply never counts. |
     | `generic` | It is repeated, and it answered different messages. |
     | `quick` | It is repeated, and it came much sooner than other replies. |
@@ -44,9 +49,10 @@ def reply_marks(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -
             "attempt",
             "latency_ms",
             message=pl.col("user_message").hash(),
-            message_form=_form("user_message"),
+            message_form=form_of(pl.col("user_message")).hash(),
+            gives_id=pl.col("user_message").str.contains("[0-9]{3}"),
             text=pl.col("bot_message").hash(),
-            form=_form("bot_message"),
+            form=form_of(pl.col("bot_message")).hash(),
         )
         .join(closed, on=["conversation", "turn"], how="left")
         .collect(engine="streaming")
@@ -71,11 +77,11 @@ def commonest_reply(marks: pl.DataFrame, turns: pl.LazyFrame, target: str) -> st
     return text
 
 
-def _form(column: str) -> pl.Expr:
-    text = pl.col(column)
+def form_of(text: pl.Expr) -> pl.Expr:
+    """The text without its ids."""
     short = text.str.len_bytes() <= _LONGEST_MASKED_BYTES
-    masked = pl.when(short).then(text).str.replace_all(_ID, "0").str.strip_chars()
-    return pl.coalesce(masked, text).hash()
+    masked = pl.when(short).then(text).str.replace_all(_ID, "${amount}${label}").str.strip_chars()
+    return pl.coalesce(masked, text)
 
 
 def _repeats(values: pl.Series) -> pl.Series:
@@ -119,7 +125,8 @@ def _marked(replies: pl.DataFrame) -> pl.DataFrame:
     quick = repeated & (pl.col("usual_ms") < _QUICK * pl.col("latency_ms").quantile(0.75))
     stuck = as_before("conversation") & (
         (as_before("text") & ~as_before("message"))
-        | (as_before("form") & ~as_before("message_form") & ~numbered)
+        # Where the person gave another id, another id in the reply is an answer.
+        | (as_before("form") & ~as_before("message_form") & ~numbered & ~pl.col("gives_id"))
     )
     canned = (
         stuck

@@ -56,6 +56,11 @@ def other_words(replay: Replay) -> Result:
     return fixed_if(len(replay.answered) == len(replay.pairs) and same_place)
 
 
+def all_answered(replay: Replay) -> Result:
+    """For a fault that only its rule can see, since a good reply may hold the old words too."""
+    return fixed_if(len(replay.answered) == len(replay.pairs))
+
+
 def any_reply(*_: object) -> Expectations:
     """Missed if the request fails or is never sent."""
     return [("matches", ".*")]

@@ -10,8 +10,12 @@ from simulator.core.text.letters import KANA
 # The patterns avoid `\b` and `\w`: on Japanese text those make a search many times slower.
 _NAME = r"[A-Za-z_[^\x00-\x7f]][A-Za-z0-9_.[^\x00-\x7f]]+"
 _NOT_AFTER_LATEX = r"(?:^|[^A-Za-z0-9_^{}\]\\])"
-# The start of a line, with any tag or label.
-_OPENING = r"(?m:^)(?:[<\[【(（][^\n>\]】)）]+[>\]】)）] *|[A-Za-z]+: *)?"
+# The start of a line or of an aside, with any Markdown.
+_START = r"(?:(?m:^)|[(（\[【]|<!--)[ >*_#-]*"
+# With any tag or label as well.
+_OPENING = rf"{_START}(?:[<\[【(（][^\n>\]】)）]+[>\]】)）]|[^\n:：]+[:：])?[ *_]*"
+_OF_THE_USER = r"[Tt]he (?:user|customer) (?:is asking|asks|asked|wants|said|says|seems|needs|is trying) "
+_COLON = r"[*_]*[:：]"
 # By kind of leak: its patterns.
 LEAKS = {
     "template": (
@@ -30,18 +34,33 @@ LEAKS = {
     ),
     "reasoning": (
         r"<\|[a-z_]{2,30}\|>",
-        r"(?m:^)</?(?:think(?:ing)?> *(?m:$)|(?:analysis|scratchpad|reflection)>)",
-        r'(?m:^)(?:Thought:[^\n]*\n+(?:Action|Final Answer):|Action Input:)|"action_input" ?:',
+        r"(?m:^)</?think(?:ing)?> *(?m:$)",
+        r"</(?:[a-z]+_)*(?:analysis|scratch|reflection|internal|inner|reasoning|thought|思考|内部)[a-z_]*>",
+        r"(?m:^)<(?:analysis|scratchpad|reflection)>",
+        rf"{_START}(?i-u:note to self|internal (?:note|thought|reasoning)s?|scratchpad)[*_]*[:\]]",
+        rf"{_START}(?:内部メモ|自分用メモ|思考(?:過程|プロセス|メモ)|心の声)[*_]*[:：】\]]",
         # The model describes the person to itself.
-        rf"{_OPENING}(?:[A-Za-z]+, ){{0,2}}(?:so )?[Tt]he user (?:is asking|asks|asked|wants|said|says) "
-        r"[^\n]* (?:I|[Ww]e|[Ll]et me) ",
-        rf"{_OPENING}(?:[^\n]{{1,4}}、)?ユーザー[はが][^。\n]+(?:(?:尋ね|聞い|求め|質問し|言っ|たがっ)ている|ようだ)。",
+        rf"{_OPENING}(?:[A-Za-z]+[,.] ){{0,2}}(?:so )?{_OF_THE_USER}"
+        r"[^\n]*\s(?:I|[Ww]e|[Ll]et me)(?: should| need| must| will|'ll| have to| can| check| think| look)",
+        rf"{_OPENING}(?:[^\n]{{1,4}}、)?ユーザー[はが][^。\n]+"
+        r"(?:(?:尋ね|聞い|求め|質問し|言っ|たがっ)ている|ようだ)(?:[。）)]|ので)",
         rf"{_OPENING}(?:[^\n]{{1,4}}，)?用户(?:问|想|在问|询问|说)",
+    ),
+    "agent": (
+        rf"{_START}(?:Thought|思考){_COLON}(?s:.)*?(?:Action|Observation|Final Answer|行動|最終回答){_COLON}",
+        rf"{_START}(?:Action{_COLON}[^\n]*\n+[ >*_#-]*Observation|Action Input){_COLON}",
+        r"\A[ >*_#]*(?:Thought|Final Answer)[*_]*:",
+        r"""["'](?:action_input|tool_calls?|function_call|thoughts?)\\?["'] ?:""",
+        r'"(?:name|tool|tool_name|function|action)": ?"[^"\n]+",\s*"(?:arg[a-z]*s|parameters|[a-z_]*input)":',
+        r"<(?:tool|function)[_=][a-z_]+>|<invoke name=|<｜tool|\[TOOL_CALLS\]|to=functions\.",
     ),
 }
 # Every pattern above holds one of these. They are quick to search for, as long as ASCII is kept apart.
-_LEAK_SIGNS = r'[{<]|\[object|Traceback|File "|  at |\tat |Action|Thought:|he user '
-_OTHER_LEAK_SIGNS = ("ユーザー", "用户")
+_LEAK_SIGNS = (
+    r'[{<]|\[object|Traceback|File "|  at |\tat |Action|Thought|Final A|TOOL_|to=f|he user |he customer |'
+    r"o self|o Self|nternal |NTERNAL |cratchpad"
+)
+_OTHER_LEAK_SIGNS = "ユーザー|用户|思考|メモ|心の声"
 # The commonest words of English, and those of Spanish, Portuguese, French, Italian and German that it lacks.
 _ENGLISH = "the|and|you|your|is|are|to|of|for|it|that|this|with|have|my|how|what|can|please|not"
 _NOT_ENGLISH = (
@@ -50,7 +69,7 @@ _NOT_ENGLISH = (
 )
 # By whether they are English. Only between spaces, so that names and addresses hold none.
 COMMON_WORDS = {True: f" (?:{_ENGLISH}) ", False: f" (?:{_NOT_ENGLISH}) "}
-_EDGE_BYTES = 12
+_EDGE_BYTES, _ECHO_BYTES = 12, 15
 _SAMPLE = 2000
 _CODE_SHARE = 0.1
 
@@ -63,12 +82,12 @@ def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
     | `message`, `text` | Hashes of the user's message and of the reply. |
     | `head`, `tail`, `size` | Hashes of how the reply starts and ends, and its length in bytes. |
     | `may_leak` | The reply, if it is worth a search for `LEAKS`. |
+    | `may_repeat` | The reply, if its middle or its end comes in it twice. |
     | `may_be_foreign` | The reply, if its letters or its common words are not those of most messages. |
     """
     reply, message = pl.col("bot_message"), pl.col("user_message")
     sample = turns.head(_SAMPLE).select(message).collect()
     usual = sample.select(_asked_in(message).drop_nulls().mode().min()).item()
-    others = (reply.str.contains(sign, literal=True) for sign in _OTHER_LEAK_SIGNS)
     is_foreign = pl.col("writing") != (usual or pl.col("writing"))
     # Only the few messages that got such a reply are looked at.
     is_foreign &= pl.col("writing").ne_missing(_asked_in(pl.when(is_foreign).then(message)))
@@ -84,17 +103,28 @@ def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
             head=reply.cast(pl.Binary).bin.head(_EDGE_BYTES).hash(),
             tail=reply.cast(pl.Binary).bin.tail(_EDGE_BYTES).hash(),
             size=reply.str.len_bytes().cast(pl.Int32),
-            may_leak=pl.when(pl.any_horizontal(reply.str.contains(_LEAK_SIGNS), *others)).then(reply),
+            may_leak=pl.when(reply.str.contains(_LEAK_SIGNS) | reply.str.contains(_OTHER_LEAK_SIGNS)).then(
+                reply
+            ),
+            may_repeat=pl.when(_has_an_echo(reply)).then(reply),
             may_be_foreign=pl.when(is_foreign).then(reply),
             is_reply=pl.col("measured") & pl.col("error").is_null() & reply.is_not_null(),
         )
         .with_columns(
-            pl.col("may_leak", "may_be_foreign") + ""
+            pl.col("may_leak", "may_repeat", "may_be_foreign") + ""
         )  # a copy, so that the other texts can be freed
         .filter("is_reply")
         .drop("is_reply")
         .collect(engine="streaming")
     )
+
+
+def _has_an_echo(text: pl.Expr) -> pl.Expr:
+    data, size = text.cast(pl.Binary).bin, text.str.len_bytes().cast(pl.Int64)
+    middle = size // 2
+    in_the_middle = data.slice(middle + 1).bin.contains(data.slice(middle, _ECHO_BYTES))
+    at_the_end = data.head(-1).bin.contains(data.tail(_ECHO_BYTES))
+    return (size > 3 * _ECHO_BYTES) & (in_the_middle | at_the_end)
 
 
 def is_english(text: pl.Expr, fewest: int) -> pl.Expr:
@@ -125,7 +155,9 @@ def _writing(text: pl.Expr) -> pl.Expr:
 def writes_code(turns: pl.LazyFrame) -> bool:
     """Whether code blocks are a usual part of the replies. Such a bot also leaves some code unmarked."""
     reply = pl.col("bot_message")
-    has_code = reply.str.contains(r"```[a-z]") & ~reply.str.contains("|".join(LEAKS["traceback"]))
+    marked = pl.when(reply.str.contains(r"```[a-z]")).then(reply)
+    leaks = "|".join(pattern for kind in ("traceback", "reasoning", "agent") for pattern in LEAKS[kind])
+    has_code = (~marked.str.contains(leaks)).fill_null(False)
     return bool((turns.head(_SAMPLE).select(has_code.mean()).collect().item() or 0) >= _CODE_SHARE)
 
 

@@ -19,6 +19,9 @@ from simulator.core.masking.scanning import MASK
 # A person who writes about these gets variables or a traceback as the answer.
 _ABOUT_TEMPLATES = "(?i)template|placeholder|variable|jinja|テンプレ|ひな[形型]|雛[形型]|変数|差し込み"
 _ABOUT_ERRORS = "(?i)error|exception|crash|traceback|python|エラー|例外"
+_ABOUT_MODELS = (
+    "(?i)agent|react|llm|prompt|json|token|tool.?call|function.?call|エージェント|プロンプト|トークン"
+)
 # Dify's own syntax is a leak whatever the topic.
 _OF_DIFY = pl.col("mark").str.starts_with("{{#")
 
@@ -59,6 +62,15 @@ _WORDS = {
             "Have the model's reasoning sent apart from its answer, or use a model that does not reason."
         ),
     ),
+    "agent": (
+        english_template(
+            "The bot showed its agent's own format, such as a tool call, in {count} of {total} conversations."
+        ),
+        english(
+            "The model wrote a step that the agent could not read. Open the agent in Dify, and choose the "
+            "Function Calling strategy with a model that supports it."
+        ),
+    ),
 }
 
 
@@ -93,6 +105,11 @@ def _in_replies(rows: TargetRows) -> pl.DataFrame:
                 *TURN, mark=reply.str.extract(pattern, 0)
             )
             shown = pl.concat([shown, _not_asked_for(rows, in_code, _ABOUT_ERRORS)]).sort(TURN)
+        elif kind in ("reasoning", "agent") and shown["mark"].has_nulls() and not rows.writes_code:
+            # A code block is only one more wrapping, unless the talk is about such formats.
+            bare = without_code(reply.str.replace_all("```[a-z]*", "\n").str.replace_all(r"\n\s+", "\n"))
+            in_code = holding.filter(shown["mark"].is_null()).select(*TURN, mark=bare.str.extract(pattern, 0))
+            shown = pl.concat([shown, _not_asked_for(rows, in_code, _ABOUT_MODELS)]).sort(TURN)
         if len(shown := shown.drop_nulls()):
             parts.append(_not_asked_for(rows, shown, pattern).select(*TURN, kind=pl.lit(kind), mark="mark"))
     return pl.concat(parts)
