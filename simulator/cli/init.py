@@ -62,8 +62,8 @@ def init(
                 names=", ".join((field.variable for field, _ in draft.inputs)),
             )
         )
-    if draft.population:
-        lines.append(tr("`population` varies the options of: {names}.", names=", ".join(draft.population)))
+    if selects := [name for name, values in draft.population.items() if isinstance(values, list)]:
+        lines.append(tr("`population` varies the options of: {names}.", names=", ".join(selects)))
     if draft.has_questions:
         lines.append(tr("Its script begins with one of the app's suggested questions."))
     for field in draft.to_fill:

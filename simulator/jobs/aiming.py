@@ -5,12 +5,13 @@ from pathlib import Path
 
 from simulator.core.language import about, english, joined
 from simulator.errors import InputError
-from simulator.jobs.init_draft import Draft, draft_for, language_of
-from simulator.personas.aimed import AimedPeople
+from simulator.jobs.init_draft import Draft, draft_for, language_of, own_text
+from simulator.personas.aimed import WORDING, AimedPeople
 from simulator.plan.aims.model import Aims
 from simulator.plan.aims.search import Place, find_aims
 from simulator.scenario.files.dsl import Dsl, read_dsl
 from simulator.scenario.files.dsl_details import InputDetails
+from simulator.scenario.template import placeholders
 from simulator.targets.dify.app import App, FormField
 
 
@@ -25,6 +26,18 @@ class Aiming:
     def inputs(self) -> dict[str, str]:
         """`target.inputs`, fed from each persona's attributes."""
         return {name: f"{{{{ {attribute} }}}}" for name, attribute in self.people.attribute_of.items()}
+
+    @property
+    def own_inputs(self) -> dict[str, str]:
+        """Those of free text that no route depends on, with each person's number. They need `OWN_NUMBERS`."""
+        aimed = {name for aim in self.aims.aims for name in aim.inputs}
+        sample = WORDING[self.draft.language].sample
+        return {
+            field.variable: own
+            for field, value in self.draft.inputs
+            if field.variable not in aimed and "person_number" in placeholders(value)
+            if (own := own_text(self.inputs[field.variable], sample, field.limit))
+        }
 
 
 async def aim_at_app(path: Path | None, unreached: Path | None) -> Aiming | None:

@@ -9,7 +9,7 @@ import jinja2
 from simulator.core.language import english
 from simulator.errors import DoppelsimError, InputError
 from simulator.jobs.aiming import Aiming, aim_at_app
-from simulator.jobs.init_draft import Draft, Input, draft_for, example_path, kinds_taken
+from simulator.jobs.init_draft import OWN_NUMBERS, Draft, Input, draft_for, example_path, kinds_taken
 from simulator.runner.graphs import form_differences
 from simulator.scenario.model import Scenario, TargetSettings
 from simulator.scenario.secrets import Secrets
@@ -55,7 +55,8 @@ async def init_scenario(
 
 
 def _aimed_draft(aiming: Aiming, running: App | None, dsl: Path, file: Path) -> Draft:
-    draft, templates = aiming.draft, aiming.inputs
+    own = aiming.own_inputs
+    draft, templates = aiming.draft, aiming.inputs | own
     graph = aiming.dsl.graph
     if running and (differences := form_differences(graph, running, is_workflow=running.mode == "workflow")):
         raise InputError(
@@ -69,7 +70,7 @@ def _aimed_draft(aiming: Aiming, running: App | None, dsl: Path, file: Path) -> 
         draft.dsl = dsl.resolve().as_posix()
     draft.inputs = [Input(field, templates.get(field.variable, value)) for field, value in draft.inputs]
     draft.personas = aiming.people.scripted(aiming.aims.aims, draft.script[1:])
-    draft.aims, draft.population, draft.has_questions = aiming.aims, {}, False
+    draft.aims, draft.population, draft.has_questions = aiming.aims, {**OWN_NUMBERS} if own else {}, False
     return draft
 
 

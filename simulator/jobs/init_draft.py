@@ -12,6 +12,8 @@ from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App, FileRules, F
 
 _QUERY_NAMES = ("query", "message", "question", "input", "text")
 _EXTENSION_OF = {"image": "png", "document": "pdf", "audio": "mp3", "video": "mp4"}
+# An entry of `population`. With a number of their own, it shows if the bot mixes people up.
+OWN_NUMBERS, _DIGITS = {"person_number": {"range": [10001, 99999]}}, 5
 _BRACES = re.compile(r"\{\{ ?(\w+) ?\}\}|\{\{")
 
 
@@ -57,7 +59,7 @@ class Draft:
     language: str = "en"
     query_input: str | None = None
     inputs: list[Input] = field(default_factory=list)
-    population: dict[str, list[str]] = field(default_factory=dict)
+    population: dict[str, list[str] | dict[str, list[int]]] = field(default_factory=dict)
     script: list[list[str]] = field(default_factory=list)
     # Whether the script begins with the app's own suggested questions.
     has_questions: bool = False
@@ -130,7 +132,7 @@ def _value(field: FormField, draft: Draft) -> Any:
     options = [option for option in field.options or () if isinstance(option, str) and option]
     if field.kind == "select" and options:
         name = field.variable
-        while fold(name) in ("name", *map(fold, draft.population)):
+        while fold(name) in ("name", *OWN_NUMBERS, *map(fold, draft.population)):
             name += "_option"
         draft.population[name] = list(dict.fromkeys(options))
         return f"{{{{ {name} }}}}"
@@ -138,10 +140,20 @@ def _value(field: FormField, draft: Draft) -> Any:
         default = field.default if isinstance(field.default, str) else ""
         if default and "{{" not in default and "${" not in default:
             return default[: field.limit]
-        return "{{ name }}" if draft.persona[: field.limit] == draft.persona else draft.persona[: field.limit]
+        if own := own_text("{{ name }}", draft.persona, field.limit):
+            draft.population |= OWN_NUMBERS
+        fits = draft.persona[: field.limit] == draft.persona
+        return own or ("{{ name }}" if fits else draft.persona[: field.limit])
     if field.default not in (None, ""):
         return field.default
     return {"number": 1, "checkbox": False, "json_object": {}}.get(field.kind, "")
+
+
+def own_text(template: str, example: str, limit: int | None) -> str | None:
+    """`template` with the person's number, or only the number where `example` leaves no room for it."""
+    if limit and limit < _DIGITS:
+        return None
+    return ("" if limit and len(example) + _DIGITS > limit else template) + "{{ person_number }}"
 
 
 def language_of(app: App, more_text: str = "") -> str:

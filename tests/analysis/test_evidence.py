@@ -141,3 +141,26 @@ def test_a_released_run_gives_what_it_has(tmp_path):
 def test_a_run_with_no_tags_table_opens():
     found = evidence_of(simulator.load(DATA / "format-1"), [0])
     assert found and not any(one.searches or one.found_nothing for one in found.values())
+
+
+def finished(node_id, kind, **outputs):
+    data = {"node_id": node_id, "title": node_id.title(), "node_type": kind, "status": "succeeded"}
+    return frame("node_finished", data=data | {"outputs": outputs})
+
+
+async def test_results_of_tool_and_http_nodes_are_kept_bounded_and_masked(tmp_path):
+    login = json.dumps({"access_token": "s3cr3t-T0ken-91x", "name": "佐藤"})
+    events = (
+        finished("login", "http-request", status_code=200, body=login, headers={"set-cookie": "id=77"}),
+        finished("stock", "http-request", status_code=404, body="gone"),
+        finished("writer", "llm", text="no result"),
+        *[finished("search", "tool", text="word " * 2000, json=[])] * 30,
+        frame("message", answer="Done."),
+        frame("message_end"),
+    )
+    run = stored_run(tmp_path, [await talk(streaming(b"".join(events)))])
+    first, second, *rest = evidence_of(run, [0])[0, "default", 1].tools
+    assert (first.tool, json.loads(first.output)) == ("Login", {"access_token": "[redacted]", "name": "佐藤"})
+    assert second == ToolCall("Stock", None, "HTTP 404: gone")
+    assert len(rest) == 18 and len(rest[0].output) <= 4001
+    assert stored_notes(run, [0])[0, "default", 1, 1][1].text == "Stock() → HTTP 404: gone"

@@ -179,7 +179,8 @@ def test_a_refusal_that_another_person_got_is_still_the_fault(tmp_path):
         return [conversation(n, [turn(bot_message=text)], termination=termination) for n, text in rows]
 
     old = refused(["No.", "Never."], "persona_gave_up")
-    assert result(retested(tmp_path, old, refused(["Never.", "No."], "script_end"))) == ("still_failing", 1)
+    run = retested(tmp_path, old, refused(["Never.", "No."], "script_end"))
+    assert [item["result"] for item in run.summary["retest"]["findings"]] == ["still_failing"] * 2
     file = export_run(stored_run(tmp_path / "again", old), tmp_path / "out.yaml").file
     for persona in load_scenario(file).personas:
         assert sorted(words for _, words in persona.script[0].expect.items()) == ["Never.", "No."]

@@ -15,7 +15,7 @@ from simulator.targets.wire.frames import decode
 DETAIL_EVENTS = ("agent_thought", "agent_log", "message_file")
 _MOST_CHARS = 4000
 # Of one request. A search's `found` still counts the passages that are left out.
-_MOST_SEARCHES, _MOST_PASSAGES = 100, 100
+_MOST_SEARCHES, _MOST_PASSAGES, _MOST_RESULTS = 100, 100, 20
 _LAST_WORD = re.compile(r"[!-~]{0,500}\Z")
 _CITED = {"dataset": "dataset_name", "document": "document_name", "score": "score", "content": "content"}
 
@@ -27,7 +27,7 @@ class Details:
         self._reply, self._sent = reply, sent
         self._calls: dict[tuple[str, int], Tag] = {}
         self._seen: set[str] = set()
-        self._searches = self._passages = 0
+        self._searches = self._passages = self._results = 0
         # By step: when its thought began, and all of it so far.
         self._thoughts: dict[str, tuple[float, str]] = {}
 
@@ -67,6 +67,12 @@ class Details:
             self._passages += 1
             fields = {"document_name": found.get("title"), **_mapping(found.get("metadata")), **found}
             self._reply.add_tag("passage", as_json(_passage(fields)), node_id)
+
+    def read_result(self, node_id: str | None, title: str | None, result: Any) -> None:
+        """Of a tool or HTTP node. JSON is parsed, since its escapes would hide words and keys."""
+        self._results += 1
+        if self._results <= _MOST_RESULTS:
+            self._note_call(("node", self._results), title or node_id or "", None, _parsed(result), node_id)
 
     def read_files(self, files: Any, at: float | None) -> None:
         for file in map(_mapping, files if isinstance(files, list) else ()):

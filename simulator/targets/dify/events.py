@@ -15,7 +15,7 @@ from simulator.llm.usage import Usage, usage_in
 from simulator.protocols.reply import Reply
 from simulator.targets.dify.details import DETAIL_EVENTS, Details
 from simulator.targets.dify.forms import OpenForm, Pause, read_form, show_forms
-from simulator.targets.dify.nodes import NodeData, add_node, is_repeated, node_in, usage_of
+from simulator.targets.dify.nodes import NodeData, add_node, is_repeated, node_in, result_of, usage_of
 from simulator.targets.usage import add_usage, remove_usage, set_usage
 from simulator.targets.wire.client import Reader
 from simulator.targets.wire.frames import decode, excerpt, field_of
@@ -167,6 +167,8 @@ class DifyReader(Reader):
             if node.node_type == "knowledge-retrieval" and node.outputs:
                 query = getattr(node.inputs, "query", None)
                 self._details.read_search(node.node_id, query, node.outputs.result)
+            elif result := result_of(node):
+                self._details.read_result(node.node_id, node.title, result)
             # A workflow app, or a chatflow that fails, reports its usage nowhere else.
             if not self.over and (usage := usage_of(node)):
                 add_usage(self.reply, usage)

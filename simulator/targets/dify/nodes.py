@@ -41,6 +41,11 @@ class _Outputs(_ProcessData, gc=False):
     answer: Any = None
     result: Any = None
     finish_reason: Any = None
+    # Of an HTTP node, and of a tool node.
+    status_code: Any = None
+    body: Any = None
+    text: Any = None
+    json: Any = None
 
 
 class _Inputs(msgspec.Struct, gc=False):
@@ -90,6 +95,16 @@ def add_node(reply: Reply, node: NodeData) -> None:
             reply.add_tag("class_name", _whole(shortened(name)), node_id)
     if node.node_type == "llm" and node.outputs and (ending := unusual_ending(node.outputs.finish_reason)):
         reply.add_tag("finish_reason", _whole(ending), node_id)
+
+
+def result_of(node: NodeData) -> Any:
+    """What a tool or HTTP node returned. Its request and the headers are left, as they hold keys."""
+    if not (outputs := node.outputs):
+        return None
+    if node.node_type == "http-request":
+        has_failed = type(outputs.status_code) is int and outputs.status_code >= 300
+        return f"HTTP {outputs.status_code}: {outputs.body or ''}" if has_failed else outputs.body
+    return (outputs.text or outputs.json) if node.node_type == "tool" else None
 
 
 def usage_of(node: NodeData) -> Usage | None:

@@ -31,7 +31,7 @@ class Form(Struct):
     personas: list[FormPersona] = []
     inputs: dict[str, str] = {}
     # The values behind an input that is `{{ name }}`.
-    population: dict[str, list[str | int | float | bool]] = {}
+    population: dict[str, list[str | int | float | bool] | dict[str, list[int]]] = {}
     # The scenario that was opened, in JSON. As text, since a browser would reorder keys and round numbers.
     base: str = ""
 

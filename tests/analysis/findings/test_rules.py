@@ -27,10 +27,10 @@ def kinds(path, conversations, scenario=None):
 @pytest.mark.parametrize(("bug", "lang"), list(zip(KINDS, ["en", "ja"] * 5, strict=False)))
 def test_a_planted_bug_is_one_finding_about_the_conversations_that_met_it(tmp_path, bug, lang):
     run, touched = support_run(tmp_path, bug, lang=lang, conversations=76)
-    *refusals, finding = sorted(findings_of(run), key=lambda found: found.kind != "no_answer")
-    # The people of `unhelpful` give up because they get no answer.
-    assert (finding.kind, bool(refusals)) == (KINDS[bug], bug == "unhelpful")
-    assert all(found.kind == "no_answer" for found in refusals)
+    *others, finding = sorted(findings_of(run), key=lambda found: found.kind != "no_answer")
+    # The people of `unhelpful` give up because they get no answer, or are sent away.
+    assert finding.kind == KINDS[bug]
+    assert [found.kind for found in others] == ["no_answer", "gave_up"] * (bug == "unhelpful")
     assert set(turns_behind(run)["conversation"]) == touched[bug.partition("=")[0]]
     assert finding.examples
     for example in finding.examples:

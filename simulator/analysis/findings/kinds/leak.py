@@ -112,7 +112,10 @@ def _in_replies(rows: TargetRows) -> pl.DataFrame:
             shown = pl.concat([shown, _not_asked_for(rows, in_code, _ABOUT_MODELS)]).sort(TURN)
         if len(shown := shown.drop_nulls()):
             parts.append(_not_asked_for(rows, shown, pattern).select(*TURN, kind=pl.lit(kind), mark="mark"))
-    return pl.concat(parts)
+    found = pl.concat(parts)
+    # Notes to itself in an agent's format are one fault.
+    is_reasoning = (pl.col("kind") == "reasoning").any().over(TURN)
+    return found.filter((pl.col("kind") != "agent") | ~is_reasoning)
 
 
 def _not_asked_for(
