@@ -8,7 +8,8 @@ import polars as pl
 # An id, a time or a counter. An amount is none: another total is another reply.
 _ID = (
     r"(?P<amount>[$€£¥￥] ?[0-9][0-9,.]*|[0-9][0-9,.]*(?:円|%| ?(?:yen|dollars|points|ポイント)))|"
-    r"(?P<label>(?:#|番号|コード|(?i-u:id|no\.|ref|code|attempt|ticket|question))[:：は ]*)[0-9][0-9A-Za-z_-]*|"
+    r"(?P<label>(?:#|番号|コード|(?i-u:id|no\.|ref|code|attempt|ticket|question))[:：は ]*)"
+    r"[0-9][0-9A-Za-z_-]*|"
     r"[0-9]+(?::[0-9]{2}){2}[0-9.]*|"
     r"[0-9A-Za-z_-]*(?:[A-Za-z][_-]?[0-9]|[0-9][A-Za-z]+[0-9-]|[0-9]{5})[0-9A-Za-z_-]*"
 )
