@@ -2,6 +2,7 @@
 
 from benchmarks.accuracy import main_timing, timing
 from benchmarks.capacity import capacity, capacity_answers, capacity_sockets
+from benchmarks.chains import chains
 from benchmarks.cpu import chatflow, cpu, main_job
 from benchmarks.memory import hundred_thousand, live, scale
 from benchmarks.outputs import outputs
@@ -20,6 +21,7 @@ _ALL = (
     uploads,
     watching,
     outputs,
+    chains,
     capacity,
     capacity_sockets,
     capacity_answers,

@@ -32,6 +32,7 @@ from simulator.analysis.verdict.thresholds import verdict
 from simulator.analysis.warnings.ports import with_port_shortage
 from simulator.analysis.warnings.rows import canned_warnings, run_warnings, target_warnings
 from simulator.scenario.checks import thresholds_of
+from simulator.store.form_answers import typed_turns
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
 
@@ -128,7 +129,7 @@ def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
         persona.judge = judged.rates_by_persona.get(persona.persona, {})
     return TargetFigures(
         **msgspec.structs.asdict(headline),
-        diversity=diversity_figures(run.scan("conversations"), run.scan("turns"), target),
+        diversity=diversity_figures(run.scan("conversations"), typed_turns(run), target),
         review=review_figures(run, rows.conversations, target),
         realism=realism_figures(run, target),
         personas=rows.conversations["persona"].n_unique(),

@@ -18,12 +18,22 @@ from simulator.engine.expectations import Expectations
 from simulator.engine.late import add_late_events, usd_of
 from simulator.engine.masking import mask_keys
 from simulator.engine.state import ENOUGH, WorkerState
+from simulator.engine.stop import MOST_FORMS
 from simulator.engine.uploads import upload
-from simulator.errors import BotError, BudgetSpent, DoppelsimError, LocalShortage, ModelError, RunError
+from simulator.errors import (
+    BotError,
+    BudgetSpent,
+    DoppelsimError,
+    LocalShortage,
+    ModelError,
+    QuotaSpent,
+    RunError,
+)
 from simulator.protocols import (
     ClosingSession,
     Exchange,
     FileSession,
+    FormSession,
     Message,
     Reply,
     Session,
@@ -92,6 +102,9 @@ class ConversationRunner:
         except BudgetSpent as error:
             row.termination = "budget"
             state.halt("budget", str(error))
+        except QuotaSpent as error:
+            row.termination = "cancelled"
+            state.halt("failed", self._explain(error))
         except ModelError as error:
             row.termination, row.detail = "persona_error", self._explain(error)
         except Exception as error:
@@ -117,6 +130,9 @@ class ConversationRunner:
             # The persona writes during the think time, as a person does.
             writing_from = clock.now()
             message = await self._next_message()
+            if (form := self._transcript.open_form) and not message.form:
+                row.detail = state.redactor.detail(form.unanswered)
+                return "paused"
             if not (message.text or message.files):
                 return message.leaving or "persona_done"
             ending, due = self._ending_or_next_due(
@@ -133,7 +149,7 @@ class ConversationRunner:
         """Why the conversation ends here, if it does, and else when its next message is due."""
         row, exchanges = self._row, self._transcript.exchanges
         row.turns += not turn.error
-        if turn.error or reply.paused:
+        if turn.error or (reply.paused and not reply.form):
             row.detail = turn.detail
             return turn.error or "paused", 0.0
         if message.files:
@@ -143,7 +159,12 @@ class ConversationRunner:
             self._transcript.received[len(exchanges)] = list(received)
         exchanges.append(Exchange(message.text, turn.bot_message or ""))
         after_thinking = (reply.completed_at or 0.0) + self._state.plan.think_time(self._person, row.turns)
-        ending = self._target.rules.ending(exchanges, message.leaving, with_file=bool(reply.file_at))
+        forms, rules = self._transcript.forms, self._target.rules
+        if reply.form:
+            forms[len(exchanges) - 1] = reply.form
+            ending = "max_turns" if len(forms) > MOST_FORMS else None
+        else:
+            ending = rules.ending(exchanges, message.leaving, with_file=bool(reply.file_at), forms=len(forms))
         # The short wait for the end of the stream is not counted as `late_ms`.
         return ending, max(after_thinking, reply.closed_at)
 
@@ -158,6 +179,9 @@ class ConversationRunner:
                 raise ModelError(
                     english("The persona left with the unknown reason `{leaving}`.", leaving=message.leaving)
                 )
+            if message.form:
+                # The bot wrote the button's title.
+                message.text = self._state.redactor.text(message.text)
             if message.text.strip() or message.files:
                 return message
         except (BudgetSpent, LocalShortage, ModelError):
@@ -247,7 +271,9 @@ class ConversationRunner:
         turn.error = "cancelled"
         state.in_flight += 1
         try:
-            if message.files:
+            if message.form:
+                await cast("FormSession", session).answer(message.form, reply, message.files)
+            elif message.files:
                 await cast("FileSession", session).send(message.text, reply, files=message.files)
             else:
                 await session.send(message.text, reply)
@@ -278,7 +304,7 @@ class ConversationRunner:
                 turn.tags = reply.tags
         text, turn.bot_message = turn.bot_message or "", None
         if turn.error is None:
-            if reply.paused:
+            if reply.paused and not reply.form:
                 turn.detail = redactor.detail(english("The bot waits for a human's input. {text}", text=text))
             elif self._target.rules.is_error(text):
                 turn.error = "bot_error"
@@ -302,7 +328,7 @@ class ConversationRunner:
         if reply.rest:
             add_late_events(state, turn, reply, reply.rest, used)
             self._held_streams += (reply.rest,)
-        if self._expectations and not (turn.error or reply.paused):
+        if self._expectations and turn.bot_message is not None:
             self._expectations.check(turn, reply, as_shown)
         if TurnFinished in state.subscription.events:
             shown = msgspec.structs.replace(turn) if state.subscription.contents else without_contents(turn)

@@ -15,6 +15,7 @@ from simulator.analysis.realism.score import LEAST_MESSAGES, features_of, ratio_
 from simulator.core.language import about, english
 from simulator.errors import InputError
 from simulator.store.folder import RunFolder, write_json
+from simulator.store.form_answers import typed_turns
 from simulator.store.run import Run
 
 _FILE = "reference.json"
@@ -56,7 +57,7 @@ def run_profile(run: Run, target: str) -> Profile:
     numbers = run.scan("conversations").filter(ours, "measured", whole).select("conversation").collect()
     sample = numbers.sample(min(len(numbers), MOST_CONVERSATIONS), seed=0)
     messages = (
-        run.scan("turns")
+        typed_turns(run)
         .filter(ours, pl.col("attempt") == 1, pl.col("conversation").is_in(sample["conversation"].to_list()))
         .sort("conversation", "turn")
         .select("conversation", text="user_message")
