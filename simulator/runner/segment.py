@@ -23,7 +23,7 @@ from simulator.runner.executor import Executor, RunOptions, open_executor
 from simulator.runner.forecast import forecast_of, workers_covered
 from simulator.runner.monitor import Monitor
 from simulator.runner.reference import keep_reference
-from simulator.runner.setup import Setup, persona_file_of
+from simulator.runner.setup import Setup
 from simulator.runner.sizing import Traffic, planned_traffic, workers_for
 from simulator.runner.step_watch import StepWatch
 from simulator.runner.targets import preflight, setup_warnings
@@ -193,7 +193,7 @@ async def new_run(setup: Setup, out: Path | None, options: RunOptions) -> AsyncI
         )
         with folder.locked():
             folder.create(manifest)
-            if persona_file_of(setup.scenario) or setup.scenario.questions:
+            if setup.personas != setup.scenario.personas:
                 write_json(folder.persona_file, setup.persona_data)
             keep_reference(folder, setup.reference)
             keep_copies(folder.path, setup.attachments.loaded)
