@@ -301,7 +301,7 @@ def _rule_problems(scenario: Scenario, key: str, texts: list[str]) -> Iterator[s
                     text=text,
                 ),
             )
-        elif rule.figure == "queue_ms" and not all(target.type.startswith("dify") for target in targets):
+        elif rule.figure == "queue_ms" and not all(target.kind.platform == "dify" for target in targets):
             yield about(
                 key,
                 english(

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from simulator.analysis.findings.kinds import kind_named
 from simulator.analysis.findings.model import Example, Finding, Shared
 from simulator.analysis.model import Summary
 from simulator.analysis.transcripts.notes import behaviour_name
@@ -35,7 +36,9 @@ def heading(findings: Sequence[Finding]) -> str:
 
 
 def looked_for() -> str:
-    return tr("Looked for: {kinds}.", kinds=listed(map(translate, FINDING_KINDS.values())))
+    """Not the kinds that need expected answers or a DSL, which a run may lack."""
+    names = (name for kind, name in FINDING_KINDS.items() if kind_named(kind).needs == "requests")
+    return tr("Looked for: {kinds}.", kinds=listed(map(translate, names)))
 
 
 def beside_the_queue(findings: Sequence[Finding]) -> list[Finding]:

@@ -39,7 +39,7 @@ def headline(level: Level) -> str:
     }[level]
 
 
-def lines(parts: Parts) -> list[Line]:
+def lines(parts: Parts, *, in_web_app: bool = False) -> list[Line]:
     names = {"errors": tr("Errors"), "speed": tr("Speed"), "answers": tr("Answers")}
     results = {
         "problems": tr("problems"),
@@ -48,16 +48,16 @@ def lines(parts: Parts) -> list[Line]:
         "good": tr("OK"),
     }
     return [
-        Line(names[name], part.level, results[part.level], _text(part))
+        Line(names[name], part.level, results[part.level], _text(part, in_web_app))
         for name, part in parts.named().items()
     ]
 
 
 def worst_lines(verdict: Verdict) -> list[Line]:
-    """Three lines for the whole run: each is that of the target that did worst in it."""
+    """The web app's three lines for the whole run: each is that of the target that did worst in it."""
     several = len(verdict.targets) > 1
     named = (
-        [line._replace(text=f"{target}: " * several + line.text) for line in lines(parts)]
+        [line._replace(text=f"{target}: " * several + line.text) for line in lines(parts, in_web_app=True)]
         for target, parts in verdict.targets.items()
     )
     return [min(own, key=lambda line: LEVELS.index(line.level)) for own in zip(*named, strict=True)]
@@ -85,8 +85,10 @@ def print_verdict(verdict: Verdict, screen: Console, *, with_headline: bool = Tr
     screen.print(Group(*verdict_lines(verdict, with_headline=with_headline)))
 
 
-def _text(part: Part) -> str:
+def _text(part: Part, in_web_app: bool) -> str:
     """The first reasons. The findings and thresholds below say the rest in full."""
+    if in_web_app and part.level == "unchecked":
+        return tr("Nothing read them. In the results, press “Judge with a model”.")
     text, *others = (" ".join(translate(reason).split()) for reason in part.reasons)
     while others and len(longer := sentences(text, others[0])) <= _LINE:
         text, others = longer, others[1:]

@@ -87,6 +87,13 @@ CASES = {
         0,
         "within 15.0 s",
     ),
+    "held back": (
+        talks(20, [{"latency_ms": 1000.0, "late_ms": 9000.0, "persona_ms": 9000.0}]),
+        {"thresholds": ["ttft_ms.p95 < 2s"]},
+        "good unclear unchecked",
+        0,
+        "only about 10% of the planned load",
+    ),
     "timeouts": (talks(20) + TIMEOUTS, {}, "problems problems unchecked", 1, "waited 60.0 s or more"),
     "paused": (
         talks(20, termination="paused"),

@@ -132,7 +132,7 @@ def commonest_errors(
 
 def is_dify(scenario: Scenario, target: str) -> bool:
     settings = scenario.named_targets.get(target)
-    return settings is not None and settings.type.startswith("dify")
+    return settings is not None and settings.kind.platform == "dify"
 
 
 def advice_for(cause: str, detail: str | None, *, is_dify: bool) -> str | None:

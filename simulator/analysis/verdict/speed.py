@@ -35,8 +35,7 @@ def waits(case: Case) -> Iterator[Reason]:
         )
     else:
         text = english("95% of the replies began within {seconds} s.", seconds=seconds)
-    own = (parse_rule(item.rule) for item in case.thresholds if item.metric.partition(".")[0] in WAIT_COLUMNS)
-    if any(other.is_upper_limit for other in own):
+    if _has_own_limit(case):
         yield Reason("good", text)
         return
     value = distribution(rows.turns.filter(SUCCEEDED)["ttft_ms"]).p95
@@ -50,4 +49,26 @@ def waits(case: Case) -> Iterator[Reason]:
         yield Reason("unclear", english("The limit of 10 s cannot be judged: {reason}.", reason=why))
 
 
-CHECKS: tuple[Check, ...] = (waits,)
+def held_back(case: Case) -> Iterator[Reason]:
+    """A limit that held says little if the bot got a small part of the load. A rate limit is planned."""
+    if "load_not_reached" not in case.warning_codes or not _has_own_limit(case):
+        return
+    late, busy, pauses = case.rows.turns.select(
+        late=(pl.col("late_ms") - pl.col("throttled_ms")).sum(),
+        busy=pl.sum("latency_ms") + pl.sum("throttled_ms"),
+        pauses=(pl.col("turn") > 1).sum(),
+    ).row(0)
+    planned = busy + pauses * case.run.scenario.load.typical_think_time * 1000
+    if late > planned:
+        text = english(
+            "The bot got only about {share:.0%} of the planned load.", share=planned / (planned + late)
+        )
+        yield Reason("unclear", text)
+
+
+def _has_own_limit(case: Case) -> bool:
+    own = (parse_rule(item.rule) for item in case.thresholds if item.metric.partition(".")[0] in WAIT_COLUMNS)
+    return any(rule.is_upper_limit for rule in own)
+
+
+CHECKS: tuple[Check, ...] = (waits, held_back)
