@@ -165,7 +165,7 @@ function capacityChart({ capacity, steps, limits }) {
   const chart = stacked(panels, { title: tr("People at once"), rangemode: "tozero", ...wholeTicks([0, ...x]) }, 124);
   chart.traces.forEach((trace) => (trace.cliponaxis = false));
   chart.layout.shapes = capacity === null ? [] : [upright(capacity, themed("good"))];
-  panels.forEach((panel, index) => panel.limits.forEach((limit) => drawLimit(chart.layout, index, limit)));
+  panels.forEach((panel, index) => panel.limits?.forEach((limit) => drawLimit(chart.layout, index, limit)));
   return chart;
 }
 
