@@ -64,7 +64,9 @@ def answers_sentence(result: CapacityResult) -> str:
     if (best := result.best_step) is None or best.compared is None:
         return ""
     if best.right:
-        return tr("Up to {n:,}, its answers were no worse than at the lowest load.", n=best.concurrency)
+        return tr(
+            "Up to {n:,}, its answers were not measurably worse than with fewer people.", n=best.concurrency
+        )
     return tr(
         "Whether its answers get worse under load is not known: too few of the messages were also sent "
         "at a lower load. Use a lower --min, or fewer personas."

@@ -53,9 +53,9 @@ def next_step(tried: Sequence[CapacityStep], lowest: int, highest: int, holds: H
     if not (low := max((step.concurrency for step in steps if step.concurrency < high), default=0)):
         return Aim(lowest, brief=not steps and lowest < highest)
     aim = _predicted(steps)
-    if aim and low / _PRECISION <= aim <= min(high * _PRECISION, GROWTH * low):
+    if aim and low / _NARROW <= aim <= min(high * _PRECISION, GROWTH * low):
         is_near = any(aim / _NEAR <= step.concurrency <= aim * _NEAR for step in steps)
-        aim *= _UNDER
+        aim = max(aim * _UNDER, low)
     else:
         aim = GROWTH * low if high == math.inf else math.sqrt(low * high)
         is_near = high <= max(low * _NARROW, low + 2)
@@ -88,7 +88,9 @@ def _predicted(steps: Sequence[CapacityStep]) -> float | None:
             is_wait = rule.figure in _WAITS and rule.is_upper_limit and rule.statistic != "n"
             is_loaded = result.passed is False or (step.latency_ms.mean or 0) > _LOADED * idle
             if is_wait and is_loaded and result.value is not None and step.requests_per_second:
-                points.setdefault(rule.text, []).append((rule.limit - result.value, step))
+                # A rule can miss although its figure meets it.
+                room = min(rule.limit - result.value, 0 if result.passed is False else math.inf)
+                points.setdefault(rule.text, []).append((room, step))
     return min((_reaches_limit(own) for own in points.values()), default=None)
 
 
@@ -97,9 +99,10 @@ def _reaches_limit(points: list[tuple[float, CapacityStep]]) -> float:
     (room, step), *others = sorted(points, key=lambda point: abs(point[0]) * (1 + point[1].brief))
     # By Little's law, each person more adds one request's time to a full bot's queue.
     people_per_ms = (step.requests_per_second or 0) / 1000
+    # A bot that is not full yet slows less. A brief step is too rough to show that.
     for other_room, other in others:
         more, slower = other.concurrency - step.concurrency, room - other_room
-        if abs(more) > 0.2 * step.concurrency and more * slower > 0:
-            people_per_ms = more / slower
+        if not (step.brief or other.brief) and abs(more) > 0.1 * step.concurrency and more * slower > 0:
+            people_per_ms = min(more / slower, GROWTH * people_per_ms)
             break
     return step.concurrency + room * people_per_ms

@@ -6,7 +6,7 @@ gets wrong, a fixed answer and a bot that rewords every reply all count as they 
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from simulator.core.metrics import FAULTS
 
 # Many signs are tested at many steps, so each has to be far beyond chance.
 _CHANCE, _SMALLEST_RISE = 0.0005, 0.02
+# Once a higher load has proven a sign, the question is only where it begins.
+_CHANCE_IF_PROVEN = 0.02
 _MOST_REPLIES, _LONGEST_TEXT = 3000, 400
 # A reply came from a cache if it was given before, and now takes less than this part of that time.
 _CACHED = 0.4
@@ -112,7 +114,7 @@ def compared_share(step: Sample, lower: Sequence[Sample]) -> float:
     return sum(reply.person in known for reply in step.replies) / max(len(step.replies), 1)
 
 
-def rise(step: Sample, lower: Sequence[Sample]) -> Rise | None:
+def rise(step: Sample, lower: Sequence[Sample], proven: Collection[str] = ()) -> Rise | None:
     """The first sign that rose by more than chance. `lower` begins with the lowest load."""
     before = [reply for sample in lower for reply in sample.replies]
     now = [reply for reply in step.replies if reply.measured]
@@ -124,7 +126,7 @@ def rise(step: Sample, lower: Sequence[Sample]) -> Rise | None:
     # No message deserves these, so they count among messages that are new, too.
     apologies = [reply.is_apology for reply in before], [(reply, reply.is_apology) for reply in now]
     tests += [("no_answer", [apologies]), (CHANGED, _changed(groups))]
-    return next(filter(None, (_risen(*test) for test in tests)), None)
+    return next(filter(None, (_risen(*test, proven) for test in tests)), None)
 
 
 def _like_with_like(before: list[Reply], now: list[Reply]) -> list[_Group]:
@@ -160,14 +162,15 @@ def _changed(groups: list[_Group]) -> list[_Marks]:
     return [([old < least for old in before], [(r, new < least) for r, new in now]) for before, now in scored]
 
 
-def _risen(sign: str, groups: list[_Marks]) -> Rise | None:
+def _risen(sign: str, groups: list[_Marks], proven: Collection[str]) -> Rise | None:
     groups = [group for group in groups if all(group)]
     counts = [((sum(bad for _, bad in now), len(now)), (sum(old), len(old))) for old, now in groups]
     if not (total := sum(size for (_, size), _ in counts)):
         return None
     share = sum(bad for (bad, _), _ in counts) / total
     before = sum(size * bad / of for (_, size), (bad, of) in counts) / total
-    if share - before < _SMALLEST_RISE or stratified_p(counts) > _CHANCE:
+    chance = _CHANCE_IF_PROVEN if sign in proven else _CHANCE
+    if share - before < _SMALLEST_RISE or stratified_p(counts) > chance:
         return None
     # From the message for which it rose most.
     _, worst = max(groups, key=lambda g: sum(bad for _, bad in g[1]) - len(g[1]) * sum(g[0]) / len(g[0]))

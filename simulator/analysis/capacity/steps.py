@@ -80,6 +80,7 @@ class StepJudge:
         self.steps: list[CapacityStep] = []
         self._by_rules: list[tuple[CapacityStep, Sample]] = []
         self._sampler = Sampler()
+        self._proven: set[str] = set()
 
     def judge(
         self,
@@ -96,6 +97,9 @@ class StepJudge:
         judged.brief, judged.cached_rate = brief, sample.cached_rate
         self._by_rules.append((judged, sample))
         self._hold_against_lower_loads(judged.concurrency)
+        if (signs := {step.worse_in for step in self.steps if step.worse_in}) - self._proven:
+            self._proven |= signs
+            self._hold_against_lower_loads(0)
         return self.steps[-1]
 
     def _hold_against_lower_loads(self, lowest_changed: int) -> None:
@@ -103,7 +107,7 @@ class StepJudge:
         right: list[tuple[int, Sample]] = []
         for step, sample in sorted(self._by_rules, key=lambda pair: pair[0].concurrency):
             if step.concurrency > lowest_changed or step.stage not in steps:
-                steps[step.stage] = _with_answers(step, sample, right)
+                steps[step.stage] = _with_answers(step, sample, right, self._proven)
             if steps[step.stage].right is not False:
                 right.append((step.concurrency, sample))
         self.steps = list(steps.values())
@@ -196,13 +200,15 @@ def _replies(step: Run, turns: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
-def _with_answers(step: CapacityStep, sample: Sample, right: list[tuple[int, Sample]]) -> CapacityStep:
+def _with_answers(
+    step: CapacityStep, sample: Sample, right: list[tuple[int, Sample]], proven: set[str]
+) -> CapacityStep:
     """The far lower loads are tried first: a slow decline would hide among the nearer ones."""
     step, lower = copy(step), [(load, old) for load, old in right if load < step.concurrency]
     everything, far = [old for _, old in lower], [old for load, old in lower if 2 * load <= step.concurrency]
     references = [far, everything] if 0 < len(far) < len(everything) else [everything]
     step.compared = compared_share(sample, everything)
-    if not (found := next(filter(None, (rise(sample, old) for old in references if old)), None)):
+    if not (found := next(filter(None, (rise(sample, old, proven) for old in references if old)), None)):
         step.right = step.right if step.right is False else step.compared >= _FEWEST_COMPARED or None
         return step
     step.right, step.worse_in, step.passed = False, found.sign, False
