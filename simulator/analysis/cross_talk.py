@@ -8,6 +8,7 @@ it said it before anyone supplied it, or if its documents hold it. Of the rest, 
 """
 
 import json
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -38,6 +39,8 @@ _BEFORE, _AFTER = 4, 2  # the letters that make a slot
 _BEYOND_CHANCE = 2.5  # standard deviations
 # A large run is searched for words only in the fields that have a slot in this many first requests.
 _PROBE = 4000
+# The findings, `goodput` and the charts of one report all ask.
+_KNOWN: WeakKeyDictionary[Run, dict[str, pl.DataFrame]] = WeakKeyDictionary()
 
 
 def cross_talk(run: Run, target: str) -> pl.DataFrame:
@@ -45,8 +48,10 @@ def cross_talk(run: Run, target: str) -> pl.DataFrame:
 
     `conversation`, `turn`, `mark` (the value), `field`, and the `owner` who supplied it in `owner_turn`.
     """
-    found = foreign_values(run, target).filter("is_proof")
-    return found.unique(_TURN, keep="first", maintain_order=True).drop("is_proof").sort(_TURN)
+    if target not in (known := _KNOWN.setdefault(run, {})):
+        found = foreign_values(run, target).filter("is_proof")
+        known[target] = found.unique(_TURN, keep="first", maintain_order=True).drop("is_proof").sort(_TURN)
+    return known[target]
 
 
 def foreign_values(run: Run, target: str) -> pl.DataFrame:

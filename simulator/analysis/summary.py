@@ -50,7 +50,8 @@ def summarise(run: Run) -> Summary:
     capacity = msgspec.convert(manifest.capacity, CapacityResult) if manifest.capacity else None
     if capacity:
         capacity.warnings = of_run
-        capacity.queue = queue_of(TargetRows(run, manifest.targets[0]))
+        # Advice on workers is beside the point for a bot that stayed fast and answered badly.
+        capacity.queue = None if capacity.fast_is_floor else queue_of(TargetRows(run, manifest.targets[0]))
     for name in manifest.targets:
         # Before the rows are read, so that the two are never in memory together.
         canned = [] if manifest.capacity else _canned(conversations, turns, name, count_stuck=bool(rules))
