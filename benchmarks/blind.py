@@ -69,7 +69,7 @@ def played(dialogues: list[Dialogue], known: list[Dialogue], options: argparse.N
             scenario = {
                 "language": options.language,
                 "target": target,
-                "llm": llm | {"timeout": "40m", "concurrency": PAIRS},
+                "llm": llm | {"timeout": "3h", "concurrency": PAIRS},
                 "personas": personas,
                 "population": {"age": {"range": [20, 59]}},
                 "stop": {"max_turns": TURNS},
@@ -78,7 +78,10 @@ def played(dialogues: list[Dialogue], known: list[Dialogue], options: argparse.N
             (file := options.keep / "scenario.json").write_text(json.dumps(scenario))
             doppelsim(options.release, "run", file, "--out", run)
     ours = [list(greeting) for greeting in greetings[:PAIRS]]
-    for turn in simulator.load(run).turns.sort("conversation", "turn").iter_rows(named=True):
+    held = simulator.load(run)
+    if len(held.conversations) - held.conversations["fault"].count() < PAIRS:
+        raise SystemExit(f"{run}: some conversations failed. Delete it, and try again.")
+    for turn in held.turns.sort("conversation", "turn").iter_rows(named=True):
         ours[turn["conversation"]] += [("user", turn["user_message"]), ("assistant", turn["bot_message"])]
     return ours
 
@@ -102,7 +105,7 @@ async def picks_the_real(
 
 async def read(real: list[Dialogue], ours: list[Dialogue], options: argparse.Namespace) -> list[bool]:
     first = Random(str(real)).sample([True, False] * (PAIRS // 2), PAIRS)
-    async with AsyncOpenAI(base_url=options.reader, api_key="none", timeout=2400) as client:
+    async with AsyncOpenAI(base_url=options.reader, api_key="none", timeout=3 * 3600) as client:
         pairs = zip(real, ours, first, strict=True)
         return await asyncio.gather(*(picks_the_real(client, options.model, *pair) for pair in pairs))
 

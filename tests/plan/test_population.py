@@ -108,16 +108,24 @@ class Bot:
         reply.add("Yes?")
 
 
-async def test_what_a_text_states_wins_and_is_read_once(tmp_path):
+@pytest.mark.parametrize("in_a_file", [False, True])
+async def test_what_a_text_states_wins_after_a_resume_too_and_is_read_once(tmp_path, in_a_file):
     async with (fake := FakeModel(json.dumps({"limits": LIMITS}), "hello")).connected():
-        (file := tmp_path / "s.json").write_text(json.dumps(scenario_for(fake.url)))
-        first, again = [await simulator.arun(file, tmp_path / name, target=Bot()) for name in "ab"]
+        scenario = scenario_for(fake.url)
+        if in_a_file:
+            (tmp_path / "p.json").write_text(json.dumps(scenario["personas"]))
+            scenario["personas"] = "p.json"
+        (file := tmp_path / "s.json").write_text(json.dumps(scenario))
+        halted = await simulator.arun(file, tmp_path / "a", target=Bot(), changes=["budget.tokens=200"])
+        assert 0 < len(halted.turns) < 20
+        first = await simulator.aresume(halted.folder, target=Bot(), changes=["budget.tokens=9000"])
+        again = await simulator.arun(file, tmp_path / "b", target=Bot())
     people = list(map(json.loads, first.conversations.sort("conversation")["attributes"]))
     assert {(one["age"], one["town"]) for one in people[::2]} == {(17, "大阪")}
     assert all(60 <= one["age"] <= 79 and one["mood"] == "annoyed" for one in people[1::2])
     assert len({one["mood"] for one in people[::2]}) == len({one["town"] for one in people[1::2]}) == 2
     assert [stored_people(again)(number).attributes for number in range(20)] == people
-    assert len(fake.bodies) == 41
+    assert sum("limits" in str(body) for body in fake.bodies) == 1
 
 
 @pytest.mark.parametrize(
