@@ -13,7 +13,7 @@ from random import Random
 
 import polars as pl
 
-from benchmarks.no_answer import public_replies
+from benchmarks.no_answer import replies_in
 from benchmarks.tables import table
 from simulator.analysis.capacity.quality import Reply, Sample, Sampler, rise
 from simulator.analysis.no_answer import no_answer_reason
@@ -40,7 +40,7 @@ def _as_replies(pairs: list[tuple[str, str]]) -> dict[str, list[Reply]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    every = public_replies(parser.parse_args().folder)
+    every = replies_in(parser.parse_args().folder)
     real = _as_replies(
         [(question, reply) for language, question, reply, _ in every if language == "Japanese"]
     )

@@ -82,12 +82,14 @@ def _predicted(steps: Sequence[CapacityStep]) -> float | None:
     """Where the first limit on a wait is reached. None while no step has made requests wait."""
     idle = min((step.latency_ms.mean for step in steps if step.latency_ms.mean), default=math.inf)
     points: dict[str, list[tuple[float, CapacityStep]]] = {}
-    for step in steps:
+    for step in reversed(steps):
         for result in step.thresholds:
             rule = parse_rule(result.rule)
             is_wait = rule.figure in _WAITS and rule.is_upper_limit and rule.statistic != "n"
             is_loaded = result.passed is False or (step.latency_ms.mean or 0) > _LOADED * idle
-            if is_wait and is_loaded and result.value is not None and step.requests_per_second:
+            # A full step under a loaded one was aimed at the limit, and so is near it.
+            counts = is_loaded or (rule.text in points and not step.brief and step is not steps[0])
+            if is_wait and counts and result.value is not None and step.requests_per_second:
                 # A rule can miss although its figure meets it.
                 room = min(rule.limit - result.value, 0 if result.passed is False else math.inf)
                 points.setdefault(rule.text, []).append((room, step))
