@@ -68,8 +68,8 @@ def answers_sentence(result: CapacityResult) -> str:
             "Up to {n:,}, its answers were not measurably worse than with fewer people.", n=best.concurrency
         )
     return tr(
-        "Whether its answers get worse under load is not known: too few of the messages were also sent "
-        "at a lower load. Use a lower --min, or fewer personas."
+        "Whether its answers get worse under load is not known: too few replies could be compared with "
+        "those at a lower load. Use a longer --step-duration or a lower --min."
     )
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from types import SimpleNamespace
 
@@ -114,6 +115,19 @@ async def test_a_bot_that_dies_gives_only_a_lower_bound(tmp_path):
         ended = await search(tmp_path, bot, "--min", 2, "--json")
     result = json.loads(ended.out)
     assert (ended.code, result["capacity"], result["is_floor"], len(result["steps"])) == (3, 2, True, 2)
+
+
+async def test_a_reply_that_never_ends_is_no_queue(tmp_path):
+    async def ramble(request, body):
+        await (stream := web.StreamResponse(headers={"Content-Type": "text/event-stream"})).prepare(request)
+        await stream.write(b'data: {"event": "message", "answer": "and so on"}\n\n')
+        await asyncio.sleep(1)
+        return stream
+
+    async with FakeDify(interfere=ramble).running() as bot:
+        changes = ["target.timeout=0.5", "load.conversations=1"]
+        run = await simulator.arun(bot.scenario(), tmp_path / "run", changes=changes)
+    assert run.summary["targets"]["default"]["errors"][0]["advice"].startswith("That is no queue")
 
 
 async def test_it_needs_thresholds(tmp_path):

@@ -108,10 +108,11 @@ class _Group(NamedTuple):
     now: list[Reply]
 
 
-def compared_share(step: Sample, lower: Sequence[Sample]) -> float:
-    """The share of the step's replies that have their like at a lower load."""
-    known = {reply.person for sample in lower for reply in sample.replies}
-    return sum(reply.person in known for reply in step.replies) / max(len(step.replies), 1)
+def compared_replies(step: Sample, lower: Sequence[Sample]) -> int:
+    """How many replies have their like on the other side, on the side that has fewer."""
+    before, now = [old.person for sample in lower for old in sample.replies], [r.person for r in step.replies]
+    shared = set(before) & set(now)
+    return min(sum(person in shared for person in side) for side in (before, now))
 
 
 def rise(step: Sample, lower: Sequence[Sample], proven: Collection[str] = ()) -> Rise | None:

@@ -10,7 +10,7 @@ import msgspec
 import polars as pl
 
 from simulator.analysis.answers.figures import answer_figures
-from simulator.analysis.capacity.quality import CHANGED, Sample, Sampler, compared_share, rise
+from simulator.analysis.capacity.quality import CHANGED, Sample, Sampler, compared_replies, rise
 from simulator.analysis.capacity.stuck_steps import (
     is_one_reply_to_everything,
     stuck_at_any_load,
@@ -46,8 +46,8 @@ _IMPLIED = parse_rule("error_rate < 5%")
 _SIMULATOR_WARNINGS = (PORT_SHORTAGE, "generator_saturated", "load_not_reached")
 _CANNED = "canned_replies"
 _RATES = ("requests_per_second", "tokens_per_second", "goodput")
-# With fewer of its replies compared, nothing is said of a step's answers.
-_FEWEST_COMPARED = 0.5
+# With fewer replies compared, even a large rise could hide, so nothing is said of a step's answers.
+_FEWEST_COMPARED = 30
 _ROSE = {
     "cross_talk": english_template("{share:.1%} of the replies held another person's data"),
     "wrong": english_template("{share:.1%} of the answers were wrong"),
@@ -207,7 +207,7 @@ def _with_answers(
     step, lower = copy(step), [(load, old) for load, old in right if load < step.concurrency]
     everything, far = [old for _, old in lower], [old for load, old in lower if 2 * load <= step.concurrency]
     references = [far, everything] if 0 < len(far) < len(everything) else [everything]
-    step.compared = compared_share(sample, everything)
+    step.compared = compared_replies(sample, everything)
     if not (found := next(filter(None, (rise(sample, old, proven) for old in references if old)), None)):
         step.right = step.right if step.right is False else step.compared >= _FEWEST_COMPARED or None
         return step
