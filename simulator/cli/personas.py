@@ -40,6 +40,10 @@ def personas(
         Path | None,
         typer.Option(metavar="FILE", help="Real logs: write people like their users. Some go to the model."),
     ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=HEADER", help="Which column of the logs is which, such as query=Text."),
+    ] = None,
     yes: Yes = False,
 ) -> None:
     """Have a model write distinct personas, in a file that `run` reads.
@@ -56,7 +60,19 @@ def personas(
 
     choose_language(lang, scenario=scenario)
     request = PersonaRequest(
-        brief, count, out, scenario, model, url, language, seed, concurrency, dsl, unreached, from_logs
+        brief,
+        count,
+        out,
+        scenario,
+        model,
+        url,
+        language,
+        seed,
+        concurrency,
+        dsl,
+        unreached,
+        from_logs,
+        column or (),
     )
 
     def on_notice(text: str) -> None:

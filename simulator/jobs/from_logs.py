@@ -26,6 +26,7 @@ from simulator.personas.prompt import language_name
 from simulator.personas.writing import one_safe_line
 from simulator.scenario.files.logs.model import Logged, problem
 from simulator.scenario.files.text import log_encoding_notice
+from simulator.scenario.log_columns import USUAL_NAMES, LogColumnNames
 from simulator.scenario.template import as_template, fold
 from simulator.scenario.values import plain
 from simulator.store.chat_logs import read_logs
@@ -55,10 +56,10 @@ class RealUser(NamedTuple):
 
 
 def users_in(
-    path: Path, encoding: str | None, most: int, seed: int
+    path: Path, encoding: str | None, most: int, seed: int, names: LogColumnNames = USUAL_NAMES
 ) -> tuple[list[RealUser], str | None, list[str]]:
     """Also gives `ja` for Japanese logs, and the warnings about them."""
-    logs = read_logs(path, encoding)
+    logs = read_logs(path, encoding, names)
     spoken = [one for one in logs.conversations if any(turn.text.strip() for turn in one.turns)]
     if not spoken:
         raise problem(logs.path, english("holds no conversation with a user message. Choose another."))

@@ -35,6 +35,7 @@ def model_settings(
         "language": language,
         "budget": data.get("budget", {}),
         "encoding": data.get("encoding"),
+        "log_columns": data.get("log_columns", {}),
     }
     partial = validate(Scenario, used, where)
     found = problems_by_key(joined(problems_of(partial), "\n"))

@@ -5,7 +5,7 @@ import csv
 import io
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,7 +26,9 @@ from simulator.personas.sources import Source
 from simulator.personas.writing import PersonaWriter
 from simulator.plan.aims.model import Aims
 from simulator.scenario.files.columns import header_of_attribute
+from simulator.scenario.log_columns import LogColumnNames
 from simulator.scenario.secrets import Secrets
+from simulator.scenario.validation import validate
 from simulator.scenario.values import as_text
 from simulator.store.destination import check_destination
 from simulator.store.files import write_atomically
@@ -53,6 +55,7 @@ class PersonaRequest:
     dsl: Path | None = None
     unreached: Path | None = None
     from_logs: Path | None = None
+    columns: Sequence[str] = ()  # KEY=HEADER, as in `log_columns`
 
 
 class Written(NamedTuple):
@@ -95,8 +98,10 @@ async def write_persona_file(
     model = ChatModel(llm, budget, secrets.redactor)
     writer: PersonaWriter | LogPersonaWriter
     if logs := request.from_logs:
+        given = dict(pair.replace("＝", "=").partition("=")[::2] for pair in request.columns)
+        names = validate(LogColumnNames, partial.log_columns.model_dump() | given, "--column")
         users, language, notices = await in_thread(
-            lambda: users_in(logs, partial.encoding, count, request.seed)
+            lambda: users_in(logs, partial.encoding, count, request.seed, names)
         )
         count = len(users)
         if on_notice:

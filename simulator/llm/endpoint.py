@@ -25,7 +25,16 @@ from simulator.scenario.provider_keys import OPENAI_URL, has_own_key, is_openais
 
 _PATH = "/chat/completions"
 _MOST_REDIRECTS = 5
+_LIST_TIMEOUT = 20.0
 _encode = msgspec.json.Encoder().encode
+
+
+class _Model(msgspec.Struct):
+    id: str
+
+
+class _Models(msgspec.Struct):
+    data: list[_Model]
 
 
 class _Redirected(Exception):
@@ -93,6 +102,23 @@ class Endpoint:
             )
         if problem := reader.problem:
             raise Failure("declined" if problem.kind == "declined" else "fault", problem.detail, 200)
+
+    async def models(self) -> list[str]:
+        """The names that the server lists. Raises Failure."""
+        try:
+            async with asyncio.timeout(_LIST_TIMEOUT):
+                body = await self._client.get("/models", cast_to=bytes, options=self._options)
+            return [model.id for model in msgspec.json.decode(body, type=_Models).data]
+        except TimeoutError:
+            raise Failure(
+                "timeout", english("No whole reply in {timeout:g} s.", timeout=_LIST_TIMEOUT)
+            ) from None
+        except openai.APIStatusError as error:
+            raise _from_status(error.status_code, error.response.headers, error.response.text) from None
+        except (openai.APIConnectionError, httpx2.TransportError, _Redirected) as error:
+            raise _from_connection(error) from None
+        except msgspec.DecodeError as error:
+            raise Failure("refused", str(error), 200) from None
 
     async def _fetch(self, request: bytes, reader: CompletionReader) -> bytes:
         if not (answer := await self._transport.repeat(request)):

@@ -14,6 +14,7 @@ from simulator.core.language import english, english_template
 from simulator.core.net.retry_hints import LONGEST_WAIT
 from simulator.core.timing import clock
 from simulator.errors import ModelError, RunError
+from simulator.llm.retired import is_retired
 
 Answer = TypeVar("Answer")
 Kind = Literal["limit", "fault", "unreachable", "timeout", "refused", "declined"]
@@ -32,7 +33,10 @@ _LONGEST_LIMITED = 1800.0
 _NO_SCHEMA = (400, 404, 405, 422)
 
 NO_QUOTA = re.compile(r"quota|billing|credit|balance", re.IGNORECASE)
-_NO_MODEL = re.compile(r"model_not_found|DeploymentNotFound|(invalid|unknown) model", re.IGNORECASE)
+_NO_MODEL = re.compile(
+    r"model_?(not_found|decommissioned|deprecated)|DeploymentNotFound|(invalid|unknown) model", re.IGNORECASE
+)
+_RETIRED = re.compile(r"deprecated|decommissioned|retired|no longer|shut down|end.of.life", re.IGNORECASE)
 _BAD_KEY = re.compile(r"api[ _-]?key", re.IGNORECASE)
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
 _ENDINGS = {
@@ -48,6 +52,9 @@ _ENDINGS = {
     ),
     "model": english_template(
         "The model `{model}` was not found ({detail}). Check `{key}.model` and `{key}.url`."
+    ),
+    "retired": english_template(
+        "The model `{model}` is retired ({detail}). Put a current one of the provider in `{key}.model`."
     ),
     "key": english_template(
         "The model `{model}` refused the key ({detail}). Check `{key}.api_key`. Without it, "
@@ -94,11 +101,17 @@ class Failure(Exception):
             return "quota"
         if self.kind == "limit":
             return self.kind
-        if status in (404, 405) or 300 <= status < 400 or _NO_MODEL.search(said):
+        if status in (404, 405, 410) or 300 <= status < 400 or _NO_MODEL.search(said):
             return "model"
         if status in (401, 403) or _BAD_KEY.search(said):
             return "key"
         return "refused" if self.kind == "refused" else "fault"
+
+    def cause_with(self, model: str) -> str:
+        """`cause`, or `retired`. OpenAI says of a retired model only that it does not exist."""
+        said = str(self)
+        is_about_it = self.cause == "model" and (model in said or _NO_MODEL.search(said))
+        return "retired" if is_about_it and (_RETIRED.search(said) or is_retired(model)) else self.cause
 
 
 class Retries:
@@ -213,14 +226,14 @@ class Retries:
         return ModelError(english("The model failed {tries} times: {detail}", tries=tries, detail=detail))
 
     def _end(self, failure: Failure) -> RunError:
-        text = _ENDINGS[failure.cause]
+        text = _ENDINGS[failure.cause_with(self._model)]
         self.fatal = text.format(model=self._model, detail=self._mask(str(failure)), key=self._key)
         return RunError(self.fatal)
 
 
 def _is_misaddressed(failure: Failure) -> bool:
     status = failure.status or 0
-    return failure.kind == "refused" and (status in (401, 404, 405) or 300 <= status < 400)
+    return failure.kind == "refused" and (status in (401, 404, 405, 410) or 300 <= status < 400)
 
 
 def _backoff(tries: int) -> float:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from simulator.scenario.files.logs.model import LoggedTurn
+from simulator.scenario.log_columns import USUAL_NAMES, LogColumnNames
 from simulator.scenario.model import PersonaSpec
 from simulator.scenario.validation import validate
 from simulator.store.chat_logs import read_logs
@@ -13,10 +14,13 @@ _UNNAMED = "replay"
 
 
 def read_replay(
-    path: Path, encoding: str | None = None, warn: Callable[[str], object] | None = None
+    path: Path,
+    encoding: str | None = None,
+    warn: Callable[[str], object] | None = None,
+    names: LogColumnNames = USUAL_NAMES,
 ) -> list[PersonaSpec]:
     """One persona for each conversation."""
-    logs = read_logs(path, encoding)
+    logs = read_logs(path, encoding, names)
     if warn:
         for warning in logs.warnings:
             warn(warning)

@@ -28,7 +28,7 @@ def with_real_logs(scenario: Scenario, warn: Callable[[str], object]) -> tuple[S
     from simulator.analysis.realism.measure import reference_of
     from simulator.store.chat_logs import read_logs
 
-    logs = read_logs(Path(source), scenario.encoding)
+    logs = read_logs(Path(source), scenario.encoding, scenario.log_columns)
     if wants_pauses:
         load = scenario.load.model_copy(update={"think_time": ThinkPauses(pauses=_pauses(logs))})
         scenario = scenario.model_copy(update={"load": load})

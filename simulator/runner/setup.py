@@ -187,7 +187,7 @@ def load_personas(scenario: Scenario, warn: Callable[[str], object] | None = Non
     if scenario.replay:
         from simulator.personas.replay import read_replay
 
-        return read_replay(Path(scenario.replay), scenario.encoding, warn)
+        return read_replay(Path(scenario.replay), scenario.encoding, warn, scenario.log_columns)
     if isinstance(scenario.personas, str):
         from simulator.scenario.files.personas import read_personas
 

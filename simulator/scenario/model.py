@@ -22,7 +22,9 @@ from simulator.scenario.forms import (
     form_of,
     or_bare_text,
 )
+from simulator.scenario.log_columns import LogColumnNames
 from simulator.scenario.population import OwnEntry, PopulationEntry, Values, attributes_in
+from simulator.scenario.prices import with_list_prices
 from simulator.scenario.questions import AskSettings, Question
 from simulator.scenario.steps import ScriptLine
 from simulator.scenario.target_kinds import KINDS, TargetKind
@@ -381,6 +383,8 @@ class Scenario(Section):
     """Instead of personas: the user side of a run folder, or of chat logs."""
     reference: Words | None = None
     """Real logs of this bot. The run's user messages are compared with them, as `realism`."""
+    log_columns: LogColumnNames = Field(default_factory=LogColumnNames)
+    """Which column of `replay` or `reference` is which, if its headers are not known."""
     encoding: Encoding | None = None
     """Of the files of personas, questions and logs, such as cp932 or cp1252, if they are not read right."""
     population: dict[str, PopulationEntry] = {}
@@ -398,6 +402,11 @@ class Scenario(Section):
         by_form(english("true, false or `{{sample: 200}}`")),
     ] = False
     """The judge's model reads the replies when the run ends, and marks each one that fails."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _priced(cls, value: Any) -> Any:
+        return with_list_prices(value)
 
     @property
     def criteria(self) -> dict[str, str]:

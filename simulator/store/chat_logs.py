@@ -1,4 +1,4 @@
-"""Logs from wherever they are: a file, a folder of saved pages, or a run folder."""
+"""Logs from wherever they are: a file, a folder of them, or a run folder."""
 
 import json
 from pathlib import Path
@@ -6,12 +6,13 @@ from pathlib import Path
 from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.files.logs.model import REPLY_CHARS, Logged, LoggedTurn, Logs, problem
-from simulator.scenario.files.logs.reader import read_log_files, saved_pages
+from simulator.scenario.files.logs.reader import log_files_in, read_log_files
+from simulator.scenario.log_columns import USUAL_NAMES, LogColumnNames
 from simulator.scenario.model import MAX_PERSONAS
 from simulator.store.folder import RunFolder
 
 
-def read_logs(path: Path, encoding: str | None = None) -> Logs:
+def read_logs(path: Path, encoding: str | None = None, names: LogColumnNames = USUAL_NAMES) -> Logs:
     """The one reader behind `replay`, `reference` and `personas --from-logs`."""
     if not path.is_dir():
         of_a_run = path.suffix.lower() == ".parquet" or path.name in (
@@ -23,9 +24,9 @@ def read_logs(path: Path, encoding: str | None = None) -> Logs:
             raise problem(
                 path, english("is one file of a run. Give its folder: `{folder}`.", folder=path.parent)
             )
-        logs = read_log_files(path, [path], encoding)
-    elif not (path / "run.json").exists() and (pages := saved_pages(path)):
-        logs = read_log_files(path, pages, encoding)
+        logs = read_log_files(path, [path], encoding, names)
+    elif not (path / "run.json").exists() and (files := log_files_in(path)):
+        logs = read_log_files(path, files, encoding, names)
     else:
         logs = _from_run(path)
     if not logs.conversations:

@@ -1,7 +1,10 @@
 """A file's bytes and its text, within a size limit."""
 
 import codecs
+import gzip
+import io
 import re
+import zlib
 from pathlib import Path
 
 from simulator.core.language import english
@@ -52,6 +55,8 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 def read_text(path: Path, limit: int = MAX_FILE_BYTES, encoding: str | None = None) -> str:
     """The text, with every kind of line ending as a line feed. `encoding` is the scenario's key."""
     data = read_bytes(path, limit)
+    if path.suffix.lower() == ".gz":
+        data = _unpacked(data, path, limit)
     text = _decode_as(data, encoding, path) if encoding else _decode(data, path)[0]
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -87,6 +92,24 @@ def encoding_notice(path: Path, encoding: str | None = None, *, is_scenario: boo
 def log_encoding_notice(path: Path, encoding: str | None) -> str | None:
     """A log is read as text whatever its suffix, unless that is a binary format's."""
     return None if path.suffix.lower() in BINARY_SUFFIXES else encoding_notice(path, encoding)
+
+
+def _unpacked(data: bytes, path: Path, limit: int) -> bytes:
+    try:
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
+    except (OSError, EOFError, zlib.error):
+        raise InputError(
+            english("{path}: is damaged, or is not a gzip file. Export it again.", path=path)
+        ) from None
+    if len(data) > limit:
+        raise InputError(
+            english(
+                "{path}: is over the limit of {most:,} MiB once it is unpacked. Export a shorter period.",
+                path=path,
+                most=limit // MIB,
+            )
+        )
+    return data
 
 
 def _decode(data: bytes, path: Path) -> tuple[str, str]:

@@ -24,7 +24,7 @@ from simulator.web.read.listing import run_url
 from simulator.web.read.run_page import own_model
 from simulator.web.setup.form import Form, Reader
 from simulator.web.setup.practice import practice_dsl
-from simulator.web.setup.providers import PROVIDERS, STAND_IN
+from simulator.web.setup.providers import PROVIDERS, STAND_IN, price_of
 from simulator.web.tasks import judging
 from simulator.web.tasks.retests import retest
 from simulator.web.workspace import Workspace, file_stem, workspace_of
@@ -163,8 +163,8 @@ def _chosen_model(reader: Reader) -> dict[str, Any]:
     }
     key = f"${{{provider.variable}}}" if provider.needs_key or form["has_key"] else ""
     llm |= {"headers": {"api-key": key}} if name == "azure" else {"api_key": key}
-    if provider.price and llm["model"] == provider.model:
-        llm["price"] = dict(zip(("input", "output"), provider.price, strict=True))
+    if price := price_of(llm["url"], llm["model"]):
+        llm["price"] = price
     return llm
 
 

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from simulator.core.language import current_language, tr
 from simulator.core.masking.redaction import Redactor
+from simulator.core.timing.eventloop import in_thread
 from simulator.jobs.init_draft import draft_for
 from simulator.practice.support.bugs import CLOSING_PHRASES
 from simulator.scenario.confinement import confined
@@ -19,8 +20,8 @@ from simulator.web.setup.building import BOT_VARIABLES, Builder
 from simulator.web.setup.form import Form, api_url
 from simulator.web.setup.persona_rows import examples
 from simulator.web.setup.practice import practice_app
-from simulator.web.setup.probing import ask_bot, ask_model
-from simulator.web.setup.providers import PROVIDERS, STAND_IN
+from simulator.web.setup.probing import ask_bot, ask_model, listed_models
+from simulator.web.setup.providers import PROVIDERS, STAND_IN, price_of
 from simulator.web.setup.purposes import PURPOSES
 from simulator.web.workspace import workspace_of
 
@@ -35,8 +36,10 @@ class _Keys(msgspec.Struct):
 
 @routes.get("/")
 async def new_test(request: web.Request) -> web.Response:
+    prices = await in_thread(lambda: {name: price_of(one.url, one.model) for name, one in PROVIDERS.items()})
     data = {
         "providers": PROVIDERS,
+        "prices": prices,
         "defaults": {name: purpose.defaults for name, purpose in PURPOSES.items()},
         "examples": examples(),
         "largest_upload": request.client_max_size,
@@ -97,6 +100,25 @@ async def test_model(request: web.Request) -> web.Response:
         with confined(workspace.folder, workspace.keys.for_scenario({"llm": llm}).variables):
             await ask_model(llm)
     return json_response({})
+
+
+@routes.post("/api/setup/models")
+async def list_models(request: web.Request) -> web.Response:
+    form, workspace = await read_json(request, Form), workspace_of(request)
+    form.values["model_name"] = "any"
+    builder = Builder(form, workspace)
+    llm = builder.model()
+    builder.finish()
+    with confined(workspace.folder, workspace.keys.for_scenario({"llm": llm}).variables):
+        names = await listed_models(llm)
+    url = llm.get("url") or ""
+    return json_response(await in_thread(lambda: [{"name": n, "price": price_of(url, n)} for n in names]))
+
+
+@routes.post("/api/setup/price")
+async def price(request: web.Request) -> web.Response:
+    form = await read_json(request, Form)
+    return json_response({"price": price_of(api_url(form["model_url"]), form["model_name"])})
 
 
 def _described(app: App, redactor: Redactor) -> Any:

@@ -10,8 +10,11 @@ from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
 from simulator.practice.variables import BOT, is_practice
 from simulator.scenario.confinement import confined
+from simulator.scenario.files.documents import parse_json
 from simulator.scenario.loading import load_scenario
+from simulator.scenario.log_columns import LogColumnNames
 from simulator.scenario.questions import KNOWLEDGE_KEY, MOST_WRITTEN
+from simulator.scenario.validation import validate
 from simulator.scenario.values import plain
 from simulator.web.pages import FieldErrors, json_response, read_json
 from simulator.web.setup import files
@@ -112,8 +115,9 @@ async def upload(request: web.Request) -> web.Response:
         request.query.get("kind", ""),
         workspace_of(request),
     )
+    columns = validate(LogColumnNames, parse_json(request.query.get("columns", "{}"), "columns"), "columns")
     with confined(workspace.folder, {}):
-        return json_response(await take_upload(workspace, name, await request.read(), kind))
+        return json_response(await take_upload(workspace, name, await request.read(), kind, columns))
 
 
 @routes.post("/api/setup/write")
@@ -126,6 +130,7 @@ async def write(request: web.Request) -> web.Response:
         asked.text("brief", tr("Say who the people are."))
     asked.finish()
     scenario = {"llm": builder.model(), "language": builder.data.get("language")}
+    scenario["log_columns"] = builder.log_columns()
     builder.finish()
     paths = {name: path and str(workspace.path(path)) for name, path in (("dsl", dsl), ("logs", body.logs))}
     job = workspace.jobs.start(

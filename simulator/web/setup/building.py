@@ -109,6 +109,9 @@ class Builder(Reader):
         self._refuse_key_in_url("model_url", llm)
         return llm
 
+    def log_columns(self) -> Any:
+        return parse_json(self.form["log_columns"] or "{}", "log_columns")
+
     def _edited(self, *fields: str) -> bool:
         return any(self.form[field] != self._opened[field] for field in fields)
 
@@ -154,6 +157,7 @@ class Builder(Reader):
         data, form = self.data, self.form
         for key in FILE_KEYS:
             _put(data, key, form[key])
+        _put(data, "log_columns", self.log_columns() if any(form[key] for key in FILE_KEYS) else None)
         personas = [] if form["replay"] or form["persona_file"] else list(map(persona_of, form.personas))
         for place, persona in enumerate(personas):
             if persona.keys() == {"name"} and not data.get("population"):

@@ -12,6 +12,7 @@ from simulator.core.money.budget import Budget
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import DoppelsimError, RunError
 from simulator.llm.client import ChatModel
+from simulator.llm.endpoint import Endpoint
 from simulator.llm.failures import Failure
 from simulator.runner.setup import CustomObjects, load_personas, set_up
 from simulator.runner.targets import preflight
@@ -27,6 +28,7 @@ from simulator.targets.wire.client import describe
 from simulator.web.pages import FieldErrors
 
 Data = dict[str, Any]
+_MOST_LISTED = 1_000
 # The field for a mistake that a job names by its scenario key.
 _FIELD_OF_KEY = {
     r"targets?(?:\.[^.:]+)?\.inputs\.(\w+)": r"input-\1",
@@ -105,13 +107,35 @@ async def ask_model(llm: Data) -> str:
             async with ChatModel(settings, Budget(BudgetSettings()), secrets.redactor) as model:
                 return (await model.greet()).text
         except Failure as failure:
-            field, text = _model_mistake(failure)
-            said = translate(secrets.redactor.detail(str(failure)))
-            raise FieldErrors({field: f"{text}\n({said[:200]})"}) from None
+            raise _refused(failure, _model_mistake(failure.cause_with(settings.model)), secrets) from None
 
 
-def _model_mistake(failure: Failure) -> tuple[str, str]:
-    match failure.cause:
+async def listed_models(llm: Data) -> list[str]:
+    secrets, unlisted = Secrets(), tr("This server gives no list of models. Type the model's name.")
+    with beside_fields():
+        settings = secrets.resolve_llm(LlmSettings.model_validate(llm))
+        endpoint = Endpoint(settings, "llm")
+        try:
+            names = {name.removeprefix("models/") for name in await endpoint.models()}
+        except Failure as failure:
+            field, text = _model_mistake(failure.cause)
+            raise _refused(failure, (field, unlisted if field == "model_name" else text), secrets) from None
+        finally:
+            await endpoint.close()
+    if not names:
+        raise FieldErrors({"model_name": unlisted})
+    return sorted(map(secrets.redactor.text, names))[:_MOST_LISTED]
+
+
+def _refused(failure: Failure, mistake: tuple[str, str], secrets: Secrets) -> FieldErrors:
+    said = translate(secrets.redactor.detail(str(failure)))
+    return FieldErrors({mistake[0]: f"{mistake[1]}\n({said[:200]})"})
+
+
+def _model_mistake(cause: str) -> tuple[str, str]:
+    match cause:
+        case "retired":
+            return "model_name", tr("The provider has retired this model. Choose a current one.")
         case "unreachable" | "timeout":
             return "model_url", tr("The model's server does not answer. Check the URL and the network.")
         case "quota":

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from simulator.practice.variables import MODEL
+from simulator.scenario.prices import list_price
 from simulator.scenario.provider_keys import OPENAI_URL
 
 STAND_IN = "stand-in"
@@ -17,23 +18,20 @@ class Provider(Struct):
     variable: str = "MODEL_API_KEY"
     needs_key: bool = True
     shows_url: bool = False
-    # USD for a million tokens in and out, of `model`. The form shows them, so that the user can correct them.
-    price: tuple[float, float] | None = None
     example_url: str = "https://example.com/v1"
     settings: dict[str, Any] = {}
 
 
 PROVIDERS = {
-    "openai": Provider("OpenAI", OPENAI_URL, "gpt-6-luna", "OPENAI_API_KEY", price=(0.1, 0.5)),
+    "openai": Provider("OpenAI", OPENAI_URL, "gpt-6-luna", "OPENAI_API_KEY"),
     "anthropic": Provider(
-        "Anthropic", "https://api.anthropic.com/v1/", "claude-haiku-4-5", "ANTHROPIC_API_KEY", price=(1, 5)
+        "Anthropic", "https://api.anthropic.com/v1/", "claude-haiku-4-5", "ANTHROPIC_API_KEY"
     ),
     "gemini": Provider(
         "Google Gemini",
         "https://generativelanguage.googleapis.com/v1beta/openai/",
         "gemini-3.5-flash-lite",
         "GEMINI_API_KEY",
-        price=(0.3, 2.5),
     ),
     "azure": Provider(
         "Azure OpenAI",
@@ -56,8 +54,12 @@ PROVIDERS = {
         "vLLM", "http://localhost:8000/v1", "Qwen/Qwen3-8B", "VLLM_API_KEY", needs_key=False, shows_url=True
     ),
     "other": Provider("", needs_key=False, shows_url=True),
-    STAND_IN: Provider("", MODEL, STAND_IN, needs_key=False, price=(0, 0)),
+    STAND_IN: Provider("", MODEL, STAND_IN, needs_key=False),
 }
+
+
+def price_of(url: str, model: str) -> dict[str, float] | None:
+    return {"input": 0, "output": 0} if url == MODEL else list_price(url, model) if url and model else None
 
 
 def provider_of(llm: dict[str, Any]) -> str:

@@ -62,6 +62,7 @@ def form_of(data: Data) -> Form:
         "dsl": first.get("dsl"),
         "persona_file": personas if isinstance(personas, str) else None,
         **{key: data.get(key) for key in FILE_KEYS},
+        "log_columns": data.get("log_columns") and json.dumps(data["log_columns"], ensure_ascii=False),
         "phrases": "\n".join(stop.get("phrases", ())),
         "max_turns": shown(stop.get("max_turns")),
         "cap_usd": shown(budget.get("usd")),

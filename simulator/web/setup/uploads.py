@@ -5,15 +5,17 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from simulator.core.language import english
+from simulator.core.language import about, english, translate
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
 from simulator.jobs.aiming import aim_at_app
 from simulator.scenario.files.documents import parse_json, parse_yaml
 from simulator.scenario.files.dsl import MAX_BYTES, parse_dsl
 from simulator.scenario.files.dsl_package import is_wrapped, unwrapped
+from simulator.scenario.files.logs.headers import ColumnsUnclear
 from simulator.scenario.files.personas import read_personas
 from simulator.scenario.loading import scenario_data
+from simulator.scenario.log_columns import LogColumnNames
 from simulator.store.chat_logs import read_logs
 from simulator.views.aims import aim_lines
 from simulator.web.setup.files import SUFFIXES, with_search
@@ -24,7 +26,9 @@ from simulator.web.workspace import Workspace, file_stem
 Data = dict[str, Any]
 
 
-async def take_upload(workspace: Workspace, given_name: str, content: bytes, kind: str) -> Data:
+async def take_upload(
+    workspace: Workspace, given_name: str, content: bytes, kind: str, names: LogColumnNames
+) -> Data:
     """`kind` is what the user said it is: personas, logs, dsl, scenario, input, or "" for a dropped file."""
     given = PurePosixPath(given_name.replace("\\", "/"))
     name = f"{file_stem(given.stem) or 'file'}.{file_stem(given.suffix).lower()}".rstrip(".")
@@ -52,7 +56,11 @@ async def take_upload(workspace: Workspace, given_name: str, content: bytes, kin
     path = _store(workspace, name, content)
     file = workspace.path(path)
     try:
-        return await in_thread(lambda: _people_in(file, path, kind))
+        return await in_thread(lambda: _people_in(file, path, kind, names))
+    except ColumnsUnclear as unclear:
+        file.unlink(missing_ok=True)
+        columns = {"examples": list(unclear.examples.items()), "known": unclear.known}
+        return {"columns": columns | {"problem": translate(about(name, unclear.problem))}}
     except InputError as error:
         file.unlink(missing_ok=True)
         raise InputError(str(error).replace(str(file), name)) from None
@@ -94,11 +102,11 @@ def _document(name: str, content: bytes, *, is_expected: bool) -> Data:
     return document if isinstance(document, dict) else {}
 
 
-def _people_in(file: Path, path: str, kind: str) -> Data:
+def _people_in(file: Path, path: str, kind: str, names: LogColumnNames) -> Data:
     if kind != "personas":
         # Any table can be read as personas, so logs are tried first.
         with suppress(*(() if kind == "logs" else (InputError,))):
-            return {"logs": path, "count": len(read_logs(file).conversations)}
+            return {"logs": path, "count": len(read_logs(file, None, names).conversations)}
     personas = [persona.model_dump(exclude_unset=True) for persona in read_personas(file)]
     if len(personas) <= MOST_ROWS:
         return {"personas": list(map(row_of, personas))}

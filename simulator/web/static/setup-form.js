@@ -11,10 +11,11 @@ const KEY_OWNERS = ["bot", "bot2", "model"];
 const renderers = [];
 let state;
 
+const priceValues = (price) => ({ price_input: String(price?.input ?? ""), price_output: String(price?.output ?? "") });
+
 function providerValues(name) {
-  const { url, model, price } = DATA.providers[name];
-  const [price_input, price_output] = (price ?? ["", ""]).map(String);
-  return { provider: name, model_url: url, model_name: model, model_key: "", price_input, price_output };
+  const { url, model } = DATA.providers[name];
+  return { provider: name, model_url: url, model_name: model, model_key: "", ...priceValues(DATA.prices[name]) };
 }
 
 function newState(form = {}) {

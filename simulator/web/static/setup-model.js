@@ -9,6 +9,8 @@ renderers.push(() => {
   $("provider").querySelector("[value=stand-in]").hidden = !isPractice();
   $("model_url").placeholder = provider.example_url;
   $("test-model").hidden = isStandIn;
+  // Azure lists models, but takes the name of a deployment.
+  $("list-models").hidden = isStandIn || state.values.provider === "azure";
   showField("model_url", provider.shows_url);
   showField("model_name", !isStandIn);
   showField("model_key", !isStandIn);
@@ -32,13 +34,34 @@ $("provider").addEventListener("change", () => {
 $("provider").closest("section").addEventListener("input", () => (modelAnswered = false));
 $("model_key").addEventListener("change", () => syncKeys().catch(({ fields }) => fields && App.showErrors(setup, fields, false)));
 
-// The prices that came with the provider are those of its usual model.
-$("model_name").addEventListener("change", () => {
-  const usual = providerValues(state.values.provider);
-  if (state.values.model_name === usual.model_name || state.values.price_input !== usual.price_input) return;
-  Object.assign(state.values, { price_input: "", price_output: "" });
+// A price belongs to one model. The user may then correct it.
+$("model_name").addEventListener("change", async () => {
+  const { values } = state, name = values.model_name;
+  Object.assign(values, priceValues());
+  render();
+  const { price } = await api("/api/setup/price", { values }).catch(() => ({}));
+  if (values.model_name !== name || values.price_input || values.price_output) return;
+  Object.assign(values, priceValues(price));
   render();
 });
+
+// Only on a click, since a key may be pasted before its provider is chosen.
+$("list-models").addEventListener("click", () => busy($("list-models"), async () => {
+  const models = await post("/api/setup/models");
+  const label = ({ name, price }) => (price ? `${name}  ($${price.input} / $${price.output})` : name);
+  const list = el("select", { size: 12, class: "long" },
+    models.map((model) => el("option", { selected: model.name === state.values.model_name }, label(model))));
+  const chosen = await dialog({
+    title: tr("Choose a model"),
+    body: [field(tr("The provider's models"), list, tr("Choose one for chat. List prices are US dollars for a million tokens, in / out."))],
+    action: tr("Continue"),
+    submit: () => models[list.selectedIndex] ?? false,
+  });
+  if (!chosen) return;
+  Object.assign(state.values, { model_name: chosen.name, ...priceValues(chosen.price) });
+  modelAnswered = false;
+  render();
+}));
 
 $("test-model").addEventListener("click", () => busy($("test-model"), async () => {
   modelAnswered = false;

@@ -14,12 +14,12 @@ function pickFile(accept, take) {
 }
 
 // A mistake is shown at the field called `beside`.
-async function upload(file, kind, beside) {
+async function upload(file, kind, beside, columns = {}) {
   try {
     if (file.size > DATA.largest_upload) {
       throw new App.Failure(tr("This is over the limit of {size} MB.", { size: DATA.largest_upload / 2 ** 20 }));
     }
-    return await api(`/api/setup/upload?${new URLSearchParams({ name: file.name, kind })}`, file);
+    return await api(`/api/setup/upload?${new URLSearchParams({ name: file.name, kind, columns: JSON.stringify(columns) })}`, file);
   } catch (error) {
     throw Object.assign(error, { fields: { [beside]: error.message } });
   }
@@ -47,6 +47,7 @@ function takeFile(file, kind = "") {
   return busy($("from-file"), async () => {
     const found = await upload(file, kind, "sources");
     if (found.form) return void load(newState(found.form));
+    if (found.columns) return void askForColumns(file, found.columns);
     if (found.logs) return void useLogs(found);
     if (found.persona_file) {
       Object.assign(state.values, { persona_file: found.persona_file, replay: "", all_scripted: found.all_scripted ? "yes" : "" });
@@ -54,6 +55,39 @@ function takeFile(file, kind = "") {
     }
     return merge(found);
   });
+}
+
+// For a log whose headers are not known. Each choice shows a cell from under its header.
+async function askForColumns(file, { examples, known, problem }) {
+  const choice = (name, label, ...more) => field(label, el("select", { name }, el("option", { value: "" }, tr("No such column")), more,
+    examples.map(([header, cell]) => el("option", { value: header, selected: known[name] === header }, cell ? `${header} — ${cell}` : header))));
+  const shapes = {
+    turn: el("div", {}, choice("query", tr("The user's message")), choice("answer", tr("The bot's reply"))),
+    message: el("div", {}, choice("content", tr("The message")), choice("role", tr("Who wrote it")),
+      field(tr("What that column says for the user"), el("input", { name: "user_role" }), tr("Not needed if it says user. Any other value is then the bot."))),
+  };
+  const shape = el("select", { onchange: showShape }, el("option", { value: "turn" }, tr("A message and its reply")),
+    el("option", { value: "message", selected: Boolean(known.role && !known.query) }, tr("One message")));
+  function showShape() {
+    for (const [name, part] of Object.entries(shapes)) part.hidden = name !== shape.value;
+  }
+  showShape();
+  const found = await dialog({
+    title: tr("Which column is which?"),
+    body: [el("p", { class: "note" }, App.withCode(problem)), field(tr("Each row holds"), shape), ...Object.values(shapes),
+      choice("conversation_id", tr("The conversation's id"), el("option", { value: "file" }, tr("None: each file is one person's chat"))),
+      choice("created_at", tr("The time"))],
+    action: tr("Continue"),
+    async submit(form) {
+      const chosen = [...form.elements].filter((control) => control.name && control.value.trim() && !control.closest("[hidden]"));
+      const columns = Object.fromEntries(chosen.map(({ name, value }) => [name, value]));
+      const read = await upload(file, "logs", "", columns).catch(({ message }) => ({ columns: { problem: message } }));
+      if (read.columns) throw new App.Failure(read.columns.problem);
+      state.values.log_columns = JSON.stringify(columns);
+      return read;
+    },
+  });
+  if (found) useLogs(found);
 }
 
 async function useLogs({ logs, count }) {

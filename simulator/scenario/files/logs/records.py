@@ -1,18 +1,15 @@
 """Logs in JSON: OpenAI's and ShareGPT's conversations, Dify's pages, and rows written as objects."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 from simulator.core.language import english
 from simulator.scenario.files.logs.attachments import address_in, file_inputs, files_in, is_attachment
-from simulator.scenario.files.logs.headers import LogColumns
 from simulator.scenario.files.logs.model import Logs, Message, problem, role_named
 from simulator.scenario.files.logs.rows import RowReader
 from simulator.scenario.files.logs.times import seconds_of
 
 _LISTS = ("messages", "conversations", "conversation", "data")
-_columns = lru_cache(maxsize=64)(LogColumns)
 
 
 def add_value(value: Any, where: str, logs: Logs, rows: RowReader) -> None:
@@ -21,10 +18,12 @@ def add_value(value: Any, where: str, logs: Logs, rows: RowReader) -> None:
     key = next((key for key in _LISTS if isinstance(record.get(key), list)), "")
     items = record[key] if key else value
     if not isinstance(items, list):
-        if not (columns := _columns(tuple(record))).usable:
-            raise problem(where, _not_a_log(record))
-        rows.add(columns, list(record.values()), where)
-    elif items and _are_messages(items, key):
+        columns, cells = rows.columns(tuple(record)), list(record.values())
+        if not columns.usable and (mistake := _not_a_row(record)):
+            raise problem(where, mistake)
+        rows.check(columns, cells, where)
+        rows.add(columns, cells, where)
+    elif items and _are_messages(items, key, rows):
         labels = record | record["metadata"] if isinstance(record.get("metadata"), dict) else record
         names = iter(labels["file_names"] if isinstance(labels.get("file_names"), list) else ())
         messages = [_message(item, names, f"{where}: {key}[{n}]") for n, item in enumerate(items)]
@@ -38,22 +37,24 @@ def add_value(value: Any, where: str, logs: Logs, rows: RowReader) -> None:
             add_value(item, f"{where}, item {number}", logs, rows)
 
 
-def _are_messages(items: list[Any], key: str) -> bool:
+def _are_messages(items: list[Any], key: str, rows: RowReader) -> bool:
     """Whether the list is one conversation, in order."""
     first = items[0] if isinstance(items[0], dict) else {}
     if "role" in first or "from" in first:
         if key == "messages":
             return True
-        return key not in ("", "data") or "conversation" not in _columns(tuple(first)).places
-    return key == "messages" and not _columns(tuple(first)).usable
+        return key not in ("", "data") or "conversation" not in rows.columns(tuple(first)).places
+    return key == "messages" and not rows.columns(tuple(first)).usable
 
 
-def _not_a_log(record: dict[str, Any]) -> str:
+def _not_a_row(record: dict[str, Any]) -> str | None:
     if {"id", "name", "created_at"} <= record.keys():
         return english(
             "is from a list of conversations, which has no messages. Save the pages of `/messages` or of "
             "`chat-messages`."
         )
+    if sum(isinstance(value, str) for value in record.values()) > 1:
+        return None
     example = '{"messages": [{"role": "user", "content": "hello"}]}'
     return english(
         "has no `messages` list, no `conversations` list and no `query`. "

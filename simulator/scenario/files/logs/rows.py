@@ -4,24 +4,33 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 from simulator.core.endings import FAULT_OF
 from simulator.core.language import english
-from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, SHEET_ERROR, Row, Table, is_total_or_fence
+from simulator.errors import InputError, did_you_mean
+from simulator.scenario.files.columns import (
+    HEADER_SEARCH_ROWS,
+    MAX_COLUMNS,
+    SHEET_ERROR,
+    Row,
+    Table,
+    is_total_or_fence,
+)
 from simulator.scenario.files.logs.attachments import files_in
-from simulator.scenario.files.logs.headers import LogColumns, known_log_headers
-from simulator.scenario.files.logs.model import REPLY_CHARS, Logs, Message, problem, role_named
+from simulator.scenario.files.logs.headers import ColumnsUnclear, LogColumns, known_log_headers
+from simulator.scenario.files.logs.model import REPLY_CHARS, Logs, Message, Role, problem, role_named
 from simulator.scenario.files.logs.times import seconds_of
+from simulator.scenario.log_columns import LogColumnNames
 from simulator.scenario.values import as_text, plain
 
-# The ' that keeps a spreadsheet from running a cell of a CSV file as a formula.
-_GUARD = re.compile(r"'(?=[\t\r\n]|\s*+[=+\-@＝＋－＠])")
 # Excel rounds a long number, so that different ids become one.
 _MANGLED_ID = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]+")
 # How database clients write a missing value.
 _NULLS = ("", "NULL", "\\N", "[NULL]")
+_SILENCE_BETWEEN_VISITS = 12 * 3600
 
 
 class _Entry(NamedTuple):
@@ -37,32 +46,53 @@ class _Entry(NamedTuple):
     single_inputs: dict[str, Any]
 
 
-def header_of(top: Sequence[Row]) -> Row | None:
-    usable = (row for row in top if LogColumns(row.cells).usable)
-    return max(usable, key=lambda row: known_log_headers(row.cells), default=None)
-
-
 class RowReader:
     """Collects rows in any order. `finish` adds their conversations to the logs."""
 
-    def __init__(self, logs: Logs) -> None:
-        self._logs = logs
+    def __init__(self, logs: Logs, names: LogColumnNames, *, has_many_files: bool) -> None:
+        self._logs, self._names, self._has_many_files = logs, names, has_many_files
         self._groups: dict[str, list[_Entry]] = {}
         self._targets: dict[str, None] = {}
-        self._ungrouped = False
+        self._whole_chats: set[str] = set()
+        self._ungrouped = self._names_ignored = False
+        self.columns = lru_cache(maxsize=64)(partial(LogColumns, names=names))
+        # The file that is being read.
+        self.file = ""
 
-    def add_table(self, table: Table, *, guarded: bool) -> None:
+    def header_score(self, cells: Sequence[str]) -> int:
+        """With no known header, the first of the fullest rows is taken for it."""
+        return known_log_headers(cells, self._names) * MAX_COLUMNS + min(
+            sum(map(bool, cells)), MAX_COLUMNS - 1
+        )
+
+    def header_of(self, top: Sequence[Row]) -> Row | None:
+        usable = (row for row in top if self.columns(tuple(row.cells)).usable)
+        return max(usable, key=lambda row: known_log_headers(row.cells, self._names), default=None)
+
+    def check(self, columns: LogColumns, row: Sequence[Any], where: str) -> None:
+        """Raises unless it is clear what each needed column is."""
+        if columns.missing and not (columns.ignores_names and columns.usable):
+            key, header = next(iter(columns.missing.items()))
+            lacks = english("has no column `{header}`.", header=header) + did_you_mean(
+                header, columns.headers
+            )
+            raise ColumnsUnclear(where, lacks, columns, row, key)
+        if not columns.usable:
+            unknown = english("has no header of a chat log that doppelsim knows.")
+            raise ColumnsUnclear(where, unknown, columns, row, "conversation_id", "query", "answer")
+        self._names_ignored |= columns.ignores_names
+
+    def add_table(self, table: Table) -> None:
         top = list(islice(table.rows, HEADER_SEARCH_ROWS))
         if not top:
             return
-        header = header_of(top)
-        if header is None:
-            raise problem(table.where, needs_columns())
-        columns = LogColumns(header.cells)
+        header = self.header_of(top) or max(top, key=lambda row: self.header_score(row.cells))
+        columns, below = self.columns(tuple(header.cells)), top[top.index(header) + 1 :]
+        self.check(columns, below[0].cells if below else (), table.where)
         if columns.doubled:
             twice = english("has two columns headed `{name}`. Rename or delete one.", name=columns.doubled[0])
             raise problem(table.at(header), twice)
-        for row in chain(top[top.index(header) + 1 :], table.rows):
+        for row in chain(below, table.rows):
             # Files that were joined end to end repeat their header.
             if row.cells == header.cells or is_total_or_fence(row):
                 continue
@@ -73,8 +103,7 @@ class RowReader:
                         "has more cells than the header. Put quotes around text that holds the separator."
                     ),
                 )
-            cells = [cell[1:] if guarded and _GUARD.match(cell) else cell for cell in row.cells]
-            self.add(columns, cells, table.at(row))
+            self.add(columns, row.cells, table.at(row))
 
     def add(self, columns: LogColumns, cells: Sequence[Any], where: str) -> None:
         values = {field: cells[at] for field, at in columns.places.items() if at < len(cells)}
@@ -101,7 +130,7 @@ class RowReader:
                     error=text,
                 ),
             )
-        role = "user" if columns.per_turn else role_named(cell("role"), where)
+        role = "user" if columns.per_turn else self._role(cell("role"), columns, cells, where)
         self._logs.files_left_out += left_out
         entry = _Entry(
             where,
@@ -109,13 +138,13 @@ class RowReader:
             cell("answer")[:REPLY_CHARS] if columns.per_turn else None,
             _whole_time(label("date"), label("time")),
             _number(label("turn")),
-            label("id"),
+            label("id") if columns.has_message_ids or label("time") or label("date") else "",
             _number(label("latency")) or 0.0,
             label("persona"),
             values.get("inputs"),
             {name: cells[at] for name, at in columns.inputs.items() if at < len(cells) and cells[at] != ""},
         )
-        self._groups.setdefault(self._key(columns, label("conversation"), where), []).append(entry)
+        self._groups.setdefault(self._key(columns, cells, label("conversation"), where), []).append(entry)
         self._logs.refuse_past_limit(len(self._groups))
 
     def _is_left_out(self, target: str, termination: str) -> bool:
@@ -125,7 +154,18 @@ class RowReader:
         self._targets.setdefault(target)
         return target != next(iter(self._targets)) or FAULT_OF[termination] not in (None, "bot")
 
-    def _key(self, columns: LogColumns, conversation: str, where: str) -> str:
+    def _role(self, name: str, columns: LogColumns, cells: Sequence[Any], where: str) -> Role:
+        if self._names.user_role and not columns.ignores_names:
+            return "user" if plain(name).casefold() == plain(self._names.user_role).casefold() else "bot"
+        try:
+            # LINE calls the bot and its operators so.
+            return "bot" if name.lower() == "account" else role_named(name, where)
+        except InputError:
+            unknown = english("`{name}` is not a known role, such as user or assistant.", name=name[:40])
+            unknown += did_you_mean(name, ("user", "assistant"))
+            raise ColumnsUnclear(where, unknown, columns, cells, "user_role") from None
+
+    def _key(self, columns: LogColumns, cells: Sequence[Any], conversation: str, where: str) -> str:
         if _MANGLED_ID.fullmatch(conversation) or SHEET_ERROR.fullmatch(conversation):
             raise problem(
                 where,
@@ -137,11 +177,20 @@ class RowReader:
             )
         if conversation:
             return plain(conversation)
-        if "conversation" in columns.places or not columns.per_turn:
+        if "conversation" in columns.places:
             raise problem(
                 where,
                 english("does not say which conversation it is in. Fill in `conversation_id` (会話ID)."),
             )
+        if columns.is_one_chat or (not columns.per_turn and self._has_many_files):
+            self._whole_chats.add(self.file)
+            return self.file
+        if not columns.per_turn:
+            no_id = english(
+                "does not say which conversation it is in. If the file is one person's chat, its "
+                "`conversation_id` is `file`."
+            )
+            raise ColumnsUnclear(where, no_id, columns, cells, "conversation_id")
         self._ungrouped = True
         return where
 
@@ -151,7 +200,10 @@ class RowReader:
         times = [[seconds.get(entry.time) for entry in group] for group in groups]
         steps = (b - a for each in times for a, b in pairwise(at for at in each if at is not None))
         newest_first = sum((step < 0) - (step > 0) for step in steps) > 0
-        ordered = [_in_order(group[::-1] if newest_first else group, seconds) for group in groups]
+        ordered = []
+        for key, group in zip(self._groups, groups, strict=True):
+            group = _in_order(group[::-1] if newest_first else group, seconds)
+            ordered += _visits(group, seconds) if key in self._whole_chats else [group]
         if all(group[0].time for group in ordered):
             ordered.sort(key=lambda group: seconds[group[0].time])
         # Some logs call the bot `system`.
@@ -163,6 +215,12 @@ class RowReader:
         if self._ungrouped:
             self._logs.remarks.append(
                 english("No column is headed `conversation_id` (会話ID), so each row is one conversation.")
+                + " "
+                + english("If one has another header, name it in `log_columns`.")
+            )
+        if self._names_ignored:
+            self._logs.remarks.append(
+                english("It has none of the `log_columns`, so its own headers are used.")
             )
         if len(self._targets) > 1:
             first = next(iter(self._targets))
@@ -201,13 +259,6 @@ class RowReader:
         return whole[0]
 
 
-def needs_columns() -> str:
-    return english(
-        "has no header of a chat log. Head the columns `conversation_id`, `query` and `answer` "
-        "(会話ID, 質問, 回答), or `conversation_id`, `role` and `content` (会話ID, 話者, 内容)."
-    )
-
-
 def _whole_time(date: str, time: str) -> str:
     return f"{date} {time}".strip() if not time or ":" in time[:5] else time
 
@@ -220,11 +271,11 @@ def _number(text: str) -> float | None:
 
 
 def _once_each(group: list[_Entry]) -> Iterator[_Entry]:
-    """Saved pages can overlap."""
+    """Saved pages and exports can overlap."""
     seen = set()
     for entry in group:
         key = (entry.id, entry.time, entry.turn, entry.message.role, entry.message.text)
-        if not (entry.id and entry.time and key in seen):
+        if not (entry.id and key in seen):
             yield entry
         seen.add(key)
 
@@ -238,6 +289,17 @@ def _in_order(group: list[_Entry], seconds: dict[str, float]) -> list[_Entry]:
         at = seconds.get(entry.time, at)
         keys.append((at, entry.turn if numbered else 0, place))
     return [group[place] for *_, place in sorted(keys)]
+
+
+def _visits(chat: list[_Entry], seconds: dict[str, float]) -> list[list[_Entry]]:
+    """A person's whole history. A conversation begins when they write after a long silence."""
+    visits = [chat[:1]]
+    for before, entry in pairwise(chat):
+        silence = seconds[entry.time] - seconds[before.time] if entry.time and before.time else 0
+        if entry.message.role == "user" and silence > _SILENCE_BETWEEN_VISITS:
+            visits.append([])
+        visits[-1].append(entry)
+    return visits
 
 
 def _messages(entry: _Entry, at: float | None, has_bot: bool) -> Iterator[Message]:
