@@ -7,7 +7,7 @@ import msgspec
 from aiohttp import web
 
 from simulator.practice.bot import Generation, PracticeBot
-from simulator.practice.dify_replies import FLOW_MODES, DifyReply, Json, new_id
+from simulator.practice.dify_replies import EARLIER_WORKFLOW_ID, FLOW_MODES, WORKFLOW_ID, DifyReply, Json, new_id
 from simulator.practice.history import Message, user_texts
 from simulator.practice.survey import SurveyState
 from simulator.practice.wire import PING, blocking_response, event_stream, json_response
@@ -20,6 +20,7 @@ class RunRequest(msgspec.Struct):
     inputs: Json
     user: str | None = None
     response_mode: Literal["streaming", "blocking"] | None = None
+    workflow_id: str | None = None
 
 
 class ChatRequest(RunRequest, kw_only=True):
@@ -43,6 +44,7 @@ class DifyApi:
             web.post("/v1/chat-messages", self._chat),
             web.post("/v1/chat-messages/{task_id}/stop", self._stop),
             web.post("/v1/workflows/run", self._workflow),
+            web.post("/v1/workflows/{workflow_id}/run", self._workflow),
             web.post("/v1/workflows/tasks/{task_id}/stop", self._stop),
         ]
 
@@ -176,6 +178,9 @@ async def read_request(request: web.Request, shape: type[Payload]) -> Payload:
         raise refusal(str(error)) from None
     if not payload.user:
         raise refusal("Arg user must be provided.")
+    version = payload.workflow_id = request.match_info.get("workflow_id", payload.workflow_id)
+    if version and version not in (WORKFLOW_ID, EARLIER_WORKFLOW_ID):
+        raise refusal(f"Workflow not found with id: {version}", "not_found", web.HTTPNotFound)
     return payload
 
 

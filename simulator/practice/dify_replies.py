@@ -13,6 +13,8 @@ Json = dict[str, Any]
 
 FLOW_MODES = ("advanced-chat", "workflow")
 WORKFLOW_ID = "5d0c7a52-1f6b-4c0e-9a55-0d0bbe151a00"
+# The version that was published before that one. It has none of the planted bugs.
+EARLIER_WORKFLOW_ID = "5d0c7a52-1f6b-4c0e-9a55-0d0bbe151a01"
 PROMPT_PRICE, COMPLETION_PRICE = 0.15, 0.6  # USD per million tokens
 RETRIEVAL_SHARE = 0.25  # of the latency, so that a flow has more than one node worth timing
 NODE_TITLES = {

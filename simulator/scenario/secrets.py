@@ -115,6 +115,8 @@ class Secrets:
             for field in JSON_FIELDS
             if getattr(endpoint, field, None)
         }
+        if isinstance(endpoint, TargetSettings):
+            fields["workflow_id"] = self._expand(endpoint.workflow_id, f"{key}.workflow_id")
         return endpoint.model_copy(update={"url": url, "api_key": api_key, "headers": headers, **fields})
 
     def resolve_llm(self, settings: LlmSettings, key: str = "llm") -> LlmSettings:

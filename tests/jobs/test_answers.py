@@ -96,12 +96,12 @@ async def test_a_retest_calls_only_a_right_answer_fixed(run, tmp_path):
     assert sorted(results) == ["fixed"] * 4 + ["still_failing"] * 3
 
 
-def graded_run(path, replies, forms=("as_written",), questions=None, **scenario):
+def graded_run(path, replies, forms=("as_written",), questions=None, times=1, **scenario):
     """Each reply answers "5 days" or not, form after form. None is a timeout."""
     count = questions or len(replies) // len(forms)
     sheet = [Question(ask=f"How long is leave {chr(97 + n)}?", answer="5 days") for n in range(count)]
     wordings = {one.ask: Wording([one.ask], ["About leave.", "How long?"]) for one in sheet}
-    scripts = scripts_for(sheet, AskSettings(forms=forms), 0, wordings)
+    scripts = scripts_for(sheet, AskSettings(forms=forms, times=times), 0, wordings)
     rows = []
     for number, (reply, spec) in enumerate(zip(replies, scripts, strict=False)):
         said = spec.script[-1].say

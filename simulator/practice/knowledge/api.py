@@ -1,12 +1,13 @@
 """The help desk behind Dify's Service API, and the read side of Dify's knowledge API."""
 
 import asyncio
+from dataclasses import replace
 
 from aiohttp import web
 
 from simulator.practice.bot import PracticeBot
 from simulator.practice.dify_api import ChatRequest, RunRequest, refusal
-from simulator.practice.dify_replies import DifyReply
+from simulator.practice.dify_replies import EARLIER_WORKFLOW_ID, DifyReply
 from simulator.practice.dsl import DESCRIPTION, Json
 from simulator.practice.flow_api import FlowApi
 from simulator.practice.knowledge.documents import Passage, id_of
@@ -21,6 +22,7 @@ _SIGN_IN_TIME = 0.1  # as a share of the `latency` setting
 class KnowledgeApi(FlowApi):
     def __init__(self, bot: PracticeBot) -> None:
         self._flow = KnowledgeFlow(bot.settings)
+        self._earlier = KnowledgeFlow(replace(bot.settings, bugs=()))
         super().__init__(bot, self._flow.dsl)
         self._signed_in, self._serving = "", 0
         self._documents: dict[str, list[Passage]] = {}
@@ -36,13 +38,14 @@ class KnowledgeApi(FlowApi):
         ]
 
     async def _run(self, state: str | None, payload: ChatRequest) -> tuple[FlowRun, str]:
-        bugs, employee = self._flow.bugs, str(payload.inputs.get("employee_id") or "")
+        flow = self._earlier if payload.workflow_id == EARLIER_WORKFLOW_ID else self._flow
+        bugs, employee = flow.bugs, str(payload.inputs.get("employee_id") or "")
         if "cross_talk" in bugs and employee:
             self._signed_in = employee
             await asyncio.sleep(self._bot.settings.latency * _SIGN_IN_TIME)
             employee = self._signed_in
         is_crowded = "busy" in bugs and self._serving >= bugs["busy"]
-        return self._flow.reply(Request(payload.query, state or "", employee, is_crowded))
+        return flow.reply(Request(payload.query, state or "", employee, is_crowded))
 
     async def _respond(
         self, request: web.Request, payload: RunRequest, reply: DifyReply
