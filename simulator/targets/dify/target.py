@@ -15,6 +15,7 @@ from simulator.plan.variants import Variants
 from simulator.protocols import Attachment, Person, Reply, Transcript, Uploads
 from simulator.protocols.form import FormAnswer
 from simulator.scenario.model import Scenario, TargetSettings
+from simulator.scenario.questions import NEED_TWO_TURNS
 from simulator.scenario.template import fill_structure
 from simulator.targets.base import WebTarget, as_messages, encode_json
 from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App, FileRules, FormField, read_app
@@ -31,6 +32,7 @@ from simulator.targets.dify.resuming import (
     files_by_input,
 )
 from simulator.targets.dify.variables import Variables
+from simulator.targets.dify.versions import check_version, run_url
 from simulator.targets.facts import TargetFacts
 
 # Each new user leaves a record in Dify, so every preflight is the same one.
@@ -56,7 +58,7 @@ class DifyTarget(WebTarget):
     def __init__(self, settings: TargetSettings, *rest: Any) -> None:
         super().__init__(settings, *rest)
         self._is_workflow = settings.type == "dify-workflow"
-        self._url = self.client.endpoint("workflows/run" if self._is_workflow else "chat-messages")
+        self._url = run_url(self, settings.workflow_id)
         self._response_mode = "streaming" if settings.stream else "blocking"
         self.variables = Variables(self.client)
         self._resumer = Resumer(self.client)
@@ -132,6 +134,7 @@ class DifyTarget(WebTarget):
     async def preflight(self) -> TargetFacts:
         app = await read_app(self)
         await self._check_mode(app)
+        await check_version(self, app, _PREFLIGHT_USER)
         if self._is_workflow:
             self._check_turn_inputs(app)
         return TargetFacts(
@@ -146,7 +149,10 @@ class DifyTarget(WebTarget):
 
     def warnings(self, scenario: Scenario) -> Iterator[str]:
         shortest = getattr(scenario.load.think_time, "min", scenario.load.typical_think_time)
-        if not self._is_workflow and shortest < _SHORTEST_SAFE_THINK_TIME and scenario.stop.max_turns > 1:
+        only_questions = scenario.questions and not (scenario.personas or scenario.replay)
+        goes_on = not only_questions or any(form in NEED_TWO_TURNS for form in scenario.ask.forms)
+        has_history = not self._is_workflow and goes_on and scenario.stop.max_turns > 1
+        if has_history and shortest < _SHORTEST_SAFE_THINK_TIME:
             yield english(
                 "`load.think_time` is under 1 s. Dify sorts its history by whole seconds, so its "
                 "model may see these messages doubled or out of order."
@@ -293,6 +299,8 @@ class ChatSession(_Session):
             # Naming costs a model call that is in no bill, and can hold the stream open.
             "auto_generate_name": False,
         }
+        if version := self._target.settings.workflow_id:
+            body["workflow_id"] = version
         if files:
             body["files"] = self._described(files, self._target.app.file_upload)
         reader = ChatReader(reply, self._conversation_id, self._uploader.sent)
