@@ -45,7 +45,9 @@ def trial(sheet: Sheet, seed: int, path: Path) -> Comparison:
         tables["conversations"] = tables["conversations"].with_columns(turns=1)
         right = rng.random(count) < np.tile(chances, sheet.times)
         result = np.where(right, "right", np.where(rng.random(count) < _DECLINED, "no_answer", "wrong"))
-        answers.append(asked.with_columns(target=pl.lit(target), turn=1, result=result, form=pl.lit("as_written")))
+        answers.append(
+            asked.with_columns(target=pl.lit(target), turn=1, result=result, form=pl.lit("as_written"))
+        )
         chances[: sheet.broken] = 0
     run, graded = stored_run(path, versions), pl.concat(answers)
     questions = pl.DataFrame({"question": numbers, "ask": numbers, "answer": "5 days"})

@@ -1,6 +1,5 @@
 """`retest`: holds the conversations behind a run's findings again, as a new run."""
 
-import copy
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -31,10 +30,8 @@ from simulator.scenario.loading import load_scenario
 from simulator.scenario.overrides import Overrides, apply_overrides, key_parts
 from simulator.scenario.secrets import endpoints_in
 from simulator.store.copies import copies_in
-from simulator.store.judgments import checks_begun
 from simulator.store.real_logs import real_logs_of
 from simulator.store.run import Run
-from simulator.store.scores import ANSWER
 
 _FIXED_KEYS = ("personas", "replay", "population")
 
@@ -103,11 +100,6 @@ def baseline_and_scenario(old: Run, ids: Sequence[str]) -> tuple[Baseline, dict[
     data["personas"] = [scripts[place].as_persona() for place in (*range(len(scripts)), *repeated)]
     if data["load"].get("conversations", 0) < len(data["personas"]):
         data["load"].pop("conversations", None)
-    if ANSWER in checks_begun(old.paths) and any(one.finding.kind == "wrong_answer" for one in subjects):
-        # What only a model could call wrong, only a model can call fixed.
-        stored = old.manifest.scenario
-        llm = (stored.get("judge") or {}).get("llm") or stored.get("llm")
-        data |= {"llm": copy.deepcopy(llm)} if llm else {}
     for _, endpoint in endpoints_in(data):
         # A retest needs no DSL, so one that has moved does not stop it.
         if endpoint.get("dsl") and not Path(endpoint["dsl"]).is_file():

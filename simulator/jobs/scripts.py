@@ -18,8 +18,10 @@ from simulator.scenario.template import as_template, fill_text
 from simulator.store.attached import Attached, attached_files
 from simulator.store.copies import copies_in
 from simulator.store.form_answers import form_answers
+from simulator.store.judgments import checks_begun
 from simulator.store.run import Run
 from simulator.store.schema import KEY
+from simulator.store.scores import ANSWER
 
 Key = tuple[int, str]  # a conversation's number and its target
 _KEPT = ("name", "seed", "language", "target", "targets", "stop", "budget")
@@ -126,7 +128,7 @@ def address_of(file: Attached) -> str:
 
 
 def scenario_around(run: Run, subjects: Sequence[Subject], scripts: Sequence[Script]) -> dict[str, Any]:
-    """The run's bot and stop rules, with no personas, no model and no thresholds."""
+    """The run's bot and stop rules, and the model if it graded answers. No personas and no thresholds."""
     stored = msgspec.json.decode(msgspec.json.encode(run.manifest.scenario))
     load = {
         key: value for key, value in stored.get("load", {}).items() if key in ("think_time", "rate_limit")
@@ -145,7 +147,12 @@ def scenario_around(run: Run, subjects: Sequence[Subject], scripts: Sequence[Scr
             key: value for key, value in stored.pop("stop", {}).items() if key not in ("phrases", "patterns")
         }
         stored |= {"stop": stop} if stop else {}
-    return {key: stored[key] for key in _KEPT if key in stored} | {"load": load}
+    data = {key: stored[key] for key in _KEPT if key in stored} | {"load": load}
+    llm = (stored.get("judge") or {}).get("llm") or stored.get("llm")
+    if llm and ANSWER in checks_begun(run.paths) and any(s.finding.kind == "wrong_answer" for s in subjects):
+        # What only a model could call wrong, only a model can call fixed.
+        data["llm"] = llm
+    return data
 
 
 def keep_targets(data: dict[str, Any], names: Collection[str]) -> None:

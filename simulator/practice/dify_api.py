@@ -7,7 +7,14 @@ import msgspec
 from aiohttp import web
 
 from simulator.practice.bot import Generation, PracticeBot
-from simulator.practice.dify_replies import EARLIER_WORKFLOW_ID, FLOW_MODES, WORKFLOW_ID, DifyReply, Json, new_id
+from simulator.practice.dify_replies import (
+    EARLIER_WORKFLOW_ID,
+    FLOW_MODES,
+    WORKFLOW_ID,
+    DifyReply,
+    Json,
+    new_id,
+)
 from simulator.practice.history import Message, user_texts
 from simulator.practice.survey import SurveyState
 from simulator.practice.wire import PING, blocking_response, event_stream, json_response

@@ -19,7 +19,13 @@ class TargetKind(NamedTuple):
 
 
 _DIFY = TargetKind(
-    "dify.target:DifyTarget", "url api_key", "inputs trace_ids dsl workflow_id", "all", True, "cost", platform="dify"
+    "dify.target:DifyTarget",
+    "url api_key",
+    "inputs trace_ids dsl workflow_id",
+    "all",
+    True,
+    "cost",
+    platform="dify",
 )
 _OF_WORKFLOWS = f"{_DIFY.optional} query_input answer_output history_input"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from simulator.analysis.answers.model import AnswerFigures, FormFigures, QuestionRow, QuestionTable
+from simulator.analysis.answers.model import AnswerFigures, FormFigures, QuestionRow, QuestionTable, TopicRow
 from simulator.analysis.model import Summary
 from simulator.core.language import english, tr, tr_plural, translate
 from simulator.scenario.questions import NO_ANSWER
@@ -63,6 +63,11 @@ def count_text(row: QuestionRow) -> str:
     return f"×{row.asked:,}"
 
 
+def topic_count_text(row: TopicRow) -> str:
+    unchecked = tr("({n:,} unchecked)", n=row.unchecked) if row.unchecked else ""
+    return f"{row.right:,}/{row.asked:,} {unchecked}".strip()
+
+
 def shares_text(answers: AnswerFigures) -> str:
     text = tr_plural(
         "{share} right, of {n:,} asking.",
@@ -70,6 +75,8 @@ def shares_text(answers: AnswerFigures) -> str:
         answers.n,
         share=percent(answers.right),
     )
+    if answers.unchecked:
+        text = sentences(text, tr("Unchecked: {share}.", share=percent(answers.unchecked)))
     if answers.n == answers.questions:
         return text
     always = tr_plural(
@@ -174,7 +181,7 @@ def _topics(table: QuestionTable, several: bool) -> RenderableType:
     for row in table.topics[:IN_TERMINAL]:
         shown.add_row(
             one_line(f"{row.target}: " * several + row.topic, 30),
-            f"{row.right:,}/{row.asked:,}",
+            topic_count_text(row),
             safe(routes_text(row.routes), "red" if row.misrouted else ""),
         )
     return shown

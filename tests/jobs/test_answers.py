@@ -96,6 +96,13 @@ async def test_a_retest_calls_only_a_right_answer_fixed(run, tmp_path):
     assert sorted(results) == ["fixed"] * 4 + ["still_failing"] * 3
 
 
+def test_an_exported_scenario_does_not_pass_on_an_unchecked_answer(run, tmp_path):
+    command("export", run.folder, "--format", "scenario", "--out", tmp_path / "test.json")
+    data = json.loads((tmp_path / "test.json").read_bytes())
+    assert "answers.unchecked == 0%" in data["thresholds"]
+    assert "$45" in [persona["script"][-1]["question"]["answer"] for persona in data["personas"]]
+
+
 def graded_run(path, replies, forms=("as_written",), questions=None, times=1, **scenario):
     """Each reply answers "5 days" or not, form after form. None is a timeout."""
     count = questions or len(replies) // len(forms)

@@ -25,7 +25,9 @@ def command(*arguments):
 
 async def test_one_key_compares_two_versions_and_names_where_they_part(tmp_path, monkeypatch):
     monkeypatch.setenv("V1_ID", EARLIER_WORKFLOW_ID)
-    questions = [q for q in knowledge_scenario("en")["questions"] if q["answer"] in ("25th", "$45", "45 hours")]
+    questions = [
+        q for q in knowledge_scenario("en")["questions"] if q["answer"] in ("25th", "$45", "45 hours")
+    ]
     async with help_desk("outdated", "misrouted", "ignores_passage") as url:
         target = {"url": url, "api_key": "app-practice"}
         targets = {"v1": target | {"workflow_id": "${V1_ID}"}, "v2": target | {"workflow_id": WORKFLOW_ID}}
@@ -39,7 +41,9 @@ async def test_one_key_compares_two_versions_and_names_where_they_part(tmp_path,
     }
     gate = await asyncio.to_thread(command, "compare", run.folder, "--fail-on-regression", "--markdown")
     assert gate.exit_code == 1
-    assert "| 5 of 5 right<br>Your salary is paid on the 25th of each month. | 0 of 5 right<br>" in gate.output
+    assert (
+        "| 5 of 5 right<br>Your salary is paid on the 25th of each month. | 0 of 5 right<br>" in gate.output
+    )
     assert "another branch (HR rules → Computers and passwords)" in run.paths.report_file.read_text("utf-8")
 
 
@@ -80,7 +84,10 @@ def test_only_questions_that_both_runs_got_count(tmp_path):
     [
         ({"workflow_id": "v2"}, "is not an ID"),
         ({"workflow_id": WORKFLOW_ID[:-1] + "9"}, "has no such version"),
-        ({"workflow_id": WORKFLOW_ID[:-1] + "9", "type": "dify-workflow", "api_key": "app-workflow"}, "no such"),
+        (
+            {"workflow_id": WORKFLOW_ID[:-1] + "9", "type": "dify-workflow", "api_key": "app-workflow"},
+            "no such",
+        ),
         ({"workflow_id": WORKFLOW_ID, "api_key": "app-chat"}, "only a chatflow or a workflow"),
     ],
 )

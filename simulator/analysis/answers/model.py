@@ -71,6 +71,7 @@ class TopicRow(Struct):
     topic: str
     asked: int
     right: int
+    unchecked: int
     misrouted: int
     routes: dict[str, int]
 

@@ -61,7 +61,7 @@ _CONVERTIBLE = (
         r"[kcm]?[mgl]|[kmgt]b|.*(?:メートル|キロ|センチ|グラム|トン|リットル|バイト|meter|metre|gram|mile)"
     ),
 )
-_YES_OR_NO = re.compile(r"(?:はい|いいえ|yes|no|可能?|不可能?|必要|不要|無料|あり|なし|free)\b")
+_YES_OR_NO = re.compile(r"(?:はい|いいえ|yes|no|可能?|不可能?|必要|不要|無料|あり|なし|free|true|false)\b")
 
 
 class Grade(NamedTuple):

@@ -72,6 +72,8 @@ _RESPELLINGS = [
         (r"(?<![\d.])\d+\.\d*0(?![\d.])", lambda m: _value(m[0])),
         (rf"({'|'.join(_ERAS)})(\d\d?|元)年", lambda m: f"{_ERAS[m[1]] + int(m[2].replace('元', '1'))}年"),
         (r"(?<!\d)(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)", lambda m: _date(m[1], m[2], m[3])),
+        # The day may come first or second, so this stays unread.
+        (r"(?<![\d.])(\d\d?)\.(\d\d?)\.(\d{4})(?!\d)", r"\1/\2/\3"),
         (rf"{_MONTH}\.? {_DAY}{_YEAR}", lambda m: _date(m[3], m[1], m[2])),
         (rf"\b{_DAY} (?:of )?{_MONTH}{_YEAR}", lambda m: _date(m[3], m[2], m[1])),
         (r"(?<![\d:])(\d\d?)(?::(\d\d))? ?([ap])\.?m\b", lambda m: _time(m[1], m[2], m[3])),

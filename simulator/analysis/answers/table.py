@@ -113,9 +113,12 @@ def _topics(run: Run) -> list[TopicRow]:
     by = ["target", "topic"]
     routes = _commonest(rows, by, "route")
     counts = rows.group_by(by).agg(
-        asked=pl.len(), right=RIGHT.sum(), misrouted=(pl.col("cause") == "misrouted").sum()
+        asked=pl.len(),
+        right=RIGHT.sum(),
+        unchecked=(pl.col("result") == "unchecked").sum(),
+        misrouted=(pl.col("cause") == "misrouted").sum(),
     )
-    worst = (pl.col("right") / pl.col("asked")).min().over("topic")
+    worst = ((pl.col("right") + pl.col("unchecked") / 2) / pl.col("asked")).min().over("topic")
     return [
         TopicRow(**row, routes=routes.get((row["target"], row["topic"]), {}))
         for row in counts.sort(worst, "topic", "target").iter_rows(named=True)

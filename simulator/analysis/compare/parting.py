@@ -17,7 +17,7 @@ from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.sides import Side
 
 REQUEST = ("conversation", "turn", "attempt")
-_TAGS = ("branch", "class_name", "search", "passage", "tool_call")
+_TAGS = ("branch", "class_name", "search", "passage", "tool_call", "finish_reason")
 # Who wrote a reply: the last node of the first of these kinds that ran.
 _WRITERS = (("llm", "agent"), ("answer", "end"))
 _LONGEST = 200
@@ -84,8 +84,9 @@ def _parting(old: list[_Node], new: list[_Node]) -> Parting | None:
 
 
 def _difference(old: _Node, new: _Node, ways: list[str | None]) -> Parting | None:
-    if old.status != new.status:
-        return new.parting("status", old.status, new.status)
+    before, after = (next(iter(node.tags["finish_reason"]), node.status) for node in (old, new))
+    if before != after:
+        return new.parting("status", before, after)
     classes = [next(iter(node.tags["class_name"]), None) for node in (old, new)]
     # A rebuilt app has other ids for the same branches.
     if any(ways) and old.tags["branch"] != new.tags["branch"] and (not classes[0] or len(set(classes)) > 1):
@@ -97,8 +98,8 @@ def _difference(old: _Node, new: _Node, ways: list[str | None]) -> Parting | Non
         "tools": ("tool_call", "tool", "input", "output"),
     }
     for how, keys in evidence.items():
-        before, after = old.read(*keys), new.read(*keys)
-        if sorted(before) != sorted(after):
-            shown = (", ".join(dict.fromkeys(row[0] for row in rows)) or None for rows in (before, after))
+        then, now = old.read(*keys), new.read(*keys)
+        if sorted(then) != sorted(now):
+            shown = (", ".join(dict.fromkeys(row[0] for row in rows)) or None for rows in (then, now))
             return new.parting(how, *shown)
     return None

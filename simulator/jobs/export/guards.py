@@ -14,6 +14,7 @@ from simulator.scenario.template import as_template, placeholders
 from simulator.scenario.values import plain
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
+from simulator.store.schema import KEY
 from simulator.store.unmet import with_unmet
 
 _LONGEST_TITLE = 200
@@ -56,9 +57,16 @@ class Guards:
                     step.expect[key] = list(dict.fromkeys([*step.expect.get(key, ()), as_template(value)]))
             if kind.undecided:
                 self.warnings.append((_BY_WORDS if added else _UNGUARDED).format(id=finding.id))
+        if any(subject.finding.kind == "wrong_answer" for subject in subjects) and self._were_all_checked():
+            # A wrong answer in other words may be one that the rule cannot grade.
+            self.thresholds.append("answers.unchecked == 0%")
         self.thresholds = list(dict.fromkeys([*self.thresholds, *self._closing(unclosed)]))
         if not (self.thresholds or any(s.expect or s.graded for one in self._scripts for s in one.steps)):
             self.warnings.append(_NOTHING)
+
+    def _were_all_checked(self) -> bool:
+        unchecked = self._run.scan("answers").filter(result="unchecked").select(KEY).collect()
+        return self._places.keys().isdisjoint(unchecked.iter_rows())
 
     def _closing(self, places: set[int]) -> list[str]:
         """The bot may close at any turn, so this is a threshold. It covers only these people."""
