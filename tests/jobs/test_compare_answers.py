@@ -1,7 +1,7 @@
 """`compare` on runs of questions, and on two published versions of one app."""
 
 import asyncio
-import json
+from functools import cache
 
 import pytest
 from aiohttp import web
@@ -11,6 +11,7 @@ import simulator
 from simulator.analysis.compare.result import compare_runs
 from simulator.cli.commands import app
 from simulator.errors import InputError
+from simulator.jobs.compare import compare_folders
 from simulator.practice.dify_replies import EARLIER_WORKFLOW_ID, WORKFLOW_ID
 from simulator.practice.knowledge.staff import knowledge_scenario
 from simulator.practice.server import serving
@@ -21,6 +22,16 @@ from tests.support.servers import serve
 
 def command(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def run_of(tmp_path_factory):
+    @cache
+    def made(questions, *replies):
+        path = tmp_path_factory.mktemp("versions") / "run"
+        return graded_run(path, replies, questions=questions, times=len(replies) // questions)
+
+    return made
 
 
 async def test_one_key_compares_two_versions_and_names_where_they_part(tmp_path, monkeypatch):
@@ -60,22 +71,16 @@ async def test_one_key_compares_two_versions_and_names_where_they_part(tmp_path,
         ([WRONG] * 8 + [RIGHT] * 12, [RIGHT] * 8 + [UNSURE] * 12, 20, "inconclusive", 0, 3),
     ],
 )
-def test_two_runs_are_compared_question_by_question(tmp_path, before, after, questions, verdict, broke, code):
-    old, new = (
-        graded_run(tmp_path / name, replies, questions=questions, times=len(replies) // questions)
-        for name, replies in (("old", before), ("new", after))
-    )
-    ended = command("compare", old.folder, new.folder, "--json", "--fail-on-regression")
-    result = json.loads(ended.stdout)
-    row = result["comparisons"][0]
-    assert (row["metric"], row["verdict"]) == ("answers.right", verdict)
-    assert (result["questions"][0]["broke"], ended.exit_code) == (broke, code)
+async def test_two_runs_are_compared_by_question(run_of, before, after, questions, verdict, broke, code):
+    old, new = (run_of(questions, *replies).folder for replies in (before, after))
+    result, gate = await compare_folders(old, new, fail_on_regression=True)
+    assert (result.comparisons[0].metric, result.comparisons[0].verdict) == ("answers.right", verdict)
+    assert (result.questions[0].broke, gate.exit_code) == (broke, code)
 
 
-def test_only_questions_that_both_runs_got_count(tmp_path):
-    old = graded_run(tmp_path / "old", [RIGHT] * 3)
-    result = compare_runs(old, graded_run(tmp_path / "new", [RIGHT] * 3 + [WRONG] * 9))
-    assert (result.questions[0].compared, result.regressed) == (3, False)
+def test_only_questions_that_both_runs_got_count(run_of):
+    result = compare_runs(run_of(4, *[RIGHT] * 40), run_of(20, *[RIGHT] * 18, WRONG, WRONG))
+    assert (result.questions[0].compared, result.regressed) == (4, False)
     assert "other_questions" in [item.code for item in result.warnings]
 
 
