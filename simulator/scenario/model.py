@@ -96,6 +96,8 @@ class TargetSettings(Endpoint):
     """dify, dify-workflow: send an X-Trace-Id with each message, and store it as the tag `trace_id`."""
     dsl: Words | None = None
     """dify, dify-workflow: the app as Dify exports it, to measure which nodes and branches are reached."""
+    workflow_id: Words | None = None
+    """dify, dify-workflow: the ID of a published version of the app. By default, the newest runs."""
     query_input: Words = "query"
     """dify-workflow: the input that takes the message."""
     answer_output: Words | None = None
