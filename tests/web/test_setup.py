@@ -94,6 +94,19 @@ async def test_each_purpose_opens_again_as_it_was_saved(client, server, purpose)
     assert values.items() <= opened["values"].items()
 
 
+async def test_a_review_is_saved_only_where_the_form_shows_it(client, server):
+    async def review_and_model(form, **values):
+        scenario = await saved(client, server, form | {"values": form["values"] | values})
+        return scenario.review, bool(scenario.llm)
+
+    form = await form_for(client, NOWHERE, purpose="problems", **PURPOSES["problems"].defaults)
+    assert await review_and_model(form, provider="openai") == (True, False)
+    assert await review_and_model(form, **MODEL, review="") == (False, False)
+    assert await review_and_model(form, **MODEL) == (True, True)
+    opened = (await post(client, "open", {"file": "saved.yaml"}))["form"]
+    assert await review_and_model(opened, purpose="logs") == (False, True)
+
+
 async def test_mistakes_come_together_beside_their_fields(client):
     values = {"bot_kind": "dify", "bot_url": "ftp://x", "purpose": "logs", "conversations": "1.5", **MODEL}
     answer = await post(client, "start", {"values": values | {"concurrency": "5", "cap_usd": "3"}})
