@@ -1,6 +1,7 @@
 """The DSL inside what Dify wraps it in: an .ifpkg archive, or the JSON of the console's API."""
 
 import io
+import json
 import re
 import zipfile
 import zlib
@@ -11,21 +12,22 @@ from simulator.scenario.files.documents import parse_json, parse_yaml
 from simulator.scenario.files.dsl_values import as_text, at
 from simulator.scenario.files.text import MAX_YAML_BYTES, MIB
 
-_WRAPPED = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"data"\s*:\s*"')
+_WRAPPED = re.compile(r'\s*\{\s*"data"\s*:\s*"')
 # The other methods unpack a whole block at once, whatever its size.
 _BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 def is_wrapped(content: bytes) -> bool:
-    """The start of a file is enough to tell."""
-    return content.startswith(b"PK\x03\x04") or bool(_WRAPPED.match(content))
+    # PowerShell saves what it downloads as UTF-16.
+    start = content[:200].decode(json.detect_encoding(content), "replace")
+    return content.startswith(b"PK\x03\x04") or bool(_WRAPPED.match(start))
 
 
 def unwrapped(content: bytes, where: str) -> str:
     """The YAML text. Nothing else of a package is unpacked."""
     try:
         if not content.startswith(b"PK"):
-            text = as_text(at(parse_json(content.decode("utf-8-sig"), where), "data"))
+            text = as_text(at(parse_json(content.decode(json.detect_encoding(content)), where), "data"))
             return _within_limit(text.encode(), where)
         with zipfile.ZipFile(io.BytesIO(content)) as package:
             apps = at(parse_yaml(_member(package, "manifest.yaml", where), where), "apps")

@@ -43,7 +43,10 @@ def package(method=zipfile.ZIP_DEFLATED, **files):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("app.ifpkg", package(manifest=MANIFEST, app=TEXT)), ("app.yml", json.dumps({"data": TEXT}).encode())],
+    [
+        ("app.ifpkg", package(manifest=MANIFEST, app=TEXT)),
+        ("app.yml", json.dumps({"data": TEXT}).encode("utf-16")),
+    ],
     ids=["package", "wrapped"],
 )
 async def test_a_wrapped_export_is_read_as_the_plain_one(tmp_path, name, content):
