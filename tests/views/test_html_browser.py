@@ -225,7 +225,7 @@ async def test_a_capacity_run_leads_with_its_curve_even_with_no_reply(browser, t
         browser, stored_run(tmp_path, rows, capacity=capacity | {"detail": None, "is_floor": False})
     ) as page:
         assert await drawn(page) == ["capacity", "timeline", "turn_counts"]
-        top = await page.inner_text("main > :first-child")
+        top = " ".join(await page.locator("#headline, .limit, #capacity .lead").all_inner_texts())
         assert "can serve 6 people at once" in top
         assert "At 8 people a whole reply took 1,500 ms; the limit is 1,000 ms" in top
         assert "3 requests a second, with 1.5 in progress at a time" in top
