@@ -59,9 +59,9 @@ class PersonaRouter:
             return None
         files = self.attachments.of_persona(person, files_of(script[place]))
         answer = scripted_answer(step, person, form, len(files))
-        return answer and form_message(
-            form, answer, files, "script_end" if place == len(script) - 1 else None
-        )
+        if answer is None:
+            return None
+        return form_message(form, answer, files, "script_end" if place == len(script) - 1 else None)
 
     def _with_behaviours(self, message: Message, person: Person, transcript: Transcript) -> Message:
         spec, turn = person.spec, len(transcript.exchanges) + 1
