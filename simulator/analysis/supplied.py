@@ -5,7 +5,7 @@ import json
 import polars as pl
 
 from simulator.analysis.compare.replays import stored_personas
-from simulator.scenario.template import fold, placeholders
+from simulator.scenario.template import fill_text, fold, placeholders
 from simulator.scenario.values import as_text
 from simulator.store.run import Run
 
@@ -15,7 +15,7 @@ _SAMPLE = 500
 def personal_values(
     run: Run, target: str, *, only_sent: bool = False, where: pl.Expr | bool = True
 ) -> pl.DataFrame:
-    """`conversation`, `field`, `value` and `since`, for each name, attribute and fact.
+    """`conversation`, `field`, `value` and `since`, for each name, attribute, fact and input.
 
     `since` is the conversation's start if the target's settings send the value, as an input does.
     Otherwise it is null: the bot learns the value only if the person says it.
@@ -26,6 +26,15 @@ def personal_values(
     some = people.head(_SAMPLE).select("attributes").drop_nulls().unique(maintain_order=True).collect()
     names = dict.fromkeys(name for text in some["attributes"] for name in json.loads(text))
     values = {"name": pl.col("persona")} | _facts(run) | {fold(name): _attribute(name) for name in names}
+    # An input may join several values, or add digits of its own.
+    for name, template in ((settings.get(target) or {}).get("inputs") or {}).items():
+        used = set(placeholders(template))
+        if isinstance(template, str) and used and used <= values.keys():
+            pieces = fill_text(template, {one: f"\0{one}\0" for one in used}).split("\0")
+            if len(pieces) > 3 or pieces[0] or pieces[-1]:
+                filled = (values[piece] if n % 2 else pl.lit(piece) for n, piece in enumerate(pieces))
+                values[f"input {name}"] = pl.concat_str(filled)
+                sent.add(f"input {name}")
     fields = [field for field in values if field in sent or not only_sent]
     wide = people.select(
         "conversation", "started_at", *(values[field].alias(f":{field}") for field in fields)

@@ -2,9 +2,14 @@ import json
 
 import pytest
 
+import simulator
 from simulator.analysis.cross_talk import cross_talk
+from simulator.analysis.evidence import evidence_of
 from simulator.analysis.findings.find import findings_of
 from simulator.core.records import Tag
+from simulator.jobs.retest import retest_run
+from simulator.practice.server import serving
+from simulator.practice.settings import BotSettings
 from tests.support.findings import talk
 from tests.support.runs import stored_run
 
@@ -12,7 +17,7 @@ NAMES = ["Alice", "Bruno", "Chen", "Dana", "Emil", "Farah", "Goran", "Hana"]
 SURNAMES = ["佐藤", "鈴木", "高橋", "田中", "伊藤", "渡辺", "山本", "中村"]
 CITIES = ["Osaka", "Kyoto", "Nara", "Kobe", "Sendai", "Naha", "Otaru", "Kochi"]
 TOPICS = ["parking", "refunds", "invoices", "delivery", "passwords", "warranty", "discounts", "gift-cards"]
-INPUTS = {"target": {"url": "http://127.0.0.1:9/v1", "api_key": "${KEY}", "inputs": {"a": "E{{ Mine }}"}}}
+INPUTS = {"target": {"url": "http://127.0.0.1:9/v1", "api_key": "${KEY}", "inputs": {"a": "E0{{ Mine }}"}}}
 
 
 def run_of(path, exchange, value=None, source=lambda n: n, change=lambda row: None):
@@ -28,7 +33,7 @@ def run_of(path, exchange, value=None, source=lambda n: n, change=lambda row: No
 
 CROSSED = {
     "an input": (
-        lambda n, m: ("My leave?", f"Employee E{48213 + 7 * m} has 3 days."),
+        lambda n, m: ("My leave?", f"Employee E0{48213 + 7 * m} has 3 days."),
         lambda n: 48213 + 7 * n,
     ),
     "a word as input": (lambda n, m: ("Weather?", f"It rains in {CITIES[m]} today."), CITIES.__getitem__),
@@ -56,7 +61,7 @@ def test_a_bot_that_always_serves_the_person_before_ranks_first(tmp_path):
     run = run_of(tmp_path / "b", *CROSSED["an input"], source=lambda n: 0 if n == 1 else n, change=fail)
     first, second = findings_of(run)
     assert (first.kind, first.conversations, second.kind) == ("cross_talk", 1, "request_failed")
-    assert first.title.endswith("Conversation 1 got “E48213”, which came from conversation 0.")
+    assert first.title.endswith("Conversation 1 got “E048213”, which came from conversation 0.")
 
 
 HEALTHY = {
@@ -87,3 +92,33 @@ def test_what_the_documents_hold_is_no_cross_talk(tmp_path):
 
     run = run_of(tmp_path, *CROSSED["an id"], source=lambda n: 4 if n == 5 else n, change=cite)
     assert cross_talk(run, "default").is_empty()
+
+
+async def test_it_shows_with_workers_and_a_resume_and_a_retest_tells_when_it_is_gone(tmp_path, monkeypatch):
+    def help_desk(*bugs):
+        return serving(BotSettings(app="knowledge", latency=0.3, chunk_delay=0, bugs=bugs))
+
+    monkeypatch.setenv("DESK_KEY", "app-practice")
+    scenario = {
+        "personas": [{"script": ["How much leave is left?"]}],
+        "population": {"number": {"range": [10001, 99999]}},
+        "load": {"conversations": 12, "concurrency": 8},
+    }
+    async with help_desk("cross_talk") as url:
+        scenario["target"] = {
+            "url": url,
+            "api_key": "${DESK_KEY}",
+            "inputs": {"employee_id": "E{{ number }}"},
+        }
+        first = await simulator.arun(scenario | {"budget": {"tokens": 1}}, tmp_path / "run")
+        assert first.status == "budget"
+        run = await simulator.aresume(tmp_path / "run", changes=["budget.tokens=99999"], workers=2)
+    found = run.summary["findings"][0]
+    assert found["kind"] == "cross_talk" and "“Look up the leave”" in found["advice"]
+    assert run.summary["verdict"]["targets"]["default"]["answers"]["level"] == "problems"
+    assert [len(one.tools) for one in evidence_of(run, range(12)).values()] == [1] * 12
+    async with help_desk() as url:
+        again = await retest_run(
+            run.folder, [found["id"]], out=tmp_path / "again", overrides={"target.url": url}
+        )
+    assert [item["result"] for item in again.summary["retest"]["findings"]] == ["fixed"]

@@ -110,6 +110,7 @@ def test_one_question_with_different_facts(tmp_path):
             "上限は1万2000円です。",
             "上限は12000円で、日当は3,000円です。",
         ),
+        *asked("How?", "In 2 steps:\n1. Ask.\n2. Pay.", "In 3 steps:\n1. Ask.\n2. Wait.\n3. Pay."),
         *asked("Can I have a ticket?", "It is T-1001 now.", "It is T-1002 now."),
         *asked("How long is the wait?", *(f"About {n} minutes." for n in range(2, 8))),
         *(

@@ -34,6 +34,7 @@ _QUANTITY = re.compile(
 )
 # A large run is judged on its first askings, and then counted whole.
 _FIRST_ASKINGS, _MOST_ASKINGS, _MOST_VERSIONS = 40, 3000, 8
+_OPENING_BYTES = 400
 _KEY = pl.col("key")
 
 Facts = dict[str, dict[str, str | None]]  # by unit and value: the word before it
@@ -132,8 +133,12 @@ def _clashes(askings: pl.DataFrame) -> pl.DataFrame:
 def _facts(reply: str) -> Facts:
     text = spelled(reply)
     facts: Facts = defaultdict(dict)
+    items = len(re.findall(r"(?m)^\d+[.)] ", reply))
     for match in _QUANTITY.finditer(text):
-        facts[match["unit"]].setdefault(match["value"], match["label"])
+        # "These 4 steps" counts the reply's own list, and the later figures of a long one are examples.
+        if match["value"] != str(items):
+            is_early = len(text[: match.start()].encode()) < _OPENING_BYTES
+            facts[match["unit"]].setdefault(match["value"], match["label"] if is_early else None)
     if verdict := re.search(_YES_OR_NO, text):
         facts[""][re.sub(r"\W", "", verdict[0])] = "verdict"
     return facts
