@@ -9,6 +9,7 @@ from simulator.analysis.figures.errors import is_dify
 from simulator.analysis.figures.segments import segment_warnings
 from simulator.analysis.figures.target import SUCCEEDED, Rows, figure_at
 from simulator.analysis.model import HeadlineFigures, RunWarning
+from simulator.analysis.warnings.on_topic import without_answers
 from simulator.core.language import english
 from simulator.core.metrics import QUANTILES
 from simulator.scenario.model import LoadSettings, Scenario
@@ -87,7 +88,8 @@ def canned_warnings(
 ) -> list[RunWarning]:
     """`marks` come from `canned.reply_marks`. Such replies count as successes in every figure."""
     canned = marks.filter((pl.col("stuck") & count_stuck) | (pl.col("canned") & pl.col("quick")))
-    if len(canned) < max(_FEWEST_CANNED, _CANNED_SHARE * len(marks)):
+    fewest = max(_FEWEST_CANNED, _CANNED_SHARE * len(marks))
+    if len(canned) < fewest or len(canned := without_answers(canned, turns, target)) < fewest:
         return []
     message = english(
         "{share:.0%} of the replies were stuck, or canned and quick, such as {canned}. They "

@@ -13,8 +13,9 @@ from simulator.jobs.init_draft import draft_for
 from simulator.practice.support.bugs import CLOSING_PHRASES
 from simulator.scenario.confinement import confined
 from simulator.scenario.secrets import REFERENCE
+from simulator.scenario.template import placeholders
 from simulator.scenario.values import as_text, plain
-from simulator.targets.dify.app import App
+from simulator.targets.dify.app import App, FormField
 from simulator.web.pages import FieldErrors, json_response, page, read_json
 from simulator.web.setup.building import BOT_VARIABLES, Builder
 from simulator.web.setup.form import Form, api_url
@@ -130,8 +131,7 @@ def _described(app: App, redactor: Redactor) -> Any:
             "kind": field.kind,
             "required": bool(field.required),
             "options": [option for option in field.options or () if isinstance(option, str) and option],
-            # A select has a template, and each conversation gets one of its options.
-            "suggested": str(as_text(value)) if field.kind == "select" else _default(field.default),
+            "suggested": _suggested(field, value),
         }
         for field, value in draft.inputs
     ]
@@ -144,6 +144,15 @@ def _described(app: App, redactor: Redactor) -> Any:
         "population": draft.population,
     }
     return msgspec.json.decode(redactor.text(msgspec.json.encode(described).decode()))
+
+
+def _suggested(field: FormField, value: Any) -> str:
+    """Each conversation gets one option of a select, and a number of its own for a required text."""
+    if field.kind == "select":
+        return str(as_text(value))
+    if field.required and "person_number" in placeholders(value):
+        return "{{ person_number }}"
+    return _default(field.default)
 
 
 def _default(value: Any) -> str:

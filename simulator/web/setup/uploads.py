@@ -9,6 +9,7 @@ from simulator.core.language import about, english, translate
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
 from simulator.jobs.aiming import aim_at_app
+from simulator.jobs.init_draft import OWN_NUMBERS
 from simulator.scenario.files.documents import parse_json, parse_yaml
 from simulator.scenario.files.dsl import MAX_BYTES, parse_dsl
 from simulator.scenario.files.dsl_package import is_wrapped, unwrapped
@@ -71,11 +72,12 @@ async def aimed_personas(workspace: Workspace, dsl: str, unreached: Path | None 
     aiming = await aim_at_app(workspace.path(dsl), unreached)
     assert aiming
     personas = aiming.people.scripted(aiming.aims.aims, aiming.draft.script[1:])
+    numbers = OWN_NUMBERS if (own := aiming.own_inputs) else {}
     return {
         "dsl": dsl,
         "personas": list(map(row_of, personas)),
-        "inputs": aiming.inputs,
-        "population": aimed_population(personas, list(aiming.people.attribute_of.values())),
+        "inputs": aiming.inputs | own,
+        "population": aimed_population(personas, list(aiming.people.attribute_of.values())) | numbers,
         "notes": list(aim_lines(aiming.aims)),
     }
 

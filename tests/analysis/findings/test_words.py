@@ -2,7 +2,9 @@
 
 import json
 
+from simulator.analysis.figures.canned import reply_marks
 from simulator.analysis.findings.find import findings_of, turns_behind
+from simulator.analysis.warnings.rows import canned_warnings
 from simulator.core.records import Node, Tag
 from tests.support.findings import talk
 from tests.support.runs import stored_run
@@ -172,3 +174,13 @@ def test_each_cause_of_giving_up_quotes_its_own_reply(tmp_path):
     left = [found for found in findings_of(stored_run(tmp_path, rows, NO_PHRASE)) if found.kind == "gave_up"]
     assert [{example.quote for example in found.examples} for found in left] == [{causes[0]}, {*causes[4:]}]
     assert left[0].title.endswith("4 of 20 conversations, after the reply “Ask the IT desk.”")
+
+
+def test_a_right_answer_that_comes_twice_is_not_canned(tmp_path):
+    def warnings(reply):
+        rows = [talk(n, ("出張の日当は？", reply), ("詳しく教えて", reply)) for n in range(9)]
+        run = stored_run(tmp_path / str(len(reply)), rows)
+        turns = run.scan("turns")
+        return canned_warnings(reply_marks(run.scan("conversations"), turns, "default"), turns, "default")
+
+    assert warnings("少々お待ちを。") and not warnings("出張の日当は3,000円です。")
