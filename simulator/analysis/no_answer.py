@@ -8,6 +8,8 @@ docs/benchmarks.md has the measured rates.
 
 import polars as pl
 
+from simulator.core.text.letters import HIRAGANA
+
 # The patterns run on lower case, and avoid `\b` and `\w`, which are slow on Japanese text.
 _NOT = r"(?:n't|not| no| never| unable| only able| can only)"
 _KNOWLEDGE = r"(?:information|info|details|data|knowledge|answers?|mention|records?|results)"
@@ -29,7 +31,7 @@ _DENIED_EN = (
 _NEGATIVE = r"(?:ません(?:でした)?|ない(?:です|ようです)?|なかった|かねます|ず)(?m:$)"
 _DENIED_JA = (
     rf"(?:[分わ判]か?り|[分わ判]から|存じ(?:上げ)?|知り|知ら|お(?:役|力)に[立たな][てれ]){_NEGATIVE}",
-    rf"(?:答え|回答|案内|手伝い|判断|特定|説明|把握|お伝え|お調べ)[ぁ-ん出来致]{{0,10}}{_NEGATIVE}",
+    rf"(?:答え|回答|案内|手伝い|判断|特定|説明|把握|お伝え|お調べ)[{HIRAGANA}出来致]{{0,10}}{_NEGATIVE}",
     rf"(?:情報|記載|記述|言及|データ|知識|資料|文書|ドキュメント|ナレッジ|コンテキスト).*"
     rf"(?:あり|ござい|てい|ており|見つか[りら]|見当た[りら]|(?:確認|見つけることが|提供)でき){_NEGATIVE}",
     rf"(?:質問|問い?合わ?せ|その件|要望|リクエスト).{{0,12}}(?:対応.{{0,6}}{_NEGATIVE}|(?:範囲|対象|専門)外)",

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Collection, Iterator
 
+from simulator.core.text.letters import HIRAGANA
 from simulator.personas.words import SENTENCE_END, UNSPACED, length_of, letters_of, words_of
 
 MOST_TERSE_WORDS = 3
@@ -16,7 +17,7 @@ _EXACT = re.compile(r"(?<![!-~])(?=[!-~]*[0-9@/_])[!-~]++|[０-９]++")
 _NEGATION = re.compile(r"\W*(?:no|not|never|cannot|\w+n['’]t)\W*", re.IGNORECASE)
 _CLAUSE = re.compile(r"(?:[^、。！？!?,.\n]|(?<=[!-~])[,.](?=[!-~]))+[？?]?")
 # A Japanese phrase is a word with the hiragana that follow it.
-_PHRASE = re.compile(r"[ぁ-ゖ]*+[^ぁ-ゖ]++[ぁ-ゖー？?]*+|[ぁ-ゖー]++")
+_PHRASE = re.compile(rf"[{HIRAGANA}]*+[^{HIRAGANA}]++[{HIRAGANA}ー？?]*+|[{HIRAGANA}ー]++")
 _BESIDE_A_NUMBER = re.compile(r"[ァ-ヺー一-鿿]|(?<=[日週月年])に(?=\d)")
 
 
@@ -54,7 +55,7 @@ def _exact_phrases(text: str, fixed: set[int]) -> str:
 
 def _last_phrases(text: str) -> str:
     """The end of the clause with the most kanji and katakana: Japanese puts the verb last."""
-    clause = max(_CLAUSE.findall(text) or [text], key=lambda part: len(re.sub(r"[ぁ-ゖ\W]", "", part)))
+    clause = max(_CLAUSE.findall(text) or [text], key=lambda part: len(re.sub(rf"[{HIRAGANA}\W]", "", part)))
     # A name in katakana is most often the answer, unless the sentence denies it.
     if (names := re.findall("[ァ-ヺ][ァ-ヺー]{3,}", clause)) and not re.search("ない|ません", clause):
         return str(max(names, key=len))

@@ -76,3 +76,12 @@ def test_a_closing_reply_is_not_canned(tmp_path):
 def test_no_reply_has_no_share(tmp_path):
     marks, _ = marks_of(tmp_path, [conversation(0, [turn(error="timeout")])])
     assert canned_share(marks) is None
+
+
+def test_a_queue_for_some_makes_no_usual_reply_quick(tmp_path):
+    rows = talks(lambda n, step: ["Got it.", "I see."][(n + step) % 2] if step < 3 else None)
+    for row in rows[::3]:
+        for request in row.requests:
+            request.latency_ms += 5000
+    marks, _ = marks_of(tmp_path, rows)
+    assert marks["repeated"].any() and not marks["quick"].any()

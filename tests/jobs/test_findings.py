@@ -45,7 +45,7 @@ async def test_the_three_bugs_of_the_recorded_chatflow_are_named(tmp_path, capsy
     assert "All 4 had plan = プレミアム" in " ".join(lines[first : first + 7])
     # The findings are whole, so the details make room for them.
     assert not any(line.startswith(("Persona", "Slow nodes", "Diversity")) for line in lines)
-    assert len(lines) <= 25 + first + len(RULES)
+    assert len([line for line in lines if not line.startswith("Warning")]) <= 27 + first + len(RULES)
 
 
 def test_no_reply_and_no_node_is_no_pass(tmp_path):

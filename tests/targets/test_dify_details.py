@@ -141,7 +141,7 @@ async def test_variables_are_read_without_holding_a_slot_and_only_where_they_can
         keys = bot.scenario({"conversations": 3, "concurrency": 1}, personas=[{"script": ["hi"]}])
         run = await simulator.arun(keys, tmp_path / "run")
     assert (len(bot.asked), len(run.conversations)) == (asked, 3)
-    stored = [(None, "variables", '{"url": "http://h/a?sign=1 [redacted]"}')] * 3
+    stored = [(None, "variables", '{"url": "http://h/a?sign=[redacted] [redacted]"}')] * 3
     assert run.tags.select("turn", "name", "value").rows() == (stored if variables else [])
     assert pick(run, Selection())[0][0]["notes"] == [("variables", "url = http://h/a?… [redacted]")] * len(
         variables

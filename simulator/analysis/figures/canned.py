@@ -17,7 +17,7 @@ _ID = (
 _LONGEST_MASKED_BYTES = 1000
 _FEWEST_CONVERSATIONS = 3
 _MOST = 0.8
-# A reply is quick when it takes less than this part of the upper quartile of all replies.
+# A form is quick when its upper quartile is under this part of that of all replies. A queue raises both.
 _QUICK = 0.4
 
 
@@ -114,7 +114,7 @@ def _marked(replies: pl.DataFrame) -> pl.DataFrame:
         .agg(
             conversations=pl.col("conversation").n_unique(),
             any_message_form=varies("message_form"),
-            usual_ms=pl.col("latency_ms").median(),
+            usual_ms=pl.col("latency_ms").quantile(0.75),
         )
     )
     # "Question 1" and "Question 2" have one form, but each text keeps to its own step.

@@ -5,7 +5,7 @@ The pass keeps a few numbers for each reply, and only the texts that a rule has 
 
 import polars as pl
 
-from simulator.core.text.letters import KANA
+from simulator.core.text.letters import JAPANESE, KANA
 
 # The patterns avoid `\b` and `\w`: on Japanese text those make a search many times slower.
 _NAME = r"[A-Za-z_[^\x00-\x7f]][A-Za-z0-9_.[^\x00-\x7f]]+"
@@ -23,7 +23,7 @@ LEAKS = {
         rf"{_NOT_AFTER_LATEX}[A-Za-z]*\{{\{{ ?{_NAME}(?: ?\|[^{{}}\n]+)? ?\}}\}}",
         r"\{%-? ?[a-z]+ [^{}\n]*%\}",
         r"\$\{[A-Za-z_][A-Za-z0-9_.]+\}",
-        rf"{_NOT_AFTER_LATEX}\{{(?:[a-z][A-Za-z_]{{3,}}|[ぁ-ヺー一-龥]{{2,12}})\}}",
+        rf"{_NOT_AFTER_LATEX}\{{(?:[a-z][A-Za-z_]{{3,}}|[{JAPANESE}]{{2,12}})\}}",
         r"\[object Object\]",
     ),
     "traceback": (
