@@ -14,6 +14,7 @@ from simulator.core.records import Conversation
 from simulator.core.trace_ids import TRACE_TAG, span_id_in
 from simulator.outputs.otel.conventions import SCOPE, Attributes, attributes_of, seconds_to
 from simulator.outputs.otel.settings import Settings
+from simulator.scenario.target_kinds import KINDS
 
 _SAMPLED = TraceFlags(TraceFlags.SAMPLED)
 _UNSET, _ERROR = Status(StatusCode.UNSET), Status(StatusCode.ERROR)
@@ -140,7 +141,7 @@ def _first_span_of(trace_id: str) -> SpanContext:
 
 def _dify_id(target: TargetInfo, text: str | None) -> str | None:
     """Another bot's session id may be a credential."""
-    return text if text and target.kind.platform == "dify" and _ID.fullmatch(text) else None
+    return text if text and KINDS[target.type].platform == "dify" and _ID.fullmatch(text) else None
 
 
 def _nanoseconds(ms: float | None) -> int:
