@@ -93,10 +93,11 @@ def _choices(scenario: Scenario) -> dict[str, Any]:
     tables = [entry for entry in scenario.population.values() if isinstance(entry, Rows)]
     for name, entry in scenario.drawn_attributes.items():
         values = values_of(entry)
+        numbers = [value for value in values if type(value) is int]
         if isinstance(entry, Distribution) and entry.range:
             choices[name] = {"range": list(entry.range)}
-        elif any(name in table.columns for table in tables) and all(type(value) is int for value in values):
-            choices[name] = {"range": [min(values), max(values)]}
+        elif any(name in table.columns for table in tables) and 2 * len(numbers) > len(values):
+            choices[name] = {"range": [min(numbers), max(numbers)]}
         else:
             choices[name] = values
     return choices

@@ -14,6 +14,7 @@ from simulator.scenario.model import Scenario
 from simulator.scenario.population import MAX_ROWS, Rows
 from simulator.scenario.template import fold
 from simulator.scenario.validation import validate
+from simulator.scenario.values import plain
 
 
 def with_tables(scenario: Scenario) -> Scenario:
@@ -83,4 +84,5 @@ def _rows(table: Table) -> Iterator[dict[str, Any]]:
 
 def _value(cell: str) -> str | int:
     """An age is a number. A code such as 007 stays as it is written."""
-    return int(cell) if re.fullmatch("0|[1-9][0-9]{0,8}", cell) else cell
+    whole = re.fullmatch(r"(0|[1-9][0-9]{0,8})(?:\.0)?", plain(cell))
+    return int(whole[1]) if whole else cell
