@@ -15,7 +15,10 @@ from simulator.runner.setup import prepare
 from tests.support.models import FakeModel
 
 NOWHERE = {"url": "http://127.0.0.1:9/v1", "api_key": "k"}
-CUSTOMERS = '顧客一覧\n\n年齢;職業;番号;人数\n１７;高校生;007;"1,000"\n70.0;無職;008;3000\n40;医師;009;0\n合計;;;4000\n'
+CUSTOMERS = (
+    "顧客一覧\n\n年齢;職業;番号;人数\n"
+    '１７;高校生;007;"1,000"\n70.0;無職;008;3000\n40;医師;009;0\n合計;;;4000\n'
+)
 PUPIL = {"年齢": 17, "職業": "高校生", "番号": "007"}
 RETIRED = {"年齢": 70, "職業": "無職", "番号": "008"}
 
