@@ -134,7 +134,11 @@ async def _from_dify(
             )
         )
     dify = TargetSettings.model_validate({"url": request.url, "api_key": f"${{{request.key_variable}}}"})
-    base = KnowledgeBase(secrets.resolve(dify, "knowledge"), on_notice)
+    try:
+        base = KnowledgeBase(secrets.resolve(dify, "dify"), on_notice)
+    except InputError as error:
+        problem = str(error).replace("dify.url", "--url").replace("dify.api_key", request.key_variable)
+        raise InputError(problem) from None
     try:
         return await base.read(request.knowledge or "", on_progress)
     except RunError as error:
