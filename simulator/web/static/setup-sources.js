@@ -62,8 +62,8 @@ async function askForColumns(file, { examples, known, problem }) {
   const choice = (name, label, ...more) => field(label, el("select", { name }, el("option", { value: "" }, tr("No such column")), more,
     examples.map(([header, cell]) => el("option", { value: header, selected: known[name] === header }, cell ? `${header} — ${cell}` : header))));
   const shapes = {
-    turn: el("div", {}, choice("query", tr("The user's message")), choice("answer", tr("The bot's reply"))),
-    message: el("div", {}, choice("content", tr("The message")), choice("role", tr("Who wrote it")),
+    turn: el("div", { class: "shape" }, choice("query", tr("The user's message")), choice("answer", tr("The bot's reply"))),
+    message: el("div", { class: "shape" }, choice("content", tr("The message")), choice("role", tr("Who wrote it")),
       field(tr("What that column says for the user"), el("input", { name: "user_role" }), tr("Not needed if it says user. Any other value is then the bot."))),
   };
   const shape = el("select", { onchange: showShape }, el("option", { value: "turn" }, tr("A message and its reply")),

@@ -18,7 +18,8 @@ REPLY_CHARS = 300
 Role = Literal["user", "bot", "system", "tool"]
 _ROLE_NAMES: dict[Role, str] = {
     "user": "user human customer end_user visitor ユーザー ユーザ お客様 お客さま 顧客 利用者 質問者",
-    "bot": "assistant bot chatbot ai gpt chatgpt model agent アシスタント ボット チャットボット オペレーター",
+    "bot": "assistant bot chatbot ai gpt chatgpt model agent account "
+    "アシスタント ボット チャットボット オペレーター",
     "system": "system developer システム",
     "tool": "tool function function_call observation ツール",
 }

@@ -158,8 +158,7 @@ class RowReader:
         if self._names.user_role and not columns.ignores_names:
             return "user" if plain(name).casefold() == plain(self._names.user_role).casefold() else "bot"
         try:
-            # LINE calls the bot and its operators so.
-            return "bot" if name.lower() == "account" else role_named(name, where)
+            return role_named(name, where)
         except InputError:
             unknown = english("`{name}` is not a known role, such as user or assistant.", name=name[:40])
             unknown += did_you_mean(name, ("user", "assistant"))
