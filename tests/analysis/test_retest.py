@@ -255,3 +255,15 @@ def test_against_a_retest_only_what_was_tried_again_can_change(tmp_path, is_fixe
         assert [(row.change, row.finding.kind) for row in compared.findings] == [(change, "stuck")] * is_fixed
         assert compared.changed_replies.total == (30 if is_fixed else 0)
         assert is_fixed or "canned_replies" not in [warning.code for warning in compared.warnings]
+
+
+@pytest.mark.parametrize(("concurrency", "verdict"), [(10, "better"), (100, "inconclusive")])
+def test_a_retest_with_fewer_people_at_once_is_not_quicker(tmp_path, concurrency, verdict):
+    old = people(100, "Hi", latency_ms=900.0)
+    old[:40] = people(40, "Hi {{#a.b#}}", latency_ms=900.0)
+    old = stored_run(tmp_path / "old", old, {"load": {"concurrency": concurrency}})
+    baseline, data = baseline_and_scenario(old, ())
+    new = stored_run(tmp_path / "new", people(40, "Hi {{#a.b#}}", latency_ms=100.0), data, plan_id="another")
+    write_baseline(new.folder, baseline)
+    rows = {row.metric: row.verdict for row in compare_runs(old, new).comparisons}
+    assert rows["latency_ms.p50"] == verdict

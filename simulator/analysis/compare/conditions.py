@@ -18,6 +18,7 @@ class Conditions:
     timeout_ms: float = 0.0
     retries: int = 0
     error_phrases: frozenset[str] = frozenset()
+    people_at_once: int = 0
 
     @classmethod
     def of(cls, run: Run, target: str) -> Self:
@@ -26,6 +27,7 @@ class Conditions:
         played = [persona for persona in personas if not persona.get("script")]
         lengths = frozenset(len(p["script"]) + bool(p.get("opening")) for p in personas if p.get("script"))
         most_turns = 1 if settings.single_turn else stop.max_turns
+        people = run.scan("conversations").filter(target=target).select("conversation").collect().height
         endings = {
             "stop_phrase": (frozenset(stop.phrases), frozenset(stop.patterns)),
             "loop": stop.repeats,
@@ -41,4 +43,5 @@ class Conditions:
             settings.timeout * 1000,
             settings.retries,
             frozenset(settings.error_phrases),
+            min(scenario.load.concurrency or people, people),
         )

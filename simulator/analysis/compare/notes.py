@@ -12,6 +12,7 @@ from simulator.core.metrics import Metric
 
 # These only say that nothing else ended the conversation first, so any other rule moves them.
 _DEFAULT_ENDINGS = ("persona_done", "script_end", "max_turns")
+_SAME_LOAD = 0.8
 
 
 def is_one_sided(pair: Pair, metric: Metric) -> bool:
@@ -77,10 +78,20 @@ def why_misleading(measurer: Measurer, measure: Measure, verdict: str) -> str | 
                 "The end of the run cut off more conversations of {name}, which hides slow replies.",
                 name=side.name,
             )
+    if is_timing and verdict == _by_a_lighter_retest(pair):
+        return english("The retest had fewer people at once, which alone makes a bot quicker.")
     if verdict == "inconclusive" and measure.estimate.within_drift:
         return english(
             "Timings drifted within the runs by enough to explain this. Run both versions together."
         )
+    return None
+
+
+def _by_a_lighter_retest(pair: Pair) -> str | None:
+    """The verdict on a timing that a retest's smaller load could give."""
+    for verdict, (side, other) in (("worse", pair.sides), ("better", pair.sides[::-1])):
+        if side.is_retest and side.conditions.people_at_once < _SAME_LOAD * other.conditions.people_at_once:
+            return verdict
     return None
 
 
