@@ -54,7 +54,7 @@ def summarise(run: Run) -> Summary:
         capacity.queue = None if capacity.fast_is_floor else queue_of(TargetRows(run, manifest.targets[0]))
     for name in manifest.targets:
         # Before the rows are read, so that the two are never in memory together.
-        canned = [] if manifest.capacity else _canned(conversations, turns, name, count_stuck=bool(rules))
+        canned = [] if manifest.capacity else _canned(run, turns, name, count_stuck=bool(rules))
         rows = Rows.measured(conversations, turns, name)
         targets[name] = _target_figures(run, rows, name)
         found = with_port_shortage(target_warnings(rows, targets[name], scenario.load, rules), run, name)
@@ -102,10 +102,11 @@ def summarise(run: Run) -> Summary:
     )
 
 
-def _canned(
-    conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str, *, count_stuck: bool
-) -> list[RunWarning]:
-    marks = reply_marks(conversations, turns.filter("measured"), target)
+def _canned(run: Run, turns: pl.LazyFrame, target: str, *, count_stuck: bool) -> list[RunWarning]:
+    marks = reply_marks(run.scan("conversations"), turns.filter("measured"), target)
+    # A question that is asked again should get the same reply, and a graded one is no error in hiding.
+    graded = run.scan("answers").filter(pl.col("result") != "unchecked", target=target)
+    marks = marks.join(graded.collect(), on=["conversation", "turn"], how="anti")
     return canned_warnings(marks, turns, target, count_stuck=count_stuck)
 
 

@@ -35,9 +35,7 @@ def chance_text(questions: ComparedQuestions) -> str:
     """For a list that a reader could take for proof."""
     if not questions.broke or questions.regressions == questions.broke:
         return ""
-    return tr(
-        "A bot whose replies vary can break one question by chance. With `ask.times` at 5, you can tell."
-    )
+    return tr("If replies vary, some questions break by chance. More repeats (`ask.times`) tell them apart.")
 
 
 def sides_of(row: ChangedQuestion) -> list[tuple[str, str]]:

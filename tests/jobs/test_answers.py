@@ -10,10 +10,11 @@ from typer.testing import CliRunner
 
 import simulator
 from simulator.analysis.answers.table import question_table
+from simulator.analysis.compare.result import compare_runs
 from simulator.cli.commands import app
 from simulator.core.records import Check, Tag
 from simulator.errors import InputError
-from simulator.jobs.report import write_report
+from simulator.jobs.report import open_run, write_report
 from simulator.personas.askings import Wording, scripts_for
 from simulator.practice.knowledge.staff import knowledge_scenario
 from simulator.practice.server import serving
@@ -94,6 +95,8 @@ async def test_a_retest_calls_only_a_right_answer_fixed(run, tmp_path):
     retest = json.loads((tmp_path / "again/summary.json").read_bytes())["retest"]
     results = [one["result"] for one in retest["findings"] if one["kind"] == "wrong_answer"]
     assert sorted(results) == ["fixed"] * 4 + ["still_failing"] * 3
+    compared = compare_runs(run, open_run(tmp_path / "again")).questions[0]
+    assert (compared.compared, compared.broke, compared.fixed) == (7, 0, 4)
 
 
 def test_an_exported_scenario_does_not_pass_on_an_unchecked_answer(run, tmp_path):

@@ -44,6 +44,7 @@ async def test_one_key_compares_two_versions_and_names_where_they_part(tmp_path,
         targets = {"v1": target | {"workflow_id": "${V1_ID}"}, "v2": target | {"workflow_id": WORKFLOW_ID}}
         scenario = {"targets": targets, "questions": questions, "ask": {"times": 5}}
         run = await simulator.arun(scenario, tmp_path / "run")
+    assert "canned_replies" not in [item["code"] for item in run.summary["warnings"]]
     changes = {row["answer"]: row for row in run.summary["comparison"]["questions"][0]["changes"]}
     assert {answer: (row["parting"]["title"], row["parting"]["how"]) for answer, row in changes.items()} == {
         "25th": ("Sort the question", "branch"),

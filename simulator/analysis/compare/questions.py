@@ -57,6 +57,12 @@ class Questions:
         old, new = (side.askings for side in pair.sides)
         if old is None or new is None:
             return None
+        if any(side.is_retest for side in pair.sides):
+            # It holds only the askings that failed, which the others would look better than.
+            old, new = (
+                rows.join(side.conversations, on="conversation", how="semi", maintain_order="left")
+                for rows, side in zip((old, new), pair.sides, strict=True)
+            )
         before, after = (
             own.join(other, on=_CELL, how="semi", nulls_equal=True, maintain_order="left")
             for own, other in ((old, new), (new, old))
