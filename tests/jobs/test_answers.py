@@ -115,7 +115,9 @@ def graded_run(path, replies, forms=("as_written",), questions=None, times=1, **
     rows = []
     for number, (reply, spec) in enumerate(zip(replies, scripts, strict=False)):
         said = spec.script[-1].say
-        search = [Tag(name="search", value=json.dumps({"query": said, "found": int(reply in (RIGHT, UNSURE))}))]
+        search = [
+            Tag(name="search", value=json.dumps({"query": said, "found": int(reply in (RIGHT, UNSURE))}))
+        ]
         fields = {"bot_message": reply, "tags": search} if reply else {"error": "timeout"}
         turns = [*map(turn, range(1, len(spec.script))), turn(len(spec.script), user_message=said, **fields)]
         rows.append(conversation(number, turns))
