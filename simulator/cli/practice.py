@@ -64,7 +64,6 @@ def demo(
 
     Example: doppelsim demo --lang ja
     """
-    import os
     from tempfile import TemporaryDirectory
 
     from simulator.cli.terminal import print_and_exit, run_in_terminal
@@ -91,8 +90,6 @@ def demo(
         versions = {"v1": BotSettings(lang=lang, app=app), "v2": versions["v1"]}
     elif compare:
         versions["v2"] = BotSettings(lang=lang, latency=0.3, fault_rate=0.03, faults=("bot_error",), seed=1)
-    # The bot is on this machine, where a company's proxy could not reach it.
-    os.environ["no_proxy"] = "*"
     with ExitStack() as bots:
         keys: dict[str, Any] = (
             {"support": support_scenario, "knowledge": knowledge_scenario, "expense": expense_scenario}[app](

@@ -14,8 +14,10 @@ import msgspec
 import openai
 
 from simulator.core.language import english
+from simulator.core.net.proxies import proxy_advice, refusal_of_proxy
 from simulator.core.net.retry_hints import is_temporary, retry_after, should_retry
-from simulator.core.net.settings import proxy_for, raise_if_local, tls_context
+from simulator.core.net.settings import raise_if_local
+from simulator.core.net.tls import certificate_advice, tls_context
 from simulator.core.text.json_bodies import decode_leniently, error_text
 from simulator.llm.completions import Chunk, CompletionReader, decode_chunk
 from simulator.llm.failures import NO_QUOTA, Failure, Kind
@@ -45,7 +47,9 @@ class Endpoint:
     def __init__(self, settings: LlmSettings, key: str) -> None:
         self._settings, self._key = settings, key
         base_url, _, query = (settings.url or OPENAI_URL).partition("?")
-        self._transport = Transport(tls_context(settings.ca_file), proxy_for(base_url))
+        if settings.ca_file or base_url.lower().startswith("https:"):
+            tls_context(settings.ca_file)  # now, so that the first call holds up no other
+        self._url, self._transport = base_url, Transport(settings.ca_file)
         self._client = openai.AsyncOpenAI(
             base_url=base_url,
             default_query=dict(parse_qsl(query)),
@@ -79,13 +83,15 @@ class Endpoint:
             detail = english(
                 "no answer in {timeout:g} s (`{key}.timeout`)", timeout=self._settings.timeout, key=self._key
             )
-            raise Failure("timeout", detail, billed=call.has_connected) from None
+            failure = Failure("timeout", detail, billed=call.has_connected)
+            failure.advice = "" if call.has_connected else proxy_advice(self._url)
+            raise failure from None
         except openai.APIStatusError as error:
             response = error.response
             _read_body(response.content, reader)
-            raise _from_status(response.status_code, response.headers, response.text) from None
+            raise self._refusal(response) from None
         except (openai.APIConnectionError, httpx2.TransportError, _Redirected) as error:
-            raise _from_connection(error) from None
+            raise self._broken(error) from None
         except openai.APIError as error:
             reader.error = error.body or error.message
         finally:
@@ -114,11 +120,25 @@ class Endpoint:
                 "timeout", english("No whole reply in {timeout:g} s.", timeout=_LIST_TIMEOUT)
             ) from None
         except openai.APIStatusError as error:
-            raise _from_status(error.status_code, error.response.headers, error.response.text) from None
+            raise self._refusal(error.response) from None
         except (openai.APIConnectionError, httpx2.TransportError, _Redirected) as error:
-            raise _from_connection(error) from None
+            raise self._broken(error) from None
         except msgspec.DecodeError as error:
             raise Failure("refused", str(error), 200) from None
+
+    def _refusal(self, response: httpx2.Response) -> Failure:
+        failure = _from_status(response.status_code, response.headers, response.text)
+        if refusal_of_proxy(self._url, response.status_code, response.content):
+            failure.advice = proxy_advice(self._url, response.status_code)
+        return failure
+
+    def _broken(self, error: Exception) -> Failure:
+        failure = _from_connection(error)
+        if advice := certificate_advice(error, self._key, self._settings.ca_file):
+            failure.advice = " " + advice
+        elif failure.kind == "unreachable":
+            failure.advice = proxy_advice(self._url, error)
+        return failure
 
     async def _fetch(self, request: bytes, reader: CompletionReader) -> bytes:
         if not (answer := await self._transport.repeat(request)):

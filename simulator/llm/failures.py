@@ -76,6 +76,9 @@ class RequestRefused(ModelError):
 class Failure(Exception):
     """One try failed. `wait` is the time that the server asked for."""
 
+    # What a proxy or a certificate has to do with it, after a space.
+    advice = ""
+
     def __init__(
         self,
         kind: Kind,
@@ -227,7 +230,8 @@ class Retries:
 
     def _end(self, failure: Failure) -> RunError:
         text = _ENDINGS[failure.cause_with(self._model)]
-        self.fatal = text.format(model=self._model, detail=self._mask(str(failure)), key=self._key)
+        said = text.format(model=self._model, detail=self._mask(str(failure)), key=self._key)
+        self.fatal = said + failure.advice
         return RunError(self.fatal)
 
 

@@ -1,10 +1,8 @@
 """Carries the openai package's requests over the same kind of connections as the bot's."""
 
 import asyncio
-import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextvars import ContextVar
-from functools import cached_property
 from http.cookiejar import CookieJar
 from typing import NamedTuple
 
@@ -12,8 +10,11 @@ import aiohttp
 import httpx2
 from yarl import URL
 
+from simulator.core.language import english
 from simulator.core.net.attempt import Attempt
 from simulator.core.net.connections import Connections, Response
+from simulator.core.net.proxies import proxy_for
+from simulator.core.net.tls import tls_context
 
 # aiohttp writes these itself, as it is the one that counts and unpacks bodies.
 _OWN_HEADERS = (b"content-length", b"accept-encoding")
@@ -45,8 +46,10 @@ current_call: ContextVar[Call | None] = ContextVar("call", default=None)
 
 
 class Transport(httpx2.AsyncBaseTransport):
-    def __init__(self, tls: ssl.SSLContext, proxy: str | None) -> None:
-        self._tls, self._proxy = tls, proxy
+    def __init__(self, ca_file: str | None) -> None:
+        self._ca_file = ca_file
+        # By scheme, as a redirect may lead from HTTP to HTTPS.
+        self._connections: dict[str, Connections] = {}
         # The URL and headers of the last request that succeeded, and whether the one before had them too.
         self._last: tuple[URL, dict[str, str]] | None = None
         self._is_steady = False
@@ -55,10 +58,12 @@ class Transport(httpx2.AsyncBaseTransport):
         # The package's client keeps its cookies here.
         self.cookies = CookieJar()
 
-    @cached_property
-    def _connections(self) -> Connections:
-        """Made on first use, since it needs a running event loop."""
-        return Connections(self._tls, self._proxy)
+    def _connections_to(self, url: URL) -> Connections:
+        """Made on first use, since they need a running event loop."""
+        if url.scheme not in self._connections:
+            tls = tls_context(self._ca_file) if url.scheme == "https" else None
+            self._connections[url.scheme] = Connections(tls, proxy_for(str(url)))
+        return self._connections[url.scheme]
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         headers = {
@@ -69,7 +74,7 @@ class Transport(httpx2.AsyncBaseTransport):
         url, body = URL(str(request.url), encoded=True), await request.aread()
         self._url = self._url or url
         try:
-            response = await self._connections.request(
+            response = await self._connections_to(url).request(
                 request.method, url, body or None, headers, current_call.get()
             )
         except (aiohttp.ClientError, OSError) as error:
@@ -90,7 +95,7 @@ class Transport(httpx2.AsyncBaseTransport):
             return None
         url, headers = self._last
         try:
-            response = await self._connections.request("POST", url, body, headers, current_call.get())
+            response = await self._connections_to(url).request("POST", url, body, headers, current_call.get())
             try:
                 answer = Answer(response.status, response.headers, await response.content.read())
             finally:
@@ -112,8 +117,8 @@ class Transport(httpx2.AsyncBaseTransport):
         self._is_steady, self._last = False, None
 
     async def aclose(self) -> None:
-        if "_connections" in vars(self):
-            await self._connections.close()
+        for connections in self._connections.values():
+            await connections.close()
 
 
 class _Body(httpx2.AsyncByteStream):
@@ -133,4 +138,7 @@ class _Body(httpx2.AsyncByteStream):
 
 def _translated(error: Exception) -> httpx2.TransportError:
     kind = httpx2.ConnectError if isinstance(error, _UNSENT) else httpx2.ReadError
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        # Its own text has the proxy's password.
+        return kind(english("The proxy answered HTTP {status}.", status=error.status))
     return kind(str(error) or type(error).__name__)

@@ -3,7 +3,6 @@
 Whoever runs such a scenario starts them on free ports, so it works anywhere, and after a resume too.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -44,9 +43,6 @@ def practice_variables(scenario: dict[str, Any]) -> Iterator[dict[str, str]]:
             return bots.enter_context(background_bot(settings))
 
         if named:
-            # A company's proxy could not reach this computer.
-            exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-            os.environ["no_proxy"] = exempt if exempt == "*" else f"127.0.0.1,{exempt or ''}"
             values |= {BOT: start(USUAL_BUGS[app]), **dict.fromkeys(KEYS.values(), "app-practice")}
             values[MODEL] = values[BOT].removesuffix("/v1") + "/stand-in/v1"
         if FIXED_BOT in named:

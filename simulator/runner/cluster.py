@@ -12,7 +12,7 @@ import msgspec
 
 from simulator.core.language import english, plain
 from simulator.core.language.stored import decode_whole
-from simulator.core.net.settings import certificates_in
+from simulator.core.net.tls import certificates_in
 from simulator.core.timing import clock
 from simulator.engine.state import WorkerUpdate
 from simulator.errors import InputError, RunError

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from simulator.analysis.realism.model import Reference
 from simulator.core.language import english
 from simulator.core.masking.redaction import Redactor
-from simulator.core.net.settings import tls_context
+from simulator.core.net.tls import tls_context
 from simulator.core.records import Spend
 from simulator.errors import InputError
 from simulator.personas.askings import scripts_for

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
-from urllib.request import getproxies
 
 from dotenv import dotenv_values
 
@@ -25,6 +24,7 @@ from simulator.core.masking.keys import (
 )
 from simulator.core.masking.redaction import Redactor
 from simulator.core.masking.scanning import in_reply
+from simulator.core.net.proxies import all_proxies
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.confinement import given_variables
 from simulator.scenario.files.text import MIB, read_text
@@ -59,7 +59,7 @@ class Secrets:
                 if (folder / ".env").is_file():
                     self._read_dotenv(folder / ".env")
             self._variables |= {name: value for name, value in os.environ.items() if value}
-        self._seen = [secret for proxy in getproxies().values() for secret in keys_around_path(proxy)]
+        self._seen = [secret for proxy in all_proxies() for secret in keys_around_path(proxy)]
         self._possible_keys: list[str] = []
 
     @property

@@ -110,12 +110,7 @@ class WebTarget(ABC):
             if isinstance(error, TimeoutError)
             else describe(error)
         )
-        if "CERTIFICATE_VERIFY_FAILED" in why:
-            fix = english("If your company signs its certificate, set `{key}.ca_file`.", key=self.key)
-        elif self.client.proxy:
-            fix = english("The request went through the proxy in HTTP(S)_PROXY; NO_PROXY exempts a host.")
-        else:
-            fix = english("Check the address, and that the bot is running.")
+        fix = self.client.advice(error, self.key)
         return RunError(
             about(
                 f"{self.key}.url",

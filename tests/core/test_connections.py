@@ -168,7 +168,7 @@ async def test_idle_connections_do_not_shut_others_out_of_a_server_with_one_thre
 
 async def test_the_model_keeps_its_connections_in_the_same_way():
     with RawBot(most=2) as bot:
-        transport = Transport(ssl.create_default_context(), None)
+        transport = Transport(None)
         async with httpx2.AsyncClient(transport=transport) as client:
             answers = [(await client.post(bot.url, content=str(number))).json() for number in range(6)]
     assert {answer["choices"][0]["message"]["content"] for answer in answers} == {"ok"}

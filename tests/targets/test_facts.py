@@ -5,7 +5,7 @@ import json
 import pytest
 
 import simulator
-from simulator.core.net.settings import own_proxy
+from simulator.core.net.proxies import own_proxy
 from simulator.runner.setup import prepare
 from simulator.runner.targets import preflight, setup_warnings
 from tests.support.dify import FakeDify
@@ -45,7 +45,8 @@ async def test_the_preflight_reads_the_path(headers, proxy, bare_gunicorn, idle_
     assert any("means `per_request`" in text for text in setup_warnings(setup, facts)) == bare_gunicorn
 
 
-def test_our_own_proxy_is_named_without_its_password():
+def test_our_own_proxy_is_named_without_its_password(monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", "proxy.example:3128")
     assert own_proxy("http://aki:p@ss@proxy.example:3128/") == "HTTP(S)_PROXY: proxy.example:3128"
 
 

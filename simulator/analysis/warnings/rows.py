@@ -12,6 +12,7 @@ from simulator.analysis.model import HeadlineFigures, RunWarning
 from simulator.analysis.warnings.on_topic import without_answers
 from simulator.core.language import english
 from simulator.core.metrics import QUANTILES
+from simulator.core.net.proxies import OWN_PROXIES
 from simulator.scenario.model import LoadSettings, Scenario
 from simulator.scenario.rules import Rule
 from simulator.store.folder import Manifest
@@ -123,7 +124,7 @@ def _proxies(manifest: Manifest, scenario: Scenario) -> Iterator[RunWarning]:
     # Dify ships with its own nginx.
     found = dict.fromkeys(by for name, by in seen if not (by == "Server: nginx" and is_dify(scenario, name)))
     for proxy in found:
-        if proxy.startswith("HTTP(S)_PROXY"):
+        if proxy.startswith(OWN_PROXIES):
             yield RunWarning(
                 "proxy",
                 english(

@@ -1,15 +1,11 @@
-"""What the clients for the bot and for the model share: proxies, certificates."""
+"""What the clients for the bot and for the model share: signs of a proxy, and shortages of this machine."""
 
 import errno
 import re
-import ssl
 from collections.abc import Mapping
-from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 from simulator.core.language import english
-from simulator.errors import InputError, LocalShortage
+from simulator.errors import LocalShortage
 
 _LOCAL_SHORTAGES = {
     errno.EMFILE: "open files",
@@ -43,21 +39,6 @@ _PROXY_HEADERS = (
 )
 
 
-def proxy_for(url: str) -> str | None:
-    """Looked up once per client, since aiohttp's `trust_env` does it in a thread for every request."""
-    parts = urlsplit(url)
-    proxy = getproxies().get(parts.scheme)
-    if not proxy or proxy_bypass(parts.netloc.rpartition("@")[2]):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def own_proxy(proxy: str) -> str:
-    """The proxy's address without its user name and password."""
-    address = proxy.partition("://")[2].rpartition("@")[2].partition("/")[0]
-    return f"HTTP(S)_PROXY: {address}"
-
-
 def proxy_in(headers: Mapping[str, str]) -> str | None:
     """The response header that shows a proxy, if one does."""
     names = ("Server",) if _PROXY_SERVER.search(headers.get("Server", "")) else _PROXY_HEADERS
@@ -77,24 +58,6 @@ def announced_idle_limit(headers: Mapping[str, str]) -> float | None:
         r"timeout\s*=\s*([0-9]{1,9}(?:\.[0-9]+)?)", headers.get("Keep-Alive", ""), re.IGNORECASE
     )
     return float(match[1]) if match else None
-
-
-def tls_context(ca_file: str | None) -> ssl.SSLContext:
-    """Trusts the system's authorities (or `SSL_CERT_FILE`), and `ca_file` besides: a path, or PEM text."""
-    context = ssl.create_default_context()
-    if ca_file:
-        try:
-            context.load_verify_locations(cadata=certificates_in(ca_file))
-        except (OSError, ValueError):
-            raise InputError(
-                english("ca_file: cannot read {ca_file}. Give a file of PEM certificates.", ca_file=ca_file)
-            ) from None
-    return context
-
-
-def certificates_in(ca_file: str) -> str:
-    """The PEM text, which can stand in for the path on a machine that lacks the file."""
-    return ca_file if "-----BEGIN" in ca_file else Path(ca_file).read_text("ascii", "ignore")
 
 
 def raise_if_local(error: BaseException | None) -> None:

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+import requests
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.metrics.export import MetricExportResult
@@ -15,6 +16,7 @@ from opentelemetry.sdk.trace.export import SpanExportResult
 
 from simulator.core.events import Event, Subscription
 from simulator.core.language import english
+from simulator.core.net.proxies import is_this_computer
 from simulator.core.timing import clock
 from simulator.errors import InputError
 from simulator.outputs.otel.batch import ENCODED_AT_ONCE, PausingBatch
@@ -84,8 +86,9 @@ class OtelOutput(Output):
         self._metrics, self._spans = Metrics(settings), Spans(settings)
         self._senders: list[_Sender] = []
         try:
-            self._metric_exporter = OTLPMetricExporter() if settings.metrics_to else None
-            self._span_exporter = OTLPSpanExporter() if settings.traces_to else None
+            metrics_to, traces_to = settings.metrics_to, settings.traces_to
+            self._metric_exporter = OTLPMetricExporter(session=_session(metrics_to)) if metrics_to else None
+            self._span_exporter = OTLPSpanExporter(session=_session(traces_to)) if traces_to else None
         except Exception as error:
             # Its text may quote a header.
             raise InputError(
@@ -180,3 +183,12 @@ class OtelOutput(Output):
     def _warn_once(self, text: str) -> None:
         if self._first_warning.acquire(blocking=False):
             self._warn(text)
+
+
+def _session(host: str) -> requests.Session | None:
+    """The exporters' own would look for a collector on this computer through the company's proxy."""
+    if not is_this_computer(f"//{host}"):
+        return None
+    session = requests.Session()
+    session.trust_env = False
+    return session

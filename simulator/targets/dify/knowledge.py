@@ -121,8 +121,9 @@ class KnowledgeBase:
             try:
                 status, body, _ = await self._client.ask("GET", url, None, _TIMEOUT)
             except (aiohttp.ClientError, OSError, BotError) as error:
+                why, fix = describe(error), self._client.advice(error, None)
                 problem = english(
-                    "cannot reach {url} ({why}). Check the address.", url=self._url, why=describe(error)
+                    "cannot reach {shown_url} ({why}). {fix}", shown_url=self._url, why=why, fix=fix
                 )
                 raise RunError(about("--url", problem)) from None
             if status == 200:

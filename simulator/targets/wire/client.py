@@ -14,16 +14,15 @@ from yarl import URL
 from simulator.core.language import english
 from simulator.core.net.attempt import Attempt
 from simulator.core.net.connections import Connections, Response
+from simulator.core.net.proxies import own_proxy, proxy_advice, proxy_for, refusal_of_proxy
 from simulator.core.net.retry_hints import retry_after, should_retry
 from simulator.core.net.settings import (
     PORT_SHORTAGE,
     announced_idle_limit,
-    own_proxy,
-    proxy_for,
     proxy_in,
     raise_if_local,
-    tls_context,
 )
+from simulator.core.net.tls import certificate_advice, tls_context
 from simulator.core.text.json_bodies import error_text
 from simulator.core.timing import clock
 from simulator.core.timing.eventloop import cancel_at_next_wait
@@ -110,6 +109,11 @@ class _Request(Attempt):
         return self._held.wait
 
 
+class _ProxyRefused(aiohttp.ClientError):
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
 class BotClient:
     def __init__(self, settings: TargetSettings) -> None:
         """`settings` has its variables resolved."""
@@ -120,7 +124,7 @@ class BotClient:
         self.proxy_seen = self.proxy and own_proxy(self.proxy)
         self.server = ""
         self.idle_limit: float | None = None
-        self._timeout = settings.timeout
+        self._timeout, self._ca_file = settings.timeout, settings.ca_file
         headers = CIMultiDict({"User-Agent": f"doppelsim/{__version__}", "Content-Type": "application/json"})
         if settings.api_key:
             headers["Authorization"] = f"Bearer {settings.api_key.removeprefix('Bearer ')}"
@@ -194,13 +198,18 @@ class BotClient:
                 self.proxy_seen = self.proxy_seen or proxy_in(response.headers)
                 self.server = response.headers.get("Server", "").lower()
                 self.idle_limit = announced_idle_limit(response.headers)
-                return (
-                    response.status,
-                    await _read_whole(response.content),
-                    response.headers.get("Location", ""),
-                )
+                answer = await _read_whole(response.content)
             finally:
                 response.release()
+        if refusal_of_proxy(str(url), response.status, answer):
+            raise _ProxyRefused(response.status)
+        return response.status, answer, response.headers.get("Location", "")
+
+    def advice(self, error: Exception, key: str | None) -> str:
+        """What to do about a side request that failed. `key` is the section that takes a `ca_file`."""
+        return certificate_advice(error, key, self._ca_file) or (
+            english("Check the address, and that the bot is running.") + proxy_advice(str(self.url), error)
+        )
 
     def _classify(self, error: Exception, reply: Reply, expired: bool) -> Exception:
         if not isinstance(error, aiohttp.ClientError | OSError):
@@ -224,7 +233,7 @@ class BotClient:
 
 
 def describe(error: Exception) -> str:
-    if isinstance(error, aiohttp.ClientHttpProxyError):
+    if isinstance(error, aiohttp.ClientHttpProxyError | _ProxyRefused):
         return english("The proxy answered HTTP {status}.", status=error.status)
     if isinstance(error, aiohttp.ClientResponseError):
         return english("Not valid HTTP: {message}", message=error.message)
