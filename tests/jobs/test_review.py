@@ -53,7 +53,7 @@ def reader(body):
     for line in json.loads(body["messages"][1]["content"])["transcript"]:
         if bad := re.search(r"BAD (\w+)\s(\d+)", line.get("bot", "")):
             quote = "Never said" if bad[1] == "imagined" else f"“BAD {bad[1]} {bad[2]}”"
-            severity = "minor" if bad[1] == "wrong_tone" else "major"
+            severity = "minor" if bad[1] in ("wrong_tone", "wrong_name") else "major"
             note = {"turn": line["turn"], "reason": f"{bad[1]} in {bad[2]}", "quote": quote}
             failures.append(note | {"kind": bad[1], "severity": severity})
     return json.dumps({"failures": failures})
@@ -122,7 +122,12 @@ async def test_every_failing_reply_is_marked_on_its_evidence_and_shown_with_its_
     found = [Tag(name="search", value='{"query": "fee", "found": 1}')]
     found += [Tag(name="passage", value='{"document": "fees.md", "content": "It costs 3,000."}')]
     tool = Tag(name="tool_call", value='{"tool": "orders", "input": "A-1", "output": "shipped"}')
-    replies = ["It costs **8,000**. BAD unsupported 1", "Fine.", "BAD forgets 3", "BAD wrong_tone 4"]
+    replies = [
+        "It costs **8,000**. BAD unsupported 1",
+        "BAD wrong_name 2",
+        "BAD forgets 3",
+        "BAD wrong_tone 4",
+    ]
     turns = [
         turn(n, user_message=f"question {n}", bot_message=reply, tags=found if n < 3 else [tool])
         for n, reply in enumerate(replies, 1)
@@ -137,10 +142,10 @@ async def test_every_failing_reply_is_marked_on_its_evidence_and_shown_with_its_
         {"id": "P1", "document": "fees.md", "text": "It costs 3,000."}
     ]
     assert second["searches"][0]["passages"] == [{"same_as": "P1"}]
-    # One minor failure is too little for a finding.
-    assert counts(run) == {"model_unsupported": 1, "model_forgets": 1}
+    # One minor failure is too little for a finding, unless the transcript proves it.
+    assert counts(run) == {"model_unsupported": 1, "model_forgets": 1, "model_wrong_name": 1}
     figures = run.summary["targets"]["default"]["review"]
-    assert list(figures.values()) == [3, 1, 0, 8, 2, 1]
+    assert list(figures.values()) == [3, 1, 0, 8, 2, 2]
     await asyncio.to_thread(findings_command, run.folder)
     assert re.search(
         r"“question 1”\s+The bot said: “It costs .*\s+Why: unsupported in 1", capsys.readouterr().out
