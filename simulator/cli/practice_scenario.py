@@ -13,7 +13,7 @@ def start_practice(scenario: Path | None = None, run: Path | None = None) -> Non
     file = run / "run.json" if run else scenario
     # The job reports a file that cannot be read. A pipe can be read only once.
     with suppress(InputError, OSError):
-        if not (file and file.is_file() and b"${PRACTICE_BOT_URL}" in _start_of(file)):
+        if not (file and file.is_file() and b"${PRACTICE_" in _start_of(file)):
             return
         from simulator.practice.variables import practice_variables
         from simulator.scenario.loading import load_scenario

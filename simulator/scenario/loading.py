@@ -58,9 +58,8 @@ def load_scenario(
     return _with_absolute_paths(scenario, path.parent if path else Path())
 
 
-def _with_absolute_paths(scenario: Scenario, folder: Path) -> Scenario:
-    """Makes paths absolute, so that they mean the same in a worker and on a resume."""
-    data = scenario.as_data()
+def paths_in(data: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
+    """Each key of a valid scenario's data that names a file, with the mapping that holds it."""
     places = [
         (data, "personas"),
         (data, "questions"),
@@ -69,7 +68,12 @@ def _with_absolute_paths(scenario: Scenario, folder: Path) -> Scenario:
         *((entry, "table") for entry in data.get("population", {}).values() if isinstance(entry, dict)),
         *((section, key) for _, section in endpoints_in(data) for key in ("ca_file", "dsl")),
     ]
-    paths = [(holder, key) for holder, key in places if isinstance(holder.get(key), str)]
+    return [(holder, key) for holder, key in places if isinstance(holder.get(key), str)]
+
+
+def _with_absolute_paths(scenario: Scenario, folder: Path) -> Scenario:
+    """Makes paths absolute, so that they mean the same in a worker and on a resume."""
+    paths = paths_in(data := scenario.as_data())
     for holder, key in paths:
         written = Path(holder[key].replace("\\", "/"))
         holder[key] = str(

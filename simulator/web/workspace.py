@@ -1,12 +1,16 @@
 """The folder that the web app serves, with its keys and its jobs."""
 
+import hashlib
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 
 from aiohttp import web
 
+from simulator.errors import InputError
 from simulator.scenario.confinement import inside
 from simulator.store.folder import RunFolder
 from simulator.web.keys import KeyStore
@@ -28,6 +32,26 @@ class Workspace:
         if folder.path == self.folder or not folder.manifest_file.is_file():
             raise web.HTTPNotFound
         return folder
+
+    def store(self, name: str, content: bytes) -> str:
+        """Each content has its own folder, so a new upload never changes an earlier run or set-up."""
+        with self.stored_if_read(name, content) as path:
+            return path
+
+    @contextmanager
+    def stored_if_read(self, name: str, content: bytes) -> Iterator[str]:
+        """A file that is refused is removed again, unless it was there before: set-ups may use it."""
+        path = f"uploads/{hashlib.sha256(content).hexdigest()[:8]}/{name}"
+        file = self.path(path)
+        if is_new := not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+        try:
+            yield path
+        except InputError:
+            if is_new:
+                file.unlink(missing_ok=True)
+            raise
 
     def new_run_name(self, title: str) -> str:
         """A job makes its folder only after the preflight, so the names of jobs are taken too."""

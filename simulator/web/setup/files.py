@@ -13,6 +13,7 @@ from simulator.errors import InputError
 from simulator.scenario.files.text import MIB, read_text
 from simulator.scenario.loading import scenario_data
 from simulator.store.files import write_atomically
+from simulator.web.setup.again import scenario_again
 from simulator.web.setup.form import Form
 from simulator.web.setup.purposes import Search, shown
 from simulator.web.setup.reading import opened_form
@@ -65,9 +66,7 @@ def with_search(form: Form, text: str) -> Form:
 def open_run(workspace: Workspace, name: str) -> Form:
     folder = workspace.run_folder(name)
     manifest = folder.read_manifest()
-    data = dict(manifest.scenario)
-    if isinstance(data.get("personas"), str) and not Path(data["personas"]).is_relative_to(workspace.folder):
-        data["personas"] = str(folder.persona_file)
+    data = scenario_again(workspace, folder)
     form = opened_form(data, name, workspace.keys, workspace.folder)
     if manifest.capacity:
         load, tried = data["load"], (step["concurrency"] for step in manifest.capacity["steps"])

@@ -1,10 +1,12 @@
 """The practice bot in the form: its app, its DSL file, and the set-up that one click runs."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from simulator.core.language import current_language, tr
 from simulator.practice.dsl import write_dsl
+from simulator.practice.expense.app import expense_dsl
 from simulator.practice.knowledge.dsl import knowledge_dsl
 from simulator.practice.knowledge.staff import knowledge_scenario
 from simulator.practice.settings import USUAL_BUGS
@@ -16,10 +18,16 @@ from simulator.targets.dify.app import App, FormField
 from simulator.web.setup.form import Form, FormPersona
 from simulator.web.setup.providers import STAND_IN
 
-_DSLS = {"support": support_dsl, "knowledge": knowledge_dsl}
+_DSLS: dict[str, Callable[..., Any]] = {
+    "support": support_dsl,
+    "knowledge": knowledge_dsl,
+    "expense": lambda lang, bugs=(): expense_dsl(lang),
+}
 
 
 def practice_app(app: str, lang: str) -> App:
+    if app not in _DSLS:
+        return App(tr("Practice bot"), "advanced-chat")
     dsl = _DSLS[app](lang)
     form = [
         FormField(variable=item["variable"], kind=item["type"], label=item["label"], options=item["options"])
@@ -30,8 +38,10 @@ def practice_app(app: str, lang: str) -> App:
     )
 
 
-def practice_dsl(folder: Path, lang: str, app: str, *, is_fixed: bool) -> str:
-    """Writes the file if it is missing, and returns its path from the folder."""
+def practice_dsl(folder: Path, lang: str, app: str, *, is_fixed: bool) -> str | None:
+    """Writes the file if it is missing, and returns its path from the folder. The survey has none."""
+    if app not in _DSLS:
+        return None
     path = f"uploads/practice-{app}-{'fixed-' * is_fixed}{lang}.yml"
     if not (folder / path).exists():
         (folder / path).parent.mkdir(exist_ok=True)

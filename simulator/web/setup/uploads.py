@@ -1,6 +1,5 @@
 """Finds out what a dropped file is, and what it adds to the form."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,7 +10,7 @@ from simulator.errors import InputError
 from simulator.jobs.aiming import aim_at_app
 from simulator.jobs.init_draft import OWN_NUMBERS
 from simulator.scenario.files.documents import parse_json, parse_yaml
-from simulator.scenario.files.dsl import MAX_BYTES, parse_dsl
+from simulator.scenario.files.dsl import MAX_BYTES
 from simulator.scenario.files.dsl_package import is_wrapped, unwrapped
 from simulator.scenario.files.logs.headers import ColumnsUnclear
 from simulator.scenario.files.personas import read_personas
@@ -19,6 +18,7 @@ from simulator.scenario.loading import scenario_data
 from simulator.scenario.log_columns import LogColumnNames
 from simulator.store.chat_logs import read_logs
 from simulator.views.aims import aim_lines
+from simulator.web.setup.again import store_dsl
 from simulator.web.setup.files import SUFFIXES, with_search
 from simulator.web.setup.persona_rows import MOST_ROWS, row_of
 from simulator.web.setup.reading import opened_form
@@ -36,7 +36,7 @@ async def take_upload(
     if not content:
         raise InputError(english("{name} is empty.", name=name))
     if kind == "input":
-        return {"path": _store(workspace, name, content)}
+        return {"path": workspace.store(name, content)}
     # A workbook is an archive too.
     if is_wrapped(content) and (kind == "dsl" or name.endswith((".ifpkg", *SUFFIXES))):
         # It is kept as YAML, in which its keys can be masked.
@@ -50,20 +50,15 @@ async def take_upload(
         )
         return {"form": with_search(form, content[:300].decode(errors="replace"))}
     if kind == "dsl" or "app" in document:
-        for key in sorted(parse_dsl(document, name).keys, key=len, reverse=True):
-            content = content.replace(key.encode(), b"redacted")
-        path = _store(workspace, name, content)
-        return await aimed_personas(workspace, path)
-    path = _store(workspace, name, content)
-    file = workspace.path(path)
+        return await aimed_personas(workspace, store_dsl(workspace, name, content, document))
     try:
-        return await in_thread(lambda: _people_in(file, path, kind, names))
+        with workspace.stored_if_read(name, content) as path:
+            file = workspace.path(path)
+            return await in_thread(lambda: _people_in(file, path, kind, names))
     except ColumnsUnclear as unclear:
-        file.unlink(missing_ok=True)
         columns = {"examples": list(unclear.examples.items()), "known": unclear.known}
         return {"columns": columns | {"problem": translate(about(name, unclear.problem))}}
     except InputError as error:
-        file.unlink(missing_ok=True)
         raise InputError(str(error).replace(str(file), name)) from None
 
 
@@ -117,13 +112,3 @@ def _people_in(file: Path, path: str, kind: str, names: LogColumnNames) -> Data:
         "count": len(personas),
         "all_scripted": all(persona.get("script") for persona in personas),
     }
-
-
-def _store(workspace: Workspace, name: str, content: bytes) -> str:
-    """Each content has its own folder, so a new upload never changes an earlier run or set-up."""
-    path = f"uploads/{hashlib.sha256(content).hexdigest()[:8]}/{name}"
-    file = workspace.path(path)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    if not file.exists():
-        file.write_bytes(content)
-    return path

@@ -1,0 +1,97 @@
+"""A run's scenario, made fit to run again: each file that it needs is one that the folder keeps."""
+
+import copy
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from simulator.errors import InputError
+from simulator.scenario.files.documents import parse_yaml
+from simulator.scenario.files.dsl import MAX_BYTES, parse_dsl
+from simulator.scenario.files.dsl_package import is_wrapped, unwrapped
+from simulator.scenario.files.text import read_bytes, read_text
+from simulator.scenario.loading import paths_in
+from simulator.store.copies import copies_in
+from simulator.store.folder import RunFolder
+from simulator.web.workspace import Workspace
+
+Data = dict[str, Any]
+_MAY_NAME_FILES = ("files", "inputs", "attributes")
+
+
+def scenario_again(workspace: Workspace, folder: RunFolder) -> Data:
+    """What lies outside the folder, or in a run that can be deleted, is copied to the uploads."""
+    data = copy.deepcopy(folder.read_manifest().scenario)
+    attached = {
+        written: _stored(workspace, own)
+        for key, own in copies_in(folder.path).items()
+        if not _stays(workspace, written := key.partition(":")[2]) and own.is_file()
+    }
+    for holder, key in paths_in(data):
+        file = Path(holder[key])
+        if _stays(workspace, file):
+            continue
+        if key == "personas":
+            holder[key] = _own_personas(workspace, folder, attached, has_questions="questions" in data)
+        elif key == "dsl":
+            # The app can be tested without it.
+            del holder[key]
+            with suppress(InputError):
+                holder[key] = _stored_dsl(workspace, file)
+        elif file.is_file() and not file.name.startswith("."):
+            holder[key] = _stored(workspace, file)
+    again: Data = _with_paths(data, attached)
+    return again
+
+
+def store_dsl(workspace: Workspace, name: str, content: bytes, document: Data) -> str:
+    """Without the keys that the export holds."""
+    for key in sorted(parse_dsl(document, name).keys, key=len, reverse=True):
+        content = content.replace(key.encode(), b"redacted")
+    return workspace.store(name, content)
+
+
+def _stays(workspace: Workspace, path: str | Path) -> bool:
+    try:
+        file = workspace.path(str(path))
+    except InputError:
+        return False
+    return file.exists() and not any((above / "run.json").exists() for above in file.parents)
+
+
+def _stored(workspace: Workspace, file: Path) -> str:
+    return str(workspace.path(workspace.store(file.name, file.read_bytes())))
+
+
+def _stored_dsl(workspace: Workspace, file: Path) -> str:
+    content, name = read_bytes(file), f"{file.stem}.yml"
+    text = unwrapped(content, name) if is_wrapped(content) else read_text(file, MAX_BYTES)
+    return str(workspace.path(store_dsl(workspace, name, text.encode(), parse_yaml(text, name))))
+
+
+def _own_personas(
+    workspace: Workspace, folder: RunFolder, attached: dict[str, str], *, has_questions: bool
+) -> str:
+    people = msgspec.json.decode(read_text(folder.persona_file))
+    if has_questions:
+        # Their scripts follow the personas, and the next run writes them again.
+        people = [one for one in people if not any(map(_is_question, one.get("script", ())))]
+    content = msgspec.json.encode(_with_paths(people, attached))
+    return str(workspace.path(workspace.store(folder.persona_file.name, content)))
+
+
+def _is_question(step: Any) -> bool:
+    return isinstance(step, dict) and "question" in step
+
+
+def _with_paths(data: Any, paths: dict[str, str], *, may_be_file: bool = False) -> Any:
+    if isinstance(data, dict):
+        return {
+            key: _with_paths(value, paths, may_be_file=may_be_file or key in _MAY_NAME_FILES)
+            for key, value in data.items()
+        }
+    if isinstance(data, list):
+        return [_with_paths(item, paths, may_be_file=may_be_file) for item in data]
+    return paths.get(data, data) if may_be_file and isinstance(data, str) else data
