@@ -9,6 +9,7 @@ import typer
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang
 from simulator.core.language import tr
+from simulator.core.shell import command_line
 
 Unreached = Annotated[
     Path | None, typer.Option(metavar="RUN", help="With --dsl: aim only at what this run did not reach.")
@@ -77,7 +78,7 @@ def init(
                 "Fill in `target.inputs.{variable}`: the app requires a value there.", variable=field.variable
             )
         )
-    for line in (*lines, tr("Edit it, then try: doppelsim check {file}", file=file)):
+    for line in (*lines, tr("Edit it, then try: {command}", command=command_line("check", file))):
         console().print(safe(line), soft_wrap=True)
 
 

@@ -51,5 +51,5 @@ def retest(
     if not as_json:
         print_and_exit(new, code)
     more = {"folder": str(new.folder), "verdict": new.verdict}
-    print(json.dumps(new.summary["retest"] | more, ensure_ascii=False, indent=2))
+    print(json.dumps(new.summary["retest"] | more, indent=2))
     raise typer.Exit(code)

@@ -61,8 +61,7 @@ def run(
     Examples:
       doppelsim run scenario.yaml -n 300 -c 50
       doppelsim run --url http://localhost/v1 --questions faq.xlsx
-      doppelsim run --url http://localhost/v1 --model gpt-6-luna \\
-        --persona "A busy nurse" --persona "A chatty student" --until "Goodbye!"
+      doppelsim run --url http://localhost/v1 --model gpt-6-luna --persona "A busy nurse" --until "Goodbye"
     """
     from simulator.cli.asking import asker
     from simulator.cli.terminal import print_and_exit, run_in_terminal

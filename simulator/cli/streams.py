@@ -1,5 +1,6 @@
 """Standard output and error that can never end a command."""
 
+import errno
 import io
 import sys
 from typing import Any, TextIO
@@ -11,7 +12,10 @@ class _Pipe(io.FileIO):
     def write(self, data: Any) -> int:
         try:
             return super().write(data)
-        except ConnectionError:
+        except OSError as error:
+            # Windows calls it an invalid argument.
+            if not (isinstance(error, ConnectionError) or error.errno == errno.EINVAL):
+                raise
             return len(data)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from simulator.core.language import english, in_scenario_language
 from simulator.core.language.stored import decode_whole, encode_whole
 from simulator.core.timing.eventloop import in_thread
 from simulator.jobs.answers import refresh_answers
-from simulator.store.files import write_atomically
+from simulator.store.files import delete, patiently, write_atomically
 from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
 from simulator.store.journal import JournalIndex, read_checkpoints
 from simulator.store.judgments import checks_begun
@@ -79,8 +80,8 @@ def finalize_tables(folder: RunFolder, manifest: Manifest, index: JournalIndex) 
     for leftover in folder.path.glob(".parts-*"):
         shutil.rmtree(leftover, ignore_errors=True)
     for leftover in folder.path.glob(".*.partial"):
-        leftover.unlink(missing_ok=True)
-    folder.summary_file.unlink(missing_ok=True)
+        delete(leftover)
+    delete(folder.summary_file)
     index.count_retries(manifest)
     write_tables(folder, manifest.run, index.lines())
     refresh_labels(Run(folder, manifest))
@@ -90,7 +91,10 @@ def finalize_tables(folder: RunFolder, manifest: Manifest, index: JournalIndex) 
     folder.write_manifest(manifest)
     if manifest.status == "finished" and (manifest.capacity or not index.unfinished):
         # Renamed first: after a crash, a half-deleted journal would be read as a complete one.
-        shutil.rmtree(folder.journal.rename(folder.path / ".parts-journal"), ignore_errors=True)
+        # One that another program has open stays, which costs only its space.
+        with suppress(PermissionError):
+            renamed = patiently(lambda: folder.journal.rename(folder.path / ".parts-journal"))
+            shutil.rmtree(renamed, ignore_errors=True)
 
 
 def write_report(run: Run) -> Run:

@@ -122,7 +122,8 @@ async def write_persona_file(
         fatal = str(error)
     finally:
         if writer.personas:
-            write_atomically(request.out, _FORMATS[request.out.suffix.lower()](writer.personas).encode())
+            text = _FORMATS[request.out.suffix.lower()](writer.personas)
+            write_atomically(request.out, text.encode(), or_beside=True)
     alike = english(
         "{near_duplicates:,} were dropped as near-duplicates: try a broader brief or a larger model.",
         near_duplicates=writer.near_duplicates,

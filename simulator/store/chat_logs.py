@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from simulator.core.language import english
+from simulator.core.shell import command_line
 from simulator.errors import InputError
 from simulator.scenario.files.logs.model import REPLY_CHARS, Logged, LoggedTurn, Logs, problem
 from simulator.scenario.files.logs.reader import log_files_in, read_log_files
@@ -48,8 +49,9 @@ def _from_run(path: Path) -> Logs:
         raise InputError(
             english(
                 "{path}: the run was killed or is still going, so its tables are not built. Run "
-                "`doppelsim report {path}` first.",
+                "`{command}` first.",
                 path=path,
+                command=command_line("report", path),
             )
         )
     run, first_target = Run(folder, manifest), pl.col("target") == manifest.targets[0]

@@ -1,7 +1,5 @@
 """A run folder and its manifest, run.json."""
 
-import re
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -11,11 +9,12 @@ from typing import Any, Literal
 import msgspec
 from filelock import FileLock, Timeout
 
-from simulator.core.language import english
+from simulator.core.language import about, english
 from simulator.core.language.stored import encode_apart
 from simulator.core.records import Spend
+from simulator.core.shell import command_line
 from simulator.errors import FolderInUse, InputError
-from simulator.store.files import cannot_write, write_atomically
+from simulator.store.files import cannot_write, patiently, write_atomically
 from simulator.store.sentences import keep_sentences, read_sentences
 
 FORMAT_VERSION = 1
@@ -105,8 +104,7 @@ class RunFolder:
 
     @property
     def resume_command(self) -> str:
-        path = str(self.path)
-        return "doppelsim resume " + (path if re.fullmatch(r"[\w./:\\-]+", path) else shlex.quote(path))
+        return command_line("resume", self.path)
 
     def table_file(self, name: str) -> Path:
         return self.path / f"{name}.parquet"
@@ -114,7 +112,7 @@ class RunFolder:
     def read_manifest(self) -> Manifest:
         read_sentences(self.path)
         try:
-            data = self.manifest_file.read_bytes()
+            data = patiently(self.manifest_file.read_bytes)
             version = msgspec.json.decode(data, type=_Version).format_version
             if version > FORMAT_VERSION:
                 raise InputError(
@@ -127,6 +125,9 @@ class RunFolder:
                     )
                 )
             return msgspec.json.decode(data, type=Manifest)
+        except PermissionError:
+            problem = english("cannot be read. Close the program that has it open, or check its permissions.")
+            raise InputError(about(self.manifest_file, problem)) from None
         except OSError:
             raise InputError(
                 english("{path} is not a run folder: it has no run.json. Check the path.", path=self.path)

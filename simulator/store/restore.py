@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from simulator.store.files import cannot_write
+from simulator.store.files import cannot_write, patiently
 from simulator.store.json_lines import AppendLog
 from simulator.store.run import Run
 from simulator.store.schema import KEY, SCHEMAS, TURN_DETAILS
@@ -17,13 +17,13 @@ _BATCH_TURNS = 4_096
 def restore_journal(run: Run) -> None:
     """It appears by rename, since half a journal would be read as a whole one."""
     try:
-        with TemporaryDirectory(dir=run.folder, prefix=".parts-") as scratch:
+        with TemporaryDirectory(dir=run.folder, prefix=".parts-", ignore_cleanup_errors=True) as scratch:
             journal = Path(scratch, "journal")
             journal.mkdir()
             with AppendLog(journal / "0000-0000.jsonl") as log:
                 for in_range in _ranges(run):
                     log.append(_conversations(run, in_range).write_ndjson().encode())
-            journal.rename(run.paths.journal)
+            patiently(lambda: journal.rename(run.paths.journal))
     except (OSError, pl.exceptions.ComputeError) as error:
         raise cannot_write(run.paths.journal, error) from None
 

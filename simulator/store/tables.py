@@ -44,7 +44,7 @@ _decode_lines = msgspec.json.Decoder(_unchecked(Conversation)).decode_lines
 def write_tables(folder: RunFolder, run: str, lines: Iterable[bytes]) -> None:
     sentences: dict[str, Packed] = {}
     try:
-        with TemporaryDirectory(dir=folder.path, prefix=".parts-") as scratch:
+        with TemporaryDirectory(dir=folder.path, prefix=".parts-", ignore_cleanup_errors=True) as scratch:
             parts: dict[str, list[Path]] = {name: [] for name in ("conversations", "turns", *TURN_DETAILS)}
             for batch in _batches(lines):
                 if len(sentences) < _MOST_SENTENCES:

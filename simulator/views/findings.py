@@ -1,6 +1,5 @@
 """Findings in words, for the terminal and for the report."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
@@ -14,6 +13,7 @@ from simulator.analysis.model import Summary
 from simulator.analysis.transcripts.notes import behaviour_name
 from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import english, tr, tr_plural, translate
+from simulator.core.shell import command_line
 from simulator.scenario.behaviours import Behaviours
 from simulator.store.run import Run
 from simulator.views.capacity import queue_sentences
@@ -173,7 +173,7 @@ def print_findings(findings: Sequence[Finding], run: Run, screen: Console) -> No
         indented(Text(tr("Try:") + " ", "green") + safe(translate(finding.advice)))
         indented(Text(f"id: {finding.id}", "dim"))
     if first := next((example for finding in findings for example in finding.examples), None):
-        command = f"doppelsim show {shlex.quote(str(run.folder))} --number {first.conversation}"
+        command = command_line("show", run.folder, "--number", first.conversation)
         screen.print(safe("\n" + tr("Read a conversation: {command}", command=command)), soft_wrap=True)
 
 

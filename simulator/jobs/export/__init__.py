@@ -160,7 +160,7 @@ def export_run(
     conversations = _until(cancelled, map(masked_dialogue, dialogues(run, chosen)))
     if file_format != "openai":
         conversations = with_copies_beside(conversations, out)
-    with atomic_path(out) as scratch:
+    with atomic_path(out, or_beside=True) as scratch:
         warnings = _WRITERS[file_format](conversations, scratch, Layout(run, chosen, attributes))
     return Exported(out, len(chosen), left_out, warnings)
 

@@ -21,6 +21,7 @@ from simulator.jobs.judge.settings import (
 from simulator.jobs.judge.tables import CHECKS, write_score_tables
 from simulator.jobs.report import recover_run, write_report
 from simulator.scenario.overrides import Overrides
+from simulator.store.files import delete
 from simulator.store.folder import RunFolder
 from simulator.store.judgments import Ledger, judgeable
 from simulator.store.run import Run
@@ -95,7 +96,7 @@ async def score_run(
         chosen = [CHECKS[name](run, scenario) for name in checks]
         # After a kill, old scores must not be shown under new settings. The ledger still has them.
         for file in (folder.summary_file, *(folder.table_file(TABLE_OF[name]) for name in checks)):
-            file.unlink(missing_ok=True)
+            delete(file)
         folder.write_manifest(manifest)
         try:
             with Ledger(folder) as ledger:

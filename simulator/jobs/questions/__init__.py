@@ -96,7 +96,7 @@ async def write_question_sheet(
         except RunError as error:
             failure = str(error)
     if drafts := writer.drafts:
-        write_atomically(request.out, FORMATS[request.out.suffix.lower()](drafts))
+        write_atomically(request.out, FORMATS[request.out.suffix.lower()](drafts), or_beside=True)
     if len(drafts) < request.count:
         failure = failure or writer.last_failure
     unanswered = sum(draft.answer == NO_ANSWER for draft in drafts)

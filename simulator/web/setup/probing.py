@@ -9,6 +9,8 @@ from typing import Any
 from simulator.core.language import tr, translate
 from simulator.core.language.sentence import problems_by_key
 from simulator.core.money.budget import Budget
+from simulator.core.net.proxies import proxy_advice
+from simulator.core.net.tls import certificate_advice
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import DoppelsimError, RunError
 from simulator.llm.client import ChatModel
@@ -49,6 +51,9 @@ class _Mistake(RunError):
 class _InFormWords(WebTarget):
     def unreachable(self, error: Exception) -> RunError:
         text = tr("Nothing answers at this URL. Check it, and that the bot is running.")
+        text = translate(certificate_advice(error, self.key, self.settings.ca_file) or "") or (
+            text + translate(proxy_advice(str(self.client.url), error))
+        )
         return _Mistake("url", f"{text} ({translate(describe(error))})")
 
     def key_refused(self, status: int, body: bytes, fix: str) -> RunError:
@@ -129,7 +134,7 @@ async def listed_models(llm: Data) -> list[str]:
 
 def _refused(failure: Failure, mistake: tuple[str, str], secrets: Secrets) -> FieldErrors:
     said = translate(secrets.redactor.detail(str(failure)))
-    return FieldErrors({mistake[0]: f"{mistake[1]}\n({said[:200]})"})
+    return FieldErrors({mistake[0]: f"{mistake[1]}{translate(failure.advice)}\n({said[:200]})"})
 
 
 def _model_mistake(cause: str) -> tuple[str, str]:
