@@ -120,7 +120,7 @@ def _clashes(askings: pl.DataFrame) -> pl.DataFrame:
         # What is new at nearly every asking is live, as the time is, or a place in a queue.
         .filter(pl.col("versions").is_between(2, pl.max_horizontal(3, 0.7 * pl.col("asked"))))
     )
-    found = {}
+    found: dict[tuple[int, int, str], tuple[str, str]] = {}
     for key, given, figures, texts, *_ in groups.iter_rows():
         for (a, one), (b, other) in combinations(zip(figures, map(_facts, texts), strict=True), 2):
             if clash := _clash(one, other):

@@ -75,7 +75,7 @@ def _rings(rows: TargetRows) -> pl.DataFrame:
         again = _as_before("conversation", size) & _as_before("text", size) & ~_as_before("text")
         is_new, length = ~_as_before("message", size), pl.len().over("streak")
         laps = rows.replies.select(*TURN, again=again, streak=again.rle_id(), is_new=is_new).filter("again")
-        if len(laps := laps.filter(length >= size, pl.any("is_new").over("streak"))):
+        if len(laps := laps.filter(length >= size, pl.col("is_new").any().over("streak"))):
             # Two laps and a good end are two errands of one kind.
             ended_well = is_one_of(rows.endings("stop_phrase", "persona_done"))
             parts.append(laps.filter((length > size) | ~ended_well).select(TURN))
