@@ -28,5 +28,7 @@ FAULT_OF: dict[str, str | None] = {
 CAUSES = tuple(FAULT_OF)
 # Endings that say something about the bot; the share of an ending is its part of these.
 BOT_OUTCOMES = NATURAL_ENDINGS + BOT_FAILURES
+# With these, a gateway says that the bot behind it is not there.
+GATEWAY_STATUSES = (502, 503, 504)
 # `resume` runs a conversation again if it ended in one of these.
 RESUMED_CAUSES = frozenset({"cancelled", "budget", "simulator_error", "persona_error"})

@@ -1,7 +1,7 @@
 """What happens in a run, as outputs see it. Within one conversation, events keep their order."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -54,6 +54,15 @@ class SegmentStarted(Struct):
     targets: tuple[TargetInfo, ...] = ()
 
 
+class Stall(Struct, frozen=True):
+    """What keeps the run from going on: a bot that is down, or long waits for the bot or for the model."""
+
+    cause: Literal["down", "bot", "model"]
+    seconds: float  # so far; of several waits, the longest
+    target: str | None = None  # the one that is down
+    patience: float = 0.0  # for how long in all the run waits for it
+
+
 class LoadSampled(Struct):
     """The state of all workers together, a few times a second. `spent` is this segment's."""
 
@@ -61,6 +70,7 @@ class LoadSampled(Struct):
     live: int
     in_flight: int
     spent: Spend
+    stalls: list[Stall] = []
 
 
 class Notice(Struct):

@@ -17,6 +17,7 @@ from simulator.engine.closing import close
 from simulator.engine.expectations import Expectations
 from simulator.engine.late import add_late_events, usd_of
 from simulator.engine.masking import mask_keys
+from simulator.engine.outage import Outage, still_down
 from simulator.engine.state import ENOUGH, WorkerState
 from simulator.engine.stop import MOST_FORMS
 from simulator.engine.uploads import upload
@@ -42,6 +43,8 @@ from simulator.protocols import (
 from simulator.protocols.reply import milliseconds
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 15.0
+# A first message that finds the bot down so often may itself be the cause.
+_MOST_FRESH_STARTS = 8
 # The bot may go on with these requests, and bill for them.
 _ABANDONED = ("cancelled", "timeout")
 _BROKE_OFF = ("connection_error", "invalid_response")
@@ -121,11 +124,7 @@ class ConversationRunner:
 
     async def _take_turns(self, due: float) -> str:
         state, row = self._state, self._row
-        user = f"{state.user_prefix}-{row.segment}-{row.conversation}"
-        row.remote_user = (
-            user if len(state.targets) == 1 else f"{user}-{list(state.targets).index(row.target)}"
-        )
-        session = self._session = self._target.target.open(self._person, row.remote_user)
+        self._open_session()
         while True:
             # The persona writes during the think time, as a person does.
             writing_from = clock.now()
@@ -136,14 +135,19 @@ class ConversationRunner:
             if not (message.text or message.files):
                 return message.leaving or "persona_done"
             ending, due = self._ending_or_next_due(
-                message,
-                *await self._send_with_retries(session, message, due, clock.now() - writing_from),
+                message, *await self._send_with_retries(message, due, clock.now() - writing_from)
             )
             if ending or state.halted == ENOUGH:
                 return ending or "cancelled"
             if state.admission and await state.admission.next_turn(self, row.turns):
                 # This wait is the budget's, so it is not counted as `late_ms`.
                 due = max(due, clock.now())
+
+    def _open_session(self, suffix: str = "") -> None:
+        state, row = self._state, self._row
+        place = f"-{list(state.targets).index(row.target)}" if len(state.targets) > 1 else ""
+        row.remote_user = f"{state.user_prefix}-{row.segment}-{row.conversation}{place}{suffix}"
+        self._session = self._target.target.open(self._person, row.remote_user)
 
     def _ending_or_next_due(self, message: Message, turn: Turn, reply: Reply) -> tuple[str | None, float]:
         """Why the conversation ends here, if it does, and else when its next message is due."""
@@ -169,6 +173,7 @@ class ConversationRunner:
         return ending, max(after_thinking, reply.closed_at)
 
     async def _next_message(self) -> Message:
+        self._state.writing[self] = clock.now()
         try:
             said = await self._state.persona.speak(self._person, self._transcript)
             message = Message(said) if isinstance(said, str) else said
@@ -190,18 +195,23 @@ class ConversationRunner:
             if isinstance(error, RunError):
                 self._state.halt("failed", str(error))
             raise ModelError(self._explain(error)) from None
+        finally:
+            del self._state.writing[self]
         if not message.leaving:
             raise ModelError(english("The persona wrote an empty message."))
         return Message("", message.leaving)
 
-    async def _send_with_retries(
-        self, session: Session, message: Message, due: float, writing: float
-    ) -> tuple[Turn, Reply]:
+    async def _send_with_retries(self, message: Message, due: float, writing: float) -> tuple[Turn, Reply]:
         """Sends until the bot takes the message or the retries run out; the last attempt decides."""
-        attempt = 1
+        attempt, outage, row = 1, self._target.outage, self._row
         while True:
             throttled = await self._wait_to_send(due)
-            uploads, failure = None, None
+            if outage and outage.since is not None:
+                await self._wait_for_bot(outage)
+                # This wait is the outage's, so it is not counted as `late_ms`.
+                due = clock.now()
+                throttled = await self._wait_to_send(due)
+            session, uploads, failure = cast("Session", self._session), None, None
             if message.files or (not self._row.turns and hasattr(session, "upload")):
                 began, uploads = clock.now(), Uploads()
                 failure = await upload(session, message.files, uploads)
@@ -222,11 +232,31 @@ class ConversationRunner:
                 self._record(turn, reply, sent=False)
             else:
                 failure = await self._request(session, message, turn, reply)
-            if not (failure and failure.untaken and attempt <= self._target.retries):
+            untaken = bool(failure and failure.untaken)
+            if outage and outage.note(row.conversation, turn, untaken=untaken):
+                starts_afresh = not (untaken or row.turns or row.remote_id) and attempt <= _MOST_FRESH_STARTS
+                if starts_afresh:
+                    # As another user, in case that the bot has stored the message.
+                    self._open_session(f"-again{attempt}")
+                if untaken or starts_afresh:
+                    due, attempt = clock.now(), attempt + 1
+                    continue
+            if not (failure and untaken and attempt <= self._target.retries):
                 return turn, reply
             backoff = min(_FIRST_BACKOFF * 2 ** min(attempt - 1, 10), _LONGEST_BACKOFF)
             jitter = 1 + self._person.draw("retry", turn.turn, attempt)
             due, attempt = clock.now() + (failure.retry_after or backoff * jitter), attempt + 1
+
+    async def _wait_for_bot(self, outage: Outage) -> None:
+        state, task = self._state, asyncio.current_task()
+        state.waiting.add(task)
+        try:
+            if not await outage.wait(can_resend=not self._row.turns):
+                state.halt("failed", still_down(outage.patience))
+                # The halt cancels it.
+                await asyncio.Future()
+        finally:
+            state.waiting.discard(task)
 
     async def _wait_to_send(self, due: float) -> float:
         """Waits out the think time and the rate limit, and returns the seconds that the limit took."""
@@ -259,7 +289,7 @@ class ConversationRunner:
             stage=state.timeline.stage(now),
             user_message=text,
             sent_at=0,
-            in_flight=state.in_flight + state.in_flight_elsewhere + 1,
+            in_flight=len(state.in_flight) + state.in_flight_elsewhere + 1,
             late_ms=milliseconds(max(now - due, 0.0)),
             throttled_ms=milliseconds(throttled),
         )
@@ -269,7 +299,7 @@ class ConversationRunner:
         state, failure = self._state, None
         # This stays unless the bot answers or fails.
         turn.error = "cancelled"
-        state.in_flight += 1
+        state.in_flight[self] = reply.started_at
         try:
             if message.form:
                 await cast("FormSession", session).answer(message.form, reply, message.files)
@@ -282,7 +312,7 @@ class ConversationRunner:
             failure = error.with_traceback(None)
             self._note_failure(turn, error)
         finally:
-            state.in_flight -= 1
+            del state.in_flight[self]
             self._record(turn, reply)
         return failure
 
@@ -317,6 +347,8 @@ class ConversationRunner:
         row.requests.append(turn)
         used = self._used(turn, text)
         state.budget.bot += used
+        if turn.bot_cost and turn.bot_currency != "USD" and state.budget.caps_dollars:
+            state.other_currency = turn.bot_currency
         if (
             sent
             and not turn.bot_tokens

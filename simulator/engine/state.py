@@ -1,19 +1,21 @@
 """What all conversations of one worker share, and the update in which the worker reports it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
 
-from simulator.core.events import Subscription, WorkerEvent
+from simulator.core.events import Stall, Subscription, WorkerEvent
 from simulator.core.masking.redaction import Redactor
 from simulator.core.money.admission import Admission
 from simulator.core.money.budget import Budget
 from simulator.core.records import Checkpoint, Conversation
+from simulator.core.timing import clock
 from simulator.core.timing.alarms import Alarms
 from simulator.core.timing.pacing import Pacer
+from simulator.engine.outage import Outage
 from simulator.engine.stop import StopRules
 from simulator.engine.timeline import LoopLag, Timeline
 from simulator.plan.people import Plan
@@ -21,6 +23,9 @@ from simulator.plan.schedule import Shard
 from simulator.protocols import Person, Persona, Target, Transcript
 from simulator.scenario.model import Price
 from simulator.store.folder import Status
+
+# A wait for the bot or the model is worth telling after so many seconds.
+LONG_WAIT = 10.0
 
 
 class TargetContext(NamedTuple):
@@ -32,6 +37,8 @@ class TargetContext(NamedTuple):
     # What a person sees before the first message.
     new_transcript: Callable[[Person], Transcript] = lambda person: Transcript()
     price: Price | None = None
+    # None where the run does not wait for a bot that is down.
+    outage: Outage | None = None
 
 
 class Halt(NamedTuple):
@@ -55,6 +62,8 @@ class WorkerUpdate(msgspec.Struct):
     in_flight: int
     events: list[WorkerEvent]
     halt: Halt | None
+    stalls: list[Stall] = []
+    other_currency: str | None = None
 
 
 @dataclass
@@ -79,7 +88,11 @@ class WorkerState:
         self.lag = LoopLag()
         self.alarms = Alarms()
         self.live = 0
-        self.in_flight = 0
+        # By conversation, since when it has waited for the bot or for its persona. The longest is first.
+        self.in_flight: dict[object, float] = {}
+        self.writing: dict[object, float] = {}
+        # One in which a bot bills, and which a budget in dollars cannot count.
+        self.other_currency: str | None = None
         self.in_flight_elsewhere = 0
         self.events: list[WorkerEvent] = []
         self.halted: Halt | None = None
@@ -101,4 +114,23 @@ class WorkerState:
         budget, held = self.budget, self.admission.held_seconds if self.admission else 0.0
         checkpoint = Checkpoint(self.timeline.position, budget.model, budget.bot, budget.cut_off, held)
         events, self.events = self.events, []
-        return WorkerUpdate(self.shard.worker, checkpoint, self.live, self.in_flight, events, self.halted)
+        return WorkerUpdate(
+            self.shard.worker,
+            checkpoint,
+            self.live,
+            len(self.in_flight),
+            events,
+            self.halted,
+            list(self._stalls()),
+            self.other_currency,
+        )
+
+    def _stalls(self) -> Iterator[Stall]:
+        now = clock.now()
+        for name, target in self.targets.items():
+            if self.live and (outage := target.outage) and outage.since is not None:
+                yield Stall("down", now - outage.since, name, outage.patience)
+        if (seconds := now - next(iter(self.in_flight.values()), now)) >= LONG_WAIT:
+            yield Stall("bot", seconds)
+        if (seconds := now - next(iter(self.writing.values()), now)) >= LONG_WAIT:
+            yield Stall("model", seconds)

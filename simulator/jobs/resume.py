@@ -39,6 +39,7 @@ _MAY_CHANGE = (
         "review*",
         "load.concurrency",
         "load.rate_limit",
+        "load.outage_wait",
         "load.abort_when*",
     ),
     *(f"llm.{key}" for key in ("url", "concurrency", "rate_limit", "tokens_per_minute", "price*")),

@@ -19,6 +19,7 @@ from simulator.core.events import (
     Notice,
     Scoring,
     SegmentStarted,
+    Stall,
     Subscription,
     TurnFinished,
 )
@@ -81,6 +82,7 @@ class LiveState(Struct):
     live: int = 0
     requests: int = 0
     errors: int = 0
+    unmeasured_errors: int = 0  # those of `errors` that the results leave out, as in a warm-up
     requests_per_conversation: float | None = None  # of those that have ended
     spent: Spend = Spend()
     endings: dict[str, int] = field(default_factory=Counter)
@@ -88,6 +90,7 @@ class LiveState(Struct):
     conversations: list[LiveConversation] = []
     notices: list[str] = []
     scoring: Scoring | None = None
+    stalls: list[Stall] = []
 
 
 class LiveOutput(Output):
@@ -118,6 +121,7 @@ class LiveOutput(Output):
                 if (turn := event.turn).error != "cancelled":
                     state.requests += 1
                     state.errors += turn.error is not None
+                    state.unmeasured_errors += turn.error is not None and not turn.measured
                     self._series.add(turn)
                 if shown := self._sample.get((event.conversation, event.target)):
                     shown.turns = [*shown.turns[1 - _MOST_TURNS :], self._shown_turn(turn)]
@@ -145,6 +149,7 @@ class LiveOutput(Output):
         if isinstance(event, LoadSampled):
             state.segment_elapsed, state.elapsed = event.elapsed, self._earlier_seconds + event.elapsed
             state.live, state.spent = event.live, self._earlier_spend + event.spent
+            state.stalls = event.stalls
             self._series.advance(state.elapsed, event.live)
         elif isinstance(event, SegmentStarted):
             self._earlier_seconds, self._earlier_spend = state.elapsed, state.spent

@@ -13,12 +13,16 @@ from simulator.core.events import (
     Subscription,
     TurnFinished,
 )
+from simulator.core.language import about, english
 from simulator.core.records import Progress
 from simulator.core.timing import clock
 from simulator.core.timing.recent import Recent, nearest_quantile
 from simulator.outputs.stream import Output
+from simulator.scenario.model import DEFAULT_TARGET
 
 _RATE_SECONDS, _SHORTEST_RATE_SECONDS = 3.0, 0.25
+# A shorter outage may be a few failures that came together by chance.
+_SECONDS_TO_TELL = 1.0
 
 
 class ProgressOutput(Output):
@@ -34,6 +38,7 @@ class ProgressOutput(Output):
     ) -> None:
         self._on_progress, self._on_notice, self._on_scoring = on_progress, on_notice, on_scoring
         self._counts: _Counts | None = None
+        self._down: set[str | None] = set()
 
     def write(self, events: Sequence[Event]) -> None:
         now = clock.now()
@@ -45,9 +50,22 @@ class ProgressOutput(Output):
             elif isinstance(event, SegmentStarted):
                 self._counts = _Counts(event)
             elif self._counts and isinstance(event, LoadSampled):
+                self._tell_outages(event)
                 self._on_progress(self._counts.progress(event, now))
             elif self._counts:
                 self._counts.add(event, now)
+
+    def _tell_outages(self, load: LoadSampled) -> None:
+        down = [stall for stall in load.stalls if stall.cause == "down"]
+        self._down &= {stall.target for stall in down}
+        for stall in down:
+            if stall.target not in self._down and stall.seconds >= _SECONDS_TO_TELL:
+                self._down.add(stall.target)
+                text = english(
+                    "The bot is down. The run waits up to {seconds:,.0f} s for it to come back.",
+                    seconds=stall.patience,
+                )
+                self._on_notice(text if stall.target == DEFAULT_TARGET else about(str(stall.target), text))
 
 
 class _Counts:

@@ -8,7 +8,7 @@ from statistics import fmean
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES
 from simulator.core.events import ConversationEnded, Subscription, TurnFinished, WorkerEvent
 from simulator.core.language import english
-from simulator.core.metrics import QUANTILES
+from simulator.core.metrics import ENDINGS, QUANTILES
 from simulator.core.records import Turn
 from simulator.core.timing import clock
 from simulator.core.timing.recent import Recent, nearest_quantile
@@ -68,19 +68,7 @@ class AbortRules:
             return None
         quantile = _QUANTILES.get(rule.statistic)
         value = fmean(values) if quantile is None else nearest_quantile(values, quantile)
-        if not rule.holds(value):
-            return None
-        shown = (
-            english("people waited {value:,.0f} ms", value=value)
-            if rule.figure.endswith("_ms")
-            else f"{value:.0%}"
-        )
-        return english(
-            "`abort_when: {text}` held: {shown} over the last {count}.",
-            text=rule.text,
-            shown=shown,
-            count=len(values),
-        )
+        return _in_words(rule, value, len(values)) if rule.holds(value) else None
 
     def _values(self, rule: Rule, target: str) -> list[float]:
         requests, endings = self._requests[target].items(), self._endings[target].items()
@@ -98,3 +86,21 @@ class AbortRules:
             return [cause == "dropped" for cause in endings]
         counted = BOT_FAILURES if rule.figure == "conversation_error_rate" else (rule.statistic,)
         return [cause in counted for cause in endings if cause in BOT_OUTCOMES]
+
+
+def _in_words(rule: Rule, value: float, count: int) -> str:
+    if rule.figure.endswith("_ms"):
+        why = english("people waited {value:,.0f} ms in the last {count} requests", value=value, count=count)
+    elif rule.figure == "error_rate":
+        why = english("{value:.0%} of the last {count} requests failed", value=value, count=count)
+    elif rule.figure == "conversation_error_rate":
+        why = english("{value:.0%} of the last {count} conversations failed", value=value, count=count)
+    else:
+        ending = ENDINGS["dropped" if rule.figure == "dropped_rate" else rule.statistic].label
+        why = english(
+            "{value:.0%} of the last {count} conversations ended as “{ending}”",
+            value=value,
+            count=count,
+            ending=ending,
+        )
+    return english("The run stopped itself, as it was set to, because {why}.", why=why)

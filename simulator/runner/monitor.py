@@ -4,6 +4,7 @@ from collections import Counter
 
 from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.events import ConversationEnded, LoadSampled, Subscription
+from simulator.core.language import english
 from simulator.core.records import Spend
 from simulator.core.timing import clock
 from simulator.engine.state import ENOUGH, Halt, WorkerUpdate
@@ -38,6 +39,7 @@ class Monitor:
         self._enough: Halt | None = None
         self._latest: dict[int, WorkerUpdate] = {}
         self._sampled_at = 0.0
+        self._currencies: set[str | None] = {None}
 
     def halt(self, status: Status, detail: str | None = None) -> None:
         self.halted = self.halted or Halt(status, detail)
@@ -58,6 +60,13 @@ class Monitor:
         self.endings.update(row.termination for row in ended)
         self.lengths.update(row.turns for row in ended if row.termination in NATURAL_ENDINGS)
         self._stream.publish(update.events)
+        if update.other_currency not in self._currencies:
+            self._currencies.add(update.other_currency)
+            text = english(
+                "The bot bills in {currency}, so the cap in dollars does not count it. A cap in tokens does.",
+                currency=update.other_currency,
+            )
+            self._stream.warn(text)
         if self._watch and self._watch.is_over(update):
             self._enough = ENOUGH
         if update.halt and update.halt != ENOUGH:
@@ -70,10 +79,13 @@ class Monitor:
 
     def publish_load(self) -> None:
         self._sampled_at, updates = clock.now(), self._latest.values()
+        # Of each cause and target, the longest stays.
+        stalls = sorted((stall for update in updates for stall in update.stalls), key=lambda one: one.seconds)
         sample = LoadSampled(
             elapsed=max((update.checkpoint.position for update in updates), default=0.0),
             live=sum(update.live for update in updates),
             in_flight=sum(update.in_flight for update in updates),
             spent=sum((update.checkpoint.model + update.checkpoint.bot for update in updates), Spend()),
+            stalls=list({(stall.cause, stall.target): stall for stall in stalls}.values()),
         )
         self._stream.publish([sample])

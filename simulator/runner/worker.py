@@ -13,6 +13,7 @@ from simulator.core.records import Checkpoint, Conversation, Spend
 from simulator.core.timing.pacing import Pacer
 from simulator.core.timing.tuning import tuned_for_load
 from simulator.engine.load import drive
+from simulator.engine.outage import Outage
 from simulator.engine.state import Halt, TargetContext, WorkerState, WorkerUpdate
 from simulator.engine.stop import StopRules
 from simulator.engine.timeline import Timeline
@@ -71,7 +72,10 @@ async def run_worker(
                 scenario.stop, single_turn=settings.single_turn, error_phrases=settings.error_phrases
             )
             new_transcript = getattr(target, "new_transcript", lambda person: Transcript())
-            targets[name] = TargetContext(target, rules, settings.retries, new_transcript, settings.price)
+            outage = Outage(load.outage_wait) if load.outage_wait and not load.is_a_test_of_load else None
+            targets[name] = TargetContext(
+                target, rules, settings.retries, new_transcript, settings.price, outage
+            )
         router = PersonaRouter(
             setup.custom.persona, setup.attachments, scenario.behaviours, scenario.language
         )

@@ -298,6 +298,8 @@ class LoadSettings(Section):
     """Recorded, but left out of the figures."""
     abort_when: WordsList = []
     """Stop the run when this holds for recent requests, such as `error_rate > 50%`."""
+    outage_wait: Duration = 300.0
+    """How long a run that is no test of load waits for a bot that is down. It then stops."""
     order: Literal["together", "alternate"] = "together"
     """Several targets get each conversation at the same time, or take turns in blocks.
     Targets on one host take turns, unless this is set or the load has `stages` or `arrival_rate`."""
@@ -306,6 +308,11 @@ class LoadSettings(Section):
     @property
     def open_loop(self) -> bool:
         return self.arrival_rate is not None or any(s.arrival_rate is not None for s in self.stages or ())
+
+    @property
+    def is_a_test_of_load(self) -> bool:
+        """There, waiting for a bot that is down would hide what the load did to it."""
+        return bool(self.total_duration or self.open_loop or self.ramp_up or self.warm_up or self.abort_when)
 
     @property
     def typical_think_time(self) -> float:

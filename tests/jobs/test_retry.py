@@ -147,7 +147,9 @@ async def test_the_printed_command_mends_an_outage_even_if_it_is_killed(tmp_path
         return web.Response(status=502) if len(bot.bodies) in state["down"] else None
 
     async with FakeDify(turns=1, interfere=interfere).running() as bot:
-        file = write_scenario(tmp_path, bot.scenario({"conversations": 30, "concurrency": 1}))
+        file = write_scenario(
+            tmp_path, bot.scenario({"conversations": 30, "concurrency": 1, "outage_wait": 0})
+        )
         result = await doppelsim("run", file, "--out", folder)
         assert f"doppelsim resume '{folder}' --retry http_error" in result.err
         state["hang_from"] = 36

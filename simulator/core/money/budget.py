@@ -48,6 +48,10 @@ class Budget:
     def is_limited(self) -> bool:
         return bool(self.limits and (self.limits.tokens or self.limits.usd))
 
+    @property
+    def caps_dollars(self) -> bool:
+        return bool(self.limits and self.limits.usd)
+
     def exhausted(self) -> str | None:
         """The key of the limit that has been reached, if any."""
         if self.limits is None:
