@@ -60,9 +60,12 @@ def export(
       doppelsim export reports/survey --format openai --out survey.jsonl
       doppelsim export reports/support --format scenario --out regression.yaml
     """
+    from simulator.analysis.model import Summary
     from simulator.analysis.transcripts.picking import Selection
+    from simulator.cli.terminal import print_offers
     from simulator.core.timing.eventloop import run_sync
     from simulator.jobs.export import export_folder
+    from simulator.jobs.report import open_run
     from simulator.views.text import console, safe
 
     choose_language(lang, run=run)
@@ -81,6 +84,9 @@ def export(
         )
     )
     console().print(safe(translate(exported.message)), soft_wrap=True)
+    if exported.left_out:
+        stored = open_run(run)
+        print_offers(stored, Summary.of(stored))
     if existed:
         console().print(safe(tr("Replaced the earlier {file}.", file=out)), soft_wrap=True)
     for warning in exported.warnings:

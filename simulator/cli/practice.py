@@ -64,15 +64,16 @@ def demo(
 
     Example: doppelsim demo --lang ja
     """
+    import os
     from tempfile import TemporaryDirectory
 
     from simulator.cli.terminal import print_and_exit, run_in_terminal
     from simulator.jobs.run import run_scenario
     from simulator.practice.expense.app import expense_scenario
     from simulator.practice.knowledge.staff import knowledge_scenario
-    from simulator.practice.process import background_bot
     from simulator.practice.support.customers import support_scenario
     from simulator.practice.survey_scripts import demo_personas
+    from simulator.practice.variables import BOT, FIXED_BOT, practice_target, practice_variables
     from simulator.runner.executor import RunOptions
 
     choose_language(lang)
@@ -98,11 +99,8 @@ def demo(
             if is_flow
             else {"personas": demo_personas(lang), "stop": {"phrases": [CLOSING_PHRASES[lang]]}}
         )
-        shared = {"api_key": "app-practice", **keys.pop("target", {})}
-        targets = {
-            name: {"url": bots.enter_context(background_bot(settings)), **shared}
-            for name, settings in versions.items()
-        }
+        shared, urls = keys.pop("target", {}), {"v1": FIXED_BOT if compare else BOT, "v2": BOT}
+        targets = {name: shared | practice_target(urls[name], own) for name, own in versions.items()}
         for name, settings in versions.items() if is_flow else ():
             targets[name]["dsl"] = str(file := Path(bots.enter_context(TemporaryDirectory()), f"{app}.yml"))
             _save_dsl(file, settings)
@@ -113,11 +111,12 @@ def demo(
             **keys,
             "load": _COMPARISON_LOAD if compare else _DEMO_LOAD,
         }
+        os.environ.update(bots.enter_context(practice_variables(scenario)))
 
         def job(outputs: list[Any], _: object) -> Any:
             return run_scenario(scenario, out, options=RunOptions(outputs=outputs))
 
-        print_and_exit(*run_in_terminal(job, notices=False), resumable=False)
+        print_and_exit(*run_in_terminal(job, notices=False))
 
 
 def bot(

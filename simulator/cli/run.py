@@ -114,7 +114,8 @@ def resume(
         list[str] | None,
         typer.Option(
             metavar="CAUSE",
-            help="Also hold again what ended this way; `failed` is every failure of the bot. Repeatable.",
+            help="Also hold again what ended this way. `failed` is every failure of the bot, `lost` what an "
+            "outage ended, and `unusable` what `export` leaves out. Repeatable.",
         ),
     ] = None,
     yes: Yes = False,

@@ -17,6 +17,7 @@ from simulator.core.timing.eventloop import run_sync
 from simulator.errors import DoppelsimError, ExitCode
 from simulator.jobs.judging import JudgingFailed, checks_due
 from simulator.jobs.report import open_run
+from simulator.jobs.retry import LOST, UNUSABLE, offers
 from simulator.jobs.run import NO_REPLY
 from simulator.outputs.progress import ProgressOutput
 from simulator.outputs.stream import Output
@@ -67,12 +68,12 @@ def run_in_terminal(
     return run, run.exit_code
 
 
-def print_and_exit(run: Run, code: ExitCode, *, resumable: bool = True) -> NoReturn:
-    print_run(run, resumable=resumable)
+def print_and_exit(run: Run, code: ExitCode) -> NoReturn:
+    print_run(run)
     raise typer.Exit(code)
 
 
-def print_run(run: Run, *, resumable: bool = True) -> None:
+def print_run(run: Run) -> None:
     screen, summary = console(), Summary.of(run)
     if summary.capacity:
         print_capacity(summary.capacity, screen)
@@ -86,8 +87,33 @@ def print_run(run: Run, *, resumable: bool = True) -> None:
         hint = tr("The bot never said a stop phrase. See its last words with `doppelsim show`.")
         console(stderr=True).print(hint, style="yellow")
     screen.print(safe(tr("Report: {file}", file=run.paths.report_file)), soft_wrap=True)
-    if resumable and not summary.capacity and _can_go_on(run, summary):
+    if not summary.capacity and _can_go_on(run, summary):
         screen.print(safe(_to_go_on(run.paths.resume_command + _resume_flags(run)), "bold"), soft_wrap=True)
+    else:
+        print_offers(run, summary)
+
+
+def print_offers(run: Run, summary: Summary) -> None:
+    counts, command = offers(run, summary), f"{run.paths.resume_command}{_resume_flags(run)} --retry"
+    said = []
+    if lost := counts.get(LOST, 0):
+        said.append(
+            tr(
+                "To hold again the {n:,} that the outage ended: {command}",
+                n=lost,
+                command=f"{command} {LOST}",
+            )
+        )
+    if (unusable := counts.get(UNUSABLE, 0)) > lost:
+        said.append(
+            tr(
+                "To hold again the {n:,} that `export` leaves out: {command}",
+                n=unusable,
+                command=f"{command} {UNUSABLE}",
+            )
+        )
+    for line in said:
+        console().print(safe(line, "bold"), soft_wrap=True)
 
 
 def _to_go_on(command: str) -> str:

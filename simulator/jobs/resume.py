@@ -14,8 +14,16 @@ from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
 from simulator.jobs.judging import check_judge, checks_due, finish_judging
 from simulator.jobs.report import note_kill, refresh_scores, write_report
-from simulator.jobs.retry import add_retry, any_ended_in, causes_to_retry, note_stalled, remaining_shard
+from simulator.jobs.retry import (
+    add_retry,
+    any_ended_in,
+    causes_to_retry,
+    note_stalled,
+    picked_rows,
+    remaining_shard,
+)
 from simulator.jobs.run import run_and_finish
+from simulator.jobs.snapshot import Snapshot
 from simulator.outputs.stream import EventStream
 from simulator.runner.attachments import without_files
 from simulator.runner.executor import RunOptions
@@ -59,7 +67,7 @@ async def resume_run(
     custom: CustomObjects | None = None,
     retry: Sequence[str] = (),
 ) -> Run:
-    """`retry` names endings, or `failed`, whose conversations are also held again."""
+    """`retry` names endings, or `failed`, `lost` or `unusable`, whose conversations are also held again."""
     folder, options, causes = RunFolder(path), options or RunOptions(), causes_to_retry(retry)
     # Before the lock, which would make a folder of a mistyped path.
     folder.read_manifest()
@@ -84,7 +92,12 @@ async def _resume(
     manifest.scenario = without_secrets(scenario)
     note_kill(folder, manifest)
     only_tables = not folder.journal.exists() and manifest.status == "finished"
-    if only_tables and not any_ended_in(Run(folder, manifest), causes):
+    # After a kill, only the journal has every row.
+    was_killed = manifest.status == "running"
+    rows = causes and await in_thread(
+        lambda: picked_rows(Snapshot(folder) if was_killed else Run(folder, manifest), causes)
+    )
+    if only_tables and not (rows or any_ended_in(Run(folder, manifest), causes)):
         run = await in_thread(lambda: _rewritten(folder, manifest))
         if causes:
             stream.warn(english("No conversation ended in a cause that --retry names."))
@@ -111,7 +124,7 @@ async def _resume(
             await in_thread(lambda: restore_journal(Run(folder, manifest)))
         await in_thread(lambda: note_stalled(Run(folder, manifest)))
         read_checkpoints(folder, manifest)
-        add_retry(manifest, causes)
+        add_retry(manifest, causes, rows or [])
         index = JournalIndex(folder.journal, manifest.targets)
         # After a kill the manifest lacks these counts.
         index.count_retries(manifest)

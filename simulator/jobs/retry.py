@@ -4,22 +4,30 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from simulator.analysis.figures.outages import lost_conversations
 from simulator.analysis.figures.target import Rows, headline_figures, requests_of
+from simulator.analysis.model import Summary
+from simulator.analysis.transcripts.usable import unusable_conversations
 from simulator.analysis.warnings.rows import stalled_requests
 from simulator.core.endings import BOT_FAILURES, CAUSES
 from simulator.core.language import english
 from simulator.errors import InputError, did_you_mean
+from simulator.jobs.judging import checks_asked
 from simulator.plan.schedule import Shard
 from simulator.scenario.model import LoadSettings
 from simulator.store.folder import Manifest, Retry
 from simulator.store.journal import JournalIndex
 from simulator.store.run import Run
+from simulator.store.schema import KEY
 
 _ANY_FAILURE = "failed"
+LOST, UNUSABLE = "lost", "unusable"
+# These are picked one by one, as their ending does not tell.
+_PICKERS = {LOST: lost_conversations, UNUSABLE: unusable_conversations}
 
 
 def causes_to_retry(names: Sequence[str]) -> set[str]:
-    known = (_ANY_FAILURE, *CAUSES)
+    known = (_ANY_FAILURE, *_PICKERS, *CAUSES)
     for name in names:
         if name not in known:
             raise InputError(
@@ -29,10 +37,35 @@ def causes_to_retry(names: Sequence[str]) -> set[str]:
                     name=name[:40],
                     name2=did_you_mean(name, known),
                     any_failure=_ANY_FAILURE,
-                    causes=", ".join(CAUSES),
+                    causes=", ".join(known[1:]),
                 )
             )
     return {cause for name in names for cause in (BOT_FAILURES if name == _ANY_FAILURE else (name,))}
+
+
+def offers(run: Run, summary: Summary) -> dict[str, int]:
+    """By the name that `--retry` takes: how many conversations of a finished run are worth holding again."""
+    if run.manifest.status != "finished" or summary.capacity:
+        return {}
+    scenario = run.scenario
+    # In a test, a conversation that went wrong is the result.
+    is_a_test = (
+        scenario.load.is_a_test_of_load or scenario.thresholds or scenario.questions or checks_asked(scenario)
+    )
+    applies = {
+        LOST: any(item.code == "bot_down" for item in summary.warnings),
+        UNUSABLE: not (is_a_test or summary.retest or summary.comparison),
+    }
+    return {name: count for name, pick in _PICKERS.items() if applies[name] and (count := len(pick(run)))}
+
+
+def picked_rows(run: Run, causes: Collection[str]) -> list[tuple[int, str, int]]:
+    """For `Retry.rows`."""
+    keys = [pick(run) for name, pick in _PICKERS.items() if name in causes]
+    if not keys:
+        return []
+    rows = run.scan("conversations").join(pl.concat(keys).lazy(), on=KEY, how="semi")
+    return rows.select("conversation", "target", "segment").collect().rows()
 
 
 def any_ended_in(run: Run, causes: Collection[str]) -> bool:
@@ -58,11 +91,14 @@ def note_stalled(run: Run) -> None:
             segment.stalled = segment.stalled | {target: max(count, segment.stalled.get(target, 0))}
 
 
-def add_retry(manifest: Manifest, causes: Collection[str]) -> None:
+def add_retry(manifest: Manifest, causes: Collection[str], rows: list[tuple[int, str, int]]) -> None:
     """It stays in the manifest until the run finishes, so that a plain resume goes on with it."""
     if causes:
         manifest.retry = manifest.retry or Retry({}, after_finish=manifest.status == "finished")
-        manifest.retry.before_segment |= dict.fromkeys(sorted(causes), len(manifest.segments))
+        manifest.retry.before_segment |= dict.fromkeys(
+            sorted({*causes} - _PICKERS.keys()), len(manifest.segments)
+        )
+        manifest.retry.rows = sorted({*manifest.retry.rows, *rows})
 
 
 def remaining_shard(manifest: Manifest, load: LoadSettings, index: JournalIndex) -> Shard:
@@ -72,7 +108,7 @@ def remaining_shard(manifest: Manifest, load: LoadSettings, index: JournalIndex)
     position = max((segment.position for segment in manifest.segments), default=0.0) if duration else 0.0
     if not (retry := manifest.retry):
         return Shard(completed=bytes(index.completed), position=position)
-    completed, measured = bytearray(index.completed), set()
+    completed, measured, rows = bytearray(index.completed), set(), set(retry.rows)
     if retry.after_finish:
         # A timed run skips some numbers, and can finish a little early. Neither is made up for now.
         width = len(manifest.targets)
@@ -80,6 +116,7 @@ def remaining_shard(manifest: Manifest, load: LoadSettings, index: JournalIndex)
         position = max(position, duration)
     for slot, head in index.heads():
         again = head.segment < retry.before_segment.get(head.termination, 0)
+        again |= (head.conversation, head.target, head.segment) in rows
         completed[slot] = index.completed[slot] and not again
         if again and head.measured:
             measured.add((head.conversation, head.target))

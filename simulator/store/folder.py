@@ -51,6 +51,8 @@ class Retry(msgspec.Struct):
     # By cause: rows from before this segment are held again.
     before_segment: dict[str, int]
     after_finish: bool = False
+    # Single rows that are held again: each one's conversation, target and segment.
+    rows: list[tuple[int, str, int]] = []
 
 
 class Manifest(msgspec.Struct, kw_only=True):

@@ -15,14 +15,13 @@ def warnings_of(tmp_path, requests):
     return [found.message for found in outage_warnings(stored_run(tmp_path / "run", rows))]
 
 
-def test_an_outage_is_named_with_the_command_that_mends_it(tmp_path):
+def test_an_outage_is_named_with_what_it_lost(tmp_path):
     (message,) = warnings_of(tmp_path, [{}] * 15 + [REFUSED] * 100 + [GATEWAY] * 85 + [{}])
     assert ("36.8 s" in message, "185 conversations" in message) == (True, True)
-    assert f"doppelsim resume {tmp_path / 'run'} --retry connection_error --retry http_error" in message
 
 
 def test_a_timeout_counts_only_if_there_was_no_connection(tmp_path):
-    assert "--retry timeout" in warnings_of(tmp_path, [{}] * 20 + [{"error": "timeout"}] * 20)[0]
+    assert "20 conversations were lost" in warnings_of(tmp_path, [{}] * 20 + [{"error": "timeout"}] * 20)[0]
     assert not warnings_of(tmp_path, [{}] * 20 + [{"error": "timeout", "connect_ms": 1.0}] * 20)
 
 

@@ -12,6 +12,7 @@ from simulator.analysis.compare.result import compare_runs
 from simulator.core.asking import agree
 from simulator.core.records import Check, File, Node, Tag
 from simulator.errors import BotError, InputError
+from simulator.jobs.export import export_folder
 from simulator.jobs.judge.scoring import BY_CRITERIA, score_folder
 from simulator.store.journal import JournalIndex
 from simulator.store.restore import restore_journal
@@ -151,9 +152,9 @@ async def test_the_printed_command_mends_an_outage_even_if_it_is_killed(tmp_path
             tmp_path, bot.scenario({"conversations": 30, "concurrency": 1, "outage_wait": 0})
         )
         result = await doppelsim("run", file, "--out", folder)
-        assert f"doppelsim resume '{folder}' --retry http_error" in result.err
+        assert f"doppelsim resume '{folder}' --retry lost" in result.out
         state["hang_from"] = 36
-        async with started("resume", folder, "--retry", "http_error"):
+        async with started("resume", folder, "--retry", "lost"):
             await until(lambda: len(bot.bodies) == 37)
         run = simulator.load(folder)
         assert (endings(run).count("http_error"), run.summary["retried"]) == (9, {"http_error": 6})
@@ -193,3 +194,41 @@ async def test_a_resume_finishes_judging_that_a_kill_cut_short(tmp_path, command
             assert (run.exit_code, run.judgments["passed"].to_list(), len(model.bodies)) == (0, [True] * 8, 9)
     assert {body["model"] for body in model.bodies} == {"m" if command == "run" else "other"}
     assert (len(bot.bodies), run.manifest.judge_spent.calls, "cost_incomplete" in codes(run)) == (8, 8, True)
+
+
+async def test_workers_wait_for_the_bot_and_a_resume_finishes_once_it_is_back(tmp_path):
+    state, folder = {"down_from": 20}, tmp_path / "run"
+
+    async def interfere(request, body):
+        return web.Response(status=503) if len(bot.bodies) > state["down_from"] else None
+
+    async with FakeDify(turns=2, delay=0.02, interfere=interfere).running() as bot:
+        load = {"conversations": 60, "concurrency": 4, "outage_wait": "1.5s"}
+        file = write_scenario(tmp_path, bot.scenario(load))
+        result = await doppelsim("run", file, "--out", folder, "--workers", 2)
+        assert (result.code, "The bot is down. The run waits" in result.err) == (3, True)
+        assert "still down after 2 s" in result.out and f"doppelsim resume {folder}" in result.out
+        assert 0 < endings(simulator.load(folder)).count("http_error") <= 8
+        state["down_from"] = 10**6
+        run = await simulator.aresume(folder, retry="lost")
+    assert endings(run) == ["stop_phrase"] * 60
+
+
+async def test_what_export_leaves_out_is_held_again_until_every_log_is_usable(tmp_path):
+    def bot(spoiled):
+        def answer(person, number, reply):
+            if person.number == 1 and spoiled:
+                raise BotError("no", "empty_reply")
+            reply.add(
+                "{{#llm.text#}}" if person.number == 2 and spoiled else f"reply {person.number} {number}"
+            )
+
+        return SleepingBot(0, answer)
+
+    run = await simulator.arun(scenario(), tmp_path / "run", target=bot(spoiled=True))
+    result = await doppelsim("export", run.folder, "--out", tmp_path / "logs.jsonl")
+    assert f"the 2 that `export` leaves out: doppelsim resume {run.folder} --retry unusable" in result.out
+    run = await simulator.aresume(run.folder, retry="unusable", target=bot(spoiled=False))
+    assert run.conversations["segment"].to_list() == [0, 1, 1] + [0] * 9
+    assert (await export_folder(run.folder, tmp_path / "all.jsonl")).conversations == 12
+    assert run.summary["verdict"]["level"] == "unclear"

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import polars as pl
 
 from simulator.analysis.model import RunWarning
-from simulator.core.language import english
+from simulator.core.endings import GATEWAY_STATUSES
+from simulator.core.language import english, english_plural
 from simulator.store.run import Run
+from simulator.store.schema import KEY
 
-_GATEWAY_STATUSES = (502, 503, 504)
 _FEWEST_REQUESTS = 3
 # A bot that fails at random has streaks too. A stretch counts if such a streak is less likely than this.
 _CHANCE = 0.001
@@ -20,38 +21,43 @@ def outage_warnings(run: Run) -> Iterator[RunWarning]:
         failed = _requests_while_down(run, target)
         if failed.is_empty():
             continue
-        # A resend may have outlasted the outage.
-        last = failed.select("conversation", termination="error", turns=pl.col("turn") - 1).unique()
-        rows = run.scan("conversations").filter(pl.col("target") == target).select(last.columns).collect()
-        ended = rows.join(last, on=last.columns)
-        if ended.is_empty():
-            continue
         spans = failed.group_by("stretch").agg(pl.col("end").max() - pl.col("sent").min())
-        seconds = float(spans["end"].sum()) / 1e6
-        causes = ended["termination"].unique().sort().to_list()
-        # The command also takes those that failed this way at another time, as when the bot went down.
-        count = rows["termination"].is_in(causes).sum()
-        flags = "".join(f" --retry {cause}" for cause in causes)
-        found = RunWarning(
-            "bot_down",
-            english(
-                "The bot was down for at least {seconds:,.1f} s. If the load did not cause that, run "
-                "the {count:,} conversations that failed this way again: `{resume_command}{flags}`",
-                seconds=seconds,
-                count=count,
-                resume_command=run.paths.resume_command,
-                flags=flags,
-            ),
+        text = english(
+            "The bot was down for at least {seconds:,.1f} s.", seconds=float(spans["end"].sum()) / 1e6
         )
+        # A resend may have outlasted the outage.
+        if count := len(_lost(run, target)):
+            text += " " + english_plural(
+                "{n:,} conversation was lost. If the load did not cause that, hold it again.",
+                "{n:,} conversations were lost. If the load did not cause that, hold them again.",
+                count,
+            )
+        found = RunWarning("bot_down", text)
         yield found.prefixed(target) if len(run.manifest.targets) > 1 else found
 
 
-def _requests_while_down(run: Run, target: str) -> pl.DataFrame:
-    error, sent = pl.col("error"), pl.col("sent_at").dt.epoch("us")
-    gateway = (error == "http_error") & pl.col("http_status").is_in(_GATEWAY_STATUSES)
+def lost_conversations(run: Run) -> pl.DataFrame:
+    """The keys of those that ended because the bot could not be reached."""
+    return pl.concat(_lost(run, target) for target in run.manifest.targets)
+
+
+def _lost(run: Run, target: str) -> pl.DataFrame:
+    turns = run.scan("turns").filter(target=target).drop_nulls("error")
+    last = turns.filter(pl.col("attempt") == pl.col("attempt").max().over("conversation", "turn"))
+    ends = last.filter(_is_down(run, target)).select(*KEY, termination="error", turns=pl.col("turn") - 1)
+    return run.scan("conversations").join(ends, on=[*KEY, "termination", "turns"]).select(KEY).collect()
+
+
+def _is_down(run: Run, target: str) -> pl.Expr:
+    error = pl.col("error")
+    gateway = (error == "http_error") & pl.col("http_status").is_in(GATEWAY_STATUSES)
     connects = run.scenario.named_targets[target].type != "python"
     no_connection = (error == "timeout") & pl.col("connect_ms").is_null() & pl.col("http_status").is_null()
-    down = ((error == "connection_error") | gateway | (no_connection & connects)).fill_null(False)
+    return ((error == "connection_error") | gateway | (no_connection & connects)).fill_null(False)
+
+
+def _requests_while_down(run: Run, target: str) -> pl.DataFrame:
+    error, sent, down = pl.col("error"), pl.col("sent_at").dt.epoch("us"), _is_down(run, target)
     # Any other timeout says neither that the bot is up nor that it is down.
     telling = down | ~error.fill_null("").is_in(["cancelled", "timeout"])
     turns = run.scan("turns").filter(pl.col("target") == target, telling)

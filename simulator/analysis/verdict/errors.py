@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from simulator.analysis.compare.replays import stored_personas
+from simulator.analysis.figures.segments import retried
 from simulator.analysis.verdict.case import Case, Check
 from simulator.analysis.verdict.model import Reason
 from simulator.analysis.verdict.thresholds import IS_APOLOGY, verdict
@@ -13,6 +14,7 @@ from simulator.core.language import english, english_plural
 from simulator.scenario.rules import parse_rule
 
 _IMPLIED = "conversation_error_rate < 5%"
+_OF_OUTAGES = ("connection_error", "http_error", "timeout")
 # With more than this share of its conversations left open, a run without failures has not shown much.
 # A run of a fixed duration always cuts its last conversations off, so those may be more.
 _MOST_OPEN, _MOST_CUT_OFF = 0.1, 0.5
@@ -31,7 +33,7 @@ def failures(case: Case) -> Iterator[Reason]:
             failed=failed,
             percent=100 * failed / counted,
         )
-        yield Reason("problems" if failed else "good", text)
+        yield Reason("problems" if failed else "good", text + _warm_up(case))
     if not failed and (requests := case.figures.failed_requests):
         yield Reason("problems", english_plural("{n:,} request failed.", "{n:,} requests failed.", requests))
     if apologies := len(case.rows.turns.filter(IS_APOLOGY)):
@@ -41,6 +43,28 @@ def failures(case: Case) -> Iterator[Reason]:
     if counted and (lost > _MOST_CUT_OFF * total or lost - counts["cancelled"] > _MOST_OPEN * total):
         text = english(
             "Only {counted:,} of {total:,} conversations ran to their end.", counted=counted, total=total
+        )
+        yield Reason("unclear", text)
+
+
+def _warm_up(case: Case) -> str:
+    if not (count := case.figures.warm_up_conversations):
+        return ""
+    rows = case.run.scan("conversations").filter(~pl.col("measured"), target=case.target, fault="bot")
+    failed = rows.select(pl.len()).collect().item()
+    return " " + english(
+        "That leaves out {count:,} in the warm-up, of which {failed:,} failed.", count=count, failed=failed
+    )
+
+
+def replaced(case: Case) -> Iterator[Reason]:
+    """Second tries leave only the good results. An outage is no such choice."""
+    counts = retried(case.run.manifest, case.target)
+    if count := sum(n for cause, n in counts.items() if cause in BOT_OUTCOMES and cause not in _OF_OUTAGES):
+        text = english_plural(
+            "{n:,} conversation was held again, and its first try is not counted.",
+            "{n:,} conversations were held again, and their first tries are not counted.",
+            count,
         )
         yield Reason("unclear", text)
 
@@ -95,4 +119,4 @@ def hidden_failures(case: Case) -> Iterator[Reason]:
         yield Reason("unclear", english("Many replies were stuck or canned, and may be errors in words."))
 
 
-CHECKS: tuple[Check, ...] = (failures, implied_limit, left_open, hidden_failures)
+CHECKS: tuple[Check, ...] = (failures, replaced, implied_limit, left_open, hidden_failures)

@@ -77,7 +77,8 @@ def _part(name: PartName, reasons: list[Reason], status: str) -> Part:
     if not reasons:
         return Part("unclear", [english("Nothing was measured.")])
     if status != "finished":
-        reasons.append(Reason("unclear", english("The run did not finish.")))
+        going_on, stopped = english("The run is still going."), english("The run did not finish.")
+        reasons.append(Reason("unclear", going_on if status == "running" else stopped))
     reasons.sort(key=lambda reason: LEVELS.index(reason.level))
     return Part(reasons[0].level, list(dict.fromkeys(reason.text for reason in reasons)))
 

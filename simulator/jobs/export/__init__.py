@@ -2,16 +2,13 @@
 
 import asyncio
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import polars as pl
-
-from simulator.analysis.findings.kinds import kind_named
-from simulator.analysis.findings.rule import TargetRows, is_one_of
 from simulator.analysis.transcripts.picking import Selection, matching
+from simulator.analysis.transcripts.usable import choose
 from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import english, tr, tr_plural, translate
 from simulator.core.timing.eventloop import finish_before_cancelling, in_thread
@@ -26,7 +23,7 @@ from simulator.jobs.export.turn_table import write_csv
 from simulator.jobs.export.workbook import write_xlsx
 from simulator.jobs.report import open_run
 from simulator.store.destination import check_destination, refuse_to_replace
-from simulator.store.dialogues import Dialogue, answered_turns, dialogues
+from simulator.store.dialogues import Dialogue, dialogues
 from simulator.store.files import atomic_path
 from simulator.store.run import Run
 from simulator.store.schema import KEY
@@ -43,7 +40,6 @@ _FORMAT_OF_SUFFIX = {
 _WRITERS = {"openai": write_openai, "sharegpt": write_sharegpt, "csv": write_csv, "xlsx": write_xlsx}
 _FORMATS = (*_WRITERS, "scenario")
 _EVERY = Selection()
-_REASONS = ("failed", "cut short", "looping", "without a reply", "duplicate")
 _NO_MESSAGE = "without a message"
 
 
@@ -143,7 +139,7 @@ def export_run(
         )
         return Exported(out, count, None, warnings)
     asks_for_failures = bool(only.findings) or "bad" in only.labels
-    chosen, left_out = _choose(
+    chosen, left_out = choose(
         run, matching(run, only), only.causes, everything=everything or asks_for_failures
     )
     if file_format in ("openai", "sharegpt"):
@@ -170,50 +166,6 @@ def _until(cancelled: threading.Event | None, rows: Iterable[Dialogue]) -> Itera
         if cancelled and cancelled.is_set():
             raise asyncio.CancelledError
         yield row
-
-
-def _choose(
-    run: Run, matched: pl.LazyFrame, causes: Sequence[str], *, everything: bool
-) -> tuple[pl.DataFrame, dict[str, int]]:
-    """The conversations to write, and how many were left out for each reason. The first reason counts."""
-    rows = matched.select(*KEY, "turns", "termination", "fault")
-    if everything:
-        return rows.collect(), {}
-    # One number for all that both sides said, so that no text is held.
-    said = pl.struct("turn", "user_message", "bot_message").hash().sum()
-    hashes = answered_turns(run).group_by(KEY).agg(said=said)
-    files = run.scan("files").unique([*KEY, "turn", "url"]).group_by(KEY)
-    attached = files.agg(attached=pl.struct("turn", "url").hash().sum())
-    rows = rows.join(hashes, on=KEY, how="left", maintain_order="left")
-    left = rows.join(attached, on=KEY, how="left", maintain_order="left").collect()
-    tests = (
-        pl.col("fault").ne_missing("bot"),
-        pl.col("fault").is_null(),
-        pl.col("termination") != "loop",
-        pl.col("turns") > 0,
-        pl.struct("said", "attached").is_first_distinct(),
-    )
-    asked_for = pl.col("termination").is_in(causes) & ~(tests[1] & tests[2])
-    left_out = {}
-    for reason, keeps in (*zip(_REASONS, tests, strict=True), *((name, ~has) for name, has in _spoiled(run))):
-        kept = left.filter(keeps | asked_for)
-        if len(kept) < len(left):
-            left_out[reason] = len(left) - len(kept)
-        left = kept
-    return left, left_out
-
-
-def _spoiled(run: Run) -> Iterator[tuple[str, pl.Expr]]:
-    """For each kind of finding whose replies are no use as data: whether a conversation has one."""
-    for name in FINDING_KINDS:
-        if spoils := kind_named(name).spoils:
-            yield (
-                name,
-                pl.any_horizontal(
-                    (pl.col("target") == target) & is_one_of(spoils(TargetRows(run, target)))
-                    for target in run.manifest.targets
-                ),
-            )
 
 
 def _left_out(counts: dict[str, int]) -> str:
