@@ -1,5 +1,6 @@
 """Keys, in the server's memory. A scenario holds only `${NAME}`, and each value is tied to one URL."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from dotenv import set_key
+from dotenv import dotenv_values, set_key, unset_key
 
 from simulator.core.language import english
 from simulator.errors import InputError
@@ -23,6 +24,8 @@ _URL_SUFFIX = "__GIVEN_FOR"
 class NeededKey(msgspec.Struct):
     name: str  # a variable, or the dotted name of a key that a run did not store
     url: str
+    owner: str = ""  # the target's or the model's name in the scenario
+    problem: str = ""  # why the value that it has will not do
     # The environment or a .env has a value, which the user has not yet allowed for this URL.
     on_computer: bool = False
 
@@ -50,42 +53,61 @@ class KeyStore:
 
     def add(self, prefix: str, url: str, value: str) -> str:
         """Returns the key's variable. Each key has its own, since all apps of one Dify share a URL."""
-        known = (name for (name, at), kept in self._values.items() if (at, kept) == (_plain(url), value))
+        known = (name for (name, at), kept in self._values.items() if (at, kept) == (plain_url(url), value))
         name = next((name for name in known if name.startswith(prefix)), None)
         name = name or new_variable(prefix)
         self.put(name, url, value)
         return name
 
     def put(self, name: str, url: str, value: str) -> None:
-        self._values[name, _plain(url)] = value
+        """A kept key is replaced on disk too, so that the old one does not return with a restart."""
+        self._values[name, plain_url(url)] = value
+        if self.kept(name, url) not in (None, value):
+            self.keep(name, url)
 
     def get(self, name: str, url: str) -> str | None:
-        if (name, _plain(url)) in self._values:
-            return self._values[name, _plain(url)]
-        return self.on_computer(name) if self.is_kept(name, url) else None
-
-    def is_known(self, name: str) -> bool:
-        return any(known == name for known, _ in self._values) or bool(self.on_computer(name + _URL_SUFFIX))
+        return self._values.get((name, plain_url(url))) or self.kept(name, url)
 
     def on_computer(self, name: str) -> str | None:
         return Secrets(self._file).value_of(name)
 
-    def is_kept(self, name: str, url: str) -> bool:
-        return self.on_computer(name + _URL_SUFFIX) == _plain(url)
+    def kept(self, name: str, url: str) -> str | None:
+        value_of = Secrets(self._file).value_of
+        is_for_url = value_of(name + _URL_SUFFIX) == plain_url(url)
+        return value_of(_spare_name(name, url)) or (value_of(name) if is_for_url else None)
 
     def keep(self, name: str, url: str) -> None:
         """Writes the key to the folder's .env, where the command line finds it too."""
         value = self.get(name, url)
-        if value is None or not REFERENCE.fullmatch(f"${{{name}}}"):
+        if value is None:
             return
+        lines = {_spare_name(name, url): value}
+        if self._is_free(name, url, value):
+            lines = {name: value, name + _URL_SUFFIX: plain_url(url)}
         os.close(os.open(self._file, os.O_CREAT | os.O_WRONLY, 0o600))
         self._file.chmod(0o600)
-        set_key(self._file, name, value)
-        set_key(self._file, name + _URL_SUFFIX, _plain(url))
+        for variable, text in lines.items():
+            set_key(self._file, variable, text)
 
     def keep_all(self, data: dict[str, Any]) -> None:
+        """Raises KeysNeeded unless it has them all."""
+        self.for_scenario(data)
         for key in keys_named_in(data):
             self.keep(key.name, key.url)
+
+    def forget(self, name: str, url: str) -> None:
+        self._values.pop((name, plain_url(url)), None)
+        own = [name, name + _URL_SUFFIX] * (self.on_computer(name + _URL_SUFFIX) == plain_url(url))
+        for variable in dotenv_values(self._file).keys() & {*own, _spare_name(name, url)}:
+            unset_key(self._file, variable)
+
+    def _is_free(self, name: str, url: str, value: str) -> bool:
+        """Whether .env can have the key under its own name: no other key is lost, and none hides it."""
+        if not REFERENCE.fullmatch(f"${{{name}}}") or self.on_computer(_spare_name(name, url)):
+            return False
+        if given_for := self.on_computer(name + _URL_SUFFIX):
+            return given_for == plain_url(url) and os.environ.get(name, value) == value
+        return self.on_computer(name) in (None, value)
 
     def for_scenario(self, data: dict[str, Any], *sections: str, run: str = "") -> JobKeys:
         """What a job needs for the scenario, or for its `sections` such as `llm`. Raises KeysNeeded.
@@ -95,7 +117,7 @@ class KeyStore:
         keys, needed = JobKeys(), []
         for key in keys_named_in(data, run, sections):
             if (value := self.get(key.name, key.url)) is None:
-                needed.append(NeededKey(key.name, key.url, bool(self.on_computer(key.name))))
+                needed.append(msgspec.structs.replace(key, on_computer=bool(self.on_computer(key.name))))
             elif key.name.startswith(f"{run}: "):
                 keys.overrides[key.name.removeprefix(f"{run}: ")] = value
             elif keys.variables.setdefault(key.name, value) != value:
@@ -109,16 +131,15 @@ class KeyStore:
 
 def keys_named_in(data: dict[str, Any], run: str = "", sections: Collection[str] = ()) -> list[NeededKey]:
     withheld = withheld_keys(data)
-    pairs = (
-        (name, endpoint.get("url") or OPENAI_URL)
-        for section, endpoint in endpoints_in(data)
-        if not sections or section in sections
-        for name in (
-            *_variables_of(section, endpoint),
-            *(f"{run}: {key}" for key in withheld if key.startswith(f"{section}.")),
-        )
-    )
-    return [NeededKey(*pair) for pair in dict.fromkeys(pairs)]
+    found: dict[tuple[str, str], NeededKey] = {}
+    for section, endpoint in endpoints_in(data):
+        if not sections or section in sections:
+            url = endpoint.get("url") or OPENAI_URL
+            owner = section.removeprefix("targets.") if "targets." in section else endpoint.get("model") or ""
+            lacking = (f"{run}: {key}" for key in withheld if key.startswith(f"{section}."))
+            for name in (*_variables_of(section, endpoint), *lacking):
+                found.setdefault((name, url), NeededKey(name, url, owner))
+    return list(found.values())
 
 
 def new_variable(prefix: str) -> str:
@@ -138,5 +159,13 @@ def _variables_of(section: str, endpoint: dict[str, Any]) -> list[str]:
     return [name for name in dict.fromkeys(names) if f"${{{name}}}" not in practice]
 
 
-def _plain(url: str) -> str:
+def plain_url(url: str) -> str:
     return url.strip().rstrip("/")
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:10]
+
+
+def _spare_name(name: str, url: str) -> str:
+    return f"KEPT_KEY_{digest(name, plain_url(url)).upper()}"

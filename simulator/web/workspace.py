@@ -15,12 +15,16 @@ from simulator.scenario.confinement import inside
 from simulator.store.folder import RunFolder
 from simulator.web.keys import KeyStore
 from simulator.web.processes import Jobs
+from simulator.web.saved import Saved, SavedStore
 
 
 class Workspace:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.keys = KeyStore(self.folder)
+        self.saved = SavedStore(self.folder, self.keys)
+        # The set-ups and runs whose bots have been saved, with the time of each file.
+        self.adopted: set[tuple[Path, int]] = set()
         self.jobs = Jobs(self.folder)
 
     def path(self, relative: str) -> Path:
@@ -52,6 +56,11 @@ class Workspace:
             if is_new:
                 file.unlink(missing_ok=True)
             raise
+
+    def saved_one(self, saved_id: str) -> Saved:
+        if one := self.saved.get(saved_id):
+            return one
+        raise web.HTTPNotFound
 
     def new_run_name(self, title: str) -> str:
         """A job makes its folder only after the preflight, so the names of jobs are taken too."""

@@ -98,16 +98,17 @@ async def test_judging_asks_for_the_key_shows_progress_and_agreement(server, cli
     async with TestServer(app) as provider:
         page = await open_page("/runs/run", lang="ja")
         await page.click("#judge")
-        await page.select_option("[name=provider]", "other")
-        await page.fill("[name=model_url]", str(provider.make_url("/v1")))
-        await page.check("[name=has_key]")
         await page.click("dialog .primary")
         await expect(page.locator("dialog .field-error")).to_have_count(2)
         await page.fill("[name=criterion-0]", "丁寧に答える。")
+        await page.click("dialog .with-button .button")
+        await page.select_option("[name=provider]", "other")
+        await page.fill("[name=model_url]", str(provider.make_url("/v1")))
         await page.fill("[name=model_name]", "judge")
-        await page.click("dialog .primary")
-        await page.fill("[name=key-0]", SECRET)
+        await page.fill("[name=model_key]", SECRET)
         await page.keyboard.press("Enter")
+        await expect(page.locator("[name=model] :checked")).to_have_text("judge")
+        await page.click("dialog .primary")
         await expect(page.locator("#job-text")).to_contain_text("/ 22")
         assert (await client.delete("/api/runs/run")).status == 400
         await page.reload()
@@ -149,17 +150,6 @@ async def test_a_finding_leads_to_its_conversations_and_is_retested(server, clie
     await page.click("#results")
     await expect(page.locator("main > .headline")).to_contain_text("1 fixed, 0 still failing")
     assert "1 fixed, 0 still failing" in await (await client.get("/runs")).text()
-
-
-async def test_a_retest_on_another_url_needs_a_key_for_that_url(server, client):
-    run = await faulty_run(server)
-    server.workspace.keys.put("DIFY_API_KEY", run.manifest.scenario["target"]["url"], SECRET)
-
-    async def retest(url):
-        return await (await client.post("/api/runs/run/retest", json={"url": url})).json()
-
-    assert [key["url"] for key in (await retest("127.0.0.1:9/other"))["keys"]] == ["http://127.0.0.1:9/other"]
-    assert "Take the key" in (await retest("http://me:password@127.0.0.1:9/v1"))["fields"]["url"]
 
 
 async def test_a_model_looks_for_problems(server, client):

@@ -12,7 +12,6 @@ from simulator.views.html.wording import clip
 from simulator.web.processes import Job
 from simulator.web.read.library import OpenedRun
 from simulator.web.read.listing import entries_of, entry_of, result_of, run_url
-from simulator.web.setup.providers import PROVIDERS, STAND_IN
 from simulator.web.tasks import judging
 from simulator.web.workspace import Workspace
 
@@ -53,7 +52,6 @@ def page_context(workspace: Workspace, name: str, opened: OpenedRun) -> dict[str
             "criteria": list((judge.get("criteria") or {}).items()),
             "model": (own_model(opened) or {}).get("model"),
             "conversations": len(judgeable(opened.run)),
-            "providers": {key: known for key, known in PROVIDERS.items() if key != STAND_IN},
         },
         "job": _judging(workspace, job) if job and is_judging else None,
     }

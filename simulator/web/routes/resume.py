@@ -12,6 +12,7 @@ from simulator.web.keys import keys_named_in
 from simulator.web.pages import json_response, read_json
 from simulator.web.processes import Job
 from simulator.web.setup.form import Form, Reader
+from simulator.web.setup.key_checks import working_keys
 from simulator.web.tasks.runs import resume
 from simulator.web.workspace import workspace_of
 
@@ -48,11 +49,12 @@ async def resume_run(request: web.Request) -> web.Response:
         llm = (scenario.get("judge") or {}).get("llm") or manifest.judge_llm or scenario.get("llm")
         if llm and (scenario.get("judge") or checks_asked(Scenario.model_validate(scenario))):
             need_consent(request, logs, llm, manifest.logs_allowed_for)
+    keys = await working_keys(workspace, scenario, name)
     # Two tabs that press the button watch the same job.
     job: Job = workspace.jobs.active().get(name) or workspace.jobs.start(
         resume,
         {"budget": budget, "retry": body.retry},
-        workspace.keys.for_scenario(scenario, run=name),
+        keys,
         title=scenario.get("name") or name,
         run=name,
         practice=is_practice(scenario),

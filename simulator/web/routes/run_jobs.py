@@ -12,19 +12,20 @@ from simulator.jobs.retest import baseline_and_scenario
 from simulator.jobs.scripts import keep_targets
 from simulator.practice.variables import BOT, FIXED_BOT, app_of, is_practice
 from simulator.scenario.checks import thresholds_of
-from simulator.scenario.model import Scenario
+from simulator.scenario.model import Scenario, TargetSettings
 from simulator.scenario.overrides import apply_overrides
-from simulator.scenario.secrets import endpoints_in, withheld_keys, without_secrets
+from simulator.scenario.secrets import endpoints_in
 from simulator.store.real_logs import real_logs_of
 from simulator.web.consent import need_consent
-from simulator.web.pages import json_response, read_json
+from simulator.web.pages import FieldErrors, json_response, read_json
 from simulator.web.processes import Job
 from simulator.web.read.library import OpenedRun, with_run
 from simulator.web.read.listing import run_url
 from simulator.web.read.run_page import own_model
 from simulator.web.setup.form import Form, Reader
+from simulator.web.setup.key_checks import working_keys
 from simulator.web.setup.practice import practice_dsl
-from simulator.web.setup.providers import PROVIDERS, STAND_IN, price_of
+from simulator.web.setup.providers import price_of
 from simulator.web.tasks import judging
 from simulator.web.tasks.retests import retest
 from simulator.web.workspace import Workspace, file_stem, workspace_of
@@ -34,13 +35,13 @@ _NAME_CHARS = 24
 
 
 class _Judge(msgspec.Struct):
-    values: dict[str, str] = {}  # `provider` is empty for the run's own model
+    values: dict[str, str] = {}  # `model` is a saved one's id, or empty for the run's own
     criteria: list[tuple[str, str]] = []  # each name, which may be empty, with its statement
 
 
 class _Retest(msgspec.Struct):
     findings: list[str] = []
-    url: str = ""  # empty for the bot that the run used
+    bot: str = ""  # a saved one's id, or empty for the bot that the run used
     dsl: str = ""  # an upload; empty for the file that the run used
     fixed_practice_bot: bool = False
 
@@ -53,7 +54,9 @@ async def judge(request: web.Request) -> web.Response:
     changes: dict[str, Any] = {}
     if is_judge:
         changes["judge.criteria"] = _criteria(body.criteria, opened.run.scenario, reader)
-    llm = (None if reader.form["provider"] else own_model(opened)) or _chosen_model(reader)
+    llm = _saved_model(workspace, reader.form["model"]) if reader.form["model"] else own_model(opened)
+    if not llm:
+        raise FieldErrors(reader.errors | {"model": tr("Choose a model, or add one.")})
     model = {"llm": llm}
     if llm is scenario.get("llm"):
         # The page names the model, so no other model's answers may stand in for it.
@@ -67,12 +70,13 @@ async def judge(request: web.Request) -> web.Response:
     if changes.get("budget.usd", (scenario.get("budget") or {}).get("usd")) and not llm.get("price"):
         reader.errors["usd"] = tr("A cap in dollars needs the model's prices. Or cap the tokens.")
     reader.finish()
-    _refuse_if_busy(workspace, name, opened)
     need_consent(request, real_logs_of(opened.run.manifest), llm, opened.run.manifest.logs_allowed_for)
+    keys = await working_keys(workspace, model, name)
+    _refuse_if_busy(workspace, name, opened)
     job = workspace.jobs.start(
         judging.judge if is_judge else judging.review,
         {"changes": changes, "model": model},
-        workspace.keys.for_scenario(model, run=name),
+        keys,
         title=scenario.get("name") or name,
         run=name,
         then=run_url(name),
@@ -89,9 +93,6 @@ async def start_retest(request: web.Request) -> web.Response:
         workspace_of(request),
         request.match_info["run"],
     )
-    reader = Reader(Form({"url": body.url}))
-    url = FIXED_BOT if body.fixed_practice_bot else body.url.strip() and _url(reader, "url")
-    reader.finish()
 
     def scenario(opened: OpenedRun) -> dict[str, Any]:
         _refuse_if_busy(workspace, name, opened)
@@ -101,19 +102,25 @@ async def start_retest(request: web.Request) -> web.Response:
 
     data = await with_run(request, scenario)
     bots: dict[str, Any] = {key: data[key] for key in ("target", "targets", "language") if key in data}
-    changed = [key for key, bot in endpoints_in(bots) if url != FIXED_BOT or bot.get("url") == BOT]
-    changes = {f"{key}.url": url for key in changed if url}
+    changed = {
+        key: bot for key, bot in endpoints_in(bots) if not body.fixed_practice_bot or bot.get("url") == BOT
+    }
+    changes: dict[str, Any] = {}
+    for key, bot in changed.items():
+        other = _instead_of(bot, workspace.saved_one(body.bot).endpoint) if body.bot else {}
+        other |= {"url": FIXED_BOT} if body.fixed_practice_bot else {}
+        changes |= {f"{key}.{setting}": value for setting, value in other.items()}
     dsl = body.dsl
     if body.fixed_practice_bot:
         lang = language_named(data.get("language")) or "en"
         dsl = practice_dsl(workspace.folder, lang, app_of(data), is_fixed=True)
     changes |= {f"{key}.dsl": str(workspace.path(dsl)) for key in changed if dsl}
     apply_overrides(bots, changes)
+    keys = await working_keys(workspace, bots, name)
     job = workspace.jobs.start(
         retest,
         {"source": name, "findings": body.findings, "changes": changes, "bots": bots},
-        # A key is tied to its URL, so the page asks again for another one.
-        workspace.keys.for_scenario(bots, run=name),
+        keys,
         title=data["name"],
         run=workspace.new_run_name(data["name"]),
         practice=is_practice(bots),
@@ -153,26 +160,15 @@ def _name_of(statement: str) -> str:
     return file_stem(statement)[:_NAME_CHARS].strip("-").replace("-", "_") or "criterion"
 
 
-def _chosen_model(reader: Reader) -> dict[str, Any]:
-    form = reader.form
-    name = form["provider"] if form["provider"] in PROVIDERS.keys() - {STAND_IN} else "other"
-    provider = PROVIDERS[name]
-    llm = provider.settings | {
-        "url": _url(reader, "model_url") if provider.shows_url else provider.url,
-        "model": reader.text("model_name", tr("Enter the model's name.")),
-    }
-    key = f"${{{provider.variable}}}" if provider.needs_key or form["has_key"] else ""
-    llm |= {"headers": {"api-key": key}} if name == "azure" else {"api_key": key}
-    if price := price_of(llm["url"], llm["model"]):
-        llm["price"] = price
-    return llm
+def _saved_model(workspace: Workspace, saved_id: str) -> dict[str, Any]:
+    one = workspace.saved_one(saved_id)
+    price = price_of(one.url, one.endpoint.get("model") or "")
+    return ({"price": price} if price else {}) | one.endpoint
 
 
-def _url(reader: Reader, field: str) -> str:
-    """It is written to the job's file, so it must hold no key."""
-    url = reader.url(field)
-    if url and withheld_keys(without_secrets(Scenario.model_validate({"target": {"url": url}}))):
-        reader.errors[field] = tr(
-            "Take the key or the password out of this URL. You will be asked for the key."
-        )
-    return url
+def _instead_of(own: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    """The settings that send a target's conversations to another bot. A published version is of one app."""
+    if len({TargetSettings.model_validate(bot).kind.platform for bot in (own, other)}) > 1:
+        raise FieldErrors({"bot": tr("This is another kind of bot than the run talked to.")})
+    empty: dict[str, Any] = {"url": None, "api_key": None, "headers": {}, "model": None, "workflow_id": None}
+    return {key: other.get(key, none) for key, none in empty.items() if key in own or key in other}

@@ -1,23 +1,22 @@
 """The page of a new test, and the checks behind its fields."""
 
-import re
 from typing import Any
 
 import msgspec
 from aiohttp import web
 
-from simulator.core.language import current_language, tr
+from simulator.core.language import current_language
 from simulator.core.masking.redaction import Redactor
 from simulator.core.timing.eventloop import in_thread
 from simulator.jobs.init_draft import draft_for
 from simulator.practice.support.bugs import CLOSING_PHRASES
 from simulator.scenario.confinement import confined
-from simulator.scenario.secrets import REFERENCE
 from simulator.scenario.template import placeholders
-from simulator.scenario.values import as_text, plain
+from simulator.scenario.values import as_text
 from simulator.targets.dify.app import App, FormField
-from simulator.web.pages import FieldErrors, json_response, page, read_json
-from simulator.web.setup.building import BOT_VARIABLES, Builder
+from simulator.web.pages import json_response, page, read_json
+from simulator.web.saved import saved_from
+from simulator.web.setup.building import Builder
 from simulator.web.setup.form import Form, api_url
 from simulator.web.setup.persona_rows import examples
 from simulator.web.setup.practice import practice_app
@@ -27,12 +26,6 @@ from simulator.web.setup.purposes import PURPOSES
 from simulator.web.workspace import workspace_of
 
 routes = web.RouteTableDef()
-
-
-class _Keys(msgspec.Struct):
-    values: dict[str, str]
-    typed: dict[str, str]  # by `bot`, `bot2` or `model`
-    base: str = ""
 
 
 @routes.get("/")
@@ -51,31 +44,6 @@ async def new_test(request: web.Request) -> web.Response:
     return page(request, "setup.html", data=data, providers=PROVIDERS, purposes=PURPOSES, running=running)
 
 
-@routes.post("/api/setup/keys")
-async def take_keys(request: web.Request) -> web.Response:
-    """Swaps each typed key for a variable, and says which of the form's variables have a value."""
-    body, store, answer = await read_json(request, _Keys), workspace_of(request).keys, {}
-    form = Form(body.values)
-    provider = PROVIDERS.get(form["provider"], PROVIDERS["other"])
-    for owner in ("bot", "bot2", "model"):
-        field, typed_url = f"{owner}_key", form[f"{owner}_url"]
-        # The URL of an opened scenario stays as it is written.
-        url = typed_url if f'"url": "{typed_url}"' in body.base else api_url(typed_url)
-        name = found[1] if (found := REFERENCE.fullmatch(form[field])) else None
-        if url and (key := plain(body.typed.get(owner, "")).removeprefix("Bearer ")):
-            if not re.fullmatch(r"[!-~]+", key):
-                raise FieldErrors({field: tr("A key has only letters, digits and signs. Copy it again.")})
-            # An opened file keeps its variable, which the command line may know.
-            if name and form[field] in body.base and not store.is_known(name):
-                store.put(name, url, key)
-            elif not name or store.get(name, url) != key:
-                usual = provider.variable if owner == "model" else BOT_VARIABLES.get(form["bot_kind"])
-                name = store.add(usual or "API_KEY", url, key)
-        if name:
-            answer[owner] = {"variable": f"${{{name}}}", "known": store.get(name, url) is not None}
-    return json_response(answer)
-
-
 @routes.post("/api/setup/{bot:bot2?}")
 async def connect(request: web.Request) -> web.Response:
     workspace, bot = workspace_of(request), request.match_info["bot"]
@@ -88,7 +56,9 @@ async def connect(request: web.Request) -> web.Response:
     builder.finish()
     variables = workspace.keys.for_scenario({"target": target}).variables
     with confined(workspace.folder, variables):
-        return json_response(_described(await ask_bot(target, bot), Redactor(variables.values())))
+        described = _described(await ask_bot(target, bot), Redactor(variables.values()))
+    new = msgspec.structs.replace(saved_from("bot", target), app=described["name"] or "")
+    return json_response(described | {"saved": workspace.saved.add(new).id})
 
 
 @routes.post("/api/setup/model")
@@ -97,10 +67,11 @@ async def test_model(request: web.Request) -> web.Response:
     builder = Builder(await read_json(request, Form), workspace)
     llm = builder.model()
     builder.finish()
-    if builder.form["provider"] != STAND_IN:
-        with confined(workspace.folder, workspace.keys.for_scenario({"llm": llm}).variables):
-            await ask_model(llm)
-    return json_response({})
+    if builder.form["provider"] == STAND_IN:
+        return json_response({})
+    with confined(workspace.folder, workspace.keys.for_scenario({"llm": llm}).variables):
+        await ask_model(llm)
+    return json_response({"saved": workspace.saved.add(saved_from("model", llm)).id})
 
 
 @routes.post("/api/setup/models")

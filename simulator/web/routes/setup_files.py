@@ -87,9 +87,10 @@ async def save(request: web.Request) -> web.Response:
     path = workspace.path(f"{file_stem(body.name)}.yaml")
     if path.exists() and not body.replace:
         return json_response({"file": path.name, "exists": True})
-    files.save(path, scenario, search)
     if body.keep_keys:
         workspace.keys.keep_all(scenario)
+    files.save(path, scenario, search)
+    workspace.saved.adopt(scenario)
     return json_response({"file": path.name})
 
 

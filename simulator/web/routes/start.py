@@ -121,6 +121,7 @@ def _longest_search(scenario: Data, search: Search) -> Data:
 
 
 def _run(workspace: Workspace, scenario: Data, keys: JobKeys, search: Search | None) -> Job:
+    workspace.saved.adopt(scenario)
     return workspace.jobs.start(
         runs.capacity if search else runs.run,
         {"scenario": scenario, **(search._asdict() if search else {})},

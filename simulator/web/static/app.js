@@ -41,7 +41,7 @@ const App = (() => {
       throw new Failure(answer.error, { cancelled: true });
     }
     if (!answer.keys) throw new Failure(answer.error, { fields: answer.fields, status: response.status });
-    if (await askForKeys(answer.keys)) return api(path, body, method);
+    if (await Saved.askForKeys(answer.keys)) return api(path, body, method);
     throw new Failure(answer.error, { cancelled: true });
   }
 
@@ -134,29 +134,6 @@ const App = (() => {
 
   const checkbox = (name, label) => el("label", { class: "check" }, el("input", { type: "checkbox", name }), label);
 
-  function askForKeys(keys, again = false) {
-    const rows = keys.flatMap((key, place) => [
-      field(tr("API key for {url}", key), el("input", { type: "password", name: `key-${place}`, autocomplete: "one-time-code" }), key.name),
-      key.on_computer && checkbox(`own-${place}`, tr("Send this computer's {name} to that URL", key)),
-    ]);
-    return dialog({
-      title: tr("Enter the key"),
-      body: [
-        el("p", { class: "note" }, again ? tr("Leave a field empty to keep its key.") : tr("Keys are forgotten when the web app stops, unless you keep them.")),
-        ...rows,
-        checkbox("keep", tr("Keep keys on this computer, in a .env file that only I can read")),
-      ],
-      action: tr("Continue"),
-      submit: ({ elements }) =>
-        api("/api/keys", {
-          keep: elements.keep.checked,
-          keys: keys.map(({ name, url }, place) => ({
-            name, url, value: elements[`key-${place}`].value, use_computers: !!elements[`own-${place}`]?.checked,
-          })),
-        }),
-    });
-  }
-
   // Resolves to the job's result. `onState` gets each state, and ends the wait by returning false.
   async function finished(job, onState = () => {}) {
     for (;;) {
@@ -197,5 +174,5 @@ const App = (() => {
   for (const name of ["token", "lang"]) address.searchParams.delete(name);
   history.replaceState(history.state, "", address);
 
-  return { el, withCode, Failure, api, toast, clearErrors, showErrors, busy, dialog, field, checkbox, askForKeys, finished, count, dollars, timespan };
+  return { el, withCode, Failure, api, toast, clearErrors, showErrors, busy, dialog, field, checkbox, finished, count, dollars, timespan };
 })();

@@ -4,14 +4,14 @@
 const draftOf = (name) => JSON.parse(sessionStorage.getItem(`${name} ${RUN.name}`)) ?? {};
 const keepDraft = (name, draft) => sessionStorage.setItem(`${name} ${RUN.name}`, JSON.stringify(draft));
 
-function retest(chosen) {
+async function retest(chosen) {
+  await Saved.load();
   const { el } = App, findings = [...new Map(RUN.findings.map((finding) => [finding.id, finding])).values()];
   if (chosen) findings.sort((one, other) => chosen.includes(other.id) - chosen.includes(one.id));
   const dsl = el("input", { type: "file", name: "dsl", accept: ".yml,.yaml,.ifpkg,.json" });
   const where = RUN.practice
     ? App.checkbox("fixed", tr("Use the practice bot with its bugs fixed"))
-    : App.field(tr("Another URL (optional)"), el("input", { name: "url", value: draftOf("retest").url, inputmode: "url", autocomplete: "off", placeholder: "https://" }),
-      tr("Leave it empty for the same bot. Publish your fix in Dify first."));
+    : Saved.picker("bot", tr("The same bot"), tr("For the same bot, publish your fix in Dify first."));
   return App.dialog({
     title: tr("Retest the findings"),
     body: [
@@ -22,36 +22,15 @@ function retest(chosen) {
       RUN.has_dsl && !RUN.practice && App.field(tr("The app's new DSL file (optional)"), dsl, tr("If you changed the flow, export it from Dify again.")),
     ],
     action: tr("Start the retest"),
-    onOpen: (form) => form.addEventListener("input", () => keepDraft("retest", { url: form.elements.url?.value })),
     async submit(form) {
       const values = new FormData(form), ids = values.getAll("finding");
       if (!ids.length) throw new App.Failure("", { fields: { findings: tr("Choose at least one finding.") } });
-      const body = { findings: ids, url: values.get("url") ?? "", fixed_practice_bot: values.has("fixed") };
+      const body = { findings: ids, bot: values.get("bot") ?? "", fixed_practice_bot: values.has("fixed") };
       const [file] = dsl.files;
       if (file) body.dsl = (await App.api(`/api/setup/upload?${new URLSearchParams({ name: file.name, kind: "dsl" })}`, file)).dsl;
       location.assign((await App.api(runApi(RUN.name, "/retest"), body)).url);
     },
   });
-}
-
-function modelFields(draft) {
-  const { el } = App, { model, providers } = RUN.judge;
-  const provider = el("select", { name: "provider" },
-    model && el("option", { value: "" }, tr("This run's model ({name})", { name: model })),
-    Object.entries(providers).map(([value, { label }]) => el("option", { value }, label || tr("Another URL"))));
-  const [url, name] = ["model_url", "model_name"].map((field) => el("input", { name: field, autocomplete: "off" }));
-  const fields = [App.field(tr("Model"), provider), App.field("URL", url), App.field(tr("The model's name"), name), App.checkbox("has_key", tr("It needs a key"))];
-  function adapt() {
-    const chosen = providers[provider.value];
-    [fields[1].hidden, fields[2].hidden, fields[3].hidden] = [!chosen?.shows_url, !chosen, !chosen || chosen.needs_key];
-    Object.assign(url, { value: chosen?.url ?? "", placeholder: chosen?.example_url ?? "" });
-    name.value = chosen?.model ?? "";
-  }
-  provider.addEventListener("change", adapt);
-  if (draft.provider) provider.value = draft.provider;
-  adapt();
-  if (draft.provider) [url.value, name.value, fields[3].firstChild.checked] = [draft.model_url, draft.model_name, Boolean(draft.has_key)];
-  return fields;
 }
 
 function capFields(draft) {
@@ -61,13 +40,15 @@ function capFields(draft) {
     tr("For the whole run, which has spent {amount} so far.", { amount: unit === "usd" ? App.dollars(spent.usd) : spent.tokens })));
 }
 
-function judge() {
+async function judge() {
+  await Saved.load();
   const { el } = App, { values: draft = {}, criteria: drafted } = draftOf("judge");
   const rows = el("fieldset", {}), calls = el("p", { class: "note", role: "status" });
   const addRow = ([name, text]) => rows.appendChild(App.field(tr("Criterion {n}", { n: rows.children.length + 1 }),
     el("textarea", { name: `criterion-${rows.children.length}`, rows: 2, "data-name": name, placeholder: tr("For example: The bot answers politely and to the point.") }, text)));
   (drafted ?? (RUN.judge.criteria.length ? RUN.judge.criteria : [["", ""]])).forEach(addRow);
   const add = el("button", { class: "button small add", type: "button", onclick: () => addRow(["", ""]).querySelector("textarea").focus() }, tr("Add a criterion"));
+  const own = RUN.judge.model && tr("This run's model ({name})", { name: RUN.judge.model }), model = Saved.picker("model", own, null, draft.model);
   const read = (form) => ({
     values: Object.fromEntries(new FormData(form)),
     criteria: [...rows.querySelectorAll("textarea")].map(({ dataset, value }) => [dataset.name, value]),
@@ -85,7 +66,7 @@ function judge() {
       el("fieldset", { "aria-label": tr("What the model does") },
         choice("radio", "task", "judge", draft.task !== "review", tr("Judge by my criteria"), tr("Each conversation passes or fails each criterion.")),
         choice("radio", "task", "review", draft.task === "review", tr("Look for problems"), tr("The model notes what went wrong, and adds it to the findings."))),
-      rows, add, ...modelFields(draft), ...capFields(draft), calls,
+      rows, add, model, ...capFields(draft), calls,
     ],
     action: tr("Start"),
     onOpen(form) {

@@ -21,6 +21,7 @@ async function connect(bot) {
     if (!isLatest()) return;
     state.apps[bot] = app;
     adopt(bot, app);
+    if (app.saved) await syncKeys();
   } catch (error) {
     if (!isLatest()) return;
     if (error.fields) App.showErrors(setup, error.fields, false);

@@ -6,7 +6,6 @@ const $ = (id) => document.getElementById(id);
 const setup = $("setup");
 const DATA = JSON.parse($("setup-data").textContent);
 const STORED = `doppelsim-setup ${DATA.folder}`;
-const KEY_OWNERS = ["bot", "bot2", "model"];
 // Each script adds the function that draws its part from `state`.
 const renderers = [];
 let state;
@@ -61,7 +60,7 @@ function render() {
 // Replaces the whole form.
 function load(next) {
   state = next;
-  for (const owner of KEY_OWNERS) $(`${owner}_key`).value = "";
+  KEY_OWNERS.forEach(clearKey);
   App.clearErrors(setup);
   showNotes();
   renderPersonas();
@@ -69,27 +68,6 @@ function load(next) {
   render();
   return connectKnown();
 }
-
-const knownKeys = {};
-
-// Hands typed keys to the server, which answers with their variables.
-async function sendKeys() {
-  const typed = Object.fromEntries(KEY_OWNERS.map((owner) => [owner, $(`${owner}_key`).value]));
-  const asked = state;
-  const before = { ...state.values };
-  const answer = await api("/api/setup/keys", { values: before, typed, base: state.base });
-  for (const owner of KEY_OWNERS) {
-    const isCurrent = asked === state && ["url", "key"].every((part) => before[`${owner}_${part}`] === state.values[`${owner}_${part}`]);
-    if (!isCurrent) continue;
-    if (answer[owner]) state.values[`${owner}_key`] = answer[owner].variable;
-    knownKeys[owner] = answer[owner]?.known;
-  }
-  render();
-}
-
-// One at a time, so that an older answer never replaces a newer one.
-let keysSent = Promise.resolve();
-const syncKeys = () => (keysSent = keysSent.then(sendKeys, sendKeys));
 
 async function post(path, body = formData) {
   await syncKeys();
@@ -104,14 +82,6 @@ async function post(path, body = formData) {
     throw error;
   }
 }
-
-renderers.push(() => {
-  for (const owner of KEY_OWNERS) {
-    const usual = owner === "model" ? (DATA.providers[state.values.provider].needs_key ? "" : tr("If it needs one")) : "app-…";
-    const again = state.values[`${owner}_key`] && knownKeys[owner] === false;
-    $(`${owner}_key`).placeholder = again ? tr("Paste it again") : knownKeys[owner] ? tr("Entered (hidden)") : usual;
-  }
-});
 
 setup.addEventListener("input", ({ target }) => {
   if (isValue(target)) state.values[target.name] = target.value;

@@ -24,15 +24,14 @@ renderers.push(() => {
 
 $("provider").addEventListener("change", () => {
   // One provider's key must not reach another.
-  $("model_key").value = "";
-  knownKeys.model = undefined;
+  clearKey("model");
   Object.assign(state.values, providerValues($("provider").value));
   App.clearErrors($("provider").closest("section"));
   render();
 });
 
 $("provider").closest("section").addEventListener("input", () => (modelAnswered = false));
-$("model_key").addEventListener("change", () => syncKeys().catch(({ fields }) => fields && App.showErrors(setup, fields, false)));
+$("provider").closest("section").addEventListener("change", () => syncKeys().catch(({ fields }) => fields && App.showErrors(setup, fields, false)));
 
 // A price belongs to one model. The user may then correct it.
 $("model_name").addEventListener("change", async () => {
@@ -67,5 +66,5 @@ $("test-model").addEventListener("click", () => busy($("test-model"), async () =
   modelAnswered = false;
   await post("/api/setup/model");
   modelAnswered = true;
-  render();
+  await syncKeys();
 }));

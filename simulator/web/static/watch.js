@@ -127,7 +127,7 @@ $("resume").addEventListener("click", () => App.busy($("resume"), async () => {
 }));
 
 $("keys").addEventListener("click", () => App.busy($("keys"), async () => {
-  if (await App.askForKeys(await App.api(`/api/runs/${encodeURIComponent(WATCH.run)}/keys`), true)) $("resume").click();
+  if (await Saved.askForKeys(await App.api(`/api/runs/${encodeURIComponent(WATCH.run)}/keys`), true)) $("resume").click();
 }));
 
 $("stop").addEventListener("click", () => App.busy($("stop"), () => App.api(`/api/jobs/${WATCH.job}/stop`, {})));

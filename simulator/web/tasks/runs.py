@@ -19,7 +19,8 @@ async def run(context: "JobContext", scenario: dict[str, Any]) -> None:
     from simulator.jobs.run import run_scenario
 
     context.start_practice(scenario)
-    await run_scenario(scenario, context.folder / str(context.job.run), options=_with_consent(context))
+    out = context.folder / str(context.job.run)
+    await run_scenario(scenario, out, context.overrides, _with_consent(context))
 
 
 async def resume(context: "JobContext", budget: dict[str, float | None], retry: list[str]) -> None:
