@@ -90,7 +90,7 @@ def test_no_cell_becomes_a_formula_or_a_link(tmp_path):
     ] + harmless
     assert rows[0]["persona"] == "'=A1" and warning.endswith(": 19.")
     export_run(run, tmp_path / "a.xlsx")
-    cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["E"][1:]
+    cells = openpyxl.load_workbook(tmp_path / "a.xlsx")["turns"]["E"][1:]
     assert [cell.value for cell in cells] == FORMULAS + harmless
     assert {(cell.data_type, cell.hyperlink) for cell in cells} == {("s", None)}
 
@@ -99,7 +99,7 @@ def test_the_limits_of_a_sheet_are_never_silent(tmp_path, monkeypatch):
     run = stored_run(tmp_path / "run", [talk(0, "😀" * 20_000, "あ" * 32_767, "c")])
     (warning,) = export_run(run, tmp_path / "a.xlsx").warnings
     assert "32,767 characters: 1." in warning
-    cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["E"][1:]
+    cells = openpyxl.load_workbook(tmp_path / "a.xlsx")["turns"]["E"][1:]
     assert [cell.value for cell in cells] == ["😀" * 16_383, "あ" * 32_767, "c"]
     monkeypatch.setattr(workbook, "SHEET_ROWS", 3)
     with pytest.raises(InputError, match="holds 2 turns, and this export has 3"):

@@ -10,8 +10,10 @@ import polars as pl
 import pytest
 
 from simulator.core.language import in_language
+from simulator.core.records import Tag
 from simulator.jobs.export import export_run
 from simulator.personas.replay import read_replay
+from simulator.scenario.files.questions import read_questions
 from simulator.store.schema import SCHEMAS
 from tests.support.runs import conversation, stored_run, turn
 
@@ -77,8 +79,8 @@ def test_an_export_with_attributes_replays_the_same_people(run, tmp_path):
 def test_each_answer_is_next_to_its_question(run, tmp_path, in_tokyo):
     export_run(run, tmp_path / "a.xlsx", everything=True)
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
-    assert book.sheetnames == ["turns", "Respondents", "Findings", "Questions"]
-    assert book.active.title == "turns"
+    assert book.sheetnames == ["turns", "Messages", "Respondents", "Findings", "Questions"]
+    assert book.active.title == "Respondents"
     started = {"Started (JST)": datetime(2026, 1, 1, 9)}
     assert rows_of(book["Respondents"]) == [
         {"Conversation": 0, "Persona": "someone", "age": 34, "=x": "007", **started}
@@ -102,7 +104,7 @@ def test_a_japanese_workbook_keeps_the_first_sheet(run, tmp_path):
     with in_language("ja"):
         export_run(run, tmp_path / "a.xlsx")
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
-    assert book.sheetnames == ["turns", "回答者", "問題点", "質問"]
+    assert book.sheetnames == ["turns", "やり取り", "回答者", "問題点", "質問"]
     assert [cell.value for cell in book["turns"][1]] == [
         *(
             "conversation",
@@ -116,6 +118,48 @@ def test_a_japanese_workbook_keeps_the_first_sheet(run, tmp_path):
         )
     ]
     assert rows_of(book["回答者"])[0]["回答 2"] == "34"
+
+
+def test_a_help_desks_workbook_opens_on_the_users_questions(tmp_path, in_tokyo):
+    facts = {"class_name": "休暇", "search": '{"found":2}'}
+    tags = [Tag(name=name, value=value) for name, value in facts.items()]
+    tags += [Tag(name="passage", value=json.dumps({"document": name})) for name in ("規則.pdf", "FAQ.md")]
+    more = "です。ほかにご質問はありますか？"
+    said = [
+        turn(
+            1, user_message="有給の日数", bot_message="10日" + more, ttft_ms=250, latency_ms=1500, tags=tags
+        ),
+        turn(
+            2,
+            user_message="締め日",
+            bot_message="月末" + more,
+            tags=[Tag(name="search", value='{"found":0}')],
+        ),
+        turn(3, user_message="ありがとう", bot_message="どういたしまして"),
+    ]
+    rows = [
+        conversation(0, said, attributes='{"年齢":"３４","zip":"1000001"}'),
+        conversation(1, [turn()], attributes='{"年齢":"不明","zip":"0600001"}'),
+    ]
+    with in_language("ja"):
+        export_run(stored_run(tmp_path / "run", rows), tmp_path / "a.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "a.xlsx")
+    first, second, *_ = rows_of(book.active)
+    assert list(first.values())[2:-3] == [
+        1,
+        "有給の日数",
+        "10日" + more,
+        "休暇",
+        "規則.pdf\nFAQ.md",
+        0.25,
+        1.5,
+    ]
+    assert (first["質問"], first["年齢"], first["zip"]) == ("有給の日数", 34, "1000001")
+    assert second["引用元"].startswith("(")
+    one, other = rows_of(book["回答者"])
+    assert (one["質問 2"], one["回答 2"], one["年齢"], other["年齢"]) == ("締め日", "月末" + more, 34, "不明")
+    # The bot's replies must not come back as the expected answers.
+    assert {question.answer for question in read_questions(tmp_path / "a.xlsx")} == {None}
 
 
 def test_the_findings_of_a_target_whose_conversations_were_left_out_are_kept(tmp_path):

@@ -5,9 +5,12 @@ from functools import cached_property
 
 import polars as pl
 
-from simulator.store.dialogues import failed_turns
+from simulator.analysis.terms import asks
+from simulator.store.dialogues import answered_turns, failed_turns
 from simulator.store.run import Run
 from simulator.store.schema import KEY
+
+_SAMPLED_TURNS, _QUESTION_END = 5_000, 12
 
 
 @dataclass(frozen=True)
@@ -27,3 +30,21 @@ class Layout:
     def failures(self) -> pl.DataFrame:
         """The `turn` of each failed message."""
         return self.chosen_rows(failed_turns(self.run)).select("turn").collect()
+
+    @cached_property
+    def with_questions(self) -> bool:
+        return not self.run.scan("answers").head(1).collect().is_empty()
+
+    @cached_property
+    def is_survey(self) -> bool:
+        """Whether the bot does the asking. A help desk's "Anything else?" counts once a conversation."""
+        turns = answered_turns(self.run).head(_SAMPLED_TURNS).collect()
+        reply = pl.col("bot_message")
+        answered = turns.filter(pl.col("turn") < pl.col("turn").max().over(KEY))
+        questions = answered.filter(asks(reply)).select(*KEY, reply.str.tail(_QUESTION_END)).unique()
+        asked_back = turns.filter(asks(pl.col("user_message")))
+        return (
+            not self.with_questions
+            and 2 * len(questions) > len(answered)
+            and 3 * len(asked_back) < len(turns)
+        )

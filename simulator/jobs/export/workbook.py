@@ -1,4 +1,4 @@
-"""The `xlsx` format: sheets of turns, respondents, findings and questions."""
+"""The `xlsx` format: sheets of turns, exchanges, respondents, findings and questions."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
@@ -12,9 +12,10 @@ from simulator.analysis.findings.model import Finding
 from simulator.analysis.model import Summary
 from simulator.core.language import english, tr, translate
 from simulator.errors import InputError
+from simulator.jobs.export.exchanges import Exchanges
 from simulator.jobs.export.layout import Layout
 from simulator.jobs.export.masking import for_export
-from simulator.jobs.export.respondents import Respondents
+from simulator.jobs.export.respondents import People, Respondents
 from simulator.jobs.export.turn_table import CELL_CHARS, turn_columns, turn_rows
 from simulator.store.dialogues import Dialogue
 from simulator.views.answers import sheet_columns, sheet_row
@@ -30,17 +31,24 @@ def write_xlsx(dialogues: Iterable[Dialogue], path: Path, layout: Layout) -> lis
     from xlsxwriter.exceptions import FileCreateError
 
     _refuse_too_many_rows(layout)
-    with TemporaryDirectory(dir=path.parent, prefix=".parts-") as scratch:
+    with TemporaryDirectory(dir=path.parent, prefix=".parts-", ignore_cleanup_errors=True) as scratch:
         book = Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
-        respondents = Respondents(layout)
+        people = People(layout)
+        exchanges, respondents = Exchanges(layout, people), Respondents(layout, people)
+        # It stays first, where a program looks for it.
         turns = _Sheet(book, "turns", turn_columns(layout).items())
-        people = _Sheet(book, tr("Respondents"), respondents.columns())
+        by_message = _Sheet(book, tr("Messages"), exchanges.columns())
+        by_person = _Sheet(book, tr("Respondents"), respondents.columns())
         for dialogue in dialogues:
-            people.add(respondents.row(dialogue))
+            by_person.add(respondents.row(dialogue))
             for row in turn_rows(dialogue, layout):
                 turns.add(row)
-        for sheet in (turns, people, _findings_sheet(book, layout), _questions_sheet(book, layout)):
+            for cells in exchanges.rows(dialogue):
+                by_message.add(cells)
+        findings, questions = _findings_sheet(book, layout), _questions_sheet(book, layout)
+        for sheet in (turns, by_message, by_person, findings, questions):
             sheet.add_filters()
+        (questions if layout.with_questions else by_person if layout.is_survey else by_message).show_first()
         try:
             book.close()
         except FileCreateError as error:
@@ -134,6 +142,9 @@ class _Sheet:
 
     def add(self, cells: Iterable[object]) -> None:
         self._write(cells, self._formats)
+
+    def show_first(self) -> None:
+        self._sheet.activate()
 
     def add_filters(self) -> None:
         self._sheet.autofilter(0, 0, self._rows - 1, len(self._formats) - 1)

@@ -1,10 +1,11 @@
 """What the rows of a persona table mean, whichever format they came from."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import chain, islice, zip_longest
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from simulator.core.language import english, english_template
@@ -19,17 +20,15 @@ MAX_COLUMNS = 1_000
 MAX_CELLS = 5_000_000
 MAX_UNPACKED_BYTES = 256 * MIB
 HEADER_SEARCH_ROWS = 30
-_HEADER_ADVICE = english(
-    "Put `name`, `description`, `goal`, `opening`, `weight` or `script_1` (or 名前, 説明, 目的, 重み) "
-    "above the columns. Give a sheet of questions as `questions`."
-)
 
 _FIELDS = {
     **{name: name for name in ("name", "description", "goal", "opening", "weight")},
     **{"名前": "name", "説明": "description", "目的": "goal", "重み": "weight"},
 }
+# Each is the name where no column is headed `name`, and otherwise an attribute.
+_OTHER_NAMES = frozenset(("氏名", "お名前", "姓名", "ペルソナ名", "fullname", "personaname"))
 _SCRIPT = re.compile(r"script[ _-]?([0-9]{1,4})")
-_ATTRIBUTE_PREFIX = "attributes."
+ATTRIBUTE_PREFIX = "attributes."
 # `facts.order`, `examples.1` or `behaviours.typo`. Without the dot, each is an attribute.
 _NESTED = re.compile(r"(facts|examples|behaviours)[.．] ?(.+)", re.IGNORECASE)
 _TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|sum|[合小総]?計):?(?: [-0-9.,%]+)+", re.IGNORECASE)
@@ -63,38 +62,6 @@ def tidy(cell: str) -> str:
 def known_headers(cells: Sequence[str]) -> int:
     """How strongly a row looks like the header."""
     return len({field_of(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 40} - {None})
-
-
-def personas_in(table: Table, used: Collection[str] = ()) -> Iterator[tuple[str, dict[str, Any]]]:
-    top = list(islice(table.rows, HEADER_SEARCH_ROWS))
-    if not top:
-        return
-    header = max(top, key=lambda row: (known_headers(row.cells), _filled(row)))
-    columns = Columns(header.cells, table.at(header), used, decimal_comma=table.decimal_comma)
-    if not any(known_headers([cell]) or cell.startswith(_ATTRIBUTE_PREFIX) for cell in header.cells):
-        raise InputError(
-            english(
-                "{at}: is not a header row. {header_advice}",
-                at=table.at(header),
-                header_advice=_HEADER_ADVICE,
-            )
-        )
-    start = top.index(header)
-    for row in top[:start]:
-        if _filled(row) >= max(3, _filled(header)):
-            raise InputError(
-                english(
-                    "{at}: looks like data above the header. Move it below, or delete it.", at=table.at(row)
-                )
-            )
-    cells = 0
-    for row in chain(top[start + 1 :], table.rows):
-        cells += _filled(row)
-        if cells > MAX_CELLS:
-            raise too_many_cells(table.where)
-        # Files that were joined end to end repeat their header.
-        if row.cells != header.cells and not is_total_or_fence(row):
-            yield table.at(row), columns.persona(row.cells, table.at(row))
 
 
 def too_many_cells(where: str) -> InputError:
@@ -147,11 +114,11 @@ class Columns:
                         where=where,
                         header=header,
                         meant=meant,
-                        attribute_prefix=_ATTRIBUTE_PREFIX,
+                        attribute_prefix=ATTRIBUTE_PREFIX,
                     )
                 )
-            attribute = fold(header).removeprefix(_ATTRIBUTE_PREFIX)
-            key = field if field is not None else attribute and _ATTRIBUTE_PREFIX + attribute
+            attribute = fold(header).removeprefix(ATTRIBUTE_PREFIX)
+            key = field if field is not None else attribute and ATTRIBUTE_PREFIX + attribute
             if key != "" and key in self._keys:
                 raise InputError(
                     english(
@@ -163,6 +130,10 @@ class Columns:
                     )
                 )
             self._keys.append(key)
+        named = (key for key, header in zip(self._keys, headers, strict=False) if is_name_header(header))
+        self._name_attribute = None if "name" in fields else next((str(key) for key in named), None)
+        self._used = used
+        self._names: Counter[str] = Counter()
         self._file_columns = [
             None if fold(header) in used else file_column(header) for header in headers[:last]
         ]
@@ -202,7 +173,7 @@ class Columns:
                     )
                 )
             elif (line := self._answer_columns[place - 1]) is not None and key.removeprefix(
-                _ATTRIBUTE_PREFIX
+                ATTRIBUTE_PREFIX
             ) not in placeholders([*cells, lines]):
                 answers[line] = self._headers[place - 1], cell
             elif nested := self._nested[place - 1]:
@@ -210,13 +181,15 @@ class Columns:
             elif (
                 (line := self._file_columns[place - 1]) is not None
                 and (paths := paths_in(cell)) is not None
-                and key.removeprefix(_ATTRIBUTE_PREFIX) not in placeholders([*cells, lines])
+                and key.removeprefix(ATTRIBUTE_PREFIX) not in placeholders([*cells, lines])
             ):
                 files[line] = paths
-            elif key.startswith(_ATTRIBUTE_PREFIX):
-                data.setdefault("attributes", {})[key.removeprefix(_ATTRIBUTE_PREFIX)] = cell
+            elif key.startswith(ATTRIBUTE_PREFIX):
+                data.setdefault("attributes", {})[key.removeprefix(ATTRIBUTE_PREFIX)] = cell
             else:
                 data[key] = self._weight(cell, where) if key == "weight" else cell
+        if self._name_attribute:
+            self._take_name(data, self._name_attribute.removeprefix(ATTRIBUTE_PREFIX), [*cells, lines])
         add_files(data, script, files, where)
         if answers and isinstance(lines, list):
             script = dict(enumerate(lines, 1))
@@ -233,6 +206,16 @@ class Columns:
                 )
             )
         return data
+
+    def _take_name(self, data: dict[str, Any], header: str, texts: list[Any]) -> None:
+        """It stays an attribute too for a `{{ 氏名 }}`. In a list of customers, two can have one name."""
+        if name := data.get("attributes", {}).get(header):
+            self._names[name] += 1
+            data["name"] = f"{name} ({self._names[name]})" if self._names[name] > 1 else name
+            if header not in self._used and header not in placeholders(texts):
+                del data["attributes"][header]
+            if not data["attributes"]:
+                del data["attributes"]
 
     def _weight(self, cell: str, where: str) -> float:
         text = plain(cell).lower()
@@ -260,7 +243,7 @@ class Columns:
                     "`{attribute_prefix}weight`.",
                     where=where,
                     cell=cell[:40],
-                    attribute_prefix=_ATTRIBUTE_PREFIX,
+                    attribute_prefix=ATTRIBUTE_PREFIX,
                 )
             )
         return float(f"{float(match[1]) / 100:.12g}") if match[2] else float(match[1])
@@ -273,21 +256,25 @@ def _add_nested(data: dict[str, Any], key: str, name: str, cell: str) -> None:
         data.setdefault(key, {})[fold(name) if key == "behaviours" else name] = cell
 
 
-def _filled(row: Row) -> int:
+def filled(row: Row) -> int:
     return len(row.cells) - row.cells.count("")
 
 
 def is_total_or_fence(row: Row) -> bool:
     """A row of totals, or the fence around a table that was copied from a chat."""
     text = " ".join(filter(None, row.cells))
-    return text == "```" or (_filled(row) > 1 and bool(_TOTAL.fullmatch(text)))
+    return text == "```" or (filled(row) > 1 and bool(_TOTAL.fullmatch(text)))
 
 
 def header_of_attribute(name: str) -> str:
     """The header under which a table gives this attribute back."""
     is_plain = field_of(name) is None and file_column(name) is None and not _intended_header(name, ())
-    is_plain &= not is_expected(name)
-    return name if is_plain else _ATTRIBUTE_PREFIX + name
+    is_plain &= not (is_expected(name) or is_name_header(name))
+    return name if is_plain else ATTRIBUTE_PREFIX + name
+
+
+def is_name_header(header: str) -> bool:
+    return re.sub(r"[ _]", "", fold(plain(header[:40]))) in _OTHER_NAMES
 
 
 def field_of(header: str) -> str | int | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from simulator.core.language import english, english_template
 from simulator.errors import InputError
-from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, Row, Table, known_headers, tidy
+from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, Row, Table, tidy
 from simulator.scenario.files.text import read_text
 
 _SEPARATORS = ",\t;|"
@@ -25,7 +25,7 @@ _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 HeaderScore = Callable[[Sequence[str]], int]
 
 
-def read_delimited(path: Path, encoding: str | None = None, score: HeaderScore = known_headers) -> Table:
+def read_delimited(path: Path, encoding: str | None, score: HeaderScore) -> Table:
     text = read_text(path, encoding=encoding)
     if declared := _DECLARATION.match(text):
         separator, text = declared[1], text[declared.end() - 1 :]

@@ -6,10 +6,10 @@ from typing import Any
 
 from simulator.core.language import english
 from simulator.errors import InputError
-from simulator.scenario.files.columns import personas_in
 from simulator.scenario.files.delimited import read_delimited
 from simulator.scenario.files.documents import json_lines, read_document
 from simulator.scenario.files.own_keys import with_own_keys
+from simulator.scenario.files.persona_table import header_score, personas_in
 from simulator.scenario.files.text import TEXT_SUFFIXES, encoding_notice
 from simulator.scenario.model import MAX_PERSONAS, PersonaSpec
 from simulator.scenario.validation import validate
@@ -85,13 +85,13 @@ def _json(path: Path, encoding: str | None, used: Collection[str]) -> Entries:
 
 
 def _delimited(path: Path, encoding: str | None, used: Collection[str]) -> Entries:
-    return personas_in(read_delimited(path, encoding), used)
+    return personas_in(read_delimited(path, encoding, header_score), used)
 
 
 def _workbook(path: Path, _encoding: str | None, used: Collection[str]) -> Entries:
     from simulator.scenario.files.workbook import read_workbook
 
-    return personas_in(read_workbook(path), used)
+    return personas_in(read_workbook(path, header_score), used)
 
 
 def _parquet(path: Path, _encoding: str | None, used: Collection[str]) -> Entries:

@@ -43,7 +43,7 @@ def read_questions(path: Path, encoding: str | None = None, used: Collection[str
     """`used` are the names of the scenario's `{{ x }}`. Columns with those names become attributes."""
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
-        entries = _rows(unguarded(read_delimited(path, encoding, _known_headers)), used)
+        entries = _rows(unguarded(read_delimited(path, encoding, known_question_headers)), used)
     elif suffix == ".xlsx":
         entries = _workbook(path, used)
     elif suffix in (".yaml", ".yml", ".json", ".jsonl"):
@@ -100,7 +100,7 @@ def _places(headers: Sequence[str]) -> dict[str, list[int]]:
     return places
 
 
-def _known_headers(cells: Sequence[str]) -> int:
+def known_question_headers(cells: Sequence[str]) -> int:
     places = _places(cells)
     return len(places) if "ask" in places else 0
 
@@ -109,9 +109,15 @@ def _workbook(path: Path, used: Collection[str]) -> Entries:
     """Owners often keep a sheet for each topic, so every sheet with the headers is read."""
     from simulator.scenario.files.workbook import read_sheets
 
-    sheets = list(read_sheets(path).values())
-    headed = [table for top, table in sheets if any(_known_headers(row.cells) for row in top)]
-    for table in headed or [table for _, table in sheets[:1]]:
+    sheets = read_sheets(path)
+    headed = [
+        table
+        for top, table in sheets.values()
+        # In an export, only one sheet has expected answers. Another's answers are the bot's own.
+        if any(known_question_headers(row.cells) for row in top)
+        and ("turns" not in sheets or any(map(is_expected, top[0].cells)))
+    ]
+    for table in headed or [table for _, table in sheets.values()][:1]:
         yield from _rows(table, used)
 
 
@@ -119,7 +125,7 @@ def _rows(table: Table, used: Collection[str]) -> Entries:
     top = list(islice(table.rows, HEADER_SEARCH_ROWS))
     if not top:
         return
-    header = max(top, key=lambda row: _known_headers(row.cells))
+    header = max(top, key=lambda row: known_question_headers(row.cells))
     columns = _columns(header, table)
     attributes = {fold(name): at for at, name in enumerate(header.cells) if fold(name) in used}
     for row in chain(top[top.index(header) + 1 :], table.rows):

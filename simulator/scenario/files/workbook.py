@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
@@ -68,7 +68,7 @@ def read_sheets(path: Path) -> dict[str, tuple[list[Row], Table]]:
     return found
 
 
-def read_workbook(path: Path) -> Table:
+def read_workbook(path: Path, score: Callable[[Sequence[str]], int]) -> Table:
     """The sheet of personas. Other sheets may contain notes. Two sheets of personas are refused."""
     sheets = read_sheets(path)
     headed = [name for name, (top, _) in sheets.items() if any(known_headers(row.cells) for row in top[:-1])]
@@ -80,7 +80,8 @@ def read_workbook(path: Path) -> Table:
                 headed="`, `".join(headed),
             )
         )
-    return sheets[(headed or list(sheets))[0]][1] if sheets else Table(str(path), iter(()))
+    best_first = sorted(sheets, key=lambda name: -max(score(row.cells) for row in sheets[name][0]))
+    return sheets[(headed or best_first)[0]][1] if sheets else Table(str(path), iter(()))
 
 
 def _rows(frame: pl.DataFrame) -> Iterator[Row]:

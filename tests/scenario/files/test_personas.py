@@ -287,3 +287,22 @@ def test_a_near_miss_of_a_real_key_is_still_an_error(tmp_path, key):
     (tmp_path / "a.json").write_text(json.dumps([{"goal": "x", key: "y"}]))
     with pytest.raises(InputError, match=f"{key}: unknown key. Did you mean"):
         read_personas(tmp_path / "a.json")
+
+
+@pytest.mark.parametrize("header", ["氏名", "氏　名", "お名前", "ペルソナ名"])
+def test_other_headers_give_the_name(read, header):
+    assert read(f"名簿\n\n{header};部署\n青木花;営業\n青木花;経理\n") == [
+        {"name": "青木花", "attributes": {"部署": "営業"}},
+        {"name": "青木花 (2)", "attributes": {"部署": "経理"}},
+    ]
+    assert read(f"name,{header}\na,青木花")[0]["name"] == "a"
+    assert read(f"{header},script_1\n青木花,{{{{ {header} }}}}です")[0]["attributes"].popitem()[1] == "青木花"
+
+
+def test_attributes_alone_load_if_the_first_row_is_clearly_a_header(read):
+    assert read("名簿\n部署\t勤続\n営業\t3年\n") == [{"attributes": {"部署": "営業", "勤続": "3年"}}]
+    assert len(read("性別,口調\n女性,丁寧\n")) == 1
+    assert len(read("部署,口調\n" + "営業,丁寧\n経理,早口\n" * 3)) == 6
+    for text in ("青木,34\n井上,61\n", "看護師,せっかち\n農家,話し好き\n", "No,質問,回答\n1,いつ?,月末\n"):
+        with pytest.raises(InputError, match="line 1: is not a header row"):
+            read(text)
