@@ -34,6 +34,10 @@ class Tag(Struct, gc=False, kw_only=True, omit_defaults=True):
     value: str
 
 
+# On a message to which a refusal is a right reply.
+MAY_REFUSE = Tag(name="may_refuse", value="true")
+
+
 class File(Struct, gc=False, kw_only=True, omit_defaults=True):
     """A file that was sent with a message, or received in a reply."""
 

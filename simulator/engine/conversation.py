@@ -161,6 +161,8 @@ class ConversationRunner:
         if reply.file_at:
             received = (file.name or "" for file in reply.files)
             self._transcript.received[len(exchanges)] = list(received)
+        if self._person.spec.explore:
+            self._transcript.tags[len(exchanges)] = turn.tags or ()
         exchanges.append(Exchange(message.text, turn.bot_message or ""))
         after_thinking = (reply.completed_at or 0.0) + self._state.plan.think_time(self._person, row.turns)
         forms, rules = self._transcript.forms, self._target.rules

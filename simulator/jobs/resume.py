@@ -197,10 +197,12 @@ def _unchanged_personas(folder: RunFolder, scenario: Scenario) -> list[PersonaSp
         PersonaSpec.model_validate(item) for item in msgspec.json.decode(folder.persona_file.read_bytes())
     ]
     current = load_personas(scenario) if file and file.exists() else stored
-    if scenario.population:
-        # The run's copy also has what a model read in each text.
+    if scenario.population or scenario.topics:
+        # The run's copy also has what a model read in each text, and the topics that it planned.
         current[: len(stored)] = (
-            now.model_copy(update={"population": was.population | now.population})
+            now.model_copy(
+                update={"population": was.population | now.population, "topics": now.topics or was.topics}
+            )
             for now, was in zip(current, stored, strict=False)
         )
     if scenario.questions:

@@ -1,10 +1,12 @@
 """Picks who writes each message: the fixed opening, the script, or the model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from simulator.core.records import MAY_REFUSE
 from simulator.personas.behaviours import acted_out, chosen
+from simulator.personas.exploring import explored
 from simulator.personas.forms import form_message, scripted_answer
 from simulator.protocols import Leaving, Message, Person, Persona, Transcript
 from simulator.protocols.form import Form
@@ -35,6 +37,13 @@ class PersonaRouter:
     chooser: "FormChooser | None" = None
 
     async def speak(self, person: Person, transcript: Transcript) -> Message | str:
+        said = await self._speak(person, transcript)
+        if not person.spec.off_topic:
+            return said
+        message = Message(said) if isinstance(said, str) else said
+        return replace(message, tags=[*message.tags, MAY_REFUSE])
+
+    async def _speak(self, person: Person, transcript: Transcript) -> Message | str:
         spec, said = person.spec, len(transcript.exchanges)
         if spec.opening and not said:
             return person.fill(spec.opening)
@@ -45,6 +54,8 @@ class PersonaRouter:
         if not spec.script:
             assert self.unscripted, "checked before the run"
             return await self.unscripted.speak(person, transcript)
+        if spec.explore and said >= (start := len(spec.script) + bool(spec.opening)):
+            return explored(person, transcript, start, self.language)
         message = self._line(person, spec.script, said - bool(spec.opening))
         if (spec.behaviours or self.behaviours) and message.text and not person.verbatim:
             return self._with_behaviours(message, person, transcript)
@@ -61,7 +72,7 @@ class PersonaRouter:
         answer = scripted_answer(step, person, form, len(files))
         if answer is None:
             return None
-        return form_message(form, answer, files, "script_end" if place == len(script) - 1 else None)
+        return form_message(form, answer, files, _leaving(person, place))
 
     def _with_behaviours(self, message: Message, person: Person, transcript: Transcript) -> Message:
         spec, turn = person.spec, len(transcript.exchanges) + 1
@@ -75,8 +86,7 @@ class PersonaRouter:
         return acted_out(message, names, person, turn, self.language, transcript.longest_message)
 
     def _line(self, person: Person, script: Sequence[str | list[str] | ScriptStep], place: int) -> Message:
-        line = script[place]
-        leaving: Leaving | None = "script_end" if place == len(script) - 1 else None
+        line, leaving = script[place], _leaving(person, place)
         if isinstance(line, str):
             return Message(person.fill(line), leaving)
         if form_step_of(line):
@@ -85,3 +95,7 @@ class PersonaRouter:
         texts = texts_of(line)
         text = texts[int(person.draw("script", place) * len(texts))]
         return Message(person.fill(text), leaving, self.attachments.of_persona(person, files_of(line)))
+
+
+def _leaving(person: Person, place: int) -> Leaving | None:
+    return "script_end" if place + 1 == person.spec.most_messages else None

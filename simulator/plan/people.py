@@ -1,7 +1,9 @@
 """Who the user of conversation number n is, with which attributes, and how long they think."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
+from functools import cached_property
 from statistics import NormalDist
 
 from simulator.plan.population import Source, sources_for
@@ -31,7 +33,8 @@ class Plan:
         self._personas = personas
         self._names = persona_names(personas)
         one_each = load.conversations is None and load.total_duration is None
-        self._cycle = even_order([float(bool(p.weight)) if one_each else p.weight for p in personas])
+        order = even_order([float(bool(p.weight)) if one_each else p.weight for p in personas])
+        self._cycle = [place for place in order for _ in range(personas[place].in_a_row)]
         # For each target. None where the duration decides.
         self.conversations = len(self._cycle) if one_each else load.conversations
         # Personas that narrow the population alike share its samplers.
@@ -56,7 +59,23 @@ class Plan:
             drawn = (pair for source in self._sources_of(spec) for pair in source(number).items())
             attributes = {name: value for name, value in drawn if fold(name) not in own} | attributes
         scenario = self._scenario
-        return Person(number, self._names[index], spec, attributes, scenario.seed, bool(scenario.replay))
+        topic = spec.topics[self._visit(number) % len(spec.topics)] if spec.topics else ""
+        name, verbatim = self._names[index], bool(scenario.replay)
+        return Person(number, name, spec, attributes, scenario.seed, verbatim, topic)
+
+    def _visit(self, number: int) -> int:
+        """How many conversations its persona has before this one."""
+        laps, step = divmod(number, len(self._cycle))
+        steps = self._steps[self._cycle[step]]
+        return laps * len(steps) + bisect_left(steps, step)
+
+    @cached_property
+    def _steps(self) -> dict[int, list[int]]:
+        """Where in the cycle each persona stands."""
+        steps: dict[int, list[int]] = {}
+        for step, place in enumerate(self._cycle):
+            steps.setdefault(place, []).append(step)
+        return steps
 
     def _sources_of(self, spec: PersonaSpec) -> list[Source]:
         key = repr(

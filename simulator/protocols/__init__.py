@@ -55,6 +55,8 @@ class Transcript:
     starters: Sequence[str] = ()
     # The forms that the bot showed, by the index of their exchange.
     forms: dict[int, Form] = field(default_factory=dict)
+    # For someone who explores: the tags of each reply, by the index of its exchange.
+    tags: dict[int, Sequence[Tag]] = field(default_factory=dict)
 
     @property
     def open_form(self) -> Form | None:

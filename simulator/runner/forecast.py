@@ -32,7 +32,7 @@ def forecast_of(setup: Setup, earlier: Sequence[Segment], lengths: Mapping[int, 
     )
     most_turns = 1 if all(target.single_turn for target in targets) else setup.scenario.stop.max_turns
     if setup.personas and all(persona.script for persona in setup.personas):
-        most_turns = min(most_turns, max(len(persona.script or ()) for persona in setup.personas))
+        most_turns = min(most_turns, max(persona.most_messages or 0 for persona in setup.personas))
     model = guessed_cost(setup.llm.price if setup.llm else None)
     return Forecast(
         Cost(model.tokens, model.usd + max(map(_guessed_usd, targets))),

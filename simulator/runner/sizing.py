@@ -23,7 +23,7 @@ class Traffic(NamedTuple):
 def planned_traffic(setup: Setup) -> Traffic:
     load, targets = setup.scenario.load, len(setup.targets)
     arrivals = load.arrival_rate or max((stage.arrival_rate or 0 for stage in load.stages or ()), default=0)
-    longest = max((len(persona.script or ()) or math.inf for persona in setup.personas), default=math.inf)
+    longest = max((persona.most_messages or math.inf for persona in setup.personas), default=math.inf)
     people = min(load.peak_concurrency or math.inf, (setup.plan().conversations or math.inf) * targets)
     requests = min(
         people / (_REPLY_SECONDS + (load.typical_think_time if longest > 1 else 0)),

@@ -183,6 +183,19 @@ class PersonaSpec(Section):
     """Messages that show how this person types. The model does not copy them."""
     behaviours: Behaviours | None = None
     """Replaces the top-level `behaviours` for this persona."""
+    topics: WordsList = []
+    """What this person comes about: the next one in each conversation. Top-level `topics` fills it."""
+    explore: Annotated[Count, Field(le=100)] = 0
+    """After the script, up to this many questions about what the bot's sources and replies mention."""
+    off_topic: bool = False
+    """This person asks for what the bot is not for, so a refusal is right."""
+    in_a_row: Annotated[PositiveCount, Field(le=1000)] = 1
+    """Conversations one after another, each time that it is this persona's turn."""
+
+    @property
+    def most_messages(self) -> int | None:
+        """Of a script. Someone who explores also says goodbye."""
+        return len(self.script) + self.explore + bool(self.explore) if self.script else None
 
     @model_validator(mode="before")
     @classmethod
@@ -398,6 +411,11 @@ class Scenario(Section):
     """Of the files of personas, questions and logs, such as cp932 or cp1252, if they are not read right."""
     population: dict[str, PopulationEntry] = {}
     """Attributes given to each conversation; a persona's own attribute wins."""
+    topics: Annotated[
+        Annotated[Literal["auto"], SCALAR] | Annotated[list[Words], LIST],
+        by_form(english("`auto` or a list of subjects")),
+    ] = []
+    """Before the run, `llm` plans an errand for each conversation: on these subjects, or on its own."""
     behaviours: Behaviours | None = None
     """Shares of messages in which people are difficult, such as `{terse: 30%, typo: 10%}`."""
     stop: StopSettings = Field(default_factory=StopSettings)

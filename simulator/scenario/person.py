@@ -20,6 +20,8 @@ class Person:
     seed: int = 0
     # A replayed message is never a template.
     verbatim: bool = False
+    # What this conversation is about, of the persona's `topics`.
+    topic: str = ""
 
     @property
     def description(self) -> str:
@@ -27,7 +29,7 @@ class Person:
 
     @property
     def goal(self) -> str:
-        return self.fill(self.spec.goal or "")
+        return "\n".join(filter(None, (self.fill(self.spec.goal or ""), self.topic)))
 
     @property
     def facts(self) -> dict[str, str]:

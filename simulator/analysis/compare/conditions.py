@@ -25,7 +25,8 @@ class Conditions:
         scenario, personas = run.scenario, stored_personas(run)
         stop, settings = scenario.stop, scenario.named_targets[target]
         played = [persona for persona in personas if not persona.get("script")]
-        lengths = frozenset(len(p["script"]) + bool(p.get("opening")) for p in personas if p.get("script"))
+        scripted = (persona for persona in personas if persona.get("script"))
+        lengths = frozenset(len(p["script"]) + bool(p.get("opening")) + p.get("explore", 0) for p in scripted)
         most_turns = 1 if settings.single_turn else stop.max_turns
         people = run.scan("conversations").filter(target=target).select("conversation").collect().height
         endings = {

@@ -3,6 +3,7 @@
 import polars as pl
 
 from simulator.analysis.no_answer import no_answer_reason
+from simulator.core.records import MAY_REFUSE
 from simulator.scenario.questions import NO_ANSWER
 from simulator.scenario.steps import label_of
 from simulator.store.run import Run
@@ -34,5 +35,6 @@ def _may_refuse(run: Run) -> pl.DataFrame:
         run.scan("answers").join(unanswerable, on="question", how="semi"),
         run.scan("checks").filter("passed", pl.col("check").str.starts_with(label_of("contains", ""))),
         run.scan("tags").filter(pl.col("value").is_in(_OFF_TOPIC), name="behaviour"),
+        run.scan("tags").filter(name=MAY_REFUSE.name),
     )
     return pl.concat(part.select(_TURN) for part in parts).unique().collect()

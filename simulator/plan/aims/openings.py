@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
+
+from simulator.core.text.letters import KANA
 
 _EXAMPLE = re.compile(r"[「“\"]([^「」“”\"]{4,}?[?？か]|[^「」“”\"]{8,}?)[」”\"]")
 _ASIDE = re.compile(r"\s*[（(][^）)]*[）)]")
@@ -20,24 +23,59 @@ _FRAME = re.compile(
     r"|(?:(?:について|に関する|に関して)?の?(?:ご?質問|お?問い?合わ?せ|相談|照会)|について|に関すること)$"
     r"|^关于|(?:相关)?的?(?:问题|咨询)$|(?:에 대한| 관련)? ?(?:질문|문의)$"
 )
-# By language: a question on a subject, one that no app is for, and last words.
-_WORDS = {
-    "en": (
+
+
+class Phrases(NamedTuple):
+    question: str  # on a subject
+    unrelated: str  # a question that no app is for
+    farewell: str
+    again: tuple[str, ...]  # the question in other words
+
+
+PHRASES = {
+    "en": Phrases(
         "Can you help me with {}?",
         "What will the weather be like tomorrow?",
         "Thanks, that is all. Goodbye.",
+        ("I want to know about {}.", "I mean {}.", "What are the rules for {}?", "Just {}, please."),
     ),
-    "ja": ("{}について教えてください。", "明日の天気はどうですか？", "ありがとう、以上です。"),
-    "zh": ("我想了解一下{}。", "明天天气怎么样？", "谢谢，再见。"),
-    "ko": ("{}에 대해 알려 주세요.", "내일 날씨는 어때요?", "감사합니다. 이상입니다."),
+    "ja": Phrases(
+        "{}について教えてください。",
+        "明日の天気はどうですか？",
+        "ありがとう、以上です。",
+        ("{}のことを知りたいのですが。", "{}の件です。", "{}はどうなっていますか？", "{}についてです。"),
+    ),
+    "zh": Phrases("我想了解一下{}。", "明天天气怎么样？", "谢谢，再见。", ("请问{}是怎么规定的？",)),
+    "ko": Phrases(
+        "{}에 대해 알려 주세요.",
+        "내일 날씨는 어때요?",
+        "감사합니다. 이상입니다.",
+        ("{} 관련해서 알고 싶어요.",),
+    ),
 }
+
+
+def language_for(language: str | None, sample: str) -> str:
+    """The scenario's, if there are phrases in it. Otherwise `sample` decides."""
+    code = (language or "")[:2].lower()
+    return code if code in PHRASES else "ja" if re.search(KANA, sample) else "en"
+
+
+def phrase_about(form: str, subject: str) -> str:
+    # An acronym keeps its capitals.
+    return form.format(subject[0].lower() + subject[1:] if subject[1:2].islower() else subject)
+
+
+def is_for_the_rest(description: str) -> bool:
+    """Whether the class takes what the app is not for."""
+    return bool(_THE_REST.match(description))
 
 
 def opening_for(description: str, language: str, greetings: Sequence[str]) -> str:
     if example := _EXAMPLE.search(description):
         return example[1]
-    question, unrelated, farewell = _WORDS[language]
-    if _THE_REST.match(description):
+    question, unrelated, farewell, _ = PHRASES[language]
+    if is_for_the_rest(description):
         return unrelated
     if _FAREWELL.search(description):
         return farewell
@@ -47,5 +85,4 @@ def opening_for(description: str, language: str, greetings: Sequence[str]) -> st
     subject = _FRAME.sub("", sentence).strip() or description
     if subject.endswith(("?", "？")):
         return subject
-    # An acronym keeps its capitals.
-    return question.format(subject[0].lower() + subject[1:] if subject[1:2].islower() else subject)
+    return phrase_about(question, subject)

@@ -9,17 +9,20 @@ from simulator.scenario.files.expected import add_answers, expected_column
 from simulator.scenario.model import PersonaSpec
 from simulator.scenario.template import fold, placeholders
 
+# In a file, `topics` describes a person, as `hobbies` does.
+_KEYS = [key for key in PersonaSpec.model_fields if key != "topics"]
+
 
 def with_own_keys(data: Any, where: str, used: Collection[str] = ()) -> Any:
     """A near miss of a real key stays where it is, so that validation names the key that was meant."""
     if not isinstance(data, dict):
         return data
-    persona = {key: value for key, value in data.items() if key in PersonaSpec.model_fields}
+    persona = {key: value for key, value in data.items() if key in _KEYS}
     own, lines, answers = {}, {}, {}
     for key, value in data.items():
-        if key in PersonaSpec.model_fields or value in (None, ""):
+        if key in _KEYS or value in (None, ""):
             continue
-        field = fold(key) if fold(key) in PersonaSpec.model_fields else field_of(key)
+        field = fold(key) if fold(key) in _KEYS else field_of(key)
         if isinstance(field, int) and "script" not in data:
             lines[field] = value
         elif isinstance(field, str) and field not in persona:
@@ -42,7 +45,7 @@ def with_own_keys(data: Any, where: str, used: Collection[str] = ()) -> Any:
 
 def _is_near_miss(key: str, data: dict[str, Any]) -> bool:
     name = fold(key[:40])
-    absent = (known for known in PersonaSpec.model_fields if known not in data)
+    absent = (known for known in _KEYS if known not in data)
     return not name.startswith("attributes.") and any(resembles(name, known) for known in absent)
 
 
