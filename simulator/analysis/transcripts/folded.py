@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-_TERM = re.compile(r"""["“”]([^"“”]+)["“”]|\S+: \S+|[0-9,.]+ ms(?![a-z0-9_])|\S+""")
+# After a Japanese letter, a comma parts words as 、 does.
+_WORD = r"(?:[^\s、「」『』,]|(?<![^ -~]),)+"
+_TERM = re.compile(rf"""["“”「『]([^"“”」』]+)["“”」』]|{_WORD}: {_WORD}|[0-9,.]+ ms(?![a-z0-9_])|{_WORD}""")
 # Every letter that folding changes or joins is in one of these.
 _BLOCKS = (range(0x3400), range(0xA640, 0xAC00), range(0xF900, 0x1FC00), range(0x2F800, 0x2FA20))
 _HANGUL_ENDS = range(0x1161, 0x11C3)
@@ -32,6 +34,11 @@ def folded(text: str) -> str:
 
 def search_terms(search: str) -> list[str]:
     return [found[1] or found[0] for found in _TERM.finditer(re.sub(r"\s+", " ", folded(search)))]
+
+
+def spellings_of(term: str) -> set[str]:
+    """The page writes `age: 34`, and Japanese has no space after its colon."""
+    return {term, *(re.sub(": ?(?=.)", colon, term) for colon in (":", ": "))}
 
 
 def has_odd_letters(texts: pl.Expr) -> pl.Expr:

@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from simulator.analysis.coverage.paths import NODE_FAILED, NodeTraffic
-from simulator.analysis.transcripts.folded import folded, has_odd_letters, holding
+from simulator.analysis.transcripts.folded import folded, has_odd_letters, holding, spellings_of
 from simulator.analysis.transcripts.notes import SHOWN_TAGS, behaviour_name
 from simulator.core.endings import CAUSES
 from simulator.core.language import current_language, tr, translate
@@ -45,7 +45,11 @@ class Searched:
         for term in sorted(set(terms), key=len, reverse=True):
             if ids is not None:
                 tables = [rows.filter(pl.col("id").is_in(ids.implode())) for rows in tables]
-            found = [rows["id"].gather(holding(rows["text"], term, rows["has_odd"])) for rows in tables]
+            found = [
+                rows["id"].gather(holding(rows["text"], spelling, rows["has_odd"]))
+                for rows in tables
+                for spelling in spellings_of(term)
+            ]
             others = (rows.select(self._id).collect().to_series() for rows in self._by_value(term))
             yield (ids := pl.concat([*found, *others]).unique())
 

@@ -82,9 +82,10 @@ class ServedTranscripts:
 
     @cached_property
     def _with_failure(self) -> pl.Series:
-        """A failure that a resend made good counts too."""
+        """A failure that a resend made good counts too, as does that of a node behind a normal reply."""
         requests = self._ids(self._run.scan("turns").filter(pl.col("error") != "cancelled"))
-        return pl.concat([requests, self._people.filter(FAILED_CONVERSATION)["id"]])
+        nodes = self._ids(self._run.scan("nodes").filter(NODE_FAILED))
+        return pl.concat([requests, nodes, self._people.filter(FAILED_CONVERSATION)["id"]])
 
     def _id_lists(self, filters: Filters) -> Iterator[pl.Series]:
         scan = self._run.scan

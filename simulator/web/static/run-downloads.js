@@ -21,7 +21,10 @@ async function saveFile(path, signal) {
 }
 
 async function download() {
-  const { el } = App, { found, total } = lastResult, leaving = new AbortController();
+  // Labels may have changed what the filters show.
+  await saving;
+  const filters = new URLSearchParams(new FormData(byId("filters")));
+  const { el } = App, { found, total } = await App.api(runApi(RUN.name, `/transcripts?${filters}`)), leaving = new AbortController();
   const filtered = el("label", { class: "check" }, el("input", { type: "checkbox", name: "filtered", checked: true }),
     trPlural("Only the {n} conversation that the filters show, of {total}", "Only the {n} conversations that the filters show, of {total}", found, { total }));
   const clean = App.checkbox("clean", tr("Leave out failed, looping, cut-off and duplicate conversations"));
@@ -48,13 +51,12 @@ async function download() {
       });
     },
     async submit({ elements }) {
-      const query = new URLSearchParams(elements.filtered.checked && found !== total ? new FormData(byId("filters")) : {});
+      const query = new URLSearchParams(elements.filtered.checked && found !== total ? filters : {});
       if (elements.clean.checked) query.set("clean", "1");
-      await saving;
       await saveFile(runApi(RUN.name, `/download/${elements.kind.value}?${query}`), leaving.signal);
     },
   });
   leaving.abort();
 }
 
-for (const button of document.querySelectorAll("[data-download]")) button.addEventListener("click", download);
+for (const button of document.querySelectorAll("[data-download]")) button.addEventListener("click", () => App.busy(button, download));

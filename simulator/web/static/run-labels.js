@@ -105,35 +105,48 @@ function openTranscript(view, last) {
   view.scrollIntoView({ block: "start" });
 }
 
+// Keys that come while the next page loads are meant for a conversation that is not there yet.
+let waitingKeys = null;
+
 async function moveTo(step) {
   const list = byId("transcript-list"), view = document.activeElement.closest(".group");
   const transcript = document.activeElement.closest(".transcript");
+  if (document.activeElement === list) return step < 0 && openTranscript(list.lastChild, true);
   if (!transcript) return (view ?? list.firstChild) && openTranscript(view ?? list.firstChild);
   const sibling = step > 0 ? "nextElementSibling" : "previousElementSibling";
   if (transcript[sibling]) return focusTranscript(transcript[sibling]);
+  let keys = [];
   if (step > 0 && !view[sibling] && !byId("more").hidden) {
-    const loaded = new Promise((resolve) => list.addEventListener("listed", resolve, { once: true }));
-    byId("more").click();
-    await loaded;
+    keys = waitingKeys = [];
+    await showMore().finally(() => (waitingKeys = null));
   }
-  if (!view[sibling]) return undefined;
-  view.open = false;
-  return openTranscript(view[sibling], step < 0);
+  if (view[sibling]) {
+    view.open = false;
+    openTranscript(view[sibling], step < 0);
+    return keys.forEach(press);
+  }
+  if (step < 0) return undefined;
+  // Past the end nothing is chosen, so that the next mark does not change the last one.
+  focusTranscript(list);
+  return byId("more").hidden && App.toast(tr("That was the last conversation."));
+}
+
+function press(key) {
+  if (waitingKeys) return void waitingKeys.push(key);
+  if (key === "j" || key === "k") return void moveTo(key === "j" ? 1 : -1);
+  const holder = document.activeElement.closest(".transcript") ?? document.activeElement.closest(".group[open]");
+  const control = holder?.querySelector({ g: ".labelling .good", b: ".labelling .bad", n: ".labelling input" }[key]);
+  control?.closest(".labelling").scrollIntoView({ block: "nearest" });
+  return control?.[key === "n" ? "focus" : "click"]();
 }
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select, dialog")) return;
   // A keyboard in kana mode names another letter for the same key.
   const key = /^[a-z]$/i.test(event.key) ? event.key.toLowerCase() : event.code.replace("Key", "").toLowerCase();
-  const holder = event.target.closest(".transcript") ?? event.target.closest(".group[open]");
-  const control = holder?.querySelector({ g: ".labelling .good", b: ".labelling .bad", n: ".labelling input" }[key] ?? ":not(*)");
-  if (key === "j" || key === "k") moveTo(key === "j" ? 1 : -1);
-  else if (!control || event.repeat) return;
-  else {
-    control.closest(".labelling").scrollIntoView({ block: "nearest" });
-    control[key === "n" ? "focus" : "click"]();
-  }
+  if (!/^[jkgbn]$/.test(key) || (event.repeat && (waitingKeys || /[gbn]/.test(key)))) return;
   event.preventDefault();
+  press(key);
 });
 
 // A note that is still waiting for its delay would go with a closed tab.

@@ -3,7 +3,7 @@
 
 const SEARCH_DELAY_MS = 150;
 const listedGroups = [];
-let lastAsked = 0, lastResult = { found: 0, total: 0 };
+let lastAsked = 0;
 
 async function fromServer(filters, offset) {
   const list = byId("transcript-list"), asked = ++lastAsked;
@@ -20,7 +20,7 @@ async function fromServer(filters, offset) {
     attachPaths(result.groups, result.paths);
     listedGroups.splice(offset, Infinity, ...result.groups);
     byId("download-found").hidden = !result.found || result.found === result.total;
-    return (lastResult = result);
+    return result;
   } catch (error) {
     if (!(error instanceof App.Failure)) throw error;
     if (asked !== lastAsked) return null;
@@ -39,7 +39,6 @@ new MutationObserver(() => {
     view.transcripts = listedGroups[place];
     showMarks(view);
   });
-  list.dispatchEvent(new Event("listed"));
 }).observe(byId("transcript-list"), { childList: true });
 
 function addFindingButtons(item, finding) {
@@ -77,6 +76,8 @@ onPress("resume", async () => {
   const started = await resumeRun(RUN.name, RUN);
   if (started) location.assign(started.url);
 });
+
+if (byId("hold-again")) offerToHoldAgain(RUN.name, byId("hold-again"), (started) => location.assign(started.url));
 
 document.querySelectorAll("#findings .finding").forEach((item, place) => addFindingButtons(item, RUN.findings[place]));
 byId("clear").after(App.el("button", { class: "button small", type: "button", id: "download-found", "data-download": true, hidden: true }, tr("Download these")));

@@ -191,6 +191,8 @@ function setUpCanvas(figure) {
       const node = byNodeId.get(link.dataset.nodeId);
       if (!node) return;
       event.preventDefault();
+      // Back returns to the link. The address stays, as it holds the filters.
+      history.pushState(null, "", location.href);
       figure.scrollIntoView();
       centre(node.x + node.width / 2, node.y + node.height / 2);
       status.textContent = describeNode(node);

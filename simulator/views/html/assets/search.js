@@ -2,15 +2,22 @@
 
 const folded = (text) => text.normalize("NFKC").toLowerCase();
 
-// Spaces part the terms, except in "a quoted phrase", after the colon of `age: 34`, and in `500 ms`.
+// After a Japanese letter, a comma parts words as 、 does.
+const WORD = /(?:[^\s、「」『』,]|(?<![^ -~]),)+/.source;
+const TERM = new RegExp(`["“”「『]([^"“”」』]+)["“”」』]|${WORD}: ${WORD}|[\\d,.]+ ms\\b|${WORD}`, "g");
+
+// Spaces and 、 part the terms, except in "a quoted phrase", after the colon of `age: 34`, and in `500 ms`.
 function searchTerms(search) {
-  const found = folded(search).replace(/\s+/g, " ").matchAll(/["“”]([^"“”]+)["“”]|\S+: \S+|[\d,.]+ ms\b|\S+/g);
+  const found = folded(search).replace(/\s+/g, " ").matchAll(TERM);
   return [...found].map(([term, quoted]) => quoted ?? term);
 }
 
+// The page writes `age: 34`, and Japanese has no space after its colon.
+const spellingsOf = (term) => [...new Set([term, ...[":", ": "].map((colon) => term.replace(/: ?(?=.)/g, colon))])];
+
 // The [start, end) of each hit in the text as written, whose length folding may change.
 function hitsIn(text, terms) {
-  const whole = folded(text), present = terms.filter((term) => whole.includes(term));
+  const whole = folded(text), present = terms.flatMap(spellingsOf).filter((term) => whole.includes(term));
   if (!present.length) return [];
   const starts = [], ends = [];
   let searched = "";

@@ -23,6 +23,18 @@ function scrollToHit(view) {
   hit?.scrollIntoView({ block: "nearest" });
 }
 
+function scrollToTurn(view, turn) {
+  for (const message of view.querySelectorAll("[data-turn]")) message.classList.toggle("linked", message.dataset.turn === turn);
+  view.querySelector(".linked")?.scrollIntoView();
+}
+
+// Paper shows no menus, so there the filters are named in words.
+const filtersText = (form) => joined(...[...form.querySelectorAll("[name]")].filter(({ value }) => value).map((field) =>
+  `${field.closest("label").firstChild.data}: ${field.selectedOptions?.[0].text ?? field.value}`));
+
+// Adds the next page to the list. It promises the first of its views.
+let showMore;
+
 function matchesText({ found, total, unmeasured }) {
   const text = found === total
     ? trPlural("{n} conversation", "{n} conversations", total)
@@ -51,6 +63,7 @@ function startTranscripts(source, extra) {
     if (!offset) list.replaceChildren();
     list.append(...views);
     byId("matches").textContent = result.error ?? matchesText(result);
+    byId("filters-in-words").textContent = filtersText(form);
     byId("clear").hidden = listed === "#transcripts";
     byId("more").hidden = !result.more;
     return views[0];
@@ -67,7 +80,10 @@ function startTranscripts(source, extra) {
     if (urlOf(filtersInForm()) !== listed) await load(0);
     if (!scrolls) return;
     byId("transcripts").scrollIntoView();
-    if (list.firstChild) scrollToHit(list.firstChild);
+    if (!list.firstChild) return;
+    if (!wanted.turn) return void scrollToHit(list.firstChild);
+    list.firstChild.open = true;
+    scrollToTurn(list.firstChild, wanted.turn);
   }
 
   let typedLast = false;
@@ -83,7 +99,8 @@ function startTranscripts(source, extra) {
 
   for (const name of ["input", "compositionend"]) form.addEventListener(name, followForm);
   form.addEventListener("submit", (event) => event.preventDefault());
-  byId("more").addEventListener("click", async () => (await load(list.childElementCount))?.firstChild.focus());
+  showMore = () => load(list.childElementCount);
+  byId("more").addEventListener("click", async () => (await showMore())?.firstChild.focus());
   list.addEventListener("click", ({ target }) => {
     const view = target.closest(".group > summary")?.parentElement;
     if (view && !view.open) view.addEventListener("toggle", () => scrollToHit(view), { once: true });

@@ -22,11 +22,12 @@ function holds(transcript, term) {
   if (/^#\d+$/.test(term) && transcript.conversation === Number(term.slice(1))) return true;
   if (isTiming(term) && transcript.requests.flatMap(timesShown).includes(term)) return true;
   transcript.searched ??= folded(searchableTexts(transcript).filter(Boolean).map(headOf).join("\n"));
-  return transcript.searched.includes(term);
+  return spellingsOf(term).some((spelling) => transcript.searched.includes(spelling));
 }
 
-// A failure that a resend made good counts too.
-const hasFailure = ({ failure, requests }) => failure || requests.some(({ error }) => error && error !== "cancelled");
+// A failure that a resend made good counts too, as does that of a node behind a normal reply.
+const hasFailure = ({ conversation, target, failure, requests }) =>
+  failure || requests.some(({ error }) => error && error !== "cancelled") || (flow.reached[`${conversation} ${target}`] ?? []).some((found) => found % 2);
 // `choice` is "any", or the id of a row of Errors.
 const hasError = (transcript, choice) =>
   choice === "any" ? hasFailure(transcript) : [transcript, ...transcript.requests].some((row) => row.error_id === choice);

@@ -82,7 +82,9 @@ function transcriptRows(transcript, { node, extra }) {
     // A retry sends the same message again.
     if (turn.turn !== previous) {
       const bubble = unlessEmpty(outsideText("div", "bubble", turn.user_message));
-      rows.push([turn.turn, element("div", "message user", bubble, ...noteLines(turn, SENT_LABELS))]);
+      const message = element("div", "message user", bubble, ...noteLines(turn, SENT_LABELS));
+      message.dataset.turn = turn.turn;
+      rows.push([turn.turn, message]);
     }
     rows.push([turn.turn + turn.attempt / 1e4, replyView(turn, node)]);
     previous = turn.turn;
@@ -131,6 +133,7 @@ function groupView(group, options = {}) {
     several && targetLabel(transcript.target),
     transcript.requests.some(attemptText) && element("span", "badge warn", tr("resent")),
     transcript.requests.some(({ notes }) => notes?.some(({ kind }) => kind === "unmet")) && element("span", "badge bad", REPLY_LABELS.unmet),
+    transcript.requests.some(({ error, path }) => !error && path?.some((step) => step.error != null)) && element("span", "badge bad", tr("a node failed")),
     endingBadge(transcript)));
   const wait = longestWait(group);
   const pace = caption(group.length === 1 && turnsText(turns), wait >= 0 && tr("longest wait {time}", { time: milliseconds(wait) }));
