@@ -1,9 +1,11 @@
 """The button that resumes a run."""
 
 import msgspec
+import polars as pl
 from aiohttp import web
 
 from simulator.jobs.judging import checks_asked
+from simulator.jobs.retry import offers
 from simulator.practice.variables import is_practice
 from simulator.scenario.model import Scenario
 from simulator.store.real_logs import real_logs_of
@@ -11,6 +13,7 @@ from simulator.web.consent import need_consent
 from simulator.web.keys import keys_named_in
 from simulator.web.pages import json_response, read_json
 from simulator.web.processes import Job
+from simulator.web.read.library import OpenedRun, with_run
 from simulator.web.setup.form import Form, Reader
 from simulator.web.setup.key_checks import working_keys
 from simulator.web.tasks.runs import resume
@@ -29,6 +32,17 @@ async def keys_of_run(request: web.Request) -> web.Response:
     """Their names and URLs, so that a wrong key can be replaced."""
     workspace, name = workspace_of(request), request.match_info["run"]
     return json_response(keys_named_in(workspace.run_folder(name).read_manifest().scenario, name))
+
+
+@routes.get("/api/runs/{run}/offers")
+async def offers_of_run(request: web.Request) -> web.Response:
+    """What is worth holding again, by the name that `retry` takes."""
+
+    def count(opened: OpenedRun) -> dict[str, int]:
+        total = opened.run.scan("conversations").select(pl.len()).collect().item()
+        return offers(opened.run, opened.summary) | {"total": total}
+
+    return json_response(await with_run(request, count))
 
 
 @routes.post("/api/runs/{run}/resume")

@@ -37,3 +37,25 @@ function resumeRun(name, { status, budget, spent }) {
     submit: (form) => resume(Object.fromEntries(new FormData(form))),
   });
 }
+
+// Shows `holder` if the run has conversations that are worth holding again. `onStart` gets the job.
+async function offerToHoldAgain(name, holder, onStart) {
+  const { el } = App, { lost = 0, unusable = 0, total } = await App.api(runApi(name, "/offers")).catch(() => ({}));
+  const kinds = [
+    lost && ["lost", trPlural("{n} conversation was lost while the bot was down.", "{n} conversations were lost while the bot was down.", lost)],
+    unusable > lost && ["unusable", tr("{n} of {total} conversations failed, looped or repeat another, so a dataset leaves them out.", { n: unusable, total })],
+  ].filter(Boolean);
+  const options = () => kinds.map(([value, text], place) =>
+    el("label", { class: "check" }, el("input", { type: "radio", name: "retry", value, checked: !place }), text));
+  async function ask() {
+    const started = await App.dialog({
+      title: tr("Hold them again"),
+      body: [...options(), el("p", { class: "note" }, tr("The same people talk to the bot again. Each new conversation replaces the old one, with its label, and the results say how many were replaced."))],
+      action: tr("Start"),
+      submit: ({ elements }) => App.api(runApi(name, "/resume"), { retry: [elements.retry.value] }),
+    });
+    if (started) onStart(started);
+  }
+  holder.replaceChildren(el("span", {}, kinds.map(([, text]) => text).join(" ")), el("button", { class: "button small", type: "button", onclick: ask }, tr("Hold them again")));
+  holder.hidden = !kinds.length;
+}

@@ -3,15 +3,32 @@
 
 const POLL_MS = 500;
 const IDLE_POLL_MS = 3000;
-let latest;
+let latest, offered;
 
-function statusOf({ status, run, live }) {
+// A shorter outage may be a few failures that came together by chance. An outage explains a wait for the bot.
+function stallsOf({ status, live }) {
+  const stalls = status === "running" && live && !live.scoring ? live.stalls : [];
+  const down = stalls.filter(({ cause, seconds }) => cause === "down" && seconds >= 1);
+  return down.length ? down : stalls.filter(({ cause }) => cause !== "down");
+}
+
+function stallText({ cause, seconds, target, patience }) {
+  const time = App.timespan(seconds), name = WATCH.several && target ? `${target}: ` : "";
+  if (cause === "bot") return tr("A request has waited {time} for the bot to finish its reply.", { time });
+  if (cause === "model") return tr("The model that plays the personas has not written a message for {time}. It may be slow, busy or failing.", { time });
+  return name + tr("The bot has been down for {time}. The run waits up to {limit}, and goes on by itself when the bot is back.", { time, limit: App.timespan(patience) });
+}
+
+function statusOf({ status, run, live, verdict }) {
+  const [stall] = stallsOf({ status, live });
+  if (stall) return [stall.cause === "model" ? tr("Waiting for the model") : tr("Waiting for the bot"), "warn"];
   if (status === "running" && live?.scoring) return [tr("Reading: {done} of {planned}", { done: live.scoring.done, planned: live.scoring.total }), "running"];
   if (status === "running") return [live?.segments ? tr("Running") : tr("Starting"), "running"];
   if (status === "stopping") return [tr("Stopping"), "running"];
   if (status === "failed" || run?.status === "failed") return [tr("Could not finish"), "bad"];
   if (run?.status === "budget") return [tr("Stopped at the cap"), "warn"];
-  if (run?.status === "finished" && status !== "stopped") return [tr("Finished"), "good"];
+  // Only the verdict can make it green.
+  if (run?.status === "finished" && status !== "stopped") return [tr("Finished"), verdict?.tone === "good" ? "good" : ""];
   return status === "done" && !run ? [tr("Finished"), "good"] : [tr("Stopped"), "warn"];
 }
 
@@ -37,8 +54,13 @@ function drawFigures({ live, run, seconds_left, spent_earlier }, isOver) {
   setTile("done", planned ? `${App.count(done)} / ${App.count(planned)}` : App.count(done), trPlural("{n} request", "{n} requests", requests));
   // The two counts come from different moments, and must not add up to more than the plan.
   setTile("now", App.count(isOver ? 0 : Math.min(live.live, planned ? Math.max(planned - done, 0) : Infinity)));
-  setTile("failed", App.count(errors), errors ? tr("{share}% of the requests", { share: ((100 * errors) / requests).toFixed(1) }) : "");
-  $("failed").querySelector("b").className = errors ? "bad" : "";
+  const ofModel = live.endings.persona_error ?? 0;
+  setTile("failed", App.count(errors + ofModel), [
+    errors && tr("{share}% of the requests", { share: ((100 * errors) / requests).toFixed(1) }),
+    live.unmeasured_errors && !run?.is_search && tr("{n} in the warm-up", { n: live.unmeasured_errors }),
+    ofModel && tr("{n} of the model", { n: ofModel }),
+  ].filter(Boolean).join(" · "));
+  $("failed").querySelector("b").className = errors + ofModel ? "bad" : "";
   const [usd, tokens] = ["usd", "tokens"].map((unit) => spent[unit] + spent_earlier[unit]);
   const cap = run?.budget.usd ? App.dollars(run.budget.usd) : run?.budget.tokens && tr("{n} tokens", { n: run.budget.tokens });
   const amount = App.dollars(usd);
@@ -82,6 +104,10 @@ function show(state) {
   setText($("problem"), problem);
   Object.assign($("problem"), { hidden: !problem, className: `notice ${tone === "warn" ? "warn" : "bad"}` });
   drawVerdict(!problem && state.verdict);
+  const stalls = stallsOf(state).map(stallText).join(" ");
+  setText($("stalls"), stalls);
+  $("stalls").hidden = !stalls;
+  if (status === "done" && run?.status === "finished") offered ??= offerToHoldAgain(WATCH.run, $("hold-again"), (started) => location.replace(started.url));
   const notices = live?.notices ?? [];
   if ($("notices").children.length !== notices.length) $("notices").replaceChildren(...notices.map((text) => el("p", { class: "notice warn" }, App.withCode(text))));
   const hasFocus = document.activeElement === $("stop");
