@@ -29,11 +29,12 @@ async def audit(client: AsyncOpenAI, model: str, folder: str) -> list[str]:
     person_of = stored_people(run)
     tags = run.tags.filter(name="raw_message").select("conversation", "turn", "value")
     raws = {(conversation, turn): raw for conversation, turn, raw in tags.iter_rows()}
+    drawn = dict(run.conversations.select("conversation", "attributes").iter_rows())
     people: dict[int, dict[str, Any]] = {}
     for row in run.turns.sort("conversation", "turn").iter_rows(named=True):
         number, person = row["conversation"], person_of(row["conversation"])
         assert person
-        about = {"description": person.description, "attributes": person.attributes, "turns": []}
+        about = {"description": person.description, "attributes": json.loads(drawn[number]), "turns": []}
         turn = {"turn": row["turn"], "written": raws.get((number, row["turn"])), "sent": row["user_message"]}
         people.setdefault(number, about)["turns"].append({key: text for key, text in turn.items() if text})
 
