@@ -200,7 +200,9 @@ class _Search:
             fast = (step.concurrency for step in full if step.fast and step.concurrency < slow)
             result.fast_up_to = max(fast, default=limit.concurrency)
             result.fast_is_floor = slow > max(1.05 * result.fast_up_to, result.fast_up_to + 1)
-        self._runner.manifest.capacity = decode_whole(encode_whole(result), dict)
+        self._runner.manifest.capacity = decode_whole(encode_whole(result), dict) | {
+            "highest": self._bounds[1]
+        }
 
 
 def _was_saturated(step: CapacityStep) -> bool:

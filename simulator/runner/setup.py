@@ -99,9 +99,13 @@ class Setup:
 
 
 def prepare(
-    source: ScenarioSource, overrides: Overrides | None = None, custom: CustomObjects | None = None
+    source: ScenarioSource,
+    overrides: Overrides | None = None,
+    custom: CustomObjects | None = None,
+    path: Path | None = None,
 ) -> Setup:
-    custom, path = custom or CustomObjects(), source_path(source)
+    """`path` is the file that data given as `source` came from."""
+    custom, path = custom or CustomObjects(), path or source_path(source)
     scenario = load_scenario(_with_custom_targets(custom, scenario_data(source)), overrides, path)
     warnings: list[str] = []
     scenario, reference = with_real_logs(with_tables(scenario), warnings.append)

@@ -57,7 +57,6 @@ async def test_the_short_path(open_page, server, lang, width):
         await page.fill("[name=persona-0]", "看護師")
         await button(page, "Test", lang).click()
         await page.wait_for_selector("#model-status .good")
-        await page.click("#more-settings summary")
         await page.fill("#phrases", CLOSING_PHRASES[lang])
         assert await fits_the_width(page)
         assert await page.evaluate(

@@ -215,7 +215,7 @@ async def test_keys_in_an_uploaded_scenario_reach_neither_the_browser_nor_the_di
 @pytest.mark.parametrize("field", ["persona_file", "replay", "dsl"])
 async def test_a_path_in_the_form_cannot_leave_the_folder(client, field):
     answer = await post(client, "start", await form_for(client, NOWHERE, **MODEL, **{field: "../x.yml"}))
-    assert "own folder" in answer["fields"]["general"]
+    assert "own folder" in answer["fields"]["general" if field == "dsl" else field]
 
 
 async def test_names_of_files_cannot_leave_the_folder(client, server, tmp_path):
@@ -228,11 +228,19 @@ async def test_names_of_files_cannot_leave_the_folder(client, server, tmp_path):
 
 
 async def test_a_dropped_file_is_told_apart(client):
-    sheet = await upload(client, "人.csv", "名前,説明,年齢\n佐藤,忙しい,34\n".encode("cp932"))
+    tables = {
+        "名前,説明,質問\n佐藤,忙しい,返品は？\n": "personas",
+        "質問,想定回答\n返品は？,30日\n": "questions",
+        "conversation_id,query,answer\n1,a,b\n1,c,d\n": "logs",
+    }
+    for text, kind in tables.items():
+        assert await upload(client, "表.csv", text.encode()) == {"guess": kind}
+    sheet = await upload(client, "人.csv", "名前,説明,年齢\n佐藤,忙しい,34\n".encode("cp932"), "personas")
     assert [(row["name"], row["description"]) for row in sheet["personas"]] == [("佐藤", "忙しい")]
-    many = await upload(client, "many.csv", b"description\n" + b"someone\n" * 201)
+    many = await upload(client, "many.csv", b"description\n" + b"someone\n" * 201, "personas")
     assert (many["count"], "personas" in many) == (201, False)
-    logs = await upload(client, "logs.jsonl", b'{"messages": [{"role": "user", "content": "hi"}]}\n' * 2)
+    lines = b'{"messages": [{"role": "user", "content": "hi"}]}\n' * 2
+    logs = await upload(client, "logs.jsonl", lines, (await upload(client, "logs.jsonl", lines))["guess"])
     assert (logs["count"], "logs" in logs) == (2, True)
     assert (await upload(client, "a.exe", b"x"))["error"].startswith("a.exe: ")
     assert "20 MB" in (await upload(client, "big.csv", io.BytesIO(bytes(20 * 2**20 + 1))))["error"]

@@ -5,10 +5,11 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from simulator.core.language import current_language
+from simulator.core.language import current_language, translate
 from simulator.core.masking.redaction import Redactor
 from simulator.core.timing.eventloop import in_thread
 from simulator.jobs.init_draft import draft_for
+from simulator.practice.knowledge.documents import LIBRARIES
 from simulator.practice.support.bugs import CLOSING_PHRASES
 from simulator.scenario.confinement import confined
 from simulator.scenario.template import placeholders
@@ -17,6 +18,7 @@ from simulator.targets.dify.app import App, FormField
 from simulator.web.pages import json_response, page, read_json
 from simulator.web.saved import saved_from
 from simulator.web.setup.building import Builder
+from simulator.web.setup.fields import FILES, WAYS_TO_ASK, every_field
 from simulator.web.setup.form import Form, api_url
 from simulator.web.setup.persona_rows import examples
 from simulator.web.setup.practice import practice_app
@@ -31,6 +33,7 @@ routes = web.RouteTableDef()
 @routes.get("/")
 async def new_test(request: web.Request) -> web.Response:
     prices = await in_thread(lambda: {name: price_of(one.url, one.model) for name, one in PROVIDERS.items()})
+    fields = every_field()
     data = {
         "providers": PROVIDERS,
         "prices": prices,
@@ -39,9 +42,20 @@ async def new_test(request: web.Request) -> web.Response:
         "largest_upload": request.client_max_size,
         "folder": str(workspace_of(request).folder),
         "practice_phrase": CLOSING_PHRASES[current_language()],
+        "practice_knowledge": LIBRARIES[current_language()].name,
+        "files": {name: translate(fields[name].label) for name in FILES},
     }
     running = list(workspace_of(request).jobs.active().values())
-    return page(request, "setup.html", data=data, providers=PROVIDERS, purposes=PURPOSES, running=running)
+    return page(
+        request,
+        "setup.html",
+        data=data,
+        providers=PROVIDERS,
+        purposes=PURPOSES,
+        running=running,
+        described=fields,
+        ways_to_ask=WAYS_TO_ASK,
+    )
 
 
 @routes.post("/api/setup/{bot:bot2?}")
@@ -110,6 +124,7 @@ def _described(app: App, redactor: Redactor) -> Any:
         "name": app.name,
         "opening": app.opening_statement,
         "type": "dify-workflow" if app.mode == "workflow" else "",
+        "has_versions": app.mode in ("advanced-chat", "workflow"),
         "query_input": draft.query_input,
         "fields": fields,
         "population": draft.population,

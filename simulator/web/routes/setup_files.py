@@ -20,8 +20,8 @@ from simulator.web.pages import FieldErrors, json_response, read_json
 from simulator.web.setup import files
 from simulator.web.setup.building import Builder
 from simulator.web.setup.form import Form, Reader
+from simulator.web.setup.mistakes import beside_fields
 from simulator.web.setup.persona_rows import MOST_ROWS
-from simulator.web.setup.probing import beside_fields
 from simulator.web.setup.purposes import search_of
 from simulator.web.setup.uploads import aimed_personas, take_upload
 from simulator.web.tasks.personas import write_personas
@@ -78,7 +78,7 @@ async def save(request: web.Request) -> web.Response:
     builder = Builder(body.form, workspace)
     search = search_of(builder) if body.form["purpose"] == "capacity" else None
     scenario = builder.scenario()
-    with confined(workspace.folder, {}), beside_fields():
+    with confined(workspace.folder, {}), beside_fields(scenario):
         load_scenario(scenario, path=workspace.folder / "scenario")
     if body.name is None:
         return json_response({"name": scenario["name"]})
@@ -89,7 +89,7 @@ async def save(request: web.Request) -> web.Response:
         return json_response({"file": path.name, "exists": True})
     if body.keep_keys:
         workspace.keys.keep_all(scenario)
-    files.save(path, scenario, search)
+    files.save(path, scenario, search, body.form["app_name"])
     workspace.saved.adopt(scenario)
     return json_response({"file": path.name})
 

@@ -12,6 +12,7 @@ from simulator.practice.variables import has_stand_in, is_practice
 from simulator.scenario.confinement import confined
 from simulator.scenario.loading import load_scenario
 from simulator.scenario.model import LoadSettings, Scenario
+from simulator.scenario.secrets import REFERENCE
 from simulator.store.real_logs import real_logs_in
 from simulator.web.consent import need_consent
 from simulator.web.keys import JobKeys
@@ -19,17 +20,16 @@ from simulator.web.pages import FieldErrors, json_response, read_json
 from simulator.web.processes import Job
 from simulator.web.setup.building import Builder
 from simulator.web.setup.form import Form
+from simulator.web.setup.mistakes import beside_fields
 from simulator.web.setup.practice import knowledge_practice, practice_form
-from simulator.web.setup.probing import ask_bot, ask_model, beside_fields, check_whole, input_mistakes
-from simulator.web.setup.purposes import Search, search_of
+from simulator.web.setup.probing import ask_bot, ask_model, check_whole, input_mistakes
+from simulator.web.setup.purposes import Search, is_large, search_of
 from simulator.web.setup.reading import targets_of
 from simulator.web.tasks import runs
 from simulator.web.workspace import Workspace, workspace_of
 
 routes = web.RouteTableDef()
 Data = dict[str, Any]
-# A run of more conversations is estimated first.
-_LARGEST_UNASKED = 10
 # Narrowing the last gap to 5% costs at most about this many full steps.
 _LAST_STEPS = 5
 
@@ -44,9 +44,10 @@ async def start(request: web.Request) -> web.Response:
     if search and not scenario.get("thresholds"):
         raise FieldErrors({"first_token": tr("Set a limit, so that the search knows what is too slow.")})
     keys = workspace.keys.for_scenario(scenario)
+    _refuse_the_same_twice(scenario, keys)
     with confined(workspace.folder, keys.variables):
         await _check(workspace, scenario)
-    if "confirmed" in request.query or not (search or _is_large(scenario)):
+    if "confirmed" in request.query or not (search or is_large(scenario)):
         if not search and scenario.get("replay"):
             _ask_about_logs(request, Scenario.model_validate(scenario))
         return _started(_run(workspace, scenario, keys, search))
@@ -77,13 +78,13 @@ def _ask_about_logs(request: web.Request, scenario: Scenario) -> None:
 
 
 async def _check(workspace: Workspace, scenario: Data) -> None:
-    with beside_fields():
+    with beside_fields(scenario):
         load_scenario(scenario, path=workspace.folder / "scenario")
     mistakes: dict[str, str] = {}
     for bot, target in zip(("bot", "bot2"), targets_of(scenario).values(), strict=False):
         if not is_practice({"target": target}):
             try:
-                mistakes |= input_mistakes(await ask_bot(target, bot), target)
+                mistakes |= input_mistakes(await ask_bot(target, bot), target, bot)
             except FieldErrors as error:
                 mistakes |= error.fields
     if scenario.get("llm") and not has_stand_in(scenario) and _may_use_model(scenario):
@@ -93,19 +94,24 @@ async def _check(workspace: Workspace, scenario: Data) -> None:
             mistakes |= error.fields
     if mistakes:
         raise FieldErrors(mistakes)
-    if not is_practice(scenario):
-        await check_whole(scenario, workspace.folder)
+    await check_whole(scenario, workspace.folder)
 
 
 def _may_use_model(scenario: Data) -> bool:
     personas = scenario.get("personas") or []
-    return isinstance(personas, str) or not all(persona.get("script") for persona in personas)
+    is_played = isinstance(personas, str) or not all(persona.get("script") for persona in personas)
+    return is_played or bool(scenario.get("questions"))
 
 
-def _is_large(scenario: Data) -> bool:
-    load, personas = LoadSettings.model_validate(scenario.get("load", {})), scenario.get("personas")
-    count = load.conversations or (len(personas) if isinstance(personas, list) else None)
-    return bool(load.total_duration) or count is None or count > _LARGEST_UNASKED
+def _refuse_the_same_twice(scenario: Data, keys: JobKeys) -> None:
+    def as_sent(target: Data) -> Data:
+        key = REFERENCE.sub(lambda found: keys.variables.get(found[1], found[0]), target.get("api_key", ""))
+        return target | {"api_key": key, "url": target.get("url", "").rstrip("/"), "dsl": None}
+
+    first, *others = map(as_sent, targets_of(scenario).values())
+    if others == [first]:
+        text = tr("This is the same as version A. Give another app's key, or the ID of a version.")
+        raise FieldErrors({"bot2_key": text})
 
 
 def _longest_search(scenario: Data, search: Search) -> Data:

@@ -7,15 +7,18 @@ from simulator.core.language import current_language, language_named, tr
 from simulator.practice.variables import BOT, FIXED_BOT, KEYS, app_of
 from simulator.scenario.files.documents import parse_json
 from simulator.scenario.model import Scenario
-from simulator.scenario.secrets import REFERENCE, withheld_keys, without_secrets
+from simulator.scenario.questions import NEED_A_MODEL
+from simulator.scenario.secrets import withheld_keys, without_secrets
 from simulator.scenario.template import fold, placeholders
 from simulator.scenario.validation import validate
+from simulator.web.setup.fields import ALWAYS, OF_QUESTIONS, Field, of_bot, of_model, put, value_at
 from simulator.web.setup.form import Form, Reader
 from simulator.web.setup.persona_rows import persona_of
 from simulator.web.setup.practice import practice_dsl
-from simulator.web.setup.providers import PROVIDERS, STAND_IN
-from simulator.web.setup.purposes import apply_purpose
-from simulator.web.setup.reading import FILE_KEYS, form_of, targets_of
+from simulator.web.setup.providers import PROVIDERS, STAND_IN, provider_of
+from simulator.web.setup.purposes import PURPOSES, fields_of, leave, preset, purpose_of, take_preset
+from simulator.web.setup.question_rows import question_of
+from simulator.web.setup.reading import inputs_of, kind_of, targets_of, with_url
 from simulator.web.workspace import Workspace
 
 Data = dict[str, Any]
@@ -27,122 +30,126 @@ class Builder(Reader):
         super().__init__(form)
         self._workspace = workspace
         self.data: Data = validate(Scenario, parse_json(form.base or "{}", "scenario"), "scenario").as_data()
-        self._opened = form_of(self.data)
+        self.purpose = form["purpose"] if form["purpose"] in PURPOSES else "try"
+        opened = form["opened_purpose"]
+        self._opened_purpose = opened if opened in PURPOSES else purpose_of(self.data)
+        for path in filter(None, form.dropped):
+            _drop(self.data, path)
         self._opened_targets = targets_of(self.data)
         self.is_practice = form["bot_kind"] == "practice"
-        self.practice_app = app_of(self.data)
+        self.practice_app = form["practice_app"] if form["practice_app"] in KEYS else app_of(self.data)
         if self.is_practice:
             self.data["language"] = language_named(self.data.get("language")) or current_language()
 
     def scenario(self) -> Data:
         """Raises FieldErrors."""
-        data, form = self.data, self.form
-        self._write_targets()
-        personas = self._write_personas()
-        apply_purpose(data, self, self._opened, len(personas) or None)
-        is_played = self._needs_model(personas) or (
-            data.get("llm") and self._edited("provider", "model_name")
-        )
-        if not is_played:
-            self._drop_model_behaviours()
-        if is_played or (data.get("review") and self._has_model()):
-            data["llm"] = self.model()
-        self._write_limits()
-        data["name"] = form["name"] or form["app_name"] or tr("My test")
+        data = self.draft()
         self.finish()
+        return data
+
+    def draft(self) -> Data:
+        """The scenario, as far as the form has no mistakes."""
+        data, form = self.data, self.form
+        is_new = not form.base or self.purpose not in (self._opened_purpose, "saved")
+        if is_new:
+            leave(self._opened_purpose, data)
+        # These follow the fields, as a ramp follows the length.
+        derived = take_preset(self.purpose, data)
+        needs_model = self._needs_model()
+        self._write_targets()
+        for field in ALWAYS.values():
+            field.write(data, self)
+        self._write_people()
+        for field in OF_QUESTIONS.values():
+            if data.get("questions"):
+                field.write(data, self)
+            elif field.key.startswith("ask."):
+                field.clear(data)
+        for field in fields_of(self.purpose):
+            field.write(data, self, always=is_new)
+        if needs_model or (data.get("llm") and form["provider"]) or self._may_use_model():
+            data["llm"] = self.model()
+        for key, value in preset(self.purpose, data).items():
+            is_free = value_at(data, key.split(".")) is None
+            if key in derived or (is_free and (is_new or self.purpose == "try")):
+                put(data, key.split("."), value)
+        if value_at(data, ("budget", "usd")) and data.get("llm") and not data["llm"].get("price"):
+            self.errors["cap_usd"] = tr("A cap in dollars needs the model's prices. Or cap the tokens.")
+        data["name"] = form["name"] or form["app_name"] or tr("My test")
         first = ("name", "language", "target", "targets", "llm")
         return {key: data[key] for key in (*first, *data) if data.get(key) not in (None, {}, [])}
 
     def target(self, bot: str) -> Data:
         """`bot` is `bot` or `bot2`. The second starts as a copy of the first."""
         kind, opened = self.form["bot_kind"], list(self._opened_targets.values())
-        is_same_kind = bool(opened) and kind == self._opened["bot_kind"]
-        target: Data = (
-            copy.deepcopy(opened[-1 if len(opened) == 1 else bot == "bot2"]) if is_same_kind else {}
-        )
-        is_new = not is_same_kind or (bot == "bot2" and len(opened) == 1)
+        is_new = not opened or kind != kind_of(opened[0])
+        is_new = is_new or (self.is_practice and self.practice_app != app_of({"target": opened[0]}))
+        target: Data = {} if is_new else copy.deepcopy(opened[bot == "bot2" and len(opened) > 1])
         if self.is_practice:
             # Of two versions, the first is the one without bugs.
-            is_fixed = bot == "bot" and self.form["purpose"] == "compare"
-            dsl = practice_dsl(
-                self._workspace.folder, self.data["language"], self.practice_app, is_fixed=is_fixed
-            )
-            return target | {
-                "url": FIXED_BOT if is_fixed else BOT,
-                "api_key": KEYS[self.practice_app],
-                "dsl": dsl,
-            }
-        if is_new or self._edited(f"{bot}_url"):
-            target["url"] = self.url(f"{bot}_url")
-        if is_new or self._edited(f"{bot}_key"):
-            _put(target, "api_key", self._key(f"{bot}_key", BOT_VARIABLES.get(kind, ""), kind == "dify"))
-        if kind == "openai":
-            target |= {"type": kind, "model": self.text(f"{bot}_model", tr("Enter the model's name."))}
-        if kind == "dify" and (is_new or self._edited("bot_type", "query_input")):
-            is_workflow = self.form["bot_type"] == "dify-workflow"
-            _put(target, "type", "dify-workflow" if is_workflow else None)
-            _put(target, "query_input", self.form["query_input"] if is_workflow else None)
-        if kind == "dify" and (is_new or self._edited("dsl")):
-            _put(target, "dsl", self.form["dsl"] if bot == "bot" else None)
+            is_fixed = bot == "bot" and self.purpose == "compare"
+            folder, app = self._workspace.folder, self.practice_app
+            dsl = practice_dsl(folder, self.data["language"], app, is_fixed=is_fixed)
+            return target | {"url": FIXED_BOT if is_fixed else BOT, "api_key": KEYS[app], "dsl": dsl}
+        fields = of_bot(bot, kind)
+        key = fields.pop(f"{bot}_key")
+        for field in fields.values():
+            field.write(target, self, always=is_new)
+        self._write_key(key, target, BOT_VARIABLES["dify"] if kind == "dify" else "", is_new)
+        if is_new and kind == "openai":
+            target["type"] = kind
         self._refuse_key_in_url(f"{bot}_url", target)
-        return target
+        return {key: value for key, value in target.items() if value != ""}
 
     def model(self) -> Data:
-        name = self.form["provider"] if self.form["provider"] in PROVIDERS else "other"
-        provider, is_new = PROVIDERS[name], self._edited("provider")
-        llm: Data = copy.deepcopy(provider.settings if is_new else self.data.get("llm") or {})
+        name, opened = self.form["provider"], self.data.get("llm")
+        name = name if name in PROVIDERS else "other"
+        provider, is_new = PROVIDERS[name], not opened or name != provider_of(opened)
+        llm: Data = copy.deepcopy(opened if opened and not is_new else provider.settings)
         if name == STAND_IN and not self.is_practice:
             self.errors["provider"] = tr("The stand-in talks only to the practice bot. Choose a real model.")
-        if is_new or self._edited("model_url"):
-            llm["url"] = self.url("model_url") if provider.shows_url else provider.url
-        llm["model"] = self.text("model_name", tr("Enter the model's name."))
-        if is_new or self._edited("model_key"):
-            key = self._key("model_key", provider.variable, provider.needs_key)
-            if name == "azure":
-                llm["headers"] = llm.get("headers", {}) | {"api-key": key}
-            else:
-                llm["api_key"] = key
-        if is_new or self._edited("price_input", "price_output"):
-            is_priced = bool(self.form["price_input"] or self.form["price_output"])
-            sides = ("input", "output") if is_priced else ()
-            _put(llm, "price", {side: self.number(f"price_{side}", 0.0, 10_000) for side in sides})
+        fields = of_model(name)
+        url, key = fields.pop("model_url"), fields.pop("model_key")
+        if not provider.shows_url:
+            llm |= {"url": provider.url} if is_new else {}
+        elif is_new or url.is_edited(with_url(llm), self.form):
+            url.write(llm, self, always=True)
+        for field in fields.values():
+            field.write(llm, self, always=is_new)
+        self._write_key(key, llm, provider.variable if provider.needs_key else "", is_new)
+        for side in {"input", "output"} - llm["price"].keys() if "price" in llm else ():
+            self.number(f"price_{side}", 0.0, 10_000)
         self._refuse_key_in_url("model_url", llm)
         return llm
 
     def log_columns(self) -> Any:
         return parse_json(self.form["log_columns"] or "{}", "log_columns")
 
-    def _edited(self, *fields: str) -> bool:
-        return any(self.form[field] != self._opened[field] for field in fields)
-
-    def _key(self, field: str, usual_variable: str, is_needed: bool) -> str:
-        if REFERENCE.search(self.form[field]):
-            return self.form[field]
-        if is_needed and self._workspace.keys.on_computer(usual_variable):
-            # The page then asks whether to send it.
-            return f"${{{usual_variable}}}"
-        if is_needed:
-            self.errors[field] = tr("Paste the key here.")
-        return ""
+    def _write_key(self, field: Field, endpoint: Data, needed_variable: str, is_new: bool) -> None:
+        is_written = is_new or field.is_edited(endpoint, self.form)
+        field.write(endpoint, self, always=is_new)
+        if is_written and needed_variable and not field.shown(endpoint):
+            if self._workspace.keys.on_computer(needed_variable):
+                # The page then asks whether to send it.
+                put(endpoint, field.key.split("."), f"${{{needed_variable}}}")
+            else:
+                self.errors[field.name] = tr("Paste the key here.")
 
     def _refuse_key_in_url(self, field: str, endpoint: Data) -> None:
         probe = Scenario.model_validate({"target": {"url": endpoint.get("url") or None}})
-        if withheld_keys(without_secrets(probe)):
+        if field not in self.errors and withheld_keys(without_secrets(probe)):
             self.errors[field] = tr("This URL holds a key or a password. Put that in the key's field.")
 
     def _write_targets(self) -> None:
-        data, names = self.data, list(self._opened_targets)
-        bots = [self.target(bot) for bot in ("bot", "bot2")[: 1 + (self.form["purpose"] == "compare")]]
-        for place, target in enumerate(bots if self.form["bot_kind"] in ("dify", "practice") else ()):
-            is_new = self._edited("bot_kind") or not names
-            before = {} if is_new else self._opened.inputs
-            inputs = target.get("inputs", {})
-            for name in {**before, **self.form.inputs}:
-                if (text := self.form.inputs.get(name, "")) != before.get(name):
-                    _put(inputs, name, text.strip())
-            _put(bots[place], "inputs", inputs)
+        data, form, names = self.data, self.form, list(self._opened_targets)
+        bots = [self.target(bot) for bot in ("bot", "bot2")[: 1 + (self.purpose == "compare")]]
+        for target, typed in zip(bots, (form.inputs, form.inputs | form.inputs2), strict=False):
+            before = inputs_of(target)
+            for name in before | typed if form["bot_kind"] in ("dify", "practice") else ():
+                if (text := typed.get(name, "")) != before.get(name):
+                    put(target, ("inputs", name), text.strip() or None)
         used = set(placeholders([target.get("inputs") for target in bots]))
-        added = {name: values for name, values in self.form.population.items() if fold(name) in used}
+        added = {name: values for name, values in form.population.items() if fold(name) in used}
         data["population"] = added | data.get("population", {})
         data.pop("target", None)
         if len(bots) > 1:
@@ -153,56 +160,59 @@ class Builder(Reader):
         else:
             data |= {"target": bots[0], "targets": None}
 
-    def _write_personas(self) -> list[Data]:
+    def _write_people(self) -> None:
         data, form = self.data, self.form
-        for key in FILE_KEYS:
-            _put(data, key, form[key])
-        _put(data, "log_columns", self.log_columns() if any(form[key] for key in FILE_KEYS) else None)
-        personas = [] if form["replay"] or form["persona_file"] else list(map(persona_of, form.personas))
-        for place, persona in enumerate(personas):
-            if persona.keys() == {"name"} and not data.get("population"):
-                self.errors[f"persona-{place}"] = tr("Describe this person in a sentence or two.")
-        personas = [persona for persona in personas if persona]
-        _put(data, "personas", None if form["replay"] else form["persona_file"] or personas)
-        if not (data.get("personas") or data.get("questions") or form["replay"]):
+        if not (form["replay"] or form["reference"]):
+            data.pop("log_columns", None)
+        if form["replay"]:
+            data |= {"personas": None, "questions": None}
+            return
+        if not form["persona_file"]:
+            personas = list(map(persona_of, form.personas))
+            for place, persona in enumerate(personas):
+                if persona.keys() == {"name"} and not data.get("population"):
+                    self.errors[f"persona-{place}"] = tr("Describe this person in a sentence or two.")
+            data["personas"] = list(filter(None, personas))
+        if not form["question_file"]:
+            questions = list(map(question_of, form.questions))
+            for place, question in enumerate(questions):
+                if question and "ask" not in question:
+                    self.errors[f"question-{place}"] = tr("Type the question, or remove this row.")
+            data["questions"] = list(filter(None, questions))
+        if self.purpose == "answers" and not data["questions"]:
+            self.errors["questions"] = tr("Add at least one question.")
+        elif not (data["personas"] or data["questions"]):
             self.errors["persona-0"] = tr("Describe this person in a sentence or two.")
-        return personas
 
-    def _needs_model(self, personas: list[Data]) -> bool:
-        if self.form["replay"]:
+    def _needs_model(self) -> bool:
+        """Where an opened scenario has none, its file of personas or its stored rewordings need none."""
+        form, has_questions = self.form, self._has_questions()
+        if form["replay"]:
             return False
-        if self.form["persona_file"]:
-            # A file's personas are not read here. An opened scenario says by its `llm` whether they need one.
-            is_opened = not self._edited("persona_file")
-            return bool(self.data.get("llm")) if is_opened else not self.form["all_scripted"]
-        return not (personas or self.data.get("questions")) or not all(
-            persona.get("script") for persona in personas
-        )
+        is_reworded = any(way in form["ask_forms"] for way in NEED_A_MODEL)
+        if has_questions and is_reworded and OF_QUESTIONS["ask_forms"].is_edited(self.data, form):
+            return True
+        if form["persona_file"]:
+            return ALWAYS["persona_file"].is_edited(self.data, form) and not form["all_scripted"]
+        if personas := list(filter(None, map(persona_of, form.personas))):
+            return not all(persona.get("script") for persona in personas)
+        return not (has_questions or self.purpose == "answers")
 
-    def _has_model(self) -> bool:
-        """Scripts run without one, so a review does not insist on a key."""
-        provider = PROVIDERS.get(self.form["provider"])
-        return bool(provider and (self.form["model_key"] or not provider.needs_key))
+    def _has_questions(self) -> bool:
+        return bool(self.form["question_file"] or any(map(question_of, self.form.questions)))
 
-    def _drop_model_behaviours(self) -> None:
-        if self._edited("purpose") and self.form["purpose"] == "problems" and not self.data.get("llm"):
-            for name in ("digress", "change_mind", "unsupported"):
-                self.data["behaviours"].pop(name, None)
-
-    def _write_limits(self) -> None:
-        stop, budget = self.data.setdefault("stop", {}), self.data.setdefault("budget", {})
-        if self._edited("phrases"):
-            _put(stop, "phrases", [line.strip() for line in self.form["phrases"].split("\n") if line.strip()])
-        if self._edited("max_turns"):
-            _put(stop, "max_turns", self.number("max_turns", 1, 1000, optional=True))
-        _put(budget, "usd", self.number("cap_usd", 0.0001, 1e9, optional=True))
-        _put(budget, "tokens", self.number("cap_tokens", 1, 10**15, optional=True))
-        if budget.get("usd") and self.data.get("llm") and not self.data["llm"].get("price"):
-            self.errors["cap_usd"] = tr("A cap in dollars needs the model's prices. Or cap the tokens.")
+    def _may_use_model(self) -> bool:
+        """Scripts and questions run without one, so a review or a grade does not insist on a key."""
+        name = self.form["provider"]
+        is_wanted = self.data.get("review") or (self._has_questions() and name != STAND_IN)
+        is_given = name in PROVIDERS and (self.form["model_key"] or not PROVIDERS[name].needs_key)
+        return bool(is_wanted and is_given)
 
 
-def _put(holder: Data, key: str, value: Any) -> None:
-    if value:
-        holder[key] = value
-    else:
-        holder.pop(key, None)
+def _drop(data: Data, path: list[str]) -> None:
+    """The last step can be an item of a list."""
+    items = value_at(data, path[:-1])
+    if isinstance(items, list):
+        put(data, path[:-1], [item for item in items if item != path[-1]] or None)
+    elif value_at(data, path) is not None:
+        put(data, path, None)

@@ -8,21 +8,26 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from simulator.core.language import english
+from simulator.core.language import english, tr, translate
 from simulator.errors import InputError
+from simulator.practice.variables import is_practice
 from simulator.scenario.files.text import MIB, read_text
 from simulator.scenario.loading import scenario_data
 from simulator.store.files import write_atomically
+from simulator.store.folder import Manifest
 from simulator.web.setup.again import scenario_again
-from simulator.web.setup.form import Form
-from simulator.web.setup.purposes import Search, shown
+from simulator.web.setup.fields import ALWAYS, OF_SEARCH, values_of
+from simulator.web.setup.form import Form, Offer
+from simulator.web.setup.offers import offers_of
+from simulator.web.setup.purposes import PURPOSES, Search, drop_shape, is_large
 from simulator.web.setup.reading import opened_form
-from simulator.web.workspace import Workspace
+from simulator.web.workspace import Workspace, file_stem
 
 Data = dict[str, Any]
 SUFFIXES = (".yaml", ".yml", ".json")
 _HAS_TARGET = re.compile(rb'(?m)^(?:\xef\xbb\xbf)?targets?:|"targets?"\s*:')
 _CAPACITY = re.compile(r"# doppelsim capacity .* --max (\d+) --step-duration ([\d.]+)s")
+_APP = re.compile(r"# doppelsim .*\n# app: (.+)")
 
 
 def saved_files(folder: Path) -> list[Path]:
@@ -36,8 +41,8 @@ def saved_files(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: -path.stat().st_mtime)
 
 
-def save(path: Path, scenario: Data, search: Search | None) -> None:
-    """The first line is the command that runs it. A search is opened again from that line."""
+def save(path: Path, scenario: Data, search: Search | None, app: str = "") -> None:
+    """The first line is the command that runs it, and the second names the app. Opening reads both."""
     command = f"run {path.name}"
     if search:
         flags = f"--min {search.lowest} --max {search.highest} --step-duration {search.step_seconds:g}s"
@@ -45,7 +50,8 @@ def save(path: Path, scenario: Data, search: Search | None) -> None:
     yaml, text = YAML(), io.StringIO()
     yaml.width = 10_000
     yaml.dump(scenario, text)
-    write_atomically(path, f"# doppelsim {command}\n{text.getvalue()}".encode())
+    named = f"# app: {app}\n" if app and app.isprintable() else ""
+    write_atomically(path, f"# doppelsim {command}\n{named}{text.getvalue()}".encode())
 
 
 def open_file(workspace: Workspace, name: str) -> Form:
@@ -54,12 +60,14 @@ def open_file(workspace: Workspace, name: str) -> Form:
         raise InputError(english("There is no saved set-up called {name}.", name=name[:100]))
     form = opened_form(scenario_data(path), path.name, workspace.keys, workspace.folder)
     form.values["file"] = path.stem
-    return with_search(form, read_text(path))
+    return with_header(form, read_text(path))
 
 
-def with_search(form: Form, text: str) -> Form:
+def with_header(form: Form, text: str) -> Form:
     if found := _CAPACITY.match(text):
-        form.values |= {"purpose": "capacity", "most": found[1], "step": found[2]}
+        _show_search(form, {"highest": int(found[1]), "step_seconds": float(found[2])})
+    if found := _APP.match(text):
+        form.values["app_name"] = found[1].strip()
     return form
 
 
@@ -67,9 +75,37 @@ def open_run(workspace: Workspace, name: str) -> Form:
     folder = workspace.run_folder(name)
     manifest = folder.read_manifest()
     data = scenario_again(workspace, folder)
-    form = opened_form(data, name, workspace.keys, workspace.folder)
     if manifest.capacity:
-        load, tried = data["load"], (step["concurrency"] for step in manifest.capacity["steps"])
-        step = shown(round(load["duration"] - load["warm_up"], 3))
-        form.values |= {"purpose": "capacity", "most": shown(max(tried, default=200)), "step": step}
+        # It is that of the first step.
+        drop_shape(data)
+    # The cap of a large run was fitted to its estimate, and the next run gets its own.
+    is_estimated = not manifest.source and (manifest.capacity or is_large(data))
+    caps = {"budget": data.pop("budget", {})} if is_estimated else {}
+    form = opened_form(data, name, workspace.keys, workspace.folder)
+    form.offers = offers_of(folder) + [
+        Offer(
+            field.name, cap, tr("{field} was {value} the last time.", field=translate(field.label), value=cap)
+        )
+        for field in (ALWAYS["cap_usd"], ALWAYS["cap_tokens"])
+        if (cap := field.shown(caps))
+    ]
+    if manifest.capacity:
+        _show_search(form, _search_of(manifest))
+    is_saved = (workspace.folder / f"{file_stem(form['name'])}.yaml").exists()
+    if not (manifest.source or is_saved or is_practice(data)):
+        # The run was named after its app, and so is the next one.
+        form.values |= {"app_name": form["name"], "name": ""}
     return form
+
+
+def _show_search(form: Form, search: Data) -> None:
+    form.values |= {"purpose": "capacity", "opened_purpose": "capacity", **values_of(OF_SEARCH, search)}
+
+
+def _search_of(manifest: Manifest) -> Data:
+    result, load = manifest.capacity or {}, manifest.scenario["load"]
+    tried = max((step["concurrency"] for step in result["steps"]), default=1)
+    # An earlier release stored no ceiling. It is known only where the search reached it.
+    usual = 0 if result.get("limited_by") == "max" else int(PURPOSES["capacity"].defaults["most"])
+    seconds = round(load["duration"] - load["warm_up"], 3)
+    return {"highest": result.get("highest") or max(tried, usual), "step_seconds": seconds}

@@ -14,6 +14,8 @@ from simulator.web.pages import FieldErrors
 _API_ROUTE = re.compile(r"/(chat-messages|workflows/run|chat/completions)/?$")
 # As a host name, it would be sent to a name server.
 _KEY = re.compile(r"(app|sk)-[\w-]{16,}")
+_DIFY_PAGE = re.compile(r"/(apps/?$|app/[0-9a-f-]{36}(/|$)|(chat|chatbot|workflow)/\w{16}/?$)")
+_DIFY_CLOUD = ("cloud.dify.ai", "udify.app")
 _LOCAL = re.compile(r"(localhost|[\d.]+|[\w-]+)(:\d+)?(/|$)")
 
 
@@ -26,6 +28,23 @@ class FormPersona(Struct):
     loaded: str = ""
 
 
+class FormQuestion(Struct):
+    ask: str = ""
+    answer: str = ""
+    source: str = ""
+    topic: str = ""
+    attributes: str = ""  # in JSON
+    remark: str = ""  # for the reader of the form only
+
+
+class Offer(Struct):
+    """A value that one click puts into a field."""
+
+    field: str
+    value: str
+    text: str
+
+
 class Form(Struct):
     values: dict[str, str] = {}  # by the name of the field, as typed
     personas: list[FormPersona] = []
@@ -34,6 +53,10 @@ class Form(Struct):
     population: dict[str, list[str | int | float | bool] | dict[str, list[int]]] = {}
     # The scenario that was opened, in JSON. As text, since a browser would reorder keys and round numbers.
     base: str = ""
+    questions: list[FormQuestion] = []
+    inputs2: dict[str, str] = {}  # where version B differs from A
+    dropped: list[list[str]] = []  # the paths of settings that the user took out of `base`
+    offers: list[Offer] = []
 
     def __getitem__(self, field: str) -> str:
         return self.values.get(field, "").strip()
@@ -78,6 +101,8 @@ class Reader:
         url = api_url(self.form[field])
         if not self.form[field]:
             self.errors[field] = tr("Paste the URL here.")
+        elif api_behind_page(url):
+            self.errors[field] = tr("This is the address of a page of Dify, not of its API.")
         elif not url:
             self.errors[field] = tr("This is not a URL. It should look like https://example.com/v1.")
         return url
@@ -101,3 +126,12 @@ def api_url(typed: str) -> str:
     if url.path == "/" and not url.query:
         return f"{text.rstrip('/')}/v1"
     return _API_ROUTE.sub("", text)
+
+
+def api_behind_page(url: str) -> str:
+    """The API's URL, if `url` is a page of Dify's console or of a shared app."""
+    if "${" in url or not (found := _DIFY_PAGE.search((page := URL(url)).path)):
+        return ""
+    if page.host in _DIFY_CLOUD:
+        return "https://api.dify.ai/v1"
+    return f"{page.origin()}{page.path[: found.start()]}/v1"

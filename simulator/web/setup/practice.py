@@ -4,9 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from simulator.core.language import current_language, tr
 from simulator.practice.dsl import write_dsl
-from simulator.practice.expense.app import expense_dsl
+from simulator.practice.expense.app import expense_dsl, expense_scenario
 from simulator.practice.knowledge.dsl import knowledge_dsl
 from simulator.practice.knowledge.staff import knowledge_scenario
 from simulator.practice.settings import USUAL_BUGS
@@ -17,12 +19,14 @@ from simulator.practice.variables import BOT, KEYS
 from simulator.targets.dify.app import App, FormField
 from simulator.web.setup.form import Form, FormPersona
 from simulator.web.setup.providers import STAND_IN
+from simulator.web.setup.reading import form_of
 
 _DSLS: dict[str, Callable[..., Any]] = {
     "support": support_dsl,
     "knowledge": knowledge_dsl,
     "expense": lambda lang, bugs=(): expense_dsl(lang),
 }
+_EXAMPLES = {"support": support_scenario, "knowledge": knowledge_scenario, "expense": expense_scenario}
 
 
 def practice_app(app: str, lang: str) -> App:
@@ -47,6 +51,12 @@ def practice_dsl(folder: Path, lang: str, app: str, *, is_fixed: bool) -> str | 
         (folder / path).parent.mkdir(exist_ok=True)
         write_dsl(folder / path, _DSLS[app](lang, () if is_fixed else USUAL_BUGS[app]))
     return path
+
+
+def practice_example(app: str, lang: str) -> Form:
+    """People or questions that fit the app, with their inputs."""
+    scenario = _EXAMPLES[app](lang) if app in _EXAMPLES else {}
+    return replace(form_of(scenario), population=scenario.get("population", {}))
 
 
 def knowledge_practice(folder: Path) -> dict[str, Any]:

@@ -1,8 +1,5 @@
 """Tries the bot and the model before a run, and says what is wrong beside the field that causes it."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +13,10 @@ from simulator.errors import DoppelsimError, RunError
 from simulator.llm.client import ChatModel
 from simulator.llm.endpoint import Endpoint
 from simulator.llm.failures import Failure
-from simulator.runner.setup import CustomObjects, load_personas, set_up
+from simulator.practice.variables import BOT, FIXED_BOT, KEYS, MODEL, is_practice
+from simulator.runner.setup import prepare
 from simulator.runner.targets import preflight
-from simulator.scenario.loading import load_scenario
+from simulator.scenario.confinement import confined, given_variables
 from simulator.scenario.model import BudgetSettings, LlmSettings, TargetSettings
 from simulator.scenario.secrets import Secrets
 from simulator.targets.base import WebTarget
@@ -28,17 +26,12 @@ from simulator.targets.dify.target import DifyTarget
 from simulator.targets.openai.chat import OpenAITarget
 from simulator.targets.wire.client import describe
 from simulator.web.pages import FieldErrors
+from simulator.web.setup.mistakes import beside_fields, in_form_words, input_field
 
 Data = dict[str, Any]
 _MOST_LISTED = 1_000
-# The field for a mistake that a job names by its scenario key.
-_FIELD_OF_KEY = {
-    r"targets?(?:\.[^.:]+)?\.inputs\.(\w+)": r"input-\1",
-    r"target\.(url|model)": r"bot_\1",
-    r"target\.api_key": "bot_key",
-    r"llm\.url": "model_url",
-    r"llm\.api_key": "model_key",
-    r"personas\[(\d+)\].*": r"persona-\1",
+_NOT_STARTED = {
+    name[2:-1]: "http://127.0.0.1/not-started" for name in (BOT, FIXED_BOT, MODEL, *KEYS.values())
 }
 
 
@@ -94,7 +87,7 @@ async def ask_bot(target: Data, bot: str) -> App:
     except DoppelsimError as error:
         key, problem, line = next(problems_by_key(secrets.redactor.detail(str(error))))
         field = {"target.url": "url", "target.api_key": "key"}.get(key or "")
-        raise FieldErrors({f"{bot}_{field or 'url'}": translate(problem if field else line)}) from None
+        raise FieldErrors({f"{bot}_{field or 'url'}": in_form_words(problem if field else line)}) from None
     if app.mode == "completion":
         text = tr(
             "This key is of a text generator, which holds no conversation. Use a chat app or a workflow."
@@ -152,13 +145,14 @@ def _model_mistake(cause: str) -> tuple[str, str]:
     return "model_name", tr("The model could not answer. Try again in a moment.")
 
 
-def input_mistakes(app: App, target: Data) -> dict[str, str]:
+def input_mistakes(app: App, target: Data, bot: str) -> dict[str, str]:
     """Of values that are the same for everyone. The preflight checks the others."""
     by_turn = (
         (target.get("query_input", "query"), target.get("history_input")) if app.mode == "workflow" else ()
     )
+    inputs = target.get("inputs", {})
     mistakes = {
-        f"input-{field.variable}": _input_mistake(app, field, target.get("inputs", {}).get(field.variable))
+        input_field(bot, field.variable): _input_mistake(app, field, inputs.get(field.variable))
         for field in app.form
         if field.variable not in by_turn
     }
@@ -181,34 +175,9 @@ def _input_mistake(app: App, field: FormField, value: Any) -> str | None:
 
 
 async def check_whole(scenario: Data, folder: Path) -> None:
-    """What `run` checks before its first conversation."""
-    with beside_fields():
-        source = folder / "scenario"
-        loaded = load_scenario(scenario, path=source)
-        await preflight(
-            await in_thread(lambda: set_up(loaded, source, load_personas(loaded), CustomObjects()))
-        )
-
-
-@contextmanager
-def beside_fields() -> Iterator[None]:
-    try:
-        yield
-    except FieldErrors:
-        raise
-    except DoppelsimError as error:
-        fields: dict[str, str] = {}
-        for key, problem, line in problems_by_key(str(error)):
-            field = _field_of(key or "")
-            # The form has no scenario file to name.
-            text = translate(problem) if field else re.sub(r"(?m)^(.*[/\\])?scenario: ", "", translate(line))
-            field = field or "general"
-            fields[field] = f"{fields.get(field, '')}\n{text}".strip()
-        raise FieldErrors(fields) from None
-
-
-def _field_of(key: str) -> str | None:
-    for pattern, field in _FIELD_OF_KEY.items():
-        if found := re.fullmatch(pattern, key, re.DOTALL):
-            return found.expand(field)
-    return None
+    """What `run` checks before its first conversation. A practice bot starts only with the run."""
+    variables = {**(given_variables() or {}), **_NOT_STARTED}
+    with beside_fields(scenario), confined(folder, variables):
+        setup = await in_thread(lambda: prepare(scenario, path=folder / "scenario"))
+        if not is_practice(scenario):
+            await preflight(setup)

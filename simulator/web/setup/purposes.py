@@ -1,14 +1,15 @@
 """What a test can be for: the few settings of each purpose, and the scenario keys that they become."""
 
-import re
 from typing import Any, NamedTuple
 
 from simulator.core.language import english
-from simulator.scenario.model import MAX_CONCURRENCY, MAX_CONVERSATIONS
-from simulator.scenario.rules import parse_rule
-from simulator.web.setup.form import Form, Reader
+from simulator.scenario.questions import AskSettings
+from simulator.web.setup.fields import OF_PURPOSES, OF_SEARCH, Field, put, value_at
+from simulator.web.setup.form import Reader
 
 Data = dict[str, Any]
+# A run of more conversations is estimated first.
+_LARGEST_UNASKED = 10
 MOST_TRIED = 5
 
 
@@ -21,6 +22,11 @@ class Purpose(NamedTuple):
 _LIMITS = {"think": "10", "first_token": "5", "failures": "1"}
 PURPOSES = {
     "try": Purpose(english("Try a conversation"), english("See how a persona and your bot get on."), {}),
+    "answers": Purpose(
+        english("Check the answers"),
+        english("Your questions, and which answers are wrong."),
+        {"concurrency": "5"},
+    ),
     "logs": Purpose(
         english("Generate logs"),
         english("Many varied conversations to read or export."),
@@ -50,20 +56,8 @@ PURPOSES = {
     "saved": Purpose(english("As in the file"), english("Keeps the load that the file sets."), {}),
 }
 _SHAPE = ("conversations", "duration", "grace", "concurrency", "ramp_up", "arrival_rate", "stages", "warm_up")
-_DIFFICULT = {
-    "terse": "15%",
-    "typo": "10%",
-    "ask_back": "10%",
-    "impatient": "5%",
-    "digress": "5%",
-    "change_mind": "5%",
-    "unsupported": "5%",
-}
-# By field: the metric, the field's unit in the metric's, and the rule.
-_THRESHOLDS = {
-    "first_token": ("ttft_ms.p95", 1000, "ttft_ms.p95 < {:g}s"),
-    "failures": ("error_rate", 0.01, "error_rate <= {:g}%"),
-}
+_DIFFICULT = {"terse": 0.15, "typo": 0.1, "ask_back": 0.1, "impatient": 0.05}
+_DIFFICULT_WITH_MODEL = {"digress": 0.05, "change_mind": 0.05, "unsupported": 0.05}
 
 
 class Search(NamedTuple):
@@ -75,89 +69,95 @@ class Search(NamedTuple):
 
 
 def search_of(reader: Reader) -> Search:
-    highest = int(reader.number("most", 1, MAX_CONCURRENCY) or 1)
-    return Search(min(max(highest // 16, 5), highest), highest, reader.number("step", 1, 3600) or 1)
+    typed: Data = {}
+    for field in OF_SEARCH.values():
+        field.write(typed, reader, always=True)
+    highest = typed.get("highest", 1)
+    return Search(min(max(highest // 16, 5), highest), highest, typed.get("step_seconds", 1))
 
 
-def purpose_values(data: Data) -> dict[str, str]:
-    """The fields that show a scenario's load. `data` has its durations in seconds."""
-    load, personas = data.get("load", {}), data.get("personas")
-    count = load.get("conversations") or (len(personas) if isinstance(personas, list) else None)
+def purpose_of(data: Data) -> str:
+    """The purpose that would make this scenario's load."""
+    load = data.get("load", {})
     if len(data.get("targets") or ()) > 1:
-        purpose = "compare"
-    elif (
-        load.get("stages") or load.get("arrival_rate") or (load.get("duration") and load.get("conversations"))
-    ):
-        purpose = "saved"
-    elif load.get("duration"):
-        purpose = "stress"
-    elif data.get("behaviours"):
-        purpose = "problems"
-    else:
-        purpose = "try" if count and count <= MOST_TRIED else "logs"
-    think = load.get("think_time", 1)
-    values = {
-        "purpose": purpose,
-        "conversations": shown(load.get("conversations")),
-        "concurrency": shown(load.get("concurrency")),
-        "review": "on" if data.get("review") else "",
-        "minutes": shown(load.get("duration") and load["duration"] / 60),
-        "think": shown(think if isinstance(think, int | float) else None),
-    }
-    for field, (metric, unit, _) in _THRESHOLDS.items():
-        rule = next((text for text in data.get("thresholds", ()) if _is_limit_on(metric, text)), None)
-        values[field] = shown(parse_rule(rule, ()).limit / unit if rule else None)
-    return values
+        return "compare"
+    if load.get("stages") or load.get("arrival_rate") or (load.get("duration") and load.get("conversations")):
+        return "saved"
+    if load.get("duration"):
+        return "stress"
+    if data.get("questions") and not load.get("conversations"):
+        return "answers"
+    if data.get("behaviours"):
+        return "problems"
+    is_tried = load.get("conversations") == preset("try", data).get("load.conversations")
+    return "try" if is_tried and not load.get("concurrency") else "logs"
 
 
-def apply_purpose(data: Data, reader: Reader, opened: Form, personas: int | None) -> None:
-    """While the purpose is that of the opened scenario, only the fields that were edited are written."""
-    form, load = reader.form, data.setdefault("load", {})
-    purpose = form["purpose"] if form["purpose"] in PURPOSES else "try"
-    # A search sets its own load, so the scenario's is left for `run`.
-    is_new = not form.base or purpose not in (opened["purpose"], "saved", "capacity")
-    if is_new:
-        for key in _SHAPE:
-            load.pop(key, None)
-        if opened["purpose"] == "problems":
-            data.pop("behaviours", None)
-        if opened["purpose"] == "stress":
-            load.pop("think_time", None)
-    edited = [field for field in PURPOSES[purpose].defaults if is_new or form[field] != opened[field]]
-    if "conversations" in edited:
-        load["conversations"] = reader.number("conversations", 1, MAX_CONVERSATIONS)
-    if "concurrency" in edited:
-        load["concurrency"] = reader.number("concurrency", 1, MAX_CONCURRENCY)
-    if "review" in edited and form["review"]:
-        data["review"] = data.get("review") or True
-    elif "review" in edited or (
-        is_new and "review" in PURPOSES.get(opened["purpose"], PURPOSES["try"]).defaults
-    ):
-        data.pop("review", None)
-    if "think" in edited:
-        load["think_time"] = reader.number("think", 0.0, 3600)
-    if "minutes" in edited and (minutes := reader.number("minutes", 0.01, 1440)):
-        load["duration"] = seconds = round(minutes * 60, 3)
-        if is_new or max(load.get("ramp_up") or 0, load.get("warm_up") or 0) >= seconds:
-            load["ramp_up"] = load["warm_up"] = round(min(seconds / 5, 60), 3)
-    for field in (field for field in _THRESHOLDS if field in edited):
-        metric, _, rule = _THRESHOLDS[field]
-        limit = reader.number(field, 0.0, 100 if field == "failures" else 3600, optional=True)
-        kept = [text for text in data.get("thresholds", ()) if not _is_limit_on(metric, text)]
-        data["thresholds"] = kept if limit is None else [*kept, rule.format(limit)]
-    if purpose == "try" and not load.get("conversations") and (personas or MOST_TRIED + 1) > MOST_TRIED:
-        load["conversations"] = MOST_TRIED
-    if is_new and purpose == "stress":
+def fields_of(purpose: str) -> list[Field]:
+    return [OF_PURPOSES[name] for name in PURPOSES[purpose].defaults if name in OF_PURPOSES]
+
+
+def preset(purpose: str, data: Data) -> Data:
+    """The keys that a purpose sets with no field."""
+    if purpose == "try" and ((count := _everyone(data)) is None or count > MOST_TRIED):
+        return {"load.conversations": MOST_TRIED}
+    if purpose == "problems":
+        shares = _DIFFICULT | (_DIFFICULT_WITH_MODEL if _is_played(data) else {})
+        return {f"behaviours.{name}": share for name, share in shares.items()}
+    if purpose == "stress":
+        ramp = round(min((value_at(data, ("load", "duration")) or 0) / 5, 60), 3)
         # Without `grace`, the last conversations would go on long after the time is up.
-        load["grace"] = 10
-        load.setdefault("abort_when", ["error_rate > 50%"])
-    if is_new and purpose == "problems":
-        data.setdefault("behaviours", dict(_DIFFICULT))
+        limits = {"load.grace": 10, "load.abort_when": ["error_rate > 50%"]}
+        return {"load.ramp_up": ramp, "load.warm_up": ramp, **limits}
+    return {}
 
 
-def shown(number: float | None) -> str:
-    return "" if number is None else f"{number:.10g}"
+def take_preset(purpose: str, data: Data) -> list[str]:
+    """Removes the keys that are as the purpose sets them, and returns them."""
+    taken = [key for key, value in preset(purpose, data).items() if value_at(data, key.split(".")) == value]
+    for key in taken:
+        put(data, key.split("."), None)
+    return taken
 
 
-def _is_limit_on(metric: str, rule: str) -> bool:
-    return bool(re.match(rf"{re.escape(metric)}\s*<", rule))
+def leave(purpose: str, data: Data) -> None:
+    """Removes all that the purpose stood for, so that none of it runs unseen under another."""
+    take_preset(purpose, data)
+    for field in fields_of(purpose):
+        field.clear(data)
+    drop_shape(data)
+    if purpose == "problems":
+        data.pop("behaviours", None)
+
+
+def drop_shape(data: Data) -> None:
+    for key in _SHAPE:
+        put(data, ("load", key), None)
+
+
+def conversations_in(data: Data) -> int | None:
+    """None where a file or the time decides."""
+    load = data.get("load", {})
+    is_timed = load.get("duration") or load.get("stages")
+    count: int | None = load.get("conversations") or (None if is_timed else _everyone(data))
+    return count
+
+
+def is_large(data: Data) -> bool:
+    count = conversations_in(data)
+    return count is None or count > _LARGEST_UNASKED
+
+
+def _everyone(data: Data) -> int | None:
+    personas, questions = (data.get(key) or [] for key in ("personas", "questions"))
+    if data.get("replay") or isinstance(personas, str) or isinstance(questions, str):
+        return None
+    ask = AskSettings().model_dump() | data.get("ask", {})
+    askings: int = len(questions) * len(ask["forms"]) * ask["times"]
+    return askings + sum(persona.get("weight") != 0 for persona in personas)
+
+
+def _is_played(data: Data) -> bool:
+    personas = data.get("personas") or []
+    is_scripted = isinstance(personas, list) and all(persona.get("script") for persona in personas)
+    return bool(data.get("llm")) and not is_scripted

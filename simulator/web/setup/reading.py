@@ -4,20 +4,21 @@ import json
 from pathlib import Path
 from typing import Any
 
-from simulator.practice.variables import BOT, FIXED_BOT
+from simulator.practice.variables import BOT, FIXED_BOT, app_of
 from simulator.scenario.model import Scenario
 from simulator.scenario.provider_keys import OPENAI_URL
 from simulator.scenario.secrets import endpoints_in, is_withheld, without_secrets
 from simulator.scenario.target_kinds import KINDS
 from simulator.scenario.validation import validate
 from simulator.web.keys import KeyStore, new_variable
+from simulator.web.setup.fields import OF_SCENARIO, of_bot, of_model, values_of
 from simulator.web.setup.form import Form
 from simulator.web.setup.persona_rows import row_of
 from simulator.web.setup.providers import provider_of
-from simulator.web.setup.purposes import purpose_values, shown
+from simulator.web.setup.purposes import purpose_of
+from simulator.web.setup.question_rows import row_of_question
 
 Data = dict[str, Any]
-FILE_KEYS = ("replay", "reference")
 
 
 def opened_form(written: Data, where: str, keys: KeyStore, folder: Path) -> Form:
@@ -31,7 +32,7 @@ def opened_form(written: Data, where: str, keys: KeyStore, folder: Path) -> Form
             if not is_withheld(value):
                 keys.put(name, endpoint.get("url") or OPENAI_URL, str(value))
     for holder in (data, *targets_of(data).values()):
-        for key in ("personas", "dsl", *FILE_KEYS):
+        for key in ("personas", "questions", "dsl", "replay", "reference"):
             # A run stores whole paths.
             if isinstance(path := holder.get(key), str) and Path(path).is_relative_to(folder):
                 holder[key] = Path(path).relative_to(folder).as_posix()
@@ -50,52 +51,39 @@ def _with_variables(stored: Any, whole: Any, found: dict[str, Any]) -> Any:
 
 
 def form_of(data: Data) -> Form:
-    targets: list[Data] = [*targets_of(data).values(), {}, {}]
-    first, second = targets[:2]
-    llm, stop, budget = (data.get(key) or {} for key in ("llm", "stop", "budget"))
-    personas, provider = data.get("personas"), provider_of(llm)
-    values = {
-        "name": data.get("name"),
-        "bot_kind": _kind_of(first),
-        "bot_type": first.get("type"),
-        "query_input": first.get("query_input"),
-        "dsl": first.get("dsl"),
-        "persona_file": personas if isinstance(personas, str) else None,
-        **{key: data.get(key) for key in FILE_KEYS},
-        "log_columns": data.get("log_columns") and json.dumps(data["log_columns"], ensure_ascii=False),
-        "phrases": "\n".join(stop.get("phrases", ())),
-        "max_turns": shown(stop.get("max_turns")),
-        "cap_usd": shown(budget.get("usd")),
-        "cap_tokens": shown(budget.get("tokens")),
-        **purpose_values(data),
-    }
-    for bot, target in (("bot", first), ("bot2", second)):
-        if _kind_of(target) != "practice":
-            values |= {f"{bot}_{field}": target.get(field) for field in ("url", "model")}
-            values[f"{bot}_key"] = target.get("api_key")
-    if llm:
-        price = llm.get("price") or {}
-        values |= {
-            "provider": provider,
-            "model_url": llm.get("url") or OPENAI_URL,
-            "model_name": llm["model"],
-            "model_key": llm["headers"]["api-key"] if provider == "azure" else llm.get("api_key"),
-            "price_input": shown(price.get("input")),
-            "price_output": shown(price.get("output")),
-        }
+    first, second = [*targets_of(data).values(), {}, {}][:2]
+    purpose, kind = purpose_of(data), kind_of(first)
+    values = {"name": data.get("name") or "", "bot_kind": kind, "practice_app": app_of(data)}
+    values |= {"purpose": purpose, "opened_purpose": purpose, **values_of(OF_SCENARIO, data)}
+    values |= values_of(of_bot("bot", kind), first) | values_of(of_bot("bot2", kind), second)
+    if llm := data.get("llm"):
+        values["provider"] = provider_of(llm)
+        values |= values_of(of_model(values["provider"]), with_url(llm))
+    personas, questions = (data.get(key) for key in ("personas", "questions"))
+    inputs, own = inputs_of(first), inputs_of(second or first)
     return Form(
-        {field: value or "" for field, value in values.items()},
-        [row_of(persona) for persona in personas] if isinstance(personas, list) else [],
-        {name: _as_text(value) for name, value in first.get("inputs", {}).items()},
+        values,
+        list(map(row_of, personas)) if isinstance(personas, list) else [],
+        inputs,
         base=json.dumps(data, ensure_ascii=False) if data else "",
+        questions=list(map(row_of_question, questions)) if isinstance(questions, list) else [],
+        inputs2={name: own.get(name, "") for name in inputs | own if own.get(name) != inputs.get(name)},
     )
+
+
+def with_url(llm: Data) -> Data:
+    return llm | {"url": llm.get("url") or OPENAI_URL}
+
+
+def inputs_of(target: Data) -> dict[str, str]:
+    return {name: _as_text(value) for name, value in target.get("inputs", {}).items()}
 
 
 def targets_of(data: Data) -> dict[str, Data]:
     return data.get("targets") or ({"": data["target"]} if data.get("target") else {})
 
 
-def _kind_of(target: Data) -> str:
+def kind_of(target: Data) -> str:
     if target.get("url") in (BOT, FIXED_BOT):
         return "practice"
     # A kind with no fields of its own keeps its keys, and shows only its URL and key.

@@ -1,6 +1,5 @@
 """Finds out what a dropped file is, and what it adds to the form."""
 
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -19,7 +18,8 @@ from simulator.scenario.log_columns import LogColumnNames
 from simulator.store.chat_logs import read_logs
 from simulator.views.aims import aim_lines
 from simulator.web.setup.again import store_dsl
-from simulator.web.setup.files import SUFFIXES, with_search
+from simulator.web.setup.files import SUFFIXES, with_header
+from simulator.web.setup.kinds import guess_kind
 from simulator.web.setup.persona_rows import MOST_ROWS, row_of
 from simulator.web.setup.reading import opened_form
 from simulator.web.workspace import Workspace, file_stem
@@ -48,9 +48,11 @@ async def take_upload(
         form = opened_form(
             scenario_data({"name": given.stem, **document}), name, workspace.keys, workspace.folder
         )
-        return {"form": with_search(form, content[:300].decode(errors="replace"))}
+        return {"form": with_header(form, content[:1000].decode(errors="replace"))}
     if kind == "dsl" or "app" in document:
         return await aimed_personas(workspace, store_dsl(workspace, name, content, document))
+    if not kind and (guess := await in_thread(lambda: guess_kind(name, content))):
+        return {"guess": guess}
     try:
         with workspace.stored_if_read(name, content) as path:
             file = workspace.path(path)
@@ -100,10 +102,8 @@ def _document(name: str, content: bytes, *, is_expected: bool) -> Data:
 
 
 def _people_in(file: Path, path: str, kind: str, names: LogColumnNames) -> Data:
-    if kind != "personas":
-        # Any table can be read as personas, so logs are tried first.
-        with suppress(*(() if kind == "logs" else (InputError,))):
-            return {"logs": path, "count": len(read_logs(file, None, names).conversations)}
+    if kind == "logs":
+        return {"logs": path, "count": len(read_logs(file, None, names).conversations)}
     personas = [persona.model_dump(exclude_unset=True) for persona in read_personas(file)]
     if len(personas) <= MOST_ROWS:
         return {"personas": list(map(row_of, personas))}

@@ -10,6 +10,7 @@ async function saveAs(form) {
     throw new App.Failure("", { fields: { save_name: tr("{file} exists. Press Save again to replace it, comments included.", saved) } });
   }
   Object.assign(state.values, { name: name.value, file: name.value });
+  state.isEdited = false;
   render();
   toast(tr("Saved as {file}.", saved));
 }
@@ -28,7 +29,17 @@ $("save").addEventListener("click", () => busy($("save"), async () => {
   });
 }));
 
-async function openSetup(what) {
+// Resolves to whether it was replaced.
+async function replaceForm(form) {
+  const body = [el("p", {}, tr("What you typed is not saved, and will be lost."))];
+  if (state.isEdited && !(await dialog({ title: tr("Replace the form?"), body, action: tr("Replace"), danger: true }))) return false;
+  const next = newState(form);
+  load({ ...next, chosen: chosenIn(next) });
+  return true;
+}
+
+// `use` names a field whose offer is taken at once.
+async function openSetup({ use, ...what }) {
   const opened = await api("/api/setup/open", what);
   const { provider, model_url, model_name, model_key, price_input, price_output } = state.values;
   // A scenario of scripts has no model. The one that was chosen stays, for personas that are added.
@@ -37,7 +48,8 @@ async function openSetup(what) {
     opened.form.personas = [];
     Object.assign(opened.form.values, { purpose: "logs", concurrency: "5", conversations: String(3 * opened.personas.length) });
   }
-  load(newState(opened.form));
+  if (!(await replaceForm(opened.form))) return;
+  for (const offer of state.offers.filter(({ field }) => field === use)) takeOffer(offer);
   if (what.unreached) merge(opened);
 }
 
@@ -61,7 +73,8 @@ $("clear").addEventListener("click", async () => {
 });
 
 renderers.push(() => {
-  $("opened").hidden = !state.base;
-  const text = tr("“{name}” is open. Its settings that this form does not show are kept.", { name: state.values.name ?? "" });
+  const name = state.values.name || state.values.app_name;
+  $("opened").hidden = !(state.base && name);
+  const text = tr("“{name}” is open.", { name });
   if ($("opened").textContent !== text) $("opened").textContent = text;
 });

@@ -18,8 +18,9 @@ function providerValues(name) {
 }
 
 function newState(form = {}) {
-  const values = { bot_kind: "dify", purpose: "try", max_turns: "8", ...providerValues("openai"), ...form.values };
-  return { personas: [], inputs: {}, population: {}, base: "", apps: {}, ...form, values };
+  const values = { bot_kind: "dify", purpose: "try", practice_app: "support", ...providerValues("openai"), ...form.values };
+  const sent = { personas: [], questions: [], inputs: {}, inputs2: {}, population: {}, base: "", dropped: [] };
+  return { ...sent, apps: {}, forms: {}, chosen: {}, offers: [], ...form, values };
 }
 
 // Each tab has its own form. A new tab starts from the one that was edited last.
@@ -43,8 +44,9 @@ function remember() {
   }
 }
 
-const formData = () => (({ values, personas, inputs, population, base }) => ({ values, personas, inputs, population, base }))(state);
-const isValue = (control) => control.name && control.type !== "password" && !/^(input|persona)-/.test(control.name);
+const SENT = ["values", "personas", "questions", "inputs", "inputs2", "population", "base", "dropped"];
+const formData = () => Object.fromEntries(SENT.map((part) => [part, state[part]]));
+const isValue = (control) => control.name && control.type !== "password" && !/^(input2?|persona|question)-/.test(control.name);
 const showField = (name, shown) => ($(name).closest(".field").hidden = !shown);
 
 function render() {
@@ -64,6 +66,7 @@ function load(next) {
   App.clearErrors(setup);
   showNotes();
   renderPersonas();
+  renderQuestions();
   renderInputs();
   render();
   return connectKnown();
@@ -85,7 +88,9 @@ async function post(path, body = formData) {
 
 setup.addEventListener("input", ({ target }) => {
   if (isValue(target)) state.values[target.name] = target.value;
+  state.isEdited = true;
   if (!target.matches("select, [type=radio]")) for (const draw of renderers) draw();
+  else planSoon();
   remember();
 });
 

@@ -17,6 +17,7 @@ renderers.push(() => {
   const status = $("model-status");
   if (isStandIn) status.replaceChildren(tr("The stand-in is no real model. It picks from fixed lines, whatever you describe."));
   else if (modelAnswered) status.replaceChildren(el("span", { class: "good" }, `✓ ${tr("The model answered.")}`));
+  else if (!needsModel() && (hasQuestions() || state.values.purpose === "answers")) status.replaceChildren(tr("Optional. It writes questions, and grades the answers that a rule cannot."));
   else if (!needsModel() && state.values.review && "review" in DATA.defaults[state.values.purpose]) status.replaceChildren(tr("Only the review needs it. Without a model, nothing reads the replies."));
   else if (!needsModel()) status.replaceChildren(tr("Not needed now: these personas follow scripts."));
   else status.replaceChildren();

@@ -10,8 +10,10 @@ const usesFile = () => Boolean(state.values.persona_file || state.values.replay)
 const typedPersonas = () => state.personas.filter((persona) => !isBlank(persona));
 
 function needsModel() {
+  if (hasQuestions() && waysToAsk().some((way) => ["reworded", "follow_up"].includes(way))) return true;
   if (usesFile()) return !(state.values.replay || state.values.all_scripted);
-  return !typedPersonas().length || typedPersonas().some((persona) => !persona.script);
+  if (!typedPersonas().length) return !hasQuestions() && state.values.purpose !== "answers";
+  return typedPersonas().some((persona) => !persona.script);
 }
 
 function attributesOf(persona) {
@@ -78,10 +80,9 @@ function showNotes(notes = []) {
 
 let shownFiles;
 renderers.push(() => {
-  $("personas").hidden = usesFile();
   const count = usesFile() ? state.fileCount : typedPersonas().length;
   $("persona-count").textContent = count > 1 ? trPlural("{n} persona", "{n} personas", count) : "";
-  const labels = { persona_file: tr("Persona file"), replay: tr("Logs to replay"), reference: tr("Real logs to compare with"), dsl: tr("DSL file") };
+  const labels = DATA.files;
   const used = Object.keys(labels).filter((name) => state.values[name] && !(name === "dsl" && isPractice()));
   if (shownFiles === (shownFiles = JSON.stringify(used.map((name) => [name, state.values[name]])))) return;
   $("files").replaceChildren(...used.map((name) => {
@@ -91,7 +92,8 @@ renderers.push(() => {
       render();
       $("from-file").focus();
     };
-    return el("div", { class: "file-chip" }, el("b", {}, labels[name]), el("span", {}, file),
+    const edit = el("button", { class: "button small", type: "button", onclick: () => busy(edit, () => useSheet(state.values[name])) }, tr("Show and edit"));
+    return el("div", { class: "file-chip", "data-field": name, tabindex: -1 }, el("b", {}, labels[name]), el("span", {}, file), name === "question_file" && edit,
       el("button", { class: "button quiet small", type: "button", "aria-label": tr("Remove {file}", { file }), onclick: remove }, "✕"));
   }));
 });

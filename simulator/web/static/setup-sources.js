@@ -1,9 +1,11 @@
 // Where personas come from: the examples, a model, a spreadsheet, the app's DSL or real logs.
 "use strict";
 
-function choices(type, name, items) {
-  const row = ([value, title, note], place) =>
-    el("label", { class: "choice" }, el("input", { type, name, value, checked: type === "radio" && !place }),
+const DOCUMENTS = [".md", ".markdown", ".txt", ".pdf", ".docx"];
+
+function choices(type, name, items, chosen = items[0]?.[0]) {
+  const row = ([value, title, note]) =>
+    el("label", { class: "choice" }, el("input", { type, name, value, checked: type === "radio" && value === chosen }),
       el("span", {}, el("b", {}, title), el("span", { class: "note" }, note)));
   return el("div", { class: "choices-list" }, items.map(row));
 }
@@ -29,10 +31,12 @@ async function upload(file, kind, beside, columns = {}) {
 function letEveryoneTalk() {
   const count = usesFile() ? state.fileCount : typedPersonas().length;
   if (state.values.purpose !== "try" || count <= MOST_TRIED) return;
-  Object.assign(state.values, DATA.defaults.logs, { purpose: "logs", conversations: String(count) });
+  choosePurpose("logs");
+  state.values.conversations = state.chosen.conversations ?? String(count);
 }
 
 function merge({ personas, inputs, population, dsl, notes }) {
+  state.isEdited = true;
   if (dsl) state.values.dsl = dsl;
   Object.assign(state.inputs, inputs);
   Object.assign(state.population, population);
@@ -43,10 +47,29 @@ function merge({ personas, inputs, population, dsl, notes }) {
   render();
 }
 
+const fileKinds = () => [
+  ["personas", tr("A spreadsheet of personas"), tr("Excel or CSV, with a row for each person and a column called description.")],
+  ["questions", tr("A question sheet"), tr("Excel or CSV, with a question and its expected answer in each row.")],
+  ["dsl", tr("The app's DSL file"), tr("In Dify, choose Export DSL. You get a persona for each branch of the app.")],
+  ["logs", tr("Real logs"), tr("Conversations that real users had, to replay or to write personas from.")],
+];
+
+async function askForKind(file, guess) {
+  const kind = await dialog({
+    title: tr("What is in {file}?", { file: file.name }),
+    body: [choices("radio", "kind", fileKinds().filter(([name]) => name !== "dsl"), guess)],
+    action: tr("Continue"),
+    submit: (form) => form.elements.kind.value,
+  });
+  if (kind) takeFile(file, kind);
+}
+
 function takeFile(file, kind = "") {
+  if (kind === "questions") return takeSheet(file);
   return busy($("from-file"), async () => {
     const found = await upload(file, kind, "sources");
-    if (found.form) return void load(newState(found.form));
+    if (found.guess) return void askForKind(file, found.guess);
+    if (found.form) return void replaceForm(found.form);
     if (found.columns) return void askForColumns(file, found.columns);
     if (found.logs) return void useLogs(found);
     if (found.persona_file) {
@@ -103,7 +126,7 @@ async function useLogs({ logs, count }) {
   if (use === "write") return writePersonas(logs);
   if (use) {
     Object.assign(state.values, { replay: logs, persona_file: "" });
-    state.fileCount = count;
+    Object.assign(state, { fileCount: count, isEdited: true });
     letEveryoneTalk();
   }
   return render();
@@ -151,11 +174,7 @@ $("pick-examples").addEventListener("click", async () => {
 
 $("from-file").addEventListener("click", () => dialog({
   title: tr("From a file"),
-  body: [choices("radio", "kind", [
-    ["personas", tr("A spreadsheet of personas"), tr("Excel or CSV, with a row for each person and a column called description.")],
-    ["dsl", tr("The app's DSL file"), tr("In Dify, choose Export DSL. You get a persona for each branch of the app.")],
-    ["logs", tr("Real logs"), tr("Conversations that real users had, to replay or to write personas from.")],
-  ])],
+  body: [choices("radio", "kind", fileKinds())],
   action: tr("Choose a file"),
   submit({ elements: { kind: { value } } }) {
     // The page behind a dialog cannot be clicked, so the dialog closes first.
@@ -169,6 +188,10 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     $("people").classList.toggle("dropping", type === "dragover");
-    if (type === "drop") takeFile(event.dataTransfer.files[0]);
+    if (type !== "drop" || document.querySelector("dialog")) return;
+    const files = [...event.dataTransfer.files];
+    if (files.every(({ name }) => DOCUMENTS.some((suffix) => name.toLowerCase().endsWith(suffix)))) writeQuestions(files);
+    else if (files.length > 1) toast(tr("Drop one file at a time. Only documents can come together."));
+    else takeFile(files[0]);
   });
 }

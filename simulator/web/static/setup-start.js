@@ -1,33 +1,5 @@
-// The purpose, the estimate and the start. It is the last script, so it also loads the form.
+// The estimate and the start. It is the last script, so it also loads the form.
 "use strict";
-
-const PURPOSE_FIELDS = [...$("purpose-settings").querySelectorAll("input, select")].map((input) => input.name);
-const MOST_TRIED = 5;
-
-function planLine() {
-  const { purpose } = state.values;
-  if (purpose !== "try") return tr("You see the cost and the time before a large run starts.");
-  const count = Math.min((usesFile() ? state.fileCount : typedPersonas().length) || 1, MOST_TRIED);
-  return trPlural("{n} conversation, of at most {turns} turns", "{n} conversations, of at most {turns} turns", count, { turns: state.values.max_turns || 20 });
-}
-
-renderers.push(() => {
-  for (const name of PURPOSE_FIELDS) showField(name, name in DATA.defaults[state.values.purpose]);
-  if (state.values.purpose === "saved") state.hasOwnLoad = true;
-  $("purpose-saved").hidden = !state.hasOwnLoad;
-  $("plan").textContent = planLine();
-});
-
-setup.querySelector(".purposes").addEventListener("change", () => {
-  Object.assign(state.values, DATA.defaults[state.values.purpose]);
-  App.clearErrors($("purpose-settings"));
-  render();
-  $("purpose-settings").scrollIntoView({ block: "nearest" });
-  if (!isComparing()) return;
-  if (!state.values.bot2_url) state.values.bot2_url = state.values.bot_url;
-  render();
-  connect("bot2");
-});
 
 const roundedUp = (value) => {
   const unit = 10 ** (Math.floor(Math.log10(value)) - 1);
@@ -57,7 +29,16 @@ function capField(estimate) {
   const hint = state.values.purpose === "capacity"
     ? tr("The search ends at the cap. Leave it empty for no cap.")
     : tr("The run stops at the cap, and can be resumed. Leave it empty for no cap.");
-  return field(label, el("input", { name, value, inputmode: "decimal", autocomplete: "off" }), hint);
+  const input = el("input", { name, value, inputmode: "decimal", autocomplete: "off", oninput: warn });
+  const warning = el("p", { class: "notice warn", role: "alert" });
+  function warn() {
+    const share = Number(input.value.normalize("NFKC").replace(/[$,]/g, "")) / (inDollars ? estimate?.usd : tokens);
+    warning.hidden = !(share > 0 && share < 1);
+    const counts = { n: App.count(Math.floor(share * estimate?.conversations)), total: App.count(estimate?.conversations) };
+    if (!warning.hidden) warning.textContent = tr("At this cap, the run stops after about {n} of {total} conversations.", counts);
+  }
+  warn();
+  return el("div", { class: "field" }, field(label, input, hint), warning);
 }
 
 function confirmEstimate(job) {
@@ -90,10 +71,23 @@ function confirmEstimate(job) {
   return dialog({ title: tr("Before it starts"), body, action: tr("Start"), onOpen: measure, submit });
 }
 
+// A mistake names its row by its place among those that run.
+function dropBlankRows() {
+  if (state.personas.length > Math.max(typedPersonas().length, 1) || state.questions.length > typedQuestions().length) {
+    Object.assign(state, { personas: typedPersonas(), questions: typedQuestions() });
+    renderPersonas();
+    renderQuestions();
+  }
+}
+
 $("start").addEventListener("click", () => busy($("start"), async () => {
+  dropBlankRows();
   let started = await post("/api/setup/start");
   if (started.estimate) started = await confirmEstimate(started.estimate);
-  if (started) location.assign(started.url);
+  if (!started) return;
+  state.isEdited = false;
+  remember();
+  location.assign(started.url);
 }));
 
 for (const id of ["practice", "practice-knowledge"]) {
@@ -102,9 +96,9 @@ for (const id of ["practice", "practice-knowledge"]) {
   }));
 }
 
-load(storedState() ?? newState());
+load(newState(storedState() ?? {}));
 const asked = new URLSearchParams(location.search);
 if (asked.has("run")) {
   history.replaceState(null, "", "/");
-  busy($("open"), () => openSetup({ run: asked.get("run"), unreached: asked.has("unreached") }));
+  busy($("open"), () => openSetup({ run: asked.get("run"), unreached: asked.has("unreached"), use: asked.get("use") }));
 }

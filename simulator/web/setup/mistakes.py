@@ -1,0 +1,97 @@
+"""Puts a mistake that a job names by its scenario key beside that key's field, in the form's words."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from simulator.core.language import tr, translate
+from simulator.core.language.sentence import problems_by_key
+from simulator.errors import DoppelsimError
+from simulator.scenario.model import PersonaSpec, Scenario, TargetSettings
+from simulator.web.pages import FieldErrors
+from simulator.web.setup.fields import FILES, OF_SCENARIO, WAYS_TO_ASK, Field, of_bot, of_model
+from simulator.web.setup.reading import targets_of
+
+Data = dict[str, Any]
+_KEYS = "|".join({*Scenario.model_fields, *TargetSettings.model_fields, *PersonaSpec.model_fields})
+_NAMED = re.compile(rf"`((?:{_KEYS}|{'|'.join(WAYS_TO_ASK)})(?:\.[^`:\s]+)?)(?::[^`]*)?`")
+_FLAG = re.compile(r"(?<![\w-])--[a-z]")
+_LEADING_KEY = re.compile(rf"(?:{'|'.join(Scenario.model_fields)})(?:\.[^\s:,]+|\[\d+\][^\s:,]*)?(?=[:,])")
+_SOURCE = re.compile(r"(?m)^(.*[/\\])?scenario: ")
+_UPLOAD = re.compile(r"(?m)^.*[/\\]uploads[/\\]\w+[/\\]")
+_SENTENCE = re.compile(r"(?<=。)|(?<=\. )")
+_ROW = re.compile(r"(persona|question)s\[(\d+)\]")
+
+
+def input_field(bot: str, variable: str) -> str:
+    return f"input{bot.removeprefix('bot')}-{variable}"
+
+
+@contextmanager
+def beside_fields(scenario: Data | None = None) -> Iterator[None]:
+    try:
+        yield
+    except FieldErrors:
+        raise
+    except DoppelsimError as error:
+        fields: dict[str, str] = {}
+        for key, problem, line in problems_by_key(str(error)):
+            name, text = _placed(key, problem, line, scenario or {})
+            fields[name] = f"{fields.get(name, '')}\n{in_form_words(text, scenario)}".strip()
+        raise FieldErrors(fields) from None
+
+
+def in_form_words(message: str, scenario: Data | None = None) -> str:
+    """A key becomes its field's label. Advice that only a file or a flag can follow is left out."""
+    labels = {key: field.label for key, field in _fields(scenario or {}).items() if field.label} | WAYS_TO_ASK
+
+    def label(found: re.Match[str]) -> str:
+        return tr("“{label}”", label=translate(labels[found[1]])) if found[1] in labels else found[0]
+
+    text = _UPLOAD.sub("", _SOURCE.sub("", translate(message)))
+    text = _ROW.sub(lambda row: tr("row {n}", n=int(row[2]) + 1), _NAMED.sub(label, text))
+    first, *rest = _SENTENCE.split(text)
+    return "".join(
+        [first, *(part for part in rest if not (_NAMED.search(part) or _FLAG.search(part)))]
+    ).strip()
+
+
+def _placed(key: str | None, problem: str, line: str, scenario: Data) -> tuple[str, str]:
+    """The field's name, and the problem without the key."""
+    if key and (name := _field_at(key, scenario)):
+        return name, problem
+    # Some sentences begin with their key.
+    if (found := _LEADING_KEY.match(problem)) and (name := _field_at(found[0], scenario)):
+        return name, re.sub(rf"{re.escape(found[0])}[:,：、]? ?", "", translate(problem), count=1)
+    # A file's own mistakes name its path.
+    paths = {name: OF_SCENARIO[name].shown(scenario) for name in FILES if name in OF_SCENARIO}
+    named = (name for name, path in paths.items() if path and path in line.replace("\\", "/"))
+    return next(named, "general"), line
+
+
+def _field_at(key: str, scenario: Data) -> str | None:
+    if row := _ROW.match(key):
+        return f"{row[1]}-{row[2]}"
+    for prefix, bot in _bots(scenario).items():
+        if key.startswith(f"{prefix}.inputs."):
+            return input_field(bot, key.removeprefix(f"{prefix}.inputs."))
+        if key in (prefix, f"{prefix}.inputs", f"{prefix}.query_input"):
+            return f"{bot}-app"
+    field = _fields(scenario).get("ask.times" if key == "ask" else key)
+    return field.name if field and field.label else None
+
+
+def _fields(scenario: Data) -> dict[str, Field]:
+    """By their keys in this scenario. Several fields share `thresholds`, so none stands for it."""
+    fields = {field.key: field for field in OF_SCENARIO.values() if field.key != "thresholds"}
+    fields |= {f"llm.{field.key}": field for field in of_model("").values()}
+    for prefix, bot in _bots(scenario).items():
+        own = of_bot(bot, "dify") | of_bot(bot, "openai")
+        fields |= {f"{prefix}.{field.key}": field for field in own.values()}
+    return fields
+
+
+def _bots(scenario: Data) -> dict[str, str]:
+    names = [f"targets.{name}" if name else "target" for name in targets_of(scenario) or [""]]
+    return dict(zip(names, ("bot", "bot2"), strict=False))

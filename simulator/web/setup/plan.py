@@ -1,0 +1,74 @@
+"""What the form would run, from the very scenario that Start would send."""
+
+import copy
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from simulator.core.language import tr, tr_plural
+from simulator.scenario.model import StopSettings
+from simulator.web.setup.building import Builder
+from simulator.web.setup.fields import ALWAYS, OF_QUESTIONS, of_bot, of_model
+from simulator.web.setup.purposes import conversations_in, fields_of, search_of, take_preset
+from simulator.web.setup.reading import targets_of
+
+Data = dict[str, Any]
+# The form shows these in other ways.
+_SEEN = ("name", "language", "personas", "questions", "population")
+_SEEN_OF_ENDPOINTS = ("url", "api_key", "model", "type", "dsl", "inputs")
+_LONGEST = 80
+
+
+def plan_line(builder: Builder, scenario: Data) -> str:
+    name, load, count = scenario["name"], scenario.get("load", {}), conversations_in(scenario)
+    if builder.purpose == "capacity":
+        line = tr("Up to {n:,} people at once", n=search_of(builder).highest)
+    elif count is None and load.get("duration") and not load.get("arrival_rate"):
+        people, minutes = load.get("concurrency", 10), load["duration"] / 60
+        line = tr("{n:,} at once for {minutes:g} min", n=people, minutes=minutes)
+    elif count is None:
+        line = tr("You see the cost and the time before a large run starts.")
+    elif builder.purpose == "answers" and not scenario.get("personas"):
+        line = tr_plural("{n:,} question is asked", "{n:,} questions are asked", count)
+    else:
+        line = tr_plural(
+            "{n} conversation, of at most {turns} turns",
+            "{n} conversations, of at most {turns} turns",
+            count or 1,
+            turns=scenario.get("stop", {}).get("max_turns", StopSettings().max_turns),
+        )
+    return f"{name} · {line}" if builder.form["name"] or builder.form["app_name"] else line
+
+
+def unseen(builder: Builder, scenario: Data) -> list[tuple[list[str], str]]:
+    """Each setting that runs though no field shows it: its path in the opened scenario, and its text."""
+    data, form = copy.deepcopy(scenario), builder.form
+    take_preset(builder.purpose, data)
+    shown = [*ALWAYS.values(), *fields_of(builder.purpose)]
+    for field in (*shown, *(OF_QUESTIONS.values() if data.get("questions") else ())):
+        field.clear(data)
+    bots = zip(("bot", "bot2"), targets_of(data).values(), strict=False)
+    endpoints = [(target, of_bot(bot, form["bot_kind"])) for bot, target in bots]
+    for endpoint, fields in (*endpoints, (data.get("llm", {}), of_model(form["provider"]))):
+        for field in fields.values():
+            field.clear(endpoint)
+        for key in _SEEN_OF_ENDPOINTS:
+            endpoint.pop(key, None)
+    settings = _leaves({key: value for key, value in data.items() if key not in _SEEN}, [])
+    return [(path, _text(path, value)) for path, value in settings] if form.base else []
+
+
+def _leaves(value: Any, path: list[str]) -> Iterator[tuple[list[str], Any]]:
+    if isinstance(value, dict) and (len(path) < 2 or path[:-1] == ["targets"]):
+        for key, item in value.items():
+            yield from _leaves(item, [*path, key])
+    elif path == ["thresholds"]:
+        yield from (([*path, rule], None) for rule in value)
+    elif value not in (None, [], {}, {"api-key": ""}):
+        yield path, value
+
+
+def _text(path: list[str], value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = path[-1] if value is None else f"{'.'.join(path)}: {text}"
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
