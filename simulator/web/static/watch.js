@@ -108,6 +108,7 @@ function show(state) {
   setText($("stalls"), stalls);
   $("stalls").hidden = !stalls;
   if (status === "done" && run?.status === "finished") offered ??= offerToHoldAgain(WATCH.run, $("hold-again"), (started) => location.replace(started.url));
+  if (isOver && run) drawOffers();
   const notices = live?.notices ?? [];
   if ($("notices").children.length !== notices.length) $("notices").replaceChildren(...notices.map((text) => el("p", { class: "notice warn" }, App.withCode(text))));
   const hasFocus = document.activeElement === $("stop");
