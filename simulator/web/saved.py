@@ -18,6 +18,8 @@ from simulator.web.keys import KeyStore, NeededKey, digest, keys_named_in, plain
 Data = dict[str, Any]
 Kind = Literal["bot", "model"]
 LONGEST_NAME = 80
+# A shorter key could be found from its fingerprint by trying.
+_UNGUESSABLE = 20
 # The rest, such as inputs, belongs to a set-up.
 _KEPT_KEYS = {
     "bot": ("type", "url", "api_key", "headers", "model"),
@@ -30,7 +32,7 @@ class Saved(msgspec.Struct):
     name: str
     endpoint: Data  # as in a scenario, so with no key
     app: str = ""  # what Dify called it
-    # Knows the key when it is pasted again. It is too short to give the key away.
+    # Knows the key when it is pasted again.
     fingerprint: str = ""
     removed: bool = False  # it stays in the file, or its runs would bring it back
 
@@ -147,7 +149,7 @@ class SavedStore:
     def write(self) -> None:
         for one in self._all.values():
             if (key := one.key) and (value := self._keys.get(key.name, key.url)):
-                one.fingerprint = digest(key.name, value)
+                one.fingerprint = digest(key.name, value) if len(value) >= _UNGUESSABLE else ""
         write_json(self._file, list(self._all.values()))
 
     def _free_name(self, new: Saved) -> str:

@@ -1,6 +1,7 @@
 """Bots and models by name, their keys, and a bot's page, in Chromium."""
 
 import json
+import re
 from contextlib import asynccontextmanager
 
 import pytest
@@ -268,9 +269,9 @@ async def test_a_month_of_a_bot(open_page, server, lang, width):
         # The key is replaced in one place, and the button uses the new one.
         apps.broken, apps.down, apps.names = {"refund", "delivery"}, False, {NEW_SHOP: "Shop app"}
         await button(page, "Replace the key", lang).click()
-        async with page.expect_navigation():
+        async with page.expect_event("load"):
             await submit(page, key_0=NEW_SHOP)
-        async with page.expect_navigation():
+        async with page.expect_event("load"):
             await button(page, "Check again", lang).click()
     found = await states()
     assert (found["back"], found["open"], found["fixed"]) == ({"delivery"}, {"refund"}, {"exchange"})
@@ -281,10 +282,11 @@ async def test_a_month_of_a_bot(open_page, server, lang, width):
         "50%",
         "50%",
     ]
-    assert await answers.locator("a").evaluate_all("(all) => all.map((a) => a.classList[0])") == [
-        *("good", "bad"),
-        *("warn", "bad"),
+    assert [await mark.get_attribute("class") for mark in await answers.locator("a").all()] == [
+        "good",
+        *["bad"] * 3,
     ]
+    await expect(page.locator("#changes .badge")).to_have_text([re.compile(": 1$"), re.compile(": 2$")])
     assert await fits_the_width(page)
     assert written_anywhere(folder, "SECRET") == [folder / ".env"]
     await page.click("#last a[href$='/compare/week-3']")

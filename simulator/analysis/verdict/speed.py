@@ -14,16 +14,21 @@ from simulator.core.language import english
 from simulator.core.metrics import DEFAULT_WAIT_MS
 from simulator.scenario.rules import parse_rule
 
+# A reply that is not streamed begins when it ends.
+_FIRST_TEXT = pl.coalesce("ttft_ms", pl.when(SUCCEEDED).then("latency_ms"))
+
+
+def first_waits(turns: pl.DataFrame) -> pl.DataFrame:
+    """The requests that say how long a reply takes to begin, each with its `wait`."""
+    counted = SUCCEEDED | (pl.col("error") == "timeout") | (FAILED & (pl.col("wait") > DEFAULT_WAIT_MS))
+    return counted_waits(turns.with_columns(ttft_ms=_FIRST_TEXT), "ttft_ms").filter(counted)
+
 
 def waits(case: Case) -> Iterator[Reason]:
     if not case.figures.latency_ms.n:
         yield Reason("unclear", english("No reply came, so there is no time to tell."))
-    rule, wait = parse_rule(f"ttft_ms.p95 <= {DEFAULT_WAIT_MS}"), pl.col("wait")
-    # A reply that is not streamed begins when it ends.
-    first_text = pl.coalesce("ttft_ms", pl.when(SUCCEEDED).then("latency_ms"))
-    rows = replace(case.rows, turns=case.rows.turns.with_columns(ttft_ms=first_text))
-    counted = SUCCEEDED | (pl.col("error") == "timeout") | (FAILED & (wait > rule.limit))
-    waited = counted_waits(rows.turns, "ttft_ms").filter(counted)
+    rule, waited = parse_rule(f"ttft_ms.p95 <= {DEFAULT_WAIT_MS}"), first_waits(case.rows.turns)
+    rows = replace(case.rows, turns=case.rows.turns.with_columns(ttft_ms=_FIRST_TEXT))
     if (p95 := distribution(waited["wait"]).p95) is None:
         return
     seconds = f"{p95 / 1000:,.{2 if p95 < 1000 else 1}f}" if p95 >= 10 else "0.01"

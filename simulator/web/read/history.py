@@ -6,10 +6,12 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
+from simulator.analysis.figures.target import Rows, distribution, requests_of
 from simulator.analysis.findings.kinds import kind_of
 from simulator.analysis.findings.rule import finding_id
 from simulator.analysis.retest.baseline import read_baseline
 from simulator.analysis.retest.model import Result
+from simulator.analysis.verdict.speed import first_waits
 from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.language import current_language, remember, tr, translate
 from simulator.core.language.stored import unpacked
@@ -122,7 +124,9 @@ def _visit(opened: OpenedRun) -> Visit:
     run, summary = opened.run, opened.summary
     if current_language() != "en":
         remember(map(unpacked, opened.sentences))
-    figures = next(iter(summary.targets.values()))
+    target, figures = next(iter(summary.targets.items()))
+    rows = Rows.measured(run.scan("conversations"), requests_of(run), target)
+    wait = distribution(first_waits(rows.turns)["wait"]).p95
     ended = run.scan("conversations").select("conversation", ok=pl.col("termination").is_in(NATURAL_ENDINGS))
     failed = ended.filter(~pl.col("ok")).collect()["conversation"]
     result = pl.col("result")
@@ -153,7 +157,7 @@ def _visit(opened: OpenedRun) -> Visit:
     }
     return Visit(
         verdict.worst_lines(summary.verdict),
-        (figures.conversation_error_rate, figures.ttft_ms.p95, figures.answers and figures.answers.right),
+        (figures.conversation_error_rate, wait, figures.answers and figures.answers.right),
         findings,
         run.manifest.plan_id,
         sum(figures.termination_counts.get(ending, 0) for ending in NATURAL_ENDINGS),

@@ -27,6 +27,7 @@ for (const button of document.querySelectorAll("[data-add]")) {
 
 const again = document.getElementById("again"), progress = document.getElementById("progress");
 
+// Resolves to whether it made a run.
 async function follow(job) {
   const text = el("span", {}, tr("Starting"));
   progress.replaceChildren(el("p", { class: "notice" }, text, " ", el("a", { href: `/jobs/${job}` }, tr("Watch it live"))));
@@ -39,9 +40,17 @@ async function follow(job) {
   } catch (error) {
     if (!(error instanceof App.Failure)) throw error;
     // With no run, the page would look as if nothing had been tried.
-    if (!run) return progress.replaceChildren(el("p", { class: "notice bad" }, tr("The check could not start, so this page still shows the last one."), " ", App.withCode(error.message)));
+    if (!run) progress.replaceChildren(el("p", { class: "notice bad" }, tr("The check could not start, so this page still shows the last one."), " ", App.withCode(error.message)));
   }
-  return location.assign(`?check=${again.dataset.check}`);
+  return Boolean(run);
+}
+
+const showResult = () => location.assign(`?check=${again.dataset.check}`);
+
+// One after the other, so that neither slows the other.
+async function checkAgain(runs) {
+  for (const run of runs) if (!(await follow((await api(runApi(run, "/again"), {})).job))) return;
+  showResult();
 }
 
 const confirmLoad = () => dialog({
@@ -52,7 +61,8 @@ const confirmLoad = () => dialog({
 
 again?.addEventListener("click", () => busy(again, async () => {
   if ("load" in again.dataset && !(await confirmLoad())) return;
-  await follow((await api(runApi(again.dataset.run, "/again"), {})).job);
+  await checkAgain([again.dataset.run]);
 }));
-if (again?.dataset.job) busy(again, () => follow(again.dataset.job));
+document.getElementById("all-again")?.addEventListener("click", ({ target }) => busy(again, () => checkAgain(JSON.parse(target.dataset.runs))));
+if (again?.dataset.job) busy(again, async () => (await follow(again.dataset.job)) && showResult());
 showLocalTimes(document);
