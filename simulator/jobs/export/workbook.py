@@ -109,9 +109,20 @@ def _finding_row(finding: Finding) -> Iterator[object]:
 
 def _questions_sheet(book: Any, layout: Layout) -> "_Sheet":
     table = question_table(layout.run, (SHEET_ROWS - 1) // len(layout.run.manifest.targets))
-    sheet = _Sheet(book, tr("Questions"), sheet_columns())
+    columns = sheet_columns()
+    if layout.is_survey:
+        columns[0] = tr("What the user said"), columns[0][1]
+    sheet = _Sheet(book, tr("Questions"), columns)
+    # The expected answer stays in sight, to be filled in.
+    in_use = {0} if layout.is_survey else {0, 1}
     for row in table.questions:
-        sheet.add(for_export(cell) if isinstance(cell, str) else cell for cell in sheet_row(row))
+        cells = [for_export(cell) if isinstance(cell, str) else cell for cell in sheet_row(row)]
+        in_use.update(place for place, cell in enumerate(cells) if cell not in (None, ""))
+        sheet.add(cells)
+    of_no_use = {"id", *[tr("Target")] * (len(layout.run.manifest.targets) == 1)}
+    for place, (header, width) in enumerate(columns):
+        if place not in in_use or header in of_no_use:
+            sheet.hide(place, width)
     return sheet
 
 
@@ -142,6 +153,9 @@ class _Sheet:
 
     def add(self, cells: Iterable[object]) -> None:
         self._write(cells, self._formats)
+
+    def hide(self, column: int, width: int) -> None:
+        self._sheet.set_column(column, column, width, None, {"hidden": True})
 
     def show_first(self) -> None:
         self._sheet.activate()
