@@ -33,6 +33,8 @@ _HEADER_ADVICE = english(
 _USUAL_ATTRIBUTES = frozenset(
     ("age", "gender", "sex", "job", "occupation", "年齢", "年代", "性別", "職業", "性格")
 )
+# A row of these under the header, as in 年齢 over （歳）, is nobody.
+_UNIT = re.compile(r"[-－ー―]*|[(（\[].{1,10}[)）\]]")
 _LONGEST_HEADER = 40
 _DIGIT_FIRST = re.compile(r"\W?\d")
 
@@ -50,7 +52,10 @@ def personas_in(table: Table, used: Collection[str] = ()) -> Iterator[tuple[str,
     header = max(top, key=lambda row: header_score(row.cells))
     columns = Columns(header.cells, table.at(header), used, decimal_comma=table.decimal_comma)
     start = top.index(header)
-    if not _is_header(header.cells, top[start + 1 :]):
+    below = top[start + 1 :]
+    if below and not known_headers(header.cells) and all(map(_UNIT.fullmatch, below[0].cells)):
+        del below[0]
+    if not _is_header(header.cells, below):
         raise InputError(
             english(
                 "{at}: is not a header row. {header_advice}",
@@ -66,7 +71,7 @@ def personas_in(table: Table, used: Collection[str] = ()) -> Iterator[tuple[str,
                 )
             )
     cells = 0
-    for row in chain(top[start + 1 :], table.rows):
+    for row in chain(below, table.rows):
         cells += filled(row)
         if cells > MAX_CELLS:
             raise too_many_cells(table.where)

@@ -301,7 +301,7 @@ def test_other_headers_give_the_name(read, header):
 
 def test_attributes_alone_load_if_the_first_row_is_clearly_a_header(read):
     assert read("名簿\n部署\t勤続\n営業\t3年\n") == [{"attributes": {"部署": "営業", "勤続": "3年"}}]
-    assert len(read("性別,口調\n女性,丁寧\n")) == 1
+    assert len(read("年齢,口調\n（歳）,-\n不明,丁寧\n")) == 1
     assert len(read("部署,口調\n" + "営業,丁寧\n経理,早口\n" * 3)) == 6
     for text in ("青木,34\n井上,61\n", "看護師,せっかち\n農家,話し好き\n", "No,質問,回答\n1,いつ?,月末\n"):
         with pytest.raises(InputError, match="line 1: is not a header row"):
