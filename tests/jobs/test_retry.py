@@ -210,8 +210,8 @@ async def test_workers_wait_for_the_bot_and_a_resume_finishes_once_it_is_back(tm
         assert "still down after 2 s" in result.out and f"doppelsim resume {folder}" in result.out
         assert 0 < endings(simulator.load(folder)).count("http_error") <= 8
         state["down_from"] = 10**6
-        run = await simulator.aresume(folder, retry="lost")
-    assert endings(run) == ["stop_phrase"] * 60
+        await doppelsim("resume", folder, "--retry", "lost")
+    assert endings(simulator.load(folder)) == ["stop_phrase"] * 60
 
 
 async def test_what_export_leaves_out_is_held_again_until_every_log_is_usable(tmp_path):
@@ -219,9 +219,9 @@ async def test_what_export_leaves_out_is_held_again_until_every_log_is_usable(tm
         def answer(person, number, reply):
             if person.number == 1 and spoiled:
                 raise BotError("no", "empty_reply")
-            reply.add(
-                "{{#llm.text#}}" if person.number == 2 and spoiled else f"reply {person.number} {number}"
-            )
+            reply.add(f"reply {person.number} {number}")
+            if person.number == 2 and spoiled:
+                reply.tags.append(Tag(name="finish_reason", value="length"))
 
         return SleepingBot(0, answer)
 

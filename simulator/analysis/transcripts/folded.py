@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-# After a Japanese letter, a comma parts words as 、 does.
-_WORD = r"(?:[^\s、「」『』,]|(?<![^ -~]),)+"
+# Beside a Japanese letter, a comma parts words as 、 does.
+_WORD = r"(?:[^\s、「」『』,]|(?<![^ -~]),(?![^ -~]))+"
 _TERM = re.compile(rf"""["“”「『]([^"“”」』]+)["“”」』]|{_WORD}: {_WORD}|[0-9,.]+ ms(?![a-z0-9_])|{_WORD}""")
 # Every letter that folding changes or joins is in one of these.
 _BLOCKS = (range(0x3400), range(0xA640, 0xAC00), range(0xF900, 0x1FC00), range(0x2F800, 0x2FA20))

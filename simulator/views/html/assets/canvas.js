@@ -221,7 +221,16 @@ function setUpCanvas(figure) {
   figure.dataset.mode = "traffic";
   draw();
   const start = nodes.find(({ type }) => type === "start") ?? nodes[0];
-  centre(start.x - MARGIN + viewport.clientWidth / 2 / zoom, start.y + start.height / 2);
+  // On a narrow screen the start often stands alone. The view then opens where it holds the most nodes.
+  const [across, down] = [viewport.clientWidth / zoom, viewport.clientHeight / zoom];
+  const viewFrom = (node) => {
+    const x = node.x - MARGIN, y = node.y + node.height / 2;
+    const held = steps.filter((other) => other.x >= x && other.x + other.width / 2 <= x + across && Math.abs(other.y - y) < down / 2);
+    return { x: x + across / 2, y, held: held.length };
+  };
+  const first = viewFrom(start), fullest = steps.map(viewFrom).reduce((a, b) => (b.held > a.held ? b : a), first);
+  const { x, y } = 3 * first.held > fullest.held && first.held > 1 ? first : fullest;
+  centre(x, y);
 }
 
 document.querySelectorAll("figure.canvas").forEach(setUpCanvas);

@@ -2,8 +2,8 @@
 
 const folded = (text) => text.normalize("NFKC").toLowerCase();
 
-// After a Japanese letter, a comma parts words as 、 does.
-const WORD = /(?:[^\s、「」『』,]|(?<![^ -~]),)+/.source;
+// Beside a Japanese letter, a comma parts words as 、 does.
+const WORD = /(?:[^\s、「」『』,]|(?<![^ -~]),(?![^ -~]))+/.source;
 const TERM = new RegExp(`["“”「『]([^"“”」』]+)["“”」』]|${WORD}: ${WORD}|[\\d,.]+ ms\\b|${WORD}`, "g");
 
 // Spaces and 、 part the terms, except in "a quoted phrase", after the colon of `age: 34`, and in `500 ms`.
