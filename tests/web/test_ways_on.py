@@ -66,9 +66,7 @@ async def test_an_outage_is_waited_out_and_what_it_lost_is_held_again(server, op
         assert said(lang, "{n} of the model", n=3) in shown[0][2]
 
         state["is_over"] = True
-        await expect(offer).to_contain_text(
-            {"en": "conversations were lost", "ja": "件の会話が失われ"}[lang]
-        )
+        await expect(offer).to_contain_text({"en": "conversations were lost", "ja": "件の会話が失われ"}[lang])
         await expect(status).to_have_class("badge")
         if lang == "ja":
             await page.click("#results")
