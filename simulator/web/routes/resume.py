@@ -34,8 +34,8 @@ async def keys_of_run(request: web.Request) -> web.Response:
     return json_response(keys_named_in(workspace.run_folder(name).read_manifest().scenario, name))
 
 
-@routes.get("/api/runs/{run}/offers")
-async def offers_of_run(request: web.Request) -> web.Response:
+@routes.get("/api/runs/{run}/retries")
+async def retries_of_run(request: web.Request) -> web.Response:
     """What is worth holding again, by the name that `retry` takes."""
 
     def count(opened: OpenedRun) -> dict[str, int]:

@@ -40,7 +40,7 @@ function resumeRun(name, { status, budget, spent }) {
 
 // Shows `holder` if the run has conversations that are worth holding again. `onStart` gets the job.
 async function offerToHoldAgain(name, holder, onStart) {
-  const { el } = App, { lost = 0, unusable = 0, total } = await App.api(runApi(name, "/offers")).catch(() => ({}));
+  const { el } = App, { lost = 0, unusable = 0, total } = await App.api(runApi(name, "/retries")).catch(() => ({}));
   const kinds = [
     lost && ["lost", trPlural("{n} conversation was lost while the bot was down.", "{n} conversations were lost while the bot was down.", lost)],
     unusable > lost && ["unusable", tr("{n} of {total} conversations failed, looped or repeat another, so a dataset leaves them out.", { n: unusable, total })],
