@@ -21,6 +21,7 @@ from simulator.errors import RunError
 from simulator.personas.router import PersonaRouter
 from simulator.plan.schedule import Schedule, Shard
 from simulator.protocols import Transcript
+from simulator.runner.ahead import open_ahead
 from simulator.runner.setup import Setup
 from simulator.runner.targets import open_targets
 from simulator.store.json_lines import encode_line
@@ -82,6 +83,7 @@ async def run_worker(
         if not router.unscripted:
             router = await _with_model(router, task, budget, schedule.share, stack)
         stack.enter_context(tuned_for_load(load.peak_concurrency))
+        await open_ahead([context.target for context in targets.values()], scenario, schedule)
         if ready and (await ready()).halt:
             return
         rate, limited = load.rate_limit, budget.is_limited

@@ -91,14 +91,50 @@ def errors(rows):
     return [turn.detail for row in rows for turn in row.requests if turn.error]
 
 
+def secured(folder):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    return tls, {"ca_file": str(folder / "ca.pem")}
+
+
+@pytest.fixture
+def few_are_many(monkeypatch):
+    monkeypatch.setattr("simulator.runner.ahead._FEWEST", 4)
+
+
+@pytest.mark.parametrize(
+    ("mode", "rules", "opened"),
+    [("auto", [], (5, 6)), ("shared", [], (4,)), ("auto", ["connect_ms.p95 < 1s"], (4,))],
+)
+async def test_tls_connections_are_opened_before_the_load(mode, rules, opened, tmp_path, few_are_many):
+    tls, target = secured(tmp_path)
+    tls.sni_callback = lambda *_: time.sleep(0.05)
+    with RawBot(tls=tls, delay=0.1) as bot:
+        scenario = bot.scenario(1, target | {"connections": mode}, conversations=4, concurrency=4)
+        rows = await rows_of(scenario | {"thresholds": rules})
+    assert (errors(rows), len(bot.messages)) == ([], 4) and bot.connections in opened
+    # The handshake is still part of what a person waits.
+    assert min(row.requests[0].connect_ms for row in rows) >= 50
+
+
+async def test_a_server_with_few_threads_is_not_blocked_by_unused_connections(tmp_path, few_are_many):
+    tls, target = secured(tmp_path)
+    with RawBot(tls=tls, threads=1, most=1) as bot:
+        rows = await rows_of(bot.scenario(1, target | {"timeout": 10}, conversations=4, concurrency=4))
+    assert (errors(rows), list(bot.messages.values())) == ([], [1] * 4)
+
+
+async def test_unused_connections_that_the_server_closed_fail_no_request(tmp_path, few_are_many):
+    tls, target = secured(tmp_path)
+    with RawBot(tls=tls, first_idle=1.0) as bot:
+        rows = await rows_of(bot.scenario(1, target, conversations=20, concurrency=20, ramp_up=1.2))
+    assert (errors(rows), list(bot.messages.values())) == ([], [1] * 20)
+
+
 @pytest.mark.parametrize("secure", [False, True])
 async def test_connections_outlast_the_think_time(secure, tmp_path):
-    tls, target = None, {}
-    if secure:
-        authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        authority.issue_cert("127.0.0.1").configure_cert(tls)
-        authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-        target = {"ca_file": str(tmp_path / "ca.pem")}
+    tls, target = secured(tmp_path) if secure else (None, {})
     with RawBot(tls=tls, headers="Keep-Alive: timeout=5\r\n") as bot:
         rows = await rows_of(bot.scenario(5, target, think_time=0.2, conversations=4))
     assert (errors(rows), len(bot.messages)) == ([], 20)

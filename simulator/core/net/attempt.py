@@ -15,7 +15,8 @@ class Attempt:
 
     needs_new = False
     reused = False
-    # Seconds that it waited to see whether the server would close the connection.
+    # Seconds that it waited to see whether the server would close the connection. Negative for the time
+    # that its connection took to open before the run.
     waited = 0.0
     ports_are_short = False
     # aiohttp's key for the server, where connections are pooled.

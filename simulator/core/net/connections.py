@@ -93,6 +93,10 @@ class Connections:
         elif per_request:
             self._session.headers["Connection"] = "close"
 
+    async def open_ahead(self, url: URL, count: int) -> None:
+        if self._pooling and not self._has_proxy:
+            await self._pooling.open_ahead(url, count)
+
     async def request(
         self,
         method: str,

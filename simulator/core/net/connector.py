@@ -10,7 +10,9 @@ import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.connector import Connection
+from yarl import URL
 
+from simulator.core.net.ahead import OpenedAhead
 from simulator.core.net.attempt import Attempt, NeverReceived, current_attempt
 from simulator.core.net.pool import CLOSE_WINDOW, LONGEST_IDLE, Pool
 from simulator.core.net.settings import announced_idle_limit
@@ -24,6 +26,8 @@ _SHORTEST_REQUEST = 64
 _SPARE_SHARE = 0.02
 # Connecting over TLS and getting an answer takes about this many turns of the event loop.
 _LOOP_TURNS_TO_CONNECT = 10
+# Until the first answer, nothing tells a slow server from one whose threads the unused connections hold.
+_PATIENCE_WITH_UNUSED = 1.0
 _KEEP_ALIVE = re.compile(rb"\r\nkeep-alive:([^\r]*)", re.IGNORECASE)
 
 
@@ -35,6 +39,7 @@ class PooledConnection(ResponseHandler):
     served = 0
     idle_since = 0.0
     is_idle = False
+    is_opened_ahead = False
     # When the request that has no byte of an answer yet was given this connection.
     waiting_since: float | None = None
     attempt: Attempt | None = None
@@ -51,11 +56,11 @@ class PooledConnection(ResponseHandler):
     def eof_received(self) -> None:
         # A server's close confirms all that it had received. A reset confirms nothing, and never gets here.
         if (
-            self.served
+            (self.served or self.is_opened_ahead)
             and self.waiting_since is not None
             and unacknowledged_bytes(self.descriptor) > _SHORTEST_REQUEST
         ):
-            self.is_idle, self.waiting_since = True, None
+            self.is_idle, self.waiting_since = bool(self.served), None
             self.set_exception(NeverReceived())
         self._note_close()
         super().eof_received()
@@ -77,11 +82,16 @@ class PooledConnection(ResponseHandler):
         self.is_idle, self.waiting_since = False, None
 
 
+def _is_open(protocol: ResponseHandler | None) -> bool:
+    return isinstance(protocol, PooledConnection) and protocol.is_reusable()
+
+
 class _Server:
     """The connections to one address."""
 
     def __init__(self, idle_limit: float | None) -> None:
         self.pool: Pool[PooledConnection] = Pool(idle_limit)
+        self.ahead = OpenedAhead(lambda connection: _is_open(connection.protocol))
         self.requests = self.spares = 0
         # Requests on new connections that have no answer yet, oldest first, with when they began.
         self.unanswered: dict[Attempt | None, float] = {}
@@ -105,6 +115,9 @@ class _Server:
             pool.idle.pop(0).close()
         # A server with a thread for each connection cannot serve a new one while idle ones hold them all.
         patience = 2 * self._longest_wait + _SWEEP_INTERVAL + _LOOP_TURNS_TO_CONNECT * pool.lag
+        if now - next(iter(self.unanswered.values()), now) > max(patience, _PATIENCE_WITH_UNUSED):
+            self.ahead.give_up()
+        self.ahead.sweep(now)
         while pool.idle and self.unanswered:
             attempt, began = next(iter(self.unanswered.items()))
             if now - began < patience:
@@ -125,6 +138,23 @@ class PooledConnector(aiohttp.TCPConnector):
 
     def configure(self, *, per_request: bool, idle_limit: float | None) -> None:
         self._force_close, self._idle_limit = per_request, idle_limit
+
+    async def open_ahead(self, url: URL, count: int) -> None:
+        request = aiohttp.ClientRequest("GET", url, loop=self._loop)
+        server = self._servers.setdefault(request.connection_key, _Server(self._idle_limit))
+
+        async def connect() -> Connection:
+            attempt = Attempt()
+            attempt.needs_new = True
+            current_attempt.set(attempt)
+            connection = await self.connect(request, [], aiohttp.ClientTimeout())
+            server.unanswered.pop(attempt, None)
+            if isinstance(pooled := connection.protocol, PooledConnection):
+                pooled.waiting_since, pooled.is_opened_ahead = None, True
+            return connection
+
+        await asyncio.create_task(server.ahead.open(connect, count))
+        self._sweep_soon(clock.now())
 
     def take_idle(self, key: ConnectionKey, attempt: Attempt) -> PooledConnection | None:
         """For a request that is written without aiohttp."""
@@ -171,7 +201,12 @@ class PooledConnector(aiohttp.TCPConnector):
                     attempt.waited = clock.now() - now
         if pooled is None:
             server.unanswered[attempt] = now
-            return None
+            if attempt.needs_new or (unused := server.ahead.take(now)) is None:
+                return None
+            cast(PooledConnection, unused.protocol).attempt, attempt.reused = attempt, True
+            # A person would have waited for the handshake, so it still counts as connecting.
+            attempt.waited -= server.ahead.seconds_to_connect
+            return unused
         pooled.is_idle, attempt.reused = False, True
         self._acquired.add(pooled)
         return Connection(self, key, pooled, self._loop)
@@ -203,20 +238,24 @@ class PooledConnector(aiohttp.TCPConnector):
         self._release_acquired(key, protocol)
         protocol.is_idle = True
         server.pool.put(protocol, now := clock.now())
+        self._sweep_soon(now)
+        return None
+
+    def _sweep_soon(self, now: float) -> None:
         if not self._sweeper:
             self._sweeper = self._loop.call_later(_SWEEP_INTERVAL, self._sweep, now + _SWEEP_INTERVAL)
-        return None
 
     def _sweep(self, due: float) -> None:
         now, self._sweeper = clock.now(), None
         for server in self._servers.values():
             server.sweep(now, max(now - due, 0.0))
-        if any(server.pool.idle for server in self._servers.values()):
-            self._sweeper = self._loop.call_later(_SWEEP_INTERVAL, self._sweep, now + _SWEEP_INTERVAL)
+        if any(server.pool.idle or server.ahead for server in self._servers.values()):
+            self._sweep_soon(now)
 
     def _close(self, *, abort_ssl: bool = False) -> Any:
         if self._sweeper:
             self._sweeper.cancel()
         for server in self._servers.values():
+            server.ahead.close()
             self._acquired.update(server.pool.idle)
         return super()._close(abort_ssl=abort_ssl)

@@ -138,7 +138,12 @@ class BotClient:
 
     def use(self, facts: TargetFacts) -> None:
         per_request = self._mode == "per_request" or (self._mode == "auto" and facts.bare_gunicorn)
+        self._opens_ahead = bool(self.tls) and self._mode == "auto" and not per_request
         self._connections.configure(per_request=per_request, idle_limit=facts.idle_limit)
+
+    async def open_ahead(self, count: int) -> None:
+        if self._opens_ahead:
+            await self._connections.open_ahead(self.url, count)
 
     async def close(self) -> None:
         await self._held.close()
