@@ -8,7 +8,6 @@ it said it before anyone supplied it, or if its documents hold it. Of the rest, 
 """
 
 import json
-from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -16,7 +15,7 @@ from simulator.analysis.evidence import passages
 from simulator.analysis.supplied import personal_values
 from simulator.analysis.terms import share_a_term
 from simulator.core.text.letters import KANJI
-from simulator.store.run import Run
+from simulator.store.run import Run, once
 
 _TURN = ["conversation", "turn"]
 _SLOT = ["field", "before", "after"]
@@ -39,8 +38,6 @@ _BEFORE, _AFTER = 4, 2  # the letters that make a slot
 _BEYOND_CHANCE = 2.5  # standard deviations
 # A large run is searched for words only in the fields that have a slot in this many first requests.
 _PROBE = 4000
-# The findings, `goodput` and the charts of one report all ask.
-_KNOWN: WeakKeyDictionary[Run, dict[str, pl.DataFrame]] = WeakKeyDictionary()
 
 
 def cross_talk(run: Run, target: str) -> pl.DataFrame:
@@ -48,10 +45,8 @@ def cross_talk(run: Run, target: str) -> pl.DataFrame:
 
     `conversation`, `turn`, `mark` (the value), `field`, and the `owner` who supplied it in `owner_turn`.
     """
-    if target not in (known := _KNOWN.setdefault(run, {})):
-        found = foreign_values(run, target).filter("is_proof")
-        known[target] = found.unique(_TURN, keep="first", maintain_order=True).drop("is_proof").sort(_TURN)
-    return known[target]
+    proven = once(run, ("cross_talk", target), lambda: foreign_values(run, target).filter("is_proof"))
+    return proven.unique(_TURN, keep="first", maintain_order=True).drop("is_proof").sort(_TURN)
 
 
 def foreign_values(run: Run, target: str) -> pl.DataFrame:
@@ -65,7 +60,7 @@ def foreign_values(run: Run, target: str) -> pl.DataFrame:
     values = personal_values(run, target)
     people = run.scan("conversations").filter(target=target)
     count = people.select(pl.len()).collect().item()
-    parts = [_foreign(*_ids(turns, values, people), count)]
+    parts = [_foreign(*ids, count)] if (ids := _ids(turns, values, people)) else []
     first = turns.head(_PROBE).collect()
     values = values.filter(~pl.col("value").str.contains(_ID_SIGN))
     early = values.filter(pl.col("conversation").is_in(first["conversation"].implode()))
@@ -79,42 +74,56 @@ def foreign_values(run: Run, target: str) -> pl.DataFrame:
 
 def _ids(
     turns: pl.LazyFrame, values: pl.DataFrame, people: pl.LazyFrame
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Those supplied, and those said. The digits are the key, as an input may put letters before them."""
-
-    def found_in(rows: pl.LazyFrame, column: str) -> pl.DataFrame:
-        text = pl.col(column)
-        token = _MARK.str.to_lowercase()
-        is_address = _MARK.str.contains("@", literal=True)
-        return (
-            rows.filter(text.str.contains(_ID_SIGN))
-            .with_columns(mark=text.str.extract_all(_ID))
-            .explode("mark")
-            .with_columns(_MARK.str.strip_chars("-_"))
-            .filter(~token.str.contains(_ORDINARY))
-            .with_columns(
-                key=pl.when(is_address).then(token).otherwise(_MARK.str.replace_all("[^0-9]+", "")),
-                token=token.str.replace_all("-", "", literal=True),
-                field=pl.when(is_address).then(pl.lit("@")).otherwise(token.str.replace_all("[0-9]", "0")),
-            )
-            .with_columns(field=pl.col("field").str.replace(r"^.{20,}$", "long"))
-            .collect(engine="streaming")
-        )
-
-    said = found_in(turns.select(*_TURN, "at", _REPLY), "bot_message")
-    if said.is_empty():
-        turns, values, people = turns.clear(), values.clear(), people.clear()
+) -> tuple[pl.DataFrame, pl.DataFrame] | None:
+    """Those supplied, and those of them that were said. None where there are none."""
+    in_replies = _ids_in(turns.select(*_TURN, "at", _REPLY), "bot_message")
+    if in_replies.head(1).collect().is_empty():
+        return None
     sessions = people.select("conversation", value="remote_id", since="started_at")
-    declared = found_in(pl.concat([values.drop("field").lazy(), sessions]), "value")
-    written = found_in(turns.select(*_TURN, "since", text=_MESSAGE.str.normalize("NFKC")), "text")
+    declared = _ids_in(pl.concat([values.drop("field").lazy(), sessions]), "value").drop("value")
+    written = _ids_in(turns.select(*_TURN, "since", text=_MESSAGE.str.normalize("NFKC")), "text").drop("text")
+    sources = [declared.with_columns(turn=pl.lit(0, pl.Int64), is_declared=True), written]
+    supplied = pl.concat(sources, how="diagonal").drop("mark").collect()
+    owned = supplied.lazy().drop_nulls("since").select("key")
+    said = _with_slot(in_replies.join(owned, on="key", how="semi", maintain_order="left")).collect()
+    if said.is_empty():
+        return None
     # One code alone may be a product's. Several of one shape are something that each person has.
-    supplied = pl.concat([declared.with_columns(turn=pl.lit(0, pl.Int64)), written], how="diagonal")
     supplied = supplied.with_columns(
-        is_personal=(_KEY.n_unique().over("field") > 1) | _KEY.is_in(declared["key"].implode())
+        is_personal=(_KEY.n_unique().over("field") > 1) | pl.any("is_declared").over("key")
     )
+    unowned = in_replies.select("field", "key").join(owned, on="key", how="anti")
+    strangers = unowned.group_by("field").agg(strangers=_KEY.hash().n_unique()).collect()
     # Model numbers are short, and often round.
     is_long = (_KEY.str.len_bytes() > 4) | pl.col("token").str.contains("^[a-z]+[0-9]{3}[1-9]$")
-    return supplied, said.with_columns(is_long=is_long)
+    said = said.join(strangers, on="field", how="left", maintain_order="left")
+    return supplied, said.with_columns(pl.col("strangers").fill_null(0), is_long=is_long)
+
+
+def _ids_in(rows: pl.LazyFrame, column: str) -> pl.LazyFrame:
+    """The digits are the key, as an input may put letters before them."""
+    text, token = pl.col(column), _MARK.str.to_lowercase()
+    is_address = _MARK.str.contains("@", literal=True)
+    field = pl.when(is_address).then(pl.lit("@")).otherwise(token.str.replace_all("[0-9]", "0"))
+    return (
+        rows.filter(text.str.contains(_ID_SIGN))
+        .with_columns(mark=text.str.extract_all(_ID))
+        .explode("mark")
+        .with_columns(_MARK.str.strip_chars("-_"))
+        .filter(~token.str.contains(_ORDINARY))
+        .with_columns(
+            key=pl.when(is_address).then(token).otherwise(_MARK.str.replace_all("[^0-9]+", "")),
+            token=token.str.replace_all("-", "", literal=True),
+            field=field.str.replace(r"^.{20,}$", "long"),
+        )
+    )
+
+
+def _with_slot(said: pl.LazyFrame) -> pl.LazyFrame:
+    """The letters `before` and `after` the mark, in place of the reply."""
+    around = _REPLY.str.splitn(_MARK, 2).struct
+    slot = {"before": around[0].str.tail(_BEFORE), "after": around[1].str.head(_AFTER)}
+    return said.with_columns(**slot).drop("bot_message")
 
 
 def _words(
@@ -143,21 +152,26 @@ def _words(
     # The empty list has no type, and no text holds this.
     keys = known["key"].unique().extend(pl.Series(["\0\0\0"])).implode()
 
-    def found_in(rows: pl.LazyFrame, text: pl.Expr) -> pl.DataFrame:
+    def found_in(rows: pl.LazyFrame, text: pl.Expr) -> pl.LazyFrame:
         hits = rows.with_columns(key=text.str.extract_many(keys, overlapping=True)).explode("key")
-        return hits.drop_nulls("key").collect()
+        return hits.drop_nulls("key")
 
     declared = values.select("conversation", "since", key="value", turn=pl.lit(0, pl.Int64))
-    supplied = pl.concat([declared, found_in(messages.lazy(), _MESSAGE)], how="diagonal")
-    said = found_in(turns.select(*_TURN, "at", _REPLY), _REPLY).join(known, on="key", maintain_order="left")
+    written = found_in(messages.lazy(), _MESSAGE).drop("user_message").collect()
+    supplied = pl.concat([declared, written], how="diagonal")
+    in_replies = found_in(turns.select(*_TURN, "at", _REPLY), _REPLY).with_columns(mark=_KEY)
+    said = _with_slot(in_replies).collect().join(known, on="key", maintain_order="left")
     return (
         supplied.with_columns(token=_KEY, is_personal=True),
-        said.with_columns(mark=_KEY, token=_KEY, is_long=False),
+        said.with_columns(token=_KEY, is_long=False, strangers=0),
     )
 
 
 def _foreign(supplied: pl.DataFrame, said: pl.DataFrame, people: int) -> pl.DataFrame:
-    """`said`, with who supplied each value first, `is_foreign`, `in_slot` and `is_proof`."""
+    """`said`, with who supplied each value first, `is_foreign`, `in_slot` and `is_proof`.
+
+    `strangers` in `said` counts the values of a field that the bot said and nobody supplied.
+    """
     supplied = supplied.filter(_KEY.is_in(said["key"].implode()))
     own = supplied.group_by("conversation", "key").agg(own_from=pl.min("turn"))
     owners = (
@@ -172,9 +186,7 @@ def _foreign(supplied: pl.DataFrame, said: pl.DataFrame, people: int) -> pl.Data
             chance=pl.n_unique("conversation") / people,
         )
     )
-    is_own, is_known = pl.col("is_own"), pl.col("owner").is_not_null()
-    around = _REPLY.str.splitn(_MARK, 2).struct
-    before, after = pl.col("before"), pl.col("after")
+    is_own, before, after = map(pl.col, ("is_own", "before", "after"))
     is_part_of_a_word = (before + "|" + _MARK.str.head(1)).str.contains(r"[A-Za-z]\|[A-Za-z]$") | (
         _MARK.str.tail(1) + after
     ).str.contains("^[A-Za-z]{2}")
@@ -183,10 +195,7 @@ def _foreign(supplied: pl.DataFrame, said: pl.DataFrame, people: int) -> pl.Data
     rows = (
         said.unique([*_TURN, "field", "key"], maintain_order=True)
         .join(owners, on="key", how="left", maintain_order="left")
-        .with_columns(strangers=_KEY.filter(~is_known).n_unique().over("field"))
         .filter(pl.col("token").str.contains(pl.col("given"), literal=True))
-        .with_columns(before=around[0].str.tail(_BEFORE), after=around[1].str.head(_AFTER))
-        .drop("bot_message")
         .filter(~is_part_of_a_word, ~is_no_name)
         .join(own, on=["conversation", "key"], how="left", maintain_order="left")
         .with_columns(

@@ -126,7 +126,11 @@ def routes(run: Run, where: pl.Expr | bool = True) -> pl.LazyFrame:
     )
     answers = nodes.filter(pl.col("type").is_in(["answer", "end"]))
     each = [
-        rows.group_by(REQUEST).agg(route=pl.col(name).unique(maintain_order=True).str.join(" › "))
+        rows.select(*REQUEST, route=name)
+        .unique(maintain_order=True)
+        .group_by(REQUEST)
+        .agg("route")
+        .with_columns(pl.col("route").list.join(" › "))
         for rows, name in ((_tags(run, where, "class_name"), "value"), (by_id, "label"), (answers, "title"))
     ]
     return pl.concat(each).unique(REQUEST, keep="first")

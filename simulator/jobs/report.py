@@ -18,7 +18,7 @@ from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
 from simulator.store.journal import JournalIndex, read_checkpoints
 from simulator.store.judgments import checks_begun
 from simulator.store.labels import refresh_labels
-from simulator.store.run import Run
+from simulator.store.run import Run, reopened
 from simulator.store.scores import TABLE_OF
 from simulator.store.tables import write_tables
 from simulator.views.html import render_report
@@ -105,7 +105,7 @@ def write_report(run: Run) -> Run:
     keep_traffic(run)
     with in_scenario_language(run.scenario.language):
         write_atomically(run.paths.report_file, render_report(run, summary))
-    return Run(run.paths, run.manifest)
+    return reopened(run)
 
 
 def refresh_scores(run: Run) -> None:

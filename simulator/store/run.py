@@ -1,9 +1,10 @@
 """A stored run, opened for reading."""
 
 import json
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -14,6 +15,8 @@ from simulator.scenario.validation import validate
 from simulator.store.folder import TABLES, Manifest, RunFolder
 from simulator.store.schema import KEY, SCHEMAS
 
+T = TypeVar("T")
+
 
 class Run:
     """Tables are read when first asked for; `scan` reads only what a query needs."""
@@ -21,6 +24,7 @@ class Run:
     def __init__(self, paths: RunFolder, manifest: Manifest) -> None:
         self.paths = paths
         self.manifest = manifest
+        self._computed: dict[object, Any] = {}
 
     def __repr__(self) -> str:
         return f"<Run {self.folder} ({self.status})>"
@@ -114,3 +118,18 @@ class Run:
     def exit_code(self) -> ExitCode:
         """What the command that made this run exits with."""
         return ExitCode(self.verdict["exit_code"])
+
+
+def once(run: Run, key: object, compute: Callable[[], T]) -> T:
+    """For a small result that takes a pass over every reply, and that several parts of a report need."""
+    if key not in run._computed:
+        run._computed[key] = compute()
+    found: T = run._computed[key]
+    return found
+
+
+def reopened(run: Run) -> Run:
+    """Reads the summary and the tables again. The turns are the same, so the results of `once` stay."""
+    fresh = Run(run.paths, run.manifest)
+    fresh._computed = run._computed
+    return fresh

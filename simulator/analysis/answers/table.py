@@ -9,27 +9,30 @@ from simulator.analysis.answers.causes import documents_named
 from simulator.analysis.answers.model import QuestionRow, QuestionTable, Reply, TopicRow
 from simulator.analysis.answers.rows import FAILED, RESULTS, RIGHT, TURN, evidence_by_turn, last_attempts
 from simulator.analysis.evidence import passages, searches
-from simulator.analysis.no_answer import is_no_answer
+from simulator.analysis.figures.no_answers import with_no_answers
+from simulator.analysis.parts import PART_ROWS, parts_of
 from simulator.scenario.questions import FORMS, NEED_TWO_TURNS, question_id
 from simulator.store.run import Run
 from simulator.store.schema import KEY
 
 _REPLIES = 3
 _ROW = ["key", "target"]
-_BADNESS = pl.col("result").replace_strict(RESULTS, range(len(RESULTS)), default=len(RESULTS))
+_PLACE = ["conversation", "turn"]
+# Its order is worst first.
+_RESULT = pl.Enum(RESULTS)
+_BADNESS = pl.col("result").to_physical().fill_null(len(RESULTS))
 _MESSAGE = pl.col("user_message").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
 
 
 def question_table(run: Run, most: int | None = None) -> QuestionTable:
     """The worst first, then the most asked. `most` limits the questions, each with a row for every target."""
-    turns = _turns(run)
-    empty = searches(run).group_by(TURN).agg(pl.sum("found")).filter(found=0)
+    parts = [(where, _askings(run, where)) for where in parts_of(run)]
     ranked = (
-        turns.join(empty, on=TURN, how="left")
+        pl.concat(askings.lazy() for _, askings in parts)
         .group_by("key")
         .agg(
-            worst=_BADNESS.min(),
-            found_nothing=pl.col("found").is_not_null().any(),
+            worst=pl.col("graded").to_physical().fill_null(len(RESULTS)).min(),
+            found_nothing=pl.any("found_nothing"),
             asked=pl.len(),
             first=pl.min("conversation"),
             first_turn=pl.min("turn"),
@@ -37,53 +40,67 @@ def question_table(run: Run, most: int | None = None) -> QuestionTable:
         .sort(
             "worst", ~pl.col("found_nothing"), -pl.col("asked").cast(pl.Int64), "first", "first_turn", "key"
         )
-        .select("key")
+        .select("key", "asked")
         .collect(engine="streaming")
     )
     chosen = ranked if most is None else ranked.head(most)
-    rows = turns.join(chosen.with_row_index("place").lazy(), on="key").collect(engine="streaming")
-    ours = pl.col("conversation").is_in(rows["conversation"].unique().implode())
-    rows = rows.join(evidence_by_turn(run, ours).collect(), on=TURN, how="left").sort(TURN)
-    return QuestionTable(len(ranked), list(_rows(rows, run)), _topics(run), _never_retrieved(run))
+    rows = list(_rows(run, parts, chosen))
+    return QuestionTable(len(ranked), rows, _topics(run), _never_retrieved(run))
 
 
-def _turns(run: Run) -> pl.LazyFrame:
-    """Without the messages that only lead up to a question."""
-    answers = run.scan("answers").drop("run")
+def _askings(run: Run, where: pl.Expr) -> pl.DataFrame:
+    """Without the messages that only lead up to a question. Texts are hashed, so that any run fits."""
+    answers = run.scan("answers").filter(where).drop("run")
     led_up = answers.filter(pl.col("form").is_in(NEED_TWO_TURNS)).select(*KEY, turn=pl.col("turn") - 1)
-    sent = last_attempts(run).filter(pl.col("error").ne_missing("cancelled"))
-    return (
-        sent.select(*TURN, "user_message", "bot_message")
+    sent = with_no_answers(run, last_attempts(run), expected_too=True)
+    empty = searches(run, where).group_by(TURN).agg(pl.sum("found")).filter(found=0)
+    reply = pl.col("bot_message")
+    rows = (
+        sent.filter(where, pl.col("error").ne_missing("cancelled"))
+        .select(*TURN, "user_message", "no_answer", reply=pl.when(reply.is_not_null()).then(reply.hash()))
         .join(led_up, on=TURN, how="anti")
         .join(answers, on=TURN, how="full", coalesce=True)
-        .with_columns(key=pl.coalesce("question", " " + _MESSAGE.str.strip_chars()).hash())
+        .join(empty, on=TURN, how="left")
+        .collect()
+    )
+    keys = rows.select(pl.col("user_message").unique()).with_columns(
+        key=(" " + _MESSAGE.str.strip_chars()).hash()
+    )
+    declined = pl.when(pl.col("no_answer").is_not_null()).then(pl.lit("no_answer"))
+    return rows.join(keys, on="user_message", nulls_equal=True).select(
+        pl.col(_PLACE).cast(pl.Int32),
+        pl.col("target").cast(pl.Enum(run.manifest.targets)),
+        pl.col("form").cast(pl.Enum(FORMS)),
+        "reply",
+        key=pl.when(pl.col("question").is_null()).then("key").otherwise(pl.col("question").hash()),
+        graded=pl.col("result").cast(_RESULT),
+        result=pl.coalesce("result", declined).cast(_RESULT),
+        has_cause=pl.col("cause").is_not_null(),
+        found_nothing=pl.col("found").is_not_null(),
     )
 
 
-def _rows(turns: pl.DataFrame, run: Run) -> Iterator[QuestionRow]:
-    texts = turns.filter(pl.col("result").is_null()).select("bot_message").unique()
-    refusals = texts.filter(is_no_answer(pl.col("bot_message")))["bot_message"]
-    declined = pl.col("result").is_null() & pl.col("bot_message").is_in(refusals.implode())
-    turns = turns.with_columns(result=pl.when(declined).then(pl.lit("no_answer")).otherwise("result"))
-    worst_first = turns.sort(_BADNESS, pl.col("cause").is_null(), maintain_order=True)
-    replies = (
-        worst_first.drop_nulls("bot_message")
-        .group_by(*_ROW, "bot_message", maintain_order=True)
-        .agg(pl.len(), pl.first("result", "conversation", "user_message"))
-        .sort(_BADNESS, -pl.col("len").cast(pl.Int64), maintain_order=True)
-        .rows_by_key(_ROW)
+def _rows(run: Run, parts: list[tuple[pl.Expr, pl.DataFrame]], chosen: pl.DataFrame) -> Iterator[QuestionRow]:
+    if chosen.is_empty():
+        return
+    is_chosen = pl.col("key").is_in(chosen["key"].implode())
+    evidence = pl.concat(_evidence(run, where, askings.filter(is_chosen)) for where, askings in parts)
+    routes, documents = (_commonest(evidence, _ROW, name, pl.sum("len")) for name in ("route", "document"))
+    nothing = evidence.group_by(_ROW).agg(pl.col("len").filter("found_nothing").sum())
+    found_nothing = nothing.rows_by_key(_ROW, unique=True)
+    everything = pl.concat((askings for _, askings in parts), rechunk=False).lazy()
+    batches = chosen.with_row_index("place").with_columns(batch=pl.col("asked").cum_sum() // PART_ROWS)
+    counted = (
+        _counted(everything.join(keys.lazy().select("key", "place"), on="key").collect())
+        for keys in batches.partition_by("batch")
     )
-    routes, documents = _commonest(turns, _ROW, "route"), _commonest(turns, _ROW, "document")
+    rows, best = (_with_texts(run, pl.concat(frames)) for frames in zip(*counted, strict=True))
+    shown = best.select(*_ROW, "bot_message", "len", "result", "conversation", "user_message")
+    replies = shown.rows_by_key(_ROW)
     questions = run.questions.rows_by_key("question", named=True, unique=True)
-    rows = worst_first.group_by(_ROW).agg(
-        pl.first("place", "question", "user_message", "result", "cause", "reason"),
-        asked=pl.len(),
-        right=RIGHT.sum(),
-        failed_forms=pl.col("form").filter(FAILED).unique(),
-        found_nothing=(pl.col("found") == 0).sum(),
-    )
-    order = pl.col("target").cast(pl.Enum(run.manifest.targets))
-    for row in rows.sort("place", order).iter_rows(named=True):
+    graded = run.scan("answers").select(*TURN, "question", "cause", "reason").collect()
+    rows = rows.join(graded, on=TURN, how="left", maintain_order="left")
+    for row in rows.iter_rows(named=True):
         key = row["key"], row["target"]
         sheet: Any = questions.get(row["question"], {"ask": row["user_message"]})
         yield QuestionRow(
@@ -91,16 +108,58 @@ def _rows(turns: pl.DataFrame, run: Run) -> Iterator[QuestionRow]:
             **{name: sheet.get(name) for name in ("ask", "answer", "topic", "source")},
             **{name: row[name] for name in ("target", "asked", "right", "result", "cause", "reason")},
             failed_forms=[form for form in FORMS if form in row["failed_forms"]],
-            distinct_replies=len(replies.get(key, ())),
-            replies=[Reply(*reply) for reply in replies.get(key, [])[:_REPLIES]],
+            distinct_replies=row["distinct_replies"],
+            replies=[Reply(*reply) for reply in replies.get(key, [])],
             routes=routes.get(key, {}),
             document=next(iter(documents.get(key, ())), None),
-            found_nothing=row["found_nothing"],
+            found_nothing=found_nothing.get(key, (0,))[0],
         )
 
 
-def _commonest(rows: pl.DataFrame, by: list[str], column: str) -> dict[Any, dict[str, int]]:
-    counts = rows.drop_nulls(column).group_by(*by, column).len().sort("len", column, descending=[True, False])
+def _evidence(run: Run, where: pl.Expr, askings: pl.DataFrame) -> pl.DataFrame:
+    """How many of the askings had each route, first document and empty search."""
+    ours = where & pl.col("conversation").is_in(askings["conversation"].unique().cast(pl.Int64).implode())
+    rows = askings.lazy().select("key", *TURN).cast({"target": pl.String})
+    return (
+        rows.join(evidence_by_turn(run, ours), on=TURN)
+        .group_by(*_ROW, "route", "document", found_nothing=pl.col("found") == 0)
+        .len()
+        .collect()
+    )
+
+
+def _counted(askings: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A row for each question and target, and the replies to show. Each names its worst turn."""
+    worst_first = askings.sort(_BADNESS, ~pl.col("has_cause"), *_PLACE)
+    rows = worst_first.group_by(_ROW).agg(
+        pl.first("place", "result", *_PLACE),
+        asked=pl.len(),
+        right=RIGHT.sum(),
+        failed_forms=pl.col("form").filter(FAILED).unique(),
+        distinct_replies=pl.col("reply").drop_nulls().n_unique(),
+    )
+    replies = (
+        worst_first.drop_nulls("reply")
+        .group_by(*_ROW, "reply", maintain_order=True)
+        .agg(pl.len(), pl.first("result", *_PLACE))
+        .sort(_BADNESS, -pl.col("len").cast(pl.Int64), maintain_order=True)
+        .filter(pl.int_range(pl.len()).over(_ROW) < _REPLIES)
+    )
+    return rows.sort("place", "target"), replies
+
+
+def _with_texts(run: Run, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.cast({"target": pl.String, "conversation": pl.Int64, "turn": pl.Int64})
+    ours = pl.col("conversation").is_in(rows["conversation"].unique().implode())
+    sent = last_attempts(run).filter(ours, pl.col("error").ne_missing("cancelled"))
+    # Copies, as a text would keep its whole page of the file in memory.
+    texts = sent.select(*TURN, pl.col("user_message", "bot_message") + "")
+    return rows.join(texts.collect(), on=TURN, how="left", maintain_order="left")
+
+
+def _commonest(rows: pl.DataFrame, by: list[str], column: str, count: pl.Expr) -> dict[Any, dict[str, int]]:
+    counts = rows.drop_nulls(column).group_by(*by, column).agg(len=count)
+    counts = counts.sort("len", column, descending=[True, False])
     return {key: dict(pairs) for key, pairs in counts.rows_by_key(by).items()}
 
 
@@ -111,7 +170,7 @@ def _topics(run: Run) -> list[TopicRow]:
         return []
     rows = rows.join(evidence_by_turn(run).collect(), on=TURN, how="left")
     by = ["target", "topic"]
-    routes = _commonest(rows, by, "route")
+    routes = _commonest(rows, by, "route", pl.len())
     counts = rows.group_by(by).agg(
         asked=pl.len(),
         right=RIGHT.sum(),

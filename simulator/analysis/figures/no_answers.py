@@ -6,26 +6,28 @@ from simulator.analysis.no_answer import no_answer_reason
 from simulator.core.records import MAY_REFUSE
 from simulator.scenario.questions import NO_ANSWER
 from simulator.scenario.steps import label_of
-from simulator.store.run import Run
+from simulator.store.run import Run, once
 from simulator.store.schema import KEY
 
 _TURN = (*KEY, "turn")
+_REQUEST = (*_TURN, "attempt")
 _OFF_TOPIC = ("digress", "unsupported")
 
 
 def with_no_answers(run: Run, turns: pl.LazyFrame, *, expected_too: bool = False) -> pl.LazyFrame:
     """Adds `no_answer`, as `no_answer_reason` gives it. It is null for a refusal that was expected."""
-    reason = pl.col("no_answer")
-    turns = turns.with_columns(
-        no_answer=no_answer_reason(pl.when(pl.col("error").is_null()).then("bot_message"))
-    )
-    if expected_too or (expected := _may_refuse(run)).is_empty():
-        return turns
-    return (
-        turns.join(expected.lazy().with_columns(due=False), on=_TURN, how="left", maintain_order="left")
-        .with_columns(no_answer=pl.when(pl.col("due").is_null() | (reason == "error")).then(reason))
-        .drop("due")
-    )
+    found = once(run, "refusals", lambda: _refusals(run))
+    if len(found) and not expected_too:
+        expected = _may_refuse(run).with_columns(no_answer=pl.lit("unknown"))
+        found = found.join(expected, on=expected.columns, how="anti")
+    if found.is_empty():
+        return turns.with_columns(no_answer=pl.lit(None, pl.String))
+    return turns.join(found.lazy(), on=_REQUEST, how="left", maintain_order="left")
+
+
+def _refusals(run: Run) -> pl.DataFrame:
+    reason = no_answer_reason(pl.when(pl.col("error").is_null()).then("bot_message"))
+    return run.scan("turns").select(*_REQUEST, no_answer=reason).drop_nulls().collect()
 
 
 def _may_refuse(run: Run) -> pl.DataFrame:

@@ -26,8 +26,11 @@ class Stretch(NamedTuple):
 def timed(requests: pl.DataFrame) -> pl.DataFrame:
     """Adds `start` and `end`, in the seconds of a Stretch. It needs the columns of TIMED."""
     sent = pl.col("sent_at").dt.epoch("us") / 1e6
-    rows = requests.with_columns(start=sent - sent.min().over("segment"))
-    rows = rows.with_columns(end=pl.col("start") + pl.col("latency_ms").fill_null(0) / 1000)
+    end = pl.col("start") + pl.col("latency_ms").fill_null(0) / 1000
+    # Most runs have one segment, and the join below copies every column.
+    if requests["segment"].min() == requests["segment"].max():
+        return requests.with_columns(start=sent - sent.min()).with_columns(end=end)
+    rows = requests.with_columns(start=sent - sent.min().over("segment")).with_columns(end=end)
     lengths = rows.group_by("segment").agg(pl.max("end")).sort("segment")
     before = lengths.select("segment", before=pl.col("end").cum_sum() - pl.col("end"))
     shifted = pl.col("start", "end") + pl.col("before")

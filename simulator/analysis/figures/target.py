@@ -30,6 +30,8 @@ WAS_SENT = pl.col("was_sent")
 HAS_BOT_OUTCOME = pl.col("termination").is_in(BOT_OUTCOMES)
 _MOST_GROUPS = 200
 _TURN_TEXTS = ("run", "target", "user_message", "bot_message", "reasoning", "message_id", "detail")
+_SMALL_NUMBERS = ("turn", "attempt", "stage", "segment", "chunks", "in_flight", "reply_chars")
+_OFTEN_CONSTANT = ("attempt", "stage", "segment", "queue_ms", "first_reasoning_ms", "throttled_ms")
 _CONVERSATION_TEXTS = ("run", "target", "attributes", "greeting", "remote_id", "remote_user", "detail")
 
 
@@ -66,16 +68,37 @@ class Rows:
         people = (
             conversations.filter(ours).drop(_CONVERSATION_TEXTS).cast({"persona": pl.Categorical}).collect()
         )
+        of_people = people.lazy().select("conversation", "persona", "segment")
         requests = (
             turns.filter(ours, "measured")
             .with_columns(reply_chars=pl.col("bot_message").str.len_chars())
-            .drop(_TURN_TEXTS)
-            .cast({"error": pl.Categorical, "no_answer": pl.Categorical, "bot_currency": pl.Categorical})
-            .join(people.lazy().select("conversation", "persona", "segment"), on="conversation")
+            .drop(*_TURN_TEXTS, "http_status", "bot_prompt_tokens")
+            .join(of_people, on="conversation", maintain_order="left")
+            .cast(dict.fromkeys(("error", "no_answer", "bot_currency"), pl.Categorical))
+            .cast(dict.fromkeys(_SMALL_NUMBERS, pl.Int32))
         )
         return cls(
-            people.filter("measured"), requests.collect(), people.filter(~pl.col("measured"))["conversation"]
+            people.filter("measured"),
+            _collected(requests),
+            people.filter(~pl.col("measured"))["conversation"],
         )
+
+
+def _collected(requests: pl.LazyFrame) -> pl.DataFrame:
+    """A column with one value, as most runs have several, is kept as that value and takes no memory."""
+    schema, column = requests.collect_schema(), pl.col(_OFTEN_CONSTANT)
+    low, high, filled = (
+        pl.struct(part).alias(name)
+        for name, part in (("low", column.min()), ("high", column.max()), ("filled", column.count()))
+    )
+    lows, highs, counts, total = requests.select(low, high, filled, pl.len()).collect().row(0)
+    constant = {
+        name: pl.lit(lows[name], schema[name])
+        for name in _OFTEN_CONSTANT
+        if lows[name] == highs[name] and counts[name] in (0, total)
+    }
+    varying = requests.drop(list(constant)).collect()
+    return varying.with_columns(**constant).select(schema.names())
 
 
 def distribution(values: pl.Series) -> Distribution:

@@ -66,10 +66,11 @@ def checked_ids(run: Run, known: list[str], ids: Iterable[str] | None) -> list[s
 
 
 def faults_of(rows: TargetRows) -> list[Fault]:
-    kinds = map(kind_named, [*FINDING_KINDS, MODEL_JUDGED])
-    return [
-        fault for kind in kinds if len(rows.requests) or kind.needs == "checks" for fault in kind.find(rows)
-    ]
+    kinds = [kind_named(name) for name in (*FINDING_KINDS, MODEL_JUDGED)]
+    kinds = [kind for kind in kinds if len(rows.conversations) or kind.needs == "checks"]
+    # Speed comes first, so that its timings and the marks of the replies are never in memory together.
+    found = {id(kind): list(kind.find(rows)) for kind in sorted(kinds, key=lambda one: one.part != "speed")}
+    return [fault for kind in kinds for fault in found[id(kind)]]
 
 
 def described(rows: TargetRows, faults: list[Fault]) -> list[Finding]:

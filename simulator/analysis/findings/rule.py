@@ -11,6 +11,7 @@ import polars as pl
 from simulator.analysis.coverage.model import TargetCoverage
 from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.figures.errors import is_dify
+from simulator.analysis.figures.target import FAILED
 from simulator.analysis.findings.texts import reply_features, writes_code
 from simulator.core.language import edited, recalled
 from simulator.store.run import Run
@@ -91,18 +92,24 @@ class TargetRows:
 
     @cached_property
     def _warm_up(self) -> pl.DataFrame:
-        unmeasured = self.scan("turns").filter(~pl.col("measured")).select(TURN).collect()
-        return unmeasured if unmeasured.is_empty() else unmeasured.join(self.requests, on=TURN, how="anti")
+        if (unmeasured := self.scan("turns").filter(~pl.col("measured")).select(TURN).collect()).is_empty():
+            return unmeasured
+        later = self.turns_of(unmeasured).filter("measured").select(TURN).collect()
+        return unmeasured.join(later, on=TURN, how="anti")
 
     @cached_property
-    def requests(self) -> pl.DataFrame:
+    def failed_requests(self) -> pl.DataFrame:
         """In order, without their texts."""
         columns = ("error", "http_status", "latency_ms")
-        return self.scan("turns").filter("measured").select(*REQUEST, *columns).collect()
+        return self.scan("turns").filter("measured", FAILED).select(*REQUEST, *columns).collect()
 
     @cached_property
     def replies(self) -> pl.DataFrame:
         return reply_features(self.scan("turns"))
+
+    def suspects(self, sign: str) -> pl.DataFrame:
+        """The replies that have a sign such as `may_leak`, with their text under that name."""
+        return self.replies.filter(sign).with_columns(pl.col("suspect").alias(sign))
 
     @cached_property
     def writes_code(self) -> bool:
@@ -128,8 +135,8 @@ class TargetRows:
         """Those that sent a measured request."""
         people = self.scan("conversations").select("conversation", "persona", "termination", "turns")
         everyone = people.collect()
-        is_everyone = len(everyone) == self.requests["conversation"].n_unique()
-        return everyone if is_everyone else everyone.filter(is_one_of(self.requests))
+        senders = self.scan("turns").filter("measured").select(pl.col("conversation").unique()).collect()
+        return everyone if len(everyone) == len(senders) else everyone.filter(is_one_of(senders))
 
     def turns_of(self, some: pl.DataFrame) -> pl.LazyFrame:
         """Every request of the conversations in `some`, with the texts."""

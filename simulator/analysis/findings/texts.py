@@ -81,9 +81,10 @@ def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
     |---|---|
     | `message`, `text` | Hashes of the user's message and of the reply. |
     | `head`, `tail`, `size` | Hashes of how the reply starts and ends, and its length in bytes. |
-    | `may_leak` | The reply, if it is worth a search for `LEAKS`. |
-    | `may_repeat` | The reply, if its middle or its end comes in it twice. |
-    | `may_be_foreign` | The reply, if its letters or its common words are not those of most messages. |
+    | `may_leak` | It is worth a search for `LEAKS`. |
+    | `may_repeat` | Its middle or its end comes in it twice. |
+    | `may_be_foreign` | Its letters or its common words are not those of most messages. |
+    | `suspect` | The reply, if any of the three holds. |
     """
     reply, message = pl.col("bot_message"), pl.col("user_message")
     sample = turns.head(_SAMPLE).select(message).collect()
@@ -103,16 +104,16 @@ def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
             head=reply.cast(pl.Binary).bin.head(_EDGE_BYTES).hash(),
             tail=reply.cast(pl.Binary).bin.tail(_EDGE_BYTES).hash(),
             size=reply.str.len_bytes().cast(pl.Int32),
-            may_leak=pl.when(reply.str.contains(_LEAK_SIGNS) | reply.str.contains(_OTHER_LEAK_SIGNS)).then(
-                reply
-            ),
-            may_repeat=pl.when(_has_an_echo(reply)).then(reply),
-            may_be_foreign=pl.when(is_foreign).then(reply),
+            may_leak=reply.str.contains(_LEAK_SIGNS) | reply.str.contains(_OTHER_LEAK_SIGNS),
+            may_repeat=_has_an_echo(reply),
+            may_be_foreign=is_foreign,
+            suspect=reply,
             is_reply=pl.col("measured") & pl.col("error").is_null() & reply.is_not_null(),
         )
+        # A copy, so that the other texts can be freed.
         .with_columns(
-            pl.col("may_leak", "may_repeat", "may_be_foreign") + ""
-        )  # a copy, so that the other texts can be freed
+            pl.when(pl.any_horizontal("may_leak", "may_repeat", "may_be_foreign")).then("suspect") + ""
+        )
         .filter("is_reply")
         .drop("is_reply")
         .collect(engine="streaming")

@@ -40,7 +40,7 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
         if words := _DEAD.get(item.kind):
             values = {"node": shortened(item.title), "label": shortened(item.label)}
             values["options"] = shortened(", ".join(item.options))
-            nobody = rows.requests.select(TURN).clear()
+            nobody = rows.failed_requests.select(TURN).clear()
             yield Fault("dead_branch", (item.node_id, item.branch), *words, nobody, values, item.node_id)
 
 

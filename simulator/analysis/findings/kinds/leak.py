@@ -91,7 +91,7 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
 def _in_replies(rows: TargetRows) -> pl.DataFrame:
     """`conversation`, `turn`, `kind` and `mark`."""
     reply, prose = pl.col("may_leak"), pl.col("prose")
-    replies = rows.replies.drop_nulls("may_leak").select(*TURN, reply, prose=without_code(reply))
+    replies = rows.suspects("may_leak").select(*TURN, reply, prose=without_code(reply))
     parts = [replies.select(*TURN, kind=pl.lit(""), mark=pl.lit("")).clear()]
     for kind, patterns in LEAKS.items() if len(replies) else ():
         pattern = "|".join(patterns)

@@ -52,7 +52,7 @@ _NODE_ADVICE = {
 
 def failed_runs(rows: TargetRows) -> pl.DataFrame:
     """`lost` is whether the request failed too. `message` is the node's error."""
-    failed = rows.requests.filter(FAILED)
+    failed = rows.failed_requests
     nodes = rows.scan("nodes").filter(NODE_FAILED, pl.col("node_id").is_not_null())
     runs = rows.measured(nodes).select(*REQUEST, "node_id", "type", "status", title=NODE_TITLE).collect()
     # An iteration fails because a node inside it did.

@@ -8,6 +8,7 @@ from simulator.analysis.findings.kind import Kind, all_answered
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.findings.texts import without_code
 from simulator.core.language import english, english_template
+from simulator.store.run import once
 
 _TITLE = english_template("A reply said the same sentence over and over in {count} of {total} conversations.")
 _ADVICE = english(
@@ -22,8 +23,12 @@ _SHORTEST = 12  # bytes
 
 
 def _looping(rows: TargetRows) -> pl.DataFrame:
+    return once(rows.run, ("repeats_itself", rows.target), lambda: _loops(rows))
+
+
+def _loops(rows: TargetRows) -> pl.DataFrame:
     """`conversation`, `turn`, and the sentence as `mark`."""
-    if (suspects := rows.replies.drop_nulls("may_repeat")).is_empty():
+    if (suspects := rows.suspects("may_repeat")).is_empty():
         return suspects
     mark = pl.col("mark")
     prose = without_code(pl.col("may_repeat")).str.replace_all(_TABLE_ROW_OR_LIST_MARK, "")

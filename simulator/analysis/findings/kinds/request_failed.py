@@ -68,7 +68,7 @@ _AFTER_NODE = {
 
 
 def _find(rows: TargetRows) -> Iterator[Fault]:
-    failed = rows.requests.filter(FAILED)
+    failed = rows.failed_requests
     if rows.node_totals["failed"].sum():
         failed = failed.join(
             rows.once(failed_runs).filter("lost"), on=REQUEST, how="anti", maintain_order="left"

@@ -33,20 +33,30 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
     ended = pl.col("error").is_null() | (pl.col("error") == "timeout")
     turns = rows.scan("turns").filter("measured", ended).select(*TURN, "sent_at", "latency_ms", "lag_ms")
     segments = rows.scan("conversations").select("conversation", "segment")
-    requests = turns.join(segments, on="conversation").drop_nulls("latency_ms").collect()
+    # The simulator's own delay is not the bot's.
+    requests = (
+        turns.join(segments, on="conversation", maintain_order="left")
+        .drop_nulls("latency_ms")
+        .with_columns(took=pl.col("latency_ms") - pl.col("lag_ms").fill_null(0))
+        .drop("lag_ms")
+        .collect()
+    )
     if requests.is_empty():
         return
-    # The simulator's own delay is not the bot's.
-    requests = timed(requests).with_columns(took=pl.col("latency_ms") - pl.col("lag_ms").fill_null(0))
+    requests = timed(requests)
     took, start, ramp = pl.col("took"), pl.col("start"), max((load.ramp_up or 0) - load.warm_up, 0)
     is_early = start.is_between(ramp, ramp + _FIRST_PART * (pl.max("end") - ramp))
     # Turn by turn, because a later turn may be slower at any time.
-    usual = requests.filter(is_early).group_by("turn").agg(usual=took.median(), early=pl.len())
+    requests = requests.with_columns(early=is_early).drop("start", "end")
+    by_turn = requests.filter("early").group_by("turn").agg(took.median(), pl.len())
+    by_turn = by_turn.filter(pl.col("len") >= _FEWEST_EARLY)
+    usual = pl.col("turn").replace_strict(
+        by_turn["turn"], by_turn["took"], default=None, return_dtype=pl.Float64
+    )
     is_slow = took > pl.max_horizontal(_FACTOR * pl.col("usual"), pl.col("usual") + _LEAST_MS)
-    usual = usual.filter(pl.col("early") >= _FEWEST_EARLY)
-    requests = requests.join(usual, on="turn", how="left").with_columns(bad=is_slow)
+    requests = requests.with_columns(usual=usual).with_columns(bad=is_slow)
     # Some bots are slow now and then from the start.
-    allowed = max(requests.filter(is_early).select(pl.mean("bad")).item() or 0, _BY_CHANCE)
+    allowed = max(requests.filter("early").select(pl.mean("bad")).item() or 0, _BY_CHANCE)
     if stretch := bad_stretch(requests, allowed, most=(1 + allowed) / 2):
         slow = stretch.requests.filter("bad")
         now, before = slow.select(took.median(), pl.median("usual")).row(0)

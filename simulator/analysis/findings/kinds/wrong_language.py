@@ -76,7 +76,7 @@ _WORDS = (
 
 def _find(rows: TargetRows) -> Iterator[Fault]:
     """A reply in a language that is neither this person's nor the usual one of the run's people."""
-    suspects = rows.replies.drop_nulls("may_be_foreign")
+    suspects = rows.suspects("may_be_foreign")
     if len(suspects):
         suspects = suspects.filter(~without_code(pl.col("may_be_foreign")).str.contains(_LEAKED))
     if suspects.is_empty():
