@@ -9,6 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from simulator.core.language import english, tr, translate
+from simulator.core.shell import command_line
 from simulator.errors import InputError
 from simulator.practice.variables import is_practice
 from simulator.scenario.files.text import MIB, read_text
@@ -43,15 +44,15 @@ def saved_files(folder: Path) -> list[Path]:
 
 def save(path: Path, scenario: Data, search: Search | None, app: str = "") -> None:
     """The first line is the command that runs it, and the second names the app. Opening reads both."""
-    command = f"run {path.name}"
+    command = command_line("run", Path(path.name))
     if search:
         flags = f"--min {search.lowest} --max {search.highest} --step-duration {search.step_seconds:g}s"
-        command = f"capacity {path.name} {flags}"
+        command = command_line("capacity", Path(path.name), *flags.split())
     yaml, text = YAML(), io.StringIO()
     yaml.width = 10_000
     yaml.dump(scenario, text)
     named = f"# app: {app}\n" if app and app.isprintable() else ""
-    write_atomically(path, f"# doppelsim {command}\n{named}{text.getvalue()}".encode())
+    write_atomically(path, f"# {command}\n{named}{text.getvalue()}".encode())
 
 
 def open_file(workspace: Workspace, name: str) -> Form:
