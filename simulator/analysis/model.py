@@ -94,6 +94,13 @@ class AttributeCoverage(Struct):
     shares: dict[str, float]
 
 
+class Spread(Struct):
+    conversations: int  # those that were read
+    distinct: int
+    commonest: dict[str, float]  # with the share of those conversations
+    over_represented: list[str]
+
+
 class Diversity(Struct):
     distinct_2: float | None
     compression: float | None
@@ -101,6 +108,8 @@ class Diversity(Struct):
     message_length: MessageLength
     duplicate_rate: float | None
     attribute_coverage: dict[str, AttributeCoverage]
+    asked: Spread | None = None
+    courses: Spread | None = None
 
 
 class JudgeCounts(Struct):

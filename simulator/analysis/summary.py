@@ -15,6 +15,7 @@ from simulator.analysis.figures.labelled import labelled
 from simulator.analysis.figures.outages import outage_warnings
 from simulator.analysis.figures.reviewed import review_figures
 from simulator.analysis.figures.segments import retried
+from simulator.analysis.figures.subjects import spreads
 from simulator.analysis.figures.target import Rows, requests_of
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.findings.kinds.queueing import queue_of
@@ -129,9 +130,11 @@ def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
     personas = figures.by_persona(rows)
     for persona in personas:
         persona.judge = judged.rates_by_persona.get(persona.persona, {})
+    diversity = diversity_figures(run.scan("conversations"), typed_turns(run), target)
+    diversity.asked, diversity.courses = spreads(run, target)
     return TargetFigures(
         **msgspec.structs.asdict(headline),
-        diversity=diversity_figures(run.scan("conversations"), typed_turns(run), target),
+        diversity=diversity,
         review=review_figures(run, rows.conversations, target),
         realism=realism_figures(run, target),
         personas=rows.conversations["persona"].n_unique(),

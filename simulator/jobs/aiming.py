@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from simulator.core.language import about, english, joined
 from simulator.errors import InputError
-from simulator.jobs.init_draft import Draft, draft_for, language_of, own_text
+from simulator.jobs.init_draft import EXPLORATIONS, Draft, draft_for, explorer, language_of, own_text
 from simulator.personas.aimed import WORDING, AimedPeople
 from simulator.plan.aims.model import Aims
 from simulator.plan.aims.search import Place, find_aims
@@ -38,6 +39,17 @@ class Aiming:
             if field.variable not in aimed and "person_number" in placeholders(value)
             if (own := own_text(self.inputs[field.variable], sample, field.limit))
         }
+
+    def scripted(self) -> list[dict[str, Any]]:
+        """A persona for each route. A DSL does not hold the documents, so one more explores those."""
+        draft, graph = self.draft, self.dsl.graph
+        people = self.people.scripted(self.aims.aims, draft.script[1:], are_numbered=bool(self.own_inputs))
+        kinds = {node.type for node in graph.nodes}
+        searches = "knowledge-retrieval" in kinds and "human-input" not in kinds
+        if searches and graph.mode != "workflow" and not self.aims.only_unreached:
+            own = {"attributes": self.people.usual_attributes(), "in_a_row": EXPLORATIONS}
+            people.append(explorer(draft.language, draft.script[0]) | own)
+        return people
 
 
 async def aim_at_app(path: Path | None, unreached: Path | None) -> Aiming | None:

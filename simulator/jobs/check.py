@@ -22,6 +22,7 @@ from simulator.runner.fitting import with_fitting_people
 from simulator.runner.monitor import Monitor
 from simulator.runner.setup import Setup, prepare
 from simulator.runner.targets import preflight, setup_warnings
+from simulator.runner.topics import planning_tokens, with_topics
 from simulator.runner.worker import WorkerTask, run_worker
 from simulator.scenario.loading import ScenarioSource
 from simulator.scenario.model import BudgetSettings, LoadSettings
@@ -68,7 +69,8 @@ async def check_scenario(
     # One that the model plays, if any is, so that the model is tried too.
     suited = played or [one for one in people if expectations_of(one.spec.script, None)] or people
     number = suited[attempt % len(suited)].number
-    setup = await with_fitting_people(setup, only=number)
+    planning = planning_tokens(setup)
+    setup = await with_topics(await with_fitting_people(setup, only=number), only=number)
     person = setup.plan().person(number)
     brief = LoadSettings(conversations=1, concurrency=1, think_time=min(load.typical_think_time, 1.0))
     named = person.spec.model_copy(update={"name": person.name})
@@ -93,7 +95,7 @@ async def check_scenario(
                 advice=advice,
             )
         )
-    return _estimate(setup, plan, journal, people), setup.scenario.budget
+    return _estimate(setup, plan, journal, people, planning), setup.scenario.budget
 
 
 def _refuse_unmet(rows: list[Conversation]) -> None:
@@ -110,7 +112,9 @@ def _refuse_unmet(rows: list[Conversation]) -> None:
         )
 
 
-def _estimate(setup: Setup, plan: Plan, journal: _MemoryJournal, people: list[Person]) -> RunEstimate:
+def _estimate(
+    setup: Setup, plan: Plan, journal: _MemoryJournal, people: list[Person], planning: tuple[int, int]
+) -> RunEstimate:
     played_share = fmean(not person.spec.script for person in people)
     load, rows, llm, checkpoint = setup.scenario.load, journal.rows, setup.llm, journal.checkpoint
     requests = sum(len(row.requests) for row in rows)
@@ -147,13 +151,17 @@ def _estimate(setup: Setup, plan: Plan, journal: _MemoryJournal, people: list[Pe
     usd = count * sum(spend.usd * share for spend, share in spent) + (
         price.cost(*judging) if price and judging else 0
     )
+    if (planner := setup.scenario.llm) and any(planning):
+        priced.append(bool(planner.price))
+        usd += planner.price.cost(*planning) if planner.price else 0
+    persona_tokens = round(count * played_share * checkpoint.model.tokens) + sum(planning)
     return RunEstimate(
         conversations=int(count) * len(rows),
         requests=int(count) * requests,
         bot_tokens=round(count * checkpoint.bot.tokens)
         if checkpoint.bot.unreported_calls < checkpoint.bot.calls
         else None,
-        persona_tokens=round(count * played_share * checkpoint.model.tokens) if llm else None,
+        persona_tokens=persona_tokens if llm or any(planning) else None,
         usd=usd if any(priced) else None,
         cost_complete=all(priced) and not any(spend.unreported_calls for spend, _ in spent),
         seconds=seconds,

@@ -9,7 +9,16 @@ import jinja2
 from simulator.core.language import english
 from simulator.errors import DoppelsimError, InputError
 from simulator.jobs.aiming import Aiming, aim_at_app
-from simulator.jobs.init_draft import OWN_NUMBERS, Draft, Input, draft_for, example_path, kinds_taken
+from simulator.jobs.init_draft import (
+    EXPLORATIONS,
+    OWN_NUMBERS,
+    Draft,
+    Input,
+    draft_for,
+    example_path,
+    explorer,
+    kinds_taken,
+)
 from simulator.runner.graphs import form_differences
 from simulator.scenario.model import Scenario, TargetSettings
 from simulator.scenario.secrets import Secrets
@@ -69,7 +78,7 @@ def _aimed_draft(aiming: Aiming, running: App | None, dsl: Path, file: Path) -> 
     except ValueError:  # on another drive
         draft.dsl = dsl.resolve().as_posix()
     draft.inputs = [Input(field, templates.get(field.variable, value)) for field, value in draft.inputs]
-    draft.personas = aiming.people.scripted(aiming.aims.aims, draft.script[1:])
+    draft.personas = aiming.scripted()
     draft.aims, draft.population, draft.has_questions = aiming.aims, {**OWN_NUMBERS} if own else {}, False
     return draft
 
@@ -94,6 +103,8 @@ def _render(url: str | None, draft: Draft) -> str:
         url=url or "http://localhost/v1",
         key=_KEY,
         draft=draft,
+        explorer=explorer(draft.language, draft.script[0]),
+        explorations=EXPLORATIONS,
         example_path=example_path,
         kinds_taken=kinds_taken,
     )

@@ -14,6 +14,10 @@ _QUERY_NAMES = ("query", "message", "question", "input", "text")
 _EXTENSION_OF = {"image": "png", "document": "pdf", "audio": "mp3", "video": "mp4"}
 # An entry of `population`. With a number of their own, it shows if the bot mixes people up.
 OWN_NUMBERS, _DIGITS = {"person_number": {"range": [10001, 99999]}}, 5
+# A finding needs a few people who met it, and each explorer goes another way.
+EXPLORATIONS, _OWN_QUESTIONS = 20, 12
+# No longer than the names of `_WORDS`, which must fit the limit of an input.
+_EXPLORER = {"en": "explorer", "ja": "探索", "zh": "探索", "ko": "탐색"}
 _BRACES = re.compile(r"\{\{ ?(\w+) ?\}\}|\{\{")
 
 
@@ -106,6 +110,12 @@ def draft_for(app: App, language: str | None = None, classified: Collection[str]
         first, rest = [line[:limit] for line in first], []
     draft.script, draft.has_questions = [questions or first, *rest], bool(questions)
     return draft
+
+
+def explorer(language: str, openings: list[str] | None = None) -> dict[str, Any]:
+    """The persona who finds out what the bot is about."""
+    script = [openings or _WORDS[language].lines[0]]
+    return {"name": _EXPLORER[language], "script": script, "explore": _OWN_QUESTIONS}
 
 
 def kinds_taken(rules: FileRules) -> str:

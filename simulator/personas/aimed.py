@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 
 from simulator.personas.sources import Role, Source
 from simulator.plan.aims.model import Aim, Step, Value
+from simulator.plan.aims.openings import is_for_the_rest
 from simulator.plan.aims.variables import FILE_TYPES, Variables, Words
 from simulator.scenario.files.dsl import Dsl
-from simulator.scenario.graph import ELSE, PLAIN
+from simulator.scenario.graph import ELSE, PLAIN, GraphNode
 from simulator.scenario.template import fold
 
 _MOST_WITHOUT_BRANCHES = 20
+_CALLS_OUT, _AT_ONCE = ("http-request", "tool", "agent"), 3
 _NAME_CHARS, _GOAL_CHARS, _ROLE_PROMPT_CHARS, _APP_CHARS = 60, 200, 400, 3000
 
 
@@ -96,8 +98,13 @@ class AimedPeople:
         count = max(len(self._dsl.texts.suggested_questions), *map(len, self._usual.values()), 1)
         return [Aim(()) for _ in range(min(count, _MOST_WITHOUT_BRANCHES))]
 
-    def scripted(self, aims: list[Aim], follow_ups: list[list[str]]) -> list[dict[str, Any]]:
-        """Routes that differ only in what a user cannot decide share one persona."""
+    def scripted(
+        self, aims: list[Aim], follow_ups: list[list[str]], *, are_numbered: bool = False
+    ) -> list[dict[str, Any]]:
+        """Routes that differ only in what a user cannot decide share one persona.
+
+        If people `are_numbered`, several go at once to each other system, where they could be mixed up.
+        """
         people: dict[object, dict[str, Any]] = {}
         names: set[str] = set()
         for place, aim in enumerate(aims):
@@ -118,7 +125,16 @@ class AimedPeople:
                 "attributes": self._attributes(aim, place),
                 "script": [message] * aim.turns + forms + ([] if aim.route else follow_ups),
             }
-        return list(people.values())
+            if _is_off_topic(aim):
+                people[key]["off_topic"] = True
+            calls_out = any(node.type in _CALLS_OUT for node in self._nodes_after(aim))
+            if are_numbered and calls_out and aim.message and not aim.undecided:
+                people[key]["in_a_row"] = _AT_ONCE
+        # Only the first conversations of a run begin at the same moment.
+        return sorted(people.values(), key=lambda persona: "in_a_row" not in persona)
+
+    def usual_attributes(self) -> dict[str, Value]:
+        return self._attributes(Aim(()), 0)
 
     def source(self, aims: list[Aim], brief: str, count: int) -> Source:
         roles = [
@@ -159,7 +175,7 @@ class AimedPeople:
         }
         note = {key: value for key, value in settled.items() if value}
         opening = _literal(aim.message) if aim.fixes_words and aim.message else None
-        return Role(_json(note) if note else "", attributes, opening, self._goal(aim))
+        return Role(_json(note) if note else "", attributes, opening, self._goal(aim), _is_off_topic(aim))
 
     def _attributes(self, aim: Aim, place: int) -> dict[str, Value]:
         return {
@@ -194,15 +210,22 @@ class AimedPeople:
         return _literal(self._wording.route_goal.format(app=self._dsl.graph.name))
 
     def _prompts_after(self, aim: Aim) -> Iterator[str]:
-        """Those of the nodes that follow the route's last branch, nearest first."""
+        prompts = (self._dsl.texts.prompts.get(node.id, "") for node in self._nodes_after(aim))
+        return filter(_has_words, prompts)
+
+    def _nodes_after(self, aim: Aim) -> Iterator[GraphNode]:
+        """Those that follow the route's last branch, nearest first."""
         if not aim.route:
             return
         graph, (node_id, branch) = self._dsl.graph, aim.route[-1].key
         found = [edge.target for edge in graph.edges_from[node_id] if edge.branch == branch]
         for node_id in found:
-            if _has_words(prompt := self._dsl.texts.prompts.get(node_id, "")):
-                yield prompt
+            yield graph.by_id[node_id]
             found += [edge.target for edge in graph.edges_from[node_id] if edge.target not in found]
+
+
+def _is_off_topic(aim: Aim) -> bool:
+    return any(map(is_for_the_rest, aim.topics))
 
 
 def _has_words(prompt: str) -> bool:

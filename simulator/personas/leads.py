@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from statistics import fmean
 
 from simulator.core.text.letters import KANJI
 
@@ -37,9 +38,10 @@ def names_in(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_found(_NAME, text)))
 
 
-def mentions(reply: str, subject: str) -> bool:
-    plain, wanted = (unicodedata.normalize("NFKC", text).casefold() for text in (reply, subject))
-    return any(part in plain for part in _found(_PARTS, wanted) or [wanted])
+def share_in(text: str, subject: str) -> float:
+    """How much of the subject the text holds, by stems, or by pairs of letters where there are no spaces."""
+    plain, wanted = (unicodedata.normalize("NFKC", one).casefold() for one in (text, subject))
+    return fmean(part in plain for part in _found(_PARTS, wanted) or [wanted])
 
 
 def _found(pattern: re.Pattern[str], text: str) -> list[str]:

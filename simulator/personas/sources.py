@@ -14,6 +14,7 @@ class Role:
     attributes: dict[str, Value] = field(default_factory=dict)
     opening: str | None = None
     goal: str = ""  # follows the goal that the model writes
+    off_topic: bool = False
 
 
 @dataclass(frozen=True)

@@ -158,7 +158,10 @@ class PersonaWriter:
                 role = asked.role
                 person |= {"goal": f"{person['goal']}\n{role.goal}".strip(), "opening": role.opening or ""}
                 attributes = {"attributes": asked.traits | role.attributes}
-                people.append((asked.place, {key: text for key, text in person.items() if text} | attributes))
+                keys = {**person, "off_topic": role.off_topic}
+                people.append(
+                    (asked.place, {key: value for key, value in keys.items() if value} | attributes)
+                )
         if answer and not people:
             self.last_failure = english(
                 "An answer held no whole persona. If it was cut short, raise the token limit."

@@ -12,6 +12,7 @@ from aiohttp import web
 
 from simulator.practice.history import Message
 from simulator.practice.stand_in_questions import other_answer, questions_on
+from simulator.practice.stand_in_topics import errands_for, line_on_errand, subjects_for
 from simulator.practice.support.customers import support_scenario
 from simulator.practice.wire import json_response
 
@@ -97,6 +98,10 @@ class StandInModel:
         elif "personas" in properties:
             lines = re.findall(r"(?m)^(\d+)\. ", asked.messages[-1].text)
             answer = {"personas": [self._persona(int(number)) for number in lines]}
+        elif "subjects" in properties:
+            answer = {"subjects": subjects_for(json.loads(asked.messages[-1].text), self._lang)}
+        elif "errands" in properties:
+            answer = {"errands": errands_for(json.loads(asked.messages[-1].text), self._lang)}
         elif "description" in properties:
             persona = self._persona(1)
             answer = {name: persona.get(name, empty) for name, empty in _filled(schema, "").items()}
@@ -114,7 +119,9 @@ class StandInModel:
             passed = Random(asked.messages[-1].text).random() < _PASSING_SHARE
             answer = _filled(schema, _VERDICT[self._lang]) | {"passed": passed}
         else:
-            answer = _filled(schema, self._next_line(asked))
+            line = self._next_line(asked)
+            answer = _filled(schema, re.sub("</?done>", "", line))
+            answer |= {"status": "done"} if "<done>" in line else {}
         return json.dumps(answer, ensure_ascii=False)
 
     def _failures(self, transcript: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
@@ -132,6 +139,8 @@ class StandInModel:
         """From the script of the customer whom the prompt names, or whose first line was sent."""
         said = [message.text for message in asked.messages if message.role == "assistant"]
         prompt, chance = asked.messages[0].text, Random(self._calls)
+        if line := line_on_errand(prompt, len(said), self._lang):
+            return line
         named = [person for person in self._people if person["name"] in prompt]
         begun = [p for p in self._people if said and any(line in said[0] for line in p["script"][0])]
         script = (named or begun or [chance.choice(self._people)])[0]["script"]

@@ -29,7 +29,7 @@ class Phrases(NamedTuple):
     question: str  # on a subject
     unrelated: str  # a question that no app is for
     farewell: str
-    again: tuple[str, ...]  # the question in other words
+    ways: tuple[str, ...]  # to ask about a subject, with few words that a search could mistake for it
 
 
 PHRASES = {
@@ -37,20 +37,28 @@ PHRASES = {
         "Can you help me with {}?",
         "What will the weather be like tomorrow?",
         "Thanks, that is all. Goodbye.",
-        ("I want to know about {}.", "I mean {}.", "What are the rules for {}?", "Just {}, please."),
+        ("Tell me about {}.", "What about {}?", "I mean {}.", "It is about {}.", "Just {}, please."),
     ),
     "ja": Phrases(
         "{}について教えてください。",
         "明日の天気はどうですか？",
         "ありがとう、以上です。",
-        ("{}のことを知りたいのですが。", "{}の件です。", "{}はどうなっていますか？", "{}についてです。"),
+        (
+            "{}について教えてください。",
+            "{}のことを知りたいのですが。",
+            "{}の件です。",
+            "{}はどうなっていますか？",
+            "{}についてです。",
+        ),
     ),
-    "zh": Phrases("我想了解一下{}。", "明天天气怎么样？", "谢谢，再见。", ("请问{}是怎么规定的？",)),
+    "zh": Phrases(
+        "我想了解一下{}。", "明天天气怎么样？", "谢谢，再见。", ("我想了解一下{}。", "请问{}是怎么回事？")
+    ),
     "ko": Phrases(
         "{}에 대해 알려 주세요.",
         "내일 날씨는 어때요?",
         "감사합니다. 이상입니다.",
-        ("{} 관련해서 알고 싶어요.",),
+        ("{}에 대해 알려 주세요.", "{} 관련해서 알고 싶어요."),
     ),
 }
 

@@ -21,6 +21,7 @@ from simulator.views import (
     answers,
     compare,
     coverage,
+    diversity,
     findings,
     limits,
     names,
@@ -30,7 +31,6 @@ from simulator.views import (
     verdict,
 )
 from simulator.views.capacity import limit_sentences
-from simulator.views.diversity import diversity_line
 from simulator.views.html import comparison as verdicts
 from simulator.views.html import endings, tables, wording
 from simulator.views.html.charts import chart_data
@@ -175,7 +175,7 @@ def _environment(*more_templates: Path) -> Environment:
         tables=tables,
         compare=compare,
         verdicts=verdicts,
-        diversity_line=diversity_line,
+        diversity_words=diversity,
         realism_words=realism,
         label_sentences=label_sentences,
         fault_of=FAULT_OF,

@@ -79,7 +79,16 @@ def _rings(rows: TargetRows) -> pl.DataFrame:
             # Two laps and a good end are two errands of one kind.
             ended_well = is_one_of(rows.endings("stop_phrase", "persona_done"))
             parts.append(laps.filter((length > size) | ~ended_well).select(TURN))
-    return pl.concat(parts).unique().sort(TURN)
+    if (rings := pl.concat(parts).unique()).is_empty():
+        return rings
+    # Questions on two subjects rightly get the same two passages.
+    sourced = searches(rows.run, is_one_of(rings)).filter(pl.col("found") > 0, target=rows.target)
+    to_the_point = (
+        rows.turns_of(rings)
+        .join(sourced, on=TURN, how="semi")
+        .filter(share_a_term(pl.col("user_message"), pl.col("bot_message")))
+    )
+    return rings.join(to_the_point.select(TURN).collect(), on=TURN, how="anti").sort(TURN)
 
 
 def _rephrased(rows: TargetRows) -> pl.DataFrame:
