@@ -26,7 +26,9 @@ def persona_warnings(setup: Setup) -> Iterator[str]:
         return
     described = [persona for persona in personas if persona.description and (persona.script or not setup.llm)]
     if drawn := [
-        name for name in scenario.drawn_attributes if any(_may_contradict(name, p) for p in described)
+        name
+        for name in scenario.drawn_attributes
+        if name != "person_number" and any(_may_contradict(name, p) for p in described)
     ]:
         yield english(
             "Where no model plays a persona, nothing checks that its `description` agrees with these "

@@ -63,10 +63,10 @@ PHRASES = {
 }
 
 
-def language_for(language: str | None, sample: str) -> str:
+def language_for(language: str | None, sample: str, otherwise: str = "en") -> str:
     """The scenario's, if there are phrases in it. Otherwise `sample` decides."""
     code = (language or "")[:2].lower()
-    return code if code in PHRASES else "ja" if re.search(KANA, sample) else "en"
+    return code if code in PHRASES else "ja" if re.search(KANA, sample) else otherwise
 
 
 def phrase_about(form: str, subject: str) -> str:

@@ -4,6 +4,8 @@ import copy
 from typing import Any
 
 from simulator.core.language import current_language, language_named, tr
+from simulator.jobs.init_draft import explorer
+from simulator.plan.aims.openings import language_for
 from simulator.practice.variables import BOT, FIXED_BOT, KEYS, app_of
 from simulator.scenario.files.documents import parse_json
 from simulator.scenario.model import Scenario
@@ -179,8 +181,11 @@ class Builder(Reader):
                 if question and "ask" not in question:
                     self.errors[f"question-{place}"] = tr("Type the question, or remove this row.")
             data["questions"] = list(filter(None, questions))
+        language = language_for(data.get("language"), form["app_name"], current_language())
         if self.purpose == "answers" and not data["questions"]:
             self.errors["questions"] = tr("Add at least one question.")
+        elif self._explores_alone():
+            data["personas"] = [explorer(language)]
         elif not (data["personas"] or data["questions"]):
             self.errors["persona-0"] = tr("Describe this person in a sentence or two.")
 
@@ -196,7 +201,13 @@ class Builder(Reader):
             return ALWAYS["persona_file"].is_edited(self.data, form) and not form["all_scripted"]
         if personas := list(filter(None, map(persona_of, form.personas))):
             return not all(persona.get("script") for persona in personas)
-        return not (has_questions or self.purpose == "answers")
+        return not (has_questions or self.purpose == "answers" or self._explores_alone())
+
+    def _explores_alone(self) -> bool:
+        """Problems can be found with nobody described. A workflow has no second turn to explore in."""
+        form = self.form
+        has_people = form["persona_file"] or any(map(persona_of, form.personas)) or self._has_questions()
+        return self.purpose == "problems" and not has_people and form["bot_type"] != "dify-workflow"
 
     def _has_questions(self) -> bool:
         return bool(self.form["question_file"] or any(map(question_of, self.form.questions)))

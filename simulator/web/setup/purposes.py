@@ -101,9 +101,13 @@ def preset(purpose: str, data: Data) -> Data:
     """The keys that a purpose sets with no field."""
     if purpose == "try" and ((count := _everyone(data)) is None or count > MOST_TRIED):
         return {"load.conversations": MOST_TRIED}
+    is_many = (value_at(data, ("load", "conversations")) or 0) > _LARGEST_UNASKED
+    topics = {"topics": "auto"} if is_many and (_is_played(data) or _explores_with_model(data)) else {}
+    if purpose in ("logs", "compare"):
+        return topics
     if purpose == "problems":
         shares = _DIFFICULT | (_DIFFICULT_WITH_MODEL if _is_played(data) else {})
-        return {f"behaviours.{name}": share for name, share in shares.items()}
+        return {f"behaviours.{name}": share for name, share in shares.items()} | topics
     if purpose == "stress":
         ramp = round(min((value_at(data, ("load", "duration")) or 0) / 5, 60), 3)
         # Without `grace`, the last conversations would go on long after the time is up.
@@ -154,7 +158,14 @@ def _everyone(data: Data) -> int | None:
         return None
     ask = AskSettings().model_dump() | data.get("ask", {})
     askings: int = len(questions) * len(ask["forms"]) * ask["times"]
-    return askings + sum(persona.get("weight") != 0 for persona in personas)
+    return askings + sum(persona.get("in_a_row", 1) for persona in personas if persona.get("weight") != 0)
+
+
+def _explores_with_model(data: Data) -> bool:
+    personas = data.get("personas")
+    return (
+        bool(data.get("llm")) and isinstance(personas, list) and any(one.get("explore") for one in personas)
+    )
 
 
 def _is_played(data: Data) -> bool:

@@ -68,7 +68,7 @@ async def aimed_personas(workspace: Workspace, dsl: str, unreached: Path | None 
     """A scripted persona for each route through the app, with the inputs that lead there."""
     aiming = await aim_at_app(workspace.path(dsl), unreached)
     assert aiming
-    personas = aiming.people.scripted(aiming.aims.aims, aiming.draft.script[1:])
+    personas = aiming.scripted()
     numbers = OWN_NUMBERS if (own := aiming.own_inputs) else {}
     return {
         "dsl": dsl,
