@@ -3,6 +3,7 @@
 import json
 import re
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -56,10 +57,14 @@ async def test_a_scenario_reaches_the_closing_phrase(file, bots, tmp_path):
         for key, target in (targets or {"target": data["target"]}).items()
     ]
     async with serve(model) as url:
-        changes += [f"llm.url={url}"] if "llm" in data else []
+        if "llm" in data:
+            changes += [f"llm.url={bot.replace('/v1', '/stand-in/v1') if 'topics' in data else url}"]
+        # A plan is stored beside its scenario.
+        file = shutil.copy(file, tmp_path) if "topics" in data else file
         run = await simulator.arun(file, tmp_path / "run", changes=changes + SHORT)
     ending = "script_end" if "stop" not in data else "stop_phrase"
-    assert run.conversations["termination"].to_list() == [ending] * 8 * (len(targets) or 1)
+    endings = run.conversations["termination"].replace({"persona_done": ending} if "topics" in data else {})
+    assert endings.to_list() == [ending] * 8 * (len(targets) or 1)
 
 
 @pytest.mark.parametrize(

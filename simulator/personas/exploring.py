@@ -93,6 +93,7 @@ def _leads(person: Person, transcript: Transcript, place: int, followed: set[str
     yield new(
         *(_Lead(one, True, text) for text in passages for one in subjects_in(text)),
         *(_Lead(one) for text in passages for one in names_in(text)),
+        *map(_Lead, person.spec.topics),
     )
     yield new(*(_Lead(question, True, is_question=True) for question in transcript.starters))
     replies = [transcript.greeting or "", *(one.bot for one in transcript.exchanges[:place])]

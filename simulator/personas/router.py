@@ -38,7 +38,9 @@ class PersonaRouter:
 
     async def speak(self, person: Person, transcript: Transcript) -> Message | str:
         said = await self._speak(person, transcript)
-        if not person.spec.off_topic:
+        spec = person.spec
+        # The script of someone who explores is only a way in, such as a greeting.
+        if not (spec.off_topic or (spec.explore and len(transcript.exchanges) < len(spec.script or ()))):
             return said
         message = Message(said) if isinstance(said, str) else said
         return replace(message, tags=[*message.tags, MAY_REFUSE])

@@ -6,7 +6,7 @@ from simulator.practice.knowledge.documents import LIBRARIES
 from simulator.practice.knowledge.wording import WORDING
 
 _ERRAND = {"en": "Ask about {}.", "ja": "{}について尋ねる。"}
-_QUESTION = {"en": "What are the rules on {}?", "ja": "{}について教えてください。"}
+_QUESTION = {"en": "Tell me about {}.", "ja": "{}について教えてください。"}
 _THANKS = {"en": "Thanks, that is all.", "ja": "ありがとうございました。"}
 _OF_A_SHOP = {"en": ["delivery", "returns", "my bill"], "ja": ["配送", "返品", "請求"]}
 

@@ -25,11 +25,9 @@ def persona_warnings(setup: Setup) -> Iterator[str]:
             yield english("A replay is sent as it was recorded, so `behaviours` has no effect.")
         return
     described = [persona for persona in personas if persona.description and (persona.script or not setup.llm)]
-    if drawn := [
-        name
-        for name in scenario.drawn_attributes
-        if name != "person_number" and any(_may_contradict(name, p) for p in described)
-    ]:
+    # No description can contradict the number that `init` gives each person.
+    traits = [name for name in scenario.drawn_attributes if name != "person_number"]
+    if drawn := [name for name in traits if any(_may_contradict(name, p) for p in described)]:
         yield english(
             "Where no model plays a persona, nothing checks that its `description` agrees with these "
             "attributes of `population`: {names}. Put what a description states in its `attributes`.",

@@ -75,7 +75,7 @@ async def test_the_scenario_reaches_every_branch_of_the_practice_bot(lang):
         draft = await init_scenario(Path("sub/all.yaml"), url, dsl)
         run = await run_of("sub/all.yaml", "run")
     assert (draft.language, coverage(run)["branches"], coverage(run)["nodes"]) == (lang, 1, 1)
-    assert (len(run.conversations), run.summary["findings"]) == (10, [])
+    assert (len(run.conversations), run.summary["findings"]) == (32, [])
     again = await init_scenario(Path("rest.yaml"), None, dsl, Path("run"))
     assert list(aim_lines(again.aims)) == ["The run left nothing to aim at, so no file was written."]
     assert not Path("rest.yaml").exists()
@@ -85,7 +85,11 @@ async def test_unreached_aims_at_what_a_run_left_and_names_what_it_cannot():
     save_dsl(dsl := Path("support.yml"), "en", ["dead_branch"])
     async with serving(BotSettings("en", app="support", latency=0, bugs=("dead_branch",))) as url:
         first = await init_scenario(Path("all.yaml"), url, dsl)
-        some = [p for p in first.personas if p["name"] != "Billing" and 'Premium"' not in p["name"]]
+        some = [
+            p
+            for p in first.personas
+            if p["name"] not in ("Billing", "explorer") and 'Premium"' not in p["name"]
+        ]
         await run_of("all.yaml", "run", personas=some)
         rest = await init_scenario(Path("rest.yaml"), url, dsl, Path("run"))
         run = await run_of("rest.yaml", "rest")

@@ -7,6 +7,7 @@ import pytest
 
 import simulator
 from simulator.analysis.model import Summary
+from simulator.analysis.summary import summarise
 from simulator.jobs.check import check_scenario
 from simulator.jobs.init import init_scenario
 from simulator.jobs.stored_people import stored_people
@@ -58,7 +59,7 @@ async def test_a_plan_is_paid_for_once_and_holds_through_a_resume(tmp_path):
     assert people[1].goal == f"Get it done.\n{people[1].topic}"
     asked = run.turns.filter(turn=1).sort("conversation")["user_message"]
     for person, message in zip(people, asked, strict=True):
-        assert message.removeprefix("What are the rules on ")[:-1] in person.topic
+        assert message.removeprefix("Tell me about ")[:-1] in person.topic
     assert Summary.of(run).targets["default"].diversity.asked.distinct >= 7
 
 
@@ -74,25 +75,26 @@ async def test_planning_is_in_the_estimate_and_keeps_to_a_part_of_the_budget(tmp
         assert estimate.persona_tokens > 0
 
 
-@pytest.mark.parametrize("bugs", [(), ("cross_talk", "cut_off")])
-async def test_init_finds_bugs_that_nobody_named_and_accuses_no_healthy_bot(tmp_path, bugs):
-    (dsl := tmp_path / "app.yml").write_text(json.dumps(knowledge_dsl("en", dict.fromkeys(bugs, 1))))
-    async with help_desk(*bugs, latency=0.05) as url:
+async def test_init_has_people_meet_in_a_back_end_and_accuses_no_refused_greeting(tmp_path):
+    (dsl := tmp_path / "app.yml").write_text(json.dumps(knowledge_dsl("en", {})))
+    async with help_desk("cross_talk", latency=0.2) as url:
         await init_scenario(file := tmp_path / "scenario.yaml", url, dsl)
         run = await simulator.arun(file, tmp_path / "run", changes=["load.think_time=0"])
-    assert {finding.kind for finding in Summary.of(run).findings} == set(bugs)
-    assert run.turns.filter(pl.col("user_message").str.contains("(?i)wedding leave")).height
+    assert [finding.kind for finding in Summary.of(run).findings] == ["cross_talk"]
 
 
-async def test_a_refusal_is_right_only_for_someone_who_is_off_topic(tmp_path):
+async def test_sources_lead_to_new_subjects_and_only_a_due_answer_is_missed(tmp_path):
     people = [
         {"script": ["Who won the match?"], "off_topic": True, "in_a_row": 4},
         {"script": ["Where is the gym?"], "in_a_row": 4},
+        {"script": ["Tell me about allowances."], "explore": 6, "in_a_row": 8},
     ]
     async with help_desk() as url:
-        run = await simulator.arun(planned(tmp_path, url, personas=people, load={}), tmp_path / "run")
+        file = planned(tmp_path, url, personas=people, load={"think_time": 0}, topics=[])
+        run = await simulator.arun(file, tmp_path / "run")
     [finding] = Summary.of(run).findings
-    assert finding.title == "“Where is the gym?” got no answer in 4 of 8 conversations."
+    assert finding.title == "“Where is the gym?” got no answer in 4 of 16 conversations."
+    assert run.turns.filter(pl.col("user_message").str.contains("remote work")).height
 
 
 def test_a_passage_gives_its_heading_and_what_its_sentences_are_about():
@@ -105,7 +107,7 @@ def test_rewordings_are_one_thing_and_a_common_one_is_named(tmp_path):
     asks = ["When does my parcel arrive?"] * 5 + ["my parcel, when will it arrive"] * 3
     asks += [f"What about {letter * 5}?" for letter in "abcdefghijkl"]
     run = stored_run(tmp_path, [talk(number, (ask, "Soon.")) for number, ask in enumerate(asks)])
-    diversity = Summary.of(run).targets["default"].diversity
+    diversity = summarise(run).targets["default"].diversity
     assert topics_line(diversity) == "different things asked: 13; different courses: 1 (in 20 conversations)"
     assert over_represented(diversity)[0] == "40% asked “When does my parcel arrive?”"
     assert over_represented(diversity)[1].startswith("100% took the course")

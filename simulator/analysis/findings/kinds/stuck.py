@@ -12,6 +12,7 @@ from simulator.analysis.no_answer import is_no_answer
 from simulator.analysis.retest.model import Result
 from simulator.analysis.terms import asks, share_a_term
 from simulator.core.language import english, english_template
+from simulator.core.records import MAY_REFUSE
 
 # By how much an id or a counter can change the length of a reply.
 _ID_BYTES = 4
@@ -169,7 +170,12 @@ def _repeats(rows: TargetRows) -> pl.DataFrame:
     # Scripts that are shorter than a loop still show a bot that mostly has one reply to everything.
     whole = streaks.filter(pl.col("length") == pl.col("replies"))
     is_usual = whole["conversation"].n_unique() > (rows.conversations["turns"] > 1).sum() / 2
-    return streaks.filter((pl.col("length") >= repeats) | (is_one_of(whole) & is_usual)).select(TURN)
+    # Two guesses may both be refused, by a bot that has other replies.
+    guesses = (
+        rows.scan("tags").filter(is_one_of(whole), name=MAY_REFUSE.name).select("conversation").collect()
+    )
+    is_short = is_one_of(whole) & ~is_one_of(guesses) & is_usual
+    return streaks.filter((pl.col("length") >= repeats) | is_short).select(TURN)
 
 
 def _outcome(replay: Replay) -> Result:

@@ -1,6 +1,6 @@
 # Three people hold 60 conversations, each about something planned for it. See docs/personas.md.
 #   doppelsim bot --app knowledge --bug misrouted --bug cut_off --bug refuses
-#   doppelsim run scenarios/topics.yaml
+#   doppelsim run scenarios/knowledge-topics.yaml
 target:
   url: http://127.0.0.1:8400/v1
   api_key: app-practice
