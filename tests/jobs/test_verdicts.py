@@ -74,7 +74,7 @@ async def test_a_bot_that_only_refuses_has_no_capacity(tmp_path):
     async with FakeDify(interfere=refuse).running() as bot:
         scenario = bot.scenario({"think_time": 0.02}, thresholds=["error_rate == 0"])
         run = await find_capacity(scenario, (1, 4), 0.5, tmp_path / "run")
-    assert (run.status, run.exit_code) == ("finished", 1)
+    assert (run.status, run.exit_code, run.manifest.capacity["highest"]) == ("finished", 1, 4)
 
 
 async def test_a_search_that_is_stopped_in_its_first_step_claims_nothing(tmp_path):

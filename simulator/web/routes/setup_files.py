@@ -20,7 +20,7 @@ from simulator.web.pages import FieldErrors, json_response, read_json
 from simulator.web.setup import files
 from simulator.web.setup.building import Builder
 from simulator.web.setup.form import Form, Reader
-from simulator.web.setup.mistakes import beside_fields
+from simulator.web.setup.mistakes import beside_fields, in_form_words
 from simulator.web.setup.persona_rows import MOST_ROWS
 from simulator.web.setup.purposes import search_of
 from simulator.web.setup.uploads import aimed_personas, take_upload
@@ -117,8 +117,14 @@ async def upload(request: web.Request) -> web.Response:
         workspace_of(request),
     )
     columns = validate(LogColumnNames, parse_json(request.query.get("columns", "{}"), "columns"), "columns")
-    with confined(workspace.folder, {}):
-        return json_response(await take_upload(workspace, name, await request.read(), kind, columns))
+    try:
+        with confined(workspace.folder, {}):
+            return json_response(await take_upload(workspace, name, await request.read(), kind, columns))
+    except InputError as error:
+        # A scenario file's mistakes are in its keys.
+        if name.endswith(files.SUFFIXES):
+            raise
+        raise InputError(in_form_words(str(error))) from None
 
 
 @routes.post("/api/setup/write")

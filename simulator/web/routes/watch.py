@@ -20,6 +20,7 @@ from simulator.store.folder import Manifest, RunFolder
 from simulator.web.pages import json_response, page
 from simulator.web.processes import Job
 from simulator.web.read.listing import entry_of
+from simulator.web.setup.mistakes import in_form_words
 from simulator.web.workspace import Workspace, workspace_of
 
 routes = web.RouteTableDef()
@@ -58,7 +59,8 @@ async def state(request: web.Request) -> web.Response:
         {
             "status": outcome.status,
             "result": outcome.result,
-            "error": translate(outcome.error),
+            # The form waits for the jobs that make no run.
+            "error": (translate if job.run else in_form_words)(outcome.error or ""),
             "live": live,
             "seconds_left": live and _seconds_left(live),
             "spent_earlier": _spent_earlier(manifest, job),

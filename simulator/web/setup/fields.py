@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from simulator.core.language import english, tr
+from simulator.errors import InputError
 from simulator.scenario.files.documents import parse_json
 from simulator.scenario.model import MAX_CONCURRENCY, MAX_CONVERSATIONS
 from simulator.scenario.rules import parse_rule
@@ -85,7 +86,12 @@ def _threshold(template: str, unit: float, highest: float) -> Kind:
     def read(reader: Reader, name: str, rules: list[str] | None) -> list[str] | None:
         limit = reader.number(name, 0.0, highest, optional=True)
         others = [rule for rule in rules or () if not is_own(rule)]
-        return (others or None) if limit is None else [*others, template.format(limit)]
+        try:
+            own = [] if limit is None else [parse_rule(template.format(limit)).text]
+        except InputError:
+            reader.errors[name] = tr("With this limit, the result is the same whatever the bot does.")
+            own = []
+        return [*others, *own] or None
 
     def show(rules: list[str]) -> str:
         return next((f"{parse_rule(rule, ()).limit / unit:.10g}" for rule in rules if is_own(rule)), "")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from simulator.core.language import tr, translate
+from simulator.core.language import english, tr, translate
 from simulator.core.language.sentence import problems_by_key
 from simulator.errors import DoppelsimError
 from simulator.scenario.model import PersonaSpec, Scenario, TargetSettings
@@ -44,13 +44,18 @@ def beside_fields(scenario: Data | None = None) -> Iterator[None]:
 
 def in_form_words(message: str, scenario: Data | None = None) -> str:
     """A key becomes its field's label. Advice that only a file or a flag can follow is left out."""
-    labels = {key: field.label for key, field in _fields(scenario or {}).items() if field.label} | WAYS_TO_ASK
+    labels = {key: field.label for key, field in _fields(scenario or {}).items() if field.label}
+    labels |= WAYS_TO_ASK | dict.fromkeys(_bots(scenario or {}), english("Your bot"))
+
+    def row(found: re.Match[str]) -> str:
+        n = int(found[2]) + 1
+        return tr("Persona {n}", n=n) if found[1] == "persona" else tr("Question {n}", n=n)
 
     def label(found: re.Match[str]) -> str:
         return tr("“{label}”", label=translate(labels[found[1]])) if found[1] in labels else found[0]
 
     text = _UPLOAD.sub("", _SOURCE.sub("", translate(message)))
-    text = _ROW.sub(lambda row: tr("row {n}", n=int(row[2]) + 1), _NAMED.sub(label, text))
+    text = _ROW.sub(row, _NAMED.sub(label, text))
     first, *rest = _SENTENCE.split(text)
     return "".join(
         [first, *(part for part in rest if not (_NAMED.search(part) or _FLAG.search(part)))]
@@ -61,9 +66,13 @@ def _placed(key: str | None, problem: str, line: str, scenario: Data) -> tuple[s
     """The field's name, and the problem without the key."""
     if key and (name := _field_at(key, scenario)):
         return name, problem
-    # Some sentences begin with their key.
-    if (found := _LEADING_KEY.match(problem)) and (name := _field_at(found[0], scenario)):
-        return name, re.sub(rf"{re.escape(found[0])}[:,：、]? ?", "", translate(problem), count=1)
+    # Other sentences begin with their key, or quote a persona's name.
+    if (found := _LEADING_KEY.match(_SOURCE.sub("", line))) and (name := _field_at(found[0], scenario)):
+        return name, re.sub(rf"{re.escape(found[0])}[:,：、]? ?", "", translate(line), count=1)
+    personas = scenario.get("personas")
+    for place, persona in enumerate(personas if isinstance(personas, list) else ()):
+        if f"persona `{persona.get('name') or f'persona-{place + 1}'}`" in line:
+            return f"persona-{place}", problem
     # A file's own mistakes name its path.
     paths = {name: OF_SCENARIO[name].shown(scenario) for name in FILES if name in OF_SCENARIO}
     named = (name for name, path in paths.items() if path and path in line.replace("\\", "/"))
@@ -76,7 +85,7 @@ def _field_at(key: str, scenario: Data) -> str | None:
     for prefix, bot in _bots(scenario).items():
         if key.startswith(f"{prefix}.inputs."):
             return input_field(bot, key.removeprefix(f"{prefix}.inputs."))
-        if key in (prefix, f"{prefix}.inputs", f"{prefix}.query_input"):
+        if key in (prefix, f"{prefix}.inputs", f"{prefix}.query_input", f"{prefix}.type"):
             return f"{bot}-app"
     field = _fields(scenario).get("ask.times" if key == "ask" else key)
     return field.name if field and field.label else None

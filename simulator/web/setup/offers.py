@@ -58,7 +58,9 @@ def _closing_phrase(run: Run) -> str | None:
     ends = [[_last_sentence(reply) for reply in said] for said in replies if said]
     for sentence, count in Counter(end[-1] for end in ends if end[-1]).most_common(1):
         having = [end for end in ends if sentence in end]
-        is_alike = count > 1 or says_goodbye(sentence) or having[0].count(sentence) > 1
+        # A survey that is cut off ends alike too, but always at the same turn.
+        places = {place for end in having for place, last in enumerate(end) if last == sentence}
+        is_alike = says_goodbye(sentence) or len(places) > 1
         # One that ends a first reply is a signature.
         is_final = all(end[0] != sentence and set(end[end.index(sentence) :]) == {sentence} for end in having)
         if is_alike and is_final and 2 * count >= len(ends):

@@ -7,6 +7,7 @@ from typing import Any
 
 from simulator.core.language import tr, tr_plural
 from simulator.scenario.model import StopSettings
+from simulator.scenario.template import fold, placeholders
 from simulator.web.setup.building import Builder
 from simulator.web.setup.fields import ALWAYS, OF_QUESTIONS, of_bot, of_model
 from simulator.web.setup.purposes import conversations_in, fields_of, search_of, take_preset
@@ -14,7 +15,7 @@ from simulator.web.setup.reading import targets_of
 
 Data = dict[str, Any]
 # The form shows these in other ways.
-_SEEN = ("name", "language", "personas", "questions", "population")
+_SEEN = ("name", "personas", "questions")
 _SEEN_OF_ENDPOINTS = ("url", "api_key", "model", "type", "dsl", "inputs")
 _LONGEST = 80
 
@@ -44,6 +45,12 @@ def unseen(builder: Builder, scenario: Data) -> list[tuple[list[str], str]]:
     """Each setting that runs though no field shows it: its path in the opened scenario, and its text."""
     data, form = copy.deepcopy(scenario), builder.form
     take_preset(builder.purpose, data)
+    in_inputs = set(placeholders([form.inputs, form.inputs2]))
+    data["population"] = {
+        name: one for name, one in data.get("population", {}).items() if fold(name) not in in_inputs
+    }
+    if builder.is_practice:
+        del data["language"]
     shown = [*ALWAYS.values(), *fields_of(builder.purpose)]
     for field in (*shown, *(OF_QUESTIONS.values() if data.get("questions") else ())):
         field.clear(data)

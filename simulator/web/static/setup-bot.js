@@ -38,7 +38,7 @@ function connectionStatus(bot) {
   const app = state.apps[bot];
   if (app?.waiting) return [el("span", { class: "spinner" }), tr("Connecting…")];
   if (isPractice()) {
-    const isFixed = bot === "bot" && isComparing();
+    const isFixed = (bot === "bot" && isComparing()) || state.values.practice_app === "expense";
     if (!app?.name) return [];
     return [isFixed ? tr("“{name}” runs on this computer.", app) : tr("“{name}” runs on this computer, with a few bugs to find.", app)];
   }

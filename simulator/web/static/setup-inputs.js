@@ -13,7 +13,7 @@ function adopt(bot, app) {
   values[`${bot}_type`] = app.type;
   const takesMessage = ({ variable }) => variable === (values[`${bot}_query_input`] || "query");
   if (!app.type || !app.fields.some(takesMessage)) values[`${bot}_query_input`] = app.query_input ?? "";
-  if (isAnother) values[`${bot}_version`] = "";
+  if (isAnother) Object.assign(values, { [`${bot}_version`]: "", [bot === "bot" ? "dsl" : "bot2_dsl"]: "" });
   if (bot === "bot") {
     // The name was that of the app before.
     if (values.app_name && values.app_name !== app.name) Object.assign(values, { name: "", file: "" });
@@ -31,7 +31,6 @@ function forgetApp() {
   const drawn = Object.values(state.inputs).flatMap((value) => [...value.matchAll(/{{\s*(.+?)\s*}}/g)]);
   if (state.base) state.dropped.push(...drawn.map(([, name]) => ["population", name]));
   Object.assign(state, { inputs: {}, inputs2: {}, population: {} });
-  state.values.dsl = "";
 }
 
 function fitVersionB() {
@@ -118,7 +117,7 @@ for (const bot of ["bot", "bot2"]) {
 setup.elements.bot_kind.addEventListener("change", () => {
   forgetApp();
   Object.assign(state, { apps: {}, forms: {}, isOtherKind: true });
-  Object.assign(state.values, { name: "", file: "", app_name: "", practice_app: "support" });
+  Object.assign(state.values, { name: "", file: "", app_name: "", dsl: "", practice_app: "support" });
   if (isPractice() && !knownKeys.model) Object.assign(state.values, providerValues("stand-in"));
   if (!isPractice() && state.values.provider === "stand-in") Object.assign(state.values, providerValues("openai"));
   if (isPractice()) state.values.phrases ||= DATA.practice_phrase;
