@@ -1,7 +1,7 @@
 """How many planted bugs the findings name, and how many healthy runs they accuse.
 
 `python -m benchmarks.unseen`. A model wrote these bots and bugs without seeing the rules. A bug is named if a
-finding of its kind has an example from a conversation that the bug touched. For `gave_up`, each cause must be
+finding of its kind has a reply that the bug changed as an example. For `gave_up`, each cause must be
 quoted by a finding of its own.
 """
 
@@ -68,7 +68,8 @@ def _is_named(case: Case, findings: list[dict], changed: pl.DataFrame) -> bool:
     if case.drives_away:
         quoted = [{c for c in case.drives_away for one in some if c in one["quote"]} for some in examples]
         return all({cause} in quoted for cause in case.drives_away)
-    return any(one["conversation"] in changed["conversation"] for some in examples for one in some)
+    turns = changed.select("conversation", "turn").rows()
+    return any((one["conversation"], one["turn"]) in turns for some in examples for one in some)
 
 
 async def _score(folder: Path, show: bool) -> None:
