@@ -92,11 +92,7 @@ async def _resume(
     manifest.scenario = without_secrets(scenario)
     note_kill(folder, manifest)
     only_tables = not folder.journal.exists() and manifest.status == "finished"
-    # After a kill, only the journal has every row.
-    was_killed = manifest.status == "running"
-    rows = causes and await in_thread(
-        lambda: picked_rows(Snapshot(folder) if was_killed else Run(folder, manifest), causes)
-    )
+    rows = await in_thread(lambda: picked_rows(_as_it_stands(folder, manifest), causes)) if causes else []
     if only_tables and not (rows or any_ended_in(Run(folder, manifest), causes)):
         run = await in_thread(lambda: _rewritten(folder, manifest))
         if causes:
@@ -124,7 +120,7 @@ async def _resume(
             await in_thread(lambda: restore_journal(Run(folder, manifest)))
         await in_thread(lambda: note_stalled(Run(folder, manifest)))
         read_checkpoints(folder, manifest)
-        add_retry(manifest, causes, rows or [])
+        add_retry(manifest, causes, rows)
         index = JournalIndex(folder.journal, manifest.targets)
         # After a kill the manifest lacks these counts.
         index.count_retries(manifest)
@@ -135,6 +131,11 @@ async def _resume(
             )
         shard = remaining_shard(manifest, scenario.load, index)
         return await run_and_finish(runner, setup, shard, overrides)
+
+
+def _as_it_stands(folder: RunFolder, manifest: Manifest) -> Run:
+    """After a kill, only the journal has every row."""
+    return Snapshot(folder) if manifest.status == "running" else Run(folder, manifest)
 
 
 def _rewritten(folder: RunFolder, manifest: Manifest) -> Run:

@@ -20,7 +20,7 @@ pytestmark = [in_shared_loop, pytest.mark.timeout(300), pytest.mark.parametrize(
 expect.set_options(timeout=60_000)
 # The start lies far from the rest, as builders often leave it.
 GRAPH = graph_of(
-    [node(f"n{n}", x=1200 + 300 * n, y=900 + 200 * n) for n in range(6)],
+    [node(f"n{n}", "llm", x=1200 + 300 * n, y=900 + 200 * n) for n in range(6)],
     "start>n0 n0>n1 n1>n2 n2>n3 n3>n4 n4>n5",
 )
 HIDDEN = (4, 9, 14)
@@ -38,7 +38,7 @@ def chat(number):
             place,
             at=10 * number + place,
             user_message=asked,
-            bot_message=f"{number} 番の方へ、{place} つめの回答です。" + "ご案内いたします。" * place,
+            bot_message=f"{number} 番の方へ、{place} つめの回答です。" + "ご案内いたします。",
             nodes=nodes,
             tags=[Tag(node_id="n0", name="node_error", value="boom")] * fails,
         )

@@ -137,9 +137,9 @@ async def test_run_again_needs_neither_another_run_nor_files_outside(
     )
     assert "logs" not in await dropped.json() and Path(child.personas).is_file()
 
-    target = practice_target(BOT, BotSettings(lang, app="knowledge", latency=0.01)) | {
-        "dsl": str(tmp_path / "gone.yml")
-    }
+    target = practice_target(
+        BOT, BotSettings(lang, app={"en": "survey", "ja": "knowledge"}[lang], latency=0.01)
+    ) | {"dsl": str(tmp_path / "gone.yml")}
     add_run(server, "demo", scenario={"name": "demo", "target": target})
     demo = (await again("demo")).target
     assert (demo.url, demo.api_key, demo.headers) == (BOT, target["api_key"], target["headers"])

@@ -51,7 +51,7 @@ def _lost(run: Run, target: str) -> pl.DataFrame:
 def _is_down(run: Run, target: str) -> pl.Expr:
     error = pl.col("error")
     gateway = (error == "http_error") & pl.col("http_status").is_in(GATEWAY_STATUSES)
-    connects = run.scenario.named_targets[target].type != "python"
+    connects: bool = run.scenario.named_targets[target].type != "python"
     no_connection = (error == "timeout") & pl.col("connect_ms").is_null() & pl.col("http_status").is_null()
     return ((error == "connection_error") | gateway | (no_connection & connects)).fill_null(False)
 

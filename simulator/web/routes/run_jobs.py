@@ -110,7 +110,7 @@ async def start_retest(request: web.Request) -> web.Response:
         other = _instead_of(bot, workspace.saved_one(body.bot).endpoint) if body.bot else {}
         other |= {"url": FIXED_BOT} if body.fixed_practice_bot else {}
         changes |= {f"{key}.{setting}": value for setting, value in other.items()}
-    dsl = body.dsl
+    dsl: str | None = body.dsl
     if body.fixed_practice_bot:
         lang = language_named(data.get("language")) or "en"
         dsl = practice_dsl(workspace.folder, lang, app_of(data), is_fixed=True)
