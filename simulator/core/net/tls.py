@@ -2,7 +2,6 @@
 
 import os
 import ssl
-import sys
 from functools import lru_cache
 from pathlib import Path
 
@@ -28,13 +27,8 @@ def tls_context(ca_file: str | None) -> ssl.SSLContext:
 
 
 @lru_cache(maxsize=16)
-def _context(certificates: str | None, named_by_variable: str | None) -> ssl.SSLContext:
-    # truststore lets the system verify. On Linux it would read every authority again for each
-    # connection, and on Windows it passes over the variables and a server's own certificate in `ca_file`.
-    if sys.platform in ("win32", "darwin") and certificates is None and not named_by_variable:
-        import truststore
-
-        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+def _context(certificates: str | None, _named_by_variable: str | None) -> ssl.SSLContext:
+    # On Windows this reads the system's certificate store, where a company puts its authority.
     context = ssl.create_default_context()
     # Python 3.13 added this check of form, which the authorities of many companies fail.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
