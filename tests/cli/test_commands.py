@@ -104,7 +104,7 @@ async def test_init_writes_a_scenario_that_fits_the_app(tmp_path, monkeypatch, m
 async def test_init_without_a_url_is_valid_and_overwrites_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("DIFY_API_KEY", KEY)
     await init_scenario(tmp_path / "s.yaml", None)
-    assert prepare(tmp_path / "s.yaml").plan().conversations == 10
+    assert prepare(tmp_path / "s.yaml").plan().conversations == 25
     with pytest.raises(simulator.InputError, match="already exists"):
         await init_scenario(tmp_path / "s.yaml", None)
 

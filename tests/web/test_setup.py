@@ -107,6 +107,14 @@ async def test_a_review_is_saved_only_where_the_form_shows_it(client, server):
     assert await review_and_model(opened, purpose="logs") == (False, True)
 
 
+async def test_find_problems_explores_with_nobody_described_and_a_model_plans_topics(client, server):
+    values = {"purpose": "problems", **PURPOSES["problems"].defaults}
+    alone = await saved(client, server, await form_for(client, NOWHERE, personas=[{}], **values))
+    assert [bool(one.explore) for one in alone.personas] == [True] and not (alone.llm or alone.topics)
+    form = await form_for(client, NOWHERE, personas=[{"description": "a nurse"}], **values, **MODEL)
+    assert (await saved(client, server, form)).topics == "auto"
+
+
 async def test_mistakes_come_together_beside_their_fields(client):
     values = {"bot_kind": "dify", "bot_url": "ftp://x", "purpose": "logs", "conversations": "1.5", **MODEL}
     answer = await post(client, "start", {"values": values | {"concurrency": "5", "cap_usd": "3"}})
