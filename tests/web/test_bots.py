@@ -107,9 +107,9 @@ async def test_a_key_stays_with_its_bot_in_the_form(open_page, server, given, la
             (folder / f"{name}.yaml").write_text(OLD_SET_UP.format(name=name, url=url, code=code))
         page = await open_page(lang=lang, width=width)
 
-        async def open_set_up(name):
-            await page.evaluate("(file) => openSetup({ file })", f"{name}.yaml")
-            await expect(page.locator("#bot-saved :checked")).to_have_text(name)
+        async def open_set_up(name, bot=None):
+            await page.evaluate("(file) => (state.isEdited = false, openSetup({ file }))", f"{name}.yaml")
+            await expect(page.locator("#bot-saved :checked")).to_have_text(bot or name)
 
         async def save_as(name):
             await page.click("#save")
@@ -162,13 +162,18 @@ async def test_a_key_stays_with_its_bot_in_the_form(open_page, server, given, la
             await page.locator("#bot .saved button", has_text="Unkept").click()
             await expect(page.locator("#bot-saved option")).to_contain_text(["Desk", "Shop", "Unkept"])
             await expect(page.locator("#bot-saved option")).to_have_count(4)
-            for name, key in (("Shop", SHOP), ("Other", DESK), ("Unkept", NEW_SHOP)):
-                await page.evaluate("(file) => openSetup({ file })", f"{name}.yaml")
+            # Each set-up runs against its own app, and one that spells a key out makes no second bot.
+            (folder / "Own.yaml").write_text(
+                OLD_SET_UP.replace("${{DIFY_API_KEY_{code}}}", SHOP).format(name="Own", url=url)
+            )
+            await open_set_up("Own", "Shop")
+            (folder / "Own.yaml").unlink()
+            set_ups = (("Shop", "Shop", SHOP), ("Other", "Desk", DESK), ("Unkept", "Unkept", NEW_SHOP))
+            for number, (name, bot, key) in enumerate(set_ups, 1):
+                await open_set_up(name, bot)
                 await page.wait_for_selector("#bot-status .good")
                 await page.click("#start")
-                await expect(page.locator("#toast")).to_have_text(
-                    f"job {list(apps.names).index(key) + (key != NEW_SHOP)}"
-                )
+                await expect(page.locator("#toast")).to_have_text(f"job {number}")
                 assert given[-1][0] == {key}
             assert await fits_the_width(page)
             shown = await page.content() + await page.evaluate(

@@ -157,7 +157,7 @@ def _visit(opened: OpenedRun) -> Visit:
     }
     return Visit(
         verdict.worst_lines(summary.verdict),
-        (figures.conversation_error_rate, wait, figures.answers and figures.answers.right),
+        (figures.conversation_error_rate, wait, figures.answers.right if figures.answers else None),
         findings,
         run.manifest.plan_id,
         sum(figures.termination_counts.get(ending, 0) for ending in NATURAL_ENDINGS),

@@ -61,6 +61,10 @@ async def take_keys(request: web.Request) -> web.Response:
         if url and key:
             usual = provider.variable if is_model else BOT_VARIABLES.get(form["bot_kind"])
             name, pasted_at = _variable_for(workspace, name, url, key, usual or "API_KEY"), url
+        elif not workspace.saved.with_key(name, url) and (value := store.get(name, url)):
+            # A key that a scenario file spells out gets a new variable each time that it is opened.
+            name = own.key.name if (own := workspace.saved.owner_of(url, value)) and own.key else name
+            store.put(name, url, value)
         variable = f"${{{name}}}" if name else form[field]
         model = form["model_name"] if is_model else form[f"{owner}_model"] * (form["bot_kind"] == "openai")
         one = saved_from("model" if is_model else "bot", {"url": url, "api_key": variable, "model": model})

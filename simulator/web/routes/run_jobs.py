@@ -54,7 +54,7 @@ async def judge(request: web.Request) -> web.Response:
     changes: dict[str, Any] = {}
     if is_judge:
         changes["judge.criteria"] = _criteria(body.criteria, opened.run.scenario, reader)
-    llm = _saved_model(workspace, reader.form["model"]) if reader.form["model"] else own_model(opened)
+    llm = _saved_model(workspace, reader.form["model"]) if reader.form["model"] else own_model(opened) or {}
     if not llm:
         raise FieldErrors(reader.errors | {"model": tr("Choose a model, or add one.")})
     model = {"llm": llm}
@@ -113,7 +113,7 @@ async def start_retest(request: web.Request) -> web.Response:
     dsl: str | None = body.dsl
     if body.fixed_practice_bot:
         lang = language_named(data.get("language")) or "en"
-        dsl = practice_dsl(workspace.folder, lang, app_of(data), is_fixed=True)
+        dsl = practice_dsl(workspace.folder, lang, app_of(data), is_fixed=True) or ""
     changes |= {f"{key}.dsl": str(workspace.path(dsl)) for key in changed if dsl}
     apply_overrides(bots, changes)
     keys = await working_keys(workspace, bots, name)
