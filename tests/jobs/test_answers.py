@@ -29,6 +29,7 @@ from tests.support.servers import serve
 
 BUGS = ("invents", "outdated", "misrouted", "refuses")
 RIGHT, WRONG, UNSURE = "It is 5 days.", "It is 7 days.", "It may be 5 days or 7 days."
+BUSY = "We are busy. Please try again later."
 
 
 def help_desk(*bugs):
@@ -193,6 +194,16 @@ async def test_rewordings_are_paid_for_once_and_reach_every_version_and_a_resume
     assert said(first, "old") == said(first, "new") == said(later, "default")
     assert [text[:7] for text in said(later, "default")] == ["Tell me"] * 2 + ["About t", "How lon"] * 2
     assert set(later.answers["question"]) == set(first.answers["question"])
+
+
+def test_the_apologies_of_a_busy_bot_are_one_finding_and_have_no_cause(tmp_path):
+    run = graded_run(tmp_path / "both", [RIGHT, BUSY, BUSY, WRONG], questions=1, times=4)
+    titles = {found["kind"]: found["title"] for found in run.summary["findings"]}
+    assert "busy in 2 of 4" in titles["no_answer"] and "a wrong answer in 1 of 4" in titles["wrong_answer"]
+    assert run.answers["result"].to_list() == ["right", "no_answer", "no_answer", "wrong"]
+    assert run.answers["cause"].to_list() == [None, None, None, "not_retrieved"]
+    only = graded_run(tmp_path / "only", [RIGHT, BUSY, BUSY])
+    assert [found["kind"] for found in only.summary["findings"]] == ["no_answer"] and only.exit_code == 1
 
 
 def test_any_run_has_a_table_of_its_messages(tmp_path):

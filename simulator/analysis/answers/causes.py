@@ -12,6 +12,7 @@ import polars as pl
 from simulator.analysis.answers.rows import FAILED, TURN, evidence_by_turn
 from simulator.analysis.answers.rule import holds_answer
 from simulator.analysis.evidence import passages
+from simulator.analysis.no_answer import no_answer_reason
 from simulator.scenario.questions import NO_ANSWER
 from simulator.scenario.values import plain
 from simulator.store.run import Run
@@ -26,7 +27,8 @@ def with_causes(rows: pl.DataFrame, run: Run) -> pl.DataFrame:
     if rows.filter(FAILED, answerable).is_empty():
         return rows
     known = rows.filter(answerable).join(evidence_by_turn(run).collect(), on=TURN)
-    failed = known.filter(FAILED)
+    # A bot that reports an error did not get to answer, whatever its search found.
+    failed = known.filter(FAILED).filter(no_answer_reason(pl.col("bot_message")).ne_missing("error"))
     found = passages(run, pl.col("conversation").is_in(failed["conversation"].unique().implode()))
     of_turn = found.select(*TURN, "document", "content").collect().rows_by_key(TURN)
     documents = passages(run).select(pl.col("document").drop_nulls().unique()).collect()["document"]

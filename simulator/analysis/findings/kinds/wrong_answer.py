@@ -8,6 +8,7 @@ from simulator.analysis.answers.rows import FAILED, TURN, askings, evidence_by_t
 from simulator.analysis.findings.examples import quote_around
 from simulator.analysis.findings.kind import Kind, Replay, fixed_if, nothing
 from simulator.analysis.findings.rule import Fault, TargetRows
+from simulator.analysis.no_answer import no_answer_reason
 from simulator.analysis.retest.model import Result, Subject
 from simulator.core.language import english, english_template
 from simulator.scenario.questions import NO_ANSWER
@@ -46,7 +47,10 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
     if rows.scan("answers").filter(FAILED).head(1).collect().is_empty():
         return
     ours = askings(rows.run).filter(target=rows.target).with_columns(asked=pl.len().over("question"))
-    failed = ours.filter(FAILED).join(evidence_by_turn(rows.run), on=TURN, how="left", maintain_order="left")
+    # `no_answer` has the replies that report an error, as one finding for all questions.
+    is_apology = no_answer_reason(pl.col("bot_message")).eq_missing("error") & pl.col("measured")
+    failed = ours.filter(FAILED).filter(~is_apology)
+    failed = failed.join(evidence_by_turn(rows.run), on=TURN, how="left", maintain_order="left")
     for (question,), own in failed.collect().group_by("question", maintain_order=True):
         causes = own["cause"].drop_nulls()
         cause = causes.mode().min()
