@@ -31,6 +31,7 @@ _INTRODUCTION = (
     r"(?:[Nn]ame is|[Nn]ame's|I'm|I’m|I am|[Tt]his is|[Cc]all me) ([A-Z][a-z]+)|"
     rf"([{KANJI}々ァ-ヺー]{{2,6}})(?:と申します|といいます|と言います|です)"
 )
+_FULL_NAME = rf"^([A-Z][a-z]+|[{KANJI}々ァ-ヺー]+)[ \u3000]([A-Z][a-z]+|[{KANJI}々ぁ-んァ-ヺー]+)$"
 # The fields that no persona declares.
 _NAMED, _WHOLE = "a name", "a message"
 _SHORTEST_MESSAGE, _LONGEST_VALUE = 15, 200  # in bytes
@@ -62,7 +63,7 @@ def foreign_values(run: Run, target: str) -> pl.DataFrame:
     count = people.select(pl.len()).collect().item()
     parts = [_foreign(*ids, count)] if (ids := _ids(turns, values, people)) else []
     first = turns.head(_PROBE).collect()
-    values = values.filter(~pl.col("value").str.contains(_ID_SIGN))
+    values = _with_name_parts(values.filter(~pl.col("value").str.contains(_ID_SIGN)))
     early = values.filter(pl.col("conversation").is_in(first["conversation"].implode()))
     words = _foreign(*_words(first.lazy(), early), first["conversation"].n_unique())
     if len(first) == _PROBE and len(fields := words.filter("in_slot")["field"].unique()):
@@ -70,6 +71,17 @@ def foreign_values(run: Run, target: str) -> pl.DataFrame:
     found = pl.concat([*parts, words]).filter("is_foreign")
     columns = (*_TURN, "mark", "field", "owner", "owner_turn", "is_proof")
     return (_unexplained(found, turns, run, target) if len(found) else found).select(columns)
+
+
+def _with_name_parts(values: pl.DataFrame) -> pl.DataFrame:
+    """A bot that has a full name calls the person by one half of it."""
+    value = pl.col("value")
+    full = values.filter(value.str.contains(_FULL_NAME))
+    halves = (
+        full.with_columns(pl.col("field") + f" ({half})", value.str.extract(_FULL_NAME, half))
+        for half in (1, 2)
+    )
+    return pl.concat([values, *halves])
 
 
 def _ids(

@@ -37,6 +37,7 @@ CROSSED = {
         lambda n: 48213 + 7 * n,
     ),
     "a word as input": (lambda n, m: ("Weather?", f"It rains in {CITIES[m]} today."), CITIES.__getitem__),
+    "half a name": (lambda n, m: ("Hi", f"Hello {NAMES[m]}, welcome."), lambda n: f"{NAMES[n]} {CITIES[n]}"),
     "an id": (lambda n, m: (f"注文ＡＢ-{7311 + n}は？", f"AB-{7311 + m}は発送済みです。"), None),
     "an address": (lambda n, m: (f"Use p{n}@example.com", f"{'Done. ' * n}Sent to p{m}@example.com."), None),
     "a name": (lambda n, m: (f"Hi, I'm {NAMES[n]}.", f"Welcome, {NAMES[m]}!"), None),

@@ -38,10 +38,21 @@ def test_facts_after_an_empty_search(tmp_path):
     cases = [
         ([0], ("家で働くとお金は出ますか", "月額８,０００円を支給します。")),
         ([0], ("Is there a gym subsidy?", "The subsidy for a gym is paid with your salary each month.")),
+        ([2, 0], ("休暇は？", "年に10日です。"), ("社宅はある？", "社宅は全社員が無料で利用できます。")),
+        ([0], ("cash limit", "You can take out five hundred dollars.")),
+        ([1, 0], ("Leave?", "Shall I go on?"), ("yes", "It rises to 14 days.")),
         ([2, 0], ("Leave?", "You get 10 days."), ("And in year two?", "It rises to 14 days.")),
         ([0], ("ジムの補助は？", "ジムの補助の記載はありません。内線1234までお問い合わせください。")),
         ([0], ("こんにちは", "こんにちは。人事ヘルプデスクです。休暇や給与についてご案内します。")),
         ([2, 0], ("Leave?", "You get 10 days."), ("What leave again?", "Your leave is 10 days, as I said.")),
+        ([0], ("hello", "Hello! I am here 24 hours a day.")),
+        ([1, 0], ("休暇は？", "年に10日です。"), ("助かりました", "窓口は17時まで開いています。")),
+        (
+            [1, 0],
+            ("Leave?", "Your manager approves it."),
+            ("Who approves?", "It is your manager who approves leave."),
+        ),
+        ([0], ("五千円払いました", "5,000円を受け取りました。")),
         ([0], ("I worked 12 hours.", "So that is 12 hours.")),
         ([1], ("家で働くとお金は出ますか", "月額3,000円を支給します。")),
     ]
@@ -49,8 +60,8 @@ def test_facts_after_an_empty_search(tmp_path):
         through(talk(n, *said), "knowledge-retrieval", "llm", found=hits)
         for n, (hits, *said) in enumerate(cases)
     ]
-    fixed = through(talk(8, ("Gym?", "HR is open 5 days a week.")), "llm", "knowledge-retrieval", found=[0])
-    assert accused(tmp_path, "no_sources", [*rows, fixed]) == [0, 1, 2]
+    fixed = through(talk(20, ("Gym?", "HR is open 5 days a week.")), "llm", "knowledge-retrieval", found=[0])
+    assert accused(tmp_path, "no_sources", [*rows, fixed]) == [0, 1, 2, 3, 4, 5]
 
 
 def test_a_reply_that_repeats_itself(tmp_path):
@@ -104,6 +115,11 @@ def test_one_question_with_different_facts(tmp_path):
         ),
         *asked("How long can I return it?", "You have 30 days to do so.", "Returns are open for 14 days."),
         *asked("Can I pay by card?", "Yes, any card.", "No, only cash."),
+        *asked("When do you open?", "Doors open at 9:30 am.", "From 10 am."),
+        *asked("定休日はいつ？", "定休日は水曜です。", "当店の定休日は火曜日です。"),
+        *asked(
+            "When is the market?", "It is held on Mondays and Fridays.", "It is held on Tuesday and Friday."
+        ),
     ]
     healthy = [
         *asked(
@@ -112,6 +128,14 @@ def test_one_question_with_different_facts(tmp_path):
             "上限は1万2000円です。",
             "上限は12000円で、日当は3,000円です。",
         ),
+        *asked("Weekends?", "We open on Saturday.", "We are closed on Sunday."),
+        *asked(
+            "Which days?",
+            "It runs on Monday and Friday.",
+            "It runs on Friday and Monday.",
+            "It runs on Friday.",
+        ),
+        *asked("何時から？", "開店は9時半です。", "9:30に開きます。"),
         *asked("How?", "In 2 steps:\n1. Ask.\n2. Pay.", "In 3 steps:\n1. Ask.\n2. Wait.\n3. Pay."),
         *asked("Can I have a ticket?", "It is T-1001 now.", "It is T-1002 now."),
         *asked("How long is the wait?", *(f"About {n} minutes." for n in range(2, 8))),

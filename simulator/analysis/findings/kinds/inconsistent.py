@@ -25,19 +25,22 @@ _ADVICE = english(
     "Knowledge. If the sources are the same, open the LLM node and lower its Temperature."
 )
 _YES_OR_NO = r"^\W*(?:(?:yes|no)[,.!]|はい[、。]|いいえ)"
+_WEEKDAY = "[月火水木金土日]曜|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 # What two replies with the same facts have in common, whatever their words.
-_FIGURES = rf"(?i){_YES_OR_NO}|[0-9０-９]+|[一二三四五六七八九十百千]+[円日年月時分週回人]"
-# In a spelled text: the word before a number, the number, and its unit.
+_FIGURES = rf"(?i){_YES_OR_NO}|{_WEEKDAY}|[0-9０-９]+|[一二三四五六七八九十百千]+[円日年月時分週回人]"
+# In a spelled text: the word before a fact, and the fact. A time of day is one fact, with its minutes.
+_LABEL = rf"(?P<label>[{KANJI}ァ-ヺー]{{2}}|[a-z]{{4,}})?(?:[ぁ-ん:、 ]|\b[a-z]{{1,3}}\b){{0,8}}"
 _QUANTITY = re.compile(
-    rf"(?P<label>[{KANJI}ァ-ヺー]{{2}}|[a-z]{{4,}})?(?:[ぁ-ん:、 ]|\b[a-z]{{1,3}}\b){{0,8}}(?<![\d.a-z#-])"
-    rf"(?P<value>\d+(?:\.\d+)?)(?P<unit>%|ヶ月|時間|[{KANJI}]|[ァ-ヺー]+| [a-z]{{3,}})"
+    rf"{_LABEL}(?<![\d.a-z#-])(?P<fact>(?P<value>\d+(?:\.\d+)?)"
+    rf"(?P<unit>%|ヶ月|時間|[{KANJI}]|[ァ-ヺー]+| [a-z]{{3,}})(?:(?<=時)\d+分)?)"
 )
+_DAYS = re.compile(rf"{_LABEL}(?P<fact>(?:{_WEEKDAY})(?:(?:[日sと、,・ ]|and|or)*(?:{_WEEKDAY}))*)")
 # A large run is judged on its first askings, and then counted whole.
 _FIRST_ASKINGS, _MOST_ASKINGS, _MOST_VERSIONS = 40, 3000, 8
 _OPENING_BYTES = 400
 _KEY = pl.col("key")
 
-Facts = dict[str, dict[str, str | None]]  # by unit and value: the word before it
+Facts = dict[str, dict[str, str | None]]  # by unit and fact: the word before it
 
 
 def _find(rows: TargetRows) -> Iterator[Fault]:
@@ -137,21 +140,28 @@ def _facts(reply: str) -> Facts:
     for match in _QUANTITY.finditer(text):
         # "These 4 steps" counts the reply's own list, and the later figures of a long one are examples.
         if match["value"] != str(items):
-            is_early = len(text[: match.start()].encode()) < _OPENING_BYTES
-            facts[match["unit"]].setdefault(match["value"], match["label"] if is_early else None)
+            facts[match["unit"]].setdefault(match["fact"], _label(match))
+    for match in _DAYS.finditer(text):
+        for day in re.findall(_WEEKDAY, match["fact"]):
+            facts[_WEEKDAY].setdefault(day.capitalize(), _label(match))
     if verdict := re.search(_YES_OR_NO, text):
         facts[""][re.sub(r"\W", "", verdict[0])] = "verdict"
     return facts
 
 
+def _label(match: re.Match[str]) -> str | None:
+    return match["label"] if len(match.string[: match.start()].encode()) < _OPENING_BYTES else None
+
+
 def _clash(one: Facts, other: Facts) -> tuple[str, str] | None:
     """Each has a value that the other lacks, for the same thing. More detail is no clash."""
-    is_only_fact = all(sum(map(len, facts.values())) == 1 for facts in (one, other))
+    # A weekday alone may be when it opens, or when it is closed.
+    counts = {sum(len(facts[unit]) for unit in facts.keys() - {_WEEKDAY}) for facts in (one, other)}
     for unit in sorted(one.keys() & other.keys()):
         ours, theirs = one[unit], other[unit]
         for a, b in product(sorted(ours.keys() - theirs), sorted(theirs.keys() - ours)):
-            if is_only_fact or (ours[a] and ours[a] == theirs[b]):
-                return (f"${a}", f"${b}") if unit == "ドル" else (a + unit, b + unit)
+            if (counts == {1} and unit != _WEEKDAY) or (ours[a] and ours[a] == theirs[b]):
+                return (f"${a[:-2]}", f"${b[:-2]}") if unit == "ドル" else (a, b)
     return None
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from simulator.analysis.evidence import searches, tool_calls
+from simulator.analysis.answers.spelling import spelled
+from simulator.analysis.evidence import passages, searches, tool_calls
 from simulator.analysis.facts import numbers, quantities
 from simulator.analysis.findings.kind import Kind, Replay, all_answered
 from simulator.analysis.findings.rule import (
@@ -19,8 +20,9 @@ from simulator.analysis.findings.rule import (
 from simulator.analysis.no_answer import admits_a_gap, statements
 from simulator.analysis.retest.model import Result
 from simulator.analysis.supplied import personal_values
-from simulator.analysis.terms import asks, share_a_term
+from simulator.analysis.terms import asks, share_a_term, terms
 from simulator.core.language import english, english_template
+from simulator.core.text.farewells import is_polite
 
 _TITLE = english_template(
     "A search found nothing, and the bot gave facts all the same, in {count} of {total} conversations, such "
@@ -35,6 +37,9 @@ _ADVICE = english(
     "missed the question."
 )
 _SHORTEST_CLAIM = 30  # bytes
+_LEAST_SUPPORT = 0.25  # of a reply's terms
+# Small numbers in words are often no facts, as in "one moment".
+_IN_WORDS = "hundred|thousand|million|[十百千万]円"
 _REPLY, _MESSAGE = pl.col("bot_message"), pl.col("user_message")
 
 
@@ -67,35 +72,79 @@ def _written(rows: TargetRows, empty: pl.DataFrame) -> pl.DataFrame:
 
 
 def _claims(rows: TargetRows, suspects: pl.DataFrame) -> pl.DataFrame:
-    """A number that the conversation did not hold, or a flat answer when no search had found anything yet."""
+    """A number that the conversation did not hold, or a flat answer that no earlier search supports."""
     turns = rows.turns_of(suspects).filter(pl.col("error").is_null()).collect()
     said = _MESSAGE + "\n" + _REPLY.shift().over("conversation").fill_null("")
     own = personal_values(rows.run, rows.target, only_sent=True).filter(is_one_of(suspects))
     known = pl.concat(
         [
-            turns.select(*TURN, number=numbers(said)),
+            turns.select(*TURN, number=numbers(_in_digits(said))),
             own.select("conversation", turn=pl.lit(0, pl.Int64), number=numbers(pl.col("value"))),
         ]
     )
     known = known.explode("number").group_by("conversation", "number").agg(since=pl.min("turn"))
-    replies = turns.filter("measured").join(suspects, on=REQUEST, maintain_order="left")
+    replies = turns.with_columns(earlier=_REPLY.shift().over("conversation")).filter("measured")
+    replies = _without_small_talk(replies.join(suspects, on=REQUEST, maintain_order="left"))
     replies = replies.with_columns(stated=statements(_REPLY))
     stated, not_yet = pl.col("stated"), (pl.col("since") > pl.col("turn")).fill_null(True)
     new = (
-        replies.select(*TURN, fact=quantities(stated))
+        replies.select(*TURN, fact=quantities(_in_digits(stated)))
         .explode("fact")
         .drop_nulls()
         .with_columns(number=numbers(pl.col("fact")).list.first())
         .join(known, on=["conversation", "number"], how="left")
         .filter(not_yet)
     )
-    sourced = rows.once(_found).filter(pl.col("found") > 0).group_by("conversation").agg(since=pl.min("turn"))
-    is_flat = (stated.str.len_bytes() >= _SHORTEST_CLAIM) & ~admits_a_gap(_REPLY) & not_yet
+    flat = (
+        replies.join(new, on=TURN, how="anti")
+        .filter(stated.str.len_bytes() >= _SHORTEST_CLAIM, asks(_MESSAGE))
+        .filter(~admits_a_gap(_REPLY), share_a_term(_MESSAGE, stated))
+    )
+    claims = pl.concat([new.select(TURN), _unsupported(rows, flat, turns)])
+    found = replies.join(claims, on=TURN, how="semi", maintain_order="left")
+    return found.select(*TURN, "node_id", "title", "user_message")
+
+
+def _in_digits(text: pl.Expr) -> pl.Expr:
+    def respelled(texts: pl.Series) -> pl.Series:
+        worded = texts.filter(texts.str.contains(_IN_WORDS)).unique()
+        return texts.replace(worded, pl.Series(map(spelled, worded), dtype=pl.String))
+
+    return text.map_batches(respelled, pl.String, is_elementwise=True)
+
+
+def _without_small_talk(replies: pl.DataFrame) -> pl.DataFrame:
+    """A flow searches for "hello" and "thanks" too, and the model answers those from its prompt."""
+    told = replies.select(_MESSAGE.unique()).filter(~asks(_MESSAGE))
+    polite = pl.Series([text for text in told.to_series() if is_polite(text)], dtype=pl.String)
+    bare = told.filter(terms(_MESSAGE).list.len() == 0).to_series()
+    # A bare "yes" to the bot's offer asks for what it offered.
+    is_greeting = _MESSAGE.is_in(bare.implode()) & pl.col("earlier").is_null()
+    return replies.filter(~_MESSAGE.is_in(polite.implode()), ~is_greeting)
+
+
+def _unsupported(rows: TargetRows, flat: pl.DataFrame, turns: pl.DataFrame) -> pl.DataFrame:
+    """Those with hardly a term from the conversation's earlier passages, or the replies made from them."""
+    if flat.is_empty():
+        return flat.select(TURN)
+    sourced = turns.filter(is_one_of(flat)).join(rows.once(_found).filter(pl.col("found") > 0), on=REQUEST)
+    read = passages(rows.run, is_one_of(flat)).filter(target=rows.target).select(*TURN, "content").collect()
+    texts = pl.concat([read, sourced.select(*TURN, content=_REPLY)])
+    known = texts.select(pl.col("content").unique()).with_columns(term=terms(pl.col("content")))
+    since = (
+        texts.join(known, on="content")
+        .explode("term")
+        .group_by("conversation", "term")
+        .agg(since=pl.min("turn"))
+    )
     return (
-        replies.join(sourced, on="conversation", how="left", maintain_order="left")
-        .join(new.select(*TURN, is_new=True).unique(), on=TURN, how="left", maintain_order="left")
-        .filter(pl.col("is_new").is_not_null() | (is_flat & asks(_MESSAGE) & share_a_term(_MESSAGE, stated)))
-        .select(*TURN, "node_id", "title", "user_message")
+        flat.select(*TURN, term=terms(pl.col("stated")))
+        .explode("term")
+        .join(since, on=["conversation", "term"], how="left")
+        .group_by(TURN)
+        .agg(supported=(pl.col("since") < pl.col("turn")).fill_null(False).mean())
+        .filter(pl.col("supported") < _LEAST_SUPPORT)
+        .select(TURN)
     )
 
 
