@@ -59,6 +59,9 @@ class Builder(Reader):
         derived = take_preset(self.purpose, data)
         needs_model = self._needs_model()
         self._write_targets()
+        # One bot may just have become two, under other keys.
+        for path in (path for path in form.dropped if path[:1] in (["target"], ["targets"])):
+            _drop(data, path)
         for field in ALWAYS.values():
             field.write(data, self)
         self._write_people()

@@ -22,7 +22,7 @@ function adopt(bot, app) {
     if (!isOpened) state.inputs = Object.fromEntries(app.fields.map(({ variable, suggested }) => [variable, state.inputs[variable] ?? suggested]));
   } else if (isAnother) state.inputs2 = {};
   state.population = { ...app.population, ...state.population };
-  if (!isOpened && state.forms.bot2) fitVersionB();
+  if (!isOpened && state.forms.bot && state.forms.bot2) fitVersionB();
   // Drawing them again would take the focus from one that is being typed in.
   if (JSON.stringify(before) !== JSON.stringify(state.forms[bot])) renderInputs();
 }
@@ -37,14 +37,13 @@ function fitVersionB() {
   const suggested = new Map(fieldsOf("bot2").map((item) => [item.variable, item.suggested]));
   for (const name of new Set([...suggested.keys(), ...Object.keys(state.inputs)])) {
     if (!suggested.has(name)) state.inputs2[name] = "";
-    else if (!(name in state.inputs)) state.inputs2[name] ??= suggested.get(name);
-    else if (state.inputs2[name] === state.inputs[name]) delete state.inputs2[name];
+    else if (!fieldsOf("bot").some(({ variable }) => variable === name)) state.inputs2[name] ??= state.inputs[name] ?? suggested.get(name);
   }
 }
 
 function setInput(bot, variable, value) {
   if (bot === "bot") state.inputs[variable] = value;
-  else if (value === state.inputs[variable]) delete state.inputs2[variable];
+  else if (value === (state.inputs[variable] ?? "")) delete state.inputs2[variable];
   else state.inputs2[variable] = value;
   if (bot === "bot") renderInputs(["bot2"]);
 }
