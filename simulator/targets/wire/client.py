@@ -95,7 +95,8 @@ class _Request(Attempt):
         except Exception as error:
             # This may run in the event loop's own callback, where nobody would catch it.
             self.failure = self.failure or error
-        if reader.over and not self._closing_seen and not self.deadline.expired():
+        # If the end is here too, a busy loop could meet the short deadline first, and drop a good connection.
+        if reader.over and not (self._closing_seen or self.deadline.expired() or self.stream.has_ended):
             self._closing_seen = True
             soon = asyncio.get_running_loop().time() + self._wait_for_end()
             self.deadline.reschedule(min(self.deadline.when() or soon, soon))

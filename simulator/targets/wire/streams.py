@@ -16,6 +16,7 @@ from simulator.core.net import aiohttp_internals
 
 _LONGEST_HEAD, _LONGEST_SIZE_LINE = 2**16, 2**10
 _LAST_CHUNK = re.compile(rb"0+[ \t]*[;\r]")
+_END = b"0\r\n\r\n"
 _PLAIN_EVENT_STREAM = re.compile(
     rb"HTTP/1\.1 200\b"
     rb"(?=.*\r\ntransfer-encoding: *chunked\r\n)(?=.*\r\ncontent-type: *text/event-stream)"
@@ -30,6 +31,9 @@ OnData = Callable[[bytes], bool]
 
 class StreamReader:
     """Passes one response's bytes to `on_data`, through aiohttp's public interface."""
+
+    # True from before `on_data` gets the last bytes, where that is known.
+    has_ended = False
 
     def __init__(self, transport: asyncio.Transport, on_data: OnData) -> None:
         """Make it before the request is written."""
@@ -72,6 +76,7 @@ class ChunkedReader(StreamReader, asyncio.Protocol):
                 break
             position = start + size + 2
             pieces.append(data[start : position - 2])
+        self.has_ended = length - position == len(_END) and data.endswith(_END)
         if pieces and not self._on_data(b"".join(pieces)):
             return self._transport.close()
         if position >= length:
