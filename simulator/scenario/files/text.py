@@ -114,7 +114,9 @@ def _unpacked(data: bytes, path: Path, limit: int) -> bytes:
 
 def _decode(data: bytes, path: Path) -> tuple[str, str]:
     """The text and its encoding."""
-    # A worker reads no files, and this import takes 50 ms.
+    if (text := _text_in(data, "utf-8")) is not None:
+        return text, "utf-8"
+    # Importing it and loading its models takes 0.1 s.
     import chardet
 
     found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_FILE_BYTES, compat_names=False)
