@@ -8,7 +8,7 @@ import os
 import platform
 import sys
 
-from benchmarks.measure import RunFailed, prepare_machine
+from benchmarks.measure import PLAN, RunFailed, prepare_machine
 from benchmarks.peers import VERSIONS
 from benchmarks.suite import BENCHMARKS
 
@@ -23,7 +23,11 @@ def main() -> int:
     )
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; default: all")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, only to see that everything runs")
+    parser.add_argument(
+        "--short", action="store_true", help="one lap, no other tools, and 30%% of the turns for CPU"
+    )
     arguments = parser.parse_args()
+    PLAN.is_short = arguments.short
     if unknown := [name for name in arguments.names if name not in BENCHMARKS]:
         parser.error(f"no benchmark called {unknown[0]}; choose from {', '.join(BENCHMARKS)}")
 

@@ -7,7 +7,7 @@ lot, so the clients run three times in turn, and the run with the middle p99 is 
 from dataclasses import replace
 
 from benchmarks.clients import BARE, BARE_OPENAI, LOCUST, PRODUCT
-from benchmarks.measure import in_turn, measure
+from benchmarks.measure import PLAN, in_turn, measure
 from benchmarks.tables import ERROR_COLUMNS, SERVER_COLUMNS, aim, error_cells, server_cells, table
 from benchmarks.workload import Workload
 
@@ -20,7 +20,7 @@ def timing(quick: bool) -> None:
 
     They start evenly over the length of two replies, and each takes six turns with no pause.
     """
-    for streams, p50_aim in ((500, 3), (1000, 5)):
+    for streams, p50_aim in [(1000, 5)] if PLAN.is_short else [(500, 3), (1000, 5)]:
         workload = Workload(streams, streams, turns=6, first_token=_FIRST_TOKEN, gap=_GAP, ramp=2 * _REPLY)
         _errors(f"{streams:,} streams", [BARE, PRODUCT, LOCUST], workload, p50_aim, quick)
 

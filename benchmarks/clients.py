@@ -12,7 +12,7 @@ from benchmarks.workload import API_KEY, CA_FILE, PERSONA, Workload, model_url
 
 PRODUCT = "doppelsim"
 TWO_WORKERS = "doppelsim, 2 workers"
-RELEASE = "doppelsim, first release"
+RELEASE = "doppelsim, last release"
 BARE = "bare loop"
 BARE_OPENAI = "bare loop, openai package"
 LOCUST = "Locust"

@@ -10,7 +10,7 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks.clients import AIPERF, BARE, BARE_OPENAI, LOCUST, PRODUCT, RELEASE, TWO_WORKERS
-from benchmarks.measure import in_turn, measure
+from benchmarks.measure import PLAN, in_turn, measure
 from benchmarks.tables import aim, ratio, table, times
 from benchmarks.workload import Workload
 
@@ -32,25 +32,29 @@ def cpu(quick: bool) -> None:
     costs = _costs("CPU for a 50-event turn", clients, Workload(200, 4000, turns=10), quick)
     _aims(costs, PRODUCT, {BARE: 1.25, RELEASE: 1, LOCUST: 1})
     _aims(costs, TWO_WORKERS, {PRODUCT: 1.15})
-    aim("Marginal CPU against AIPerf", ratio(costs[PRODUCT].marginal_ms, costs[AIPERF].marginal_ms), 0.1)
+    if AIPERF in costs:
+        aim("Marginal CPU against AIPerf", ratio(costs[PRODUCT].marginal_ms, costs[AIPERF].marginal_ms), 0.1)
 
 
 def chatflow(quick: bool) -> None:
     """As `cpu`, but 14 of the 50 events are a workflow's, and the run has the app's DSL for its coverage."""
     workload = Workload(200, 4000, turns=10, chatflow=True)
-    _aims(_costs("CPU for a chatflow's turn", [BARE, PRODUCT], workload, quick), PRODUCT, {BARE: 1.25})
+    costs = _costs("CPU for a chatflow's turn", [BARE, PRODUCT, RELEASE], workload, quick)
+    _aims(costs, PRODUCT, {BARE: 1.25, RELEASE: 1})
 
 
 def main_job(quick: bool) -> None:
     """CPU for a 50-event turn that a model wrote, over TLS, with 0.5 s of think time and 150 at once."""
     workload = Workload(150, 1500, turns=10, ramp=0.5, think=0.5, tls=True, played=True)
-    costs = _costs("CPU for the main job's turn", [BARE, BARE_OPENAI, PRODUCT], workload, quick)
-    _aims(costs, PRODUCT, {BARE_OPENAI: 1.25, BARE: 1.5})
+    costs = _costs("CPU for the main job's turn", [BARE, BARE_OPENAI, PRODUCT, RELEASE], workload, quick)
+    _aims(costs, PRODUCT, {BARE_OPENAI: 1.25, BARE: 1.5, RELEASE: 1})
 
 
 def _costs(title: str, clients: list[str], workload: Workload, quick: bool) -> dict[str, Cost]:
     if quick:
         workload = replace(workload, turns=2, conversations=workload.conversations // 2)
+    elif PLAN.is_short:
+        workload = replace(workload, conversations=workload.conversations * 3 // 10)
     taken = in_turn(clients, 1 if quick else 3, lambda client: _cost(client, workload))
     costs, rows = {}, []
     for client, runs in taken.items():
@@ -82,6 +86,8 @@ def _cost(client: str, workload: Workload) -> Cost:
 
 def _aims(costs: dict[str, Cost], client: str, limits: dict[str, float]) -> None:
     for peer, limit in limits.items():
+        if not {client, peer} <= costs.keys():
+            continue
         for index, kind in enumerate(("Total", "Marginal")):
             aim(
                 f"{kind} CPU of {client} against {peer}",

@@ -34,7 +34,6 @@ from tests.support.simulation import simulate
 from tests.support.support_runs import support_rows
 
 CONVERSATIONS, TOUCHED, GIVE_UP = 300, 0.05, 0.01
-LAPS = 3
 LANGUAGES = ("en", "ja")
 # By bug: the kind of finding that names it, and the node that the finding must have.
 EXPECTED = {
@@ -157,27 +156,32 @@ def _varied(reply: str | None, number: int) -> str | None:
     return reply and reply + "".join(words)
 
 
-def report_seconds(folder: Path) -> tuple[float, float]:
-    """The CPU time of `report` for findings, and for the rest. One process, as two differ by chance."""
+def report_seconds(folder: Path) -> tuple[float, float, float]:
+    """The CPU time of `report`: findings, the passes that they share with the figures, and the whole."""
     command = [sys.executable, "-m", "benchmarks.timed_report", "report", str(folder)]
     done = subprocess.run(command, check=True, capture_output=True)
-    findings, total = map(float, done.stdout.split()[-2:])
-    return findings, total - findings
+    findings, shared, total = map(float, done.stdout.split()[-3:])
+    return findings, shared, total
 
 
-def cost(count: int) -> None:
-    lines, worst = [], 0.0
+def cost(count: int, laps: int) -> None:
+    """The share counts the shared passes too. It is taken within one process, as two differ by chance."""
+    lines, worst, seconds = [], 0.0, {}
     every_bug = [bug if bug in WHOLE else f"{bug}=5%" for bug in EXPECTED]
-    for size, label, bugs in ((CONVERSATIONS, "none", []), (count, "none", []), (count, "all", every_bug)):
+    cases = ((count // 4, "all", every_bug), (count, "all", every_bug), (count, "none", []))
+    for size, label, bugs in cases:
         with TemporaryDirectory() as folder:
             run = support_run(folder, large_rows(size, bugs), "ja", bugs)
-            laps = [report_seconds(run.folder) for _ in range(LAPS)]
-        findings, rest = map(median, zip(*laps, strict=True))
-        added = median(part / other for part, other in laps)
-        worst = max(worst, added) if size == count else worst
-        lines.append([f"{size:,}", label, f"{rest:.2f}", f"{findings:.2f}", f"{added:.0%}"])
-    table("CPU seconds of `report`", ("Conversations", "Bugs", "The rest", "Findings", "Added"), lines)
-    aim(f"Added to `report` at {count:,} conversations", 100 * worst, 20, "%")
+            taken = [report_seconds(run.folder) for _ in range(laps)]
+        findings, shared, total = map(median, zip(*taken, strict=True))
+        share = median((own + common) / whole for own, common, whole in taken)
+        seconds[size, label] = findings + shared
+        worst = max(worst, share) if size == count else worst
+        lines.append([f"{size:,}", label, f"{total:.2f}", f"{findings:.2f}", f"{shared:.2f}", f"{share:.0%}"])
+    header = ("Conversations", "Bugs", "All", "Findings", "Shared with the figures", "Share of both")
+    table("CPU seconds of `report`", header, lines)
+    aim(f"Share of `report` at {count:,} conversations", 100 * worst, 25, "%")
+    aim("Four times the conversations", seconds[count, "all"] / seconds[count // 4, "all"], 4)
 
 
 def main() -> None:
@@ -185,11 +189,12 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=["rates", "cost"], help="rates, cost or both")
     parser.add_argument("--seeds", type=int, default=10, help="for each bug and language")
     parser.add_argument("--conversations", type=int, default=100_000, help="for the cost")
+    parser.add_argument("--laps", type=int, default=3, help="for the cost")
     options = parser.parse_args()
     if "rates" in options.parts:
         rates(options.seeds)
     if "cost" in options.parts:
-        cost(options.conversations)
+        cost(options.conversations, options.laps)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ client reports, over every turn, minus the server's set delay. A run counts only
 client timed, exactly the turns asked for. Linux only.
 """
 
+import compileall
 import ctypes
 import json
 import os
@@ -24,7 +25,7 @@ from typing import TypeVar
 
 import trustme
 
-from benchmarks.clients import AIPERF, Launch, prepare
+from benchmarks.clients import AIPERF, BARE, PRODUCT, RELEASE, Launch, prepare
 from benchmarks.peers import ROOT
 from benchmarks.workload import CA_FILE, Workload
 
@@ -32,6 +33,15 @@ Result = TypeVar("Result")
 
 PR_SET_CHILD_SUBREAPER = 36
 TIME_LIMIT = 600  # seconds for one run
+
+
+@dataclass
+class Plan:
+    # One lap, with no other tools, and smaller where the size is not the point.
+    is_short: bool = False
+
+
+PLAN = Plan()
 
 
 class RunFailed(Exception):
@@ -58,6 +68,8 @@ def prepare_machine() -> None:
         raise SystemExit("The benchmarks need Linux and two cores.")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # As an installation does, so that no run is charged for it.
+    compileall.compile_dir(ROOT / "simulator", quiet=1)
     # Processes that a client leaves behind then become our children, so their CPU is counted too.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
@@ -97,6 +109,8 @@ def measure(
 
 def in_turn(clients: list[str], laps: int, take: Callable[[str], Result]) -> dict[str, list[Result]]:
     """Clients take turns, so that a busy spell of the host falls on all. AIPerf is slow, and runs once."""
+    if PLAN.is_short:
+        clients, laps = [one for one in clients if one in (BARE, PRODUCT, RELEASE)] or clients, 1
     taken: dict[str, list[Result]] = {client: [] for client in clients}
     for lap in range(laps):
         for client in clients:

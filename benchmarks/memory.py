@@ -1,7 +1,7 @@
 """Peak memory, with many live conversations and with many turns. The report is included."""
 
 from benchmarks.clients import BARE, LOCUST, PRODUCT
-from benchmarks.measure import measure
+from benchmarks.measure import PLAN, measure
 from benchmarks.tables import (
     ERROR_COLUMNS,
     SERVER_COLUMNS,
@@ -31,7 +31,8 @@ def hundred_thousand(quick: bool) -> None:
 
 def _live(clients: list[str], count: int, pause: float, most_mib: int) -> None:
     workload = Workload(count, count, turns=3, events=10, first_token=0.2, gap=0.02, ramp=pause, think=pause)
-    runs = {client: measure(client, workload) for client in clients}
+    runs = {client: measure(client, workload) for client in ([PRODUCT] if PLAN.is_short else clients)}
+    bare = runs.get(BARE)
     table(
         f"{count:,} live conversations",
         ["Client", "Peak MiB", "Against the bare loop", "CPU s", "Load s", *ERROR_COLUMNS, *SERVER_COLUMNS],
@@ -39,10 +40,10 @@ def _live(clients: list[str], count: int, pause: float, most_mib: int) -> None:
             [
                 client,
                 f"{run.peak_mib:.0f}",
-                times(run.peak_mib, runs[BARE].peak_mib),
+                times(run.peak_mib, bare.peak_mib if bare else 0),
                 f"{run.cpu_seconds:.0f}",
                 f"{run.server['seconds']:.1f}",
-                *error_cells(run, runs[BARE]),
+                *error_cells(run, bare),
                 *server_cells(run),
             ]
             for client, run in runs.items()
@@ -72,5 +73,5 @@ def scale(quick: bool) -> None:
             for r in (small, large)
         ],
     )
-    aim("Peak memory against the smaller run", ratio(large.peak_mib, small.peak_mib), 2)
+    aim("Peak memory against the smaller run", ratio(large.peak_mib, small.peak_mib), 1.5)
     aim("Time against the smaller run", ratio(large.seconds, small.seconds), 10)

@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PEERS = ROOT / ".cache" / "peers"
 VERSIONS = {"locust": "2.48.0", "aiperf": "0.13.0"}
-RELEASE_COMMIT = "3e97f30"
+RELEASE_COMMIT = "13903d2"
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DOWNLOAD_TOKENIZER = """
 import sys, huggingface_hub
@@ -35,7 +35,7 @@ def peer_programs(name: str) -> Path:
 
 
 def release_source() -> Path:
-    """The first release, from the repository's history. It runs on this environment's libraries."""
+    """The last release, from the repository's history. It runs on this environment's libraries."""
     home = PEERS / f"doppelsim-{RELEASE_COMMIT}"
     if not home.exists():
         PEERS.mkdir(parents=True, exist_ok=True)

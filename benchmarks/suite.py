@@ -4,12 +4,15 @@ from benchmarks.accuracy import main_timing, timing
 from benchmarks.capacity import capacity, capacity_answers, capacity_sockets
 from benchmarks.chains import chains
 from benchmarks.cpu import chatflow, cpu, main_job
+from benchmarks.end_of_run import end_of_run
 from benchmarks.memory import hundred_thousand, live, scale
 from benchmarks.outputs import outputs
+from benchmarks.start_up import one_turn
 from benchmarks.uploads import uploads
 from benchmarks.watching import watching
 
 _ALL = (
+    one_turn,
     cpu,
     chatflow,
     main_job,
@@ -18,6 +21,7 @@ _ALL = (
     live,
     hundred_thousand,
     scale,
+    end_of_run,
     uploads,
     watching,
     outputs,

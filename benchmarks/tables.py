@@ -16,8 +16,9 @@ def table(title: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> N
     print(flush=True)
 
 
-def error_cells(run: Measurement, bare: Measurement) -> tuple[str, str, str]:
-    return f"{run.error_p50_ms:.1f}", f"{run.error_p99_ms:.1f}", times(run.error_p99_ms, bare.error_p99_ms)
+def error_cells(run: Measurement, bare: Measurement | None) -> tuple[str, str, str]:
+    against = times(run.error_p99_ms, bare.error_p99_ms if bare else 0)
+    return f"{run.error_p50_ms:.1f}", f"{run.error_p99_ms:.1f}", against
 
 
 def server_cells(run: Measurement) -> tuple[str, str, str, str]:
