@@ -102,7 +102,7 @@ def _ids(
         return None
     # One code alone may be a product's. Several of one shape are something that each person has.
     supplied = supplied.with_columns(
-        is_personal=(_KEY.n_unique().over("field") > 1) | pl.any("is_declared").over("key")
+        is_personal=(_KEY.n_unique().over("field") > 1) | pl.col("is_declared").any().over("key")
     )
     unowned = in_replies.select("field", "key").join(owned, on="key", how="anti")
     strangers = unowned.group_by("field").agg(strangers=_KEY.hash().n_unique()).collect()
