@@ -12,7 +12,7 @@ from simulator.core.language import tr
 from simulator.web.pages import refusal
 
 HEADERS = {
-    # plotly writes its own styles.
+    # The report's style sheet and the widths of bars are inline.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
     "img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Cache-Control": "no-store",

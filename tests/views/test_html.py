@@ -185,7 +185,7 @@ def test_the_costliest_texts_stay_within_the_budget_and_the_sample_is_stated(tmp
     rows[700] = conversation(700, [turn(error="timeout")])
     page = page_of(tmp_path, rows)
     groups, words = data_of(page, "transcript"), words_of(page)
-    assert embedding.TRANSCRIPT_BYTES < len(page.encode()) < 9_000_000
+    assert embedding.TRANSCRIPT_BYTES < len(page.encode()) < 5_000_000
     assert 700 in [group[0]["conversation"] for group in groups[:10]]
     assert 300 < len(groups) < 400
     assert f"A sample of {len(groups)} of 1,500 conversations. It favours failures (1 of 1 are" in words

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import polars as pl
 import pytest
 import pytest_asyncio
-from playwright.async_api import async_playwright
+from playwright.async_api import async_playwright, expect
 
 from simulator.analysis.summary import summarise
 from simulator.core.language import in_language
@@ -27,6 +27,8 @@ MARKUP = '</script><img src=x onerror="window.ran=1"><!-- &amp; {{ 7 }}'
 PERSONAS = ("会社員", "<b>%{x}</b>&lt;", "student")
 OLD, NEW = "v1", "<i>v2</i>"
 NODE = "<a href='#'>LLM</a>"
+# Charts that show something in the first target's colour.
+DRAWN = ".chart:has([stroke='#2f68c5'], [fill='#2f68c5'])"
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -106,16 +108,37 @@ async def listed(page):
 
 
 async def drawn(page):
-    return await page.locator(".chart:has(.trace path)").evaluate_all(
-        "all => all.map(chart => chart.id.slice(6))"
-    )
+    return await page.locator(DRAWN).evaluate_all("all => all.map(chart => chart.id.slice(6))")
+
+
+async def of_chart(page, name, part):
+    chart = f"echarts.getInstanceByDom(byId('chart-{name}'))"
+    return await page.evaluate(f"JSON.parse(JSON.stringify({chart}.getOption().{part}))")
 
 
 async def test_every_chart_is_drawn(page):
     charts = ["timeline", "ttft_ms", "latency_ms", "by_turn", "turn_counts"]
     assert await drawn(page) == charts
-    bars = await page.evaluate("document.getElementById('chart-turn_counts').data.map(bar => [bar.x, bar.y])")
-    assert bars == [[[1, 2], [0, 60]], [[1, 2], [3, 57]]]
+    bars = [bar["data"] for bar in await of_chart(page, "turn_counts", "series")]
+    assert bars == [[["1", 0], ["2", 60]], [["1", 3], ["2", 57]]]
+
+
+async def test_a_tooltip_has_every_panel_and_names_stay_text(page):
+    await page.hover("#chart-timeline", position={"x": 500, "y": 60})
+    for row in (f"{NEW} People at once: ", f"{OLD} Whole reply p95: ", f"{NEW} Failed requests: "):
+        await expect(page.locator("#chart-timeline")).to_contain_text(row)
+    assert await page.locator(".chart i").count() == 0
+
+
+async def test_a_drag_zooms_every_panel_and_a_double_click_undoes_it(page):
+    async def spans():
+        return {round(zoom["end"] - zoom["start"]) for zoom in await of_chart(page, "timeline", "dataZoom")}
+
+    chart = page.locator("#chart-timeline")
+    await chart.drag_to(chart, source_position={"x": 300, "y": 60}, target_position={"x": 540, "y": 60})
+    assert await spans() == {25}
+    await chart.dblclick(position={"x": 300, "y": 60})
+    assert await spans() == {100}
 
 
 async def test_a_verdict_has_its_interval_drawn(page):
@@ -191,8 +214,8 @@ async def test_a_differing_ending_opens_the_pair_side_by_side(page):
 async def test_the_page_fits_a_phone_and_turns_dark(page):
     await page.set_viewport_size({"width": 360, "height": 740})
     await page.emulate_media(color_scheme="dark")
-    await page.wait_for_selector("#chart-by_turn .main-svg[style*='rgb(26, 30, 36)']")
-    await page.wait_for_selector("#chart-timeline .main-svg[width='302']")
+    await page.wait_for_selector("#chart-by_turn rect[fill='#1a1e24']")
+    await page.wait_for_selector("#chart-timeline svg[width='302']")
     assert await page.evaluate("document.documentElement.scrollWidth") == 360
     assert await page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 25)"
     await page.set_viewport_size({"width": 1200, "height": 900})
@@ -230,12 +253,11 @@ async def test_a_capacity_run_leads_with_its_curve_even_with_no_reply(browser, t
         assert "At 8 people a whole reply took 1,500 ms; the limit is 1,000 ms" in top
         assert "3 requests a second, with 1.5 in progress at a time" in top
         assert "latency_ms.p95 < 1s" not in top
-        curve = await page.evaluate("document.getElementById('chart-capacity').data[1]")
-        assert (curve["x"], curve["y"]) == ([4, 6, 8], [200, 800, 1500])
-        assert curve["marker"]["symbol"] == ["circle", "circle", "x"]
-        limit = await page.evaluate("document.getElementById('chart-capacity').layout.shapes.at(-1)")
-        assert (limit["yref"], limit["y0"], limit["y1"]) == (curve["yaxis"], 1000, 1000)
-        assert "limit 1,000 ms (p95)" in await page.locator(".annotation").all_text_contents()
+        _, curve, limit, *_ = await of_chart(page, "capacity", "series")
+        assert [point["value"] for point in curve["data"]] == [[4, 200], [6, 800], [8, 1500]]
+        assert [point["symbol"][:6] for point in curve["data"]] == ["circle", "circle", "path:/"]
+        assert (limit["yAxisIndex"], limit["markLine"]["data"][0]["yAxis"]) == (curve["yAxisIndex"], 1000)
+        assert "limit 1,000 ms (p95)" in await page.locator("#chart-capacity text").all_text_contents()
 
 
 async def test_a_run_with_no_rows_opens_cleanly(browser, tmp_path):

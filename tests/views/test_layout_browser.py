@@ -11,7 +11,7 @@ from simulator.core.records import Node
 from simulator.views.html import render_report
 from tests.support.firefox import FIREFOX, firefox_tab
 from tests.support.runs import conversation, stored_run, turn
-from tests.views.test_html_browser import browser, opened  # noqa: F401
+from tests.views.test_html_browser import DRAWN, browser, opened  # noqa: F401
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -88,7 +88,7 @@ async def test_no_english_is_left(page):
 
 async def test_a_phone_cuts_no_number_and_no_name(page):
     await page.set_viewport_size(PHONE)
-    await page.wait_for_selector("#chart-timeline .main-svg[width='332']")
+    await page.wait_for_selector("#chart-timeline svg[width='332']")
     assert await page.evaluate(CUT_TEXTS) == []
     assert await page.locator(".tile:first-child .target").all_inner_texts() == list(NAMES)
     assert await page.locator("#timings tbody tr:first-child td:visible").count() == 7
@@ -120,7 +120,7 @@ async def test_firefox_draws_searches_and_fits_a_phone(compared, tmp_path):
         await tab.command(
             "navigate", url=f"{file.as_uri()}#transcripts?search=ｺﾝｾﾝﾄ+timeout", wait="complete"
         )
-        assert await tab.evaluate("document.querySelectorAll('.chart:has(.trace path)').length") == 5
+        assert await tab.evaluate(f'document.querySelectorAll("{DRAWN}").length') == 5
         assert await tab.evaluate("document.querySelectorAll('.group').length") == 11
         assert await tab.evaluate("document.querySelector('.sides mark').textContent") == "コンセント"
         assert await tab.evaluate(CUT_TEXTS) == []

@@ -10,7 +10,7 @@ ASSET = "/static/app.js"
 
 
 async def test_every_route_needs_the_token(server):
-    paths = ["/", ASSET, "/static/plotly.js", "/runs", "/jobs/0", "/api/jobs/0", "/api/keys", "/nothing"]
+    paths = ["/", ASSET, "/static/echarts.js", "/runs", "/jobs/0", "/api/jobs/0", "/api/keys", "/nothing"]
     async with aiohttp.ClientSession(server.origin) as stranger:
         for path in paths:
             for method in ("GET", "POST"):

@@ -89,7 +89,7 @@ async def test_one_click_practice_stops_and_resumes_in_another_tab(open_page, se
     page = await open_page(lang="ja")
     await button(page, "Try it on the practice bot", "ja").click()
     await expect(page.locator("#stand-in")).to_contain_text("本物のモデルではありません")
-    await page.wait_for_selector("#charts .scatterlayer .trace", state="attached")
+    await page.wait_for_selector("#charts path[stroke-width='2']", state="attached")
     await page.wait_for_selector("#chat .user")
     other = await page.context.new_page()
     await other.goto(page.url)

@@ -1,4 +1,4 @@
-"""Puts the page together from its templates, its assets and plotly.js."""
+"""Puts the page together from its templates and its assets."""
 
 import base64
 import hashlib
@@ -6,7 +6,6 @@ import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -15,7 +14,6 @@ from simulator.analysis.answers.table import question_table
 from simulator.analysis.model import Summary
 from simulator.analysis.transcripts.error_links import ErrorLinks
 from simulator.core.endings import CAUSES, FAULT_OF
-from simulator.errors import RunError
 from simulator.store.run import Run
 from simulator.views import (
     answers,
@@ -40,12 +38,11 @@ from simulator.views.html.messages import install_messages, script_messages
 from simulator.views.labelled import label_sentences
 
 _HERE = Path(__file__).parent
+CHART_LIBRARY = "echarts-6.1.0/echarts.common.min.js"
 _SCRIPTS = (
     *("shared.js", "plotting.js", "charts.js", "paths.js"),
     *("search.js", "transcript-view.js", "transcript-list.js", "canvas.js"),
 )
-# Stands for the inline scripts, whose 5 MB the template would copy several times.
-_SCRIPTS_PLACE = "<inline scripts>"
 _MOST_QUESTIONS, _MOST_MESSAGES = 500, 50
 _STYLES = (
     "page.css",
@@ -94,18 +91,14 @@ def render_report(run: Run, summary: Summary, extension: Extension | None = None
         questions=question_table(run, _MOST_QUESTIONS if run.questions.height else _MOST_MESSAGES),
         data={name: script_json(value).decode() for name, value in data.items()},
         style=_assets(*_STYLES),
-        scripts_place=_SCRIPTS_PLACE,
+        scripts=scripts,
         script_files=_SCRIPTS,
         script_hashes=list(map(_hash, scripts)),
         **(extension.context if extension else {}),
     )
     # As one text, a single emoji would make every character of the page take four bytes.
     page = io.BytesIO()
-    for part in parts:
-        if part == _SCRIPTS_PLACE:
-            page.writelines(piece for script in scripts for piece in (b"<script>", script, b"</script>\n"))
-        else:
-            page.write(part.encode())
+    page.writelines(part.encode() for part in parts)
     return page.getvalue()
 
 
@@ -114,9 +107,9 @@ def render_template(template: Path, **context: object) -> bytes:
     return _environment(template.parent).get_template(template.name).render(context).encode(errors="replace")
 
 
-def _inline_scripts(*, with_charts: bool) -> list[bytes]:
+def _inline_scripts(*, with_charts: bool) -> list[str]:
     own = _assets(*_SCRIPTS, "transcript-sample.js")
-    return [*([_plotly_source()] if with_charts else []), script_messages(own).encode(), own.encode()]
+    return [*([_assets(CHART_LIBRARY)] if with_charts else []), script_messages(own), own]
 
 
 def _cited_conversations(summary: Summary) -> Iterator[int]:
@@ -187,16 +180,6 @@ def _assets(*files: str) -> str:
     return "".join((_HERE / "assets" / name).read_text(encoding="utf-8") for name in files)
 
 
-def _plotly_source() -> bytes:
-    """Found without importing plotly, of which only this file is used."""
-    spec = find_spec("plotly")
-    file = Path(spec.origin).parent / "package_data" / "plotly.min.js" if spec and spec.origin else None
-    if file is None or not file.is_file():
-        raise RunError("report.html needs plotly.min.js from the plotly package. Reinstall plotly.")
-    # A browser hashes a script after it has made every line end a line feed.
-    return file.read_bytes().replace(b"\r\n", b"\n")
-
-
-def _hash(script: bytes) -> str:
+def _hash(script: str) -> str:
     """The page's policy lets only scripts with these hashes run."""
-    return base64.b64encode(hashlib.sha256(script).digest()).decode()
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

@@ -1,12 +1,12 @@
-"""Styles and scripts: the web app's own, the report's, and plotly."""
+"""Styles and scripts: the web app's own, the report's, and the chart library."""
 
 from importlib.resources import files
-from importlib.util import find_spec
 from pathlib import Path
 
 from aiohttp import web
 
 from simulator.views.html.messages import script_messages
+from simulator.views.html.page import CHART_LIBRARY
 
 routes = web.RouteTableDef()
 _OWN = Path(__file__).parents[1] / "static"
@@ -23,12 +23,9 @@ async def messages(_: web.Request) -> web.Response:
     return web.Response(text=script_messages(*scripts), content_type="text/javascript")
 
 
-@routes.get("/static/plotly.js")
-async def plotly(_: web.Request) -> web.FileResponse:
-    spec = find_spec("plotly")
-    if not (spec and spec.origin):
-        raise web.HTTPNotFound
-    return _file(Path(spec.origin).parent / "package_data" / "plotly.min.js")
+@routes.get("/static/echarts.js")
+async def chart_library(_: web.Request) -> web.FileResponse:
+    return _file(_REPORT / CHART_LIBRARY)
 
 
 @routes.get(f"/static/report/{_NAME}")

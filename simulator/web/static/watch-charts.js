@@ -8,9 +8,7 @@ let chartedUntil;
 
 function drawCharts(points = chartedPoints, force = false) {
   chartedPoints = points;
-  // plotly is large, so the page starts without it.
-  if (!window.Plotly || points.length < 2 || (chartedUntil === points.at(-1)[0] && !force)) return;
-  if (chartedUntil === undefined) $("charts").replaceChildren();
+  if (points.length < 2 || (chartedUntil === points.at(-1)[0] && !force)) return;
   chartedUntil = points.at(-1)[0];
   const column = (place) => points.map((point) => point[place]);
   const [seconds, live, requests, errors, median, p95] = [0, 1, 2, 3, 4, 5].map(column);
@@ -20,21 +18,22 @@ function drawCharts(points = chartedPoints, force = false) {
   const x = inMinutes ? seconds.map((second) => second / 60) : seconds;
   const [blue, orange, red] = ["series-0", "series-1", "bad"].map(themed);
   // A second with no reply is no gap in the run.
-  const joined = (trace) => ({ ...trace, connectgaps: true });
+  const joined = (...settings) => ({ ...line(x, ...settings), connectNulls: true });
   const panels = [
-    { title: tr("Talking now"), traces: [line(x, live, tr("Talking now"), blue, "%{y:,}")], axis: Math.max(...live) < 4 ? { dtick: 1 } : {} },
+    { title: tr("Talking now"), series: [joined(live, tr("Talking now"), blue, inDigits(0))], y: { minInterval: 1 } },
     {
       title: tr("Reply time (seconds)"),
       note: tr("line: median, dots: p95"),
-      traces: [line(x, inSeconds(median), tr("Median"), orange, "%{y:.2f}"), line(x, inSeconds(p95), "p95", orange, "%{y:.2f}", true)].map(joined),
+      series: [joined(inSeconds(median), tr("Median"), orange, inDigits(2)), joined(inSeconds(p95), "p95", orange, inDigits(2), true)],
     },
     {
       title: tr("Failed requests (%)"),
-      traces: [joined(line(x, failed, tr("Failed requests"), red, "%{y:.1f}%"))],
-      axis: failed.some(Boolean) ? {} : { range: [-0.5, 10] },
+      series: [joined(failed, tr("Failed requests"), red, inDigits(1, "%"))],
+      y: { max: failed.some(Boolean) ? null : 10 },
     },
   ];
-  draw($("charts"), stacked(panels, { title: inMinutes ? tr("Minutes from the start") : tr("Seconds from the start"), hoverformat: ".1f" }, 96));
+  const name = inMinutes ? tr("Minutes from the start") : tr("Seconds from the start");
+  draw($("charts"), { panels, panelHeight: 100, x: { name, max: "dataMax", axisLabel: { showMaxLabel: false } } });
 }
 
 function drawEndings(endings) {
@@ -48,4 +47,3 @@ function drawEndings(endings) {
 }
 
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawCharts(chartedPoints, true));
-window.addEventListener("load", () => drawCharts());
