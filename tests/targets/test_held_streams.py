@@ -2,13 +2,16 @@
 
 import asyncio
 import json
+import time
 
 import pytest
 
 from simulator.core.records import Spend
+from simulator.core.timing.eventloop import run_sync
 from simulator.engine.state import Halt
 from simulator.runner.worker import WorkerCommand
 from simulator.targets.wire import background
+from simulator.targets.wire.frames import FrameSplitter
 from tests.support.dify import CLOSING, KEY, FakeDify, frame, streaming
 from tests.support.servers import serve
 from tests.support.turns import rows_of, talk
@@ -36,6 +39,30 @@ async def test_the_load_is_kept_and_late_nodes_are_recorded_without_keys():
     # Each was sent while the streams before it were still open.
     assert bot.peak_active == 9
     assert all(turn.in_flight == 1 and turn.latency_ms == pytest.approx(0, abs=20) for turn in turns)
+
+
+def test_a_busy_loop_drops_no_connection_whose_reply_has_ended(monkeypatch):
+    feed, connections = FrameSplitter.feed, set()
+    monkeypatch.setattr(FrameSplitter, "feed", lambda *given: time.sleep(0.06) or feed(*given))
+
+    async def serve_one(reader, writer):
+        head = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n"
+        while data := await reader.read(2**16):
+            connections.add(writer)
+            if data.endswith(b"}"):
+                writer.write(
+                    head + b"Keep-Alive: timeout=9\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(REPLY), REPLY)
+                )
+        writer.close()
+
+    async def converse():
+        async with await asyncio.start_server(serve_one, "127.0.0.1", 0) as server:
+            target = {"url": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1", "api_key": KEY}
+            people, load = [{"script": ["a", "b", "c"]}], {"think_time": 0.02}
+            return await rows_of({"target": target, "personas": people, "load": load, "stop": {"repeats": 0}})
+
+    (row,) = run_sync(converse())
+    assert (row.turns, len(connections)) == (3, 1)
 
 
 @in_virtual_time

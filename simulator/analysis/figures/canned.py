@@ -55,9 +55,8 @@ def reply_marks(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -
             text=pl.col("bot_message").hash(),
             form=form_of(pl.col("bot_message")).hash(),
         )
-        .join(closed, on=["conversation", "turn"], how="left")
+        .join(closed, on=["conversation", "turn"], how="left", maintain_order="left")
         .collect(engine="streaming")
-        .sort("conversation", "turn")
     )
     return _marked(replies)
 
@@ -135,14 +134,13 @@ def _marked(replies: pl.DataFrame) -> pl.DataFrame:
         | (quick & (pl.col("len") < _MOST * pl.len().over("turn")))
     )
     marks = {"repeated": repeated, "generic": generic, "quick": quick, "stuck": stuck, "canned": canned}
-    return (
+    flags = (
         replies.lazy()
         .join(texts.join(at_one_step("text"), on="text"), on="text", how="left", maintain_order="left")
         .join(forms.join(at_one_step("form"), on="form"), on="form", how="left", maintain_order="left")
         .join(steps["form"], on=["form", "turn"], how="left", maintain_order="left")
-        .select(
-            *("conversation", "turn", "attempt", "latency_ms", "message", "text", "form"),
-            **{name: mark.fill_null(False) for name, mark in marks.items()},
-        )
+        .select(**{name: mark.fill_null(False) for name, mark in marks.items()})
         .collect(engine="streaming")
     )
+    kept = ("conversation", "turn", "attempt", "latency_ms", "message", "text", "form")
+    return replies.select(kept).hstack(flags)

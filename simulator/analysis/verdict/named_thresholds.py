@@ -52,7 +52,7 @@ def _of_findings(rule: Rule, findings: list[Finding], rows: Rows, graph: Graph |
         return count, False, None
     if kind_named(rule.subject.partition("-")[0]).needs == "dsl" and (graph is None or graph.differences):
         return None, None, english("it needs the DSL of the running app")
-    if rows.turns.filter(SUCCEEDED).is_empty():
+    if not rows.turns.select(SUCCEEDED.any()).item():
         return None, None, english("there was no reply to examine")
     return count, True, None
 

@@ -43,7 +43,7 @@ def waits(case: Case) -> Iterator[Reason]:
     if _has_own_limit(case):
         yield Reason("good", text)
         return
-    value = distribution(rows.turns.filter(SUCCEEDED)["ttft_ms"]).p95
+    value = distribution(rows.turns.select(pl.col("ttft_ms").filter(SUCCEEDED)).to_series()).p95
     passed, why, _ = timing_outcome(rule, rows, value, case.warning_codes)
     yield Reason(LEVEL_OF[passed], text)
     if passed is False and p95 > rule.limit:
