@@ -9,6 +9,8 @@ ROOT = Path(__file__).parents[1]
 PEERS = ROOT / ".cache" / "peers"
 VERSIONS = {"locust": "2.48.0", "aiperf": "0.13.0"}
 RELEASE_COMMIT = "13903d2"
+# That release cannot write its report without this.
+RELEASE_CHARTS = "plotly==7.3.0"
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DOWNLOAD_TOKENIZER = """
 import sys, huggingface_hub
@@ -23,13 +25,8 @@ def peer_programs(name: str) -> Path:
     if not (home / "installed").exists():
         print(f"Installing {name} {VERSIONS[name]} in {home}", file=sys.stderr)
         requirement = f"{name}=={VERSIONS[name]}"
-        python = home / "bin" / "python"
         _run(sys.executable, "-m", "venv", "--clear", home)
-        if uv := shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv"):
-            # Compiled now, as pip would, so that compiling is not charged to the peer's first run.
-            _run(uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python, requirement)
-        else:
-            _run(python, "-m", "pip", "install", "--quiet", requirement)
+        _install(home / "bin" / "python", requirement)
         (home / "installed").touch()
     return home / "bin"
 
@@ -43,6 +40,8 @@ def release_source() -> Path:
         _run("git", "-C", ROOT, "archive", "--output", archive, RELEASE_COMMIT, "simulator")
         shutil.unpack_archive(archive, home)
         _run(sys.executable, "-m", "compileall", "-q", home)
+    if not (home / "plotly").exists():
+        _install(sys.executable, "--no-deps", "--target", home, RELEASE_CHARTS)
     return home
 
 
@@ -53,6 +52,14 @@ def aiperf_tokenizer() -> Path:
         _run(peer_programs("aiperf") / "python", "-c", DOWNLOAD_TOKENIZER, TOKENIZER, folder)
         (folder / "downloaded").touch()
     return folder
+
+
+def _install(python: str | Path, *what: str | Path) -> None:
+    if uv := shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv"):
+        # Compiled now, as pip would, so that compiling is not charged to the peer's first run.
+        _run(uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *what)
+    else:
+        _run(python, "-m", "pip", "install", "--quiet", *what)
 
 
 def _run(*command: str | Path) -> None:

@@ -7,6 +7,7 @@ from benchmarks.cpu import chatflow, cpu, main_job
 from benchmarks.end_of_run import end_of_run
 from benchmarks.memory import hundred_thousand, live, scale
 from benchmarks.outputs import outputs
+from benchmarks.report_size import report_size
 from benchmarks.start_up import one_turn
 from benchmarks.uploads import uploads
 from benchmarks.watching import watching
@@ -26,6 +27,7 @@ _ALL = (
     watching,
     outputs,
     chains,
+    report_size,
     capacity,
     capacity_sockets,
     capacity_answers,

@@ -32,6 +32,7 @@ from simulator.views.capacity import limit_sentences
 from simulator.views.html import comparison as verdicts
 from simulator.views.html import endings, tables, wording
 from simulator.views.html.charts import chart_data
+from simulator.views.html.compiled import CompiledTemplates
 from simulator.views.html.embedding import fitted_transcripts, script_json, served_transcripts
 from simulator.views.html.flow import FlowView
 from simulator.views.html.messages import install_messages, script_messages
@@ -141,7 +142,8 @@ def _environment(*more_templates: Path) -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        optimized=False,  # each template is compiled to be rendered once
+        optimized=False,
+        bytecode_cache=CompiledTemplates(),
     )
     install_messages(environment)
     environment.filters.update(
