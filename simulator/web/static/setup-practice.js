@@ -13,7 +13,8 @@ async function useExample() {
   if (!isAsking && state.values.purpose === "answers" && !hasQuestions()) choosePurpose("try");
   const hadOwn = hasOwnPeople();
   renderPersonas();
-  addQuestions(example.questions);
+  if (isAsking) addQuestions(example.questions);
+  else renderQuestions();
   merge({ ...example, personas: isAsking ? [] : example.personas });
   if (!hadOwn) state.example = peopleAsText();
   remember();

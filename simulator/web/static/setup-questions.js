@@ -43,9 +43,13 @@ function renderQuestions() {
 function changeQuestions() {
   state.isEdited = true;
   renderQuestions();
-  // Whoever adds questions means to ask them all.
-  if (hasQuestions()) choosePurpose(["try", "logs", "problems"].includes(state.values.purpose) ? "answers" : state.values.purpose);
   render();
+}
+
+// Whoever adds questions means to ask them all.
+function askThemAll() {
+  choosePurpose(["try", "logs", "problems"].includes(state.values.purpose) ? "answers" : state.values.purpose);
+  changeQuestions();
 }
 
 // A row takes the place of one with the same question, so a corrected sheet can be dropped again.
@@ -53,7 +57,7 @@ function addQuestions(rows) {
   const asked = new Set(rows.map(({ ask }) => ask));
   Object.assign(state.values, { question_file: "", replay: "" });
   state.questions = [...typedQuestions().filter(({ ask }) => !asked.has(ask)), ...rows];
-  changeQuestions();
+  askThemAll();
 }
 
 async function useSheet(path) {
@@ -61,7 +65,7 @@ async function useSheet(path) {
   if (rows) return addQuestions(rows);
   Object.assign(state.values, { question_file: path, replay: "" });
   showNotes([tr("This sheet is too long to edit here. It is used as it is.")]);
-  return changeQuestions();
+  return askThemAll();
 }
 
 function takeSheet(file) {
@@ -90,7 +94,7 @@ async function writeQuestions(dropped = []) {
       hasKnowledge && field(tr("Or the name of a Dify knowledge base"), el("input", { name: "knowledge", value: knowledge, autocomplete: "off" })),
       hasKnowledge && !isPractice() && field(tr("Its key"), el("input", { name: "knowledge_key", type: "password", placeholder: "dataset-…", autocomplete: "one-time-code" }),
         tr("In Dify, choose Knowledge, then Service API. It is used only to read.")),
-      field(tr("How many"), el("input", { name: "count", value: 30, inputmode: "numeric" })),
+      field(tr("Number of questions"), el("input", { name: "count", value: 30, inputmode: "numeric" })),
       el("p", { class: "notice warn" }, tr("The text of the documents will go to the model {model}. Read its questions before you run them.", { model: state.values.model_name })),
       progress,
     ],
