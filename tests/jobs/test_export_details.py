@@ -79,7 +79,7 @@ def test_an_export_with_attributes_replays_the_same_people(run, tmp_path):
 def test_each_answer_is_next_to_its_question(run, tmp_path, in_tokyo):
     export_run(run, tmp_path / "a.xlsx", everything=True)
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
-    assert book.sheetnames == ["turns", "Messages", "Respondents", "Findings", "Questions"]
+    assert book.sheetnames == ["turns", "Respondents", "Findings", "Questions", "Messages"]
     assert book.active.title == "Respondents"
     started = {"Started (JST)": datetime(2026, 1, 1, 9)}
     assert rows_of(book["Respondents"]) == [
@@ -104,7 +104,7 @@ def test_a_japanese_workbook_keeps_the_first_sheet(run, tmp_path):
     with in_language("ja"):
         export_run(run, tmp_path / "a.xlsx")
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
-    assert book.sheetnames == ["turns", "やり取り", "回答者", "問題点", "質問"]
+    assert book.sheetnames == ["turns", "回答者", "問題点", "質問", "やり取り"]
     assert [cell.value for cell in book["turns"][1]] == [
         *(
             "conversation",

@@ -35,17 +35,17 @@ def write_xlsx(dialogues: Iterable[Dialogue], path: Path, layout: Layout) -> lis
         book = Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         people = People(layout)
         exchanges, respondents = Exchanges(layout, people), Respondents(layout, people)
-        # It stays first, where a program looks for it.
+        # The sheets keep this order, as a program may read one by its place.
         turns = _Sheet(book, "turns", turn_columns(layout).items())
-        by_message = _Sheet(book, tr("Messages"), exchanges.columns())
         by_person = _Sheet(book, tr("Respondents"), respondents.columns())
+        findings, questions = _findings_sheet(book, layout), _questions_sheet(book, layout)
+        by_message = _Sheet(book, tr("Messages"), exchanges.columns())
         for dialogue in dialogues:
             by_person.add(respondents.row(dialogue))
             for row in turn_rows(dialogue, layout):
                 turns.add(row)
             for cells in exchanges.rows(dialogue):
                 by_message.add(cells)
-        findings, questions = _findings_sheet(book, layout), _questions_sheet(book, layout)
         for sheet in (turns, by_message, by_person, findings, questions):
             sheet.add_filters()
         (questions if layout.with_questions else by_person if layout.is_survey else by_message).show_first()
