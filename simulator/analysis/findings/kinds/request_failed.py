@@ -75,8 +75,11 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
         )
     if failed.is_empty():
         return
-    details = rows.scan("turns").filter(FAILED).select(*REQUEST, "detail")
-    located = failed.filter(pl.col("error").is_in(list(_AFTER_NODE)))
+    details = rows.scan("turns").filter(FAILED).select(*REQUEST, "detail", "ttft_ms").collect()
+    failed = failed.join(details, on=REQUEST, how="left", maintain_order="left")
+    # A reply that had begun to stream was not held up by the next node.
+    streamed = (pl.col("error") == "timeout") & pl.col("ttft_ms").is_not_null()
+    located = failed.filter(pl.col("error").is_in(list(_AFTER_NODE)), ~streamed)
     last_nodes = (
         rows.scan("nodes")
         .filter(is_one_of(located) if len(located) else False)
@@ -87,7 +90,6 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
     )
     requests = (
         failed.lazy()
-        .join(details, on=REQUEST, how="left", maintain_order="left")
         .join(last_nodes, on=REQUEST, how="left", maintain_order="left")
         .with_columns(
             status=pl.when(pl.col("error") == "http_error").then("http_status"), quoted=pl.lit("user_message")
