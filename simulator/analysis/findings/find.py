@@ -9,7 +9,7 @@ from simulator.analysis.coverage.model import Coverage
 from simulator.analysis.findings.examples import examples_of
 from simulator.analysis.findings.kinds import MODEL_JUDGED, kind_named, kind_of
 from simulator.analysis.findings.model import Finding
-from simulator.analysis.findings.rule import TURN, Fault, TargetRows
+from simulator.analysis.findings.rule import TURN, Fault, SearchRows, TargetRows
 from simulator.analysis.findings.shared import Traits
 from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import english
@@ -105,5 +105,6 @@ def _filled(text: str, values: dict[str, object]) -> str:
 
 def _targets(run: Run, coverage: Coverage | None) -> Iterator[TargetRows]:
     coverage = coverage or measure_coverage(run, read_graphs(run.paths))
+    rows = SearchRows if run.manifest.capacity else TargetRows
     for name in run.manifest.targets:
-        yield TargetRows(run, name, coverage.targets[name] if coverage else None)
+        yield rows(run, name, coverage.targets[name] if coverage else None)

@@ -168,6 +168,20 @@ class TargetRows:
         return len(some) >= _SMALLEST_SHARE * total or not most_of_one.is_empty()
 
 
+class SearchRows(TargetRows):
+    """A capacity search has a warm-up in every step. Its findings count them too, as its answers do."""
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        rows = super().scan(table)
+        return rows.with_columns(measured=True) if table == "turns" else rows
+
+    @cached_property
+    def conversations(self) -> pl.DataFrame:
+        """Also those that ended before their first request, so that the report has one total."""
+        everyone = self.scan("conversations").select("conversation", "persona", "termination", "turns")
+        return (everyone if len(super().conversations) else everyone.clear()).collect()
+
+
 def is_one_of(some: pl.DataFrame) -> pl.Expr:
     """Whether a row belongs to one of the conversations in `some`."""
     return pl.col("conversation").is_in(some["conversation"].unique().implode())

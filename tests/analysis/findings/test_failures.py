@@ -4,7 +4,7 @@ from simulator.analysis.findings.find import findings_of, turns_behind
 from simulator.core.records import Node, Tag
 from simulator.errors import InputError
 from tests.support.findings import found, support_run
-from tests.support.runs import conversation, turn
+from tests.support.runs import conversation, stored_run, turn
 
 
 def node(name, status="succeeded", kind="llm"):
@@ -55,6 +55,23 @@ def test_failed_requests_go_by_cause_and_by_node(tmp_path):
         ("request_failed", 1, "search"),
     ]
     assert len({finding.id for finding in findings}) == 4
+
+
+def test_a_reply_that_streams_for_ever_blames_no_node(tmp_path):
+    detail = "The reply began, but had not ended after 60 s."
+    request = turn(error="timeout", detail=detail, ttft_ms=300.0, nodes=[node("start"), node("search")])
+    (finding,) = found(tmp_path, [conversation(0, [request])])
+    assert finding.node_id is None
+    assert finding.title.endswith(detail) and "max_tokens" in finding.advice
+
+
+@pytest.mark.parametrize(("capacity", "counted"), [({"steps": []}, "2 of 5"), (None, "1 of 2")])
+def test_a_capacity_search_counts_every_conversation(tmp_path, capacity, counted):
+    requests = [turn(error=error, measured=kept) for error in ("timeout", None) for kept in (True, False)]
+    rows = [conversation(n, [request], measured=request.measured) for n, request in enumerate(requests)]
+    rows.append(conversation(4, [], termination="cancelled"))
+    (finding,) = findings_of(stored_run(tmp_path, rows, capacity=capacity))
+    assert f"in {counted} conversations" in finding.title
 
 
 @pytest.mark.parametrize("kind", ["dify", "openai"])
