@@ -16,6 +16,8 @@ from simulator.store.folder import TABLES, Manifest, RunFolder
 from simulator.store.schema import KEY, SCHEMAS
 
 T = TypeVar("T")
+# A report has over a hundred queries, and opening a small file is half the cost of each.
+_SMALL_BYTES = 2**15
 
 
 class Run:
@@ -24,6 +26,7 @@ class Run:
     def __init__(self, paths: RunFolder, manifest: Manifest) -> None:
         self.paths = paths
         self.manifest = manifest
+        self._read: dict[str, tuple[bytes, pl.DataFrame]] = {}
         self._computed: dict[object, Any] = {}
 
     def __repr__(self) -> str:
@@ -44,14 +47,21 @@ class Run:
             return pl.LazyFrame(schema=SCHEMAS[table])
         try:
             # The web app can replace `labels` at any moment, so that file is read in one go.
-            source = file.read_bytes() if table == "labels" else file
-            rows = pl.scan_parquet(source, glob=False, hive_partitioning=False)
-            rows.collect_schema()
+            if table == "labels" or file.stat().st_size < _SMALL_BYTES:
+                rows = self._whole(table, file.read_bytes()).lazy()
+            else:
+                rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+                rows.collect_schema()
         except (OSError, pl.exceptions.PolarsError):
             raise InputError(
                 english("{file} is missing or damaged. Restore it from a copy.", file=file)
             ) from None
         return self._of_present_conversations(rows) if table == "labels" else rows
+
+    def _whole(self, table: str, data: bytes) -> pl.DataFrame:
+        if table not in self._read or self._read[table][0] != data:
+            self._read[table] = data, pl.read_parquet(data)
+        return self._read[table][1]
 
     def _of_present_conversations(self, labels: pl.LazyFrame) -> pl.LazyFrame:
         """A label that is older than its conversation was given to one that a resume has replaced."""

@@ -11,7 +11,7 @@ from simulator.core.timing.eventloop import run_sync
 from simulator.engine.state import Halt
 from simulator.runner.worker import WorkerCommand
 from simulator.targets.wire import background
-from simulator.targets.wire.frames import FrameSplitter
+from simulator.targets.wire.client import _Request
 from tests.support.dify import CLOSING, KEY, FakeDify, frame, streaming
 from tests.support.servers import serve
 from tests.support.turns import rows_of, talk
@@ -42,8 +42,8 @@ async def test_the_load_is_kept_and_late_nodes_are_recorded_without_keys():
 
 
 def test_a_busy_loop_drops_no_connection_whose_reply_has_ended(monkeypatch):
-    feed, connections = FrameSplitter.feed, set()
-    monkeypatch.setattr(FrameSplitter, "feed", lambda *given: time.sleep(0.06) or feed(*given))
+    feed, connections = _Request.feed, set()
+    monkeypatch.setattr(_Request, "feed", lambda *given: (feed(*given), time.sleep(0.06))[0])
 
     async def serve_one(reader, writer):
         head = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n"
