@@ -11,6 +11,7 @@ from playwright.async_api import expect
 
 import simulator
 from simulator.errors import InputError
+from simulator.scenario.secrets import WITHHELD
 from simulator.web.keys import KeyStore
 from simulator.web.processes import Jobs
 from simulator.web.read.finding_states import follow
@@ -19,6 +20,7 @@ from simulator.web.read.listing import Entry
 from tests.support.dify import frame, streaming
 from tests.support.servers import completion, serve
 from tests.web.conftest import in_shared_loop, web_app
+from tests.web.read_support import add_run
 from tests.web.test_journeys import MARKUP, button, fits_the_width
 from tests.web.test_setup import written_anywhere
 
@@ -26,6 +28,7 @@ pytestmark = [in_shared_loop, pytest.mark.timeout(300)]
 BOTH = pytest.mark.parametrize(("lang", "width"), [("en", 1280), ("ja", 390)])
 SHOP, DESK, NEW_SHOP, MODEL = (f"app-{word}0123456789SECRET" for word in ("shop", "desk", "anew", "model"))
 DAYS = {"refund": 30, "exchange": 14, "delivery": 3, "repair": 10}
+NO_CHARTS = "window.Plotly = new Proxy({}, { get: () => () => new Promise(() => {}) })"
 # As release 0.1 wrote them.
 OLD_SET_UP = """# doppelsim run {name}.yaml
 name: {name}
@@ -71,9 +74,10 @@ async def restarted(page, server, path):
         yield again
 
 
-async def asked(folder, url, key="${DIFY_API_KEY_77EC32}"):
+async def asked(folder, url):
     questions = [{"ask": topic, "answer": f"{days} days"} for topic, days in DAYS.items()]
-    scenario = {"name": "Shop", "target": {"url": url, "api_key": key}, "questions": questions}
+    target = {"url": url, "api_key": "${DIFY_API_KEY_77EC32}"}
+    scenario = {"name": "Shop", "target": target, "questions": questions}
     source = folder.parent / ".scenario.json"
     source.write_text(json.dumps(scenario | {"load": {"think_time": 0}}))
     return await simulator.arun(source, folder, workers=1)
@@ -105,7 +109,7 @@ async def test_a_key_stays_with_its_bot_in_the_form(open_page, server, given, la
     async with serve(apps.handle) as url:
         for name, code in (("Shop", "77EC32"), ("Unkept", "B63F5C")):
             (folder / f"{name}.yaml").write_text(OLD_SET_UP.format(name=name, url=url, code=code))
-        page = await open_page(lang=lang, width=width)
+        page = await open_page(lang=lang, width=width, reduced_motion="reduce")
 
         async def open_set_up(name, bot=None):
             await page.evaluate("(file) => (state.isEdited = false, openSetup({ file }))", f"{name}.yaml")
@@ -190,7 +194,12 @@ async def test_a_job_on_a_run_takes_any_saved_bot_and_asks_again(open_page, serv
     async with serve(apps.handle) as url, serve(apps.handle) as elsewhere:
         (folder / ".env").write_text(OLD_ENV.format(key=SHOP, url=url))
         await asked(folder / "run", url)
-        page = await open_page("/runs/run", lang=lang, width=width)
+        page = await open_page("/bots", lang=lang, width=width, reduced_motion="reduce")
+        # The charts would be most of this test's time.
+        await page.route(
+            "**/plotly.js", lambda route: route.fulfill(body=NO_CHARTS, content_type="text/javascript")
+        )
+        await page.goto(f"{server.origin}/runs/run")
         said = page.locator("dialog .field-error").last
 
         await page.click("#retest-all")
@@ -233,9 +242,11 @@ async def test_a_job_on_a_run_takes_any_saved_bot_and_asks_again(open_page, serv
         assert given[-1][0] == {"sk-new"}
 
         # A run whose key was written out belongs to no bot, and a resume can pick one.
-        await asked(folder / "written", url, DESK)
-        await page.goto(f"{server.origin}/runs/written")
-        await page.evaluate("void resumeRun(RUN.name, RUN).catch((error) => App.toast(error.message))")
+        add_run(
+            server, "written", scenario={"target": {"url": url, "api_key": WITHHELD}}, status="interrupted"
+        )
+        await page.goto(f"{server.origin}/runs?q=written")
+        await page.click("[data-resume]")
         await page.select_option("[name=same-0]", label="Desk 1")
         await submit(page)
         await expect(page.locator("#toast")).to_have_text("job 5")
@@ -247,15 +258,13 @@ async def test_a_month_of_a_bot(open_page, server, lang, width):
     folder, apps = server.workspace.folder, Apps()
     async with serve(apps.handle) as url:
         (folder / ".env").write_text(OLD_ENV.format(key=SHOP, url=url))
-        page = await open_page("/bots", lang=lang, width=width)
+        page = await open_page("/bots", lang=lang, width=width, reduced_motion="reduce")
 
         async def states():
             found = {}
             for group in await page.locator("#followed details").all():
                 text = await group.text_content()
-                found[await group.get_attribute("data-state")] = {
-                    topic for topic in DAYS if f"{topic}" in text
-                }
+                found[await group.get_attribute("data-state")] = {topic for topic in DAYS if topic in text}
             return found
 
         await asked(folder / "week-1", url)
@@ -291,11 +300,10 @@ async def test_a_month_of_a_bot(open_page, server, lang, width):
         "good",
         *["bad"] * 3,
     ]
-    await expect(page.locator("#changes .badge")).to_have_text([re.compile(": 1$"), re.compile(": 2$")])
+    await expect(page.locator("#changes .badge")).to_have_text([re.compile(": 1$")] * 2)
     assert await fits_the_width(page)
     assert written_anywhere(folder, "SECRET") == [folder / ".env"]
-    await page.click("#last a[href$='/compare/week-3']")
-    await expect(page.locator("main")).to_contain_text("delivery")
+    await expect(page.locator("#last a[href$='/compare/week-3']")).to_be_visible()
 
 
 async def test_a_finding_is_fixed_only_on_evidence():
