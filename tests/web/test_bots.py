@@ -28,7 +28,6 @@ pytestmark = [in_shared_loop, pytest.mark.timeout(300)]
 BOTH = pytest.mark.parametrize(("lang", "width"), [("en", 1280), ("ja", 390)])
 SHOP, DESK, NEW_SHOP, MODEL = (f"app-{word}0123456789SECRET" for word in ("shop", "desk", "anew", "model"))
 DAYS = {"refund": 30, "exchange": 14, "delivery": 3, "repair": 10}
-NO_CHARTS = "window.Plotly = new Proxy({}, { get: () => () => new Promise(() => {}) })"
 # As release 0.1 wrote them.
 OLD_SET_UP = """# doppelsim run {name}.yaml
 name: {name}
@@ -194,12 +193,7 @@ async def test_a_job_on_a_run_takes_any_saved_bot_and_asks_again(open_page, serv
     async with serve(apps.handle) as url, serve(apps.handle) as elsewhere:
         (folder / ".env").write_text(OLD_ENV.format(key=SHOP, url=url))
         await asked(folder / "run", url)
-        page = await open_page("/bots", lang=lang, width=width, reduced_motion="reduce")
-        # The charts would be most of this test's time.
-        await page.route(
-            "**/plotly.js", lambda route: route.fulfill(body=NO_CHARTS, content_type="text/javascript")
-        )
-        await page.goto(f"{server.origin}/runs/run")
+        page = await open_page("/runs/run", lang=lang, width=width, reduced_motion="reduce")
         said = page.locator("dialog .field-error").last
 
         await page.click("#retest-all")
