@@ -83,20 +83,15 @@ async def test_search_links_and_paper(server, open_page, lang):
     await expect(page.locator(".linked")).to_be_in_viewport()
     await expect(page.locator("[data-turn='1']")).not_to_be_in_viewport()
 
-    async def paper():
-        return [
-            sheet.get_textpage().get_text_range()
-            for sheet in pypdfium2.PdfDocument(await page.pdf(format="A4"))
-        ]
-
     await page.fill("#search", "")
     await page.select_option("#filter-ending", "stop_phrase")
     await expect(numbers).to_have_count(20)
-    with_one = await paper()
     await page.eval_on_selector_all(
         ".group", "views => views.slice(0, 16).forEach(view => (view.fill(), view.open = true))"
     )
-    assert len(await paper()) <= len(with_one) + 4
+    sheets = pypdfium2.PdfDocument(await page.pdf(format="A4"))
+    endings = [sheet.get_textpage().get_text_range().count("stop_phrase") for sheet in sheets]
+    assert sum(endings) >= 16 and sum(map(bool, endings)) <= 6
     await page.emulate_media(media="print")
     await expect(page.locator("#filters-in-words")).to_be_visible()
     await expect(page.locator("#filters-in-words")).to_contain_text(said(lang, "Ending") + ": ")

@@ -67,7 +67,7 @@ async def test_an_outage_is_waited_out_and_what_it_lost_is_held_again(server, op
 
         state["is_over"] = True
         await expect(offer).to_contain_text({"en": "conversations were lost", "ja": "件の会話が失われ"}[lang])
-        await expect(status).to_have_class("badge")
+        assert (await status.get_attribute("class")).split() == ["badge"]
         if lang == "ja":
             await page.click("#results")
             assert "doppelsim resume" not in await page.inner_text("main")
