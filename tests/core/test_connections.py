@@ -2,6 +2,7 @@ import asyncio
 import ssl
 import sys
 import time
+from unittest.mock import Mock
 
 import aiohttp
 import httpx2
@@ -10,13 +11,16 @@ import trustme
 
 from simulator.core.net import aiohttp_internals
 from simulator.core.net import pool as rules
+from simulator.core.net.ahead import USED_WITHIN, OpenedAhead
 from simulator.core.net.attempt import Attempt
 from simulator.core.net.connections import Connections
 from simulator.core.net.connector import PooledConnection, _Server
 from simulator.core.net.pool import Pool
+from simulator.core.timing import clock
 from simulator.llm.transport import Transport
 from tests.support.raw_bot import RawBot
 from tests.support.turns import rows_of
+from tests.support.virtual import in_virtual_time
 
 
 class Idle:
@@ -125,11 +129,23 @@ async def test_a_server_with_few_threads_is_not_blocked_by_unused_connections(tm
     assert (errors(rows), list(bot.messages.values())) == ([], [1] * 4)
 
 
-async def test_unused_connections_that_the_server_closed_fail_no_request(tmp_path, few_are_many):
-    tls, target = secured(tmp_path)
-    with RawBot(tls=tls, first_idle=1.0) as bot:
-        rows = await rows_of(bot.scenario(1, target, conversations=20, concurrency=20, ramp_up=1.2))
-    assert (errors(rows), list(bot.messages.values())) == ([], [1] * 20)
+@in_virtual_time
+async def test_unused_connections_are_taken_only_while_an_older_one_is_open():
+    opened = []
+
+    async def connect():
+        opened.append(connection := Mock(is_open=True))
+        return connection
+
+    ahead = OpenedAhead(lambda connection: connection.is_open)
+    await ahead.open(connect, 4)
+    opened[1].is_open = False
+    assert ahead.take(clock.now()) is opened[2]
+    assert ahead.take(clock.now() + USED_WITHIN + 1) is None
+    opened[0].is_open = False
+    assert ahead.take(clock.now()) is None
+    ahead.sweep(clock.now())
+    assert [one.close.called for one in opened] == [True, True, False, True, True]
 
 
 @pytest.mark.parametrize("secure", [False, True])

@@ -19,18 +19,9 @@ class RawBot:
     """
 
     def __init__(
-        self,
-        idle=30.0,
-        most=None,
-        drop=None,
-        delay=0.0,
-        headers="",
-        tls=None,
-        threads=10**6,
-        linger=0.0,
-        first_idle=None,
+        self, idle=30.0, most=None, drop=None, delay=0.0, headers="", tls=None, threads=10**6, linger=0.0
     ):
-        self.linger, self.first_idle = linger, first_idle
+        self.linger = linger
         self.idle, self.most, self.drop, self.delay, self.tls = idle, most, drop, delay, tls
         self.headers = headers.encode()
         self.connections, self.messages, self.heads = 0, Counter(), []
@@ -71,7 +62,6 @@ class RawBot:
             if self.tls:
                 connection = self.tls.wrap_socket(connection, server_side=True)
             served = 0
-            connection.settimeout(self.first_idle)
             while served != self.most and self._read(connection):
                 if self.drop and served:
                     if self.drop == "reset":

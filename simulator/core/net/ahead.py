@@ -15,7 +15,7 @@ from simulator.core.timing import clock
 
 # They serve the people who start this soon. Web servers give a first request 20 to 60 s.
 USED_WITHIN = 15.0
-_LONGEST_OPENING, _LONGEST_BATCH, _BATCH = 4.0, 1.0, 32
+_LONGEST_OPENING, _LONGEST_BATCH, _BATCH = 4.0, 1.0, 16
 _HEAD_START, _TICKETS = 0.5, 0.05
 _CLOSED_AT_ONCE = 20
 
