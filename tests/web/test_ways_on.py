@@ -106,7 +106,7 @@ async def test_run_again_needs_neither_another_run_nor_files_outside(
         page = await open_page(f"/runs/{name}", lang=lang)
         async with page.expect_response("**/api/setup/open"):
             await page.get_by_role("link", name=said(lang, "Run again"), exact=True).click()
-        await page.wait_for_function(f"() => state.values.name === '{name}'")
+        await page.wait_for_function("(name) => formData().base.includes(name)", arg=name)
         saved = await client.post(
             "/api/setup/save", json={"form": await page.evaluate("formData()"), "name": name}
         )
