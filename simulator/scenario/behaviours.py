@@ -31,16 +31,16 @@ class Behaviours(Section):
     """The share of messages that show each behaviour. The seed decides which ones."""
 
     terse: Share = 0.0
-    """Only a few words."""
+    """About three words, or ten Japanese characters. In a script, code shortens the message."""
     typo: Share = 0.0
-    """A typing mistake; in Japanese, one of romaji or flick input."""
+    """One typing mistake, which code adds."""
     digress: Share = 0.0
-    """Talks about something else. It needs a model."""
+    """Talks about something else in the person's life, from turn 2. It needs a model."""
     ask_back: Share = 0.0
-    """Asks the bot a question in return."""
+    """Asks the bot a question. In a script, code adds one."""
     change_mind: Share = 0.0
-    """Takes back an answer or a wish. It needs a model."""
+    """Takes back a wish or an answer, from turn 2. It needs a model."""
     impatient: Share = 0.0
-    """Presses the bot to be quick."""
+    """Presses the bot to be quick; a model does so from turn 2. In a script, code adds a sentence."""
     unsupported: Share = 0.0
-    """Asks for something that the bot cannot do. It needs a model."""
+    """Asks for what no bot can do. It needs a model."""

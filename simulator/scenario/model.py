@@ -1,4 +1,4 @@
-"""Every key of a scenario. The docstrings become the descriptions in its JSON Schema."""
+"""Every key of a scenario. The docstrings are the descriptions in its JSON Schema and in docs/scenario.md."""
 
 # ruff: noqa: RUF012 (pydantic copies mutable defaults)
 
@@ -66,51 +66,53 @@ class Price(Section):
 
 class Endpoint(Section):
     url: Words | None = None
-    """The API's base URL, such as http://localhost/v1; for `type: http`, the whole URL."""
+    """The API's base URL, such as `http://localhost/v1`. For `type: http`, the whole URL."""
     api_key: Text | None = Field(None, repr=False)
-    """Best written ${VAR}, which is read from the environment or .env."""
+    """Best written `${NAME}`, which is read from the environment or `.env`."""
     headers: dict[str, Text] = Field({}, repr=False)
-    """Extra request headers; ${VAR} works here too."""
+    """Extra request headers. `${NAME}` works here too."""
     ca_file: Words | None = None
-    """A PEM file of extra certificate authorities."""
+    """A PEM or `.cer` file of extra certificate authorities."""
 
 
 class TargetSettings(Endpoint):
     """The bot under test."""
 
     type: Literal[*KINDS] = "dify"  # type: ignore[valid-type]
+    """`dify`, `dify-workflow`, `openai`, `http` or `python`."""
     stream: bool = True
     """Without streaming there is no time to first token."""
     timeout: PositiveDuration = 120.0
     """For the whole reply."""
     retries: Count = 0
-    """Resends, only where the bot cannot have taken the message."""
+    """How often to send a message again. It is sent again only if the bot cannot have taken it."""
     error_phrases: WordsList = []
-    """A reply that contains one of these, after NFKC and case folding, is a `bot_error`."""
+    """A reply that contains one of these is a `bot_error`, even if it has a stop phrase."""
     connections: Literal["auto", "shared", "per_request"] = "auto"
-    """Whether requests reuse connections. `auto` is `shared`, except for Dify on bare gunicorn."""
+    """`shared` reuses connections, and `per_request` opens one for each request."""
     inputs: dict[str, Json] = {}
-    """dify, dify-workflow: the app's input variables; {{ x }} is the persona's name or an attribute.
-    A file input takes a path or a URL, and a file list takes a list of them."""
+    """Dify: the app's input variables, with `{{ x }}` for an attribute. A file input takes a path or a
+    URL."""
     trace_ids: bool = False
-    """dify, dify-workflow: send an X-Trace-Id with each message, and store it as the tag `trace_id`."""
+    """Dify: send a trace id with each message, and store it as the tag `trace_id`."""
     dsl: Words | None = None
-    """dify, dify-workflow: the app as Dify exports it, to measure which nodes and branches are reached."""
+    """Dify: the app's DSL export, to measure which nodes and branches are reached."""
     workflow_id: Words | None = None
-    """dify, dify-workflow: the ID of a published version of the app. By default, the newest runs."""
+    """Dify: the ID of a published version of a chatflow or a workflow. Default: the newest."""
     query_input: Words = "query"
-    """dify-workflow: the input that takes the message."""
+    """`dify-workflow`: the input that takes the message."""
     answer_output: Words | None = None
-    """dify-workflow: the output that contains the reply."""
+    """`dify-workflow`: the output that contains the reply."""
     history_input: Words | None = None
-    """dify-workflow: the input that takes earlier turns as JSON; without it a conversation is one turn."""
+    """`dify-workflow`: the input that takes earlier turns. Without it, a conversation is one turn."""
     model: Words | None = None
-    """openai: the model's name."""
+    """`openai`: the model's name. Required."""
     system: Words | None = None
-    """openai: the system prompt."""
+    """`openai`: the system prompt."""
     params: dict[str, Parameter] = {}
-    """openai: further fields of the request body."""
+    """`openai`: more fields of the request."""
     price: Price | None = None
+    """`openai`: `{input: 0.10, output: 0.50}`, in USD per million tokens."""
     method: Annotated[
         Literal["POST", "PUT", "PATCH", "GET"],
         BeforeValidator(
@@ -118,17 +120,17 @@ class TargetSettings(Endpoint):
             json_schema_input_type=Literal["POST", "PUT", "PATCH", "GET", "post", "put", "patch", "get"],
         ),
     ] = "POST"
-    """http: the request method."""
+    """`http`: `POST`, `PUT`, `PATCH` or `GET`."""
     body: Body = None
-    """http: the JSON body, with {{ message }}, {{ session_id }}, {{ user }}, {{ history }} or attributes."""
+    """`http`: the JSON to send."""
     answer: Words | None = None
-    """http: JMESPath to the reply's text, in the JSON body or in each SSE event."""
+    """`http`: JMESPath to the reply's text, in the body, in each SSE event or in each line of NDJSON."""
     session_id: Words | None = None
-    """http: JMESPath to the id that later turns send as {{ session_id }}."""
+    """`http`: JMESPath to an id. The latest one found is `{{ session_id }}`, which is null at first."""
     done: Words | None = None
-    """http: JMESPath that is true for the SSE event that completes the reply."""
+    """`http`: JMESPath that is true for the closing event or line."""
     error: Words | None = None
-    """http: JMESPath to an error reported inside HTTP 200."""
+    """`http`: JMESPath to an error inside HTTP 200."""
 
     @property
     def kind(self) -> TargetKind:
@@ -143,18 +145,23 @@ class LlmSettings(Endpoint):
     """A model on any OpenAI-compatible server."""
 
     model: Words
+    """The model's name."""
     timeout: PositiveDuration = 60.0
+    """For one call."""
     concurrency: PositiveCount | None = None
-    """Calls in flight at once."""
+    """The most calls at the same time."""
     rate_limit: ProviderRate | None = None
+    """The provider's limit on calls, such as `500/m`."""
     tokens_per_minute: PositiveCount | None = None
+    """The provider's limit on tokens."""
     price: Price | None = None
+    """`{input: 0.10, output: 0.50}`, in USD per million tokens."""
     params: dict[str, Parameter] = {}
-    """Further fields of the request body, such as temperature."""
+    """More fields of the request, such as `{temperature: 1.0}`."""
     prompt: Words | None = None
     """Replaces the built-in system prompt of personas."""
     output: Literal["auto", "json", "text"] = "auto"
-    """How the model writes a persona's message. `auto` is `json` if the server enforces a schema."""
+    """`json` or `text` forces how the model writes a persona's message."""
 
 
 class PersonaSpec(Section):
@@ -163,6 +170,7 @@ class PersonaSpec(Section):
     model_config = ConfigDict(json_schema_extra=or_bare_text)
 
     name: Words | None = None
+    """Labels its conversations. Default: the start of the description."""
     description: Words | None = None
     """Who the model should be."""
     goal: Words | None = None
@@ -170,11 +178,13 @@ class PersonaSpec(Section):
     opening: Words | None = None
     """A fixed first message."""
     weight: Amount = 1.0
+    """Its share of the conversations: 3:1 over 40 is 30 and 10. `0` leaves the persona out."""
     attributes: dict[str, Attribute] = {}
+    """Traits for the model and for `{{ x }}`, such as `{age: 34}`."""
     population: dict[str, OwnEntry] = {}
     """Replaces these entries of the top-level `population` for this persona."""
     script: Annotated[list[ScriptLine], Field(min_length=1)] | None = None
-    """Fixed messages in order; of an inner list, one is chosen. A step with `say` may have `files`."""
+    """Fixed messages or steps in order, with no model. From an inner list, one message is drawn."""
     files: WordsList = []
     """Paths or URLs. A model-played persona attaches one when it is needed."""
     facts: dict[Words, Attribute] = {}
@@ -182,15 +192,15 @@ class PersonaSpec(Section):
     examples: WordsList = []
     """Messages that show how this person types. The model does not copy them."""
     behaviours: Behaviours | None = None
-    """Replaces the top-level `behaviours` for this persona."""
+    """Replaces the top-level `behaviours` for this persona. `{}` turns them off."""
     topics: WordsList = []
-    """What this person comes about: the next one in each conversation. Top-level `topics` fills it."""
+    """What this person comes about: the next one in each conversation. In a JSON file, it is an attribute."""
     explore: Annotated[Count, Field(le=100)] = 0
-    """After the script, up to this many questions about what the bot's sources and replies mention."""
+    """After the script, up to this many questions (100 at most) about the bot's sources and replies."""
     off_topic: bool = False
-    """This person asks for what the bot is not for, so a refusal is right."""
+    """This person asks for what the bot is not for, so a refusal is no finding."""
     in_a_row: Annotated[PositiveCount, Field(le=1000)] = 1
-    """Conversations one after another, each time that it is this persona's turn."""
+    """Conversations one after another at each of its turns, so that they meet in the bot."""
 
     @property
     def most_messages(self) -> int | None:
@@ -213,12 +223,13 @@ class StopSettings(Section):
     """When a conversation is over."""
 
     phrases: WordsList = []
-    """Found anywhere in the bot's reply, after NFKC and case folding."""
+    """The bot's reply contains one of these."""
     patterns: WordsList = []
-    """Regular expressions, searched in the bot's reply."""
+    """One of these regular expressions is found in the reply."""
     max_turns: PositiveCount = 20
+    """The bot has replied to this many messages. Answers to forms do not count."""
     repeats: Count = 3
-    """The same reply this many times in a row is a loop; 0 turns it off."""
+    """The bot gave the same reply this many times in a row. `0` turns it off."""
 
     @field_validator("patterns")
     @classmethod
@@ -300,23 +311,28 @@ class LoadSettings(Section):
     concurrency: Annotated[PositiveCount, Field(le=MAX_CONCURRENCY)] | None = None
     """Live conversations over all targets; 10 by default. With `arrival_rate` it is a cap, if set."""
     ramp_up: Duration | None = None
+    """Time to reach the full load."""
     rate_limit: PositiveRate | None = None
     """Requests to the bot, evenly paced."""
     think_time: ThinkTime = 1.0
-    """From the end of a reply to the next message. `logs` draws the pauses of `reference` or `replay`."""
+    """From a reply to the next message. Or `{min: 5s, max: 40s}`, `human` (median 30 s, p90 85 s), `{pauses:
+    [3s, 8s, 40s]}` (one is drawn), or `logs`."""
     arrival_rate: PositiveRate | None = None
     """Open loop: conversations arrive at random at this rate, however slow the bot is."""
     stages: Annotated[list[Stage], Field(min_length=1)] | None = None
+    """A list of `duration` with `concurrency` or `arrival_rate`. Not with `duration`, `ramp_up` or
+    `arrival_rate`."""
     warm_up: Duration = 0.0
     """Recorded, but left out of the figures."""
     abort_when: WordsList = []
     """Stop the run when this holds for recent requests, such as `error_rate > 50%`."""
     outage_wait: Duration = 300.0
-    """How long a run that is no test of load waits for a bot that is down. It then stops."""
+    """How long a run that tests no load waits for a bot that is down. `0s` never waits."""
     order: Literal["together", "alternate"] = "together"
-    """Several targets get each conversation at the same time, or take turns in blocks.
-    Targets on one host take turns, unless this is set or the load has `stages` or `arrival_rate`."""
+    """Several targets get each conversation `together`, or `alternate` in blocks. Targets on one host
+    alternate by default."""
     block: PositiveCount = 50
+    """With `alternate`: how many conversations a target gets before the next target."""
 
     @property
     def open_loop(self) -> bool:
@@ -353,7 +369,9 @@ class BudgetSettings(Section):
     """For the persona model, the bot and the judge together, across resumes."""
 
     tokens: PositiveCount | None = None
+    """Ends the run when it is spent. It covers the models, the bot and all resumes."""
     usd: Annotated[Amount, Field(gt=0)] | None = None
+    """The same in dollars. It needs `llm.price`, or a model with a known list price."""
 
 
 class JudgeSettings(Section):
@@ -374,14 +392,18 @@ class Scenario(Section):
     model_config = ConfigDict(json_schema_extra=as_a_file)
 
     name: Words | None = None
+    """Names the run folder. Default: the file's name."""
     seed: int = 0
+    """The same seed gives the same people, script choices and think times."""
     language: Words | None = None
-    """What LLM personas write in. Default: the language of their description."""
+    """What played personas write in. Default: the language of each description. `ja` also makes the results
+    Japanese."""
     target: TargetSettings | None = None
+    """The bot."""
     targets: Annotated[dict[str, TargetSettings], Field(min_length=1)] | None = None
-    """Several versions to compare, by name. The first is the baseline."""
+    """Instead of `target`: versions to compare, as `{v1: {...}, v2: {...}}`. The first is the baseline."""
     llm: LlmSettings | None = None
-    """Plays every persona that has no script."""
+    """The model that plays every persona without a script."""
     personas: (
         Annotated[
             Annotated[list[PersonaSpec], Field(min_length=1, max_length=MAX_PERSONAS), LIST]
@@ -419,16 +441,18 @@ class Scenario(Section):
     behaviours: Behaviours | None = None
     """Shares of messages in which people are difficult, such as `{terse: 30%, typo: 10%}`."""
     stop: StopSettings = Field(default_factory=StopSettings)
+    """When a conversation is over."""
     load: LoadSettings = Field(default_factory=LoadSettings)
+    """How many conversations, how many at once, and how fast."""
     budget: BudgetSettings = Field(default_factory=BudgetSettings)
     thresholds: WordsList = []
-    """Rules such as `ttft_ms.p95 < 2000`; a miss exits 1."""
+    """Rules such as `ttft_ms.p95 < 2s`. A miss exits 1."""
     judge: JudgeSettings | None = None
     review: Annotated[
         Annotated[bool, SCALAR] | Annotated[ReviewSettings, MAPPING],
         by_form(english("true, false or `{{sample: 200}}`")),
     ] = False
-    """The judge's model reads the replies when the run ends, and marks each one that fails."""
+    """`true`, or `{sample: 200}` for each target: when the run ends, a model marks each reply that fails."""
 
     @model_validator(mode="before")
     @classmethod

@@ -36,11 +36,13 @@ class Question(Section):
     model_config = ConfigDict(json_schema_extra=or_bare_text)
 
     ask: Words
+    """The question."""
     answer: Answer | None = None
     """The expected answer, or `none` if the bot should not answer."""
     source: Words | None = None
     """The document that holds the answer."""
     topic: Words | None = None
+    """A group of questions."""
     attributes: dict[str, Attribute] = {}
     """Of the person who asks, for {{ x }} in the target's `inputs`."""
 
@@ -79,6 +81,6 @@ class AskSettings(Section):
         ),
         AfterValidator(lambda forms: list(dict.fromkeys(forms))),
     ] = ["as_written"]
-    """`reworded` and `follow_up` need `llm`, once."""
+    """How the questions are asked: `as_written`, `retyped`, `after_another`, `reworded`, `follow_up`."""
     times: PositiveCount = 1
     """How often each question is asked in each form."""

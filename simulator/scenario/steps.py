@@ -25,15 +25,15 @@ class Expect(Section):
     """What the reply to a message must be like. An unmet expectation exits 1."""
 
     contains: WordsList = []
-    """Each is in the reply, after NFKC and case folding."""
+    """The reply has this text."""
     not_contains: WordsList = []
-    """None is in the reply, after NFKC and case folding."""
+    """The reply does not have this text."""
     matches: WordsList = []
-    """Regular expressions; each is found in the reply."""
+    """This regular expression is found in the reply. Letter case counts. A `{{ x }}` is plain text."""
     node: WordsList = []
-    """Titles or ids of Dify nodes; each ran for this message, and did not fail."""
+    """This Dify node, by title or id, ran for this message and did not fail."""
     form: WordsList = []
-    """Ids or titles of actions; the reply is a form that has each. A `form` step adds its own."""
+    """The reply is a form with this action. A `form` step expects that by itself."""
 
     @field_validator("matches")
     @classmethod
@@ -86,7 +86,8 @@ class ScriptStep(Section):
     form: (
         Annotated[FormStep, BeforeValidator(_action_alone, json_schema_input_type=FormStep | str)] | None
     ) = None
-    """Answers the form that the last reply showed, in place of `say`. It may be the action alone."""
+    """In place of `say`, answers a Dify form: an action's id or title, or `{action: ID, inputs: {NAME:
+    TEXT}}`."""
     files: WordsList = []
     """Paths or URLs of files to send with it."""
     expect: Expect | None = None
