@@ -55,12 +55,13 @@ LEAKS = {
         r"<(?:tool|function)[_=][a-z_]+>|<invoke name=|<｜tool|\[TOOL_CALLS\]|to=functions\.",
     ),
 }
-# Every pattern above holds one of these. They are quick to search for, as long as ASCII is kept apart.
+# Every pattern above holds one of these. Searched as one pattern, they take several times as long.
 _LEAK_SIGNS = (
-    r'[{<]|\[object|Traceback|File "|  at |\tat |Action|Thought|Final A|TOOL_|to=f|he user |he customer |'
-    r"o self|o Self|nternal |NTERNAL |cratchpad"
+    "[{<]",
+    r'\[object|Traceback|File "|  at |\tat |Action|Thought|Final A|TOOL_|to=f|he user |he customer |'
+    r"o self|o Self|nternal |NTERNAL |cratchpad",
+    "ユーザー|用户|思考|メモ|心の声",
 )
-_OTHER_LEAK_SIGNS = "ユーザー|用户|思考|メモ|心の声"
 # The commonest words of English, and those of Spanish, Portuguese, French, Italian and German that it lacks.
 _ENGLISH = "the|and|you|your|is|are|to|of|for|it|that|this|with|have|my|how|what|can|please|not"
 _NOT_ENGLISH = (
@@ -104,7 +105,7 @@ def reply_features(turns: pl.LazyFrame) -> pl.DataFrame:
             head=reply.cast(pl.Binary).bin.head(_EDGE_BYTES).hash(),
             tail=reply.cast(pl.Binary).bin.tail(_EDGE_BYTES).hash(),
             size=reply.str.len_bytes().cast(pl.Int32),
-            may_leak=reply.str.contains(_LEAK_SIGNS) | reply.str.contains(_OTHER_LEAK_SIGNS),
+            may_leak=pl.any_horizontal(map(reply.str.contains, _LEAK_SIGNS)),
             may_repeat=_has_an_echo(reply),
             may_be_foreign=is_foreign,
             suspect=reply,
