@@ -76,7 +76,8 @@ def test_a_capacity_search_counts_every_conversation(tmp_path, capacity, counted
 
 @pytest.mark.parametrize("kind", ["dify", "openai"])
 def test_only_dify_gets_advice_about_dify(tmp_path, kind):
-    requests = [turn(error="http_error", http_status=500, detail="HTTP 500"), turn(error="timeout")]
+    silence = turn(error="timeout", detail="No whole reply in 60 s.")
+    requests = [turn(error="http_error", http_status=500, detail="HTTP 500"), silence]
     target = {"type": kind, "url": "http://127.0.0.1:9/v1"} | ({"model": "m"} if kind == "openai" else {})
     findings = found(tmp_path, [conversation(n, [r]) for n, r in enumerate(requests)], {"target": target})
     assert ["Dify" in finding.advice for finding in findings] == [kind == "dify"] * 2
