@@ -90,8 +90,14 @@ def _repeats(values: pl.Series) -> pl.Series:
 
 
 def _marked(replies: pl.DataFrame) -> pl.DataFrame:
+    # What needs whole columns is worked out first, so that the joins below can stream.
+    for name in ("conversation", "text", "message", "form", "message_form"):
+        replies = replies.with_columns(pl.col(name).eq_missing(pl.col(name).shift()).alias(f"same_{name}"))
+    upper_quartile = pl.lit(replies["latency_ms"].quantile(0.75), pl.Float64)
+    by_turn = replies.lazy().group_by("turn").agg(at_this_turn=pl.len())
+
     def as_before(column: str) -> pl.Expr:
-        return pl.col(column).eq_missing(pl.col(column).shift())
+        return pl.col(f"same_{column}")
 
     def varies(column: str) -> pl.Expr:
         return pl.col(column).min() != pl.col(column).max()
@@ -122,7 +128,7 @@ def _marked(replies: pl.DataFrame) -> pl.DataFrame:
     numbered = numbered.fill_null(pl.when(goes_on).then(False))
     repeated = pl.col("conversations") >= _FEWEST_CONVERSATIONS
     generic = repeated & (pl.col("any_message") | pl.col("any_message_form"))
-    quick = repeated & (pl.col("usual_ms") < _QUICK * pl.col("latency_ms").quantile(0.75))
+    quick = repeated & (pl.col("usual_ms") < _QUICK * upper_quartile)
     stuck = as_before("conversation") & (
         (as_before("text") & ~as_before("message"))
         # Where the person gave another id, another id in the reply is an answer.
@@ -131,7 +137,7 @@ def _marked(replies: pl.DataFrame) -> pl.DataFrame:
     canned = (
         stuck
         | (generic & ~pl.col("form_at_one_step") & ~numbered)
-        | (quick & (pl.col("len") < _MOST * pl.len().over("turn")))
+        | (quick & (pl.col("len") < _MOST * pl.col("at_this_turn")))
     )
     marks = {"repeated": repeated, "generic": generic, "quick": quick, "stuck": stuck, "canned": canned}
     flags = (
@@ -139,6 +145,7 @@ def _marked(replies: pl.DataFrame) -> pl.DataFrame:
         .join(texts.join(at_one_step("text"), on="text"), on="text", how="left", maintain_order="left")
         .join(forms.join(at_one_step("form"), on="form"), on="form", how="left", maintain_order="left")
         .join(steps["form"], on=["form", "turn"], how="left", maintain_order="left")
+        .join(by_turn, on="turn", how="left", maintain_order="left")
         .select(**{name: mark.fill_null(False) for name, mark in marks.items()})
         .collect(engine="streaming")
     )
