@@ -98,7 +98,7 @@ def test_what_the_contract_allows_beyond_the_recordings(pieces, text):
     ("pieces", "cause"),
     [
         (said("no end"), "invalid_response"),
-        ([*said("a"), frame("workflow_finished", data={"status": "succeeded"})], "invalid_response"),
+        ([*said("a"), frame("workflow_finished", data={"status": "stopped"})], "invalid_response"),
         ([b"data: {broken\n\n", END], "invalid_response"),
         ([frame("message", answer=5), END], "invalid_response"),
         ([frame("error", status=429, code="rate_limit_error", message="slow down"), END], "bot_error"),
@@ -108,6 +108,11 @@ def test_what_the_contract_allows_beyond_the_recordings(pieces, text):
 )
 def test_failures_inside_http_200(pieces, cause):
     assert read(*pieces).error == cause
+
+
+def test_an_answer_whose_workflow_succeeded_is_a_reply_without_message_end():
+    turn = read(*said("a"), frame("workflow_finished", data={"status": "succeeded"}))
+    assert (turn.error, turn.bot_message) == (None, "a")
 
 
 def test_a_frame_just_under_the_limit_is_read():
