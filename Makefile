@@ -11,7 +11,7 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n 3 --dist loadfile
+	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
 
 test-llm: .venv/.installed-dev .venv/.installed-test-llm
 	$(BIN)/pytest -s tests/real_model
@@ -21,7 +21,7 @@ test-lowest: .venv/.installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/lowest
 	$(BIN)/uv pip install --quiet --python .cache/lowest -e ".[dev]"
 	$(BIN)/uv pip install --quiet --python .cache/lowest --upgrade --resolution lowest-direct -e ".[cluster,dashboards]"
-	.cache/lowest/bin/pytest -q -n 3 --dist loadfile
+	.cache/lowest/bin/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -5,11 +6,20 @@ import pytest
 
 from simulator.core.language import set_language
 
+# These start processes and browsers. Left to the end, one of them would keep the other workers waiting.
+SLOWEST_FIRST = ("tests/web/", "tests/runner/", "tests/test_examples.py", "tests/views/", "tests/jobs/")
+
 
 def pytest_configure():
+    # With the default, the many small runs spend much of their time in collections that find little.
+    gc.set_threshold(50_000)
     # A background job ignores Ctrl-C, and so would the commands that the tests interrupt.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [not item.nodeid.startswith(path) for path in SLOWEST_FIRST])
 
 
 @pytest.fixture(autouse=True)
