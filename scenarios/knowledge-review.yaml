@@ -1,4 +1,4 @@
-# A model reviews each reply with its passages. See docs/findings.md.
+# A model reviews each reply with its passages. See docs/answers.md.
 #   doppelsim bot --app knowledge --bug invents
 #   doppelsim run scenarios/knowledge-review.yaml
 target:

@@ -1,4 +1,4 @@
-# Customers send a photo of a damaged item. See docs/files.md.
+# Customers send a photo of a damaged item. See docs/targets.md#files.
 #   doppelsim bot --app photo
 #   doppelsim check scenarios/photo.yaml
 target:

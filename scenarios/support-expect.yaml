@@ -1,4 +1,4 @@
-# Does the bot give the right return period? Find the fault, fix it, and test again. See docs/retest.md.
+# Does the bot give the right return period? Find the fault, fix it, and test again. See docs/problems.md.
 #   doppelsim bot --app support --bug wrong_answer=Premium
 #   doppelsim run scenarios/support-expect.yaml --out reports/before
 #   doppelsim bot --app support                               (the fixed bot)

@@ -110,7 +110,7 @@ def test_commands_and_flags_exist(page):
 
 
 def test_mistakes_would_be_found():
-    assert sum(kind == "yaml" for text in PAGES.values() for kind, _ in FENCE.findall(text)) > 20
+    assert sum(kind == "yaml" for text in PAGES.values() for kind, _ in FENCE.findall(text)) > 10
     assert refusal({"load": {"concurency": 3}}) and refusal({"params": {"messages": []}})
     assert unknown_in("run a.yaml --fast --set load.speed=3") == ["--fast", "load.speed"]
     assert unknown_in("walk") == ["walk"]

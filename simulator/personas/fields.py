@@ -32,7 +32,7 @@ class Fields(NamedTuple):
 
 
 def response_format(files: Sequence[Attachment]) -> dict[str, Any]:
-    """The names and their order were chosen by measuring: see docs/personas.md."""
+    """`status` comes first: in benchmarks/leaving.py, a small model then left neither early nor late."""
     fields: dict[str, Schema] = {"status": TEXT | {"enum": list(_LEAVING)}, "message": TEXT}
     if files:
         fields["file"] = TEXT | {"enum": list(dict.fromkeys([NO_FILE, *(file.name for file in files)]))}

@@ -1,4 +1,4 @@
-"""`--workers auto`: how many processes a load needs to be timed truly. docs/scale-out.md has the figures."""
+"""`--workers auto`: how many processes a load needs to be timed truly. docs/runs.md has the figures."""
 
 import math
 import os

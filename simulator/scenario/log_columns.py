@@ -11,7 +11,7 @@ class LogColumnNames(Section):
     """The headers of a log, where they are not the usual ones."""
 
     conversation_id: Words | None = None
-    """Or `file`, if each file is one person's chat."""
+    """The header of the column that groups the rows. Or `file`, if each file is one person's chat."""
     query: Words | None = None
     """With a row for each turn: the user's message."""
     answer: Words | None = None
@@ -21,6 +21,7 @@ class LogColumnNames(Section):
     content: Words | None = None
     """With a row for each message: its text."""
     created_at: Words | None = None
+    """The time, which orders the rows."""
     user_role: Words | None = None
     """What `role` says for the user. Any other value is then the bot."""
 

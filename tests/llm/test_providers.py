@@ -21,8 +21,8 @@ from tests.support.models import FakeModel
 from tests.support.servers import completion, serve
 from tests.support.virtual import in_virtual_time
 
-DOC = (Path(__file__).parents[2] / "docs" / "providers.md").read_text()
-SET_UPS = dict(re.findall(r"### (\w+)\n\n```yaml\n(.*?)```", DOC, re.DOTALL))
+DOC = (Path(__file__).parents[2] / "docs" / "providers.md").read_text("utf-8")
+SET_UPS = dict(re.findall(r"^\| (\w+) \| `(llm: .*)` \|$", DOC, re.MULTILINE))
 KEY, STRAY = "meant-0123456789", "stray-0123456789"
 BEARER = {"Authorization": f"Bearer {KEY}"}
 GEMINI_LIMIT = [{"error": {"code": 429, "message": "Quota exceeded", "details": [{"retryDelay": "0.05s"}]}}]

@@ -1,1 +1,1 @@
-"""Whether one version of a bot is better than another. docs/compare.md gives the method."""
+"""Whether one version of a bot is better than another. docs/rules.md gives the method."""

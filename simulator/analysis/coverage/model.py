@@ -1,4 +1,4 @@
-"""The typed form of `coverage` in summary.json. docs/coverage.md explains it."""
+"""The typed form of `coverage` in summary.json. docs/data.md explains it."""
 
 from typing import Literal
 

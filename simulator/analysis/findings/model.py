@@ -1,4 +1,4 @@
-"""The typed form of `findings` in summary.json. docs/findings.md explains it."""
+"""The typed form of `findings` in summary.json. docs/data.md explains it."""
 
 from typing import Literal
 

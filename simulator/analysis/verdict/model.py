@@ -1,4 +1,4 @@
-"""The typed form of `verdict` in summary.json and in every `--json`. docs/verdict.md explains it."""
+"""The typed form of `verdict` in summary.json and in every `--json`. docs/data.md explains it."""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args
