@@ -51,6 +51,7 @@ class Evidence:
     searches: list[Search] = field(default_factory=list)
     tools: list[ToolCall] = field(default_factory=list)
     route: str | None = None
+    variables: str | None = None  # JSON, read when the conversation ends: only its last turn has them
     # Those that are no plain stop, by node id. An `openai` target has the one key None.
     finish_reasons: dict[str | None, str] = field(default_factory=dict)
 
@@ -177,6 +178,10 @@ def evidence_of(run: Run, numbers: Collection[int]) -> dict[tuple[int, str, int]
         found[key].route = route
     for key, node, reason in rows(finish_reasons(run, ours), "node_id", "reason"):
         found[key].finish_reasons[node] = reason
+    ends = last.group_by(KEY).agg(pl.max("turn")).lazy()
+    variables = run.scan("tags").filter(ours, name="variables").select(*KEY, "value").join(ends, on=KEY)
+    for number, target, value, turn in variables.collect().rows():
+        found[number, target, turn].variables = value
     return found
 
 

@@ -325,6 +325,10 @@ class Comparison(Struct):
     def is_mostly_unchecked(self) -> bool:
         return any(2 * row.unchecked > row.asked for row in self.questions)
 
+    @property
+    def is_undecided(self) -> bool:
+        return self.is_mostly_unchecked or any(row.leans_worse for row in self.questions)
+
 
 class Summary(Struct, kw_only=True):
     run: str

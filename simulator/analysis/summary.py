@@ -13,7 +13,7 @@ from simulator.analysis.figures.faults import goodput, with_faults
 from simulator.analysis.figures.judged import judged_figures
 from simulator.analysis.figures.labelled import labelled
 from simulator.analysis.figures.outages import outage_warnings
-from simulator.analysis.figures.reviewed import review_figures
+from simulator.analysis.figures.reviewed import review_figures, unvouched
 from simulator.analysis.figures.segments import retried
 from simulator.analysis.figures.subjects import spreads
 from simulator.analysis.figures.target import Rows, requests_of
@@ -105,9 +105,8 @@ def summarise(run: Run) -> Summary:
 
 def _canned(run: Run, turns: pl.LazyFrame, target: str, *, count_stuck: bool) -> list[RunWarning]:
     marks = reply_marks(run.scan("conversations"), turns.filter("measured"), target)
-    # A question that is asked again should get the same reply, and a graded one is no error in hiding.
-    graded = run.scan("answers").filter(pl.col("result") != "unchecked", target=target)
-    marks = marks.join(graded.collect(), on=["conversation", "turn"], how="anti")
+    # A question that is asked again should get the same reply, and a checked one is no error in hiding.
+    marks = unvouched(run, marks.lazy(), target).collect()
     return canned_warnings(marks, turns, target, count_stuck=count_stuck)
 
 

@@ -80,6 +80,13 @@ def compare(
                 "`doppelsim findings --with-model`, or choose what counts with --metric."
             )
         )
+    if verdict.exit_code == ExitCode.COULD_NOT_RUN and result.is_undecided:
+        raise RunError(
+            english(
+                "Far more questions broke than were fixed, so a regression cannot be ruled out. Run both "
+                "versions with --set ask.times=5."
+            )
+        )
     if verdict.exit_code == ExitCode.COULD_NOT_RUN:
         raise RunError(
             english("Nothing was measured for both versions, so a regression cannot be ruled out.")

@@ -39,10 +39,13 @@ def judge(
     from simulator.jobs.judge.scoring import BY_CRITERIA
     from simulator.views.judged import judged_view
     from simulator.views.text import console
+    from simulator.views.verdict import print_verdict
 
     choose_language(lang, run=run)
     judged = score(run, BY_CRITERIA, changes, scenario, yes)
-    console().print(judged_view(Summary.of(judged.run)))
+    summary = Summary.of(judged.run)
+    console().print(judged_view(summary), "")
+    print_verdict(summary.verdict, console())
     if judged.failure:
         raise RunError(judged.failure)
     raise typer.Exit(judged.exit_code)

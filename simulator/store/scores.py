@@ -15,6 +15,8 @@ from simulator.store.sentences import keep_sentences
 JUDGE, REVIEW, ANSWER, LABEL = "judge", "review", "answer", "label"
 # The criteria's scores have a released table of their own.
 TABLE_OF = {JUDGE: "judgments", REVIEW: "scores", ANSWER: "scores"}
+# The `model` of the scores of the practice bots' stand-in, which reads nothing.
+STAND_IN = "stand-in"
 
 
 class Score(NamedTuple):

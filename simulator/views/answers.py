@@ -69,14 +69,21 @@ def topic_count_text(row: TopicRow) -> str:
 
 
 def shares_text(answers: AnswerFigures) -> str:
+    if unread := answers.counts["unchecked"] - answers.no_reply:
+        # A share of all askings would read as if the unchecked ones were wrong.
+        return tr(
+            "Checked {checked:,} of {n:,} askings: {right:,} right. Unchecked: {unread:,}.",
+            checked=answers.n - unread,
+            n=answers.n,
+            right=answers.counts["right"],
+            unread=unread,
+        )
     text = tr_plural(
         "{share} right, of {n:,} asking.",
         "{share} right, of {n:,} askings.",
         answers.n,
         share=percent(answers.right),
     )
-    if answers.unchecked:
-        text = sentences(text, tr("Unchecked: {share}.", share=percent(answers.unchecked)))
     if answers.n == answers.questions:
         return text
     always = tr_plural(

@@ -58,7 +58,7 @@ def asked_texts(row: ChangedQuestion) -> Iterator[str]:
 def why_texts(row: ChangedQuestion, names: OfPair) -> list[str]:
     name = names.candidate if row.change == "broke" else names.baseline
     why = f"{name}: {cause_name(row.cause) or translate(row.reason)}" if row.cause or row.reason else ""
-    sure = tr("It failed too often for chance.") if row.regression else ""
+    sure = tr("Chance does not explain it.") if row.regression else ""
     return list(filter(None, (why, parting_text(row.parting, names), sure)))
 
 

@@ -45,10 +45,32 @@ def judged(path, rows, scenario=None, **manifest):
 
 
 TIMEOUTS = talks(4, [{"error": "timeout", "latency_ms": 60_000.0}], 96)
+FIXED = took(20) | {"bot_message": "Noted."}
 TWO = ({}, {"bot_message": "Anything else?"})
 CASES = {
     "healthy": (talks(20), {}, "good good unchecked", 0, "began within 0.05 s. Nothing read them."),
     "checked": (talks(20, [{"checks": MET}]), {}, "good good good", 0, "on 20 of 20 replies"),
+    "only what it must not say": (
+        talks(20, [{"checks": [Check(check="not_contains: {{", passed=True)]}]),
+        {},
+        "good good unclear",
+        0,
+        "only 0 of 20",
+    ),
+    "quick and fixed": (
+        talks(80, [took(900)]) + talks(20, [FIXED], 80),
+        {},
+        "unclear good unchecked",
+        0,
+        "canned",
+    ),
+    "quick, fixed and right": (
+        talks(80, [took(900) | {"checks": MET}]) + talks(20, [FIXED | {"checks": MET}], 80),
+        {},
+        "good good good",
+        0,
+        "",
+    ),
     "few checked": (talks(19) + talks(1, [{"checks": MET}], 19), {}, "good good unclear", 0, "only 1 of 20"),
     "all fail": (
         talks(100, [FAILED]),

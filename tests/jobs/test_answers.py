@@ -107,10 +107,10 @@ def test_an_exported_scenario_does_not_pass_on_an_unchecked_answer(run, tmp_path
     assert "$45" in [persona["script"][-1]["question"]["answer"] for persona in data["personas"]]
 
 
-def graded_run(path, replies, forms=("as_written",), questions=None, times=1, **scenario):
+def graded_run(path, replies, forms=("as_written",), questions=None, times=1, answer="5 days", **scenario):
     """Each reply answers "5 days" or not, form after form. None is a timeout."""
     count = questions or len(replies) // len(forms)
-    sheet = [Question(ask=f"How long is leave {chr(97 + n)}?", answer="5 days") for n in range(count)]
+    sheet = [Question(ask=f"How long is leave {chr(97 + n)}?", answer=answer) for n in range(count)]
     wordings = {one.ask: Wording([one.ask], ["About leave.", "How long?"]) for one in sheet}
     scripts = scripts_for(sheet, AskSettings(forms=forms, times=times), 0, wordings)
     rows = []
@@ -139,6 +139,8 @@ def graded_run(path, replies, forms=("as_written",), questions=None, times=1, **
         ([WRONG], ["answers.n > 5"], "problems", 1),
         ([WRONG], ["answers.right >= 90%"], "problems", 0),
         ([WRONG], ["answers.always_right > 90%"], "problems", 1),
+        ([WRONG], ["answers.wrong < 20%"], "problems", 0),
+        (["Sorry, I do not know."], ["answers.wrong < 20%"], "problems", 1),
         ([UNSURE], ["answers.right > 90%"], "unclear", 3),
         ([UNSURE], ["answers.wrong < 5%"], "unclear", 3),
     ],
@@ -147,6 +149,17 @@ def test_the_verdict_and_the_exit_code(tmp_path, monkeypatch, last, rules, level
     monkeypatch.setattr("simulator.jobs.report.render_report", lambda *_: b"")
     run = graded_run(tmp_path, [RIGHT] * 9 + last, questions=10, thresholds=rules)
     assert (run.summary["verdict"]["targets"]["default"]["answers"]["level"], run.exit_code) == (level, code)
+
+
+def test_an_apology_for_an_error_is_no_refusal(tmp_path):
+    replies = ["Sorry, I do not know.", "Sorry, an error occurred.", "ただいま混み合っております。"]
+    run = graded_run(tmp_path, replies, answer="none")
+    assert (run.answers["result"].to_list(), run.exit_code) == (["right", "no_answer", "no_answer"], 1)
+
+
+def test_mostly_unchecked_answers_are_no_pass_and_no_low_score(tmp_path):
+    assert graded_run(tmp_path, [RIGHT, UNSURE, UNSURE]).exit_code == 3
+    assert "Checked 1 of 3 askings: 1 right. Unchecked: 2." in command("answers", tmp_path)
 
 
 def test_a_form_is_blamed_only_beyond_chance(tmp_path):

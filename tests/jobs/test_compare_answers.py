@@ -1,6 +1,7 @@
 """`compare` on runs of questions, and on two published versions of one app."""
 
 import asyncio
+import re
 from functools import cache
 
 import pytest
@@ -66,6 +67,11 @@ async def test_one_key_compares_two_versions_and_names_where_they_part(tmp_path,
         ([WRONG] * 8 + [RIGHT] * 12, [RIGHT] * 20, 20, "better", 0, 0),
         # As between two equal bots whose replies vary.
         ([RIGHT] * 18 + [WRONG] * 2, [WRONG] * 3 + [RIGHT] * 17, 20, "inconclusive", 3, 0),
+        # No other reply changed, so even one is no chance.
+        ([RIGHT] * 20, [WRONG] + [RIGHT] * 19, 20, "inconclusive", 1, 1),
+        # In a bot that rewords its replies, one may be chance. Three prove nothing, but are no pass.
+        ([RIGHT] * 20, [WRONG] + ["5 days."] * 19, 20, "inconclusive", 1, 0),
+        ([RIGHT] * 20, [WRONG] * 3 + ["5 days."] * 17, 20, "inconclusive", 3, 3),
         # Repeats do not make one question a share, but they show that it broke.
         ([RIGHT] * 40, [WRONG, RIGHT, RIGHT, RIGHT] * 10, 4, "inconclusive", 1, 1),
         # What nothing graded may all be wrong.
@@ -77,6 +83,7 @@ async def test_two_runs_are_compared_by_question(run_of, before, after, question
     result, gate = await compare_folders(old, new, fail_on_regression=True)
     assert (result.comparisons[0].metric, result.comparisons[0].verdict) == ("answers.right", verdict)
     assert (result.questions[0].broke, gate.exit_code) == (broke, code)
+    assert not broke or re.match(r"\S+ (answers worse|fails questions)", result.headline)
 
 
 def test_only_questions_that_both_runs_got_count(run_of):

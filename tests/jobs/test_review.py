@@ -20,6 +20,8 @@ from simulator.core.records import Tag
 from simulator.errors import InputError, RunError
 from simulator.jobs.judge.scoring import FOR_FINDINGS, score_folder
 from simulator.jobs.report import refresh_scores, write_report
+from simulator.practice.server import serving
+from simulator.practice.settings import BotSettings
 from simulator.store.json_lines import encode_line
 from simulator.store.labels import set_label
 from simulator.store.tables import write_tables
@@ -166,6 +168,42 @@ async def test_labels_override_the_review_and_correct_its_rate(tmp_path):
         "14 of 20 labels" in said
         and "fails 50% of the conversations. Corrected by the labels, 30% fail" in said
     )
+
+
+@pytest.mark.parametrize(
+    ("faults", "changes", "level"),
+    [
+        ([], {}, "good"),
+        (["refusal"], {}, "unclear"),
+        (["refusal"] * 2, {}, "problems"),
+        (["unsupported"], {}, "problems"),
+        (["imagined"] * 2, {}, "unclear"),
+        ([None] * 70, {"review": {"sample": 30}}, "unclear"),
+    ],
+)
+async def test_what_a_review_proves(tmp_path, faults, changes, level):
+    run = (await review(run_with(tmp_path, faults + [None] * 4), FakeModel(reader), **changes)).run
+    assert run.verdict["targets"]["default"]["answers"]["level"] == level
+
+
+async def test_the_stand_in_vouches_for_nothing_under_any_name(tmp_path):
+    async with serving(BotSettings(latency=0)) as url:
+        llm = {"model": "large", "url": url.removesuffix("/v1") + "/stand-in/v1"}
+        scored = await score_folder(run_with(tmp_path, [None] * 3).folder, FOR_FINDINGS, agree, {"llm": llm})
+    part = scored.run.verdict["targets"]["default"]["answers"]
+    assert part["level"] == "unclear" and "no real model" in part["reasons"][0]
+
+
+async def test_the_review_sees_variables_and_its_marks_and_labels_lower_goodput(tmp_path):
+    noted = conversation(3, [turn(1), turn(2)], tags=[Tag(name="variables", value='{"name": "Bob"}')])
+    run = write_report(stored_run(tmp_path, [talk(0, "refusal"), talk(1), talk(2), noted]))
+    of_eight = run.summary["targets"]["default"]["goodput"]
+    run = (await review(run, model := FakeModel(reader))).run
+    ends = [json.loads(body["messages"][1]["content"])["transcript"][-1] for body in model.bodies]
+    assert [end["variables_at_end"] for end in ends if "variables_at_end" in end] == ['{"name": "Bob"}']
+    assert run.summary["targets"]["default"]["goodput"] == pytest.approx(of_eight * 7 / 8)
+    set_label(run, 1, "default", passed=False)
+    assert write_report(run).summary["targets"]["default"]["goodput"] == pytest.approx(of_eight * 5 / 8)
 
 
 @pytest.mark.parametrize(("flagged", "others"), [(20, 20), (5, 15), (40, 60)])

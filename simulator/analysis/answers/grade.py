@@ -7,10 +7,10 @@ import polars as pl
 
 from simulator.analysis.answers.causes import with_causes
 from simulator.analysis.answers.rows import TURN, with_texts
-from simulator.analysis.answers.rule import grade
+from simulator.analysis.answers.rule import APOLOGY, grade
 from simulator.analysis.answers.scored import with_scores
 from simulator.analysis.compare.replays import stored_personas
-from simulator.analysis.no_answer import is_no_answer
+from simulator.analysis.no_answer import no_answer_reason
 from simulator.core.endings import BOT_OUTCOMES
 from simulator.core.language import english
 from simulator.plan.people import Plan
@@ -83,9 +83,12 @@ def _askings_of(person: Person) -> Iterator[tuple[int, str, Asking]]:
 def _by_rule(rows: pl.DataFrame) -> pl.DataFrame:
     """Each distinct reply to a question is read once."""
     texts = rows.select(_TEXTS).drop_nulls("bot_message").unique()
-    declined = texts.with_columns(declines=is_no_answer(pl.col("bot_message")))
+    declined = texts.with_columns(why=no_answer_reason(pl.col("bot_message")))
     grades = pl.DataFrame(
-        [grade(*row) for row in declined.iter_rows()],
+        [
+            APOLOGY if answer and why == "error" else grade(ask, answer, reply, bool(why))
+            for ask, answer, reply, why in declined.iter_rows()
+        ],
         {"result": pl.String, "reason": pl.String},
         orient="row",
     )

@@ -76,6 +76,8 @@ _OTHER_FIGURE = Grade("wrong", english("The reply gives another number or date."
 OTHER_NAME = Grade("wrong", english("The reply names something else."))
 _DENIED = Grade("wrong", english("The reply denies the expected answer."))
 _NO_ANSWER = Grade("no_answer", english("The bot says that it has no answer."))
+# Also where no answer is due: a bot that is down has declined nothing.
+APOLOGY = Grade("no_answer", english("The reply tells of an error."))
 _NO_KEY = Grade("unchecked", english("The question has no expected answer."))
 _UNSURE = Grade("unchecked", english("It takes a model or a person to check this reply."))
 

@@ -70,7 +70,7 @@ def _why_not(measurer: Measurer, questions: Questions, metric: Metric, verdict: 
 def compared_questions(pair: Pair, questions: Questions, risk: float) -> ComparedQuestions:
     """`risk` is that of any false `regression`."""
     shares = questions.right
-    sure = _broke_for_sure(shares, risk)
+    sure = [*{*_broke_for_sure(shares, risk), *questions.broke_in_a_steady_bot()}]
     shares = shares.with_columns(regression=pl.col("question").is_in(sure))
     broke = shares.filter(_MOVE < 0).sort(~pl.col("regression"), _MOVE, maintain_order=True)
     fixed = shares.filter(_MOVE > 0).sort(-_MOVE, maintain_order=True)

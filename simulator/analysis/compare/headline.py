@@ -66,13 +66,13 @@ def _answers(names: dict[str, str], row: ComparedMetric, questions: ComparedQues
         yield tr("{candidate} answers worse than {baseline}: {after} right, down from {before}.", **values)
     elif row.verdict == "better":
         yield tr("{candidate} answers better than {baseline}: {after} right, up from {before}.", **values)
-    elif row.verdict == "same" and not questions.regressions:
-        yield tr("{candidate} answers as well as {baseline}: {after} right, against {before}.", **values)
-    elif questions.regressions:
+    elif questions.regressions or questions.broke > questions.fixed:
         yield tr(
             "{candidate} fails questions that {baseline} got right: {after} right, against {before}.",
             **values,
         )
+    elif row.verdict == "same":
+        yield tr("{candidate} answers as well as {baseline}: {after} right, against {before}.", **values)
     else:
         yield tr(
             "It is not clear whether {candidate} answers as well as {baseline}: {after} right, "
@@ -86,6 +86,8 @@ def _answers(names: dict[str, str], row: ComparedMetric, questions: ComparedQues
         broke=questions.broke,
         fixed=questions.fixed,
     )
+    if questions.broke > questions.fixed and not (questions.regressions or row.verdict == "worse"):
+        yield tr("That may be chance: to tell, ask each question more often (`ask.times`).")
     if n := questions.unchecked:
         yield tr_plural(
             "{n:,} question has a changed reply that is unchecked.",

@@ -97,7 +97,7 @@ class ChangedQuestion(Struct, kw_only=True):
     baseline_asked: int
     candidate_right: int
     candidate_asked: int
-    regression: bool  # its own repeats rule out chance
+    regression: bool  # its own repeats, or the unchanged replies to the others, rule out chance
     # The rest is of one asking in each version.
     form: str
     conversation: int
@@ -120,6 +120,11 @@ class ComparedQuestions(OfPair):
     fixed: int
     regressions: int
     changes: list[ChangedQuestion]
+
+    @property
+    def leans_worse(self) -> bool:
+        """It may prove nothing, but equal bots do this in only about one run of twenty."""
+        return self.broke >= 2 * self.fixed + 3
 
 
 class ChangedReply(OfPair):

@@ -19,6 +19,8 @@ from simulator.store.run import Run
 # A corrected `answer` would look like a change in the bot, so it is part of what must be equal.
 _CELL = ("question", "answer", "form")
 _FLIPS = 20_000
+# A bot is steady if both versions gave the very same reply to so many other messages, and this share.
+_FEWEST_STEADY, _STEADY_SHARE = 5, 0.9
 UNREAD = ~(RIGHT | FAILED) & pl.col("reply").is_not_null()
 
 
@@ -35,7 +37,8 @@ def askings_of(run: Run, target: str) -> pl.DataFrame | None:
         .filter(target=target)
         .join(last, on=TURN, how="left")
         .select(
-            *("conversation", "turn", "attempt", "ask", *_CELL, "result", "cause", "reason", "declined"),
+            *("conversation", "turn", "attempt", "ask", *_CELL, "result", "by", "cause", "reason"),
+            "declined",
             message=pl.col("user_message").hash(),
             reply=pl.when(pl.col("bot_message").is_not_null()).then(pl.col("bot_message").hash()),
         )
@@ -101,6 +104,26 @@ class Questions:
         )
         both = old.join(new, on="question", suffix="_now")
         return len(both.filter(pl.col("is_new") | pl.col("is_new_now"), pl.col("most") > pl.col("least_now")))
+
+    def broke_in_a_steady_bot(self) -> list[str]:
+        """Chance changes a bot's words far more often than its facts, and fixes as much as it breaks."""
+        if (self.right["move"] > 0).any():
+            return []
+        message, reply = [*_CELL, "message"], pl.col("reply")
+        old, new = (
+            rows.group_by(message).agg(
+                reply=pl.when(reply.n_unique() == 1).then(reply.first()),
+                right=RIGHT.all(),
+                failed=(FAILED & (pl.col("by") != "model")).all(),
+            )
+            for rows in (self.before, self.after)
+        )
+        both = old.join(new, on=message, suffix="_now", nulls_equal=True)
+        broke = both.filter("right", "failed_now")
+        others = both.join(broke, on="question", how="anti")
+        same = len(others.filter(reply == pl.col("reply_now")))
+        is_steady = same >= max(_FEWEST_STEADY, _STEADY_SHARE * len(others))
+        return broke["question"].unique().to_list() if is_steady else []
 
     def _shares(self, value: pl.Expr) -> pl.DataFrame:
         """For each question and side: the `share` over its forms, and the `count` among those `asked`."""

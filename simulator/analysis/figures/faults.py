@@ -1,4 +1,4 @@
-"""What is wrong with each reply, as far as rules can tell, and `goodput`: the rate of the good ones."""
+"""What is wrong with each reply, as far as it was checked, and `goodput`: the rate of the good ones."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ import polars as pl
 
 from simulator.analysis.cross_talk import cross_talk
 from simulator.analysis.evidence import searches
+from simulator.analysis.figures.reviewed import reviews
 from simulator.analysis.figures.target import SUCCEEDED, Rows, ratio
 from simulator.analysis.figures.waits import WAIT_COLUMNS, with_waits
 from simulator.analysis.findings.kinds.cut_off import cut_replies
@@ -36,7 +37,12 @@ def _found(run: Run, target: str) -> pl.DataFrame:
     rows = TargetRows(run, target)
     answers = rows.scan("answers")
     passages = searches(run, pl.col("target") == target).group_by(*TURN, "attempt").agg(pl.sum("found"))
+    marked = reviews(run).filter(target=target, severity="major")
+    # A bad label is on a whole conversation, unless the review tells which replies it means.
+    bad = rows.scan("labels").filter(passed=False).join(marked, on="conversation", how="anti")
     parts = (
+        ("wrong", marked),
+        ("wrong", rows.scan("turns").join(bad, on="conversation", how="semi")),
         ("cross_talk", cross_talk(run, target).lazy()),
         ("wrong", answers.filter(result="wrong")),
         ("wrong", rows.scan("checks").filter(passed=False)),

@@ -3,9 +3,15 @@
 import polars as pl
 from msgspec import Struct
 
+from simulator.scenario.steps import label_of
 from simulator.store.run import Run
 from simulator.store.schema import KEY
-from simulator.store.scores import LABEL, REVIEW, read_scores
+from simulator.store.scores import LABEL, REVIEW, STAND_IN, read_scores
+
+# Of the table `checks`. Any nonsense lacks a phrase, or comes through a node.
+ASKS_FOR_WORDS = pl.any_horizontal(
+    pl.col("check").str.starts_with(label_of(kind, "")) for kind in ("contains", "matches")
+)
 
 
 class Reviewed(Struct):
@@ -29,6 +35,19 @@ def reviews(run: Run) -> pl.LazyFrame:
         .filter(pl.col("turn").is_null() | pl.col("label").ne_missing(True))
         .with_columns(passed=pl.coalesce("label", "passed"))
     )
+
+
+def unvouched(run: Run, turns: pl.LazyFrame, target: str) -> pl.LazyFrame:
+    """Those of the target's `turns` that no question, expectation, review or label has decided."""
+    turn, scores = ["conversation", "turn"], read_scores(run).filter(target=target)
+    graded = run.scan("answers").filter(pl.col("result") != "unchecked", target=target)
+    expected = run.scan("checks").filter("passed", ASKS_FOR_WORDS, target=target)
+    read = scores.filter(
+        "passed", pl.col("check").is_in([REVIEW, LABEL]), pl.col("model").ne_missing(STAND_IN)
+    )
+    for rows, on in ((graded, turn), (expected, turn), (read, turn[:1])):
+        turns = turns.join(rows, on=on, how="anti", maintain_order="left")
+    return turns
 
 
 def review_figures(run: Run, conversations: pl.DataFrame, target: str) -> Reviewed | None:

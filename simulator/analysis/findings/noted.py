@@ -86,7 +86,7 @@ KINDS = {
     OTHER: Kind("any other failure", english("a failure of another kind"), ""),
 }
 # The transcript or its evidence proves these, so one minor case is worth reading. Others are partly taste.
-_PROVABLE = ("unsupported", "conflicting_sources", "contradiction", "forgets", "wrong_name")
+PROVABLE = ("unsupported", "conflicting_sources", "contradiction", "forgets", "wrong_name")
 
 
 def noted_failures(rows: TargetRows) -> Iterator[Fault]:
@@ -98,7 +98,7 @@ def noted_failures(rows: TargetRows) -> Iterator[Fault]:
     read = len(marked.drop_nulls("passed").select("conversation").unique().collect())
     for (key,), group in failures.sort("severity", *TURN).group_by("kind", maintain_order=True):
         affected = rows.conversations.filter(is_one_of(group))
-        if not (key in _PROVABLE or "major" in group["severity"] or rows.more_than_the_odd_one(affected)):
+        if not (key in PROVABLE or "major" in group["severity"] or rows.more_than_the_odd_one(affected)):
             continue
         _, name, advice = KINDS.get(key) or _named_by_model(rows.run, key)
         title = english(

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from simulator.analysis.figures.reviewed import ASKS_FOR_WORDS
 from simulator.analysis.figures.target import SUCCEEDED
 from simulator.analysis.verdict.case import Case, Check
 from simulator.analysis.verdict.model import Reason
 from simulator.analysis.verdict.questions import questions
 from simulator.analysis.verdict.review import MOST_UNREAD, review
 from simulator.core.language import english, english_plural
+from simulator.store.scores import STAND_IN, read_scores
 from simulator.store.unmet import expectation_verdicts
 
 NOT_CHECKED = english("Nothing read them. Run `doppelsim findings --with-model`.")
@@ -39,7 +41,7 @@ def expectations(case: Case) -> Iterator[Reason]:
         yield Reason("unclear", text, is_gate)
     elif not (checks := checks.filter(~_IS_OF_A_FORM)).head(1).collect().is_empty():
         replies = case.rows.turns.lazy().filter(SUCCEEDED)
-        met = replies.join(checks.filter("passed"), on=["conversation", "turn"], how="semi")
+        met = replies.join(checks.filter("passed", ASKS_FOR_WORDS), on=["conversation", "turn"], how="semi")
         checked, total = met.select(pl.len()).collect().item(), case.figures.latency_ms.n
         if checked and checked >= _FEWEST_EXPECTED * total:
             text = english(
@@ -48,7 +50,8 @@ def expectations(case: Case) -> Iterator[Reason]:
             yield Reason("good", text)
         else:
             text = english(
-                "Every expectation held, but only {checked:,} of {total:,} replies have one.",
+                "Every expectation held, but only {checked:,} of {total:,} replies have `contains` or "
+                "`matches`.",
                 checked=checked,
                 total=total,
             )
@@ -78,6 +81,12 @@ def judgments(case: Case) -> Iterator[Reason]:
             yield Reason("unclear", text)
 
 
+def stand_in(case: Case) -> Iterator[Reason]:
+    passes = read_scores(case.run).filter(target=case.target, model=STAND_IN, passed=True)
+    if not passes.head(1).collect().is_empty():
+        yield Reason("unclear", english("The stand-in is no real model, so what it passed is not checked."))
+
+
 def labels(case: Case) -> Iterator[Reason]:
     marked = case.run.scan("labels").filter(target=case.target, passed=False)
     if bad := marked.select(pl.len()).collect().item():
@@ -87,4 +96,4 @@ def labels(case: Case) -> Iterator[Reason]:
         yield Reason("problems", text)
 
 
-CHECKS: tuple[Check, ...] = (questions, expectations, judgments, review, labels)
+CHECKS: tuple[Check, ...] = (questions, expectations, judgments, review, stand_in, labels)

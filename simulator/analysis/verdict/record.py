@@ -16,6 +16,7 @@ from simulator.analysis.verdict.model import (
     Verdict,
     worst,
 )
+from simulator.analysis.verdict.review import level_of_marks
 from simulator.analysis.verdict.searches import capacity_reasons
 from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import english, english_plural, joined
@@ -64,7 +65,7 @@ def comparison_verdict(comparison: Comparison, versions: Mapping[str, Parts], *,
             own[part] = Part("problems", [reason.text, *kept])
         targets[name] = Parts(*own.values())
     is_measured = any(row.difference is not None for row in comparison.comparisons)
-    passed = False if comparison.regressed else (is_measured and not comparison.is_mostly_unchecked) or None
+    passed = False if comparison.regressed else (is_measured and not comparison.is_undecided) or None
     code = ExitCode.of_verdicts([passed] if is_gate else [])
     return Verdict(worst(parts.level for parts in targets.values()), int(code), targets)
 
@@ -103,7 +104,8 @@ def _findings(case: Case) -> Iterator[tuple[PartName, Reason]]:
         # Failed requests are told by their count.
         own = [f for f in case.findings if part_of_kind(f.kind) == part and f.kind != "request_failed"]
         if names := dict.fromkeys(FINDING_KINDS.get(found.kind, _BY_A_MODEL) for found in own):
-            yield part, Reason("problems", english("Found: {kinds}.", kinds=joined(names, ", ")))
+            level = "problems" if any(found.source == "rule" for found in own) else level_of_marks(case)
+            yield part, Reason(level, english("Found: {kinds}.", kinds=joined(names, ", ")))
 
 
 def _retested(case: Case) -> Iterator[tuple[PartName, Reason]]:

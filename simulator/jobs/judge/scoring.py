@@ -39,10 +39,7 @@ class Scored(NamedTuple):
 
     @property
     def exit_code(self) -> ExitCode:
-        if self.failure:
-            return ExitCode.COULD_NOT_RUN
-        rules = self.run.summary["thresholds"]
-        return ExitCode.of_verdicts(rule["passed"] for rule in rules if rule["metric"].startswith("judge."))
+        return ExitCode.COULD_NOT_RUN if self.failure else self.run.exit_code
 
 
 async def score_folder(

@@ -16,6 +16,7 @@ from simulator.store.folder import Manifest
 from simulator.store.judgments import catch_up_spending
 from simulator.store.real_logs import real_logs_of
 from simulator.store.run import Run
+from simulator.store.scores import STAND_IN
 
 _OWN_SECTIONS = ("judge", "review", "llm", "budget", "thresholds")
 _NAME_A_MODEL = ("llm", "llm.model", "judge", "judge.llm", "judge.llm.model")
@@ -69,6 +70,8 @@ def judge_model(run: Run, scenario: Scenario, source: Path | None, ask: Ask) -> 
         )
     key, secrets = "judge.llm" if scenario.judge and scenario.judge.llm else "llm", Secrets(source)
     llm = secrets.resolve_llm(scenario.judge_llm, key)
+    if f"/{STAND_IN}/v1" in (llm.url or ""):
+        llm = llm.model_copy(update={"model": STAND_IN})
     allow_judge(real_logs_of(run.manifest), run.manifest.logs_allowed_for, llm, ask)
     catch_up_spending(run.paths, run.manifest)
     budget = Budget(scenario.budget, earlier=run.manifest.spent)

@@ -15,7 +15,8 @@ _CONVERSATIONS_AT_ONCE = 200
 
 ABOUT_EVIDENCE = (
     "Where known, a reply comes with what the chatbot had to go on, which the user did not see: its "
-    "`inputs`, its `searches` with the passages found, its `tools` with their results, and its `route`."
+    "`inputs`, its `searches` with the passages found, its `tools` with their results, and its `route`. "
+    "`variables_at_end` is what it had noted when the conversation ended."
 )
 
 
@@ -71,5 +72,6 @@ def _facts(evidence: Evidence, shown: dict[str, str], *, is_first: bool) -> Line
             for search in evidence.searches
         ],
         "tools": [call._asdict() for call in evidence.tools],
+        "variables_at_end": evidence.variables,
     }
     return {name: value for name, value in facts.items() if value}

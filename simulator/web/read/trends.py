@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from simulator.analysis.compare.metrics import ERROR_RATES
 from simulator.analysis.compare.result import compare_runs
 from simulator.analysis.model import Comparison, Summary
 from simulator.core.language import current_language, tr, translate
@@ -60,13 +61,14 @@ def trend_of(comparison: Comparison, old: Summary, new: Summary) -> Trend:
 
 
 def _may_hide_harm(comparison: Comparison, old: Summary, new: Summary) -> bool:
-    """A bot that fails is often quick, and a few failures are too few for a verdict of their own."""
-    before, now = (next(iter(summary.targets.values())) for summary in (old, new))
-    missed = [sum(rule.passed is False for rule in summary.thresholds) for summary in (old, new)]
+    """A bot that fails is often quick, so a gain counts only if no part of the verdict has become worse."""
+    before, now = (next(iter(summary.verdict.targets.values())).named() for summary in (old, new))
+    fails_less = any(row.metric in ERROR_RATES and row.verdict == "better" for row in comparison.comparisons)
     return (
-        (now.conversation_error_rate or 0) > (before.conversation_error_rate or 0)
-        or missed[1] > missed[0]
-        or next(iter(new.verdict.targets.values())).errors.level == "unclear"
+        comparison.is_undecided
+        or now["errors"].level not in (("good", "problems") if fails_less else ("good",))
+        or new.verdict.exit_code not in (0, old.verdict.exit_code)
+        or any(now[name].level == "problems" != before[name].level for name in now)
     )
 
 
