@@ -21,14 +21,12 @@ from simulator.jobs.answers import refresh_answers
 from simulator.jobs.run import write_results
 from simulator.plan.schedule import Shard
 from simulator.runner.executor import RunOptions
-from simulator.runner.fitting import with_fitting_people
-from simulator.runner.rewordings import with_rewordings
+from simulator.runner.planning import planned
 from simulator.runner.segment import SegmentRunner, new_run
 from simulator.runner.setup import CustomObjects, Setup, prepare
 from simulator.runner.sizing import Traffic
 from simulator.runner.step_watch import StepWatch
 from simulator.runner.targets import preflight
-from simulator.runner.topics import with_topics
 from simulator.scenario.checks import thresholds_of
 from simulator.scenario.loading import ScenarioSource
 from simulator.scenario.model import MAX_CONCURRENCY, LoadSettings
@@ -59,7 +57,7 @@ async def find_capacity(
     """The result is in the run's summary under `capacity`; each step is a `stage` of its rows."""
     setup = prepare(source, overrides, custom)
     _check_arguments(setup, *bounds, step_seconds)
-    setup = await with_topics(await with_fitting_people(await with_rewordings(setup)))
+    setup = await planned(setup, out)
     async with new_run(_at(setup, bounds[0], step_seconds), out, options or RunOptions("auto")) as runner:
         search = _Search(setup, runner, bounds, step_seconds, on_step)
         return await finish_before_cancelling(search.run(), runner.interrupt)

@@ -18,11 +18,11 @@ from simulator.outputs.stream import EventStream, Output
 from simulator.plan.people import Plan
 from simulator.plan.schedule import Shard
 from simulator.plan.shape import Shape
-from simulator.runner.fitting import with_fitting_people
 from simulator.runner.monitor import Monitor
+from simulator.runner.planning import planned
 from simulator.runner.setup import Setup, prepare
 from simulator.runner.targets import preflight, setup_warnings
-from simulator.runner.topics import planning_tokens, with_topics
+from simulator.runner.topics import planning_tokens
 from simulator.runner.worker import WorkerTask, run_worker
 from simulator.scenario.loading import ScenarioSource
 from simulator.scenario.model import BudgetSettings, LoadSettings
@@ -70,7 +70,7 @@ async def check_scenario(
     suited = played or [one for one in people if expectations_of(one.spec.script, None)] or people
     number = suited[attempt % len(suited)].number
     planning = planning_tokens(setup)
-    setup = await with_topics(await with_fitting_people(setup, only=number), only=number)
+    setup = await planned(setup, only=number)
     person = setup.plan().person(number)
     brief = LoadSettings(conversations=1, concurrency=1, think_time=min(load.typical_think_time, 1.0))
     named = person.spec.model_copy(update={"name": person.name})

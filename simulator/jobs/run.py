@@ -11,12 +11,10 @@ from simulator.jobs.judging import check_judge, finish_judging, got_reply
 from simulator.jobs.report import finalize_tables, write_report
 from simulator.plan.schedule import Shard
 from simulator.runner.executor import RunOptions
-from simulator.runner.fitting import with_fitting_people
 from simulator.runner.forecast import confirm_large_run
-from simulator.runner.rewordings import with_rewordings
+from simulator.runner.planning import planned
 from simulator.runner.segment import SegmentRunner, new_run
 from simulator.runner.setup import CustomObjects, Setup, prepare, taking_turns
-from simulator.runner.topics import with_topics
 from simulator.scenario.loading import ScenarioSource
 from simulator.scenario.overrides import Overrides
 from simulator.store.journal import JournalIndex
@@ -37,7 +35,7 @@ async def run_scenario(
     allowed_for: list[str] = []
     check_judge(setup, real_logs_in(setup.scenario.replay), allowed_for, options.ask)
     confirm_large_run(setup, options.ask_if_large)
-    setup = await with_topics(await with_fitting_people(await with_rewordings(setup)))
+    setup = await planned(setup, out)
     async with new_run(setup, out, options) as runner:
         runner.manifest.logs_allowed_for = allowed_for
         return await run_and_finish(runner, setup, Shard())

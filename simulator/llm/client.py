@@ -48,7 +48,7 @@ class ChatModel:
 
     def __init__(self, settings: LlmSettings, budget: Budget, redactor: Redactor, key: str = "llm") -> None:
         self.settings = settings
-        self._budget, self._redactor = budget, redactor
+        self._budget, self.redactor = budget, redactor
         self._slots: AbstractAsyncContextManager[object] = (
             asyncio.Semaphore(settings.concurrency) if settings.concurrency else nullcontext()
         )
@@ -117,7 +117,7 @@ class ChatModel:
         if not self._sound or request.prompt_estimate < self._sound.prompt_estimate:
             self._sound = request
         text = "".join(answer).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return Completion(self._redactor.text(text), reader.truncated)
+        return Completion(self.redactor.text(text), reader.truncated)
 
     def _fields(self, request: _Request) -> dict[str, Any]:
         fields = {"model": self.settings.model, "messages": request.messages}

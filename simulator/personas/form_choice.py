@@ -27,7 +27,8 @@ Answer with JSON only: {"inputs": {NAME: TEXT}, "action": BUTTON_ID}"""
 
 class FormChooser:
     def __init__(self, model: ChatModel) -> None:
-        self._model = StructuredModel(model)
+        # A form's defaults and buttons come from the bot as they are.
+        self._model = StructuredModel(model, model.redactor.prose)
 
     async def answer(self, person: Person, transcript: Transcript, form: Form) -> Message | None:
         """None if the form needs a file that the person does not have."""

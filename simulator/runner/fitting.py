@@ -13,18 +13,17 @@ import msgspec
 
 from simulator.core.language import english, english_plural
 from simulator.core.money.budget import Budget
-from simulator.errors import BudgetSpent, InputError, ModelError, RunError
+from simulator.errors import BudgetSpent, ModelError, RunError
 from simulator.plan.people import persona_names
+from simulator.runner.kept import budget_left, keep_if_possible, planning_model, read_kept
 from simulator.runner.setup import Setup
-from simulator.scenario.files.documents import read_document
 from simulator.scenario.model import PersonaSpec, Scenario
 from simulator.scenario.population import Distribution, Rows, Values, admits, values_of
 from simulator.scenario.template import fold, placeholders
 from simulator.scenario.validation import validate
-from simulator.store.folder import write_json
 
 _SUFFIX = ".population.json"
-_BATCH, _AT_ONCE, _MOST_NAMED = 10, 8, 3
+_BATCH, _MOST_NAMED = 10, 3
 
 
 class _Readings(msgspec.Struct):
@@ -51,7 +50,8 @@ async def with_fitting_people(setup: Setup, only: int | None = None) -> Setup:
         if place in talking and not one.script and (one.description or one.goal) and _open_to(scenario, one)
     }
     file = setup.source and setup.source.with_name(setup.source.stem + _SUFFIX)
-    readings, budget = _read(file, _choices(scenario)), Budget(scenario.budget)
+    choices, kept, budget = _choices(scenario), read_kept(file, _Readings), budget_left(setup)
+    readings = kept if kept and kept.choices == choices else _Readings(choices)
     if missing := [text for text in dict.fromkeys(texts.values()) if text not in readings.limits]:
         await _ask(setup, missing, readings, budget, file)
     names, warnings = persona_names(personas), list(setup.log_warnings)
@@ -78,8 +78,8 @@ async def with_fitting_people(setup: Setup, only: int | None = None) -> Setup:
                 names=", ".join(unread[:_MOST_NAMED]),
             )
         )
-    spent = setup.rewording_spent + budget.model
-    return replace(setup, personas=personas, log_warnings=tuple(warnings), rewording_spent=spent)
+    spent = setup.planning_spent + budget.model
+    return replace(setup, personas=personas, log_warnings=tuple(warnings), planning_spent=spent)
 
 
 def _open_to(scenario: Scenario, persona: PersonaSpec) -> dict[str, Values]:
@@ -121,39 +121,23 @@ def _limited(
     return persona.model_copy(update={"population": own}), clashes
 
 
-def _read(file: Path | None, choices: dict[str, Any]) -> _Readings:
-    try:
-        stored = msgspec.convert(read_document(file), _Readings) if file and file.exists() else None
-    except msgspec.ValidationError as error:
-        raise InputError(
-            english("{file} is damaged ({error}). Correct it, or delete it.", file=file, error=error)
-        ) from None
-    return stored if stored and stored.choices == choices else _Readings(choices)
-
-
 async def _ask(
     setup: Setup, texts: list[str], readings: _Readings, budget: Budget, file: Path | None
 ) -> None:
     """Adds to `readings`. A model that fails here will fail in the run too, which explains it."""
-    from simulator.llm.client import ChatModel
-    from simulator.llm.structured import StructuredModel
     from simulator.personas.reading import read_limits
 
-    assert setup.llm
     batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
 
-    async def work(model: StructuredModel) -> None:
+    async def work() -> None:
         with suppress(ModelError, RunError, BudgetSpent):
             for batch in batches:
                 found = await read_limits(model, batch, readings.choices)
                 readings.limits |= zip(batch, map(dict, found or ()), strict=False)
 
     try:
-        async with ChatModel(setup.llm, budget, setup.redactor) as chat:
-            model = StructuredModel(chat)
-            await asyncio.gather(*(work(model) for _ in range(setup.llm.concurrency or _AT_ONCE)))
+        async with planning_model(setup, budget) as (model, at_once):
+            await asyncio.gather(*(work() for _ in range(at_once)))
     finally:
-        # A folder that cannot be written costs only another reading next time.
-        with suppress(OSError, RunError):
-            if file and readings.limits:
-                write_json(file, readings)
+        if readings.limits:
+            keep_if_possible(file, readings)

@@ -4,21 +4,15 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
-
 from simulator.core.language import english, english_plural
-from simulator.core.money.budget import Budget
 from simulator.core.records import Spend
 from simulator.errors import InputError, ModelError, RunError
 from simulator.personas.askings import Wording, scripts_for
+from simulator.runner.kept import budget_left, planning_model, read_kept
 from simulator.runner.setup import Setup
-from simulator.scenario.files.documents import read_document
-from simulator.scenario.questions import NEED_A_MODEL
-from simulator.scenario.secrets import Secrets
 from simulator.store.folder import write_json
 
 _SUFFIX = ".rewordings.json"
-_AT_ONCE = 8
 _PEOPLE_EACH = 3
 
 
@@ -26,10 +20,10 @@ async def with_rewordings(setup: Setup) -> Setup:
     """Puts the stored words into the scripts of the questions. A model first writes any that are missing."""
     scenario, questions = setup.scenario, setup.questions
     ask = scenario.ask
-    if not (forms := [form for form in ask.forms if form in NEED_A_MODEL]):
+    if not (forms := ask.model_forms):
         return setup
     file = _file_of(setup)
-    stored = _read(file)
+    stored = read_kept(file, dict[str, Wording]) or {}
 
     def lacking() -> list[str]:
         words = {question.ask: stored.get(question.ask, Wording()) for question in questions}
@@ -61,7 +55,7 @@ async def with_rewordings(setup: Setup) -> Setup:
             ),
         )
     own = setup.personas[: -len(questions) * len(ask.forms) * ask.times]
-    return replace(setup, personas=[*own, *scripts], log_warnings=warnings, rewording_spent=spent)
+    return replace(setup, personas=[*own, *scripts], log_warnings=warnings, planning_spent=spent)
 
 
 def _file_of(setup: Setup) -> Path:
@@ -70,24 +64,12 @@ def _file_of(setup: Setup) -> Path:
     return beside.with_name(beside.stem + _SUFFIX)
 
 
-def _read(file: Path) -> dict[str, Wording]:
-    try:
-        return msgspec.convert(read_document(file), dict[str, Wording]) if file.exists() else {}
-    except msgspec.ValidationError as error:
-        raise InputError(
-            english("{file} is damaged ({error}). Correct it, or delete it.", file=file, error=error)
-        ) from None
-
-
 async def _write(setup: Setup, missing: list[str], stored: dict[str, Wording], file: Path) -> Spend:
     """Adds to `stored`. What has been paid for is saved, however this ends."""
     # The openai package takes most of a second to import.
-    from simulator.llm.client import ChatModel
-    from simulator.llm.structured import StructuredModel
     from simulator.personas.rewording import PEOPLE, write_wording
 
-    scenario = setup.scenario
-    if not scenario.llm:
+    if not setup.scenario.llm:
         raise InputError(
             english(
                 "ask.forms: `reworded` and `follow_up` need a model for the questions that are not in "
@@ -95,24 +77,22 @@ async def _write(setup: Setup, missing: list[str], stored: dict[str, Wording], f
                 file=file,
             )
         )
-    secrets, budget = Secrets(setup.source), Budget(scenario.budget)
-    llm = secrets.resolve_llm(scenario.llm)
+    budget = budget_left(setup)
     # A folder that cannot be written is found out before the model is paid.
     write_json(file, stored)
     described = (persona.description for persona in setup.personas)
     people = [text for text in described if text and "{{" not in text] or PEOPLE
     waiting = iter(enumerate(missing))
 
-    async def work(model: StructuredModel) -> None:
+    async def work() -> None:
         for place, text in waiting:
             some = [people[(place + step) % len(people)] for step in range(_PEOPLE_EACH)]
             stored[text] = await write_wording(model, text, some)
 
     try:
-        async with ChatModel(llm, budget, secrets.redactor) as chat, asyncio.TaskGroup() as tasks:
-            model = StructuredModel(chat)
-            for _ in range(llm.concurrency or _AT_ONCE):
-                tasks.create_task(work(model))
+        async with planning_model(setup, budget) as (model, at_once), asyncio.TaskGroup() as tasks:
+            for _ in range(at_once):
+                tasks.create_task(work())
     except* (ModelError, RunError) as failures:
         raise RunError(
             english("The questions could not be reworded. {error}", error=failures.exceptions[0])

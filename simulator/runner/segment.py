@@ -188,7 +188,7 @@ async def new_run(setup: Setup, out: Path | None, options: RunOptions) -> AsyncI
             plan_id=setup.plan_id,
             scenario=without_secrets(setup.scenario),
             source=str(setup.source.absolute()) if setup.source else None,
-            rewording_spent=setup.rewording_spent,
+            rewording_spent=setup.planning_spent,
             shared_host=setup.shares_host,
         )
         with folder.locked():

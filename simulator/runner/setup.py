@@ -74,7 +74,8 @@ class Setup:
     log_warnings: tuple[str, ...] = ()
     # Their scripts are the last of `personas`.
     questions: tuple[Question, ...] = ()
-    rewording_spent: Spend = field(default_factory=Spend)
+    # By the model, on rewordings, the population and topics.
+    planning_spent: Spend = field(default_factory=Spend)
 
     def plan(self) -> Plan:
         return Plan(self.scenario, self.personas)

@@ -13,20 +13,18 @@ import msgspec
 from simulator.core.language import english
 from simulator.core.money.admission import Admission
 from simulator.core.money.budget import Budget
-from simulator.errors import BudgetSpent, InputError, ModelError, RunError
+from simulator.errors import BudgetSpent, ModelError, RunError
 from simulator.personas.prompt import language_name
 from simulator.plan.sampling import StratifiedSampler
+from simulator.runner.kept import budget_left, keep_if_possible, planning_model, read_kept
 from simulator.runner.setup import Setup
 from simulator.runner.targets import preflight
-from simulator.scenario.files.documents import read_document
 from simulator.scenario.model import PersonaSpec
-from simulator.scenario.secrets import Secrets
-from simulator.store.folder import write_json
 
 _SUFFIX = ".topics.json"
 # Later conversations take the same errands again.
 _MOST_PLANNED, _PLANNED_FOR_A_DURATION = 2000, 200
-_BATCH, _AT_ONCE, _MOST_SHOWN, _LONGEST_SHOWN = 25, 8, 30, 300
+_BATCH, _MOST_SHOWN, _LONGEST_SHOWN = 25, 30, 300
 _SHARE_OF_BUDGET = 0.2
 # Read and written, for the subjects and for one errand. They serve only the estimate.
 _SUBJECTS_TOKENS, _ERRAND_TOKENS = (1000, 300), (70, 50)
@@ -62,7 +60,7 @@ async def with_topics(setup: Setup, only: int | None = None) -> Setup:
         return _with(setup, _Plan(given), {}) if given else setup
     bot = await _about_the_bot(setup)
     file = (setup.source or Path("scenario")).with_suffix(_SUFFIX)
-    plans = _read(file)
+    plans = read_kept(file, dict[str, _Plan]) or {}
     name = (bot.get("name"), scenario.language, f"seed {scenario.seed}", *given)
     plan = plans.setdefault(" / ".join(filter(None, name)), _Plan(given))
     texts = {place: _text_of(setup.personas[place]) for place in set(played.values())}
@@ -70,15 +68,13 @@ async def with_topics(setup: Setup, only: int | None = None) -> Setup:
     def missing() -> dict[int, int]:
         return {n: place for n, place in played.items() if n not in plan.errands.get(texts[place], ())}
 
-    budget = Budget(scenario.budget, setup.rewording_spent, _SHARE_OF_BUDGET)
+    budget = budget_left(setup, _SHARE_OF_BUDGET)
     if missing() or not plan.subjects:
         try:
             await _write(setup, bot, plan, missing(), budget)
         finally:
-            # A folder that cannot be written costs only another plan next time.
-            with suppress(OSError, RunError):
-                if plan.subjects:
-                    write_json(file, plans)
+            if plan.subjects:
+                keep_if_possible(file, plans)
     errands = defaultdict(list)
     for number, place in played.items():
         if errand := plan.errands.get(texts[place], {}).get(number):
@@ -95,8 +91,8 @@ async def with_topics(setup: Setup, only: int | None = None) -> Setup:
                 total=len(played),
             ),
         )
-    spent = setup.rewording_spent + budget.model
-    return replace(_with(setup, plan, errands), log_warnings=warnings, rewording_spent=spent)
+    spent = setup.planning_spent + budget.model
+    return replace(_with(setup, plan, errands), log_warnings=warnings, planning_spent=spent)
 
 
 def planning_tokens(setup: Setup) -> tuple[int, int]:
@@ -168,30 +164,17 @@ def _some(texts: list[str]) -> list[str]:
     return [text[:_LONGEST_SHOWN] for text in texts[:: -(-len(texts) // _MOST_SHOWN) or 1]]
 
 
-def _read(file: Path) -> dict[str, _Plan]:
-    try:
-        return msgspec.convert(read_document(file), dict[str, _Plan], str_keys=True) if file.exists() else {}
-    except msgspec.ValidationError as error:
-        raise InputError(
-            english("{file} is damaged ({error}). Correct it, or delete it.", file=file, error=error)
-        ) from None
-
-
 async def _write(
     setup: Setup, bot: dict[str, Any], plan: _Plan, missing: dict[int, int], budget: Budget
 ) -> None:
     """Adds to `plan`. A model that fails here will fail in the run or its review too, which explains it."""
     # The openai package takes most of a second to import.
-    from simulator.llm.client import ChatModel
-    from simulator.llm.structured import StructuredModel
     from simulator.personas.errands import Line, write_errands, write_subjects
 
-    scenario, secrets = setup.scenario, Secrets(setup.source)
+    scenario = setup.scenario
     assert scenario.llm
-    llm = setup.llm or secrets.resolve_llm(scenario.llm)
     language = language_name(scenario.language) if scenario.language else "the language of these texts"
     brief = {"chatbot": bot, "write in": language}
-    at_once = llm.concurrency or _AT_ONCE
 
     def batches() -> Iterator[list[tuple[Line, int]]]:
         subjects = StratifiedSampler([1.0] * len(plan.subjects), f"{scenario.seed}/subject")
@@ -204,9 +187,7 @@ async def _write(
         lines.sort(key=lambda pair: (pair[0].subject or pair[0].person, pair[0].kind))
         return (lines[start : start + _BATCH] for start in range(0, len(lines), _BATCH))
 
-    async def work(
-        model: StructuredModel, admission: Admission, left: Iterator[list[tuple[Line, int]]]
-    ) -> None:
+    async def work(admission: Admission, left: Iterator[list[tuple[Line, int]]]) -> None:
         with suppress(ModelError, RunError, BudgetSpent):
             for batch in left:
                 async with admission.call():
@@ -215,12 +196,11 @@ async def _write(
                     line, number = batch[place]
                     plan.errands.setdefault(line.person, {})[number] = errand
 
-    async with ChatModel(llm, budget, setup.redactor if setup.llm else secrets.redactor) as chat:
-        model = StructuredModel(chat)
+    async with planning_model(setup, budget) as (model, at_once):
         if not plan.subjects:
             users = _some([_text_of(one) for one in setup.personas if one.description or one.goal])
             with suppress(ModelError, RunError, BudgetSpent):
                 plan.subjects = await write_subjects(model, brief | {"people": users})
         if plan.subjects:
-            admission, left = Admission.for_calls(budget, llm.price, at_once), batches()
-            await asyncio.gather(*(work(model, admission, left) for _ in range(at_once)))
+            admission, left = Admission.for_calls(budget, scenario.llm.price, at_once), batches()
+            await asyncio.gather(*(work(admission, left) for _ in range(at_once)))

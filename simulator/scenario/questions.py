@@ -84,3 +84,7 @@ class AskSettings(Section):
     """How the questions are asked: `as_written`, `retyped`, `after_another`, `reworded`, `follow_up`."""
     times: PositiveCount = 1
     """How often each question is asked in each form."""
+
+    @property
+    def model_forms(self) -> list[Form]:
+        return [form for form in self.forms if form in NEED_A_MODEL]

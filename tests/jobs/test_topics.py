@@ -8,6 +8,7 @@ import pytest
 import simulator
 from simulator.analysis.model import Summary
 from simulator.analysis.summary import summarise
+from simulator.errors import DoppelsimError
 from simulator.jobs.check import check_scenario
 from simulator.jobs.init import init_scenario
 from simulator.jobs.stored_people import stored_people
@@ -19,6 +20,7 @@ from simulator.runner.setup import prepare
 from simulator.runner.topics import with_topics
 from simulator.views.diversity import over_represented, topics_line
 from tests.support.findings import talk
+from tests.support.models import FakeModel
 from tests.support.runs import stored_run
 
 
@@ -49,7 +51,7 @@ async def test_a_plan_is_paid_for_once_and_holds_through_a_resume(tmp_path):
         run = await simulator.arun(file, tmp_path / "run")
         assert run.status == "budget" and run.manifest.rewording_spent.calls == 2
         again = await with_topics(prepare(file))
-        assert not again.rewording_spent.calls and again.plan_id == run.manifest.plan_id
+        assert not again.planning_spent.calls and again.plan_id == run.manifest.plan_id
         longer = await with_topics(prepare(file, {"load.conversations": 30}))
         (tmp_path / "plan.topics.json").unlink()
         run = await simulator.aresume(run.folder, changes=["budget.tokens=999999"])
@@ -68,11 +70,32 @@ async def test_planning_is_in_the_estimate_and_keeps_to_a_part_of_the_budget(tmp
         load = {"conversations": 1000, "think_time": 0}
         file = planned(tmp_path, url, load=load, budget={"tokens": 20_000})
         setup = await with_topics(prepare(file))
-        assert 2_000 < setup.rewording_spent.tokens < 6_000
+        assert 2_000 < setup.planning_spent.tokens < 6_000
         assert "of 1,000 conversations have no topic of their own" in setup.log_warnings[0]
         explorer = {"script": ["Hello"], "explore": 1}
         estimate, _ = await check_scenario(planned(tmp_path, url, personas=[explorer]))
         assert estimate.persona_tokens > 0
+
+
+async def test_the_model_is_paid_after_the_checks_from_one_budget_and_sees_no_key(tmp_path):
+    words = json.dumps({"reworded": ["How much is it?"]})
+    async with help_desk() as url, (model := FakeModel(words)).connected():
+        keys = {
+            "llm": {"model": "m", "url": model.url},
+            "questions": [{"ask": "What is the fee for app-practice?"}],
+            "ask": {"forms": "reworded"},
+            "population": {"age": [20, 60]},
+            "budget": {"tokens": 1},
+        }
+        file = planned(tmp_path, url, **keys)
+        with pytest.raises(DoppelsimError, match="is a file"):
+            await simulator.arun(file, file)
+        with pytest.raises(DoppelsimError, match=r"target\.url"):
+            await simulator.arun(file, tmp_path / "run", changes=[f"target.url={url}/mistaken"])
+        assert not model.bodies
+        run = await simulator.arun(file, tmp_path / "run")
+    assert run.status == "budget" and len(model.bodies) == 1
+    assert "What is the fee" in str(model.bodies) and "app-practice" not in str(model.bodies)
 
 
 async def test_init_has_people_meet_in_a_back_end_and_accuses_no_refused_greeting(tmp_path):
