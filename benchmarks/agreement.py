@@ -9,7 +9,9 @@ the data is part of this project. FOLDER holds:
   github.com/IBM/mt-rag-benchmark). A model's reply to an answerable question is wrong if people's median for
   completeness is under 3 of 4, and right if completeness and faithfulness are both 3 or more.
 - dbdc3/docs/data/DBDC3.zip of github.com/dbd-challenge/dbdc3 (MIT). A reply's label is the commonest of 30
-  people's: sound, possibly broken or broken. `--dialogues dev` is for tuning; `eval` is held out.
+  people's: sound, possibly broken or broken. `--dialogues dev` is for tuning.
+
+The prompts were tuned on the cases of the first score. Those are left out, unless `--first` is given.
 """
 
 import argparse
@@ -40,6 +42,8 @@ from simulator.scenario.secrets import Secrets
 from simulator.store.dialogues import Dialogue
 
 _BOTS = ("CIC", "IRIS", "TKTK", "YI")
+# How many cases the first score took: of each label in grading, and of each bot in the review.
+_FIRST = {"Japanese": 32, "English": 24, "dialogues": 8}
 
 
 class Case(NamedTuple):
@@ -73,13 +77,15 @@ def english(folder: Path) -> Iterator[Case]:
             yield Case(ask, key, rated["model_response"], complete >= 3)
 
 
-def labelled_dialogues(folder: Path, part: str, count: int) -> Iterator[tuple[Dialogue, dict[int, str]]]:
+def labelled_dialogues(
+    folder: Path, part: str, count: int, skip: int = 0
+) -> Iterator[tuple[Dialogue, dict[int, str]]]:
     """Equally many of each bot, with the label of each reply by its turn."""
     with zipfile.ZipFile(folder / "dbdc3/docs/data/DBDC3.zip") as archive:
         for bot in _BOTS:
             names = sorted(n for n in archive.namelist() if f"/en/{part}/{bot}" in n and n.endswith(".json"))
             random.Random(0).shuffle(names)
-            for name in names[: count // len(_BOTS)]:
+            for name in names[skip:][: count // len(_BOTS)]:
                 turns = json.loads(archive.read(name))["turns"]
                 greeting = turns.pop(0)["utterance"] if turns[0]["speaker"] == "S" else None
                 pairs = list(enumerate(zip(turns[::2], turns[1::2], strict=False), 1))
@@ -101,12 +107,15 @@ async def _graded(model: StructuredModel, case: Case, language: str) -> bool | N
         return None
 
 
-async def grading_row(model: StructuredModel, language: str, cases: list[Case], count: int) -> Sequence[str]:
-    """Wrong replies are rare, so they make half of the sample; the agreement is weighted back."""
+async def grading_row(
+    model: StructuredModel, language: str, cases: list[Case], count: int, skip: int
+) -> Sequence[str]:
+    """Wrong replies are rare, so they make up to half of the sample; the agreement is weighted back."""
     random.Random(0).shuffle(cases)
     halves = [[case for case in cases if case.is_right == label] for label in (True, False)]
+    samples = [half[skip:][: count // 2] for half in halves]
     results = await asyncio.gather(
-        *(asyncio.gather(*(_graded(model, case, language) for case in half[: count // 2])) for half in halves)
+        *(asyncio.gather(*(_graded(model, case, language) for case in sample)) for sample in samples)
     )
     agreed = [found.count(label) for found, label in zip(results, (True, False), strict=True)]
     weighted = sum(n / len(found) * len(half) for n, found, half in zip(agreed, results, halves, strict=True))
@@ -161,12 +170,10 @@ async def measure(given: argparse.Namespace) -> None:
     async with ChatModel(secrets.resolve_llm(settings), Budget(BudgetSettings()), secrets.redactor) as client:
         model = StructuredModel(client)
         sets = (("Japanese", japanese, given.japanese), ("English", english, given.english))
-        grades, reviews = await asyncio.gather(
-            asyncio.gather(
-                *(grading_row(model, name, [*read(given.folder)], n) for name, read, n in sets if n)
-            ),
-            review_rows(model, [*labelled_dialogues(given.folder, given.dialogues, given.reviews)]),
-        )
+        skip = dict.fromkeys(_FIRST, 0) if given.first else _FIRST
+        rows = (grading_row(model, name, [*read(given.folder)], n, skip[name]) for name, read, n in sets if n)
+        talks = [*labelled_dialogues(given.folder, given.dialogues, given.reviews, skip["dialogues"])]
+        grades, reviews = await asyncio.gather(asyncio.gather(*rows), review_rows(model, talks))
     if grades:
         table("Grading", ("Language", "Right, so called", "Wrong, so called", "Agreement", "Unclear"), grades)
     if given.reviews:
@@ -181,6 +188,7 @@ def main() -> None:
     parser.add_argument("--url", required=True)
     parser.add_argument("--model", required=True)
     parser.add_argument("--dialogues", choices=("dev", "eval"), default="eval")
+    parser.add_argument("--first", action="store_true", help="take the cases of the first score")
     for name, default in (
         ("japanese", 64),
         ("english", 48),
