@@ -93,14 +93,17 @@ def _romaji_slips(text: str, _: Draw) -> Edits:
 
 
 def _flick_slips(text: str, _: Draw) -> Edits:
-    """A flick goes the wrong way (です becomes でし), or the key for voiced and small kana is missed."""
+    """A flick is taken for a tap (です becomes でさ), or the key for voiced and small kana is missed.
+
+    A flick the wrong way could give another form of the verb: 代われ would become 代わる.
+    """
     for found in re.finditer("(?<=[ぁ-ん])[ぁ-ん]", text):
         kana = found[0]
         plain = chr(ord(kana) + 1) if kana in "っゃゅょ" else unicodedata.normalize("NFD", kana)[0]
         if plain != kana:
             yield *found.span(), plain
         elif key := next((key for key in _FLICK_KEYS if kana in key[1:]), None):
-            yield *found.span(), key[key.index(kana) - 1]
+            yield *found.span(), key[0]
 
 
 def _ime_off(text: str, _: Draw) -> Edits:

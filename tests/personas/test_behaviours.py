@@ -98,10 +98,11 @@ def test_japanese_typos_are_those_of_an_input_method():
     typed = {mistyped("この商品を見ました", person(number).draw) for number in range(300)}
     ends = {"まいた", "まｓた", "まっした", "まさた"}
     assert typed == {
-        *("この賞品を見ました", "このしょうひんを見ました", "kono商品を見ました", "こね商品を見ました"),
+        *("この賞品を見ました", "このしょうひんを見ました", "kono商品を見ました", "こな商品を見ました"),
         *(f"この商品を見{end}" for end in ends),
     }
     assert "くっしょん" in {mistyped("クッション", person(number).draw) for number in range(9)}
+    assert {mistyped("人に代われ", person(number).draw) for number in range(30)} == {"人に代わら"}
 
 
 @pytest.mark.parametrize("name", ["terse", "typo", "ask_back", "impatient"])
