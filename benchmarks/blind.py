@@ -8,7 +8,6 @@ with a stand-in, which retrieves from that bot's other replies.
 import argparse
 import asyncio
 import json
-import threading
 from itertools import pairwise
 from pathlib import Path
 from random import Random
@@ -22,6 +21,7 @@ from benchmarks.realism_runs import Bot, doppelsim, served
 from benchmarks.tables import table
 
 PAIRS, TURNS, EXAMPLES = 16, 4, 4
+_SAME_PLACE = 0.2
 CORPUS = {"en": ("/dbdc3/en/", "/TKTK_"), "ja": ("/dbdc3/ja/", "/IRS/")}
 DESCRIPTION = {
     "en": "A crowd worker who is paid to make small talk with a chatbot for ten turns.",
@@ -35,19 +35,31 @@ READER = (
 
 
 def retrieving(dialogues: list[Dialogue], known: list[Dialogue]) -> Bot:
-    """Replies as the real bot did to the most similar message. No reply comes twice, or is one of a pair."""
-    unseen = (one if one in known else one[len(first_turns(one, TURNS)) :] for one in dialogues)
-    pool = {b[1]: _pairs_of(f"{a[1]} {b[1]}") for one in unseen for a, b in pairwise(one) if a[0] == "user"}
-    lock = threading.Lock()
+    """Replies as the real bot did to the most similar message, and never with a turn of a pair.
+
+    Like the real bot, it has its own way to open, and says the same to many people. Else the bot's side would
+    show which chat is ours.
+    """
+    pool = [
+        (turn == 0, _pairs_of(a[1]), _pairs_of(b[1]), b[1])
+        for one in dialogues
+        for turn, (a, b) in enumerate(pair for pair in pairwise(one) if pair[0][0] == "user")
+        if one in known or turn >= TURNS
+    ]
 
     def reply(asked: dict[str, Any]) -> str:
-        said = _pairs_of(asked["message"])
-        with lock:
-            best = max(pool, key=lambda text: len(said & pool[text]) / len(said | pool[text]))
-            del pool[best]
-        return best
+        said, earlier = _pairs_of(asked["message"]), {line["content"] for line in asked["history"]}
+        return max(
+            (_overlap(said, before) + _overlap(said, own) + _SAME_PLACE * (opens == (not earlier)), text)
+            for opens, before, own, text in pool
+            if text not in earlier
+        )[1]
 
     return reply
+
+
+def _overlap(one: set[tuple[str, str]], other: set[tuple[str, str]]) -> float:
+    return len(one & other) / max(len(one | other), 1)
 
 
 def _pairs_of(text: str) -> set[tuple[str, str]]:
@@ -124,10 +136,8 @@ def main() -> None:
     options = parser.parse_args()
     dialogues = list(zipped(options.corpora / "dbdc3/docs/data/DBDC3.zip", *CORPUS[options.language]))
     Random(0).shuffle(dialogues)
-    ours = played(dialogues, dialogues[2 * PAIRS :], options)
-    # Each version meets other real people, so a reader that remembers gains nothing.
-    real = dialogues[:PAIRS] if options.release else dialogues[PAIRS : 2 * PAIRS]
-    right = asyncio.run(read(real, ours, options))
+    ours = played(dialogues, dialogues[PAIRS:], options)
+    right = asyncio.run(read(dialogues[:PAIRS], ours, options))
     groups = {"Description only": right[::2], "With examples": right[1::2], "All": right}
     rows = [[name, f"{sum(picks)} of {len(picks)}"] for name, picks in groups.items()]
     table("Blind reading", ("Personas", "The real one was picked"), rows)
