@@ -59,6 +59,13 @@ async def test_parallel_tools_and_agent_nodes_are_tagged_and_no_part_of_a_key_is
     assert turn.tags[-1].node_id == "agent"
 
 
+async def test_a_result_that_is_cut_has_its_secret_fields_masked_too():
+    result = {"headers": [{"name": "Authorization", "value": "zq81kk20sj"}], "rows": ["a row"] * 1000}
+    thought = frame("agent_thought", id="t", tool="a", observation=json.dumps(result))
+    [call] = tagged(await one_turn(streaming(thought, frame("message", answer="hi"), END)), "tool_call")
+    assert '"value": "[redacted]"' in call["output"] and call["output"].endswith("…")
+
+
 async def test_replies_that_are_only_a_file_are_replies_and_no_loop():
     again = PICTURE | {"url": PICTURE["url"] + "2"}
     row = await talk(

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
+from simulator.core.masking.scanning import has_secret_name, masked_json
 from simulator.core.records import Tag
 from simulator.errors import BotError
 from simulator.protocols.reply import Reply
@@ -141,6 +142,9 @@ def shortened(value: Any) -> Any:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     if len(text) <= _MOST_CHARS:
         return value
+    if has_secret_name(text[:_MOST_CHARS]):
+        # Once it is cut it is no JSON, and nothing could tell which fields are secret.
+        text = masked_json(text, str, by_name=True)
     # Keys are masked later, and half of one would not be found. So the word at the cut goes whole.
     kept, end = text[: _MOST_CHARS - 500], text[_MOST_CHARS - 500 : _MOST_CHARS]
     return kept + _LAST_WORD.sub("", end, count=1) + "…"
