@@ -11,7 +11,8 @@ from simulator.core.records import Turn
 from simulator.errors import BotError
 from simulator.protocols.reply import MAX_BYTES, Reply
 from simulator.store.journal import encode_line
-from simulator.targets.dify.events import ChatReader, WorkflowReader
+from simulator.targets.dify.chat_reader import ChatReader
+from simulator.targets.dify.workflow_reader import WorkflowReader
 from simulator.targets.openai.chat import OpenAIReader
 from simulator.targets.wire.frames import FrameSplitter
 from tests.support.dify import frame

@@ -11,9 +11,11 @@ from simulator.errors import BotError
 from simulator.protocols import Attachment, Reply
 from simulator.protocols.form import Form
 from simulator.targets.base import encode_json
-from simulator.targets.dify.events import ChatReader, Data, DifyReader, Event, WorkflowReader
+from simulator.targets.dify.chat_reader import ChatReader
+from simulator.targets.dify.events import Data, DifyReader, Event
 from simulator.targets.dify.forms import Pause
 from simulator.targets.dify.nodes import NodeData
+from simulator.targets.dify.workflow_reader import WorkflowReader
 from simulator.targets.wire.client import BotClient, Reader
 
 # Dify keeps no events, so the stream is opened first. But stock Dify serves 10 requests at a time: streams

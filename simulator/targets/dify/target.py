@@ -19,8 +19,9 @@ from simulator.scenario.questions import NEED_TWO_TURNS
 from simulator.scenario.template import fill_structure
 from simulator.targets.base import WebTarget, as_messages, encode_json
 from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App, FileRules, FormField, read_app
+from simulator.targets.dify.chat_reader import ChatReader
 from simulator.targets.dify.checks import AppChecks
-from simulator.targets.dify.events import ChatReader, DifyReader, WorkflowReader
+from simulator.targets.dify.events import DifyReader
 from simulator.targets.dify.files import Uploader
 from simulator.targets.dify.forms import Pause
 from simulator.targets.dify.inputs import fill_from_inputs, input_value
@@ -33,6 +34,7 @@ from simulator.targets.dify.resuming import (
 )
 from simulator.targets.dify.variables import Variables
 from simulator.targets.dify.versions import check_version, run_url
+from simulator.targets.dify.workflow_reader import WorkflowReader
 from simulator.targets.facts import TargetFacts
 
 # Each new user leaves a record in Dify, so every preflight is the same one.
