@@ -131,8 +131,6 @@ def _main_facts(figures: TargetFigures, width: int) -> Iterator[tuple[str, str]]
         yield tr("Endings"), _endings(figures, width - _LABEL_CELLS)
     if left_out := figures.warm_up_conversations:
         yield tr("Warm-up"), tr("{count:,} more conversations, left out of these figures", count=left_out)
-    if not figures.by_stage and (line := topics_line(figures.diversity)):
-        yield tr("Topics"), line
     if figures.judge:
         rates = (f"{name} {percent(rate, not_measured())}" for name, rate in figures.judge.items())
         yield tr("Judge"), tr("{rates} (model-judged)", rates=listed(rates))
@@ -167,8 +165,8 @@ def _details(figures: TargetFigures) -> Iterator[tuple[str, str]]:
         yield tr("Slow nodes"), f"p95 ms {listed(times)}"
     if not figures.by_stage and (line := diversity_line(figures.diversity)):
         yield tr("Diversity"), line
-    if not figures.by_stage and (often := over_represented(figures.diversity, 2)):
-        yield tr("Very common"), "\n".join(often)
+    if not figures.by_stage and (line := topics_line(figures.diversity)):
+        yield tr("Topics"), listed([line, *over_represented(figures.diversity, 2)])
 
 
 def _usage(figures: TargetFigures) -> Iterator[str]:
