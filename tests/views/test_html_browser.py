@@ -1,15 +1,13 @@
 """The page in a real headless Chromium."""
 
-import os
 import random
-import shutil
 from contextlib import asynccontextmanager, nullcontext
 from unittest.mock import patch
 
 import polars as pl
 import pytest
 import pytest_asyncio
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from simulator.analysis.summary import summarise
 from simulator.core.language import in_language
@@ -17,12 +15,11 @@ from simulator.core.records import Node
 from simulator.store.schema import SCHEMAS
 from simulator.views.html import render_report
 from simulator.views.html.charts import chart_data
+from tests.support.chromium import chromium
 from tests.support.runs import conversation, stored_run, turn
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 MARKUP = '</script><img src=x onerror="window.ran=1"><!-- &amp; {{ 7 }}'
 PERSONAS = ("会社員", "<b>%{x}</b>&lt;", "student")
 OLD, NEW = "v1", "<i>v2</i>"
@@ -33,18 +30,12 @@ DRAWN = ".chart:has([stroke='#2f68c5'], [fill='#2f68c5'])"
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def browser():
-    path = next(filter(None, map(shutil.which, BROWSERS)), None)
-    if path is None:
-        stop = pytest.fail if os.environ.get("DOPPELSIM_REQUIRE_BROWSER") else pytest.skip
-        stop("no chromium or chrome is on PATH")
-    async with async_playwright() as playwright:
-        launched = await playwright.chromium.launch(executable_path=path, args=QUIET)
+    async with chromium() as launched:
         context = await launched.new_context(
             viewport={"width": 1200, "height": 900}, offline=True, timezone_id="Asia/Tokyo"
         )
         context.set_default_timeout(120_000)
         yield context
-        await launched.close()
 
 
 @asynccontextmanager

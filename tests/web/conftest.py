@@ -1,19 +1,15 @@
 """A web app in this process, an HTTP client for it, and Chromium."""
 
 import asyncio
-import os
-import shutil
 from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
 import pytest_asyncio
-from playwright.async_api import async_playwright
 
 from simulator.web.server import serving
+from tests.support.chromium import chromium
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 # The browser is shared, so every test here sets `pytestmark = in_shared_loop`.
 in_shared_loop = pytest.mark.asyncio(loop_scope="session")
 
@@ -55,14 +51,8 @@ async def client(server):
 
 @pytest_asyncio.fixture(scope="package", loop_scope="session")
 async def browser():
-    path = next(filter(None, map(shutil.which, BROWSERS)), None)
-    if path is None:
-        stop = pytest.fail if os.environ.get("DOPPELSIM_REQUIRE_BROWSER") else pytest.skip
-        stop("no chromium or chrome is on PATH")
-    async with async_playwright() as playwright:
-        launched = await playwright.chromium.launch(executable_path=path, args=QUIET)
+    async with chromium() as launched:
         yield launched
-        await launched.close()
 
 
 @pytest_asyncio.fixture(loop_scope="session")

@@ -16,7 +16,6 @@ from tests.web.test_setup import written_anywhere
 
 pytestmark = [in_shared_loop, pytest.mark.timeout(300)]
 MARKUP = '</script><img src=x onerror="window.ran=1">'
-expect.set_options(timeout=60_000)
 
 
 def button(page, label, lang="en"):

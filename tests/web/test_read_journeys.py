@@ -16,7 +16,6 @@ from tests.web.read_support import add_run, contents_of
 
 pytestmark = [in_shared_loop, pytest.mark.timeout(300)]
 SECRET = "sk-typed-in-the-dialog"
-expect.set_options(timeout=60_000)
 
 
 def button(page, lang, template):

@@ -17,7 +17,6 @@ from tests.web.read_support import add_run, add_unfinished_run
 from tests.web.test_ways_on import said
 
 pytestmark = [in_shared_loop, pytest.mark.timeout(300), pytest.mark.parametrize("lang", ["en", "ja"])]
-expect.set_options(timeout=60_000)
 # The start lies far from the rest, as builders often leave it.
 GRAPH = graph_of(
     [node(f"n{n}", "llm", x=1200 + 300 * n, y=900 + 200 * n) for n in range(6)],

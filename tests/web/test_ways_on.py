@@ -24,7 +24,6 @@ from tests.web.conftest import in_shared_loop
 from tests.web.read_support import add_run
 
 pytestmark = [in_shared_loop, pytest.mark.timeout(300), pytest.mark.parametrize("lang", ["en", "ja"])]
-expect.set_options(timeout=60_000)
 
 
 def said(lang, template, **values):
