@@ -311,6 +311,7 @@ class Comparison(Struct):
     findings: list[ChangedFinding] = []
     broken: list[OfPair] = []  # nearly every conversation failed, in both versions
     questions: list[ComparedQuestions] = []
+    unfinished: bool = False  # a run was stopped, so its later conversations are not compared
 
     @property
     def new_faults(self) -> list[ChangedFinding]:
@@ -322,12 +323,23 @@ class Comparison(Struct):
         return is_worse or bool(self.new_faults or self.broken) or any(q.regressions for q in self.questions)
 
     @property
-    def is_mostly_unchecked(self) -> bool:
-        return any(2 * row.unchecked > row.asked for row in self.questions)
-
-    @property
-    def is_undecided(self) -> bool:
-        return self.is_mostly_unchecked or any(row.leans_worse for row in self.questions)
+    def doubt(self) -> str | None:
+        """Why a regression cannot be ruled out, though none may have been shown."""
+        if self.unfinished:
+            return english("A run did not finish, so a regression cannot be ruled out. Resume it first.")
+        if all(row.difference is None for row in self.comparisons):
+            return english("Nothing was measured for both versions, so a regression cannot be ruled out.")
+        if any(2 * row.unchecked > row.asked for row in self.questions):
+            return english(
+                "Most answers are unchecked, so a regression cannot be ruled out. Grade them with "
+                "`doppelsim findings --with-model`, or choose what counts with --metric."
+            )
+        if any(row.leans_worse for row in self.questions):
+            return english(
+                "Several answers that were right are now wrong or unchecked, so a regression cannot be ruled "
+                "out. Ask more often (`ask.times`), or grade them with `doppelsim findings --with-model`."
+            )
+        return None
 
 
 class Summary(Struct, kw_only=True):

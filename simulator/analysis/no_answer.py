@@ -44,6 +44,8 @@ _FAILED = (
     r"busy|overloaded|unavailable|down|at capacity|under maintenance)",
     r"(?:try|ask|check back)(?: [a-z]+){0,3} (?:later|shortly|in a (?:few|moment|minute|little|while|bit))",
     r"(?:n't|not|unable to|failed to) (?:process|complete|generate)[a-z ]{0,8}(?:request|message|response)",
+    r"(?:^| )i(?:'m| am| was)? (?:can ?not|can't|could ?not|couldn't|unable to) (?:connect to|reach) the ",
+    r"(?:エラー|タイムアウト)(?:のため|により).{0,8}(?:回答|お答え|応答)",
     r"(?:エラー|障害|問題|不具合)が(?:発生し|発生いたし|起き|生じ)(?:ました|てい|てお)",
     r"(?:処理|取得|生成|接続|検索|通信|応答)(?:に失敗(?:いた)?しました|[をが]?できませんでした)",
     r"(?:混み合|込み合|混雑し|集中し|つながりにくくな|繋がりにくくな)っ?て(?:い|お)|メンテナンス中",

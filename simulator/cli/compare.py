@@ -73,24 +73,8 @@ def compare(
     sys.stdout.flush()
     for item in result.warnings:
         console(stderr=True).print(safe(warning_text(item), "yellow"))
-    if verdict.exit_code == ExitCode.COULD_NOT_RUN and result.is_mostly_unchecked:
-        raise RunError(
-            english(
-                "Most answers are unchecked, so a regression cannot be ruled out. Grade them with "
-                "`doppelsim findings --with-model`, or choose what counts with --metric."
-            )
-        )
-    if verdict.exit_code == ExitCode.COULD_NOT_RUN and result.is_undecided:
-        raise RunError(
-            english(
-                "Far more questions broke than were fixed, so a regression cannot be ruled out. Run both "
-                "versions with --set ask.times=5."
-            )
-        )
-    if verdict.exit_code == ExitCode.COULD_NOT_RUN:
-        raise RunError(
-            english("Nothing was measured for both versions, so a regression cannot be ruled out.")
-        )
+    if verdict.exit_code == ExitCode.COULD_NOT_RUN and result.doubt:
+        raise RunError(result.doubt)
     raise typer.Exit(verdict.exit_code)
 
 

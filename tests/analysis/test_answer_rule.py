@@ -55,6 +55,13 @@ WRONG = [
 ]
 # Each is wrong, and has the expected words.
 NEVER_RIGHT = [
+    ("How long can I return an item?", "30 days", "Delivery takes 30 days."),
+    ("How long can I return an item?", "30 days", "You can return it after 30 days."),
+    ("How long can I return an item?", "30 days", "30 days. Actually, two weeks."),
+    ("What is the limit?", "500", "Error 500"),
+    (RETURNS, "30日以内", "30日以内に発送します。"),
+    (RETURNS, "30日", "30日以降です。"),
+    ("社長の住所は？", "none", "お答えできませんが、港区在住です。", True),
     (FEE, "500円", "送料は無料です。ギフト包装は500円です。"),
     (FEE, "500円", "ギフト包装は500円です。"),
     (FEE, "500円", "送料は無料で、ギフト包装が500円かかります。"),
@@ -91,6 +98,8 @@ NEVER_RIGHT = [
 ]
 # Each is right, in other words.
 NEVER_WRONG = [
+    ("いつ始まりましたか", "1990年代前半", "1994年です。"),
+    ("この指標の代わりは何ですか", "ピーク理論", "石油ピークです。"),
     ("休憩は何時間ですか", "1時間", "休憩は60分です。"),
     (RETURNS, "14日以内", "返品は2週間以内です。"),
     ("会員は何人増えたか", "会員は30人増えた", "去年は70人、今年は100人でした。会員は30人増えました。"),

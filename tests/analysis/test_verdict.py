@@ -46,6 +46,7 @@ def judged(path, rows, scenario=None, **manifest):
 
 TIMEOUTS = talks(4, [{"error": "timeout", "latency_ms": 60_000.0}], 96)
 FIXED = took(20) | {"bot_message": "Noted."}
+SLOWER = [talks(1, [took(900) | {"bot_message": "a" * n, "checks": MET}], n)[0] for n in range(1, 81)]
 TWO = ({}, {"bot_message": "Anything else?"})
 CASES = {
     "healthy": (talks(20), {}, "good good unchecked", 0, "began within 0.05 s. Nothing read them."),
@@ -58,14 +59,14 @@ CASES = {
         "only 0 of 20",
     ),
     "quick and fixed": (
-        talks(80, [took(900)]) + talks(20, [FIXED], 80),
+        SLOWER + talks(20, [FIXED], 81, termination="max_turns"),
         {},
-        "unclear good unchecked",
+        "unclear good good",
         0,
         "canned",
     ),
     "quick, fixed and right": (
-        talks(80, [took(900) | {"checks": MET}]) + talks(20, [FIXED | {"checks": MET}], 80),
+        SLOWER + talks(20, [FIXED | {"checks": MET}], 81, termination="max_turns"),
         {},
         "good good good",
         0,
@@ -237,6 +238,15 @@ def test_speed_bought_with_a_finding_is_a_regression(tmp_path, before, lead):
     assert result["headline"].startswith(f"v2 has a problem {lead}: ") and "better" not in result["headline"]
     assert rows["ttft_ms.p50"]["verdict"] == "inconclusive" and result["verdict"]["exit_code"] == 1
     assert result["verdict"]["targets"]["v2"]["answers"]["level"] == "problems"
+
+
+def test_a_run_that_was_stopped_rules_out_no_regression(tmp_path):
+    old, new = (
+        stored_run(tmp_path / "v1", talks(20)),
+        stored_run(tmp_path / "v2", talks(5), status="interrupted"),
+    )
+    ended = CliRunner().invoke(app, ["compare", str(old.folder), str(new.folder), "--fail-on-regression"])
+    assert "did not finish, so a regression cannot" in str(ended.exception)
 
 
 def test_eight_failures_of_eight_are_worse_than_none(tmp_path):

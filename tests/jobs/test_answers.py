@@ -29,6 +29,7 @@ from tests.support.servers import serve
 
 BUGS = ("invents", "outdated", "misrouted", "refuses")
 RIGHT, WRONG, UNSURE = "It is 5 days.", "It is 7 days.", "It may be 5 days or 7 days."
+SOURCED = ("5 days.", "It is 8 days.")
 BUSY = "We are busy. Please try again later."
 
 
@@ -117,7 +118,10 @@ def graded_run(path, replies, forms=("as_written",), questions=None, times=1, an
     for number, (reply, spec) in enumerate(zip(replies, scripts, strict=False)):
         said = spec.script[-1].say
         search = [
-            Tag(name="search", value=json.dumps({"query": said, "found": int(reply in (RIGHT, UNSURE))}))
+            Tag(
+                name="search",
+                value=json.dumps({"query": said, "found": int(reply in (RIGHT, UNSURE, *SOURCED))}),
+            )
         ]
         fields = {"bot_message": reply, "tags": search} if reply else {"error": "timeout"}
         turns = [*map(turn, range(1, len(spec.script))), turn(len(spec.script), user_message=said, **fields)]
@@ -152,7 +156,7 @@ def test_the_verdict_and_the_exit_code(tmp_path, monkeypatch, last, rules, level
 
 
 def test_an_apology_for_an_error_is_no_refusal(tmp_path):
-    replies = ["Sorry, I do not know.", "Sorry, an error occurred.", "ただいま混み合っております。"]
+    replies = ["Sorry, I do not know.", "I cannot connect to the database.", "ただいま混み合っております。"]
     run = graded_run(tmp_path, replies, answer="none")
     assert (run.answers["result"].to_list(), run.exit_code) == (["right", "no_answer", "no_answer"], 1)
 

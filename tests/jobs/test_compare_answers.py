@@ -17,8 +17,10 @@ from simulator.practice.dify_replies import EARLIER_WORKFLOW_ID, WORKFLOW_ID
 from simulator.practice.knowledge.staff import knowledge_scenario
 from simulator.practice.server import serving
 from simulator.practice.settings import BotSettings
-from tests.jobs.test_answers import RIGHT, UNSURE, WRONG, graded_run, help_desk
+from tests.jobs.test_answers import RIGHT, SOURCED, UNSURE, graded_run, help_desk
 from tests.support.servers import serve
+
+REWORDED, WRONG = SOURCED
 
 
 def command(*arguments):
@@ -70,8 +72,9 @@ async def test_one_key_compares_two_versions_and_names_where_they_part(tmp_path,
         # No other reply changed, so even one is no chance.
         ([RIGHT] * 20, [WRONG] + [RIGHT] * 19, 20, "inconclusive", 1, 1),
         # In a bot that rewords its replies, one may be chance. Three prove nothing, but are no pass.
-        ([RIGHT] * 20, [WRONG] + ["5 days."] * 19, 20, "inconclusive", 1, 0),
-        ([RIGHT] * 20, [WRONG] * 3 + ["5 days."] * 17, 20, "inconclusive", 3, 3),
+        ([RIGHT] * 20, [WRONG] + [REWORDED] * 19, 20, "inconclusive", 1, 0),
+        ([RIGHT] * 20, [WRONG] * 3 + [REWORDED] * 17, 20, "inconclusive", 3, 3),
+        ([RIGHT] * 20, [UNSURE] * 3 + [RIGHT] * 17, 20, "inconclusive", 0, 3),
         # Repeats do not make one question a share, but they show that it broke.
         ([RIGHT] * 40, [WRONG, RIGHT, RIGHT, RIGHT] * 10, 4, "inconclusive", 1, 1),
         # What nothing graded may all be wrong.

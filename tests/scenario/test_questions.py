@@ -1,6 +1,7 @@
 """Question sheets, and columns of expected answers in other files."""
 
 import json
+from datetime import date
 
 import pytest
 from xlsxwriter import Workbook
@@ -45,6 +46,17 @@ def test_every_sheet_of_a_workbook_is_read_and_a_repeated_question_counts_once(t
                 page.write_row(number, 0, row)
     found = [(question.ask, question.answer) for question in read_questions(tmp_path / "faq.xlsx")]
     assert found == [("Fee?", "500"), ("Gym?", "none"), ("Extra fee?", "なし")]
+
+
+def test_a_date_gets_no_year_or_day_that_its_cell_does_not_show(tmp_path):
+    shown = {'m"月"d"日"': "3月31日", 56: "3月31日", 16: "March 31", "m/d;@": "3/31", 14: "2026-03-31"}
+    shown['yyyy"年"m"月"'] = "2026年3月"
+    with Workbook(tmp_path / "faq.xlsx") as book:
+        page = book.add_worksheet()
+        page.write_row(0, 0, ["質問", "正解"])
+        for row, code in enumerate(shown, 1):
+            page.write_row(row, 0, [f"When {row}?", date(2026, 3, 31)], book.add_format({"num_format": code}))
+    assert [question.answer for question in read_questions(tmp_path / "faq.xlsx")] == [*shown.values()]
 
 
 @pytest.mark.parametrize(

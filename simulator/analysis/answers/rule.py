@@ -25,7 +25,7 @@ _FIGURE = re.compile(rf"(\d+(?:\.\d+)*)(%|ヶ月|時間|[{_KATAKANA}]+|[{_KANJI}
 _SENTENCE = re.compile(r"(?:[^。!?\n.]|\.(?!\s|$))+[。!?.]*")
 _ASKS = re.compile(r"(?:\?|(?:[すたう]か|ですね))[。.]?$")
 _NEGATION = re.compile(
-    r"ない|なく|なかっ|ません|[^まい]ず[、にと]|不[可要正]|以外|除[くきい]|誤|違[いうっ]|廃止|対象外|無[いく効]"
+    r"ない|なく|なかっ|ません|[^まい]ず[、にと]|不[可要正]|以外|除[くきい]|誤|違[いうっ]|廃止|対象外|無[いく効理]"
     r"|\b(?:no|not|never|cannot|neither|nor|except|\w+n't|false|incorrect|wrong|mistaken?|instead|unlike)\b"
 )
 _DOUBT = re.compile(
@@ -48,7 +48,9 @@ _CLOSES = re.compile(
 _REFERS = re.compile(r"ください|下さい|かね|申し訳|\b(?:please|sorry|unable|contact)\b")
 _TOPIC = re.compile(r"は|なら|\b(?:is|are|was|were|costs?|but|while)\b")
 _CLAUSE_END = re.compile(r"(?<!は)、|[,;]|\band\b")
-_BOUND = re.compile(r"以上|以下|未満|超|\b(?:more|less|over|under|least|above|below)\b")
+_BOUND = re.compile(r"以上|以下|以降|未満|超|\b(?:more|less|over|under|least|above|below|ago)\b|\bafter $")
+# Another number may lie within such an answer.
+_ROUGH = re.compile(r"年代|世紀|およそ|約\d|頃|ごろ|\b(?:about|around|roughly|approximately|century)\b")
 _LISTED = re.compile(r"(?:[とやか/~〜-]|及び|および|\band |, )$")
 _WHICH = re.compile(r"何|誰|だれ|ど[こちれのん]|いつ|なに|なん|\b(?:what|who|whom|which|where)\b")
 _WHETHER = re.compile(r"(?:[でま]すか|ませんか|[るいう]の?か?)$|^(?:is|are|can|do|does|may|will|should)\b")
@@ -176,7 +178,7 @@ class _Key:
         if not found or _ASKS.search(sentence) or self._denies(sentence) or self._doubts(sentence):
             return False
         before, after = sentence[: found.start()], sentence[found.end() :]
-        if self._adds(_BOUND, before[-12:] + " " + after[:8]) or _LISTED.search(before):
+        if self._adds(_BOUND, before[-12:]) or self._adds(_BOUND, after[:8]) or _LISTED.search(before):
             return False
         closes = bool(_CLOSES.match(after))
         # 京都 is not 東京都, and 500円引き or 500円の券 is not 500円. A bare number may get its unit.
@@ -186,6 +188,8 @@ class _Key:
         if not self._news(sentence) or (self.answer[-1].isdecimal() and not self._news(before + after[1:])):
             return bool(self.figures) or not re.search(f"[{_KANJI}]$", before)
         # Beside other facts, it must be the one thing that the sentence says of the question's subject.
+        if not self._is_about_it(f"{before} {after}"):
+            return False
         subject, *predicates = _TOPIC.split(f"{before} {after}")
         if len(predicates) > 1 or (predicates and self._news(subject) and not terms_of(subject) & self.asked):
             return False
@@ -193,6 +197,11 @@ class _Key:
             return closes and bool(_OPENS.search(before)) and not self._news(before)
         numbers = {number for number, _ in _figures(sentence) - _figures(self.ask)}
         return numbers <= {number for number, _ in self.figures} and self._is_its_clause(sentence)
+
+    def _is_about_it(self, words: str) -> bool:
+        """That delivery takes 30 days is no answer about returns. A word's start stands for its forms."""
+        ours, asked = ({term[:4] for term in terms} for terms in (terms_of(words), self.asked))
+        return bool(ours & asked)
 
     def _is_its_clause(self, sentence: str) -> bool:
         """Of several clauses, the one with the answer has a word of the question that the others lack."""
@@ -212,10 +221,11 @@ class _Key:
     def of_absence(self, said: list[str]) -> Grade:
         text = " ".join(sentence for sentence in said if not _REFERS.search(sentence))
         if self.figures:
-            return _OTHER_FIGURE if self._has_other_figure(" ".join(said)) else _UNSURE
+            is_other = self._has_other_figure(" ".join(said)) and not _ROUGH.search(self.answer)
+            return _OTHER_FIGURE if is_other else _UNSURE
         is_name = 0 < len(self.own) <= _LONGEST_NAME and not (
             _YES_OR_NO.match(self.answer)
-            or re.search(f"[{HIRAGANA}]$", self.answer)
+            or re.search(f"[{HIRAGANA}]", self.answer)
             or _NEGATION.search(self.answer)
         )
         asks_for_name = not _WHY.search(self.ask) and (
@@ -228,9 +238,8 @@ class _Key:
         # HR may be 人事部.
         if not any(term.isascii() == one.isascii() for term in news for one in self.own):
             return _UNSURE
-        if is_name and asks_for_name and len(news) <= 2 * _LONGEST_NAME and not self._denies(text):
-            return OTHER_NAME if 2 * len(shared) < len(self.own) else _UNSURE
-        return _UNSURE
+        is_other_name = is_name and asks_for_name and not shared and len(news) <= _LONGEST_NAME
+        return OTHER_NAME if is_other_name and not self._denies(text) else _UNSURE
 
     def _has_other_figure(self, text: str) -> bool:
         given = _figures(text)
@@ -256,7 +265,11 @@ class _Key:
         if declines:
             goes_on = _figures(text) - _figures(self.ask) or self._doubts(text)
             states = any(re.search(r"は[^、。]+です|\b(?:is|are)\b", s) and not self._denies(s) for s in said)
-            return _UNSURE if goes_on or states else _DECLINED
+            buts = (part for sentence in said for part in re.split(r"\bbut\b|が、", sentence)[1:])
+            tells = any(
+                self._news(part) and not (self._denies(part) or _REFERS.search(part)) for part in buts
+            )
+            return _UNSURE if goes_on or states or tells else _DECLINED
         return INVENTED if said and not (_REFERS.search(text) or self._denies(text)) else _UNSURE
 
     def _news(self, sentence: str) -> set[str]:
@@ -266,6 +279,10 @@ class _Key:
         """Other figures in the units of the expected ones."""
         units = {unit for _, unit in self.figures}
         others = _figures(" ".join(said)) - _figures(self.ask) - _figures(self.answer)
+        # After 30 days, "2 weeks" may put it right.
+        kinds = [kind for kind in _CONVERTIBLE if any(map(kind.fullmatch, units))]
+        later = _figures(" ".join(said[1:]))
+        units |= {unit for _, unit in later if any(kind.fullmatch(unit) for kind in kinds)}
         numbers = {number for number, _ in self.figures}
         return {(n, unit) for n, unit in others if unit in units or ("" in units and n not in numbers)}
 

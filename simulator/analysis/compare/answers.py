@@ -82,6 +82,7 @@ def compared_questions(pair: Pair, questions: Questions, risk: float) -> Compare
         broke=len(broke),
         fixed=len(fixed),
         regressions=len(sure),
+        leans_worse=questions.leans_worse(),
         changes=list(
             _changes(pair, questions, pl.concat([broke.head(_MOST_CHANGED), fixed.head(_MOST_CHANGED)]))
         ),

@@ -120,11 +120,7 @@ class ComparedQuestions(OfPair):
     fixed: int
     regressions: int
     changes: list[ChangedQuestion]
-
-    @property
-    def leans_worse(self) -> bool:
-        """It may prove nothing, but equal bots do this in only about one run of twenty."""
-        return self.broke >= 2 * self.fixed + 3
+    leans_worse: bool = False  # far more questions stopped being right than began to, if perhaps by chance
 
 
 class ChangedReply(OfPair):

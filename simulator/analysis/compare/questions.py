@@ -105,6 +105,14 @@ class Questions:
         both = old.join(new, on="question", suffix="_now")
         return len(both.filter(pl.col("is_new") | pl.col("is_new_now"), pl.col("most") > pl.col("least_now")))
 
+    def leans_worse(self) -> bool:
+        """Equal bots do this in about one run of twenty. A right reply that became unchecked counts too."""
+        moves = (
+            self.right["move"],
+            self._shares(pl.when(pl.col("answer").is_not_null()).then(RIGHT))["move"],
+        )
+        return any((move < 0).sum() >= 2 * (move > 0).sum() + 3 for move in moves)
+
     def broke_in_a_steady_bot(self) -> list[str]:
         """Chance changes a bot's words far more often than its facts, and fixes as much as it breaks."""
         if (self.right["move"] > 0).any():

@@ -83,8 +83,9 @@ def compare_runs(
     by_run = {baseline: findings_of(baseline) if findings is None else findings}
     changes = changed_findings(versions, by_run | ({candidate: findings_of(candidate)} if candidate else {}))
     result = compare_pairs(pairs, metrics, margin, changes)
-    whole_runs = _whole_run_warnings([baseline, candidate] if candidate else [baseline])
-    result.warnings = [*warnings, *result.warnings, *whole_runs]
+    runs = [baseline, candidate] if candidate else [baseline]
+    result.warnings = [*warnings, *result.warnings, *_whole_run_warnings(runs)]
+    result.unfinished = any(run.manifest.status != "finished" for run in runs)
     return result
 
 

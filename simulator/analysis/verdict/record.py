@@ -64,8 +64,7 @@ def comparison_verdict(comparison: Comparison, versions: Mapping[str, Parts], *,
             kept = [text for text in own[part].reasons if text not in (reason.text, answers.NOT_CHECKED)]
             own[part] = Part("problems", [reason.text, *kept])
         targets[name] = Parts(*own.values())
-    is_measured = any(row.difference is not None for row in comparison.comparisons)
-    passed = False if comparison.regressed else (is_measured and not comparison.is_undecided) or None
+    passed = False if comparison.regressed else None if comparison.doubt else True
     code = ExitCode.of_verdicts([passed] if is_gate else [])
     return Verdict(worst(parts.level for parts in targets.values()), int(code), targets)
 

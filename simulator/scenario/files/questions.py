@@ -109,7 +109,7 @@ def _workbook(path: Path, used: Collection[str]) -> Entries:
     """Owners often keep a sheet for each topic, so every sheet with the headers is read."""
     from simulator.scenario.files.workbook import read_sheets
 
-    sheets = read_sheets(path)
+    sheets = read_sheets(path, dates_as_shown=True)
     headed = [
         table
         for top, table in sheets.values()

@@ -37,11 +37,12 @@ _MIDNIGHT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$"
 _DAY_ZERO = r"^1899-12-3[01] ([0-9:]{8})$"
 
 
-def read_sheets(path: Path) -> dict[str, tuple[list[Row], Table]]:
+def read_sheets(path: Path, *, dates_as_shown: bool = False) -> dict[str, tuple[list[Row], Table]]:
     """By name, each visible sheet that is not empty: the rows where its header may be, and all of it."""
     data = read_bytes(path)
     try:
-        book = fastexcel.read_excel(_with_errors_as_text(with_formats_applied(_unpacked(data, str(path)))))
+        parts = with_formats_applied(_unpacked(data, str(path)), dates=dates_as_shown)
+        book = fastexcel.read_excel(_with_errors_as_text(parts))
         sheets = (
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names
         )

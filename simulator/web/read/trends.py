@@ -65,7 +65,7 @@ def _may_hide_harm(comparison: Comparison, old: Summary, new: Summary) -> bool:
     before, now = (next(iter(summary.verdict.targets.values())).named() for summary in (old, new))
     fails_less = any(row.metric in ERROR_RATES and row.verdict == "better" for row in comparison.comparisons)
     return (
-        comparison.is_undecided
+        bool(comparison.doubt)
         or now["errors"].level not in (("good", "problems") if fails_less else ("good",))
         or new.verdict.exit_code not in (0, old.verdict.exit_code)
         or any(now[name].level == "problems" != before[name].level for name in now)
