@@ -31,7 +31,15 @@ HAS_BOT_OUTCOME = pl.col("termination").is_in(BOT_OUTCOMES)
 _MOST_GROUPS = 200
 _TURN_TEXTS = ("run", "target", "user_message", "bot_message", "reasoning", "message_id", "detail")
 _SMALL_NUMBERS = ("turn", "attempt", "stage", "segment", "chunks", "in_flight", "reply_chars")
-_OFTEN_CONSTANT = ("attempt", "stage", "segment", "queue_ms", "first_reasoning_ms", "throttled_ms")
+_OFTEN_CONSTANT = (
+    "attempt",
+    "stage",
+    "segment",
+    "queue_ms",
+    "first_reasoning_ms",
+    "throttled_ms",
+    "bot_currency",
+)
 _CONVERSATION_TEXTS = ("run", "target", "attributes", "greeting", "remote_id", "remote_user", "detail")
 
 
@@ -259,11 +267,14 @@ def ratio(part: float | None, whole: float) -> float | None:
 
 def _request_figures(turns: pl.LazyFrame, key: str) -> pl.LazyFrame:
     timings = ("ttft_ms", "latency_ms", "queue_ms")
-    return turns.group_by(key).agg(
-        requests=pl.len(),
-        error_rate=_share(FAILED.sum(), (FAILED | SUCCEEDED).sum()),
-        **{name: _brief_distribution(pl.when(SUCCEEDED).then(name)) for name in timings},
-    )
+    error_rate = _share(FAILED.sum(), (FAILED | SUCCEEDED).sum())
+    figures = turns.group_by(key).agg(requests=pl.len(), error_rate=error_rate).collect()
+    # Quantiles need every value in memory, so one timing is computed at a time.
+    for name in timings:
+        values = turns.select(key, pl.when(SUCCEEDED).then(name))
+        spread = values.group_by(key).agg(_brief_distribution(pl.col(name)).alias(name))
+        figures = figures.join(spread.collect(), on=key, nulls_equal=True)
+    return figures.lazy()
 
 
 def _brief_distribution(values: pl.Expr) -> pl.Expr:
