@@ -8,19 +8,19 @@ import msgspec
 from simulator.core.endings import BOT_FAILURES, FAULT_OF, NATURAL_ENDINGS
 from simulator.core.events import ConversationStarted, TurnFinished, without_contents
 from simulator.core.language import english
-from simulator.core.money.budget import estimated_tokens
 from simulator.core.plain import plain_tag, plain_usage
-from simulator.core.records import Conversation, Spend, Tag, Turn
+from simulator.core.records import Conversation, Tag, Turn
 from simulator.core.text.patterns import PatternTooSlow
 from simulator.core.timing import clock
 from simulator.engine.closing import close
 from simulator.engine.expectations import Expectations
-from simulator.engine.late import add_late_events, usd_of
+from simulator.engine.late import add_late_events
 from simulator.engine.masking import mask_keys
-from simulator.engine.outage import Outage, still_down
+from simulator.engine.spending import charge, was_cut_off
 from simulator.engine.state import ENOUGH, WorkerState
 from simulator.engine.stop import MOST_FORMS
 from simulator.engine.uploads import upload
+from simulator.engine.waiting import wait_for_bot, wait_to_send
 from simulator.errors import (
     BotError,
     BudgetSpent,
@@ -45,9 +45,6 @@ from simulator.protocols.reply import milliseconds
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 15.0
 # A first message that finds the bot down so often may itself be the cause.
 _MOST_FRESH_STARTS = 8
-# The bot may go on with these requests, and bill for them.
-_ABANDONED = ("cancelled", "timeout")
-_BROKE_OFF = ("connection_error", "invalid_response")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -207,12 +204,12 @@ class ConversationRunner:
         """Sends until the bot takes the message or the retries run out; the last attempt decides."""
         attempt, outage, row = 1, self._target.outage, self._row
         while True:
-            throttled = await self._wait_to_send(due)
+            throttled = await wait_to_send(self._state, due)
             if outage and outage.since is not None:
-                await self._wait_for_bot(outage)
+                await wait_for_bot(self._state, outage, can_resend=not row.turns)
                 # This wait is the outage's, so it is not counted as `late_ms`.
                 due = clock.now()
-                throttled = await self._wait_to_send(due)
+                throttled = await wait_to_send(self._state, due)
             session, uploads, failure = cast("Session", self._session), None, None
             if message.files or (not self._row.turns and hasattr(session, "upload")):
                 began, uploads = clock.now(), Uploads()
@@ -248,38 +245,6 @@ class ConversationRunner:
             backoff = min(_FIRST_BACKOFF * 2 ** min(attempt - 1, 10), _LONGEST_BACKOFF)
             jitter = 1 + self._person.draw("retry", turn.turn, attempt)
             due, attempt = clock.now() + (failure.retry_after or backoff * jitter), attempt + 1
-
-    async def _wait_for_bot(self, outage: Outage) -> None:
-        state, task = self._state, asyncio.current_task()
-        state.waiting.add(task)
-        try:
-            if not await outage.wait(can_resend=not self._row.turns):
-                state.halt("failed", still_down(outage.patience))
-                # The halt cancels it.
-                await asyncio.Future()
-        finally:
-            state.waiting.discard(task)
-
-    async def _wait_to_send(self, due: float) -> float:
-        """Waits out the think time and the rate limit, and returns the seconds that the limit took."""
-        state, throttled = self._state, 0.0
-        state.budget.check()
-        if (task := asyncio.current_task()) and task.cancelling():
-            # The last reply was kept by putting off a cancellation. No further message may leave.
-            await asyncio.sleep(0)
-        if state.pacer or due > clock.now():
-            state.waiting.add(task)
-            try:
-                if due > clock.now():
-                    await state.alarms.at(due)
-                if state.pacer:
-                    ready = clock.now()
-                    await state.pacer.wait()
-                    throttled = clock.now() - ready
-            finally:
-                state.waiting.discard(task)
-            state.budget.check()
-        return throttled
 
     def _new_turn(self, text: str, attempt: int, due: float, throttled: float) -> tuple[Turn, Reply]:
         state, reply = self._state, Reply(self._state.lag.current)
@@ -347,17 +312,8 @@ class ConversationRunner:
                 turn.error, turn.detail = "empty_reply", english("The bot answered with no text.")
         row.remote_id = row.remote_id or (reply.remote_id and redactor.name(reply.remote_id))
         row.requests.append(turn)
-        used = self._used(turn, text)
-        state.budget.bot += used
-        if turn.bot_cost and turn.bot_currency != "USD" and state.budget.caps_dollars:
-            state.other_currency = turn.bot_currency
-        if (
-            sent
-            and not turn.bot_tokens
-            and turn.error
-            and not reply.never_connected
-            and (turn.error in _ABANDONED or (turn.error in _BROKE_OFF and turn.http_status) or text)
-        ):
+        used = charge(state, turn, text, self._transcript, self._target.price)
+        if turn.error and sent and not reply.never_connected and was_cut_off(turn, text):
             state.budget.cut_off += 1
         if reply.rest:
             add_late_events(state, turn, reply, reply.rest, used)
@@ -367,19 +323,6 @@ class ConversationRunner:
         if TurnFinished in state.subscription.events:
             shown = msgspec.structs.replace(turn) if state.subscription.contents else without_contents(turn)
             state.events.append(TurnFinished(row.conversation, row.target, shown, row.remote_id))
-
-    def _used(self, turn: Turn, text: str) -> Spend:
-        """Without reported usage the size of the texts stands in, so that a budget still ends the run."""
-        calls = int(not turn.error)
-        if turn.bot_tokens is not None:
-            return Spend(turn.bot_tokens, usd_of(turn), calls)
-        tokens, usd, written = 0, usd_of(turn), text + (turn.reasoning or "")
-        if written and self._state.budget.is_limited:
-            earlier = (said for exchange in self._transcript.exchanges for said in exchange)
-            read, wrote = sum(map(estimated_tokens, (*earlier, turn.user_message))), estimated_tokens(written)
-            price = self._target.price
-            tokens, usd = read + wrote, usd or (price.cost(read, wrote) if price else 0.0)
-        return Spend(tokens, usd, calls, unreported_calls=calls)
 
     def _finish(self) -> None:
         state, row, spent = self._state, self._row, self._transcript.spent

@@ -4,6 +4,7 @@ import asyncio
 
 from simulator.core.records import Spend, Turn
 from simulator.engine.masking import mask_keys
+from simulator.engine.spending import usd_of
 from simulator.engine.state import WorkerState
 from simulator.protocols import Reply
 
@@ -23,7 +24,3 @@ def add_late_events(
             state.budget.bot += Spend(tokens, usd, 0, -counted.unreported_calls)
 
     rest.add_done_callback(add)
-
-
-def usd_of(turn: Turn) -> float:
-    return (turn.bot_cost or 0.0) if turn.bot_currency == "USD" else 0.0
