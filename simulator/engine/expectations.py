@@ -6,8 +6,8 @@ from typing import Self
 
 from simulator.core.language import english
 from simulator.core.records import Check, Conversation, Node, Turn
+from simulator.core.text.letters import folded
 from simulator.core.text.patterns import Patterns
-from simulator.engine.stop import folded
 from simulator.protocols import Person, Reply
 from simulator.protocols.form import Form
 from simulator.scenario.steps import Expect, ScriptStep, expectations_of, label_of

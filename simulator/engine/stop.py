@@ -1,18 +1,14 @@
 """Whether a reply is an error in words, and whether a good one ends its conversation."""
 
-import unicodedata
 from collections.abc import Sequence
 
+from simulator.core.text.letters import folded
 from simulator.core.text.patterns import Patterns
 from simulator.protocols import Exchange
 from simulator.scenario.model import StopSettings
 
 # Of one conversation. They do not count toward `max_turns`, and a flow may show its form again and again.
 MOST_FORMS = 20
-
-
-def folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
 
 
 class StopRules:

@@ -1,11 +1,10 @@
 """What a text gives a reader to ask about, with no model and no dictionary."""
 
 import re
-import unicodedata
 from functools import lru_cache
 from statistics import fmean
 
-from simulator.core.text.letters import KANJI
+from simulator.core.text.letters import KANJI, folded
 
 _NOUN = f"[{KANJI}々ァ-ヺー]{{2,}}"
 _HEADING = re.compile(r"【([^【】\d]{2,30})】|^#+ +([^\d\n]{2,40})$|\A([^\W\d][^\d\n:.,。、]{2,40}): ", re.M)
@@ -40,7 +39,7 @@ def names_in(text: str) -> tuple[str, ...]:
 
 def share_in(text: str, subject: str) -> float:
     """How much of the subject the text holds, by stems, or by pairs of letters where there are no spaces."""
-    plain, wanted = (unicodedata.normalize("NFKC", one).casefold() for one in (text, subject))
+    plain, wanted = folded(text), folded(subject)
     return fmean(part in plain for part in _found(_PARTS, wanted) or [wanted])
 
 

@@ -1,7 +1,6 @@
 """Counts and compares the words of messages, also in scripts that put no space between them."""
 
 import re
-import unicodedata
 from difflib import SequenceMatcher
 
 from simulator.core.text import letters
@@ -21,7 +20,7 @@ _MOST_COMPARED_CHARS = 2000
 
 
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    return _WORD.findall(letters.folded(text))
 
 
 def length_of(text: str) -> int:
@@ -31,7 +30,7 @@ def length_of(text: str) -> int:
 
 def letters_of(text: str) -> str:
     """Without case, spaces and punctuation."""
-    return _NO_LETTERS.sub("", unicodedata.normalize("NFKC", text).casefold())
+    return _NO_LETTERS.sub("", letters.folded(text))
 
 
 def copies(message: str, source: str) -> bool:

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from simulator.core.text.letters import folded
 from simulator.practice.settings import CLOSING_PHRASES, BotSettings
 from simulator.practice.wording import WORDING
 
@@ -74,6 +75,6 @@ class Survey:
         if not 0 < len(quote) <= self.wording.quote_length or self._evades(quote):
             return False
         # An echoed farewell would end the survey early, and an echoed tag could be read as reasoning.
-        folded = unicodedata.normalize("NFKC", quote).casefold()
+        plain = folded(quote)
         farewell = CLOSING_PHRASES[self._settings.lang].rstrip("!！").casefold()
-        return farewell not in folded and "<" not in folded
+        return farewell not in plain and "<" not in plain

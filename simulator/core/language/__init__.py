@@ -20,7 +20,6 @@ from simulator.core.language.sentence import plain as plain
 if TYPE_CHECKING:
     from simulator.core.language.catalogue import Catalogue
 
-LANGUAGES = ("en", "ja")
 VARIABLE = "DOPPELSIM_LANG"
 _NAMES = {"en": r"(en|eng|english)(?![a-z])|英語", "ja": r"(ja|jp|jpn|japanese)(?![a-z])|日本語|にほんご"}
 _chosen: ContextVar[str | None] = ContextVar("language", default=None)

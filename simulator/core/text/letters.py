@@ -1,7 +1,13 @@
-"""The letters of Japanese and Korean, for the patterns of both `re` and polars."""
+"""The letters of Japanese and Korean, for both `re` and polars, and texts without width or case."""
+
+import unicodedata
 
 # Ranges, to put between square brackets.
 HIRAGANA, KATAKANA, KANJI = "ぁ-ゖ", "ァ-ヺｦ-ﾝ", "一-鿿"
 JAPANESE = f"{HIRAGANA}{KATAKANA}ー々{KANJI}"
 # One letter. Only Japanese has kana, so it tells that language from Chinese.
 KANA, HANGUL = f"[{HIRAGANA}{KATAKANA}]", "[가-힣]"
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()

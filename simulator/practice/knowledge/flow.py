@@ -2,10 +2,10 @@
 
 import random
 import re
-import unicodedata
 from typing import NamedTuple
 
 from simulator.core.seeded import draw
+from simulator.core.text.letters import folded
 from simulator.practice.dsl import Json
 from simulator.practice.knowledge.bugs import knowledge_bugs
 from simulator.practice.knowledge.documents import LIBRARIES, Passage, id_of
@@ -80,19 +80,19 @@ class KnowledgeFlow:
         return run, hits[0][0].heading if hits else ""
 
     def _classify(self, message: str) -> str:
-        text = _folded(message)
+        text = folded(message)
         if "misrouted" in self.bugs and self._wording.misrouted_topic in text:
             return "it"
         # As a model would, it also takes the name of a class for that class.
         found = (
             key
             for key, (name, words) in self._wording.classes.items()
-            if any(word in text for word in (_folded(name), *words))
+            if any(word in text for word in (folded(name), *words))
         )
         return next(found, "rules")
 
     def _in_our_words(self, text: str) -> str:
-        text = _folded(text)
+        text = folded(text)
         for theirs, ours in () if "invents" in self.bugs else self.library.synonyms.items():
             text = text.replace(theirs, f" {ours} ")
         return text
@@ -133,7 +133,3 @@ class KnowledgeFlow:
             if employee
             else self._wording.no_employee
         )
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()

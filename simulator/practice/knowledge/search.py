@@ -2,10 +2,10 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+from simulator.core.text.letters import folded
 from simulator.practice.knowledge.documents import Passage
 
 TOP_K = 3
@@ -25,7 +25,7 @@ _EMPTY_WORDS = frozenset(
 
 def terms(text: str) -> set[str]:
     found: set[str] = set()
-    for latin, japanese in _WORD.findall(unicodedata.normalize("NFKC", text).casefold()):
+    for latin, japanese in _WORD.findall(folded(text)):
         if (latin or japanese) not in _EMPTY_WORDS:
             found.add(latin.removesuffix("s")[:_STEM])
             found.update(japanese[start : start + 2] for start in range(max(len(japanese) - 1, 1)))

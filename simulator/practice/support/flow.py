@@ -2,13 +2,13 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Mapping
 from functools import partial
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 from simulator.core.seeded import draw
+from simulator.core.text.letters import folded
 from simulator.practice.dsl import Json
 from simulator.practice.settings import BotSettings
 from simulator.practice.steps import FlowRun, Step
@@ -123,7 +123,7 @@ class _Walk:
         return step
 
     def _classify(self) -> str:
-        text = unicodedata.normalize("NFKC", self._message).casefold()
+        text = folded(self._message)
         classes = self._wording.classes.items()
         # As a model would, it also takes the name of a class for that class.
         found = (
