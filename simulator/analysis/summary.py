@@ -8,7 +8,7 @@ from simulator.analysis.coverage.measure import coverage_verdict, measure_covera
 from simulator.analysis.figures import target as figures
 from simulator.analysis.figures.canned import reply_marks
 from simulator.analysis.figures.diversity import diversity_figures
-from simulator.analysis.figures.errors import commonest_errors, is_dify
+from simulator.analysis.figures.errors import commonest_errors, platform_of
 from simulator.analysis.figures.faults import goodput, with_faults
 from simulator.analysis.figures.judged import judged_figures
 from simulator.analysis.figures.labelled import labelled
@@ -143,6 +143,6 @@ def _target_figures(run: Run, rows: Rows, target: str) -> TargetFigures:
         upload_ms=figures.upload_times(run.scan("files"), rows, target),
         nodes=figures.slowest_nodes(run.scan("nodes"), rows, target),
         errors=commonest_errors(
-            run.scan("conversations"), run.scan("turns"), target, is_dify=is_dify(run.scenario, target)
+            run.scan("conversations"), run.scan("turns"), target, platform_of(run.scenario, target)
         ),
     )

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import msgspec
 
-from simulator.analysis.figures.errors import advice_for, is_dify
+from simulator.analysis.figures.errors import advice_for, platform_of
 from simulator.core.endings import BOT_OUTCOMES
 from simulator.core.language import english, joined
 from simulator.core.records import Checkpoint, Conversation, RunEstimate, Spend
@@ -86,7 +86,7 @@ async def check_scenario(
         await run_worker(task, journal, monitor.receive)
     _refuse_unmet(journal.rows)
     if failed := next((row for row in journal.rows if row.fault), None):
-        usual = advice_for(failed.termination, failed.detail, is_dify=is_dify(setup.scenario, failed.target))
+        usual = advice_for(failed.termination, failed.detail, platform_of(setup.scenario, failed.target))
         advice = (monitor.halted and monitor.halted.detail) or usual or ""
         raise ConversationFailed(
             english(

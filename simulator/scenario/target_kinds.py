@@ -12,6 +12,8 @@ class TargetKind(NamedTuple):
     reports: Literal["cost", "tokens", "nothing"] = "nothing"
     # The product behind it, where that has advice, a form and traces of its own.
     platform: Literal["dify"] | None = None
+    # How the proxy that it ships with names itself. That one is worth no warning.
+    own_proxy: str | None = None
 
     @property
     def keys(self) -> list[str]:
@@ -26,6 +28,7 @@ _DIFY = TargetKind(
     True,
     "cost",
     platform="dify",
+    own_proxy="Server: nginx",
 )
 _OF_WORKFLOWS = f"{_DIFY.optional} query_input answer_output history_input"
 

@@ -15,7 +15,7 @@ _MOST_ERRORS = 10
 _VARYING = r"[0-9a-fA-F-]{8,}|[0-9]+"
 ERROR_KIND = pl.col("detail").str.replace_all(_VARYING, "").str.head(80)
 
-# The first entry whose cause and pattern match gives the advice. Only a Dify target gets Dify's.
+# The first entry whose cause and pattern match gives the advice. That of the target's platform comes first.
 _DIFY_ADVICE = (
     ("http_error", r"^HTTP 40[13]", english("Check `api_key`, and that the app's API access is on.")),
     (
@@ -100,6 +100,7 @@ _ADVICE = (
         english("Arrivals found the cap full: raise `load.concurrency`, or the bot is too slow."),
     ),
 )
+_OF_PLATFORM: dict[str | None, tuple[tuple[str, str, str], ...]] = {"dify": _DIFY_ADVICE}
 
 
 def failed_rows(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -> pl.LazyFrame:
@@ -113,7 +114,7 @@ def failed_rows(conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str) -
 
 
 def commonest_errors(
-    conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str, *, is_dify: bool
+    conversations: pl.LazyFrame, turns: pl.LazyFrame, target: str, platform: str | None
 ) -> list[ErrorGroup]:
     groups = (
         failed_rows(conversations, turns, target)
@@ -125,17 +126,17 @@ def commonest_errors(
         .collect()
     )
     return [
-        ErrorGroup(**error, advice=advice_for(error["cause"], error["detail"], is_dify=is_dify))
+        ErrorGroup(**error, advice=advice_for(error["cause"], error["detail"], platform))
         for error in groups.to_dicts()
     ]
 
 
-def is_dify(scenario: Scenario, target: str) -> bool:
+def platform_of(scenario: Scenario, target: str) -> str | None:
     settings = scenario.named_targets.get(target)
-    return settings is not None and settings.kind.platform == "dify"
+    return settings.kind.platform if settings else None
 
 
-def advice_for(cause: str, detail: str | None, *, is_dify: bool) -> str | None:
-    known = (*_DIFY_ADVICE, *_ADVICE) if is_dify else _ADVICE
+def advice_for(cause: str, detail: str | None, platform: str | None) -> str | None:
+    known = (*_OF_PLATFORM.get(platform, ()), *_ADVICE)
     matching = (advice for of, pattern, advice in known if of == cause and re.search(pattern, detail or ""))
     return next(matching, None)

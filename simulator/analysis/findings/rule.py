@@ -10,7 +10,7 @@ import polars as pl
 
 from simulator.analysis.coverage.model import TargetCoverage
 from simulator.analysis.coverage.paths import NODE_FAILED
-from simulator.analysis.figures.errors import is_dify
+from simulator.analysis.figures.errors import platform_of
 from simulator.analysis.figures.target import FAILED
 from simulator.analysis.findings.texts import reply_features, writes_code
 from simulator.core.language import edited, recalled
@@ -76,8 +76,8 @@ class TargetRows:
         return found
 
     @property
-    def is_dify(self) -> bool:
-        return is_dify(self.run.scenario, self.target)
+    def platform(self) -> str | None:
+        return platform_of(self.run.scenario, self.target)
 
     def scan(self, table: str) -> pl.LazyFrame:
         """The target's rows of any table. This includes the warm-up; `measured` takes it out."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from simulator.analysis.figures.canned import commonest_reply
-from simulator.analysis.figures.errors import is_dify
 from simulator.analysis.figures.segments import segment_warnings
 from simulator.analysis.figures.target import SUCCEEDED, Rows, figure_at
 from simulator.analysis.model import HeadlineFigures, RunWarning
@@ -121,8 +120,8 @@ def quoted(reply: str | None) -> str:
 
 def _proxies(manifest: Manifest, scenario: Scenario) -> Iterator[RunWarning]:
     seen = (pair for segment in manifest.segments for pair in segment.proxies.items())
-    # Dify ships with its own nginx.
-    found = dict.fromkeys(by for name, by in seen if not (by == "Server: nginx" and is_dify(scenario, name)))
+    own = {(name, target.kind.own_proxy) for name, target in scenario.named_targets.items()}
+    found = dict.fromkeys(by for name, by in seen if (name, by) not in own)
     for proxy in found:
         if proxy.startswith(OWN_PROXIES):
             yield RunWarning(

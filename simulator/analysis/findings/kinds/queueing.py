@@ -118,10 +118,10 @@ def _diagnosis(
         return None, _SHARED.format(times=times)
     setting = None
     # Where Dify reports no queue before the workflow, the limit is somewhere after Dify's workers.
-    if rows.is_dify and (column == "queue_ms" or not is_reported):
+    if rows.platform == "dify" and (column == "queue_ms" or not is_reported):
         celery = "CELERY_WORKER_AMOUNT" if limit == 4 and is_reported else None
         setting = "SERVER_WORKER_CONNECTIONS" if 9 <= limit <= 11 else celery
-    return setting, _ADVICE[setting or ("dify" if rows.is_dify else None)] + " " + _UNSEEN
+    return setting, _ADVICE[setting or rows.platform] + " " + _UNSEEN
 
 
 def _served_at_once(requests: pl.DataFrame, shortest_ms: float) -> int:

@@ -104,7 +104,7 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
         title = _REQUEST_TITLES.get(cause, _REQUEST_TITLES["bot_error"])
         if cause == "http_error" and status is None:
             title = _REQUEST_TITLES["bot_error"]
-        advice = advice_for(cause, error, is_dify=rows.is_dify) or ""
+        advice = advice_for(cause, error, rows.platform) or ""
         # An overloaded bot times out anywhere, so a node is named only if it is always the same one.
         by_node = cause == "empty_reply" or own["node_id"].n_unique() == 1
         for part in own.partition_by("node_id") if by_node else [own]:
