@@ -14,6 +14,7 @@ from simulator.core.language import asked_language, english
 from simulator.errors import RunError
 from simulator.store.files import cannot_write
 from simulator.web import guards, pages, routes
+from simulator.web.wording import page_words
 from simulator.web.workspace import WORKSPACE, Workspace
 
 LARGEST_REQUEST = 20 * 2**20
@@ -44,7 +45,7 @@ async def serving(folder: Path, host: str = "127.0.0.1", port: int = 0) -> Async
         raise cannot_write(folder, error) from None
     access, workspace = guards.Access(host), Workspace(folder)
     app = web.Application(
-        middlewares=[pages.language(asked_language()), guards.guard(access), pages.errors],
+        middlewares=[pages.language(asked_language()), guards.guard(access), page_words, pages.errors],
         client_max_size=LARGEST_REQUEST,
     )
     app[WORKSPACE] = workspace

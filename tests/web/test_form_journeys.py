@@ -86,7 +86,7 @@ async def test_nothing_runs_unseen_in_a_set_up_of_the_first_release(open_page, s
 
     own = logs.as_data() | {"load": {"conversations": 5, "think_time": 30}, "thresholds": ["turns.mean < 9"]}
     await page.evaluate(DROP, ["own.json", json.dumps(own | {"topics": None})])
-    await expect(page.locator("#unseen code")).to_have_text(["load.think_time: 30.0", "turns.mean < 9"])
+    await expect(page.locator("#unseen bdi")).to_contain_text([": 30", "< 9"])
     await expect(page.locator("#plan")).to_contain_text("5 ")
     await page.click("#unseen button")
     await page.click("#purpose-try")

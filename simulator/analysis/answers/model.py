@@ -43,6 +43,7 @@ class Reply(Struct):
     result: str | None
     conversation: int  # the first that got it
     message: str  # as it was sent there
+    turn: int | None = None
 
 
 class QuestionRow(Struct, kw_only=True):

@@ -95,7 +95,7 @@ def _rows(run: Run, parts: list[tuple[pl.Expr, pl.DataFrame]], chosen: pl.DataFr
         for keys in batches.partition_by("batch")
     )
     rows, best = (_with_texts(run, pl.concat(frames)) for frames in zip(*counted, strict=True))
-    shown = best.select(*_ROW, "bot_message", "len", "result", "conversation", "user_message")
+    shown = best.select(*_ROW, "bot_message", "len", "result", "conversation", "user_message", "turn")
     replies = shown.rows_by_key(_ROW)
     questions = run.questions.rows_by_key("question", named=True, unique=True)
     graded = run.scan("answers").select(*TURN, "question", "cause", "reason").collect()

@@ -6,7 +6,7 @@ processes, and `translate` shows it later. docs/architecture.md says how to add 
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 VARIABLE = "DOPPELSIM_LANG"
 _NAMES = {"en": r"(en|eng|english)(?![a-z])|英語", "ja": r"(ja|jp|jpn|japanese)(?![a-z])|日本語|にほんご"}
 _chosen: ContextVar[str | None] = ContextVar("language", default=None)
+_wording: ContextVar[Callable[[str], str] | None] = ContextVar("wording", default=None)
 # By their English text: the sentences of the run folders that this process has opened.
 _stored: dict[str, Sentence] = {}
 
@@ -54,6 +55,16 @@ def in_language(language: str | None) -> Iterator[None]:
         yield
     finally:
         _chosen.reset(token)
+
+
+@contextmanager
+def worded(edit: Callable[[str], str] | None) -> Iterator[None]:
+    """`edit` changes each template in the reader's language. It never sees a value, such as a bot's reply."""
+    token = _wording.set(edit)
+    try:
+        yield
+    finally:
+        _wording.reset(token)
 
 
 def in_scenario_language(name: str | None) -> AbstractContextManager[None]:
@@ -102,9 +113,10 @@ def recalled(text: str) -> str:
 
 
 def current_catalogue() -> "Catalogue | None":
-    if (language := current_language()) == "en":
+    language, edit = current_language(), _wording.get()
+    if language == "en" and not edit:
         return None
     # Imported here, so that English reads no catalogue.
     from simulator.core.language.catalogue import catalogue_of
 
-    return catalogue_of(language)
+    return catalogue_of(language, edit)

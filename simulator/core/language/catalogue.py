@@ -5,6 +5,7 @@ says that the value may be a sentence that was read from a run's folder.
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from string import Formatter
@@ -20,7 +21,8 @@ _CLAUSE_END = re.compile(r"^[.;](?=\s|$)")
 
 
 class Catalogue:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, edit: Callable[[str], str] | None = None) -> None:
+        self._edit = cache(edit) if edit else str
         # By English template. Japanese has one form for every number.
         self.translations: dict[str, str] = {}
         self._without_values: set[str] = set()
@@ -41,7 +43,8 @@ class Catalogue:
 
     def _fill(self, source: str, values: dict[str, str]) -> str:
         text = ""
-        for literal, name, _, conversion in Formatter().parse(self.translations.get(source, source)):
+        template = self._edit(self.translations.get(source, source))
+        for literal, name, _, conversion in Formatter().parse(template):
             # An English singular may leave its `n` out.
             value = values.get(name, "1") if name else ""
             text += literal + (self.translate(value) if conversion or isinstance(value, Sentence) else value)
@@ -60,6 +63,21 @@ class Catalogue:
         return text
 
 
+class _English(Catalogue):
+    """It only edits. Another language's file tells it which stored texts are sentences of ours."""
+
+    def __init__(self, edit: Callable[[str], str] | None) -> None:
+        super().__init__(_read("ja"), edit)
+        self.translations = {}
+
+    def _join(self, parts: list[str]) -> str:
+        return "".join(map(self.translate, parts))
+
+
 @cache
-def catalogue_of(language: str) -> Catalogue:
-    return Catalogue(files("simulator").joinpath("locale", f"{language}.po").read_text(encoding="utf-8"))
+def catalogue_of(language: str, edit: Callable[[str], str] | None = None) -> Catalogue:
+    return _English(edit) if language == "en" else Catalogue(_read(language), edit)
+
+
+def _read(language: str) -> str:
+    return files("simulator").joinpath("locale", f"{language}.po").read_text(encoding="utf-8")

@@ -17,8 +17,12 @@ _HEADERS = {
 _WIDTHS = (56, 24, 26, 16, 60, 50)
 
 
+def header() -> tuple[str, ...]:
+    return _HEADERS[current_language()]
+
+
 def _rows(drafts: Sequence[Draft]) -> list[tuple[str, ...]]:
-    return [_HEADERS[current_language()], *map(astuple, drafts)]
+    return [header(), *map(astuple, drafts)]
 
 
 def _as_csv(drafts: Sequence[Draft]) -> bytes:
@@ -28,6 +32,11 @@ def _as_csv(drafts: Sequence[Draft]) -> bytes:
 
 
 def _as_xlsx(drafts: Sequence[Draft]) -> bytes:
+    return workbook_of(_rows(drafts))
+
+
+def workbook_of(rows: Sequence[Sequence[str]]) -> bytes:
+    """The first row is `header()`, which more columns may follow."""
     from xlsxwriter import Workbook
 
     with Workbook(data := io.BytesIO(), {"in_memory": True}) as book:
@@ -37,12 +46,12 @@ def _as_xlsx(drafts: Sequence[Draft]) -> bytes:
         head = book.add_format({"bold": True, "bottom": 1})
         for column, width in enumerate(_WIDTHS):
             sheet.set_column(column, column, width, cell)
-        for number, row in enumerate(_rows(drafts)):
+        for number, row in enumerate(rows):
             for column, text in enumerate(row):
                 if text:
                     sheet.write_string(number, column, text, cell if number else head)
         sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, len(drafts), len(_WIDTHS) - 1)
+        sheet.autofilter(0, 0, len(rows) - 1, len(rows[0]) - 1)
     return data.getvalue()
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from simulator.analysis.figures.labelled import labelled
 from simulator.analysis.transcripts.picking import Selection
-from simulator.core.language import tr, tr_plural, translate
+from simulator.core.language import tr, tr_plural, translate, worded
 from simulator.errors import InputError
 from simulator.jobs.export import AllLeftOut, export_run
 from simulator.views.html import render_report
@@ -28,7 +28,10 @@ def write_download(
     file = scratch / "content" / (stem + SUFFIXES[kind])
     file.parent.mkdir()
     if kind == "report":
-        file.write_bytes(render_report(run, msgspec.structs.replace(opened.summary, labels=labelled(run))))
+        summary = msgspec.structs.replace(opened.summary, labels=labelled(run))
+        # The file has none of the web app's buttons.
+        with worded(None):
+            file.write_bytes(render_report(run, summary))
         return file, tr("Downloaded the report.")
     keys = opened.transcripts.matching(filters)
     if keys.is_empty():

@@ -1,5 +1,6 @@
 """What a run's page has beyond its report: the buttons, and what their dialogs offer."""
 
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -48,6 +49,7 @@ def page_context(workspace: Workspace, name: str, opened: OpenedRun) -> dict[str
         ],
         "practice": any(bot.get("url") == BOT for bot in bots),
         "has_dsl": len(bots) == 1 and bool(bots[0].get("dsl")),
+        "dsl_is_gone": any(bot.get("dsl") and not Path(bot["dsl"]).is_file() for bot in bots),
         "judge": {
             "criteria": list((judge.get("criteria") or {}).items()),
             "model": (own_model(opened) or {}).get("model"),

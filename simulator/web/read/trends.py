@@ -16,7 +16,7 @@ _NAMED = 2
 
 
 class Trend(NamedTuple):
-    direction: str  # better, worse, or nothing
+    direction: str  # better, worse, broke (some answers did, which may be chance), or nothing
     text: str
     reason: str = ""
     url: str = ""  # of the whole comparison
@@ -53,6 +53,13 @@ def trend_of(comparison: Comparison, old: Summary, new: Summary) -> Trend:
     if comparison.regressed:
         worse = [*(translate(row.finding.title) for row in comparison.new_faults), *worse]
         return Trend("worse", tr("Partly worse") if better else tr("Worse than before"), _some(worse))
+    changes = [change for questions in comparison.questions for change in questions.changes]
+    broke, fixed = ([one.ask for one in changes if one.change == name] for name in ("broke", "fixed"))
+    # An answer that was right and is wrong is a fact, however few askings there were.
+    if broke:
+        return Trend("broke", tr("Some answers are no longer right"), _some(broke))
+    if fixed and not better:
+        return Trend("", tr("Some answers are now right"), _some(fixed))
     if not better:
         return Trend("", tr("No clear change"))
     if _may_hide_harm(comparison, old, new):

@@ -63,7 +63,8 @@ async def home(request: web.Request) -> web.Response:
 async def check_again(request: web.Request) -> web.Response:
     workspace, name = workspace_of(request), request.match_info["run"]
     folder = workspace.run_folder(name)
-    manifest, scenario = folder.read_manifest(), await in_thread(lambda: scenario_again(workspace, folder))
+    manifest = folder.read_manifest()
+    scenario, notes = await in_thread(lambda: scenario_again(workspace, folder))
     settings = Scenario.model_validate(scenario)
     if settings.judge_llm and checks_asked(settings):
         llm = settings.judge_llm.model_dump(exclude_none=True)
@@ -74,13 +75,13 @@ async def check_again(request: web.Request) -> web.Response:
     same = (job for job in workspace.jobs.active().values() if job.arguments.get("scenario") == scenario)
     job = next(same, None) or workspace.jobs.start(
         runs.run,
-        {"scenario": scenario},
+        {"scenario": scenario, "own_cap": runs.has_own_cap(folder)},
         keys,
         title=title,
         run=workspace.new_run_name(title),
         practice=is_practice(scenario),
     )
-    return json_response({"job": job.id})
+    return json_response({"job": job.id, "notes": notes})
 
 
 def _home(workspace: Workspace, bot: Saved, asked: str | None) -> dict[str, Any]:

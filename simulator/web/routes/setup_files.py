@@ -26,6 +26,7 @@ from simulator.web.setup.purposes import search_of
 from simulator.web.setup.uploads import aimed_personas, take_upload
 from simulator.web.tasks.personas import write_personas
 from simulator.web.tasks.questions import write_questions
+from simulator.web.wording import naming_keys
 from simulator.web.workspace import file_stem, workspace_of
 
 routes = web.RouteTableDef()
@@ -97,9 +98,12 @@ async def save(request: web.Request) -> web.Response:
 @routes.post("/api/setup/open")
 async def open_setup(request: web.Request) -> web.Response:
     body, workspace = await read_json(request, _Open), workspace_of(request)
-    form = files.open_run(workspace, body.run) if body.run else files.open_file(workspace, body.file)
-    if not body.unreached:
-        return json_response({"form": form})
+    if not body.run:
+        with naming_keys():
+            return json_response({"form": files.open_file(workspace, body.file)})
+    form, notes = files.open_run(workspace, body.run)
+    if not body.unreached or notes:
+        return json_response({"form": form, "notes": notes})
     if not form["dsl"]:
         raise InputError(english("To aim at branches, add the app's DSL file and run the test again."))
     try:
@@ -121,9 +125,9 @@ async def upload(request: web.Request) -> web.Response:
         with confined(workspace.folder, {}):
             return json_response(await take_upload(workspace, name, await request.read(), kind, columns))
     except InputError as error:
-        # A scenario file's mistakes are in its keys.
         if name.endswith(files.SUFFIXES):
-            raise
+            with naming_keys():
+                raise
         raise InputError(in_form_words(str(error))) from None
 
 

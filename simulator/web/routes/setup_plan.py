@@ -17,7 +17,7 @@ from simulator.web.setup.mistakes import in_form_words
 from simulator.web.setup.offers import offers_of
 from simulator.web.setup.plan import plan_line, unseen
 from simulator.web.setup.practice import practice_example
-from simulator.web.setup.question_rows import rows_in
+from simulator.web.setup.question_rows import rows_in, sheet_of
 from simulator.web.workspace import workspace_of
 
 routes = web.RouteTableDef()
@@ -57,6 +57,12 @@ async def sheet(request: web.Request) -> web.Response:
     except InputError as error:
         raise FieldErrors({"questions": in_form_words(str(error))}) from None
     return json_response({"rows": rows})
+
+
+@routes.post("/api/setup/sheet.xlsx")
+async def download_sheet(request: web.Request) -> web.Response:
+    rows = (await read_json(request, Form)).questions
+    return web.Response(body=await in_thread(lambda: sheet_of(rows)), content_type="application/octet-stream")
 
 
 @routes.post("/api/setup/example")

@@ -36,7 +36,10 @@ _LAST_STEPS = 5
 
 @routes.post("/api/setup/start")
 async def start(request: web.Request) -> web.Response:
-    """A large run starts only with `?confirmed`. Without it, the answer is the job of its estimate."""
+    """A large run starts only with `?confirmed`. Without it, the answer is the job of its estimate.
+
+    `?confirmed=fitted` says that the cap is the one which the estimate proposed.
+    """
     workspace = workspace_of(request)
     builder = Builder(await read_json(request, Form), workspace)
     search = search_of(builder) if builder.form["purpose"] == "capacity" else None
@@ -50,7 +53,8 @@ async def start(request: web.Request) -> web.Response:
     if "confirmed" in request.query or not (search or is_large(scenario)):
         if not search and scenario.get("replay"):
             _ask_about_logs(request, Scenario.model_validate(scenario))
-        return _started(_run(workspace, scenario, keys, search))
+        own_cap = "budget" in scenario and request.query.get("confirmed") != "fitted"
+        return _started(_run(workspace, scenario, keys, search, own_cap=own_cap))
     whole = {**scenario, "load": _longest_search(scenario, search)} if search else scenario
     job = workspace.jobs.start(runs.estimate, {"scenario": whole}, keys, title=scenario["name"])
     return json_response({"estimate": job.id})
@@ -126,11 +130,13 @@ def _longest_search(scenario: Data, search: Search) -> Data:
     return {"stages": stages, **own.model_dump(include={"think_time", "rate_limit"}, exclude_unset=True)}
 
 
-def _run(workspace: Workspace, scenario: Data, keys: JobKeys, search: Search | None) -> Job:
+def _run(
+    workspace: Workspace, scenario: Data, keys: JobKeys, search: Search | None, *, own_cap: bool = False
+) -> Job:
     workspace.saved.adopt(scenario)
     return workspace.jobs.start(
         runs.capacity if search else runs.run,
-        {"scenario": scenario, **(search._asdict() if search else {})},
+        {"scenario": scenario, "own_cap": own_cap, **(search._asdict() if search else {})},
         keys,
         title=scenario["name"],
         run=workspace.new_run_name(scenario["name"]),

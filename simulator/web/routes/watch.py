@@ -36,6 +36,7 @@ async def watch(request: web.Request) -> web.Response:
         "run": job.run,
         "endings": {cause: [translate(ending.label), _tone(cause)] for cause, ending in ENDINGS.items()},
         "cost": None if has_stand_in(scenario) else "whole" if _is_priced(scenario) else "part",
+        "only_questions": bool(scenario.get("questions") and not scenario.get("personas")),
         "several": len(scenario.get("targets") or ()) > 1,
     }
     results = job.then or f"/runs/{quote(job.run or '', safe='')}"
@@ -48,7 +49,7 @@ async def state(request: web.Request) -> web.Response:
     outcome = workspace.jobs.outcome(job)
     with suppress(OSError, ValueError):
         live = decode_whole(workspace.jobs.folder(job).live_file.read_bytes(), LiveState)
-        live.notices = list(map(translate, live.notices))
+        live.notices = list(map(in_form_words, live.notices))
         for shown in live.conversations:
             shown.detail = translate(shown.detail) or None
             for turn in shown.turns:
@@ -59,8 +60,7 @@ async def state(request: web.Request) -> web.Response:
         {
             "status": outcome.status,
             "result": outcome.result,
-            # The form waits for the jobs that make no run.
-            "error": (translate if job.run else in_form_words)(outcome.error or ""),
+            "error": in_form_words(outcome.error or ""),
             "live": live,
             "seconds_left": live and _seconds_left(live),
             "spent_earlier": _spent_earlier(manifest, job),
@@ -109,7 +109,7 @@ def _of_run(manifest: Manifest, live: LiveState | None) -> dict[str, Any]:
     is_unfinished = manifest.status != "finished" or has_gaps
     return {
         "status": manifest.status,
-        "detail": translate(manifest.detail),
+        "detail": in_form_words(manifest.detail or ""),
         "resumable": is_unfinished and not manifest.capacity and manifest.detail != NO_REPLY,
         "budget": manifest.scenario.get("budget") or {},
         "spent": manifest.spent,

@@ -1,12 +1,12 @@
 """A run's scenario, made fit to run again: each file that it needs is one that the folder keeps."""
 
 import copy
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from simulator.core.language import tr, translate
 from simulator.errors import InputError
 from simulator.scenario.files.documents import parse_yaml
 from simulator.scenario.files.dsl import MAX_BYTES, parse_dsl
@@ -21,8 +21,9 @@ Data = dict[str, Any]
 _MAY_NAME_FILES = ("files", "inputs", "attributes")
 
 
-def scenario_again(workspace: Workspace, folder: RunFolder) -> Data:
-    """What lies outside the folder, or in a run that can be deleted, is copied to the uploads."""
+def scenario_again(workspace: Workspace, folder: RunFolder) -> tuple[Data, list[str]]:
+    """What lies outside the folder, or in a run, is copied to the uploads. The notes say what is left out."""
+    notes = []
     data = copy.deepcopy(folder.read_manifest().scenario)
     attached = {
         written: _stored(workspace, own)
@@ -38,12 +39,14 @@ def scenario_again(workspace: Workspace, folder: RunFolder) -> Data:
         elif key == "dsl":
             # The app can be tested without it.
             del holder[key]
-            with suppress(InputError):
+            try:
                 holder[key] = _stored_dsl(workspace, file)
+            except InputError as error:
+                notes.append(_without_dsl(file, error))
         elif file.is_file() and not file.name.startswith("."):
             holder[key] = _stored(workspace, file)
     again: Data = _with_paths(data, attached)
-    return again
+    return again, notes
 
 
 def store_dsl(workspace: Workspace, name: str, content: bytes, document: Data) -> str:
@@ -51,6 +54,16 @@ def store_dsl(workspace: Workspace, name: str, content: bytes, document: Data) -
     for key in sorted(parse_dsl(document, name).keys, key=len, reverse=True):
         content = content.replace(key.encode(), b"redacted")
     return workspace.store(name, content)
+
+
+def _without_dsl(file: Path, error: InputError) -> str:
+    said = tr(
+        "The DSL file {name} is left out, so the results will not show which branches were missed. "
+        "Export it from Dify again, and drop it on the form.",
+        name=file.name,
+    )
+    why = translate(str(error)).replace(str(file), file.name) if file.exists() else tr("The file is gone.")
+    return f"{said}\n{why}"
 
 
 def _stays(workspace: Workspace, path: str | Path) -> bool:

@@ -22,6 +22,7 @@ from simulator.web.setup.form import Form, Offer
 from simulator.web.setup.offers import offers_of
 from simulator.web.setup.purposes import PURPOSES, Search, drop_shape, is_large
 from simulator.web.setup.reading import opened_form
+from simulator.web.tasks.runs import has_own_cap
 from simulator.web.workspace import Workspace, file_stem
 
 Data = dict[str, Any]
@@ -72,16 +73,17 @@ def with_header(form: Form, text: str) -> Form:
     return form
 
 
-def open_run(workspace: Workspace, name: str) -> Form:
+def open_run(workspace: Workspace, name: str) -> tuple[Form, list[str]]:
+    """The form, and notes on what it lacks."""
     folder = workspace.run_folder(name)
     manifest = folder.read_manifest()
-    data = scenario_again(workspace, folder)
+    data, notes = scenario_again(workspace, folder)
     if manifest.capacity:
         # It is that of the first step.
         drop_shape(data)
-    # The cap of a large run was fitted to its estimate, and the next run gets its own.
+    # Unless the user set it, the cap of a large run was fitted to its estimate. The next run gets its own.
     is_estimated = not manifest.source and (manifest.capacity or is_large(data))
-    caps = {"budget": data.pop("budget", {})} if is_estimated else {}
+    caps = {"budget": data.pop("budget", {})} if is_estimated and not has_own_cap(folder) else {}
     form = opened_form(data, name, workspace.keys, workspace.folder)
     form.offers = offers_of(folder) + [
         Offer(
@@ -96,7 +98,7 @@ def open_run(workspace: Workspace, name: str) -> Form:
     if not (manifest.source or is_saved or is_practice(data)):
         # The run was named after its app, and so is the next one.
         form.values |= {"app_name": form["name"], "name": ""}
-    return form
+    return form, notes
 
 
 def _show_search(form: Form, search: Data) -> None:

@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from simulator.core.language import english, tr, translate
+from simulator.core.language import tr, translate
 from simulator.core.language.sentence import problems_by_key
 from simulator.errors import DoppelsimError
-from simulator.scenario.model import PersonaSpec, Scenario, TargetSettings
+from simulator.scenario.model import Scenario
 from simulator.web.pages import FieldErrors
-from simulator.web.setup.fields import FILES, OF_SCENARIO, WAYS_TO_ASK, Field, of_bot, of_model
+from simulator.web.setup.fields import FILES, OF_SCENARIO, Field, of_bot, of_model
+from simulator.web.setup.labels import LABELS, general
 from simulator.web.setup.reading import targets_of
+from simulator.web.wording import in_page_words
 
 Data = dict[str, Any]
-_KEYS = "|".join({*Scenario.model_fields, *TargetSettings.model_fields, *PersonaSpec.model_fields})
-_NAMED = re.compile(rf"`((?:{_KEYS}|{'|'.join(WAYS_TO_ASK)})(?:\.[^`:\s]+)?)(?::[^`]*)?`")
-_FLAG = re.compile(r"(?<![\w-])--[a-z]")
-_LEADING_KEY = re.compile(rf"(?:{'|'.join(Scenario.model_fields)})(?:\.[^\s:,]+|\[\d+\][^\s:,]*)?(?=[:,])")
+_LEADING_KEY = re.compile(
+    rf"(?m)^(?:{'|'.join(Scenario.model_fields)})(?:\.[^\s:,]+|\[\d+\][^\s:,]*)?(?=[:,])"
+)
 _SOURCE = re.compile(r"(?m)^(.*[/\\])?scenario: ")
 _UPLOAD = re.compile(r"(?m)^.*[/\\]uploads[/\\]\w+[/\\]")
-_SENTENCE = re.compile(r"(?<=。)|(?<=\. )")
 _ROW = re.compile(r"(persona|question)s\[(\d+)\]")
 
 
@@ -38,28 +38,22 @@ def beside_fields(scenario: Data | None = None) -> Iterator[None]:
         fields: dict[str, str] = {}
         for key, problem, line in problems_by_key(str(error)):
             name, text = _placed(key, problem, line, scenario or {})
-            fields[name] = f"{fields.get(name, '')}\n{in_form_words(text, scenario)}".strip()
+            fields[name] = f"{fields.get(name, '')}\n{in_form_words(text)}".strip()
         raise FieldErrors(fields) from None
 
 
-def in_form_words(message: str, scenario: Data | None = None) -> str:
-    """A key becomes its field's label. Advice that only a file or a flag can follow is left out."""
-    labels = {key: field.label for key, field in _fields(scenario or {}).items() if field.label}
-    labels |= WAYS_TO_ASK | dict.fromkeys(_bots(scenario or {}), english("Your bot"))
+def in_form_words(message: str) -> str:
+    """For an error, whose values can be keys, rows and paths too."""
 
     def row(found: re.Match[str]) -> str:
         n = int(found[2]) + 1
         return tr("Persona {n}", n=n) if found[1] == "persona" else tr("Question {n}", n=n)
 
     def label(found: re.Match[str]) -> str:
-        return tr("“{label}”", label=translate(labels[found[1]])) if found[1] in labels else found[0]
+        return translate(LABELS.get(general(found[0]), found[0]))
 
     text = _UPLOAD.sub("", _SOURCE.sub("", translate(message)))
-    text = _ROW.sub(row, _NAMED.sub(label, text))
-    first, *rest = _SENTENCE.split(text)
-    return "".join(
-        [first, *(part for part in rest if not (_NAMED.search(part) or _FLAG.search(part)))]
-    ).strip()
+    return in_page_words(_LEADING_KEY.sub(label, _ROW.sub(row, text))).strip()
 
 
 def _placed(key: str | None, problem: str, line: str, scenario: Data) -> tuple[str, str]:

@@ -1,15 +1,19 @@
 """What the form would run, from the very scenario that Start would send."""
 
 import copy
-import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from simulator.core.language import tr, tr_plural
+from simulator.core.language import tr, tr_plural, translate
+from simulator.errors import InputError
 from simulator.scenario.model import StopSettings
+from simulator.scenario.rules import parse_rule
 from simulator.scenario.template import fold, placeholders
+from simulator.views.names import metric_name
 from simulator.web.setup.building import Builder
 from simulator.web.setup.fields import ALWAYS, OF_QUESTIONS, of_bot, of_model
+from simulator.web.setup.labels import BEHAVIOURS, LABELS, general
 from simulator.web.setup.purposes import conversations_in, fields_of, search_of, take_preset
 from simulator.web.setup.reading import targets_of
 
@@ -76,6 +80,27 @@ def _leaves(value: Any, path: list[str]) -> Iterator[tuple[list[str], Any]]:
 
 
 def _text(path: list[str], value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    text = path[-1] if value is None else f"{'.'.join(path)}: {text}"
+    """The label of the longest key that has one. What follows that key is a name that the user chose."""
+    keys = ((end, general(".".join(path[:end]))) for end in range(len(path), 0, -1))
+    end, key = next(((end, key) for end, key in keys if key in LABELS), (0, ""))
+    owner = {"targets": path[1:2], "target": [tr("Bot")], "llm": [tr("Model")]}.get(path[0], [])
+    names, shown = path[end:], _plainly(value)
+    if key == "behaviours":
+        names, shown = [translate(BEHAVIOURS[name]) for name in names], f"{100 * value:.10g}%"
+    elif key == "thresholds":
+        with suppress(InputError):
+            rule = parse_rule(path[-1])
+            figure = " ".join(filter(None, [rule.subject, metric_name(rule.inner.metric)]))
+            names = [rule.text.replace(rule.metric, figure)]
+    text = ": ".join(filter(None, [*owner, translate(LABELS.get(key)), *names, shown]))
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+
+
+def _plainly(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_plainly(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_plainly, value))
+    if isinstance(value, bool):
+        return tr("On") if value else tr("Off")
+    return f"{value:.10g}" if isinstance(value, float) else str("" if value is None else value)

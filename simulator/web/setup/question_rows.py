@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from simulator.jobs.questions.sheet import header, workbook_of
 from simulator.scenario.files.documents import parse_json
 from simulator.scenario.files.questions import read_questions
 from simulator.scenario.questions import MOST_WRITTEN
@@ -27,6 +28,17 @@ def question_of(row: FormQuestion) -> dict[str, Any]:
     if question and row.attributes:
         question["attributes"] = parse_json(row.attributes, "questions")
     return question
+
+
+def sheet_of(rows: list[FormQuestion]) -> bytes:
+    """An Excel file that gives these rows again."""
+    own = [question_of(row).get("attributes", {}) for row in rows]
+    names = list(dict.fromkeys(name for attributes in own for name in attributes))
+    cells = (
+        [*(getattr(row, key) for key in _TEXTS), "", row.remark, *(str(its.get(name, "")) for name in names)]
+        for row, its in zip(rows, own, strict=True)
+    )
+    return workbook_of([[*header(), *names], *cells])
 
 
 def rows_in(file: Path, encoding: str | None, used: Collection[str]) -> list[FormQuestion] | None:

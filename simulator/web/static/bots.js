@@ -28,9 +28,10 @@ for (const button of document.querySelectorAll("[data-add]")) {
 const again = document.getElementById("again"), progress = document.getElementById("progress");
 
 // Resolves to whether it made a run.
-async function follow(job) {
+async function follow({ job, notes = [] }) {
   const text = el("span", {}, tr("Starting"));
-  progress.replaceChildren(el("p", { class: "notice" }, text, " ", el("a", { href: `/jobs/${job}` }, tr("Watch it live"))));
+  progress.replaceChildren(el("p", { class: "notice" }, text, " ", el("a", { href: `/jobs/${job}` }, tr("Watch it live"))),
+    ...notes.map((note) => el("p", { class: "notice warn" }, App.withCode(note))));
   let run;
   try {
     await App.finished(job, (state) => {
@@ -49,7 +50,7 @@ const showResult = () => location.assign(`?check=${again.dataset.check}`);
 
 // One after the other, so that neither slows the other.
 async function checkAgain(runs) {
-  for (const run of runs) if (!(await follow((await api(runApi(run, "/again"), {})).job))) return;
+  for (const run of runs) if (!(await follow(await api(runApi(run, "/again"), {})))) return;
   showResult();
 }
 
@@ -64,5 +65,5 @@ again?.addEventListener("click", () => busy(again, async () => {
   await checkAgain([again.dataset.run]);
 }));
 document.getElementById("all-again")?.addEventListener("click", ({ target }) => busy(again, () => checkAgain(JSON.parse(target.dataset.runs))));
-if (again?.dataset.job) busy(again, async () => (await follow(again.dataset.job)) && showResult());
+if (again?.dataset.job) busy(again, async () => (await follow(again.dataset)) && showResult());
 showLocalTimes(document);

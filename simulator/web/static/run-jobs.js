@@ -19,6 +19,7 @@ async function retest(chosen) {
       el("fieldset", { "data-field": "findings" }, el("legend", {}, tr("Findings")), el("div", { class: "scrolls" },
         el("fieldset", {}, findings.map(({ id, title }) => choice("checkbox", "finding", id, !chosen || chosen.includes(id), App.withCode(title)))))),
       where,
+      RUN.has_dsl && RUN.dsl_is_gone && !RUN.practice && el("p", { class: "notice warn" }, tr("The run's DSL file is gone. Without a new one, the retest cannot tell whether a dead branch is fixed.")),
       RUN.has_dsl && !RUN.practice && App.field(tr("The app's new DSL file (optional)"), dsl, tr("If you changed the flow, export it from Dify again.")),
     ],
     action: tr("Start the retest"),

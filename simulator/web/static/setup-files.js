@@ -51,6 +51,7 @@ async function openSetup({ use, ...what }) {
   if (!(await replaceForm(opened.form))) return;
   for (const offer of state.offers.filter(({ field }) => field === use)) takeOffer(offer);
   if (what.unreached) merge(opened);
+  else showNotes(opened.notes);
 }
 
 $("open").addEventListener("click", () => busy($("open"), async () => {

@@ -5,7 +5,7 @@ let planTimer, plannedFor, shownOffers;
 let plannedOffers = [];
 
 function showUnseen(settings) {
-  const chip = ([path, text]) => el("span", { class: "file-chip" }, el("code", {}, text),
+  const chip = ([path, text]) => el("span", { class: "file-chip" }, el("bdi", {}, text),
     el("button", { class: "button quiet small", type: "button", "aria-label": tr("Remove {file}", { file: text }), onclick: () => drop(path) }, "✕"));
   function drop(path) {
     state.dropped.push(path);

@@ -132,6 +132,8 @@ renderers.push(() => {
   $("asked-title").hidden = !isAlone;
   $("questions").hidden = Boolean(question_file || replay);
   $("question-sources").hidden = !(hasQuestions() || state.questions.length || ["answers", "compare"].includes(purpose));
+  $("download-questions").hidden = !count;
+  $("model-optional").hidden = !isAlone;
   $("clear-questions").hidden = count < 2;
   $("question-count").textContent = count ? trPlural("{n} question", "{n} questions", count) : "";
   $("asking").hidden = !hasQuestions();
@@ -156,6 +158,14 @@ $("clear-questions").addEventListener("click", async () => {
   state.questions = [];
   changeQuestions();
 });
+
+$("download-questions").addEventListener("click", () => busy($("download-questions"), async () => {
+  const response = await fetch("/api/setup/sheet.xlsx", { method: "POST", body: JSON.stringify({ questions: typedQuestions() }) }).catch(() => null);
+  if (!response?.ok) throw new App.Failure(tr("The web app does not answer. Start `doppelsim serve` again. Runs go on without it."));
+  const link = el("a", { href: URL.createObjectURL(await response.blob()), download: `${tr("Question sheet")}.xlsx` });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}));
 
 $("from-sheet").addEventListener("click", () => pickFile("", takeSheet));
 $("from-documents").addEventListener("click", () => writeQuestions());

@@ -66,7 +66,8 @@ function confirmEstimate(job) {
   }
   function submit(form) {
     const cap = Object.fromEntries(new FormData(form));
-    return post("/api/setup/start?confirmed", () => ({ ...formData(), values: { ...state.values, ...cap } }));
+    const input = form.querySelector("input"), isFitted = !state.values[input.name] && input.value === input.defaultValue;
+    return post(`/api/setup/start?confirmed${isFitted ? "=fitted" : ""}`, () => ({ ...formData(), values: { ...state.values, ...cap } }));
   }
   return dialog({ title: tr("Before it starts"), body, action: tr("Start"), onOpen: measure, submit });
 }

@@ -31,7 +31,8 @@ function chatFooter(chat, isOver) {
   return el("div", { class: "outcome-line" }, el("span", { class: `badge ${tone}` }, label), !isRepeated && chat.detail && el("p", { class: "note" }, chat.detail));
 }
 
-const chatTitle = (chat) => [WATCH.several && chat.target, chat.persona].filter(Boolean).join(" · ");
+// Those who only ask questions all have one name, so the question stands for it.
+const chatTitle = (chat, asked) => [WATCH.several && chat.target, WATCH.only_questions ? asked : chat.persona].filter(Boolean).join(" · ");
 
 // Only new turns are added, so that the reader's selection and place are kept.
 function drawChat(isOver) {
@@ -73,9 +74,10 @@ function drawChats(chats, isOver) {
   for (const chat of listed) {
     const key = chatKey(chat);
     if (!chatButtons.has(key)) {
-      chatButtons.set(key, $("chat-list").appendChild(el("button", { type: "button" }, el("b", {}, chatTitle(chat)), el("span"))));
+      chatButtons.set(key, $("chat-list").appendChild(el("button", { type: "button" }, el("b"), el("span"))));
     }
     const button = chatButtons.get(key);
+    button.firstChild.textContent = chatTitle(chat, chat.turns.at(-1)?.user ?? "…");
     const turn = chat.turns.at(-1)?.turn;
     const [label, tone] = WATCH.endings[chat.ending] ?? [turn ? tr("Turn {turn}", { turn }) : tr("Starting"), ""];
     Object.assign(button.lastChild, { textContent: label, className: tone });

@@ -1,7 +1,9 @@
 """The jobs that hold conversations."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simulator.core.asking import agree
@@ -13,14 +15,20 @@ if TYPE_CHECKING:
     from simulator.web.child import JobContext
 
 _ESTIMATE_TRIES = 3
+# An empty file in a run's folder: the user set its cap, and no estimate did.
+_OWN_CAP = ".own-cap"
 
 
-async def run(context: "JobContext", scenario: dict[str, Any]) -> None:
+def has_own_cap(folder: RunFolder) -> bool:
+    return (folder.path / _OWN_CAP).exists()
+
+
+async def run(context: "JobContext", scenario: dict[str, Any], own_cap: bool = False) -> None:
     from simulator.jobs.run import run_scenario
 
     context.start_practice(scenario)
-    out = context.folder / str(context.job.run)
-    await run_scenario(scenario, out, context.overrides, _with_consent(context))
+    with _new_run(context, own_cap) as out:
+        await run_scenario(scenario, out, context.overrides, _with_consent(context))
 
 
 async def resume(context: "JobContext", budget: dict[str, float | None], retry: list[str]) -> None:
@@ -33,13 +41,18 @@ async def resume(context: "JobContext", budget: dict[str, float | None], retry: 
 
 
 async def capacity(
-    context: "JobContext", scenario: dict[str, Any], lowest: int, highest: int, step_seconds: float
+    context: "JobContext",
+    scenario: dict[str, Any],
+    lowest: int,
+    highest: int,
+    step_seconds: float,
+    own_cap: bool = False,
 ) -> None:
     from simulator.jobs.capacity import find_capacity
 
     context.start_practice(scenario)
-    out = context.folder / str(context.job.run)
-    await find_capacity(scenario, (lowest, highest), step_seconds, out, options=context.options)
+    with _new_run(context, own_cap) as out:
+        await find_capacity(scenario, (lowest, highest), step_seconds, out, options=context.options)
 
 
 async def estimate(context: "JobContext", scenario: dict[str, Any]) -> RunEstimate:
@@ -51,6 +64,16 @@ async def estimate(context: "JobContext", scenario: dict[str, Any]) -> RunEstima
         with suppress(ConversationFailed):
             return (await check_scenario(scenario, outputs=[context.live], attempt=attempt))[0]
     return (await check_scenario(scenario, outputs=[context.live], attempt=_ESTIMATE_TRIES - 1))[0]
+
+
+@contextmanager
+def _new_run(context: "JobContext", own_cap: bool) -> Iterator[Path]:
+    out = context.folder / str(context.job.run)
+    try:
+        yield out
+    finally:
+        if own_cap and out.is_dir():
+            (out / _OWN_CAP).touch()
 
 
 def _with_consent(context: "JobContext") -> RunOptions:

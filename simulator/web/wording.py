@@ -1,0 +1,74 @@
+"""Our sentences name keys, flags and commands. Here they name the web app's fields and buttons instead."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from simulator.core.language import english, plain, tr, translate, worded
+from simulator.errors import InputError
+from simulator.scenario.model import PersonaSpec, Scenario
+from simulator.web.setup.fields import OF_SEARCH
+from simulator.web.setup.labels import LABELS, WITH_A_FIELD, general
+
+_ON_THE_PAGE = {
+    "findings --with-model": english("Judge with a model"),
+    "judge": english("Judge with a model"),
+    "resume": english("Resume"),
+    "resume --retry": english("Hold them again"),
+    "retest": english("Retest the findings"),
+    "compare": english("Compare"),
+    "show --cause": english("Transcripts"),
+    "answer: none": english("Expected answer: none"),
+    "--step-duration": OF_SEARCH["step"].label,
+    "--max": OF_SEARCH["most"].label,
+}
+_TERM = re.compile(r"`(?:doppelsim )?([^`]+)`|(?<![\w-])(--[a-z][a-z-]*)", re.ASCII)
+_KEY = re.compile(rf"({'|'.join({*Scenario.model_fields, *PersonaSpec.model_fields, 'expect'})})([.:]|$)")
+_SENTENCE = re.compile(r"(?<=。)|(?<=\. )")
+# Japanese has spaces around code, and none around brackets.
+_SPACE = re.compile(r" (?=「)|(?<=」) ")
+
+
+def in_page_words(text: str) -> str:
+    """Advice that only a file or a flag can follow is left out."""
+    if not _TERM.search(text):
+        return text
+    first, *rest = _SENTENCE.split(text)
+    kept = "".join([first, *(part for part in rest if all(map(_can_be_followed, _TERM.finditer(part))))])
+    named = _TERM.sub(_named, kept)
+    return text if named == text else _SPACE.sub("", named).rstrip()
+
+
+@web.middleware
+async def page_words(request: web.Request, handler: Handler) -> web.StreamResponse:
+    with worded(in_page_words):
+        return await handler(request)
+
+
+@contextmanager
+def naming_keys() -> Iterator[None]:
+    """A mistake in a scenario file is mended in that file, so its message keeps the keys."""
+    try:
+        yield
+    except InputError as error:
+        with worded(None):
+            raise InputError(plain(translate(str(error)))) from None
+
+
+def _named(found: re.Match[str]) -> str:
+    term = found[1] or found[2]
+    label = _ON_THE_PAGE.get(term) or LABELS.get(_key_of(term))
+    return tr("“{label}”", label=translate(label)) if label else found[0]
+
+
+def _can_be_followed(found: re.Match[str]) -> bool:
+    term = found[1] or found[2]
+    is_on_the_page = term in _ON_THE_PAGE or _key_of(term) in WITH_A_FIELD
+    return is_on_the_page or not (_KEY.match(term) or re.search(r"(^| )--[a-z]", term))
+
+
+def _key_of(term: str) -> str:
+    return general(term.partition(":")[0])
