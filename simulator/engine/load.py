@@ -12,7 +12,7 @@ from simulator.engine.conversation import ConversationRunner
 from simulator.engine.state import WorkerState
 from simulator.plan.schedule import Schedule, Start
 from simulator.plan.shape import Shape
-from simulator.scenario.model import LoadSettings
+from simulator.scenario.load_settings import LoadSettings
 
 # Slots opened in one burst would queue behind each other here, and their replies would be mistimed.
 _OPENING_GAP = 0.0005

@@ -6,7 +6,7 @@ import time
 from simulator.core.timing import clock
 from simulator.plan.schedule import Shard
 from simulator.plan.shape import Shape
-from simulator.scenario.model import LoadSettings
+from simulator.scenario.load_settings import LoadSettings
 
 _TICK = 0.01
 

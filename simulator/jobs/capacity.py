@@ -28,8 +28,8 @@ from simulator.runner.sizing import Traffic
 from simulator.runner.step_watch import StepWatch
 from simulator.runner.targets import preflight
 from simulator.scenario.checks import thresholds_of
+from simulator.scenario.load_settings import MAX_CONCURRENCY, LoadSettings
 from simulator.scenario.loading import ScenarioSource
-from simulator.scenario.model import MAX_CONCURRENCY, LoadSettings
 from simulator.scenario.overrides import Overrides
 from simulator.store.folder import RunFolder
 from simulator.store.graphs import write_graphs

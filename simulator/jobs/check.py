@@ -24,8 +24,9 @@ from simulator.runner.setup import Setup, prepare
 from simulator.runner.targets import preflight, setup_warnings
 from simulator.runner.topics import planning_tokens
 from simulator.runner.worker import WorkerTask, run_worker
+from simulator.scenario.load_settings import LoadSettings
 from simulator.scenario.loading import ScenarioSource
-from simulator.scenario.model import BudgetSettings, LoadSettings
+from simulator.scenario.model import BudgetSettings
 from simulator.scenario.overrides import Overrides
 from simulator.scenario.person import Person
 from simulator.scenario.steps import expectations_of

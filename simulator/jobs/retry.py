@@ -14,7 +14,7 @@ from simulator.core.language import english
 from simulator.errors import InputError, did_you_mean
 from simulator.jobs.judging import checks_asked
 from simulator.plan.schedule import Shard
-from simulator.scenario.model import LoadSettings
+from simulator.scenario.load_settings import LoadSettings
 from simulator.store.folder import Manifest, Retry
 from simulator.store.journal import JournalIndex
 from simulator.store.run import Run

@@ -8,14 +8,8 @@ from statistics import NormalDist
 
 from simulator.plan.population import Source, sources_for
 from simulator.plan.sampling import even_order
-from simulator.scenario.model import (
-    HUMAN_THINK_MEDIAN,
-    HUMAN_THINK_P90,
-    PersonaSpec,
-    Scenario,
-    ThinkPauses,
-    ThinkRange,
-)
+from simulator.scenario.load_settings import HUMAN_THINK_MEDIAN, HUMAN_THINK_P90, ThinkPauses, ThinkRange
+from simulator.scenario.model import PersonaSpec, Scenario
 from simulator.scenario.person import Person
 from simulator.scenario.population import Rows
 from simulator.scenario.template import fold

@@ -6,7 +6,7 @@ from itertools import count, takewhile
 from random import Random
 from typing import NamedTuple
 
-from simulator.scenario.model import LoadSettings
+from simulator.scenario.load_settings import LoadSettings
 
 
 class Start(NamedTuple):

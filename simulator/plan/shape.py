@@ -7,7 +7,7 @@ from itertools import count
 from typing import NamedTuple, Self
 
 from simulator.core.seeded import draw
-from simulator.scenario.model import LoadSettings
+from simulator.scenario.load_settings import LoadSettings
 
 
 class _Line(NamedTuple):

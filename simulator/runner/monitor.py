@@ -12,7 +12,7 @@ from simulator.outputs.stream import EventStream
 from simulator.runner.abort import AbortRules
 from simulator.runner.step_watch import StepWatch
 from simulator.runner.worker import WorkerCommand
-from simulator.scenario.model import LoadSettings
+from simulator.scenario.load_settings import LoadSettings
 from simulator.store.folder import Status
 
 _SAMPLE_INTERVAL = 0.25

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from simulator.analysis.realism.model import Reference
 from simulator.core.language import about, english
 from simulator.errors import InputError
-from simulator.scenario.model import Scenario, ThinkPauses
+from simulator.scenario.load_settings import ThinkPauses
+from simulator.scenario.model import Scenario
 from simulator.store.folder import RunFolder
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from simulator.core.events import Subscription, TurnFinished
 from simulator.core.metrics import QUANTILES
 from simulator.core.records import Turn
 from simulator.engine.state import WorkerUpdate
-from simulator.scenario.model import LoadSettings
+from simulator.scenario.load_settings import LoadSettings
 from simulator.scenario.rules import Rule
 
 # A step has clearly failed once it has this many times the bad requests that the whole of it may have.

@@ -10,7 +10,8 @@ import jmespath
 from simulator.core.language import about, english
 from simulator.core.metrics import FIGURES, Use, metric_named
 from simulator.errors import InputError, did_you_mean
-from simulator.scenario.model import Endpoint, LoadSettings, PersonaSpec, Scenario, TargetSettings
+from simulator.scenario.load_settings import LoadSettings
+from simulator.scenario.model import Endpoint, PersonaSpec, Scenario, TargetSettings
 from simulator.scenario.rules import Rule, parse_rule
 from simulator.scenario.secrets import JSON_FIELDS, REFERENCE, endpoints_in
 from simulator.scenario.steps import expectations_of, files_of, form_step_of, questions_of, texts_of

@@ -6,13 +6,8 @@ import pytest
 
 from simulator.core.language import english, in_language, translate, worded
 from simulator.scenario.behaviours import Behaviours
-from simulator.scenario.model import (
-    LlmSettings,
-    LoadSettings,
-    Scenario,
-    StopSettings,
-    TargetSettings,
-)
+from simulator.scenario.load_settings import LoadSettings
+from simulator.scenario.model import LlmSettings, Scenario, StopSettings, TargetSettings
 from simulator.web.setup.labels import BEHAVIOURS, LABELS
 from simulator.web.setup.practice import practice_dsl
 from simulator.web.wording import in_page_words

@@ -37,7 +37,8 @@ from simulator.core.endings import BOT_OUTCOMES, CAUSES
 from simulator.core.language import english, english_template
 from simulator.core.net.settings import PORT_SHORTAGE
 from simulator.scenario.checks import thresholds_of
-from simulator.scenario.model import LoadSettings, Scenario
+from simulator.scenario.load_settings import LoadSettings
+from simulator.scenario.model import Scenario
 from simulator.scenario.rules import Rule, parse_rule
 from simulator.store.run import Run
 

@@ -17,7 +17,7 @@ from simulator.analysis.model import (
 )
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES, CAUSES
 from simulator.core.metrics import QUANTILES, TIMINGS
-from simulator.scenario.model import MAX_CONVERSATIONS
+from simulator.scenario.load_settings import MAX_CONVERSATIONS
 from simulator.store.run import Run
 
 # A row of a table, or data for a chart.

@@ -12,7 +12,8 @@ from simulator.analysis.warnings.on_topic import without_answers
 from simulator.core.language import english
 from simulator.core.metrics import QUANTILES
 from simulator.core.net.proxies import OWN_PROXIES
-from simulator.scenario.model import LoadSettings, Scenario
+from simulator.scenario.load_settings import LoadSettings
+from simulator.scenario.model import Scenario
 from simulator.scenario.rules import Rule
 from simulator.store.folder import Manifest
 

@@ -11,7 +11,7 @@ from simulator.analysis.figures.target import Figures
 from simulator.analysis.model import CapacityResult, CapacityStep, ErrorGroup, Summary
 from simulator.core.language import tr, tr_plural, translate
 from simulator.core.metrics import metric_named
-from simulator.scenario.model import LoadSettings
+from simulator.scenario.load_settings import LoadSettings
 from simulator.views import text
 from simulator.views.capacity import (
     answers_sentence,

@@ -10,8 +10,9 @@ from simulator.jobs.capacity import step_load
 from simulator.jobs.judging import checks_asked
 from simulator.practice.variables import has_stand_in, is_practice
 from simulator.scenario.confinement import confined
+from simulator.scenario.load_settings import LoadSettings
 from simulator.scenario.loading import load_scenario
-from simulator.scenario.model import LoadSettings, Scenario
+from simulator.scenario.model import Scenario
 from simulator.scenario.secrets import REFERENCE
 from simulator.store.real_logs import real_logs_in
 from simulator.web.consent import need_consent

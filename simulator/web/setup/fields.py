@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from simulator.core.language import english, tr
 from simulator.errors import InputError
 from simulator.scenario.files.documents import parse_json
-from simulator.scenario.model import MAX_CONCURRENCY, MAX_CONVERSATIONS
+from simulator.scenario.load_settings import MAX_CONCURRENCY, MAX_CONVERSATIONS
 from simulator.scenario.rules import parse_rule
 from simulator.scenario.secrets import REFERENCE
 from simulator.web.setup.form import Form, Reader
