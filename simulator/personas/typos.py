@@ -93,17 +93,18 @@ def _romaji_slips(text: str, _: Draw) -> Edits:
 
 
 def _flick_slips(text: str, _: Draw) -> Edits:
-    """A flick is taken for a tap (です becomes でさ), or the key for voiced and small kana is missed.
+    """A flick goes the wrong way (ません becomes ましん), or the key for voiced and small kana is missed.
 
-    A flick the wrong way could give another form of the verb: 代われ would become 代わる.
+    It must not give another form of a verb, as 代わる for 代われ or 代わった for 代わって. So it spares the
+    last kana, and lands in the i column, which ends no verb.
     """
-    for found in re.finditer("(?<=[ぁ-ん])[ぁ-ん]", text):
+    for found in re.finditer("(?<=[ぁ-ん])[ぁ-ん](?=[ぁ-ん])", text):
         kana = found[0]
         plain = chr(ord(kana) + 1) if kana in "っゃゅょ" else unicodedata.normalize("NFD", kana)[0]
         if plain != kana:
             yield *found.span(), plain
         elif key := next((key for key in _FLICK_KEYS if kana in key[1:]), None):
-            yield *found.span(), key[0]
+            yield *found.span(), key[0] if kana == key[1] else key[1]
 
 
 def _ime_off(text: str, _: Draw) -> Edits:

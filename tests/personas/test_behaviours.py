@@ -86,7 +86,7 @@ def test_terse(text, short):
     assert shortened(text, ["Ken Ito"]) == short
 
 
-@pytest.mark.parametrize("text", ["send A-1024 to ken@example.com for Ito", "商品の返品はA-1024で、Itoです"])
+@pytest.mark.parametrize("text", ["send A-1024 to ken@example.com for Ito", "商品を返したいA-1024、Itoです"])
 def test_a_typo_changes_one_place_and_never_a_number_or_a_fact(text):
     typed = {mistyped(text, person(number).draw, ["Ito"]) for number in range(200)}
     exact = [part for part in ("A-1024", "ken@example.com", "Ito") if part in text]
@@ -98,11 +98,19 @@ def test_japanese_typos_are_those_of_an_input_method():
     typed = {mistyped("この商品を見ました", person(number).draw) for number in range(300)}
     ends = {"まいた", "まｓた", "まっした", "まさた"}
     assert typed == {
-        *("この賞品を見ました", "このしょうひんを見ました", "kono商品を見ました", "こな商品を見ました"),
+        *("この賞品を見ました", "このしょうひんを見ました", "kono商品を見ました"),
         *(f"この商品を見{end}" for end in ends),
     }
     assert "くっしょん" in {mistyped("クッション", person(number).draw) for number in range(9)}
-    assert {mistyped("人に代われ", person(number).draw) for number in range(30)} == {"人に代わら"}
+
+
+@pytest.mark.parametrize(
+    "ending, slips",
+    [("われ", "われ"), ("われよ", "わりよ"), ("わって", "わつて"), ("わってよ", "わつてよ わっちよ")],
+)
+def test_a_flick_never_gives_another_form_of_the_verb(ending, slips):
+    typed = {mistyped(f"代{ending}", person(number).draw) for number in range(30)}
+    assert typed == {f"代{slip}" for slip in slips.split()}
 
 
 @pytest.mark.parametrize("name", ["terse", "typo", "ask_back", "impatient"])
