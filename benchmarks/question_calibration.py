@@ -63,18 +63,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100)
     trials = parser.parse_args().trials
-    print(f"{'questions':>9}{'times':>7}{'steady':>8}{'broken':>8}{'gate fails':>12}{'for answers':>13}")
+    print("questions  times  steady  broken  gate fails  for answers  in doubt")
     for sheet in SHEETS:
-        failed = for_answers = 0
+        failed = for_answers = in_doubt = 0
         for seed in range(trials):
             with TemporaryDirectory() as folder:
                 result = trial(sheet, seed, Path(folder))
             failed += result.regressed
+            in_doubt += bool(result.doubt) and not result.regressed
             is_worse = any(row.by_question and row.verdict == "worse" for row in result.comparisons)
             for_answers += is_worse or bool(result.questions[0].regressions)
         print(
             f"{sheet.questions:9}{sheet.times:7}{sheet.steady:8.0%}{sheet.broken:8}"
-            f"{failed / trials:12.1%}{for_answers / trials:13.1%}",
+            f"{failed / trials:12.1%}{for_answers / trials:13.1%}{in_doubt / trials:10.1%}",
             flush=True,
         )
 

@@ -53,6 +53,13 @@ _FAILED = (
     r"(?:しばらく|時間を[お置空あ]|後ほど|のちほど).*(?:お試し|再度|もう一度|改めて)",
 )
 _DENIED, _ANY_FAILURE = "(?m)" + "|".join((*_DENIED_EN, *_DENIED_JA)), "|".join(_FAILED)
+# A server's own error, passed on as the whole reply. A reply that explains one is longer, or is a sentence.
+_RAW_ERROR = (
+    r'(?i)^\s*(?:\{\s*"error"\s*:\s*(?:\{\s*"|"[^"])|'
+    r"(?:http |error |error code: |エラー ?)[45][0-9]{2}(?: ?[:-](?: [!-~]+){1,5})?\s*$|"
+    r"(?:<[^>]*>\s*)*(?:429 too many requests|50[0-4] (?:internal server error|bad gateway|"
+    r"service (?:temporarily )?unavailable|gateway time-?out))\s*(?:<|$))"
+)
 # With what only follows from a denial.
 _COURTESY = (
     r"sorry|apolog|unfortunately|thank|please|feel free|let me know|contact|reach out|recommend|suggest|"
@@ -80,7 +87,8 @@ def no_answer_reason(reply: pl.Expr) -> pl.Expr:
     """`error`, `unknown` (it does not know or cannot help), or null for an answer or for no reply."""
     short = pl.when(reply.str.len_bytes() <= _LONGEST).then(reply)
     suspect = pl.when(pl.any_horizontal(short.str.contains(signs) for signs in _SIGNS)).then(reply)
-    return suspect.map_batches(_reasons, pl.String, is_elementwise=True)
+    in_words = suspect.map_batches(_reasons, pl.String, is_elementwise=True)
+    return pl.when(short.str.contains(_RAW_ERROR)).then(pl.lit("error")).otherwise(in_words)
 
 
 def is_no_answer(reply: pl.Expr) -> pl.Expr:

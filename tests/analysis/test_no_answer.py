@@ -43,3 +43,14 @@ REPLIES = {
 def test_an_apology_or_a_negation_alone_decides_nothing(reason):
     replies = pl.DataFrame({"reply": REPLIES[reason]}).with_columns(found=no_answer_reason(pl.col("reply")))
     assert replies.filter(pl.col("found").ne_missing(reason)).rows() == []
+
+
+def test_a_servers_own_error_is_an_error_and_its_explanation_is_none():
+    raw = ['{"error": {"message": "Rate limit"}}', "<h1>502 Bad Gateway</h1>", "Error 503: upstream is gone"]
+    answers = [
+        '{"error": null, "days": 5}',
+        "Error 503 means a restart.",
+        "502 Bad Gateway is a proxy's reply.",
+    ]
+    found = pl.DataFrame({"reply": raw + answers}).select(no_answer_reason(pl.col("reply"))).to_series()
+    assert found.to_list() == ["error"] * 3 + [None] * 3
