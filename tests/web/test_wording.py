@@ -4,13 +4,18 @@ import re
 
 import pytest
 
+from simulator.analysis.compare.result import compare_runs
 from simulator.core.language import english, in_language, translate, worded
 from simulator.scenario.behaviours import Behaviours
 from simulator.scenario.load_settings import LoadSettings
 from simulator.scenario.model import LlmSettings, Scenario, StopSettings, TargetSettings
+from simulator.store.folder import RunFolder
+from simulator.web.read.library import library_of
+from simulator.web.read.trends import trend_of
 from simulator.web.setup.labels import BEHAVIOURS, LABELS
 from simulator.web.setup.practice import practice_dsl
 from simulator.web.wording import in_page_words
+from tests.jobs.test_answers import RIGHT, SOURCED, graded_run
 from tests.support.dify import FakeDify
 from tests.web.conftest import in_shared_loop, job_state
 from tests.web.read_support import add_run, words_of
@@ -97,6 +102,16 @@ async def test_run_again_fills_in_a_cap_of_the_user_s_own(server, client):
         given, first = [], server.workspace.jobs.get(job)
         await post(client, "start?confirmed=fitted", form)
         assert given[0]["own_cap"] is False
+
+
+async def test_one_broken_answer_is_the_headline_and_its_link_opens_at_its_turn(server, client):
+    for name, last in (("a", RIGHT), ("b", SOURCED[1])):
+        graded_run(server.workspace.folder / name, [RIGHT, last], forms=("after_another",))
+    old, new = (library_of(server.workspace).peek(RunFolder(server.workspace.folder / name)) for name in "ab")
+    trend = trend_of(compare_runs(old.run, new.run), old.summary, new.summary)
+    assert trend[:3] == ("broke", "Some answers are no longer right", "How long is leave b?")
+    page = await (await client.get("/runs/b")).text()
+    assert re.search(r"(?s)<blockquote.*?search=%231&amp;turn=2\">#1</a></span></blockquote>", page)
 
 
 async def test_a_downloaded_sheet_gives_the_same_rows(client):

@@ -144,4 +144,6 @@ def _changes(pair: Pair, questions: Questions, moved: pl.DataFrame) -> Iterator[
             cause=row[f"cause{failed}"],
             reason=(reason := row[f"reason{failed}"]) and recalled(reason),
             parting=parting,
+            turn=row["turn"],
+            candidate_turn=row["turn_now"],
         )

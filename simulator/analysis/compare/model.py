@@ -108,6 +108,8 @@ class ChangedQuestion(Struct, kw_only=True):
     cause: str | None  # of the one that failed, as is the reason
     reason: str | None
     parting: Parting | None
+    turn: int | None = None
+    candidate_turn: int | None = None
 
 
 class ComparedQuestions(OfPair):

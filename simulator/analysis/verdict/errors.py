@@ -79,7 +79,7 @@ def implied_limit(case: Case) -> Iterator[Reason]:
         rule = parse_rule(_IMPLIED.removeprefix("conversation_"))
     result = verdict(rule, case.target, case.rows, figures, case.warning_codes)
     if result.passed is False:
-        text = english("With no threshold on errors, `{rule}` must hold.", rule=rule.text)
+        text = english("With no threshold on errors, fewer than {limit:.0%} may fail.", limit=rule.limit)
         yield Reason("problems", text, is_gate=True)
     elif result.passed is None:
         text = english("`{rule}` cannot be judged: {reason}.", rule=rule.text, reason=result.reason)

@@ -133,7 +133,6 @@ renderers.push(() => {
   $("questions").hidden = Boolean(question_file || replay);
   $("question-sources").hidden = !(hasQuestions() || state.questions.length || ["answers", "compare"].includes(purpose));
   $("download-questions").hidden = !count;
-  $("model-optional").hidden = !isAlone;
   $("clear-questions").hidden = count < 2;
   $("question-count").textContent = count ? trPlural("{n} question", "{n} questions", count) : "";
   $("asking").hidden = !hasQuestions();
