@@ -65,6 +65,8 @@ async def open_page(browser, server):
             complaints.append(request.url)
 
     async def opened(path="/", lang="en", width=1280, height=800, **options):
+        # A spinner is drawn 60 times a second for as long as a test waits.
+        options.setdefault("reduced_motion", "reduce")
         context = await browser.new_context(
             locale=lang, viewport={"width": width, "height": height}, **options
         )

@@ -108,7 +108,7 @@ async def test_a_key_stays_with_its_bot_in_the_form(open_page, server, given, la
     async with serve(apps.handle) as url:
         for name, code in (("Shop", "77EC32"), ("Unkept", "B63F5C")):
             (folder / f"{name}.yaml").write_text(OLD_SET_UP.format(name=name, url=url, code=code))
-        page = await open_page(lang=lang, width=width, reduced_motion="reduce")
+        page = await open_page(lang=lang, width=width)
 
         async def open_set_up(name, bot=None):
             await page.evaluate("(file) => (state.isEdited = false, openSetup({ file }))", f"{name}.yaml")
@@ -193,7 +193,7 @@ async def test_a_job_on_a_run_takes_any_saved_bot_and_asks_again(open_page, serv
     async with serve(apps.handle) as url, serve(apps.handle) as elsewhere:
         (folder / ".env").write_text(OLD_ENV.format(key=SHOP, url=url))
         await asked(folder / "run", url)
-        page = await open_page("/runs/run", lang=lang, width=width, reduced_motion="reduce")
+        page = await open_page("/runs/run", lang=lang, width=width)
         said = page.locator("dialog .field-error").last
 
         await page.click("#retest-all")
@@ -252,7 +252,7 @@ async def test_a_month_of_a_bot(open_page, server, lang, width):
     folder, apps = server.workspace.folder, Apps()
     async with serve(apps.handle) as url:
         (folder / ".env").write_text(OLD_ENV.format(key=SHOP, url=url))
-        page = await open_page("/bots", lang=lang, width=width, reduced_motion="reduce")
+        page = await open_page("/bots", lang=lang, width=width)
 
         async def states():
             found = {}

@@ -40,7 +40,7 @@ async def fits_the_width(page):
 
 @pytest.mark.parametrize(("lang", "width"), [("en", 1280), ("ja", 390)])
 async def test_the_short_path(open_page, server, lang, width):
-    page = await open_page(lang=lang, width=width, height=720)
+    page = await open_page(lang=lang, width=width, height=720, reduced_motion="no-preference")
     for control in ("#start", "#bot_url", *(["#model_key", "[name=persona-0]"] if width > 1000 else [])):
         await expect(page.locator(control)).to_be_in_viewport(ratio=1)
     await button(page, "Start talking", lang).click()
