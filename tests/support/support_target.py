@@ -14,6 +14,7 @@ from simulator.practice.support.wording import WORDING
 from simulator.protocols import Message, Person, Reply, Transcript
 from simulator.protocols.reply import milliseconds
 from simulator.scenario.model import PersonaSpec
+from simulator.targets.dify.details import Details
 
 _REFUSALS = frozenset(text for wording in WORDING.values() for text in wording.refusals)
 
@@ -51,6 +52,8 @@ class _Session:
                 reply.add_tag("branch", step.branch, step.node_id)
             if name := step.outputs.get("class_name"):
                 reply.add_tag("class_name", name, step.node_id)
+            if body := step.outputs.get("body"):
+                Details(reply).read_result(step.node_id, step.title, body)
         if run.error:
             raise BotError(f"The workflow failed: {run.error}")
         reply.add(run.answer)
