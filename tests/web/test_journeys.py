@@ -81,7 +81,7 @@ async def test_one_click_practice_stops_and_resumes_in_another_tab(open_page, se
     def long_form():
         """So that the run does not end before a slow browser presses Stop."""
         form = practice_form()
-        form.values["conversations"] = "5000"
+        form.values |= {"conversations": "5000", "concurrency": "3"}
         return form
 
     monkeypatch.setattr("simulator.web.routes.start.practice_form", long_form)
