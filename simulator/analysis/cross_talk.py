@@ -19,6 +19,17 @@ from simulator.store.run import Run, once
 
 _TURN = ["conversation", "turn"]
 _SLOT = ["field", "before", "after"]
+_FOUND = pl.Schema(
+    {
+        "conversation": pl.Int64,
+        "turn": pl.Int64,
+        "mark": pl.String,
+        "field": pl.String,
+        "owner": pl.Int64,
+        "owner_turn": pl.Int64,
+        "is_proof": pl.Boolean,
+    }
+)
 _KEY, _MARK, _REPLY, _MESSAGE = map(pl.col, ("key", "mark", "bot_message", "user_message"))
 _ID = r"[A-Za-z0-9._+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+|[A-Za-z0-9_-]*[0-9]{3}[A-Za-z0-9_-]*"
 _ID_SIGN = "[0-9]{3}|@"
@@ -65,12 +76,14 @@ def foreign_values(run: Run, target: str) -> pl.DataFrame:
     first = turns.head(_PROBE).collect()
     values = _with_name_parts(values.filter(~pl.col("value").str.contains(_ID_SIGN)))
     early = values.filter(pl.col("conversation").is_in(first["conversation"].implode()))
-    words = _foreign(*_words(first.lazy(), early), first["conversation"].n_unique())
+    supplied, said = _words(first.lazy(), early)
+    if said.is_empty() and not parts:
+        return _FOUND.to_frame()
+    words = _foreign(supplied, said, first["conversation"].n_unique())
     if len(first) == _PROBE and len(fields := words.filter("in_slot")["field"].unique()):
         words = _foreign(*_words(turns, values, fields), count)
     found = pl.concat([*parts, words]).filter("is_foreign")
-    columns = (*_TURN, "mark", "field", "owner", "owner_turn", "is_proof")
-    return (_unexplained(found, turns, run, target) if len(found) else found).select(columns)
+    return (_unexplained(found, turns, run, target) if len(found) else found).select(_FOUND.names())
 
 
 def _with_name_parts(values: pl.DataFrame) -> pl.DataFrame:

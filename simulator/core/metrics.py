@@ -6,6 +6,7 @@ docs/data.md has the exact definitions. Labels, explanations and topics are show
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Flag, auto
+from functools import lru_cache
 from typing import Literal
 
 from simulator.core.endings import BOT_OUTCOMES, CAUSES
@@ -238,9 +239,12 @@ TIMINGS = tuple(name for name, figure in FIGURES.items() if figure.kind == "ms")
 
 def metrics_for(use: Use, criteria: Iterable[str] = ()) -> dict[str, Metric]:
     """Every metric that has this use, by dotted name. `criteria` are the judge's."""
-    criteria = tuple(criteria)
-    every = (metric for figure in FIGURES.values() for metric in _values_of(figure, criteria))
-    return {metric.name: metric for metric in every if use in metric.uses}
+    return {metric.name: metric for metric in _every_metric(tuple(criteria)) if use in metric.uses}
+
+
+@lru_cache(maxsize=8)
+def _every_metric(criteria: tuple[str, ...]) -> tuple[Metric, ...]:
+    return tuple(metric for figure in FIGURES.values() for metric in _values_of(figure, criteria))
 
 
 def metrics_of_one(scope: str, criteria: Iterable[str] = ()) -> dict[str, Metric]:

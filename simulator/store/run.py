@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -44,7 +44,7 @@ class Run:
         """A table by name. One that came after the run's release, or `judgments` before judging, is empty."""
         file = self.paths.table_file(table)
         if table not in TABLES and not file.exists():
-            return pl.LazyFrame(schema=SCHEMAS[table])
+            return _empty(table).lazy()
         try:
             # The web app can replace `labels` at any moment, so that file is read in one go.
             if table == "labels" or file.stat().st_size < _SMALL_BYTES:
@@ -128,6 +128,12 @@ class Run:
     def exit_code(self) -> ExitCode:
         """What the command that made this run exits with."""
         return ExitCode(self.verdict["exit_code"])
+
+
+@cache
+def _empty(table: str) -> pl.DataFrame:
+    """A report asks for these some fifty times."""
+    return pl.DataFrame(schema=SCHEMAS[table])
 
 
 def once(run: Run, key: object, compute: Callable[[], T]) -> T:

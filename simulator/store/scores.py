@@ -33,13 +33,14 @@ class Score(NamedTuple):
 
 
 _COLUMNS = pl.Schema(field_types(Score))
+_NO_SCORES = _COLUMNS.to_frame()
 
 
 def read_scores(run: Run) -> pl.LazyFrame:
     """Every stored Score: the model's, and a person's labels."""
     judged = run.scan("judgments").rename({"criterion": "kind"}).with_columns(check=pl.lit(JUDGE))
     labels = run.scan("labels").rename({"note": "reason"}).with_columns(check=pl.lit(LABEL))
-    parts = [_COLUMNS.to_frame().lazy(), judged, labels]
+    parts = [_NO_SCORES.lazy(), judged, labels]
     if (file := run.paths.table_file("scores")).exists():
         parts.append(pl.scan_parquet(file.read_bytes()))
     elif (notes := released_notes(run)) is not None:
@@ -77,7 +78,7 @@ def write_scores(run: Run, table: str, scores: Iterable[Score]) -> None:
         # An open file, since polars would read [ or * in a path as a pattern.
         with lines.open("rb") as source, atomic_path(file) as scratch:
             empty = not lines.stat().st_size
-            rows = _COLUMNS.to_frame().lazy() if empty else pl.scan_ndjson(source, schema=_COLUMNS)
+            rows = _NO_SCORES if empty else pl.scan_ndjson(source, schema=_COLUMNS)
             rows = rows.with_columns(run=pl.lit(run.manifest.run), criterion="kind")
             rows.select(*SCHEMAS.get(table, ["run", *Score._fields])).sink_parquet(scratch)
     except (OSError, pl.exceptions.ComputeError) as error:
