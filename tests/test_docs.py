@@ -11,6 +11,7 @@ from simulator.errors import InputError
 from simulator.scenario.files.documents import parse_yaml
 from simulator.scenario.loading import load_scenario
 from simulator.scenario.model import Scenario
+from tests.support.reference import with_fresh_tables
 
 ROOT = Path(__file__).parents[1]
 FILES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "reports" / "README.md"]
@@ -114,3 +115,47 @@ def test_mistakes_would_be_found():
     assert refusal({"load": {"concurency": 3}}) and refusal({"params": {"messages": []}})
     assert unknown_in("run a.yaml --fast --set load.speed=3") == ["--fast", "load.speed"]
     assert unknown_in("walk") == ["walk"]
+
+
+@pytest.mark.parametrize("page", ["docs/scenario.md", "docs/commands.md"])
+def test_the_generated_tables_follow_the_code(page):
+    assert with_fresh_tables(PAGES[page]) == PAGES[page], "Run: python -m tests.support.reference"
+
+
+def test_the_reference_has_every_key_and_command():
+    page = PAGES["docs/scenario.md"]
+    code = " ".join([*spans(page), *(block for _, block in FENCE.findall(page))])
+    # doppelsim itself writes the `question` of a step.
+    assert KEYS - set(re.findall(r"[\w$]+", code)) == {"question"}
+    assert set(re.findall(r"\*\*`(\w+)", PAGES["docs/commands.md"])) == set(COMMANDS)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_are_the_same_in_bash_powershell_and_cmd(page):
+    lines = "".join(code for kind, code in FENCE.findall(PAGES[page]) if kind == "sh").splitlines()
+    portable = re.compile(r'[a-z]+(?: (?:[\w./:=+-]+|"[^"$`%\\]*"))*')
+    assert [line for line in lines if line.startswith("export ") or not portable.fullmatch(line)] == []
+
+
+def leads_somewhere(folder, link):
+    path, _, anchor = link.partition("#")
+    if not (file := folder / path).exists() or not anchor:
+        return file.exists()
+    headings = re.findall(r"(?m)^#+ (.*)", FENCE.sub("", file.read_text("utf-8")))
+    return anchor in {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_somewhere():
+    links = [
+        (file, file.parent, file.name + link if link.startswith("#") else link)
+        for file in [*FILES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]
+        for link in re.findall(r"\]\((?!http)([^)]+)", file.read_text("utf-8"))
+    ]
+    links += [
+        (file, ROOT, link)
+        for pattern in ("simulator/**/*.py", "simulator/**/*.html", "scenarios/*.*", "benchmarks/*.py")
+        for file in ROOT.glob(pattern)
+        for link in re.findall(r"docs/[\w.-]+\.md(?:#[\w-]+)?", file.read_text("utf-8"))
+    ]
+    assert len(links) > 100
+    assert [(file.name, link) for file, folder, link in links if not leads_somewhere(folder, link)] == []

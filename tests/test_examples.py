@@ -107,14 +107,3 @@ def test_a_run_can_be_replayed_at_no_model_cost(bots, tmp_path):
 async def test_run_inside_an_event_loop_names_arun():
     with pytest.raises(simulator.InputError, match="arun"):
         simulator.run({})
-
-
-def test_links_in_the_docs_lead_somewhere():
-    pages = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"), ROOT / "reports" / "README.md"]
-    links = [
-        (page, link)
-        for page in pages
-        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
-    ]
-    assert len(links) > 30
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

@@ -1,5 +1,4 @@
-import re
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import PurePosixPath, PureWindowsPath
 
 import pytest
 
@@ -23,11 +22,3 @@ def test_a_path_is_quoted_for_the_users_shell(monkeypatch, name, path, quoted):
     monkeypatch.setattr(shell, "_shell", lambda: name)
     path = PureWindowsPath(path) if name else PurePosixPath(path)
     assert shell.command_line("resume", path) == f"doppelsim resume {quoted}"
-
-
-@pytest.mark.parametrize("page", ["README.md", "README.ja.md", "docs/guide.ja.md"])
-def test_the_first_examples_are_the_same_in_bash_powershell_and_cmd(page):
-    text = (Path(__file__).parents[2] / page).read_text("utf-8")
-    lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines()
-    portable = re.compile(r'(?:doppelsim|uv)(?: (?:[\w./:=+-]+|"[^"$`%\\]*"))*')
-    assert lines and [line for line in lines if not portable.fullmatch(line)] == []

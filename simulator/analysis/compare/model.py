@@ -1,4 +1,4 @@
-"""The rows of a comparison, as `compare --json` prints them. docs/compare.md explains each key."""
+"""The rows of a comparison, as `compare --json` prints them. docs/data.md explains each key."""
 
 from typing import Literal
 
