@@ -1,7 +1,6 @@
 """Finished files appear by rename, so a reader never meets half of one."""
 
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +14,7 @@ from simulator.errors import RunError
 Result = TypeVar("Result")
 
 # Windows cannot rename or delete a file that is open: in a reader, a virus scanner or a sync client.
-_PAUSES = (0.01, 0.04, 0.15, *[0.2] * 14) if sys.platform == "win32" else ()
+_PAUSES = (0.01, 0.04, 0.15, *[0.2] * 14)
 
 
 @contextmanager

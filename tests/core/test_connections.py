@@ -102,31 +102,28 @@ def secured(folder):
     return tls, {"ca_file": str(folder / "ca.pem")}
 
 
-@pytest.fixture
-def few_are_many(monkeypatch):
-    monkeypatch.setattr("simulator.runner.ahead._FEWEST", 4)
-
-
 @pytest.mark.parametrize(
-    ("mode", "rules", "opened"),
-    [("auto", [], (5, 6)), ("shared", [], (4,)), ("auto", ["connect_ms.p95 < 1s"], (4,))],
+    ("mode", "rules", "is_ahead"),
+    [("auto", [], True), ("shared", [], False), ("auto", ["connect_ms.p95 < 1s"], False)],
 )
-async def test_tls_connections_are_opened_before_the_load(mode, rules, opened, tmp_path, few_are_many):
+async def test_tls_connections_are_opened_before_the_load(mode, rules, is_ahead, tmp_path):
     tls, target = secured(tmp_path)
     tls.sni_callback = lambda *_: time.sleep(0.05)
     with RawBot(tls=tls, delay=0.1) as bot:
-        scenario = bot.scenario(1, target | {"connections": mode}, conversations=4, concurrency=4)
+        scenario = bot.scenario(1, target | {"connections": mode}, conversations=50, concurrency=50)
         rows = await rows_of(scenario | {"thresholds": rules})
-    assert (errors(rows), len(bot.messages)) == ([], 4) and bot.connections in opened
+    assert (errors(rows), len(bot.messages)) == ([], 50)
+    # One connection that is opened ahead is never used.
+    assert (bot.connections > 50) == is_ahead
     # The handshake is still part of what a person waits.
     assert min(row.requests[0].connect_ms for row in rows) >= 50
 
 
-async def test_a_server_with_few_threads_is_not_blocked_by_unused_connections(tmp_path, few_are_many):
+async def test_a_server_with_few_threads_is_not_blocked_by_unused_connections(tmp_path):
     tls, target = secured(tmp_path)
     with RawBot(tls=tls, threads=1, most=1) as bot:
-        rows = await rows_of(bot.scenario(1, target | {"timeout": 10}, conversations=4, concurrency=4))
-    assert (errors(rows), list(bot.messages.values())) == ([], [1] * 4)
+        rows = await rows_of(bot.scenario(1, target | {"timeout": 30}, conversations=50, concurrency=50))
+    assert (errors(rows), list(bot.messages.values())) == ([], [1] * 50)
 
 
 @in_virtual_time

@@ -16,7 +16,6 @@ from tests.support.dify import FakeDify
 
 @pytest.fixture
 def held(monkeypatch):
-    monkeypatch.setattr(files, "_PAUSES", (0.02,) * 10)
     opened, replace = {}, Path.replace
 
     def refusing(source, path):

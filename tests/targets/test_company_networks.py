@@ -30,11 +30,6 @@ def careless_authority():
     )
 
 
-@pytest.fixture(autouse=True)
-def quick_retries(monkeypatch):
-    monkeypatch.setattr("simulator.llm.failures._FIRST_BACKOFF", 0.001)
-
-
 @pytest.fixture
 def authority(tmp_path):
     """The path of a company's CA, and a server context that it signed."""
