@@ -157,7 +157,8 @@ def source_and_replay(path, count, **bot):
 @pytest.mark.parametrize("count", [120, 180, 450])
 def test_a_replay_of_the_same_bot_is_paired_and_no_different(tmp_path, count):
     source, replay = source_and_replay(tmp_path, count)
-    for result in (compared(source, replay), compared(replay, source)):
+    forwards = compared(source, replay)
+    for result in (forwards, compared(replay, source)):
         assert set(verdicts(result).values()) <= {"same", "inconclusive"}
         assert not {"turns.mean", "termination.persona_gave_up", "termination.script_end"} & set(
             verdicts(result)
@@ -166,7 +167,7 @@ def test_a_replay_of_the_same_bot_is_paired_and_no_different(tmp_path, count):
         assert "not_compared" in codes(result)
         assert by_metric(result)["error_rate"]["conversations"] == min(count, 180)
         assert result["differing_endings"]["total"] == 0
-    first = compared(source, replay)["changed_replies"]["pairs"][0]
+    first = forwards["changed_replies"]["pairs"][0]
     assert (first["conversation"], first["candidate_conversation"]) == (1, 0)
     named = compared(source, replay, metrics=["termination.persona_gave_up"])["comparisons"][0]
     assert (named["verdict"], "different scripts" in named["note"]) == ("inconclusive", True)
