@@ -1,6 +1,7 @@
 """`--workers`: a child process for each shard. Each writes its own journal file, and reports over a pipe."""
 
 import asyncio
+import gc
 import multiprocessing
 import signal
 from collections.abc import Sequence
@@ -107,6 +108,8 @@ def _child_main(pipe: Connection, journal: Path) -> None:
         except DoppelsimError as error:
             pipe.send(Halt("failed", str(error)))
         pipe.send(_DONE)
+    # The parent waits for this process, whose last collections would find nothing that matters.
+    gc.freeze()
 
 
 async def _run_in_child(pipe: Connection, task: WorkerTask, journal: Path) -> None:

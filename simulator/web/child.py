@@ -1,6 +1,7 @@
 """The process of one job. Its argument is the job's folder, and its keys come on standard input."""
 
 import asyncio
+import gc
 import sys
 import traceback
 from contextlib import ExitStack, suppress
@@ -29,6 +30,7 @@ from simulator.web.processes import Job, JobFolder, Outcome
 _STOP_POLL_SECONDS = 0.25
 _PROGRESS_SECONDS = 0.4
 _LOCK_SECONDS = 10.0
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @dataclass(repr=False)
@@ -95,10 +97,13 @@ def _outcome(folder: JobFolder) -> Outcome:
 
 
 def main() -> None:
+    # Collections during the job's imports, and as the process ends, would be a third of a short job.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     folder = JobFolder(Path(sys.argv[1]))
     with folder.lock(_LOCK_SECONDS):
         folder.started_file.touch()
         write_atomically(folder.outcome_file, encode_whole(_outcome(folder)))
+    gc.freeze()
 
 
 if __name__ == "__main__":
