@@ -27,6 +27,8 @@ async def tags_of(*frames):
                 ("03", "branch", "3"),
                 ("03", "class_name", "請求"),
                 ("11", "node_error", "Request failed with status code 401"),
+                # The default value is what the later nodes were given.
+                ("11", "tool_call", '{"tool": "請求API", "input": null, "output": "不明"}'),
             ],
         ),
     ],
