@@ -30,6 +30,7 @@ class Outage:
         self.since: float | None = None
         self._has_answered = False
         self._failed: set[int] = set()
+        self._first_failed = 0.0
         self._next_try = 0.0
         self._back = asyncio.Event()
 
@@ -40,11 +41,17 @@ class Outage:
         )
         if not (unreached or turn.http_status in GATEWAY_STATUSES):
             # These say neither that the bot is up nor that it is down.
-            if turn.error not in ("timeout", "connection_error"):
-                self._has_answered, self.since = True, None
+            if turn.error in ("timeout", "connection_error"):
+                return False
+            self._has_answered = True
+            # A server that shuts down still finishes the replies that it has begun.
+            if not self._failed or clock.now() - (turn.latency_ms or 0) / 1000 >= self._first_failed:
+                self.since = None
                 self._failed.clear()
                 self._back.set()
             return False
+        if not self._failed:
+            self._first_failed = clock.now()
         self._failed.add(conversation)
         if self.since is None and self._has_answered and (untaken or len(self._failed) >= _FEWEST_FAILED):
             self.since, self._next_try = clock.now(), clock.now() + _SHORTEST_GAP

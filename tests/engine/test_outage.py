@@ -54,6 +54,23 @@ def test_an_outage_loses_at_most_those_who_were_talking(shard, status, most_lost
     assert any(turn.error for turn in requests) and max(turn.late_ms for turn in requests) < 1
 
 
+def test_replies_that_a_closing_server_finishes_do_not_end_the_outage():
+    def is_down(time):
+        return 0.5 < time < 30
+
+    class Closing(SleepingBot):
+        latency = property(lambda self: 0 if is_down(self.times[-1]) else len(self.sent), lambda *_: None)
+
+    def answer(person, turn, reply):
+        if is_down(next(time for time, number, _ in reversed(bot.sent) if number == person.number)):
+            reply.http_status = 502
+            raise BotError("down", "http_error")
+        reply.add("hello")
+
+    bot = Closing(answer=answer)
+    assert lost(simulate(bot, LOGS | {"conversations": 30})) == [5, 6]
+
+
 def test_a_message_that_the_bot_may_have_stored_is_resent_only_as_a_new_user():
     rows = simulate(down(1.05, 16, 502), LOGS, turns=4)
     resent = [(row, turn) for row in rows for turn in row.requests if turn.attempt > 1]

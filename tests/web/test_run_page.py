@@ -78,7 +78,7 @@ async def test_filters_and_orders(server, client):
     for filters, expected in [
         ({"persona": "急ぐ客"}, [1]),
         ({"ending": "timeout"}, [1]),
-        ({"failure": "any"}, [1, 2]),
+        ({"failure": "any"}, [1, 2, 4]),
         ({"failure": "rate_limited-1"}, [2]),
         ({"node": "0"}, [3, 4]),
         ({"node": "1"}, [4]),
