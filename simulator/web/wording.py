@@ -67,8 +67,11 @@ def _named(found: re.Match[str]) -> str:
 def _can_be_followed(found: re.Match[str]) -> bool:
     term = found[1] or found[2]
     is_on_the_page = term in _ON_THE_PAGE or _key_of(term) in WITH_A_FIELD
-    return is_on_the_page or not (_KEY.match(term) or re.search(r"(^| )--[a-z]", term))
+    is_to_be_written = _KEY.match(term) or (":" in term and _key_of(term) in LABELS)
+    return is_on_the_page or not (is_to_be_written or re.search(r"(^| )--[a-z]", term))
 
 
 def _key_of(term: str) -> str:
-    return general(term.partition(":")[0])
+    """A sentence about a bot leaves `target.` out."""
+    key = general(term.partition(":")[0])
+    return key if key in LABELS else f"target.{key}"

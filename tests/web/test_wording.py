@@ -28,7 +28,7 @@ async def test_every_key_has_a_label():
     sections = {"target": TargetSettings, "llm": LlmSettings, "load": LoadSettings, "stop": StopSettings}
     keys = {f"{name}.{key}" for name, section in sections.items() for key in section.model_fields}
     keys |= Scenario.model_fields.keys() - {*sections, "ask", "judge"}
-    assert keys - LABELS.keys() == {"name", "target.type", "target.inputs"}
+    assert keys - LABELS.keys() == {"name"}
     assert BEHAVIOURS.keys() == Behaviours.model_fields.keys()
 
 
@@ -37,6 +37,7 @@ async def test_every_key_has_a_label():
     [
         ("Raise `stop.max_turns`.", "Raise “Most turns”."),
         ("It is slow. Use --workers. Then `resume` it.", "It is slow. Then “Resume” it."),
+        ("Check `api_key`. Set `stream: true`.", "Check “API key”."),
         ("It repeats. Set `stop.repeats: 0`.", "It repeats."),
         (
             "The bot said {reply}. Start `doppelsim serve`.",

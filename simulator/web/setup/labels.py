@@ -52,6 +52,8 @@ LABELS = {
     "load.outage_wait": english("Wait for a bot that is down (seconds)"),
     "load.order": english("Order of the versions"),
     "load.block": english("Conversations before the next version"),
+    "target.type": english("Kind of bot"),
+    "target.inputs": english("The app's inputs"),
     "target.stream": english("Streaming"),
     "target.retries": english("Times to send again"),
     "target.error_phrases": english("Phrases that mean an error"),

@@ -10,7 +10,7 @@ from simulator.core.language.sentence import problems_by_key
 from simulator.errors import DoppelsimError
 from simulator.scenario.model import Scenario
 from simulator.web.pages import FieldErrors
-from simulator.web.setup.fields import FILES, OF_SCENARIO, Field, of_bot, of_model
+from simulator.web.setup.fields import FILES, OF_SCENARIO, WAYS_TO_ASK, Field, of_bot, of_model
 from simulator.web.setup.labels import LABELS, general
 from simulator.web.setup.reading import targets_of
 from simulator.web.wording import in_page_words
@@ -19,6 +19,8 @@ Data = dict[str, Any]
 _LEADING_KEY = re.compile(
     rf"(?m)^(?:{'|'.join(Scenario.model_fields)})(?:\.[^\s:,]+|\[\d+\][^\s:,]*)?(?=[:,])"
 )
+# A single word may be a name of the user's own, such as a column called `language`.
+_QUOTED_KEY = re.compile(rf"`(?:\w+\.[\w.]+|{'|'.join(WAYS_TO_ASK)})`")
 _SOURCE = re.compile(r"(?m)^(.*[/\\])?scenario: ")
 _UPLOAD = re.compile(r"(?m)^.*[/\\]uploads[/\\]\w+[/\\]")
 _ROW = re.compile(r"(persona|question)s\[(\d+)\]")
@@ -53,7 +55,8 @@ def in_form_words(message: str) -> str:
         return translate(LABELS.get(general(found[0]), found[0]))
 
     text = _UPLOAD.sub("", _SOURCE.sub("", translate(message)))
-    return in_page_words(_LEADING_KEY.sub(label, _ROW.sub(row, text))).strip()
+    text = _LEADING_KEY.sub(label, _ROW.sub(row, text))
+    return _QUOTED_KEY.sub(lambda found: in_page_words(found[0]), text).strip()
 
 
 def _placed(key: str | None, problem: str, line: str, scenario: Data) -> tuple[str, str]:
