@@ -78,7 +78,7 @@ def write_scores(run: Run, table: str, scores: Iterable[Score]) -> None:
         # An open file, since polars would read [ or * in a path as a pattern.
         with lines.open("rb") as source, atomic_path(file) as scratch:
             empty = not lines.stat().st_size
-            rows = _NO_SCORES if empty else pl.scan_ndjson(source, schema=_COLUMNS)
+            rows = _NO_SCORES.lazy() if empty else pl.scan_ndjson(source, schema=_COLUMNS)
             rows = rows.with_columns(run=pl.lit(run.manifest.run), criterion="kind")
             rows.select(*SCHEMAS.get(table, ["run", *Score._fields])).sink_parquet(scratch)
     except (OSError, pl.exceptions.ComputeError) as error:
