@@ -1,13 +1,16 @@
 import pytest
 
 from simulator.analysis.figures import series
+from simulator.analysis.figures.faults import with_faults
 from simulator.analysis.figures.target import requests_of
 from tests.support.runs import conversation, stored_run, turn
 
 
 def timeline_of(tmp_path, rows):
     run = stored_run(tmp_path, rows)
-    return series.timeline(run.scan("conversations"), requests_of(run), run.manifest.targets)
+    return series.timeline(
+        run.scan("conversations"), with_faults(run, requests_of(run)), run.manifest.targets
+    )
 
 
 def test_intervals_have_load_timings_and_errors(tmp_path):

@@ -11,6 +11,7 @@ from simulator.jobs.aiming import aim_at_app
 from simulator.jobs.run import run_scenario
 from simulator.plan.aims.openings import opening_for
 from simulator.scenario.files.dsl import read_dsl
+from simulator.scenario.log_columns import LogColumnNames
 from simulator.web.setup.uploads import take_upload
 from simulator.web.workspace import Workspace
 from tests.support.dify import FakeDify, frame, streaming
@@ -53,7 +54,7 @@ async def test_a_wrapped_export_is_read_as_the_plain_one(tmp_path, name, content
     (tmp_path / "plain.yml").write_text(TEXT, "utf-8")
     (tmp_path / name).write_bytes(content)
     assert read_dsl(tmp_path / name).graph == (graph := read_dsl(tmp_path / "plain.yml").graph)
-    kept = tmp_path / (await take_upload(Workspace(tmp_path), name, content, ""))["dsl"]
+    kept = tmp_path / (await take_upload(Workspace(tmp_path), name, content, "", LogColumnNames()))["dsl"]
     assert read_dsl(kept).graph == graph
     assert SECRET not in kept.read_text("utf-8")
 
