@@ -60,6 +60,7 @@ def test_openai_holds_both_sides_of_good_conversations_only(run, tmp_path, capsy
     assert capsys.readouterr().out == (
         f"Wrote 3 conversations to {out}. "
         "Left out 5: 1 failed, 1 cut short, 1 looping, 1 without a reply, 1 duplicate. --all keeps them.\n"
+        f"To hold again the 4 that `export` leaves out: doppelsim resume '{run.folder}' --retry unusable\n"
     )
 
 

@@ -83,7 +83,7 @@ async def test_filters_and_orders(server, client):
         ({"node": "0"}, [3, 4]),
         ({"node": "1"}, [4]),
         ({"finding": finding}, [4]),
-        ({"order": "failures"}, [1, 2, 0, 3, 4, 5]),
+        ({"order": "failures"}, [1, 2, 4, 0, 3, 5]),
         ({"order": "slowest", "after": "1"}, [3, 0, 2, 4, 5]),
         *(({name: "99"}, []) for name in ("node", "finding", "failure", "label", "target", "ending")),
     ]:
