@@ -58,6 +58,8 @@ def test_only_measured_messages_of_the_target_count_and_each_once(tmp_path):
             "member": {"n": 2, "distinct": 2, "shares": {"false": 0.5, "true": 0.5}},
             "region": {"n": 4, "distinct": 2, "shares": {"関西": 0.75, "九州": 0.25}},
         },
+        "asked": None,
+        "courses": None,
     }
     assert diversity_line(figures) == "median 2 words (people 4-7), 25% duplicates"
 
