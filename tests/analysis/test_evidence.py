@@ -129,7 +129,7 @@ def test_a_released_run_gives_what_it_has(tmp_path):
             [Search(None, None, 1, [Passage(None, "a.md", 1.0, "text")])],
             [ToolCall("clock", '{"zone":9}', "noon")],
             "IT",
-            {None: "length"},
+            finish_reasons={None: "length"},
         ),
         (0, "default", 2): Evidence(inputs),
     }
