@@ -1,17 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-llm test-lowest bench
+.PHONY: demo test lint pytest test-llm test-lowest bench
 
 demo: .venv/.installed
 	$(BIN)/doppelsim demo
 
-test: .venv/.installed-dev
+test: lint pytest
+
+lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
+
+# On small tables, the thread pools of three workers cost a third of the CPU. test-lowest keeps them.
+pytest: .venv/.installed-dev
+	POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
 
 test-llm: .venv/.installed-dev .venv/.installed-test-llm
 	$(BIN)/pytest -s tests/real_model
@@ -34,5 +39,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[$*]"
+	$(BIN)/python -m pip install --quiet --no-compile -e ".[$*]"
 	touch $@
