@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SELECT := not slow
 
-.PHONY: demo test lint pytest test-llm test-lowest bench
+.PHONY: demo test lint pytest test-all test-llm test-lowest bench
 
 demo: .venv/.installed
 	$(BIN)/doppelsim demo
@@ -14,9 +15,12 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# On small tables, the thread pools of three workers cost a third of the CPU. test-lowest keeps them.
+# On small tables, the thread pools of three workers only cost CPU. test-lowest keeps them.
 pytest: .venv/.installed-dev
-	POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
+	POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder -m "$(SELECT)"
+
+test-all:
+	$(MAKE) test SELECT=
 
 test-llm: .venv/.installed-dev .venv/.installed-test-llm
 	$(BIN)/pytest -s tests/real_model
