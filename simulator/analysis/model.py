@@ -4,7 +4,6 @@ To add a section, give `Summary` or `TargetFigures` a field, and fill it in `ana
 needs a default, so that the summary of an older run still loads.
 """
 
-from collections.abc import Sequence
 from typing import Self
 
 import msgspec
@@ -257,30 +256,6 @@ class CapacityStep(Struct, kw_only=True):
     events_per_second: float | None = None
 
 
-def deciding_steps(steps: Sequence[CapacityStep]) -> list[CapacityStep]:
-    """One for each load, the lowest first: its last full step, or else its last brief one."""
-    last = {step.concurrency: step for step in sorted(steps, key=lambda step: not step.brief)}
-    return sorted(last.values(), key=lambda step: step.concurrency)
-
-
-def held_step(steps: Sequence[CapacityStep], *, brief_too: bool = False) -> CapacityStep | None:
-    """The highest that held, under the lowest that failed."""
-    best = None
-    for step in deciding_steps(steps):
-        if brief_too or not step.brief:
-            if step.passed is False:
-                break
-            best = step if step.passed else best
-    return best
-
-
-def limiting_step(steps: Sequence[CapacityStep]) -> CapacityStep | None:
-    """The lowest one above the one that held. A brief one only where the search got no further."""
-    held = best.concurrency if (best := held_step(steps)) else 0
-    above = (step for step in deciding_steps(steps) if step.concurrency > held and not step.passed)
-    return min(above, key=lambda step: (step.brief, step.passed is None and step.too_few), default=None)
-
-
 class CapacityResult(Struct, kw_only=True):
     capacity: int | None
     is_floor: bool
@@ -293,10 +268,6 @@ class CapacityResult(Struct, kw_only=True):
     # Where the answers set the capacity: how far the bot stays fast, and whether it may go further.
     fast_up_to: int | None = None
     fast_is_floor: bool = False
-
-    @property
-    def best_step(self) -> CapacityStep | None:
-        return next((step for step in deciding_steps(self.steps) if step.concurrency == self.capacity), None)
 
 
 class Comparison(Struct):

@@ -9,8 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from simulator.analysis.capacity.aim import GROWTH, Aim, next_step, was_fast
+from simulator.analysis.capacity.deciding import deciding_steps, held_step, limiting_step
 from simulator.analysis.capacity.steps import StepJudge, rules_of_step
-from simulator.analysis.model import CapacityResult, CapacityStep, deciding_steps, held_step, limiting_step
+from simulator.analysis.model import CapacityResult, CapacityStep
 from simulator.core.language import english
 from simulator.core.language.stored import decode_whole, encode_whole
 from simulator.core.metrics import Use, metric_named

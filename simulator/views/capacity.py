@@ -6,7 +6,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from simulator.analysis.model import CapacityResult, CapacityStep, deciding_steps, limiting_step
+from simulator.analysis.capacity.deciding import best_step, deciding_steps, limiting_step
+from simulator.analysis.model import CapacityResult, CapacityStep
 from simulator.core.language import tr, tr_plural, translate
 from simulator.core.metrics import FAULTS
 from simulator.views.limits import limit_sentence
@@ -61,7 +62,7 @@ def fast_but_wrong(result: CapacityResult) -> str:
 
 def answers_sentence(result: CapacityResult) -> str:
     """Of the step that held. A run from before answers were compared has no `compared`."""
-    if (best := result.best_step) is None or best.compared is None:
+    if (best := best_step(result)) is None or best.compared is None:
         return ""
     if best.right:
         return tr(
@@ -154,7 +155,7 @@ def _detail_lines(step: CapacityStep) -> Iterator[Text]:
 
 
 def _headline(result: CapacityResult) -> str:
-    if (best := result.best_step) is None:
+    if (best := best_step(result)) is None:
         return why_no_capacity(result)
     values = {
         "people": best.concurrency,

@@ -8,7 +8,8 @@ from aiohttp import web
 import simulator
 from benchmarks.capacity import ModelBot, search_virtually
 from simulator.analysis.capacity.aim import next_step
-from simulator.analysis.model import Distribution, held_step
+from simulator.analysis.capacity.deciding import best_step, held_step
+from simulator.analysis.model import Distribution
 from simulator.runner.setup import prepare
 from simulator.runner.sizing import planned_traffic, workers_for
 from simulator.views.html.wording import capacity_headline
@@ -35,7 +36,7 @@ def test_a_queue_is_found_in_few_step_durations():
     found = search_virtually(ModelBot(4))
     # Four replies a second, for people who take 1.6 s to think and wait up to 2 s.
     assert found.result.capacity in (10, 11) and found.durations <= 8
-    assert (found.result.best_step.seconds, found.result.best_step.brief) == (30, False)
+    assert (best_step(found.result).seconds, best_step(found.result).brief) == (30, False)
     assert any(step.seconds < 7.5 for step in found.result.steps)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from simulator.analysis.model import CapacityStep, deciding_steps
+from simulator.analysis.capacity.deciding import deciding_steps
+from simulator.analysis.model import CapacityStep
 from simulator.scenario.rules import parse_rule
 
 _PRECISION = 1.05

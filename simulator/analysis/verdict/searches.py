@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from simulator.analysis.model import CapacityResult, deciding_steps, limiting_step
+from simulator.analysis.capacity.deciding import best_step, deciding_steps, limiting_step
+from simulator.analysis.model import CapacityResult
 from simulator.analysis.verdict.case import part_of_metric
 from simulator.analysis.verdict.model import LEVEL_OF, PartName, Reason
 from simulator.core.language import english
@@ -12,7 +13,7 @@ from simulator.core.metrics import DEFAULT_WAIT_MS
 def capacity_reasons(result: CapacityResult) -> Iterator[tuple[PartName, Reason]]:
     """Of the highest step that held, or else of the lowest."""
     steps = deciding_steps(result.steps)
-    if (step := result.best_step or next(iter(steps), None)) is None:
+    if (step := best_step(result) or next(iter(steps), None)) is None:
         nothing = Reason("unclear", english("No step of the search ended."), is_gate=True)
         yield from (("errors", nothing), ("speed", nothing))
         return

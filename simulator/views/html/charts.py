@@ -4,17 +4,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
+from simulator.analysis.capacity.deciding import deciding_steps, limiting_step
 from simulator.analysis.figures import series
 from simulator.analysis.figures.faults import with_faults
 from simulator.analysis.figures.target import Figures, requests_of
-from simulator.analysis.model import (
-    CapacityResult,
-    CapacityStep,
-    Summary,
-    TargetFigures,
-    deciding_steps,
-    limiting_step,
-)
+from simulator.analysis.model import CapacityResult, CapacityStep, Summary, TargetFigures
 from simulator.core.language import translate
 from simulator.core.metrics import FAULTS, metric_named
 from simulator.scenario.rules import parse_rule

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from markupsafe import Markup, escape
 
+from simulator.analysis.capacity.deciding import best_step
 from simulator.analysis.figures.target import Figures
 from simulator.analysis.model import CapacityResult, CapacityStep, ErrorGroup, Summary
 from simulator.core.language import tr, tr_plural, translate
@@ -127,7 +128,7 @@ def capacity_headline(capacity: CapacityResult) -> str:
 
 
 def capacity_context(capacity: CapacityResult) -> str:
-    if (best := capacity.best_step) is None:
+    if (best := best_step(capacity)) is None:
         return queue_sentences(capacity)
     load = tr(
         "At {people} it took {rate} requests a second, with {in_flight} in progress at a time. "
