@@ -1,6 +1,7 @@
 """`check`: one conversation with each target, and what the whole run would take by that measure."""
 
 import math
+import random
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -65,7 +66,8 @@ async def check_scenario(
     """Raises ConversationFailed. Each `attempt` takes the next person."""
     setup = prepare(source, overrides)
     plan, load = setup.plan(), setup.scenario.load
-    people = [plan.person(number) for number in range(min(plan.conversations or _SAMPLE, _SAMPLE))]
+    total = plan.conversations or _SAMPLE
+    people = [plan.person(number) for number in range(min(total, _SAMPLE))]
     played = [person for person in people if not person.spec.script]
     # One that the model plays, if any is, so that the model is tried too.
     suited = played or [one for one in people if expectations_of(one.spec.script, None)] or people
@@ -96,7 +98,10 @@ async def check_scenario(
                 advice=advice,
             )
         )
-    return _estimate(setup, plan, journal, people, planning), setup.scenario.budget
+    if total > _SAMPLE:
+        # The later ones can differ: questions are asked in one form after another.
+        people = list(map(plan.person, random.Random(0).sample(range(total), _SAMPLE)))
+    return _estimate(setup, plan, journal, person, people, planning), setup.scenario.budget
 
 
 def _refuse_unmet(rows: list[Conversation]) -> None:
@@ -114,13 +119,21 @@ def _refuse_unmet(rows: list[Conversation]) -> None:
 
 
 def _estimate(
-    setup: Setup, plan: Plan, journal: _MemoryJournal, people: list[Person], planning: tuple[int, int]
+    setup: Setup,
+    plan: Plan,
+    journal: _MemoryJournal,
+    tried: Person,
+    people: list[Person],
+    planning: tuple[int, int],
 ) -> RunEstimate:
     played_share = fmean(not person.spec.script for person in people)
     load, rows, llm, checkpoint = setup.scenario.load, journal.rows, setup.llm, journal.checkpoint
-    requests = sum(len(row.requests) for row in rows)
+    size = _relative_size(
+        tried, people, fmean(len(row.requests) for row in rows), setup.scenario.stop.max_turns
+    )
+    requests = size * sum(len(row.requests) for row in rows)
     # Each is the time for one conversation with every target; the slowest limit sets the pace.
-    length = fmean(_length(row, load.typical_think_time) for row in rows)
+    length = size * fmean(_length(row, load.typical_think_time) for row in rows)
     paces = [requests / (load.rate_limit or math.inf)]
     if llm:
         writing = sum(turn.persona_ms or 0 for row in rows for turn in row.requests) / 1000
@@ -141,7 +154,7 @@ def _estimate(
         )
         paced = count * max(*paces, per_start / level) + (0 if duration else load.ramp_up or 0) / 2
         seconds = paced + length if load.open_loop else max(paced, length)
-    spent = [(checkpoint.bot, 1.0), (checkpoint.model, played_share)]
+    spent = [(checkpoint.bot, size), (checkpoint.model, played_share)]
     priced = [
         turn.bot_currency == "USD" and turn.bot_cost is not None for row in rows for turn in row.requests
     ]
@@ -158,8 +171,8 @@ def _estimate(
     persona_tokens = round(count * played_share * checkpoint.model.tokens) + sum(planning)
     return RunEstimate(
         conversations=int(count) * len(rows),
-        requests=int(count) * requests,
-        bot_tokens=round(count * checkpoint.bot.tokens)
+        requests=round(count * requests),
+        bot_tokens=round(count * size * checkpoint.bot.tokens)
         if checkpoint.bot.unreported_calls < checkpoint.bot.calls
         else None,
         persona_tokens=persona_tokens if llm or any(planning) else None,
@@ -168,6 +181,16 @@ def _estimate(
         seconds=seconds,
         judge_tokens=sum(judging) if judging else None,
     )
+
+
+def _relative_size(tried: Person, people: list[Person], observed: float, max_turns: int) -> float:
+    """The mean conversation's turns, as a multiple of those of the one that was tried."""
+
+    def turns(person: Person) -> float:
+        script = person.spec.script
+        return min(len(script) + person.spec.explore, max_turns) if script else observed
+
+    return fmean(map(turns, people)) / turns(tried)
 
 
 def _length(row: Conversation, think_time: float) -> float:

@@ -14,6 +14,7 @@ from simulator.analysis.compare.result import compare_runs
 from simulator.cli.commands import app
 from simulator.core.records import Check, Tag
 from simulator.errors import InputError
+from simulator.jobs.check import check_scenario
 from simulator.jobs.report import open_run, write_report
 from simulator.personas.askings import Wording, scripts_for
 from simulator.practice.knowledge.staff import knowledge_scenario
@@ -247,3 +248,15 @@ def test_an_unmet_expectation_is_keyed_by_its_question(tmp_path):
         missed(2, "How long is the trial?"),
     ]
     assert [one.conversations for one in found(tmp_path, rows) if one.kind == "unmet"] == [2, 1]
+
+
+@pytest.mark.parametrize(("questions", "requests"), [(6, 18), (1000, pytest.approx(3000, rel=0.03))])
+async def test_an_estimate_counts_the_two_turns_of_a_question_after_another(questions, requests):
+    async with help_desk() as url:
+        scenario = {
+            "target": {"url": url, "api_key": "app-practice"},
+            "questions": [f"What is rule {number}?" for number in range(questions)],
+            "ask": {"forms": ["as_written", "after_another"]},
+        }
+        estimate, _ = await check_scenario(scenario)
+    assert (estimate.conversations, estimate.requests) == (2 * questions, requests)
