@@ -29,7 +29,7 @@ from simulator.views.names import sentences
 from simulator.views.progress import ProgressView
 from simulator.views.summary import print_summary, print_warnings
 from simulator.views.text import console, safe
-from simulator.views.verdict import print_verdict
+from simulator.views.verdict import parts_table
 
 
 class _FolderOutput(Output):
@@ -77,7 +77,7 @@ def print_run(run: Run) -> None:
     screen, summary = console(), Summary.of(run)
     if summary.capacity:
         print_capacity(summary.capacity, screen)
-        print_verdict(summary.verdict, screen, with_headline=False)
+        screen.print(*map(parts_table, summary.verdict.targets.values()))
         if summary.detail:
             screen.print(safe(translate(summary.detail), "bold red"), soft_wrap=True)
     else:

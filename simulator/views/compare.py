@@ -23,7 +23,7 @@ from simulator.views.changes import print_questions, question_lines, reply_lines
 from simulator.views.markdown import bullets, escaped, table_line
 from simulator.views.names import ending_with_code, metric_name, sentences, short_names
 from simulator.views.text import money, number, one_line, percent, plain_table, safe
-from simulator.views.verdict import print_verdict
+from simulator.views.verdict import parts_table
 
 Row = TypeVar("Row", bound=OfPair)
 
@@ -132,10 +132,12 @@ def print_comparison(
     result: Comparison, console: Console, brief: bool = False, verdict: Verdict | None = None
 ) -> None:
     """`brief` gives the headline and the rows that changed. Warnings are the caller's to print."""
-    console.print(safe(comparison_headline(result), "bold"))
-    if verdict:
-        console.print()
-        print_verdict(verdict, console)
+    colour = " red" if result.regressed else " yellow" if result.doubt else ""
+    console.print(safe(comparison_headline(result), f"bold{colour}"))
+    for name, parts in verdict.targets.items() if verdict else ():
+        # A problem that both versions have is no regression, so these get no headline of their own.
+        console.print(safe("\n" + tr("{name}, by itself:", name=name), "bold"))
+        console.print(parts_table(parts))
     for part in _parts(result, brief):
         if isinstance(part, ComparedQuestions):
             print_questions(part, console, brief=brief)

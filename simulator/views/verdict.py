@@ -67,22 +67,25 @@ def worst_first(verdict: Verdict) -> list[tuple[str, Parts]]:
     return sorted(verdict.targets.items(), key=lambda item: LEVELS.index(item[1].level))
 
 
-def verdict_lines(verdict: Verdict, *, with_headline: bool = True) -> Iterator[RenderableType]:
+def verdict_lines(verdict: Verdict) -> Iterator[RenderableType]:
     """The headline and three lines for each target."""
     for target, parts in verdict.targets.items():
         prefix = f"{target}: " if len(verdict.targets) > 1 else ""
-        if with_headline:
-            yield safe(prefix + headline(parts.level), f"bold {STYLES[parts.level]}".strip())
-        table = Table.grid(padding=(0, 1))
-        for no_wrap in (True, True, False):
-            table.add_column(no_wrap=no_wrap, overflow="fold")
-        for line in lines(parts):
-            table.add_row(line.name, Text(line.result, STYLES[line.level]), safe(line.text))
-        yield table
+        yield safe(prefix + headline(parts.level), f"bold {STYLES[parts.level]}".strip())
+        yield parts_table(parts)
 
 
-def print_verdict(verdict: Verdict, screen: Console, *, with_headline: bool = True) -> None:
-    screen.print(Group(*verdict_lines(verdict, with_headline=with_headline)))
+def print_verdict(verdict: Verdict, screen: Console) -> None:
+    screen.print(Group(*verdict_lines(verdict)))
+
+
+def parts_table(parts: Parts) -> Table:
+    table = Table.grid(padding=(0, 1))
+    for no_wrap in (True, True, False):
+        table.add_column(no_wrap=no_wrap, overflow="fold")
+    for line in lines(parts):
+        table.add_row(line.name, Text(line.result, STYLES[line.level]), safe(line.text))
+    return table
 
 
 def _text(part: Part, in_web_app: bool) -> str:

@@ -86,7 +86,18 @@ async def test_two_runs_are_compared_by_question(run_of, before, after, question
     result, gate = await compare_folders(old, new, fail_on_regression=True)
     assert (result.comparisons[0].metric, result.comparisons[0].verdict) == ("answers.right", verdict)
     assert (result.questions[0].broke, gate.exit_code) == (broke, code)
-    assert not broke or re.match(r"\S+ (answers worse|fails questions)", result.headline)
+    assert bool(re.match(r"\S+ (answers worse|fails questions)", result.headline)) == (code == 1)
+    assert not broke or f"{broke} broke" in result.headline
+
+
+@pytest.mark.parametrize(
+    ("lang", "unsure", "alarm"),
+    [("en", "It is not clear whether", "There were problems"), ("ja", "偶然", "問題がありました")],
+)
+def test_a_gate_that_passes_has_no_headline_of_a_failure(run_of, lang, unsure, alarm):
+    old, new = run_of(20, *[RIGHT] * 19, WRONG), run_of(20, *[WRONG] * 3, *[RIGHT] * 17)
+    gate = command("compare", old.folder, new.folder, "--fail-on-regression", "--lang", lang)
+    assert (gate.exit_code, unsure in gate.output, alarm in gate.output) == (0, True, False)
 
 
 def test_only_questions_that_both_runs_got_count(run_of):

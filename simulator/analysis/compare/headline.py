@@ -66,12 +66,12 @@ def _answers(names: dict[str, str], row: ComparedMetric, questions: ComparedQues
         yield tr("{candidate} answers worse than {baseline}: {after} right, down from {before}.", **values)
     elif row.verdict == "better":
         yield tr("{candidate} answers better than {baseline}: {after} right, up from {before}.", **values)
-    elif questions.regressions or questions.broke > questions.fixed:
+    elif questions.regressions:
         yield tr(
             "{candidate} fails questions that {baseline} got right: {after} right, against {before}.",
             **values,
         )
-    elif row.verdict == "same":
+    elif row.verdict == "same" and questions.broke <= questions.fixed:
         yield tr("{candidate} answers as well as {baseline}: {after} right, against {before}.", **values)
     else:
         yield tr(
