@@ -5,7 +5,6 @@ import shlex
 import sys
 from pathlib import PurePath
 
-_IS_WINDOWS = sys.platform == "win32"
 _PLAIN = re.compile(r"[\w./:=+-]+")
 # Inside double quotes, PowerShell and bash act on these, and cmd does not.
 _ACTIVE = re.compile("[$`“”„]")
@@ -22,7 +21,7 @@ def _quoted(argument: object) -> str:
         text = "./" * text.startswith("-") + argument.as_posix()
     if _PLAIN.fullmatch(text):
         return text
-    if not _IS_WINDOWS:
+    if not sys.platform.startswith("win"):
         return shlex.quote(text)
     if not _ACTIVE.search(text) or (shell := _shell()) == "cmd":
         return f'"{text}"'

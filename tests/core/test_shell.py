@@ -18,7 +18,7 @@ from simulator.core import shell
     ],
 )
 def test_a_path_is_quoted_for_the_users_shell(monkeypatch, name, path, quoted):
-    monkeypatch.setattr(shell, "_IS_WINDOWS", name is not None)
-    monkeypatch.setattr(shell, "_shell", lambda: name)
+    monkeypatch.setattr("shellingham.detect_shell", lambda: (name, ""))
+    monkeypatch.setattr("sys.platform", "win32" if name else "linux")
     path = PureWindowsPath(path) if name else PurePosixPath(path)
     assert shell.command_line("resume", path) == f"doppelsim resume {quoted}"
