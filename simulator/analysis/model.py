@@ -303,7 +303,7 @@ class Comparison(Struct):
         if any(2 * row.unchecked > row.asked for row in self.questions):
             return english(
                 "Most answers are unchecked, so a regression cannot be ruled out. Grade them with "
-                "`doppelsim findings --with-model`, or choose what counts with --metric."
+                "`doppelsim findings --with-model`. Or choose what counts with --metric."
             )
         if any(row.leans_worse for row in self.questions):
             return english(

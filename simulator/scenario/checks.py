@@ -125,12 +125,12 @@ def _persona_problems(
                     about(
                         key,
                         english(
-                            "{{{{ {name} }}}} is not an attribute of {value}.{name2} Add it, for example as "
+                            "{{{{ {name} }}}} is not an attribute of {value}. Add it, for example as "
                             "a column of the people's file. In a scenario, use `attributes` or `population`.",
                             name=name,
                             value=english("this persona") if key == who else who,
-                            name2=did_you_mean(name, known),
-                        ),
+                        )
+                        + did_you_mean(name, known),
                     )
                 )
 

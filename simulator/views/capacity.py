@@ -70,7 +70,7 @@ def answers_sentence(result: CapacityResult) -> str:
         )
     return tr(
         "Whether its answers get worse under load is not known: too few replies could be compared with "
-        "those at a lower load. Use a longer --step-duration or a lower --min."
+        "those at a lower load. Use a longer --step-duration. Or lower --min."
     )
 
 

@@ -24,8 +24,8 @@ from simulator.views.verdict import print_verdict
 IN_SUMMARY = 3
 NOTHING_TESTED = english("No findings, but nothing was tested: the run has no measured reply.")
 NOT_LOOKED_FOR = english(
-    "The rules cannot tell whether an answer is true. Read some transcripts, add `expect` to a script, "
-    "or have a model read them with `findings --with-model`."
+    "The rules cannot tell whether an answer is true. Read some transcripts, or have a model read them "
+    "with `findings --with-model`. A script can also have an `expect`."
 )
 
 

@@ -92,6 +92,8 @@ class SavedStore:
     def __init__(self, folder: Path, keys: KeyStore) -> None:
         self._file, self._keys = folder / ".bots.json", keys
         self._all: dict[str, Saved] = {}
+        # Those that the form has only connected to: no set-up or run names them, and the user has not either.
+        self.provisional: set[str] = set()
         try:
             self._all = {
                 one.id: one for one in msgspec.json.decode(self._file.read_bytes(), type=list[Saved])
@@ -114,11 +116,13 @@ class SavedStore:
         for one in named_in(scenario):
             if one.id not in self._all:
                 self.add(one)
+            self.provisional.discard(one.id)
 
     def add(self, new: Saved) -> Saved:
         """One that is saved already keeps its name."""
         one = self.get(new.id)
         if not one:
+            self.provisional |= {new.id} - self._all.keys()
             one = self._all[new.id] = msgspec.structs.replace(new, name=self._free_name(new))
         one.endpoint, one.app = new.endpoint, new.app or one.app
         self.write()
@@ -132,6 +136,12 @@ class SavedStore:
         if one.key and not self.with_key(one.key.name, one.url):
             self._keys.forget(one.key.name, one.url)
         self.write()
+
+    def withdraw(self, one: Saved) -> None:
+        """Its URL was a slip, and has been corrected."""
+        if one.id in self.provisional and not (one.key and self._keys.kept(one.key.name, one.url)):
+            del self._all[one.id]
+            self.write()
 
     def with_key(self, name: str, url: str) -> list[Saved]:
         """Several models can share one."""

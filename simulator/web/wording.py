@@ -27,6 +27,7 @@ _ON_THE_PAGE = {
 }
 _TERM = re.compile(r"`(?:doppelsim )?([^`]+)`|(?<![\w-])(--[a-z][a-z-]*)", re.ASCII)
 _KEY = re.compile(rf"({'|'.join({*Scenario.model_fields, *PersonaSpec.model_fields, 'expect'})})([.:]|$)")
+_FLAG = re.compile(r"(?<![\w-])--[a-z]", re.ASCII)
 _SENTENCE = re.compile(r"(?<=。)|(?<=\. )")
 # Japanese has spaces around code, and none around brackets.
 _SPACE = re.compile(r" (?=「)|(?<=」) ")
@@ -40,6 +41,15 @@ def in_page_words(text: str) -> str:
     kept = "".join([first, *(part for part in rest if all(map(_can_be_followed, _TERM.finditer(part))))])
     named = _TERM.sub(_named, kept)
     return text if named == text else _SPACE.sub("", named).rstrip()
+
+
+def with_remedy(text: str) -> str:
+    """As `in_page_words`, for an error. Where only a key can mend it, that advice stays as it is written."""
+    first, *rest = _SENTENCE.split(text)
+    advice = [part for part in rest if part and not _FLAG.search(part)]
+    if not advice or any(all(map(_can_be_followed, _TERM.finditer(part))) for part in advice):
+        return in_page_words(text)
+    return f"{in_page_words(first).rstrip()}\n" + tr("In the set-up's file:") + f" {''.join(advice).rstrip()}"
 
 
 @web.middleware
@@ -68,7 +78,7 @@ def _can_be_followed(found: re.Match[str]) -> bool:
     term = found[1] or found[2]
     is_on_the_page = term in _ON_THE_PAGE or _key_of(term) in WITH_A_FIELD
     is_to_be_written = _KEY.match(term) or (":" in term and _key_of(term) in LABELS)
-    return is_on_the_page or not (is_to_be_written or re.search(r"(^| )--[a-z]", term))
+    return is_on_the_page or not (is_to_be_written or _FLAG.search(term))
 
 
 def _key_of(term: str) -> str:

@@ -17,7 +17,7 @@ from simulator.scenario.loading import load_scenario
 from tests.support.catalogue import english_in
 from tests.support.dify import CLOSING, KEY, FakeDify
 from tests.support.runs import stored_run
-from tests.web.conftest import in_shared_loop
+from tests.web.conftest import in_shared_loop, job_state
 from tests.web.test_journeys import button, connect, only_run
 
 pytestmark = [in_shared_loop, pytest.mark.timeout(300), pytest.mark.parametrize("lang", ["en", "ja"])]
@@ -204,3 +204,54 @@ async def test_the_answers_of_the_practice_bot_are_checked(open_page, server, la
     await expect(page.locator("#results")).to_be_visible()
     answers = only_run(server).answers
     assert (len(answers), answers["result"].to_list().count("right")) == (4, 2)
+
+
+async def test_a_weighted_table_gives_each_conversation_a_row(open_page, server, client, lang):
+    async def drop(text):
+        await page.evaluate(DROP, ["customers.csv", text])
+        await page.check("dialog [value=population]")
+        await page.click("dialog .primary")
+
+    async with FakeDify().running() as bot:
+        page = await open_page(lang=lang)
+        await connect(page, bot.url)
+        await page.evaluate(
+            "merge({ personas: [{ ...blankPersona(), script: 'I am {{ age }}, {{ region }}' }] })"
+        )
+        await drop("age,region,weight\n20,north,many\n")
+        error = await page.inner_text("#error-sources")
+        assert ("customers.csv" in error, "many" in error, "uploads" in error) == (True, True, False)
+        await drop("age,region,weight\n20,north,3\n70,south,1\n45,west,0\n")
+        await expect(page.locator("[data-field=population_file]")).to_contain_text("customers.csv")
+        await expect(page.locator("#persona-notes")).to_contain_text("region")
+        await page.click("#purpose-logs")
+        await page.fill("#conversations", "8")
+        await saved(page, server, "table")
+        await open_saved(page, "table")
+        await expect(page.locator("#opened")).to_be_visible()
+        await expect(page.locator("#unseen")).to_be_empty()
+        await page.click("#start")
+        await page.wait_for_url("**/jobs/*")
+        await job_state(client, page.url.rpartition("/")[2])
+    messages = only_run(server).turns["user_message"].to_list()
+    assert set(messages) == {"I am 20, north", "I am 70, south"}
+    assert messages.count("I am 20, north") > 4
+
+
+async def test_a_corrected_url_leaves_no_spare_bot_unless_a_set_up_names_it(open_page, server, lang):
+    async def move_to(bot):
+        await page.fill("#bot_url", bot.url)
+        await page.press("#bot_url", "Tab")
+        await expect(page.locator("#bot-status .good")).to_be_visible()
+        await page.evaluate("keysSent")
+        return {one.url for one in server.workspace.saved.all("bot")}
+
+    async with FakeDify().running() as wrong, FakeDify().running() as right:
+        page = await open_page(lang=lang)
+        await connect(page, wrong.url)
+        await expect(page.locator("#bot-saved option")).to_have_count(2)
+        assert await move_to(right) == {right.url}
+        await expect(page.locator("#bot-saved option")).to_have_count(2)
+        await page.evaluate("merge({ personas: [{ ...blankPersona(), script: 'hi' }] })")
+        await saved(page, server, "kept")
+        assert await move_to(wrong) == {right.url, wrong.url}

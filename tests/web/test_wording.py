@@ -6,6 +6,7 @@ import pytest
 
 from simulator.analysis.compare.result import compare_runs
 from simulator.core.language import english, in_language, translate, worded
+from simulator.core.language.catalogue import catalogue_of
 from simulator.scenario.behaviours import Behaviours
 from simulator.scenario.load_settings import LoadSettings
 from simulator.scenario.model import LlmSettings, Scenario, StopSettings, TargetSettings
@@ -13,9 +14,11 @@ from simulator.store.folder import RunFolder
 from simulator.web.read.library import library_of
 from simulator.web.read.trends import trend_of
 from simulator.web.setup.labels import BEHAVIOURS, LABELS
+from simulator.web.setup.mistakes import in_form_words
 from simulator.web.setup.practice import practice_dsl
 from simulator.web.wording import in_page_words
 from tests.jobs.test_answers import RIGHT, SOURCED, graded_run
+from tests.support.catalogue import marked_sentences
 from tests.support.dify import FakeDify
 from tests.web.conftest import in_shared_loop, job_state
 from tests.web.read_support import add_run, words_of
@@ -48,6 +51,27 @@ async def test_every_key_has_a_label():
 async def test_our_advice_names_the_page_and_a_reply_stays_as_it_is(said, shown):
     with in_language("en"), worded(in_page_words):
         assert translate(english(said, reply="a. Use `llm` --x")) == shown
+
+
+@pytest.mark.parametrize("lang", ["en", "ja"])
+async def test_advice_on_workers_or_expectations_leaves_what_the_page_can_follow(lang):
+    templates = {mark.forms[0] for mark in marked_sentences() if mark.forms}
+    # One that begins with a flag is about a command line.
+    advice = [text for text in templates if re.search(r"(?<=.)(--workers|--dask)|`expect`", text)]
+    about_runs = [text for text in advice if re.search("machine|simulator|ports|repl(y|ies)", text)]
+    assert len(about_runs) >= 6
+    for text in about_runs:
+        with in_language(lang):
+            shown = in_page_words(catalogue_of("ja").translations[text] if lang == "ja" else text)
+        assert not re.search("--workers|--dask|`expect`", shown)
+        assert "simulator was too busy" not in text or re.search("Lower the load|負荷を下げ", shown)
+
+
+@pytest.mark.parametrize(("lang", "where"), [("en", "In the set-up's file"), ("ja", "設定ファイル")])
+async def test_an_error_keeps_its_only_remedy(lang, where):
+    with in_language(lang), worded(in_page_words):
+        shown = in_form_words(english("agent apps have no blocking mode. Set `stream: true`."))
+    assert re.search(f"{where}.*`stream: true`", shown)
 
 
 @pytest.mark.parametrize(("lang", "button"), [("en", "“Judge with a model”"), ("ja", "「モデルで判定」")])

@@ -35,7 +35,7 @@ _REMEDIES = {
         "Raise the limits under `llm`, lengthen `load.think_time`, or use `replay` or scripts."
     ),
     english("rate limit"): english("Raise `load.rate_limit` if the concurrency is what you meant to test."),
-    english("simulator"): english("Use --workers, or a faster machine."),
+    english("simulator"): english("Use a faster machine. --workers spreads the load over more cores."),
 }
 
 
@@ -197,8 +197,8 @@ def _saturation(rows: Rows) -> Iterator[RunWarning]:
             "generator_saturated",
             english(
                 "The simulator was too busy to time {share:.0%} of the replies truthfully: its event "
-                "loop ran up to {worst:,.0f} ms behind, so the bot may be faster than shown. Use "
-                "--workers, lower the load, or give the simulator a core of its own.",
+                "loop ran up to {worst:,.0f} ms behind, so the bot may be faster than shown. Lower "
+                "the load, or give the simulator a core of its own. --workers spreads it over more cores.",
                 share=len(lagged) / len(timed),
                 worst=worst,
             ),

@@ -19,9 +19,8 @@ _LOCAL_SHORTAGES = {
 PORT_SHORTAGE = "port_shortage"
 OUT_OF_PORTS = english("This machine ran out of ports.")
 PORT_ADVICE = english(
-    "Let the bot keep connections open and set `target.connections: shared`, widen "
-    "`net.ipv4.ip_local_port_range`, or use several machines with --dask. --workers does not add "
-    "ports."
+    "Lower the load, or widen `net.ipv4.ip_local_port_range`. Or let the bot keep connections open, and set "
+    "`target.connections: shared`. Several machines (--dask) add ports, but --workers does not."
 )
 # Servers that stand in front of an application, and headers that only such a server adds.
 _PROXY_SERVER = re.compile(
@@ -68,8 +67,8 @@ def raise_if_local(error: BaseException | None) -> None:
                 raise LocalShortage(OUT_OF_PORTS + " " + PORT_ADVICE) from None
             raise LocalShortage(
                 english(
-                    "This machine ran out of {local_shortages}. Raise `ulimit -n`, lower the "
-                    "concurrency, or spread the load with --workers or --dask.",
+                    "This machine ran out of {local_shortages}. Raise `ulimit -n`, or lower the "
+                    "concurrency. Or spread the load with --workers or --dask.",
                     local_shortages=_LOCAL_SHORTAGES[error.errno],
                 )
             ) from None

@@ -22,12 +22,15 @@ def with_tables(scenario: Scenario) -> Scenario:
     population = dict(scenario.population)
     for name, entry in population.items():
         if isinstance(entry, Rows) and isinstance(entry.table, str):
-            rows = list(_rows(_table(Path(entry.table), scenario.encoding)))
-            if not rows:
-                raise InputError(english("{path}: has no rows below its header. Add some.", path=entry.table))
-            data = entry.model_dump(exclude_unset=True) | {"table": rows}
-            population[name] = validate(Rows, data, entry.table)
+            population[name] = read_rows(entry, scenario.encoding)
     return scenario.model_copy(update={"population": population}) if population else scenario
+
+
+def read_rows(entry: Rows, encoding: str | None) -> Rows:
+    path = str(entry.table)
+    if not (rows := list(_rows(_table(Path(path), encoding)))):
+        raise InputError(english("{path}: has no rows below its header. Add some.", path=path))
+    return validate(Rows, entry.model_dump(exclude_unset=True) | {"table": rows}, path)
 
 
 def _table(path: Path, encoding: str | None) -> Table:

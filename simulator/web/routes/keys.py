@@ -27,6 +27,7 @@ class _Typed(msgspec.Struct):
     base: str = ""
     # For a key that was pasted into this form: the URL that stood beside it.
     pasted_at: dict[str, str] = {}
+    shown: dict[str, str | None] = {}  # the id of the saved one that the fields stood for until now
 
 
 class _Key(msgspec.Struct):
@@ -68,6 +69,11 @@ async def take_keys(request: web.Request) -> web.Response:
         variable = f"${{{name}}}" if name else form[field]
         model = form["model_name"] if is_model else form[f"{owner}_model"] * (form["bot_kind"] == "openai")
         one = saved_from("model" if is_model else "bot", {"url": url, "api_key": variable, "model": model})
+        before = workspace.saved.get(body.shown.get(owner) or "")
+        if before and url and list(body.shown.values()).count(before.id) == 1:
+            old_key = store.get(before.key.name, before.url) if before.key else None
+            if before.url != one.url and old_key == store.get(name, url):
+                workspace.saved.withdraw(before)
         answer[owner] = {
             "variable": variable,
             "known": store.get(name, url) is not None if name else None,

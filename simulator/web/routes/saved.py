@@ -48,6 +48,7 @@ async def change(request: web.Request) -> web.Response:
         if name.casefold() != one.name.casefold() and workspace.saved.is_taken(one.kind, name):
             raise FieldErrors({"saved_name": tr("Another one has this name.")})
         one.name = name
+        workspace.saved.provisional.discard(one.id)
     if body.keep:
         workspace.keys.keep_all(one.as_scenario)
     workspace.saved.write()

@@ -195,6 +195,7 @@ WAYS_TO_ASK = {
 ALWAYS = _by_name(
     Field("persona_file", "personas", _FILE, english("Persona file")),
     Field("question_file", "questions", _FILE, english("Question sheet")),
+    Field("population_file", "population.people.table", _FILE, english("Table of attributes")),
     Field("replay", "replay", _TEXT, english("Logs to replay")),
     Field("reference", "reference", _TEXT, english("Real logs to compare with")),
     Field("log_columns", "log_columns", _JSON),
@@ -209,7 +210,7 @@ ALWAYS = _by_name(
     Field("cap_usd", "budget.usd", _number(0.0001, 1e9), english("Cap (US dollars)"), "", english("None")),
     Field("cap_tokens", "budget.tokens", _number(1, 10**15), english("Cap (tokens)"), "", english("None")),
 )
-FILES = ("persona_file", "question_file", "replay", "reference", "dsl")
+FILES = ("persona_file", "question_file", "population_file", "replay", "reference", "dsl")
 OF_SCENARIO = OF_PURPOSES | OF_QUESTIONS | ALWAYS
 
 

@@ -30,6 +30,7 @@ _OF_ENDPOINTS = {
 _REQUEST, _READING = english("Format of the request"), english("Format of the reply")
 LABELS = {
     **{f"{section}.{key}": label for section in ("target", "llm") for key, label in _OF_ENDPOINTS.items()},
+    "expect": english("Expected reply"),
     "seed": english("Random seed"),
     "language": english("Language"),
     "log_columns": english("Columns of the logs"),

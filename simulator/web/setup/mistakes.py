@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from simulator.core.language import tr, translate
+from simulator.core.language import tr, translate, worded
 from simulator.core.language.sentence import problems_by_key
 from simulator.errors import DoppelsimError
 from simulator.scenario.model import Scenario
@@ -13,7 +13,7 @@ from simulator.web.pages import FieldErrors
 from simulator.web.setup.fields import FILES, OF_SCENARIO, WAYS_TO_ASK, Field, of_bot, of_model
 from simulator.web.setup.labels import LABELS, general
 from simulator.web.setup.reading import targets_of
-from simulator.web.wording import in_page_words
+from simulator.web.wording import in_page_words, with_remedy
 
 Data = dict[str, Any]
 _LEADING_KEY = re.compile(
@@ -54,7 +54,8 @@ def in_form_words(message: str) -> str:
     def label(found: re.Match[str]) -> str:
         return translate(LABELS.get(general(found[0]), found[0]))
 
-    text = _UPLOAD.sub("", _SOURCE.sub("", translate(message)))
+    with worded(with_remedy):
+        text = _UPLOAD.sub("", _SOURCE.sub("", translate(message)))
     text = _LEADING_KEY.sub(label, _ROW.sub(row, text))
     return _QUOTED_KEY.sub(lambda found: in_page_words(found[0]), text).strip()
 

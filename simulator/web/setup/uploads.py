@@ -3,7 +3,7 @@
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from simulator.core.language import about, english, translate
+from simulator.core.language import about, english, tr, translate
 from simulator.core.timing.eventloop import in_thread
 from simulator.errors import InputError
 from simulator.jobs.aiming import aim_at_app
@@ -13,10 +13,13 @@ from simulator.scenario.files.dsl import MAX_BYTES
 from simulator.scenario.files.dsl_package import is_wrapped, unwrapped
 from simulator.scenario.files.logs.headers import ColumnsUnclear
 from simulator.scenario.files.personas import read_personas
+from simulator.scenario.files.population import read_rows
 from simulator.scenario.loading import scenario_data
 from simulator.scenario.log_columns import LogColumnNames
+from simulator.scenario.population import Rows
 from simulator.store.chat_logs import read_logs
 from simulator.views.aims import aim_lines
+from simulator.views.names import listed
 from simulator.web.setup.again import store_dsl
 from simulator.web.setup.files import SUFFIXES, with_header
 from simulator.web.setup.kinds import guess_kind
@@ -30,7 +33,7 @@ Data = dict[str, Any]
 async def take_upload(
     workspace: Workspace, given_name: str, content: bytes, kind: str, names: LogColumnNames
 ) -> Data:
-    """`kind` is what the user said it is: personas, logs, dsl, scenario, input, or "" for a dropped file."""
+    """`kind` is personas, population, logs, dsl, scenario, input, or "" if the user has not said."""
     given = PurePosixPath(given_name.replace("\\", "/"))
     name = f"{file_stem(given.stem) or 'file'}.{file_stem(given.suffix).lower()}".rstrip(".")
     if not content:
@@ -102,6 +105,8 @@ def _document(name: str, content: bytes, *, is_expected: bool) -> Data:
 
 
 def _people_in(file: Path, path: str, kind: str, names: LogColumnNames) -> Data:
+    if kind == "population":
+        return {"population_file": path, "notes": [_drawn_from(read_rows(Rows(table=str(file)), None))]}
     if kind == "logs":
         return {"logs": path, "count": len(read_logs(file, None, names).conversations)}
     personas = [persona.model_dump(exclude_unset=True) for persona in read_personas(file)]
@@ -112,3 +117,11 @@ def _people_in(file: Path, path: str, kind: str, names: LogColumnNames) -> Data:
         "count": len(personas),
         "all_scripted": all(persona.get("script") for persona in personas),
     }
+
+
+def _drawn_from(rows: Rows) -> str:
+    return tr(
+        "Each conversation gets one of {n:,} rows, and the model sees its values: {columns}.",
+        n=len(rows.weighted),
+        columns=listed(rows.columns),
+    )

@@ -12,8 +12,9 @@ async function sendKeys() {
   const typed = Object.fromEntries(KEY_OWNERS.map((owner) => [owner, $(`${owner}_key`).value]));
   const asked = state;
   const before = { ...state.values };
-  const answer = await api("/api/setup/keys", { values: before, typed, base: state.base, pasted_at: (state.pastedAt ??= {}) });
-  if (KEY_OWNERS.some((owner) => answer[owner].saved && !Saved.find(answer[owner].saved))) await Saved.load();
+  const answer = await api("/api/setup/keys", { values: before, typed, base: state.base, pasted_at: (state.pastedAt ??= {}), shown: savedIds });
+  const isChanged = (owner) => (answer[owner].saved ? !Saved.find(answer[owner].saved) : savedIds[owner]);
+  if (KEY_OWNERS.some(isChanged)) await Saved.load();
   for (const owner of KEY_OWNERS) {
     const isCurrent = asked === state && ["url", "key"].every((part) => before[`${owner}_${part}`] === state.values[`${owner}_${part}`]);
     if (!isCurrent) continue;

@@ -49,6 +49,7 @@ function merge({ personas, inputs, population, dsl, notes }) {
 
 const fileKinds = () => [
   ["personas", tr("A spreadsheet of personas"), tr("Excel or CSV, with a row for each person and a column called description.")],
+  ["population", tr("A table of attributes"), tr("Excel or CSV, such as age and region. Each conversation gets one row. A column called weight says how often.")],
   ["questions", tr("A question sheet"), tr("Excel or CSV, with a question and its expected answer in each row.")],
   ["dsl", tr("The app's DSL file"), tr("In Dify, choose Export DSL. You get a persona for each branch of the app.")],
   ["logs", tr("Real logs"), tr("Conversations that real users had, to replay or to write personas from.")],
@@ -72,6 +73,7 @@ function takeFile(file, kind = "") {
     if (found.form) return void replaceForm(found.form);
     if (found.columns) return void askForColumns(file, found.columns);
     if (found.logs) return void useLogs(found);
+    if (found.population_file) state.values.population_file = found.population_file;
     if (found.persona_file) {
       Object.assign(state.values, { persona_file: found.persona_file, replay: "", all_scripted: found.all_scripted ? "yes" : "" });
       state.fileCount = found.count;

@@ -24,7 +24,7 @@ _LARGEST_PART = 0.75
 _TITLE = english_template(
     "The expectation “{check}” was not met in {count} of the {having} conversations that asked “{ask}”. {why}"
 )
-_ADVICE = english_template("Read the replies. Fix the bot, or change `expect` if the bot is right.")
+_ADVICE = english_template("Read the replies, and fix the bot. If the bot is right, change `expect`.")
 _ADVICE_UNCHECKED = english_template(
     "See why these conversations ended before the reply that `expect` is about."
 )
