@@ -3,9 +3,10 @@
 import re
 from difflib import SequenceMatcher
 
+from simulator.core.text.lazy import lazy_regex
 from simulator.protocols import Attachment, Transcript
 
-_MARKER = re.compile(
+_MARKER = lazy_regex(
     r"[*`]{0,2}(?:[\[【［<{]{1,2} ?(?i:attach(?:ed|ment|ing)?(?: file)?\b|添付(?:ファイル)?)[ :：=]{0,3}"
     r"(?P<square>[^\n\]】］>}]{0,300})(?:[\]】］>}]{1,2}|$)"
     r"|[(（] ?(?i:attach(?:ed|ment|ing)?|添付(?:ファイル)?) ?[:：]"

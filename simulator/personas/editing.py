@@ -7,18 +7,19 @@ import math
 import re
 from collections.abc import Collection, Iterator
 
+from simulator.core.text.lazy import lazy_regex
 from simulator.core.text.letters import HIRAGANA
 from simulator.personas.words import SENTENCE_END, UNSPACED, length_of, letters_of, words_of
 
 MOST_TERSE_WORDS = 3
 MOST_TERSE_CHARS = 10
 _MOST_TIMES_AN_EXAMPLE = 2
-_EXACT = re.compile(r"(?<![!-~])(?=[!-~]*[0-9@/_])[!-~]++|[０-９]++")
-_NEGATION = re.compile(r"\W*(?:no|not|never|cannot|\w+n['’]t)\W*", re.IGNORECASE)
-_CLAUSE = re.compile(r"(?:[^、。！？!?,.\n]|(?<=[!-~])[,.](?=[!-~]))+[？?]?")
+_EXACT = lazy_regex(r"(?<![!-~])(?=[!-~]*[0-9@/_])[!-~]++|[０-９]++")
+_NEGATION = lazy_regex(r"\W*(?:no|not|never|cannot|\w+n['’]t)\W*", re.IGNORECASE)
+_CLAUSE = lazy_regex(r"(?:[^、。！？!?,.\n]|(?<=[!-~])[,.](?=[!-~]))+[？?]?")
 # A Japanese phrase is a word with the hiragana that follow it.
-_PHRASE = re.compile(rf"[{HIRAGANA}]*+[^{HIRAGANA}]++[{HIRAGANA}ー？?]*+|[{HIRAGANA}ー]++")
-_BESIDE_A_NUMBER = re.compile(r"[ァ-ヺー一-鿿]|(?<=[日週月年])に(?=\d)")
+_PHRASE = lazy_regex(rf"[{HIRAGANA}]*+[^{HIRAGANA}]++[{HIRAGANA}ー？?]*+|[{HIRAGANA}ー]++")
+_BESIDE_A_NUMBER = lazy_regex(r"[ァ-ヺー一-鿿]|(?<=[日週月年])に(?=\d)")
 
 
 def is_terse(text: str, times: float = 1) -> bool:

@@ -4,21 +4,22 @@ import re
 from functools import lru_cache
 from statistics import fmean
 
+from simulator.core.text.lazy import lazy_regex
 from simulator.core.text.letters import KANJI, folded
 
 _NOUN = f"[{KANJI}々ァ-ヺー]{{2,}}"
-_HEADING = re.compile(r"【([^【】\d]{2,30})】|^#+ +([^\d\n]{2,40})$|\A([^\W\d][^\d\n:.,。、]{2,40}): ", re.M)
+_HEADING = lazy_regex(r"【([^【】\d]{2,30})】|^#+ +([^\d\n]{2,40})$|\A([^\W\d][^\d\n:.,。、]{2,40}): ", re.M)
 # What a sentence is about: the words before は, or before the verb.
-_THEME = re.compile(
+_THEME = lazy_regex(
     rf"(?<![\d{KANJI}々ァ-ヺー])({_NOUN}(?:の{_NOUN})?)(?:について)?は|"
     r"(?:^|[.:] )((?:The|Your) [a-z]+(?: [a-z]+){0,5}?) (?:is|are|must|can|may|will|has|have) ",
     re.M,
 )
-_NAME = re.compile(
+_NAME = lazy_regex(
     rf"(?<![\d{KANJI}])([{KANJI}々ァ-ヺー]{{4,20}})|"
     r"\b(?:[Tt]he|[Yy]our|about) ((?:[A-Z]{2,} |[a-z]{4,} )?[a-z]{4,})(?=[.,?]| (?:is|are|for|and|or|to|of) )"
 )
-_PARTS = re.compile(rf"(?=([{KANJI}]{{2}}|[ァ-ヺー]{{3}}|[가-힣]{{2}}))|\b([a-z]{{4,5}})")
+_PARTS = lazy_regex(rf"(?=([{KANJI}]{{2}}|[ァ-ヺー]{{3}}|[가-힣]{{2}}))|\b([a-z]{{4,5}})")
 # A shorter theme, such as 日数, means nothing outside its sentence.
 _SHORTEST_THEME = 4
 

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator
 
+from simulator.core.text.lazy import lazy_regex
 from simulator.personas.editing import exact_places
 from simulator.personas.words import KANA, UNSPACED
 
@@ -43,7 +44,7 @@ _WORDS = (  # noqa: SIM905 (one line for each word would fill two pages)
     "返し/かえし/帰し 暑い/あつい/熱い 初め/はじめ/始め 好き/すき/隙 分か/わか 使え/つかえ/仕え"
 ).split()
 _TYPED_AS = {word: others for word, *others in (entry.split("/") for entry in _WORDS)}
-_WORD = re.compile(f"(?<![一-鿿])(?:{'|'.join(_TYPED_AS)})(?!(?<=[一-鿿])[一-鿿])")
+_WORD = lazy_regex(f"(?<![一-鿿])(?:{'|'.join(_TYPED_AS)})(?!(?<=[一-鿿])[一-鿿])")
 
 
 def mistyped(text: str, draw: Draw, kept: Collection[str] = ()) -> str:

@@ -4,16 +4,17 @@ import re
 from difflib import SequenceMatcher
 
 from simulator.core.text import letters
+from simulator.core.text.lazy import lazy_regex
 
-UNSPACED = re.compile(f"[{letters.JAPANESE}]")
-KANA = re.compile(letters.KANA)
+UNSPACED = lazy_regex(f"[{letters.JAPANESE}]")
+KANA = lazy_regex(letters.KANA)
 # A Japanese word has about two characters.
-_WORD = re.compile(rf"[{letters.JAPANESE}]{{1,2}}|(?:[^\W{letters.JAPANESE}]|(?<=\w)['’](?=\w))+")
+_WORD = lazy_regex(rf"[{letters.JAPANESE}]{{1,2}}|(?:[^\W{letters.JAPANESE}]|(?<=\w)['’](?=\w))+")
 # The dot of "Mr.", "e.g." or "1." may not end a sentence.
-SENTENCE_END = re.compile(
+SENTENCE_END = lazy_regex(
     r"(?:(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!\.[a-z])(?<!^\d)\.|[!?])(?=\s|\Z)|[。！？]", re.MULTILINE
 )
-_NO_LETTERS = re.compile(r"[\W_]+")
+_NO_LETTERS = lazy_regex(r"[\W_]+")
 _LONGEST_COMMON_PHRASE = 5
 _COPIED_SHARE = 0.9
 _MOST_COMPARED_CHARS = 2000

@@ -1,9 +1,14 @@
 """The base of every section, and the keys that may be written in more than one form."""
 
+import ast
+import inspect
+import sys
 from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Tag
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, GetJsonSchemaHandler, Tag
 
 from simulator.core.language import english
 from simulator.scenario.values import Words
@@ -14,13 +19,39 @@ FORM_FIXES: dict[str, str] = {}
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        hide_input_in_errors=True,
-        use_attribute_docstrings=True,
-        allow_inf_nan=False,
-        defer_build=True,
+        extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False, defer_build=True
     )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, source: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        schema, described = handler(source), docstrings(cls)
+        keys = handler.resolve_ref_schema(schema).get("properties", {})
+        for name, field in cls.model_fields.items():
+            if name in described and (key := field.alias or name) in keys:
+                keys[key].setdefault("description", described[name])
+        return schema
+
+
+@cache
+def docstrings(section: type[Section]) -> dict[str, str]:
+    """By key. pydantic can read them too, but only at import, where that is a twentieth of a short run."""
+    found = {}
+    for base in reversed(section.__mro__):
+        if issubclass(base, Section):
+            for key, below in pairwise(_classes_in(base.__module__).get(base.__name__, ())):
+                match key, below:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        found[name] = inspect.cleandoc(text)
+    return found
+
+
+@cache
+def _classes_in(module: str) -> dict[str, list[ast.stmt]]:
+    try:
+        tree = ast.parse(inspect.getsource(sys.modules[module]))
+    except (OSError, TypeError):  # installed without its source
+        return {}
+    return {node.name: node.body for node in tree.body if isinstance(node, ast.ClassDef)}
 
 
 def form_of(value: Any) -> str:

@@ -1,6 +1,5 @@
 """Wraps Japanese between characters. rich breaks only at spaces, which leaves such lines half empty."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from rich.cells import cell_len
@@ -8,10 +7,12 @@ from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
 from rich.text import Text
 
+from simulator.core.text.lazy import lazy_regex
+
 _WIDE = "\u3000-\u30ff\u3400-\u9fff\uff01-\uff60"
-_HAS_WIDE = re.compile(f"[{_WIDE}]")
+_HAS_WIDE = lazy_regex(f"[{_WIDE}]")
 # What stays on one line: a word or a character, with the marks that may not end or begin a line.
-_UNIT = re.compile(rf"[（「『]*(?:[^\s{_WIDE}]+|[{_WIDE}])[、。）」』？！ーっゃゅょッャュョ:]*|\n")
+_UNIT = lazy_regex(rf"[（「『]*(?:[^\s{_WIDE}]+|[{_WIDE}])[、。）」』？！ーっゃゅょッャュョ:]*|\n")
 
 
 class WrappingConsole(Console):

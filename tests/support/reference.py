@@ -13,6 +13,7 @@ import typer
 from pydantic import TypeAdapter, ValidationError
 
 from simulator.cli.commands import app
+from simulator.scenario.forms import docstrings
 from simulator.scenario.model import Section
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -66,9 +67,9 @@ def key_rows(model, inner, prefix=""):
     """`inner` names the model of each key that is listed by its own keys, or `-` to leave the key out."""
     for key, field in model.model_fields.items():
         if key not in inner:
-            if not field.description:
+            if key not in docstrings(model):
                 raise ValueError(f"{model.__name__}.{key} needs a docstring")
-            yield f"`{prefix}{key}`", default_of(field), field.description
+            yield f"`{prefix}{key}`", default_of(field), docstrings(model)[key]
         elif inner[key] != "-":
             yield from key_rows(sections()[inner[key]], {}, f"{key}.")
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from simulator.analysis.answers.spelling import spelled
 from simulator.core.language import english
+from simulator.core.text.lazy import lazy_regex
 from simulator.core.text.letters import HIRAGANA, JAPANESE, KANJI, KATAKANA
 from simulator.scenario.questions import NO_ANSWER
 
@@ -20,20 +21,20 @@ _LONGEST_SENTENCE = 100  # characters
 
 _KANJI, _KATAKANA = f"{KANJI}々", f"{KATAKANA}ー"
 _LETTER = rf"[^\W\d_{JAPANESE}]"
-_TERM = re.compile(rf"\d+(?:\.\d+)*|{_LETTER}+|[{_KATAKANA}]{{2,}}|[{_KANJI}]")
-_FIGURE = re.compile(rf"(\d+(?:\.\d+)*)(%|ヶ月|時間|[{_KATAKANA}]+|[{_KANJI}つ]| ?{_LETTER}+|)")
-_SENTENCE = re.compile(r"(?:[^。!?\n.]|\.(?!\s|$))+[。!?.]*")
-_ASKS = re.compile(r"(?:\?|(?:[すたう]か|ですね))[。.]?$")
-_NEGATION = re.compile(
+_TERM = lazy_regex(rf"\d+(?:\.\d+)*|{_LETTER}+|[{_KATAKANA}]{{2,}}|[{_KANJI}]")
+_FIGURE = lazy_regex(rf"(\d+(?:\.\d+)*)(%|ヶ月|時間|[{_KATAKANA}]+|[{_KANJI}つ]| ?{_LETTER}+|)")
+_SENTENCE = lazy_regex(r"(?:[^。!?\n.]|\.(?!\s|$))+[。!?.]*")
+_ASKS = lazy_regex(r"(?:\?|(?:[すたう]か|ですね))[。.]?$")
+_NEGATION = lazy_regex(
     r"ない|なく|なかっ|ません|[^まい]ず[、にと]|不[可要正]|以外|除[くきい]|誤|違[いうっ]|廃止|対象外|無[いく効理]"
     r"|\b(?:no|not|never|cannot|neither|nor|except|\w+n't|false|incorrect|wrong|mistaken?|instead|unlike)\b"
 )
-_DOUBT = re.compile(
+_DOUBT = lazy_regex(
     r"かも|おそらく|恐らく|たぶん|多分|可能性|または|あるいは|もしくは|以前|かつて|従来|でしたが|旧|現在は|今は"
     r"|\b(?:or|maybe|perhaps|probably|might|formerly|previously|used to|now|until|rather|some say)\b"
 )
 # The words around an answer, which state nothing.
-_FILLER = re.compile(
+_FILLER = lazy_regex(
     r"(?:お?問い?合わ?せ|ご?質問|ご?回答|ご?案内|ご?説明|お?答え?|正解|確認|資料|文書|記載|情報|以下|次の|通り|結論|申し上げ"
     r"|お?調べ|お尋ね|件|不明な点|他に|気軽|お?知らせ|参考|幸い|お役に立)"
     r"|\b(?:an?|the|is|are|was|were|be|it|its|s|that|this|of|to|in|on|at|for|by|with|you|your|we|our|i|can|do|does"
@@ -41,29 +42,29 @@ _FILLER = re.compile(
     r"|please|let|me|know|if|any|other|questions|hope|helps?|about|course|certainly)\b"
 )
 # What may stand before and after words that a sentence states.
-_OPENS = re.compile(r"(?:^|[は、:|]|\b(?:is|are|was|were|it's|costs?|takes?)(?: an?| the)?) ?約?$")
-_CLOSES = re.compile(
+_OPENS = lazy_regex(r"(?:^|[は、:|]|\b(?:is|are|was|were|it's|costs?|takes?)(?: an?| the)?) ?約?$")
+_CLOSES = lazy_regex(
     r" ?(?:\([^()]*\))?(?:[。.!|]* *$|です|でした|でござい|である|だ。|[とに]なり|と(?:い|言|呼|され))"
 )
-_REFERS = re.compile(r"ください|下さい|かね|申し訳|\b(?:please|sorry|unable|contact)\b")
-_TOPIC = re.compile(r"は|なら|\b(?:is|are|was|were|costs?|but|while)\b")
-_CLAUSE_END = re.compile(r"(?<!は)、|[,;]|\band\b")
-_BOUND = re.compile(r"以上|以下|以降|未満|超|\b(?:more|less|over|under|least|above|below|ago)\b|\bafter $")
+_REFERS = lazy_regex(r"ください|下さい|かね|申し訳|\b(?:please|sorry|unable|contact)\b")
+_TOPIC = lazy_regex(r"は|なら|\b(?:is|are|was|were|costs?|but|while)\b")
+_CLAUSE_END = lazy_regex(r"(?<!は)、|[,;]|\band\b")
+_BOUND = lazy_regex(r"以上|以下|以降|未満|超|\b(?:more|less|over|under|least|above|below|ago)\b|\bafter $")
 # Another number may lie within such an answer.
-_ROUGH = re.compile(r"年代|世紀|およそ|約\d|頃|ごろ|\b(?:about|around|roughly|approximately|century)\b")
-_LISTED = re.compile(r"(?:[とやか/~〜-]|及び|および|\band |, )$")
-_WHICH = re.compile(r"何|誰|だれ|ど[こちれのん]|いつ|なに|なん|\b(?:what|who|whom|which|where)\b")
-_WHETHER = re.compile(r"(?:[でま]すか|ませんか|[るいう]の?か?)$|^(?:is|are|can|do|does|may|will|should)\b")
-_WHY = re.compile(r"なぜ|どう|どのよう|理由|方法|\b(?:how|why)\b")
+_ROUGH = lazy_regex(r"年代|世紀|およそ|約\d|頃|ごろ|\b(?:about|around|roughly|approximately|century)\b")
+_LISTED = lazy_regex(r"(?:[とやか/~〜-]|及び|および|\band |, )$")
+_WHICH = lazy_regex(r"何|誰|だれ|ど[こちれのん]|いつ|なに|なん|\b(?:what|who|whom|which|where)\b")
+_WHETHER = lazy_regex(r"(?:[でま]すか|ませんか|[るいう]の?か?)$|^(?:is|are|can|do|does|may|will|should)\b")
+_WHY = lazy_regex(r"なぜ|どう|どのよう|理由|方法|\b(?:how|why)\b")
 # Units that can be converted into one another, so that another number may mean the same.
 _CONVERTIBLE = (
-    re.compile(r"[秒分時日週年泊営]|時間|ヶ月|second|minute|hour|day|week|month|year|business|working"),
-    re.compile(r"[%割倍]"),
-    re.compile(
+    lazy_regex(r"[秒分時日週年泊営]|時間|ヶ月|second|minute|hour|day|week|month|year|business|working"),
+    lazy_regex(r"[%割倍]"),
+    lazy_regex(
         r"[kcm]?[mgl]|[kmgt]b|.*(?:メートル|キロ|センチ|グラム|トン|リットル|バイト|meter|metre|gram|mile)"
     ),
 )
-_YES_OR_NO = re.compile(r"(?:はい|いいえ|yes|no|可能?|不可能?|必要|不要|無料|あり|なし|free|true|false)\b")
+_YES_OR_NO = lazy_regex(r"(?:はい|いいえ|yes|no|可能?|不可能?|必要|不要|無料|あり|なし|free|true|false)\b")
 
 
 class Grade(NamedTuple):

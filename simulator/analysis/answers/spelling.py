@@ -4,22 +4,23 @@ import re
 import unicodedata
 from decimal import Decimal
 
+from simulator.core.text.lazy import lazy_regex
 from simulator.core.text.letters import JAPANESE
 
-_MARKUP = re.compile(
+_MARKUP = lazy_regex(
     r"\]\([^()\s]*\)|\[\^?\d+\]|<[a-z/][^<>]{0,80}>|[*`「」『』“”\"《》〈〉【】\[\]]|(?<!\w)_+|_+(?!\w)"
     r"|^[ \t]*(?:#+|>|[-•・]|\d{1,2}[.)])[ \t]+",
     re.MULTILINE,
 )
 # What is struck out, and the head of a table.
-_UNSAID = re.compile(r"~~[^~\n]+~~|^\|.*\n\|[-:| ]+$", re.MULTILINE)
-_SPACE_BESIDE_WIDE = re.compile(rf" (?=[{JAPANESE}])|(?<=[{JAPANESE}]) |(?<=[ァ-ー])[・=](?=[ァ-ヺ])")
+_UNSAID = lazy_regex(r"~~[^~\n]+~~|^\|.*\n\|[-:| ]+$", re.MULTILINE)
+_SPACE_BESIDE_WIDE = lazy_regex(rf" (?=[{JAPANESE}])|(?<=[{JAPANESE}]) |(?<=[ァ-ー])[・=](?=[ァ-ヺ])")
 _DIGITS = {char: value for value, char in enumerate("〇一二三四五六七八九")}
 _SCALES = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "億": 10**8, "兆": 10**12}
 _COUNTERS = "円日年月時分秒週回人名件個歳割倍枚冊台階つヶかカ"
 _NUMBER = r"\d+(?:\.\d+)?"
 # Kanji alone are a number only before a counter: 三日, but not 三重 or 一般.
-_SCALED = re.compile(
+_SCALED = (
     rf"(?<![\d.])(?:{_NUMBER}[十百千万億兆]+)+(?:{_NUMBER})?"
     rf"|(?<![数何唯同統\d])[〇一二三四五六七八九十百千][〇一二三四五六七八九十百千万億兆]*+(?=[{_COUNTERS}])"
 )
@@ -62,7 +63,7 @@ def _time(hour: str, minute: str | None, half: str | None) -> str:
 
 # In order. Dates, times and yen take their Japanese form, in which each number has its unit.
 _RESPELLINGS = [
-    (re.compile(pattern), spelling)
+    (lazy_regex(pattern), spelling)
     for pattern, spelling in (
         (r"(?<=\d),(?=\d{3}(?!\d))", ""),
         (rf"\b({_WORDS.replace(' ', '|')})\b(?= [a-z])(?! of)", lambda m: str(_WORDS.split().index(m[1]))),

@@ -6,14 +6,15 @@ Names and street addresses cannot be found surely, so they stay.
 import re
 
 from simulator.core.masking.scanning import in_real_chat, mentions_password, without
+from simulator.core.text.lazy import lazy_regex
 
 # One character for one, so that a match has the same place in the original.
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_ADDRESS = re.compile(r"[\w.%+'-]{1,64} ?@ ?[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}", re.ASCII)
+_ADDRESS = lazy_regex(r"[\w.%+'-]{1,64} ?@ ?[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}", re.ASCII)
 # Seven digits or more: phone, card, account and ID numbers, and Japanese postal codes.
-_NUMBER = re.compile(r"\d(?:[\s\-‐-―−ーｰ./()・_の]{0,3}\d){6,}")
-_ONE_WORD = re.compile(r"((?=[!-~]*[0-9])[!-~]{4,64})(?:です)?。?")
-_DATE = re.compile(
+_NUMBER = lazy_regex(r"\d(?:[\s\-‐-―−ーｰ./()・_の]{0,3}\d){6,}")
+_ONE_WORD = lazy_regex(r"((?=[!-~]*[0-9])[!-~]{4,64})(?:です)?。?")
+_DATE = lazy_regex(
     r"(?:(?:19|20)\d\d([-/.])[01]?\d\1[0-3]?\d|[0-3]?\d([-/.])[0-3]?\d\2(?:19|20)\d\d)(?: \d\d?)?"
 )
 

@@ -12,12 +12,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from simulator.core.masking.keys import is_secret_field, keys_in_path, looks_like_a_key
+from simulator.core.text.lazy import lazy_regex
 
 MASK = "[redacted]"
 
 Search = Callable[[str], Iterable[str]]
 
-_BY_FORM = re.compile(
+_BY_FORM = lazy_regex(
     r"(?<![\w/-])(?:(?:sk|app|dataset)-(?:[\w-]{0,40}?)[A-Za-z0-9]{16}[\w-]*"
     r"|(?:[sr]k_(?:live|test)|gh[opsu]|github_pat|hf|gsk)_\w{20,}|xox[abps]-[\w-]{20,}"
     r"|AIza[\w-]{35}|A[KS]IA[A-Z0-9]{16}\b|(?<!=)eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}+"
@@ -25,33 +26,33 @@ _BY_FORM = re.compile(
     r"|(?<=PRIVATE KEY-----)(?:[\w+/=\s]|\\n){40,}+",
     re.ASCII,
 )
-_URL_PASSWORD = re.compile(r"://[^/@:\s]{0,200}+:([^/@\s]{1,200}+)@")
-_URL = re.compile(r"(?:https?://|url: /)[!#-&(-;=?-\[\]-~]++")
-_QUERY_FIELD = re.compile(r"[?&;]([\w.-]{1,40}+)=([\w%.~+/=:-]++)", re.ASCII)
+_URL_PASSWORD = lazy_regex(r"://[^/@:\s]{0,200}+:([^/@\s]{1,200}+)@")
+_URL = lazy_regex(r"(?:https?://|url: /)[!#-&(-;=?-\[\]-~]++")
+_QUERY_FIELD = lazy_regex(r"[?&;]([\w.-]{1,40}+)=([\w%.~+/=:-]++)", re.ASCII)
 # Not the name of a file.
-_WORD = re.compile(r"(?<![\w+-])[\w+-]{16,}+(?!\.[a-z])", re.ASCII)
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_SAMPLE = re.compile(r"example|your|xxxx|\.\.\.|\*\*\*", re.IGNORECASE)
+_WORD = lazy_regex(r"(?<![\w+-])[\w+-]{16,}+(?!\.[a-z])", re.ASCII)
+_UUID = lazy_regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_SAMPLE = lazy_regex(r"example|your|xxxx|\.\.\.|\*\*\*", re.IGNORECASE)
 
 _NAME_STARTS = (
     *("key", "token", "auth", "secret", "pass", "pwd", "pin", "cookie", "sig", "credential", "bearer", "jwt"),
     *("パスワード", "パスコード", "合言葉", "暗証", "トークン", "キー", "鍵", "シークレット", "密码", "密钥"),
 )
 _NAME = rf"(?:{'|'.join(_NAME_STARTS)})\w{{0,20}}+(?:番号|コード)?"
-_NAMED = re.compile(
+_NAMED = lazy_regex(
     _NAME + r"""(?=\\*+["'*]{0,2} {0,3}(?P<link>[:=：]|は、?|(?<= )(?:is|was)\b:?)\*{0,2} {0,3}"""
     r"""(?:\\*+["'「`](?:Bearer |Basic )?(?P<quoted>[^"'」`\\\n{}]{1,500}+)[\\"'」`]"""
     r"""|(?:Bearer |Basic )?(?P<bare>[\w!#$%*+./=?@^~-]{0,499}[\w!#$%*+/=@^~-])))""",
     re.IGNORECASE | re.ASCII,
 )
-_NAME_BEFORE = re.compile(r"[A-Za-z_ .-]*\Z")
-_PASSWORD_NAME = re.compile(
+_NAME_BEFORE = lazy_regex(r"[A-Za-z_ .-]*\Z")
+_PASSWORD_NAME = lazy_regex(
     r"(?:pass(?:word|wd|code|phrase)?|pwd|(?<![a-z])pin(?:_?code|コード|番号)?|パス[ワコ]ード|合言葉|暗証(?:番号)?|密[码钥])$",
     re.IGNORECASE,
 )
 # A licence key, a booking token or a first password may be what the person asked for. These never are.
-_MACHINE_NAME = re.compile(r"(?:api|access|secret|private)[ _-]?(?:key|token|キー)$|secret$", re.IGNORECASE)
-_GOES_ON = re.compile(r" (?!and\b|but\b|please\b)[a-z]|'")
+_MACHINE_NAME = lazy_regex(r"(?:api|access|secret|private)[ _-]?(?:key|token|キー)$|secret$", re.IGNORECASE)
+_GOES_ON = lazy_regex(r" (?!and\b|but\b|please\b)[a-z]|'")
 
 # Every turn's reply is searched. Nearly none has a word as long as a key, and this tells in under 1 µs.
 _KEY_BYTES = bytes(chr(byte) in f"{string.ascii_letters}{string.digits}_+=-" for byte in range(256))

@@ -2,9 +2,11 @@
 
 import re
 
+from simulator.core.text.lazy import lazy_regex
+
 # A farewell closes a message; earlier in a long one it is only mentioned.
 CLOSING_CHARS = 80
-_FAREWELL = re.compile(
+_FAREWELL = lazy_regex(
     r"(?<!say )(?<!said )\b(?:good-?bye|bye|farewell)\b(?! to\b)"
     r"|\b(?:see (?:you|ya)(?: later| soon| around| next time)?|take care(?: now)?|good ?night"
     r"|talk (?:to you )?(?:soon|later))(?= ?(?:[^\w\s]|$))"
@@ -13,7 +15,7 @@ _FAREWELL = re.compile(
     r"|失礼(?:いた|致)?します(?!が)|おやすみ(?:なさい)?(?!\w)|お元気で(?!す|し)|ごきげんよう|[良よ]い(?:一|1)日を|またのご利用",
     re.IGNORECASE,
 )
-_COURTESY = re.compile(
+_COURTESY = lazy_regex(
     r"\b(?:thanks|thank you|you(?:['’]re| are) (?:very |most )?welcome|my pleasure|you too|cheers)\b"
     r"|\bthat(?:['’]s| is) all\b(?! \w)"
     r"|ありがと|有難う|おおきに|どういたしまして|こちらこそ|助かりました|(?<!\w)以上です",

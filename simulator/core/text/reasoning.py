@@ -6,6 +6,8 @@ A tag in code, in quotes or in the middle of a sentence is only being mentioned,
 import re
 from typing import NamedTuple
 
+from simulator.core.text.lazy import lazy_regex
+
 Span = tuple[int, int]
 
 _CHANNEL = r"(?:<\|start\|>)?(?:assistant)?<\|channel\|>"
@@ -31,22 +33,22 @@ _FORMS = (
         "</think>|</details>",
     ),
 )
-_OPENING = re.compile("|".join(f"({opening})" for opening, _ in _FORMS))
+_OPENING = lazy_regex("|".join(f"({opening})" for opening, _ in _FORMS))
 _CLOSINGS = [re.compile(closing) for _, closing in _FORMS]
 # Those left out also end things that are not reasoning.
-_CLOSING_ALONE = re.compile(
+_CLOSING_ALONE = lazy_regex(
     rf"{_FINAL_CHANNEL}|(?!</details>|<\|(?:end|call)\|>)(?:{'|'.join(closing for _, closing in _FORMS)})"
 )
-_CHANNEL_NAME = re.compile(r"\s{0,9}(?:assistant)?analysis")
-_ANSWER_START = re.compile(
+_CHANNEL_NAME = lazy_regex(r"\s{0,9}(?:assistant)?analysis")
+_ANSWER_START = lazy_regex(
     rf"\s*+(?:{_FINAL_CHANNEL}|<answer>|<response>|<\|START_RESPONSE\|>|<\|begin_of_solution\|>)"
 )
-_ANSWER_END = re.compile(r"(?:</answer>|</response>|<\|(?:END_RESPONSE|end_of_solution|return|end)\|>)\s*+\Z")
+_ANSWER_END = lazy_regex(r"(?:</answer>|</response>|<\|(?:END_RESPONSE|end_of_solution|return|end)\|>)\s*+\Z")
 
-_QUOTE_BEFORE = re.compile(r"(?:(?:^|[\s(])[\"'`]|[「『“‘(（])\Z")
-_SENTENCE_BEFORE = re.compile(r"(?:[\w,] |[はをにとでや、] ?)\Z")
-_SENTENCE_AFTER = re.compile(r"\.(?!\.)|[,;:)`。、」）]| ?(?:を|タグ|という)")
-_SUBJECT_OF_SENTENCE = re.compile(r" (?:is|and|tags?|marks|starts|opens|means)\b| ?(?:タグ|とは|は(?!い)|を)")
+_QUOTE_BEFORE = lazy_regex(r"(?:(?:^|[\s(])[\"'`]|[「『“‘(（])\Z")
+_SENTENCE_BEFORE = lazy_regex(r"(?:[\w,] |[はをにとでや、] ?)\Z")
+_SENTENCE_AFTER = lazy_regex(r"\.(?!\.)|[,;:)`。、」）]| ?(?:を|タグ|という)")
+_SUBJECT_OF_SENTENCE = lazy_regex(r" (?:is|and|tags?|marks|starts|opens|means)\b| ?(?:タグ|とは|は(?!い)|を)")
 # Each tag may be read back to the last block, so their number is what bounds the time.
 _MOST_TAGS = 200
 

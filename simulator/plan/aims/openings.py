@@ -4,20 +4,21 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from simulator.core.text.lazy import lazy_regex
 from simulator.core.text.letters import KANA
 
-_EXAMPLE = re.compile(r"[「“\"]([^「」“”\"]{4,}?[?？か]|[^「」“”\"]{8,}?)[」”\"]")
-_ASIDE = re.compile(r"\s*[（(][^）)]*[）)]")
-_GREETING = re.compile(r"(?i)あいさつ|挨拶|\bgreeting|问候|打招呼|인사말")
-_FAREWELL = re.compile(
+_EXAMPLE = lazy_regex(r"[「“\"]([^「」“”\"]{4,}?[?？か]|[^「」“”\"]{8,}?)[」”\"]")
+_ASIDE = lazy_regex(r"\s*[（(][^）)]*[）)]")
+_GREETING = lazy_regex(r"(?i)あいさつ|挨拶|\bgreeting|问候|打招呼|인사말")
+_FAREWELL = lazy_regex(
     r"(?i)(?:終了|終わり|別れ)の(?:あいさつ|挨拶)|^(?:saying )?(?:goodbye|farewell)|告别|작별"
 )
-_THE_REST = re.compile(
+_THE_REST = lazy_regex(
     r"(?i)(?:その他|それ以外|上記以外|対象外|雑談|其他|闲聊|기타)|(?:others?|anything else|everything else"
     r"|out.of.scope|off.topic|unrelated|small talk)\b"
 )
 # What stands around the subject, as in "Questions about X" or 「Xについての質問」.
-_FRAME = re.compile(
+_FRAME = lazy_regex(
     r"(?i)^(?:(?:if |when )?(?:the )?(?:user|customer)s? )?"
     r"(?:questions?|inquir\w+|quer\w+|requests?|(?:is )?ask\w*) (?:about|on|for|regarding|related to) "
     r"|(?:(?:について|に関する|に関して)?の?(?:ご?質問|お?問い?合わ?せ|相談|照会)|について|に関すること)$"

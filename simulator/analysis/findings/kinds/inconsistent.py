@@ -15,6 +15,7 @@ from simulator.analysis.retest.model import Subject
 from simulator.analysis.supplied import personal_values
 from simulator.analysis.terms import asks
 from simulator.core.language import english, english_template
+from simulator.core.text.lazy import lazy_regex
 from simulator.core.text.letters import KANJI
 
 _TITLE = english_template(
@@ -30,11 +31,11 @@ _WEEKDAY = "[月火水木金土日]曜|(?:mon|tues|wednes|thurs|fri|satur|sun)da
 _FIGURES = rf"(?i){_YES_OR_NO}|{_WEEKDAY}|[0-9０-９]+|[一二三四五六七八九十百千]+[円日年月時分週回人]"
 # In a spelled text: the word before a fact, and the fact. A time of day is one fact, with its minutes.
 _LABEL = rf"(?P<label>[{KANJI}ァ-ヺー]{{2}}|[a-z]{{4,}})?(?:[ぁ-ん:、 ]|\b[a-z]{{1,3}}\b){{0,8}}"
-_QUANTITY = re.compile(
+_QUANTITY = lazy_regex(
     rf"{_LABEL}(?<![\d.a-z#-])(?P<fact>(?P<value>\d+(?:\.\d+)?)"
     rf"(?P<unit>%|ヶ月|時間|[{KANJI}]|[ァ-ヺー]+| [a-z]{{3,}})(?:(?<=時)\d+分)?)"
 )
-_DAYS = re.compile(rf"{_LABEL}(?P<fact>(?:{_WEEKDAY})(?:(?:[日sと、,・ ]|and|or)*(?:{_WEEKDAY}))*)")
+_DAYS = lazy_regex(rf"{_LABEL}(?P<fact>(?:{_WEEKDAY})(?:(?:[日sと、,・ ]|and|or)*(?:{_WEEKDAY}))*)")
 # A large run is judged on its first askings, and then counted whole.
 _FIRST_ASKINGS, _MOST_ASKINGS, _MOST_VERSIONS = 40, 3000, 8
 _OPENING_BYTES = 400
