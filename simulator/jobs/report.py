@@ -18,7 +18,7 @@ from simulator.store.folder import TABLES, Manifest, RunFolder, write_json
 from simulator.store.journal import JournalIndex, read_checkpoints
 from simulator.store.judgments import checks_begun
 from simulator.store.labels import refresh_labels
-from simulator.store.run import Run, reopened
+from simulator.store.run import Run, reopened, unchanging
 from simulator.store.scores import TABLE_OF
 from simulator.store.tables import write_tables
 from simulator.views.html import render_report
@@ -100,11 +100,12 @@ def finalize_tables(folder: RunFolder, manifest: Manifest, index: JournalIndex) 
 def write_report(run: Run) -> Run:
     """Writes summary.json and report.html, in a folder that the caller has locked."""
     refresh_answers(run)
-    summary = summarise(run)
-    write_json(run.paths.summary_file, summary)
-    keep_traffic(run)
-    with in_scenario_language(run.scenario.language):
-        write_atomically(run.paths.report_file, render_report(run, summary))
+    with unchanging(run):
+        summary = summarise(run)
+        write_json(run.paths.summary_file, summary)
+        keep_traffic(run)
+        with in_scenario_language(run.scenario.language):
+            write_atomically(run.paths.report_file, render_report(run, summary))
     return reopened(run)
 
 

@@ -1,10 +1,11 @@
 """A stored run, opened for reading."""
 
 import json
-from collections.abc import Callable
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache, cached_property, wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import polars as pl
 
@@ -12,12 +13,14 @@ from simulator.core.language import english
 from simulator.errors import ExitCode, InputError
 from simulator.scenario.model import Scenario
 from simulator.scenario.validation import validate
+from simulator.store.engine import in_memory_engine
 from simulator.store.folder import TABLES, Manifest, RunFolder
 from simulator.store.schema import KEY, SCHEMAS
 
 T = TypeVar("T")
-# A report has over a hundred queries, and opening a small file is half the cost of each.
-_SMALL_BYTES = 2**15
+P = ParamSpec("P")
+# Opening a small file is half the cost of a query. The larger limit holds only while a report is made.
+_SMALL_BYTES, _HELD_BYTES = 2**15, 2**20
 
 
 class Run:
@@ -28,6 +31,7 @@ class Run:
         self.manifest = manifest
         self._read: dict[str, tuple[bytes, pl.DataFrame]] = {}
         self._computed: dict[object, Any] = {}
+        self._held: dict[object, Any] | None = None
 
     def __repr__(self) -> str:
         return f"<Run {self.folder} ({self.status})>"
@@ -42,6 +46,9 @@ class Run:
 
     def scan(self, table: str) -> pl.LazyFrame:
         """A table by name. One that came after the run's release, or `judgments` before judging, is empty."""
+        return _held(self, table, lambda: self._opened(table))
+
+    def _opened(self, table: str) -> pl.LazyFrame:
         file = self.paths.table_file(table)
         if table not in TABLES and not file.exists():
             return _empty(table).lazy()
@@ -49,6 +56,8 @@ class Run:
             # The web app can replace `labels` at any moment, so that file is read in one go.
             if table == "labels" or file.stat().st_size < _SMALL_BYTES:
                 rows = self._whole(table, file.read_bytes()).lazy()
+            elif self._held is not None and _is_small(self):
+                rows = pl.read_parquet(file.read_bytes()).lazy()
             else:
                 rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
                 rows.collect_schema()
@@ -142,6 +151,48 @@ def once(run: Run, key: object, compute: Callable[[], T]) -> T:
         run._computed[key] = compute()
     found: T = run._computed[key]
     return found
+
+
+@contextmanager
+def unchanging(run: Run) -> Iterator[None]:
+    """For the hundred queries of a report, in a locked folder. Each table is opened once."""
+    run._held = {}
+    try:
+        with in_memory_engine() if _is_small(run) else nullcontext():
+            yield
+    finally:
+        run._held = None
+
+
+def shared(compute: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Run, P], T]:
+    """Within `unchanging`, it is computed once for the same arguments."""
+
+    @wraps(compute)
+    def call(run: Run, /, *arguments: P.args, **named: P.kwargs) -> T:
+        return _held(run, (compute, *arguments, *named.items()), lambda: compute(run, *arguments, **named))
+
+    return call
+
+
+def _held(run: Run, key: object, compute: Callable[[], T]) -> T:
+    if (held := run._held) is None:
+        return compute()
+    if key not in held:
+        held[key] = compute()
+    found: T = held[key]
+    return found
+
+
+@shared
+def row_count(run: Run, table: str) -> int:
+    count: int = run.scan(table).select(pl.len()).collect().item()
+    return count
+
+
+@shared
+def _is_small(run: Run) -> bool:
+    files = (run.paths.table_file(table) for table in SCHEMAS)
+    return sum(file.stat().st_size for file in files if file.exists()) < _HELD_BYTES
 
 
 def reopened(run: Run) -> Run:
