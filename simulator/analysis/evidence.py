@@ -19,8 +19,8 @@ from simulator.scenario.model import PersonaSpec
 from simulator.scenario.person import Person
 from simulator.scenario.template import fill_structure, placeholders
 from simulator.store.graphs import read_graphs
-from simulator.store.run import Run
-from simulator.store.schema import KEY
+from simulator.store.run import Run, has_tags, row_count
+from simulator.store.schema import KEY, SCHEMAS
 
 _NAME = pl.col("name")
 
@@ -70,6 +70,8 @@ class Evidence:
 
 def searches(run: Run, where: pl.Expr | bool = True) -> pl.LazyFrame:
     """REQUEST, `search` (its number in the request), `node_id`, `query`, `found`."""
+    if not has_tags(run, "search", "citation"):
+        return _nothing(node_id=pl.String, query=pl.String, found=pl.UInt32, search=pl.UInt32)
     own = _tags(run, where, "search").select(
         *REQUEST, "node_id", query=_field("query"), found=_field("found").cast(pl.UInt32, strict=False)
     )
@@ -80,6 +82,9 @@ def searches(run: Run, where: pl.Expr | bool = True) -> pl.LazyFrame:
 
 def passages(run: Run, where: pl.Expr | bool = True) -> pl.LazyFrame:
     """REQUEST, `search`, `rank` (from 1), `dataset`, `document`, `score`, `content`."""
+    if not has_tags(run, "passage", "citation"):
+        texts = {name: pl.Float64 if name == "score" else pl.String for name in Passage._fields}
+        return _nothing(**texts, search=pl.UInt32, rank=pl.UInt32)
     fields = [
         _field(name).cast(pl.Float64 if name == "score" else pl.String, strict=False)
         for name in Passage._fields
@@ -107,6 +112,8 @@ def finish_reasons(run: Run, where: pl.Expr | bool = True) -> pl.LazyFrame:
 
 def routes(run: Run, where: pl.Expr | bool = True) -> pl.LazyFrame:
     """REQUEST, `route`: the classes that were chosen or, with none, the Answer nodes that ran."""
+    if not (row_count(run, "nodes") or has_tags(run, "class_name")):
+        return _nothing(route=pl.String)
     place = [*REQUEST, "node_id"]
     nodes = run.scan("nodes").filter(where)
     classifiers = nodes.filter(pl.col("type") == "question-classifier").select(place)
@@ -183,6 +190,11 @@ def evidence_of(run: Run, numbers: Collection[int]) -> dict[tuple[int, str, int]
     for number, target, value, turn in variables.collect().rows():
         found[number, target, turn].variables = value
     return found
+
+
+def _nothing(**columns: type[pl.DataType]) -> pl.LazyFrame:
+    """A query costs much the same with no rows as with a few, and a report has dozens of these."""
+    return pl.LazyFrame(schema={name: SCHEMAS["turns"][name] for name in REQUEST} | columns)
 
 
 def _tags(run: Run, where: pl.Expr | bool, *names: str) -> pl.LazyFrame:

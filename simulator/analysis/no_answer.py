@@ -118,6 +118,8 @@ def _stated(clauses: pl.Expr) -> pl.Expr:
 
 def _reasons(replies: pl.Series) -> pl.Series:
     """Each distinct text is read once, as a bot mostly has a few such replies."""
+    if not replies.count():
+        return replies
     clauses = pl.col("clauses")
     texts = replies.drop_nulls().unique().to_frame("text").with_columns(clauses=_clauses(pl.col("text")))
     read, left = texts.filter(clauses.str.contains(f"{_DENIED}|{_ANY_FAILURE}")), _stated(clauses)

@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from simulator.store.run import Run
+from simulator.store.run import Run, row_count
 
 PART_ROWS = 50_000
 
 
 def parts_of(run: Run) -> list[pl.Expr]:
     """Filters that take whole conversations, in order. Tables are in that order, so each reads little."""
-    count = run.scan("turns").select(pl.len()).collect().item() // PART_ROWS + 1
+    count = row_count(run, "turns") // PART_ROWS + 1
     if count == 1:
         return [pl.lit(True)]
     end = run.scan("conversations").select(pl.max("conversation")).collect().item() + 1

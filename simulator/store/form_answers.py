@@ -6,17 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from simulator.store.run import Run
+from simulator.store.run import Run, has_tags
 from simulator.store.schema import KEY
 
 
 def typed_turns(run: Run) -> pl.LazyFrame:
     """The turns whose message is a person's own words, and not a button."""
-    pressed = run.scan("tags").filter(name="form_answer").select(*KEY, "turn").collect()
-    turns = run.scan("turns")
-    if pressed.is_empty():
-        return turns
-    return turns.join(pressed.lazy(), on=[*KEY, "turn"], how="anti", maintain_order="left")
+    if not has_tags(run, "form_answer"):
+        return run.scan("turns")
+    pressed = run.scan("tags").filter(name="form_answer").select(*KEY, "turn")
+    return run.scan("turns").join(pressed, on=[*KEY, "turn"], how="anti", maintain_order="left")
 
 
 def form_answers(run: Run, which: pl.Expr) -> dict[tuple[int, str, int], dict[str, Any]]:

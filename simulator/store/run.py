@@ -185,8 +185,20 @@ def _held(run: Run, key: object, compute: Callable[[], T]) -> T:
 
 @shared
 def row_count(run: Run, table: str) -> int:
+    if table not in TABLES and not run.paths.table_file(table).exists():
+        return 0
     count: int = run.scan(table).select(pl.len()).collect().item()
     return count
+
+
+def has_tags(run: Run, *names: str) -> bool:
+    """Whether any tag has one of these names."""
+    return not _tag_names(run).isdisjoint(names)
+
+
+@shared
+def _tag_names(run: Run) -> set[str]:
+    return set(run.scan("tags").select(pl.col("name").unique()).collect().to_series())
 
 
 @shared

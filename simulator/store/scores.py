@@ -7,7 +7,7 @@ import polars as pl
 
 from simulator.core.language.stored import Packed, encode_apart
 from simulator.store.files import atomic_path, cannot_write
-from simulator.store.run import Run
+from simulator.store.run import Run, shared
 from simulator.store.schema import KEY, SCHEMAS, field_types
 from simulator.store.sentences import keep_sentences
 
@@ -34,10 +34,19 @@ class Score(NamedTuple):
 
 _COLUMNS = pl.Schema(field_types(Score))
 _NO_SCORES = _COLUMNS.to_frame()
+_TABLES = ("judgments", "labels", "scores", "model_notes")
 
 
+@shared
+def has_scores(run: Run) -> bool:
+    return any(run.paths.table_file(name).exists() for name in _TABLES)
+
+
+@shared
 def read_scores(run: Run) -> pl.LazyFrame:
     """Every stored Score: the model's, and a person's labels."""
+    if not has_scores(run):
+        return _NO_SCORES.lazy()
     judged = run.scan("judgments").rename({"criterion": "kind"}).with_columns(check=pl.lit(JUDGE))
     labels = run.scan("labels").rename({"note": "reason"}).with_columns(check=pl.lit(LABEL))
     parts = [_NO_SCORES.lazy(), judged, labels]

@@ -58,10 +58,10 @@ def test_long_conversations_make_the_sample_smaller(tmp_path):
 def test_a_transcript_has_its_requests_in_order_and_its_texts_clipped(tmp_path):
     requests = [turn(1, error="rate_limited"), turn(1, attempt=2, bot_message="あいうえおかきく"), turn(2)]
     ((transcript,),) = transcripts(stored_run(tmp_path, [conversation(0, requests)]), [0], 7)
-    assert [(row["turn"], row["attempt"], row["bot_message"]) for row in transcript["requests"]] == [
+    assert [(row["turn"], row["attempt"], row.get("bot_message")) for row in transcript["requests"]] == [
         (1, 1, None),
-        (1, 2, ("あいうえおかき", 8)),
-        (2, 1, ("reply 2", 7)),
+        (1, 2, ("あいうえおかき", 1)),
+        (2, 1, "reply 2"),
     ]
 
 

@@ -1,12 +1,11 @@
 """The paths that requests took through an app. None of this needs the DSL."""
 
-from collections import defaultdict
+from itertools import starmap
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from simulator.store.run import Run
+from simulator.store.run import Run, shared
 
 REQUEST = ["conversation", "target", "turn", "attempt"]
 NODE_FAILED = pl.col("status").is_in(["failed", "exception"])
@@ -53,19 +52,9 @@ class NodeTraffic(NamedTuple):
     error: str | None  # the commonest
 
 
-# The summary and the page of one run both need them.
-_known_paths: WeakKeyDictionary[Run, dict[str, list[Path]]] = WeakKeyDictionary()
-
-
+@shared
 def distinct_paths(run: Run, target: str) -> list[Path]:
     """The commonest first. The warm-up counts too."""
-    known = _known_paths.setdefault(run, {})
-    if target not in known:
-        known[target] = _distinct_paths(run, target)
-    return known[target]
-
-
-def _distinct_paths(run: Run, target: str) -> list[Path]:
     ours = pl.col("target") == target
     key = ["conversation", "turn", "attempt"]
     nodes, tags = _nodes(run).filter(ours), _tags(run, "branch").filter(ours)
@@ -106,21 +95,24 @@ def _distinct_paths(run: Run, target: str) -> list[Path]:
 
 def paths_of(run: Run, turns: pl.LazyFrame) -> dict[tuple[int, str, int, int], list[PathStep]]:
     """The path of each of these requests, by conversation, target, turn and attempt."""
+    by_request = steps_of(run, turns).rows_by_key(REQUEST)
+    return {request: list(starmap(PathStep, steps)) for request, steps in by_request.items()}
+
+
+def steps_of(run: Run, turns: pl.LazyFrame) -> pl.DataFrame:
+    """REQUEST and the fields of PathStep, in order."""
     wanted = turns.select(REQUEST).collect()
     few = pl.col("conversation").is_in(wanted["conversation"].unique().to_list())
-    errors = _tags(run, "node_error").filter(few).group_by(*REQUEST, "node_id").agg(pl.col("value").first())
-    steps = (
+    errors = _tags(run, "node_error").filter(few).group_by(*REQUEST, "node_id").agg(error=pl.first("value"))
+    return (
         _nodes(run)
         .filter(few)
         .join(wanted.lazy(), on=REQUEST, how="semi", maintain_order="left")
         .group_by(*REQUEST, "node_id", maintain_order=True)
-        .agg(_TITLE.first(), pl.len(), pl.col("elapsed_ms").sum(), NODE_FAILED.any())
+        .agg(title=_TITLE.first(), runs=pl.len(), elapsed_ms=pl.sum("elapsed_ms"), failed=NODE_FAILED.any())
         .join(errors, on=[*REQUEST, "node_id"], how="left", maintain_order="left")
+        .collect()
     )
-    paths = defaultdict(list)
-    for row in steps.collect().iter_rows():
-        paths[row[:4]].append(PathStep(*row[4:]))
-    return dict(paths)
 
 
 def node_traffic(run: Run) -> list[NodeTraffic]:

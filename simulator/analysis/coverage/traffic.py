@@ -4,11 +4,10 @@ from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 import msgspec
-import polars as pl
 
 from simulator.analysis.coverage.paths import NodeTraffic, Path, distinct_paths, node_traffic
 from simulator.store.files import write_atomically
-from simulator.store.run import Run
+from simulator.store.run import Run, row_count
 from simulator.version import __version__
 
 FILE = "traffic.json"
@@ -33,7 +32,7 @@ def traffic_of(run: Run) -> Traffic:
 
 def keep_traffic(run: Run) -> None:
     """In a folder that the caller has locked."""
-    if run.scan("nodes").select(pl.len()).collect().item() >= LARGE:
+    if row_count(run, "nodes") >= LARGE:
         _known[run] = _counted(run)
         write_atomically(run.folder / FILE, msgspec.json.encode(_known[run]))
 
@@ -46,11 +45,11 @@ def _stored(run: Run) -> Traffic | None:
 
 
 def _counted(run: Run) -> Traffic:
-    nodes = node_traffic(run)
+    nodes = node_traffic(run) if row_count(run, "nodes") else []
     paths = {target: distinct_paths(run, target) if nodes else [] for target in run.manifest.targets}
     return Traffic(_source(run), nodes, paths)
 
 
 def _source(run: Run) -> str:
-    rows = run.scan("nodes").select(pl.len()).collect().item()
+    rows = row_count(run, "nodes")
     return f"{__version__} {[part.started_at.isoformat() for part in run.manifest.segments]} {rows}"

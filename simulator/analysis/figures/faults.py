@@ -13,7 +13,8 @@ from simulator.analysis.findings.kinds.cut_off import cut_replies
 from simulator.analysis.findings.rule import TURN, TargetRows
 from simulator.core.metrics import DEFAULT_WAIT_MS, FAULTS
 from simulator.scenario.rules import Rule
-from simulator.store.run import Run
+from simulator.store.run import Run, shared
+from simulator.store.scores import has_scores
 
 _PLACE = ["target", *TURN]
 
@@ -33,6 +34,7 @@ def with_faults(run: Run, requests: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
+@shared
 def _found(run: Run, target: str) -> pl.DataFrame:
     rows = TargetRows(run, target)
     answers = rows.scan("answers")
@@ -40,9 +42,9 @@ def _found(run: Run, target: str) -> pl.DataFrame:
     marked = reviews(run).filter(target=target, severity="major")
     # A bad label is on a whole conversation, unless the review tells which replies it means.
     bad = rows.scan("labels").filter(passed=False).join(marked, on="conversation", how="anti")
+    labelled_bad = rows.scan("turns").join(bad, on="conversation", how="semi")
     parts = (
-        ("wrong", marked),
-        ("wrong", rows.scan("turns").join(bad, on="conversation", how="semi")),
+        *([("wrong", marked), ("wrong", labelled_bad)] if has_scores(run) else ()),
         ("cross_talk", cross_talk(run, target).lazy()),
         ("wrong", answers.filter(result="wrong")),
         ("wrong", rows.scan("checks").filter(passed=False)),

@@ -4,9 +4,9 @@ import polars as pl
 from msgspec import Struct
 
 from simulator.scenario.steps import label_of
-from simulator.store.run import Run
+from simulator.store.run import Run, row_count, shared
 from simulator.store.schema import KEY
-from simulator.store.scores import LABEL, REVIEW, STAND_IN, read_scores
+from simulator.store.scores import LABEL, REVIEW, STAND_IN, has_scores, read_scores
 
 # Of the table `checks`. Any nonsense lacks a phrase, or comes through a node.
 ASKS_FOR_WORDS = pl.any_horizontal(
@@ -25,9 +25,12 @@ class Reviewed(Struct):
     minor_replies: int
 
 
+@shared
 def reviews(run: Run) -> pl.LazyFrame:
     """The review's scores. A label decides its conversation, and a good one clears its replies."""
     scores = read_scores(run)
+    if not has_scores(run):
+        return scores
     labels = scores.filter(check=LABEL).select(*KEY, label="passed")
     return (
         scores.filter(check=REVIEW)
@@ -39,6 +42,8 @@ def reviews(run: Run) -> pl.LazyFrame:
 
 def unvouched(run: Run, turns: pl.LazyFrame, target: str) -> pl.LazyFrame:
     """Those of the target's `turns` that no question, expectation, review or label has decided."""
+    if not (has_scores(run) or row_count(run, "answers") or row_count(run, "checks")):
+        return turns
     turn, scores = ["conversation", "turn"], read_scores(run).filter(target=target)
     graded = run.scan("answers").filter(pl.col("result") != "unchecked", target=target)
     expected = run.scan("checks").filter("passed", ASKS_FOR_WORDS, target=target)
@@ -52,6 +57,8 @@ def unvouched(run: Run, turns: pl.LazyFrame, target: str) -> pl.LazyFrame:
 
 def review_figures(run: Run, conversations: pl.DataFrame, target: str) -> Reviewed | None:
     """Of these conversations. None if none of them was to be read."""
+    if not has_scores(run):
+        return None
     turns = conversations.lazy().select("conversation", "turns")
     ours = reviews(run).filter(target=target).join(turns, on="conversation").collect()
     if ours.is_empty():

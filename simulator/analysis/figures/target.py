@@ -18,7 +18,7 @@ from simulator.analysis.model import (
 from simulator.core.endings import BOT_FAILURES, BOT_OUTCOMES, CAUSES
 from simulator.core.metrics import QUANTILES, TIMINGS
 from simulator.scenario.load_settings import MAX_CONVERSATIONS
-from simulator.store.run import Run
+from simulator.store.run import Run, shared
 
 # A row of a table, or data for a chart.
 Figures = dict[str, Any]
@@ -43,6 +43,7 @@ _OFTEN_CONSTANT = (
 _CONVERSATION_TEXTS = ("run", "target", "attributes", "greeting", "remote_id", "remote_user", "detail")
 
 
+@shared
 def requests_of(run: Run) -> pl.LazyFrame:
     """The `turns` table with `was_sent` and `no_answer`.
 
@@ -110,6 +111,8 @@ def _collected(requests: pl.LazyFrame) -> pl.DataFrame:
 
 
 def distribution(values: pl.Series) -> Distribution:
+    if not values.count():
+        return Distribution()
     values = values.drop_nulls().cast(pl.Float64).sort()
     quantiles = {name: values.quantile(quantile, "linear") for name, quantile in QUANTILES.items()}
     others = {"n": len(values), "mean": values.mean(), "min": values.min(), "max": values.max()}
@@ -194,11 +197,13 @@ def busy_seconds(turns: pl.DataFrame, block: int | None = None) -> float:
 
 
 def by_turn(rows: Rows) -> list[TurnFigures]:
-    turns = _request_figures(rows.turns.lazy(), "turn").sort("turn").head(_MOST_GROUPS)
-    return msgspec.convert(turns.collect().to_dicts(), list[TurnFigures])
+    turns = _request_figures(rows.turns, "turn").sort("turn").head(_MOST_GROUPS)
+    return msgspec.convert(turns.to_dicts(), list[TurnFigures])
 
 
 def by_stage(rows: Rows) -> list[StageFigures]:
+    if not rows.turns["stage"].count():
+        return []
     staged = rows.turns.lazy().with_columns(sent=WAS_SENT).drop_nulls("stage")
     sending = (pl.col("sent_at").max() - pl.col("sent_at").min()).dt.total_microseconds() / 1e6
     rates = (
@@ -214,7 +219,7 @@ def by_stage(rows: Rows) -> list[StageFigures]:
             peak_in_flight=pl.col("in_flight").max(),
         )
     )
-    stages = _request_figures(staged, "stage").join(rates, on="stage").sort("stage")
+    stages = _request_figures(rows.turns, "stage").lazy().join(rates, on="stage").sort("stage")
     return msgspec.convert(stages.collect().to_dicts(), list[StageFigures])
 
 
@@ -237,7 +242,7 @@ def by_persona(rows: Rows) -> list[PersonaFigures]:
         .head(_MOST_GROUPS)
         .drop("first")
     )
-    requests = _request_figures(rows.turns.lazy(), "persona")
+    requests = _request_figures(rows.turns, "persona").lazy()
     personas = people.join(requests, on="persona", how="left", maintain_order="left")
     return msgspec.convert(personas.collect().to_dicts(), list[PersonaFigures])
 
@@ -265,16 +270,13 @@ def ratio(part: float | None, whole: float) -> float | None:
     return part / whole if part is not None and whole else None
 
 
-def _request_figures(turns: pl.LazyFrame, key: str) -> pl.LazyFrame:
-    timings = ("ttft_ms", "latency_ms", "queue_ms")
-    error_rate = _share(FAILED.sum(), (FAILED | SUCCEEDED).sum())
-    figures = turns.group_by(key).agg(requests=pl.len(), error_rate=error_rate).collect()
-    # Quantiles need every value in memory, so one timing is computed at a time.
-    for name in timings:
-        values = turns.select(key, pl.when(SUCCEEDED).then(name))
-        spread = values.group_by(key).agg(_brief_distribution(pl.col(name)).alias(name))
-        figures = figures.join(spread.collect(), on=key, nulls_equal=True)
-    return figures.lazy()
+def _request_figures(turns: pl.DataFrame, key: str) -> pl.DataFrame:
+    timings = {name: pl.col(name).filter(SUCCEEDED) for name in ("ttft_ms", "latency_ms", "queue_ms")}
+    return turns.group_by(key).agg(
+        requests=pl.len(),
+        error_rate=_share(FAILED.sum(), (FAILED | SUCCEEDED).sum()),
+        **{name: _brief_distribution(values) for name, values in timings.items()},
+    )
 
 
 def _brief_distribution(values: pl.Expr) -> pl.Expr:

@@ -10,7 +10,7 @@ from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.model import RunWarning
 from simulator.core.language import english
 from simulator.store.run import Run
-from simulator.store.scores import released_notes
+from simulator.store.scores import has_scores, released_notes
 
 
 class Kind(NamedTuple):
@@ -90,6 +90,8 @@ PROVABLE = ("unsupported", "conflicting_sources", "contradiction", "forgets", "w
 
 
 def noted_failures(rows: TargetRows) -> Iterator[Fault]:
+    if not has_scores(rows.run):
+        return
     marked = reviews(rows.run).filter(is_one_of(rows.conversations), target=rows.target)
     failures = (
         rows.measured(marked.drop_nulls("turn")).with_columns(pl.col("kind").fill_null(OTHER)).collect()

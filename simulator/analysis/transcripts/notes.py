@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from simulator.core.language import tr, tr_plural, translate
-from simulator.store.run import Run
+from simulator.store.run import Run, has_tags, row_count
 from simulator.store.schema import KEY
 
 Row = Mapping[str, Any]
@@ -57,6 +57,8 @@ def notes_of(files: Iterable[Row], tags: Sequence[Row], checks: Iterable[Row] = 
 
 def stored_notes(run: Run, numbers: Sequence[int]) -> dict[tuple[Any, ...], list[Note]]:
     """By conversation, target, turn and attempt. The last two are None for a whole conversation."""
+    if not (has_tags(run, *SHOWN_TAGS) or row_count(run, "files") or row_count(run, "checks")):
+        return {}
     ours, key = pl.col("conversation").is_in(numbers), (*KEY, "turn", "attempt")
     wanted_tags = run.scan("tags").filter(ours, pl.col("name").is_in([*SHOWN_TAGS, "file_input"]))
     found: dict[tuple[Any, ...], tuple[list[Row], list[Row], list[Row]]] = defaultdict(lambda: ([], [], []))

@@ -8,6 +8,7 @@ import polars as pl
 from simulator.analysis.figures.target import Figures
 from simulator.analysis.transcripts.error_links import ErrorLinks
 from simulator.analysis.transcripts.notes import stored_notes
+from simulator.core.language import translate
 from simulator.store.run import Run
 
 MOST_TRANSCRIPTS = 1000
@@ -15,6 +16,8 @@ MOST_REQUESTS = 8000
 # Of a longer conversation, the first and the last half of this many turns.
 MOST_TURNS = 100
 _TURN_TEXTS = ("user_message", "bot_message", "reasoning", "detail")
+_OWN_TEXTS = ("attributes", "greeting", "detail")
+TEXTS = {*_TURN_TEXTS, *_OWN_TEXTS, "reason"}
 _TIMINGS = ("ttft_ms", "latency_ms")
 _MOST_NOTES = 50
 LONGEST_LABEL = 200
@@ -48,7 +51,7 @@ def chosen_conversations(run: Run, cited: Iterable[int] = ()) -> dict[int, int]:
 def transcripts(run: Run, numbers: Sequence[int], longest: int, errors: ErrorLinks) -> list[list[Figures]]:
     """For each number, its transcripts in the order of the targets.
 
-    Every text is a pair: its first `longest` characters, and its whole length.
+    Nulls are left out. A text over `longest` characters is a pair: its head, and how many it lacks.
     """
     ours = pl.col("conversation").is_in(numbers)
     people = (
@@ -57,13 +60,14 @@ def transcripts(run: Run, numbers: Sequence[int], longest: int, errors: ErrorLin
         .select(
             *("conversation", "target", "termination", "fault", "measured", "turns", "duration_ms"),
             *(pl.col(name).str.head(LONGEST_LABEL) for name in ("persona", "remote_id")),
-            *_heads(("attributes", "greeting", "detail"), longest),
+            *_heads(_OWN_TEXTS, longest),
             failure=FAILED_CONVERSATION,
             error_id=errors.id_of_conversation(),
         )
     )
     found: dict[tuple[int, str], Figures] = {
-        (row["conversation"], row["target"]): row | {"requests": [], "judgments": []} for row in _rows(people)
+        (row["conversation"], row["target"]): row | {"requests": [], "judgments": []}
+        for row in _rows(people, longest)
     }
     requests = shown_turns(run, numbers).select(
         *("conversation", "target", "turn", "attempt", "measured", "error", *_TIMINGS),
@@ -76,17 +80,17 @@ def transcripts(run: Run, numbers: Sequence[int], longest: int, errors: ErrorLin
         .select("conversation", "target", "criterion", "passed", *_heads(["reason"], longest))
     )
     for part, rows in (("requests", requests.sort("turn", "attempt")), ("judgments", judgments)):
-        for row in _rows(rows):
+        for row in _rows(rows, longest):
             if transcript := found.get((row.pop("conversation"), row.pop("target"))):
                 transcript[part].append(row)
     labels = run.scan("labels").filter(ours).select("conversation", "target", "passed", "note")
-    for row in _rows(labels):
+    for row in labels.collect().iter_rows(named=True):
         found[row.pop("conversation"), row.pop("target")]["label"] = row
     notes = stored_notes(run, numbers)
     for key, transcript in found.items() if notes else ():
         for row in (transcript, *transcript["requests"]):
-            own = notes.get((*key, row.get("turn"), row.get("attempt")), ())
-            row["notes"] = [note._asdict() for note in own[:_MOST_NOTES]] or None
+            if own := notes.get((*key, row.get("turn"), row.get("attempt"))):
+                row["notes"] = [note._asdict() for note in own[:_MOST_NOTES]]
     groups = ([found[n, name] for name in run.manifest.targets if (n, name) in found] for n in numbers)
     return [group for group in groups if group]
 
@@ -144,11 +148,20 @@ def _heads(texts: Sequence[str], longest: int) -> list[pl.Expr]:
     return [*heads, *(pl.col(name).str.len_chars().alias(f"{name}:length") for name in texts)]
 
 
-def _rows(rows: pl.LazyFrame) -> Iterable[Figures]:
+def _rows(rows: pl.LazyFrame, longest: int) -> list[Figures]:
     frame = rows.collect()
-    texts = [name.removesuffix(":length") for name in frame.columns if name.endswith(":length")]
-    for row in frame.iter_rows(named=True):
-        for name in texts:
-            length = row.pop(f"{name}:length")
-            row[name] = None if length is None else (row[name], length)
-        yield row
+    shown = [column for column in frame if column.count() and not column.name.endswith(":length")]
+    found: list[Figures] = [{} for _ in range(len(frame))]
+    for column in shown:
+        name, values = column.name, column.to_list()
+        if name == "detail":
+            values = [value and translate(value) for value in values]
+        elif column.dtype == pl.Float64:
+            values = [value and round(value, 2) for value in values]
+        if (lengths := frame.get_column(f"{name}:length", default=None)) is not None:
+            for place in (lengths > longest).arg_true():
+                values[place] = column[place], lengths[place] - longest
+        for row, value in zip(found, values, strict=True):
+            if value is not None:
+                row[name] = value
+    return found

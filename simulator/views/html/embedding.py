@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
 
 import msgspec
 import polars as pl
@@ -12,7 +12,7 @@ from simulator.analysis.figures.target import Figures
 from simulator.analysis.transcripts import sample
 from simulator.analysis.transcripts.error_links import ErrorLinks
 from simulator.core.endings import CAUSES
-from simulator.core.language import plain, translate
+from simulator.core.language import plain
 from simulator.store.run import Run
 
 TRANSCRIPT_BYTES = 3_500_000
@@ -59,8 +59,7 @@ def served_transcripts(run: Run) -> Transcripts:
 
 def groups_of(run: Run, numbers: Sequence[int], errors: ErrorLinks) -> list[list[Figures]]:
     """These conversations as assets/transcript-view.js reads them."""
-    groups = sample.transcripts(run, numbers, LONGEST_TEXT, errors)
-    return [[_compact(transcript, LONGEST_TEXT) for transcript in group] for group in groups]
+    return sample.transcripts(run, numbers, LONGEST_TEXT, errors)
 
 
 def fitted_transcripts(run: Run, errors: ErrorLinks, cited: Iterable[int] = ()) -> Transcripts:
@@ -69,8 +68,10 @@ def fitted_transcripts(run: Run, errors: ErrorLinks, cited: Iterable[int] = ()) 
     rows = sum(chosen.values()) + len(chosen)
     longest = min(max(_LOADED_CHARACTERS // max(rows, 1), SHORTEST_CLIP), LONGEST_TEXT)
     groups = sample.transcripts(run, list(chosen), longest, errors)
-    while len(fitting := _fitting(groups, longest)) < len(groups) and longest > SHORTEST_CLIP:
+    while len(fitting := _fitting(groups)) < len(groups) and longest > SHORTEST_CLIP:
         longest = max(longest // 2, SHORTEST_CLIP)
+        for transcript in chain.from_iterable(groups):
+            _clip(transcript, longest)
     shown = [transcript for group in groups[: len(fitting)] for transcript in group]
     totals = sample.totals(run)
     return Transcripts(
@@ -80,7 +81,7 @@ def fitted_transcripts(run: Run, errors: ErrorLinks, cited: Iterable[int] = ()) 
         shown_failures=sum(transcript["failure"] for transcript in shown),
         total=totals["transcripts"],
         total_failures=totals["failures"],
-        clipped_at=longest if any(_has_longer(transcript, longest) for transcript in shown) else None,
+        clipped_at=longest if any(map(_is_clipped, shown)) else None,
         personas=_in_natural_order(transcript["persona"] for transcript in shown),
         endings=_in_order_of_causes(transcript["termination"] for transcript in shown),
     )
@@ -98,33 +99,27 @@ def _in_order_of_causes(endings: Iterable[str]) -> list[str]:
     return [cause for cause in CAUSES if cause in found]
 
 
-def _fitting(groups: list[list[Figures]], longest: int) -> list[bytes]:
+def _fitting(groups: list[list[Figures]]) -> list[bytes]:
     encoded, room = [], TRANSCRIPT_BYTES
     for group in groups:
-        data = script_json([_compact(transcript, longest) for transcript in group])
+        data = script_json(group)
         if (room := room - len(data)) < 0:
             break
         encoded.append(data)
     return encoded
 
 
-def _compact(row: Figures, longest: int) -> Figures:
-    """Without nulls. A whole text is a string, and a clipped one is [head, characters left out]."""
-    compact: dict[str, Any] = {}
-    for name, value in row.items():
-        if isinstance(value, tuple):
-            head, length = value
-            if length > longest:
-                compact[name] = head[:longest], length - longest
-            else:
-                compact[name] = translate(head) if name == "detail" else head
-        elif isinstance(value, list):
-            compact[name] = [_compact(part, longest) for part in value]
-        elif value is not None:
-            compact[name] = round(value, 2) if isinstance(value, float) else value
-    return compact
+def _parts(transcript: Figures) -> tuple[Figures, ...]:
+    return transcript, *transcript["requests"], *transcript["judgments"]
 
 
-def _has_longer(transcript: Figures, longest: int) -> bool:
-    rows = (transcript, *transcript["requests"], *transcript["judgments"])
-    return any(isinstance(value, tuple) and value[1] > longest for row in rows for value in row.values())
+def _clip(transcript: Figures, longest: int) -> None:
+    for row in _parts(transcript):
+        for name in row.keys() & sample.TEXTS:
+            head, lacking = row[name] if isinstance(row[name], tuple) else (row[name], 0)
+            if len(head) > longest:
+                row[name] = head[:longest], lacking + len(head) - longest
+
+
+def _is_clipped(transcript: Figures) -> bool:
+    return any(tuple in map(type, row.values()) for row in _parts(transcript))

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
+import polars as pl
+
 from simulator.analysis.coverage.model import TargetCoverage
-from simulator.analysis.coverage.paths import NodeTraffic, nodes_reached, paths_of
+from simulator.analysis.coverage.paths import REQUEST, NodeTraffic, nodes_reached, steps_of
 from simulator.analysis.coverage.traffic import traffic_of
 from simulator.analysis.model import Summary
 from simulator.analysis.transcripts import sample
@@ -73,7 +75,7 @@ class FlowView:
             else {}
         )
         reached: dict[str, list[int]] = {}
-        for number, target, node_id, failed in nodes_reached(self._run, numbers) if numbers else ():
+        for number, target, node_id, failed in nodes_reached(self._run, numbers) if self.nodes else ():
             reached.setdefault(f"{number} {target}", []).append(self._index[target, node_id] * 2 + failed)
         return {
             "nodes": [
@@ -87,8 +89,9 @@ class FlowView:
 
     def turn_paths(self, numbers: list[int]) -> Data:
         """Most turns share their path with others, so each distinct one is written once."""
-        paths = paths_of(self._run, sample.shown_turns(self._run, numbers)) if self.nodes and numbers else {}
-        timed = sum(map(len, paths.values())) <= _MOST_TIMED_STEPS
+        if not (self.nodes and numbers):
+            return {"errors": [""], "paths": [], "turns": {}}
+        steps = steps_of(self._run, sample.shown_turns(self._run, numbers))
         errors: dict[str, int] = {"": 0}
         distinct: dict[tuple[tuple[int, int, int | None], ...], int] = {}
         turns, room = {}, _MOST_DISTINCT_STEPS
@@ -96,19 +99,25 @@ class FlowView:
         def error_index(text: str) -> int:
             return errors.setdefault(text, len(errors)) if len(errors) < _MOST_ERRORS else errors.get(text, 0)
 
-        for (number, target, turn, attempt), steps in paths.items():
-            path = tuple(
-                (
-                    self._index[target, s.node_id],
-                    s.runs,
-                    error_index((s.error or "")[:DETAIL_CHARS]) if s.failed else None,
-                )
-                for s in steps
+        told = ("target", "node_id", "runs", "failed", "error")
+        steps = steps.with_columns(form=pl.struct(told).hash())
+        forms = steps.select("form", *told).unique("form", maintain_order=True)
+        step_of = {
+            form: (
+                self._index[target, node],
+                runs,
+                error_index((error or "")[:DETAIL_CHARS]) if failed else None,
             )
+            for form, target, node, runs, failed, error in forms.iter_rows()
+        }
+        is_timed, times = len(steps) <= _MOST_TIMED_STEPS, pl.col("elapsed_ms").round().cast(pl.Int64)
+        requests = steps.group_by(REQUEST, maintain_order=True).agg("form", times)
+        for number, target, turn, attempt, own, took in requests.iter_rows():
+            path = tuple(map(step_of.__getitem__, own))
             if path not in distinct and (room := room - len(path)) < 0:
                 continue
-            times = [round(step.elapsed_ms) for step in steps] if timed else []
-            turns[f"{number} {turn} {attempt} {target}"] = [distinct.setdefault(path, len(distinct)), *times]
+            took = took if is_timed else ()
+            turns[f"{number} {turn} {attempt} {target}"] = [distinct.setdefault(path, len(distinct)), *took]
         return {"errors": list(errors), "paths": list(distinct), "turns": turns}
 
     def _canvas(self, target: str, graph: Graph, found: TargetCoverage) -> Data:

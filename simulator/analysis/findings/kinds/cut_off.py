@@ -9,6 +9,7 @@ from simulator.analysis.findings.kind import Kind, Replay, fixed_if, node_ran
 from simulator.analysis.findings.rule import NODE_TITLE, REQUEST, TURN, Fault, TargetRows, shortened
 from simulator.analysis.retest.model import LONGEST_REPLY, Result
 from simulator.core.language import english, english_template
+from simulator.store.run import has_tags
 
 _LAST_CHARS = 60
 _OF_NODE = (
@@ -28,9 +29,9 @@ _OF_MODEL = (
 
 def cut_replies(rows: TargetRows) -> pl.DataFrame:
     """`conversation`, `turn`, `node_id`, `title`, and the reply's end as `mark`. With the warm-up."""
+    if not has_tags(rows.run, "finish_reason"):
+        return pl.DataFrame(schema=dict.fromkeys(TURN, pl.Int64))
     cut = finish_reasons(rows.run).filter(target=rows.target, reason="length").unique(maintain_order=True)
-    if cut.head(1).collect().is_empty():
-        return pl.DataFrame(schema={"conversation": pl.Int64, "turn": pl.Int64})
     # An earlier model may be held to a few tokens on purpose, as one that only picks a label is.
     models = (
         rows.scan("nodes")

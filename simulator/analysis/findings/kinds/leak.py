@@ -15,6 +15,7 @@ from simulator.analysis.findings.texts import LEAKS, without_code
 from simulator.analysis.retest.model import Case, Subject
 from simulator.core.language import english, english_template
 from simulator.core.masking.scanning import MASK
+from simulator.store.run import has_tags
 
 # A person who writes about these gets variables or a traceback as the answer.
 _ABOUT_TEMPLATES = "(?i)template|placeholder|variable|jinja|テンプレ|ひな[形型]|雛[形型]|変数|差し込み"
@@ -78,7 +79,8 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
     """Not in a code sample, and not where the person wrote or asked for the same kind of text."""
     found = _in_replies(rows)
     for tag, columns in _TAGGED.items():
-        if len(tagged := rows.measured(rows.scan("tags").filter(name=tag)).select(TURN).collect()):
+        if has_tags(rows.run, tag):
+            tagged = rows.measured(rows.scan("tags").filter(name=tag)).select(TURN).collect()
             tagged = tagged.join(rows.replies, on=TURN, how="semi").with_columns(**columns)
             found = pl.concat([found, tagged], how="diagonal").sort(TURN)
     for kind, words in _WORDS.items():

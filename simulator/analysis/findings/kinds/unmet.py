@@ -17,6 +17,7 @@ from simulator.analysis.findings.rule import TURN, Fault, TargetRows, shortened
 from simulator.analysis.retest.model import Result, Subject
 from simulator.core.language import english_template
 from simulator.scenario.questions import question_id
+from simulator.store.run import row_count
 from simulator.store.unmet import with_unmet
 
 # Of a message.
@@ -31,7 +32,7 @@ _ADVICE_UNCHECKED = english_template(
 
 
 def _find(rows: TargetRows) -> Iterator[Fault]:
-    if rows.scan("checks").head(1).collect().is_empty():
+    if not row_count(rows.run, "checks"):
         return
     checks = rows.once(_with_questions)
     having = dict(checks.group_by("question").agg(pl.col("conversation").n_unique()).iter_rows())
