@@ -143,7 +143,7 @@ def catalogue_text(sentences, translations) -> str:
 def english_in(shown) -> list[str]:
     """The English words of templates that a Japanese reader was shown."""
     words = " ".join(re.findall(r"[\w']+", shown))
-    return [phrase for phrase in _english_phrases() if phrase in words]
+    return [phrase for phrase in _english_phrases() if f" {phrase} " in f" {words} "]
 
 
 @cache
@@ -156,7 +156,9 @@ def _english_phrases() -> set[str]:
             yield from (" ".join(words[at : at + 3]) for at in range(len(words) - 2))
 
     known = catalogue_of("ja").translations
-    return {*chain(*map(phrases, known))} - {*chain(*map(phrases, known.values()))}
+    english = {*chain(*map(phrases, known))} - {*chain(*map(phrases, known.values()))}
+    # A run's own figures could spell one that has a number.
+    return {phrase for phrase in english if not re.search(r"\d", phrase)}
 
 
 if __name__ == "__main__":
