@@ -147,13 +147,17 @@ def _compare(title: str, pairs: dict[str, tuple[Found, Found]]) -> None:
 
 def capacity(quick: bool) -> None:
     """Both searches, from 1 person with steps of 30 s, in virtual time. The bot queues past its slots, and a
-    reply takes about 1 s. People send five messages, and think for 1 to 3 s. The limit is 2 s at p95."""
+    reply takes about 1 s. People send five messages, and think for 1 to 3 s. The limit is 2 s at p95. With 16
+    slots, the search is repeated with ten more seeds."""
     pairs = {}
     for slots in (4,) if quick else (4, 8, 16, 32, 64, 250, 1000):
         with _doubling():
             old = search_virtually(ModelBot(slots))
         pairs[f"{slots:,}"] = old, search_virtually(ModelBot(slots))
     _compare("Capacity search", pairs)
+    again = [search_virtually(ModelBot(16, seed)).durations for seed in range(100, 101 if quick else 110)]
+    print(f"With other seeds: {min(again):.1f} to {max(again):.1f} step durations.")
+    aim("Step durations with 16 slots, at worst", max(again), 8, "")
 
 
 def capacity_sockets(quick: bool) -> None:

@@ -11,7 +11,7 @@ from simulator.scenario.load_settings import LoadSettings
 from simulator.scenario.rules import Rule
 
 # A step has clearly failed once it has this many times the bad requests that the whole of it may have.
-_MARGIN, _FEWEST_BAD = 1.5, 10
+_MARGIN, _FEWEST_BAD = 1.2, 10
 # Of the measured time. Before that, the rate of requests is not known.
 _SHORTEST = 0.15
 

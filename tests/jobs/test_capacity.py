@@ -40,6 +40,12 @@ def test_a_queue_is_found_in_few_step_durations():
     assert any(step.seconds < 7.5 for step in found.result.steps)
 
 
+def test_a_few_quick_replies_to_one_person_do_not_make_an_idle_bot_look_full():
+    steps = search_virtually(ModelBot(16, seed=10)).result.steps
+    assert steps[2].latency_ms.mean > 1.5 * steps[0].latency_ms.mean
+    assert [(step.concurrency, step.brief) for step in steps[:4]] == [(n, True) for n in (1, 4, 16, 64)]
+
+
 def test_a_bot_that_sheds_load_is_fast_further_than_it_is_right():
     result = search_virtually(
         ModelBot(100, sheds_at=4, shed="『{}』ですね。ただいま混み合っております"), 20

@@ -13,10 +13,8 @@ _PRECISION = 1.05
 GROWTH = 4
 # A prediction is trusted this far from a load that was tried. Without one, the gap has to be this narrow.
 _NEAR, _NARROW = 1.5, 1.2
-# A little under the prediction, so that this step holds and the next, 5% higher, fails.
-_UNDER = 0.975
 # Requests are waiting once replies take this many times as long as on an idle bot.
-_LOADED = 1.5
+_LOADED, _FEWEST_IDLE = 1.5, 8
 _WAITS = ("ttft_ms", "latency_ms", "queue_ms")
 
 Holds = Callable[[CapacityStep], bool]
@@ -56,7 +54,7 @@ def next_step(tried: Sequence[CapacityStep], lowest: int, highest: int, holds: H
     aim = _predicted(steps)
     if aim and low / _NARROW <= aim <= min(high * _PRECISION, GROWTH * low):
         is_near = any(aim / _NEAR <= step.concurrency <= aim * _NEAR for step in steps)
-        aim = max(aim * _UNDER, low)
+        aim = max(aim, low)
     else:
         aim = GROWTH * low if high == math.inf else math.sqrt(low * high)
         is_near = high <= max(low * _NARROW, low + 2)
@@ -64,7 +62,7 @@ def next_step(tried: Sequence[CapacityStep], lowest: int, highest: int, holds: H
         return Aim(level, brief=True)
     # Where one prediction after another is wrong in the same way, the strides double.
     results = [holds(step) for step in reversed(tried) if not step.brief]
-    stride = _PRECISION**2 ** max(len(list(takewhile(lambda one: one == results[0], results))) - 1, 0)
+    stride = _PRECISION**2 ** max(len(list(takewhile(lambda one: one == results[0], results))) - 2, 0)
     middle = math.sqrt(max(good, 1) * bad)
     aim = (
         max(aim, min(good * stride, middle))
@@ -72,7 +70,7 @@ def next_step(tried: Sequence[CapacityStep], lowest: int, highest: int, holds: H
         else min(aim, max(bad / stride, middle))
     )
     most = highest if bad == math.inf else min(math.ceil(bad / _PRECISION), int(bad) - 1)
-    return Aim(min(max(int(aim), _above(good), lowest), most), brief=False)
+    return Aim(min(max(round(aim), _above(good), lowest), most), brief=False)
 
 
 def _above(level: int) -> int:
@@ -81,7 +79,7 @@ def _above(level: int) -> int:
 
 def _predicted(steps: Sequence[CapacityStep]) -> float | None:
     """Where the first limit on a wait is reached. None while no step has made requests wait."""
-    idle = min((step.latency_ms.mean for step in steps if step.latency_ms.mean), default=math.inf)
+    idle = _idle_ms(steps)
     points: dict[str, list[tuple[float, CapacityStep]]] = {}
     for step in reversed(steps):
         for result in step.thresholds:
@@ -95,6 +93,16 @@ def _predicted(steps: Sequence[CapacityStep]) -> float | None:
                 room = min(rule.limit - result.value, 0 if result.passed is False else math.inf)
                 points.setdefault(rule.text, []).append((room, step))
     return min((_reaches_limit(own) for own in points.values()), default=None)
+
+
+def _idle_ms(steps: Sequence[CapacityStep]) -> float:
+    """The mean latency at the lowest loads. One person's few requests may all be quick by chance."""
+    total, count = 0.0, 0
+    for step in sorted(steps, key=lambda step: step.concurrency):
+        total, count = total + (step.latency_ms.mean or 0) * step.latency_ms.n, count + step.latency_ms.n
+        if count >= _FEWEST_IDLE:
+            break
+    return total / count if count else math.inf
 
 
 def _reaches_limit(points: list[tuple[float, CapacityStep]]) -> float:
