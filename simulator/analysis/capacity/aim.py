@@ -51,7 +51,7 @@ def next_step(tried: Sequence[CapacityStep], lowest: int, highest: int, holds: H
     high = min((s.concurrency for s in steps if s.concurrency > good and not holds(s)), default=math.inf)
     if not (low := max((step.concurrency for step in steps if step.concurrency < high), default=0)):
         return Aim(lowest, brief=not steps and lowest < highest)
-    aim = _predicted(steps)
+    aim = predicted = _predicted(steps)
     if aim and low / _NARROW <= aim <= min(high * _PRECISION, GROWTH * low):
         is_near = any(aim / _NEAR <= step.concurrency <= aim * _NEAR for step in steps)
         aim = max(aim, low)
@@ -60,9 +60,10 @@ def next_step(tried: Sequence[CapacityStep], lowest: int, highest: int, holds: H
         is_near = high <= max(low * _NARROW, low + 2)
     if not is_near and low < (level := round(aim)) < min(high, highest):
         return Aim(level, brief=True)
-    # Where one prediction after another is wrong in the same way, the strides double.
+    # While steps keep ending the same way, the strides double. A prediction gets one more try first.
     results = [holds(step) for step in reversed(tried) if not step.brief]
-    stride = _PRECISION**2 ** max(len(list(takewhile(lambda one: one == results[0], results))) - 2, 0)
+    in_a_row = len(list(takewhile(lambda one: one == results[0], results)))
+    stride = _PRECISION**2 ** max(in_a_row - (2 if predicted else 1), 0)
     middle = math.sqrt(max(good, 1) * bad)
     aim = (
         max(aim, min(good * stride, middle))
