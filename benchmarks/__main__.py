@@ -23,11 +23,12 @@ def main() -> int:
     )
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; default: all")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, only to see that everything runs")
+    parser.add_argument("--short", action="store_true", help="no other tools, and 30%% of the turns for CPU")
     parser.add_argument(
-        "--short", action="store_true", help="one lap, no other tools, and 30%% of the turns for CPU"
+        "--laps", type=int, default=PLAN.laps, help="how often each client runs for CPU and timing"
     )
     arguments = parser.parse_args()
-    PLAN.is_short = arguments.short
+    PLAN.is_short, PLAN.laps = arguments.short, arguments.laps
     if unknown := [name for name in arguments.names if name not in BENCHMARKS]:
         parser.error(f"no benchmark called {unknown[0]}; choose from {', '.join(BENCHMARKS)}")
 

@@ -6,7 +6,7 @@ lot, so the clients run three times in turn, and the run with the middle p99 is 
 
 from dataclasses import replace
 
-from benchmarks.clients import BARE, BARE_OPENAI, LOCUST, PRODUCT
+from benchmarks.clients import BARE, BARE_OPENAI, LOCUST, PRODUCT, RELEASE
 from benchmarks.measure import PLAN, in_turn, measure
 from benchmarks.tables import ERROR_COLUMNS, SERVER_COLUMNS, aim, error_cells, server_cells, table
 from benchmarks.workload import Workload
@@ -20,29 +20,33 @@ def timing(quick: bool) -> None:
 
     They start evenly over the length of two replies, and each takes six turns with no pause.
     """
-    for streams, p50_aim in [(1000, 5)] if PLAN.is_short else [(500, 3), (1000, 5)]:
+    for streams, p50_aim in (500, 3), (1000, 5):
         workload = Workload(streams, streams, turns=6, first_token=_FIRST_TOKEN, gap=_GAP, ramp=2 * _REPLY)
-        _errors(f"{streams:,} streams", [BARE, PRODUCT, LOCUST], workload, p50_aim, quick)
+        _errors(f"{streams:,} streams", [BARE, PRODUCT, RELEASE, LOCUST], workload, p50_aim, quick)
 
 
 def main_timing(quick: bool) -> None:
     """First-token error of the main job: a model writes each message, over TLS, with 0.5 s of think time.
 
-    As many conversations are live as keep 500 streams open. They start over 10 s, and take twelve turns.
+    As many conversations are live as keep 200 or 500 streams open. They start over 10 s, and take twelve
+    turns. The smaller load shows the handshakes alone, on a core that the larger one fills.
     """
     think = 0.5
-    live = round(500 * (_REPLY + think) / _REPLY)
-    workload = Workload(
-        live, live, 12, 50, _FIRST_TOKEN, _GAP, 6 * (_REPLY + think), think, tls=True, played=True
-    )
-    _errors("500 streams of the main job", [BARE, BARE_OPENAI, PRODUCT], workload, 3, quick)
+    for streams in 200, 500:
+        live = round(streams * (_REPLY + think) / _REPLY)
+        workload = Workload(
+            live, live, 12, 50, _FIRST_TOKEN, _GAP, 6 * (_REPLY + think), think, tls=True, played=True
+        )
+        _errors(
+            f"{streams} streams of the main job", [BARE, BARE_OPENAI, PRODUCT, RELEASE], workload, 3, quick
+        )
 
 
 def _errors(load: str, clients: list[str], workload: Workload, p50_aim: float, quick: bool) -> None:
     if quick:
         few = workload.concurrency // 20
         workload = replace(workload, concurrency=few, conversations=few, turns=1, ramp=0.5)
-    taken = in_turn(clients, 1 if quick else 3, lambda client: measure(client, workload))
+    taken = in_turn(clients, 1 if quick else PLAN.laps, lambda client: measure(client, workload))
     runs = {client: sorted(laps, key=lambda run: run.error_p99_ms) for client, laps in taken.items()}
     middle = {client: laps[len(laps) // 2] for client, laps in runs.items()}
     table(

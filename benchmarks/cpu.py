@@ -55,7 +55,7 @@ def _costs(title: str, clients: list[str], workload: Workload, quick: bool) -> d
         workload = replace(workload, turns=2, conversations=workload.conversations // 2)
     elif PLAN.is_short:
         workload = replace(workload, conversations=workload.conversations * 3 // 10)
-    taken = in_turn(clients, 1 if quick else 3, lambda client: _cost(client, workload))
+    taken = in_turn(clients, 1 if quick else PLAN.laps, lambda client: _cost(client, workload))
     costs, rows = {}, []
     for client, runs in taken.items():
         cost = costs[client] = Cost(*map(median, zip(*runs, strict=True)))

@@ -37,8 +37,9 @@ TIME_LIMIT = 600  # seconds for one run
 
 @dataclass
 class Plan:
-    # One lap, with no other tools, and smaller where the size is not the point.
+    # With no other tools, and smaller where the size is not the point.
     is_short: bool = False
+    laps: int = 3
 
 
 PLAN = Plan()
@@ -110,7 +111,7 @@ def measure(
 def in_turn(clients: list[str], laps: int, take: Callable[[str], Result]) -> dict[str, list[Result]]:
     """Clients take turns, so that a busy spell of the host falls on all. AIPerf is slow, and runs once."""
     if PLAN.is_short:
-        clients, laps = [one for one in clients if one in (BARE, PRODUCT, RELEASE)] or clients, 1
+        clients = [one for one in clients if one in (BARE, PRODUCT, RELEASE)] or clients
     taken: dict[str, list[Result]] = {client: [] for client in clients}
     for lap in range(laps):
         for client in clients:

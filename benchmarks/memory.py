@@ -1,6 +1,6 @@
 """Peak memory, with many live conversations and with many turns. The report is included."""
 
-from benchmarks.clients import BARE, LOCUST, PRODUCT
+from benchmarks.clients import BARE, LOCUST, PRODUCT, RELEASE
 from benchmarks.measure import PLAN, measure
 from benchmarks.tables import (
     ERROR_COLUMNS,
@@ -26,12 +26,14 @@ def live(quick: bool) -> None:
 
 def hundred_thousand(quick: bool) -> None:
     """As `live`, with 100,000 conversations that start over 60 s and think for 60 s, in one process."""
-    _live([BARE, PRODUCT], *((400, 0.5) if quick else (100_000, 60)), most_mib=1024)
+    _live([BARE, PRODUCT, RELEASE], *((400, 0.5) if quick else (100_000, 60)), most_mib=1024)
 
 
 def _live(clients: list[str], count: int, pause: float, most_mib: int) -> None:
     workload = Workload(count, count, turns=3, events=10, first_token=0.2, gap=0.02, ramp=pause, think=pause)
-    runs = {client: measure(client, workload) for client in ([PRODUCT] if PLAN.is_short else clients)}
+    runs = {
+        client: measure(client, workload) for client in ([PRODUCT, RELEASE] if PLAN.is_short else clients)
+    }
     bare = runs.get(BARE)
     table(
         f"{count:,} live conversations",
