@@ -8,7 +8,7 @@ with a stand-in, which retrieves from that bot's other replies.
 import argparse
 import asyncio
 import json
-from itertools import pairwise
+from itertools import cycle, pairwise
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -16,17 +16,19 @@ from typing import Any
 from openai import AsyncOpenAI
 
 import simulator
-from benchmarks.corpora import Dialogue, first_turns, said_by, zipped
-from benchmarks.realism_runs import Bot, doppelsim, served
+from benchmarks.corpora import Dialogue, first_turns, said_by, write_jsonl, zipped
+from benchmarks.realism_runs import Bot, doppelsim, personas_from, served
 from benchmarks.tables import table
 
-PAIRS, TURNS, EXAMPLES = 16, 4, 4
-_SAME_PLACE = 0.2
-CORPUS = {"en": ("/dbdc3/en/", "/TKTK_"), "ja": ("/dbdc3/ja/", "/IRS/")}
+PAIRS, TURNS = 16, 4
+_SAME_PLACE, _CHANCE = 0.2, 0.1
+BOT = {"en": "TKTK", "ja": "IRS"}
 DESCRIPTION = {
     "en": "A crowd worker who is paid to make small talk with a chatbot for ten turns.",
-    "ja": "実験の参加者。雑談ボットと10往復おしゃべりする。ボットは最初に「{greeting}」と言った。",
+    "ja": "実験の参加者。雑談ボットと10往復おしゃべりする。",
 }
+# The Japanese bots speak first. Ours is sent this to make it do so, and the reader does not see it.
+CUE = "こんにちは"
 READER = (
     "Two people each chatted with a weak small-talk bot. One user is a real person, and a language model "
     "played the other. The bot is a program in both, so judge the user. Answer A or B: which user is real? "
@@ -35,10 +37,9 @@ READER = (
 
 
 def retrieving(dialogues: list[Dialogue], known: list[Dialogue]) -> Bot:
-    """Replies as the real bot did to the most similar message, and never with a turn of a pair.
+    """Replies as the real bot did to a similar message, and never with a turn of a pair.
 
-    Like the real bot, it has its own way to open, and says the same to many people. Else the bot's side would
-    show which chat is ours.
+    It has the real bot's ways to open, and gives each real reply once. Else its side would show which is ours.
     """
     pool = [
         (turn == 0, _pairs_of(a[1]), _pairs_of(b[1]), b[1])
@@ -46,14 +47,21 @@ def retrieving(dialogues: list[Dialogue], known: list[Dialogue]) -> Bot:
         for turn, (a, b) in enumerate(pair for pair in pairwise(one) if pair[0][0] == "user")
         if one in known or turn >= TURNS
     ]
+    greetings = cycle(one[0][1] for one in known)
+    speaks_first, chance = known[0][0][0] == "assistant", Random(0)
 
     def reply(asked: dict[str, Any]) -> str:
         said, earlier = _pairs_of(asked["message"]), {line["content"] for line in asked["history"]}
-        return max(
-            (_overlap(said, before) + _overlap(said, own) + _SAME_PLACE * (opens == (not earlier)), text)
-            for opens, before, own, text in pool
-            if text not in earlier
-        )[1]
+        if speaks_first and not earlier:
+            return next(greetings)
+
+        def fit(line: tuple[bool, set[tuple[str, str]], set[tuple[str, str]], str]) -> float:
+            opens, before, own, _ = line
+            alike = _overlap(said, before) + _overlap(said, own)
+            return alike + _SAME_PLACE * (opens == (not earlier)) + _CHANCE * chance.random()
+
+        pool.remove(best := max((line for line in pool if line[3] not in earlier), key=fit))
+        return best[3]
 
     return reply
 
@@ -67,35 +75,41 @@ def _pairs_of(text: str) -> set[tuple[str, str]]:
 
 
 def played(dialogues: list[Dialogue], known: list[Dialogue], options: argparse.Namespace) -> list[Dialogue]:
-    """Every second persona has `examples`: messages of one real person, who is in no pair."""
-    greetings = [one[:1] if one[0][0] == "assistant" else [] for one in known]
-    personas = [
-        {"description": DESCRIPTION[options.language].format(greeting=one[0][1])}
-        | ({"examples": said_by("user", one)[1 : EXAMPLES + 1]} if number % 2 else {})
-        for number, one in enumerate(known[:PAIRS])
-    ]
+    """Every second persona is written from the logs of people who are in no pair."""
+    cued = known[0][0][0] == "assistant"
     llm = {"url": options.url, "model": options.model, "api_key": "none", "output": "json"}
-    if not (run := options.keep / "run").exists():
+    run, file, logs, people = (
+        options.keep / name for name in ("run", "scenario.json", "known.jsonl", "people.json")
+    )
+    if not run.exists():
         options.keep.mkdir(parents=True, exist_ok=True)
         with served(retrieving(dialogues, known)) as target:
             scenario = {
                 "language": options.language,
                 "target": target,
                 "llm": llm | {"timeout": "3h", "concurrency": PAIRS},
-                "personas": personas,
-                "population": {"age": {"range": [20, 59]}},
-                "stop": {"max_turns": TURNS},
+                "stop": {"max_turns": TURNS + cued},
                 "load": {"concurrency": PAIRS, "think_time": 0},
             }
-            (file := options.keep / "scenario.json").write_text(json.dumps(scenario))
+            if not people.exists():
+                write_jsonl(known, logs)
+                file.write_text(json.dumps(scenario))
+                personas_from(logs, options.release, PAIRS // 2, file, people)
+            described = {"description": DESCRIPTION[options.language]}
+            personas = [
+                one | ({"opening": CUE} if cued else {})
+                for written in json.loads(people.read_text("utf-8"))
+                for one in (described, written)
+            ]
+            file.write_text(json.dumps(scenario | {"personas": personas}))
             doppelsim(options.release, "run", file, "--out", run)
-    ours = [list(greeting) for greeting in greetings[:PAIRS]]
     held = simulator.load(run)
     if len(held.conversations) - held.conversations["fault"].count() < PAIRS:
         raise SystemExit(f"{run}: some conversations failed. Delete it, and try again.")
+    ours: list[Dialogue] = [[] for _ in range(PAIRS)]
     for turn in held.turns.sort("conversation", "turn").iter_rows(named=True):
         ours[turn["conversation"]] += [("user", turn["user_message"]), ("assistant", turn["bot_message"])]
-    return ours
+    return [one[cued:] for one in ours]
 
 
 async def picks_the_real(
@@ -125,7 +139,7 @@ async def read(real: list[Dialogue], ours: list[Dialogue], options: argparse.Nam
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
-    parser.add_argument("language", choices=CORPUS)
+    parser.add_argument("language", choices=BOT)
     parser.add_argument("--url", required=True, help="an OpenAI-compatible server that needs no key")
     parser.add_argument("--reader", required=True, help="another, or the same")
     parser.add_argument("--model", required=True)
@@ -133,12 +147,19 @@ def main() -> None:
         "--keep", required=True, type=Path, help="a folder for the run; one in it is read again"
     )
     parser.add_argument("--release", type=Path, help="the source tree to run, if it is not this one")
+    parser.add_argument("--bot", help="another bot of the corpus, such as IRIS, DCM or DIT")
+    parser.add_argument("--part", type=int, default=1, help="which real chats; never tune on the default")
     options = parser.parse_args()
-    dialogues = list(zipped(options.corpora / "dbdc3/docs/data/DBDC3.zip", *CORPUS[options.language]))
+    folders = f"/dbdc3/{options.language}/", f"/{options.bot or BOT[options.language]}"
+    dialogues = list(zipped(options.corpora / "dbdc3/docs/data/DBDC3.zip", *folders))
     Random(0).shuffle(dialogues)
-    ours = played(dialogues, dialogues[PAIRS:], options)
-    right = asyncio.run(read(dialogues[:PAIRS], ours, options))
-    groups = {"Description only": right[::2], "With examples": right[1::2], "All": right}
+    # Two thirds make the parts. The rest are the logs.
+    parts = 2 * len(dialogues) // 3 // PAIRS
+    if not 0 <= options.part < parts:
+        parser.error(f"--part should be from 0 to {parts - 1}")
+    ours = played(dialogues, dialogues[parts * PAIRS :], options)
+    right = asyncio.run(read(dialogues[options.part * PAIRS :][:PAIRS], ours, options))
+    groups = {"Description only": right[::2], "From logs": right[1::2], "All": right}
     rows = [[name, f"{sum(picks)} of {len(picks)}"] for name, picks in groups.items()]
     table("Blind reading", ("Personas", "The real one was picked"), rows)
 

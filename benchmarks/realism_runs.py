@@ -42,11 +42,16 @@ def played_run(arm: Arm, known: list[Dialogue], llm: dict[str, Any], count: int,
         }
         file.write_text(json.dumps(scenario))
         if arm.from_logs and not people.exists():
-            options = ("--count", count, "--scenario", file, "--out", people)
-            doppelsim(arm.code, "personas", "--from-logs", arm.source, "--yes", *options)
+            personas_from(arm.source, arm.code, count, file, people)
         if not run.exists():
             doppelsim(arm.code, "run", file, "--set", f"llm.params.max_tokens={MAX_TOKENS}", "--out", run)
     return run
+
+
+def personas_from(logs: Path, code: Path | None, count: int, scenario: Path, out: Path) -> None:
+    # 0.1.0 does not ask before it sends logs to a model, and has no --yes.
+    options = ("--count", count, "--scenario", scenario, "--out", out, *(() if code else ("--yes",)))
+    doppelsim(code, "personas", "--from-logs", logs, *options)
 
 
 def doppelsim(code: Path | None, *arguments: object) -> None:

@@ -20,10 +20,9 @@ from simulator.plan.people import Plan
 from simulator.plan.schedule import Shard
 from simulator.plan.shape import Shape
 from simulator.runner.monitor import Monitor
-from simulator.runner.planning import planned
+from simulator.runner.planning import planned, planning_tokens
 from simulator.runner.setup import Setup, prepare
 from simulator.runner.targets import preflight, setup_warnings
-from simulator.runner.topics import planning_tokens
 from simulator.runner.worker import WorkerTask, run_worker
 from simulator.scenario.load_settings import LoadSettings
 from simulator.scenario.loading import ScenarioSource

@@ -36,22 +36,10 @@ class _Readings(msgspec.Struct):
 
 async def with_fitting_people(setup: Setup, only: int | None = None) -> Setup:
     """`only` is the number of the one conversation that will be held."""
-    scenario = setup.scenario
-    if not (scenario.population and setup.llm):
+    if not (texts := _texts(setup, only)):
         return setup
-    # The openai package takes most of a second to import.
-    from simulator.personas.reading import text_of
-
-    plan, personas = setup.plan(), list(setup.personas)
-    talking = plan.places() if only is None else {plan.place(only)}
-    texts = {
-        place: text_of(one)
-        for place, one in enumerate(personas)
-        if place in talking and not one.script and (one.description or one.goal) and _open_to(scenario, one)
-    }
-    file = setup.source and setup.source.with_name(setup.source.stem + _SUFFIX)
-    choices, kept, budget = _choices(scenario), read_kept(file, _Readings), budget_left(setup)
-    readings = kept if kept and kept.choices == choices else _Readings(choices)
+    scenario, personas, budget = setup.scenario, list(setup.personas), budget_left(setup)
+    file, readings = _kept(setup)
     if missing := [text for text in dict.fromkeys(texts.values()) if text not in readings.limits]:
         await _ask(setup, missing, readings, budget, file)
     names, warnings = persona_names(personas), list(setup.log_warnings)
@@ -80,6 +68,34 @@ async def with_fitting_people(setup: Setup, only: int | None = None) -> Setup:
         )
     spent = setup.planning_spent + budget.model
     return replace(setup, personas=personas, log_warnings=tuple(warnings), planning_spent=spent)
+
+
+def to_fit(setup: Setup) -> set[str]:
+    """The texts that the model has yet to read."""
+    texts = set(_texts(setup).values())
+    return texts and texts - _kept(setup)[1].limits.keys()
+
+
+def _texts(setup: Setup, only: int | None = None) -> dict[int, str]:
+    """By the place of each persona that talks, and that `population` could contradict."""
+    if not (setup.scenario.population and setup.llm):
+        return {}
+    # The openai package takes most of a second to import.
+    from simulator.personas.reading import text_of
+
+    talking = setup.plan().places() if only is None else {setup.plan().place(only)}
+    return {
+        place: text_of(one)
+        for place, one in enumerate(setup.personas)
+        if place in talking and not one.script and (one.description or one.goal)
+        if _open_to(setup.scenario, one)
+    }
+
+
+def _kept(setup: Setup) -> tuple[Path | None, _Readings]:
+    file = setup.source and setup.source.with_name(setup.source.stem + _SUFFIX)
+    choices, kept = _choices(setup.scenario), read_kept(file, _Readings)
+    return file, kept if kept and kept.choices == choices else _Readings(choices)
 
 
 def _open_to(scenario: Scenario, persona: PersonaSpec) -> dict[str, Values]:

@@ -24,13 +24,7 @@ async def with_rewordings(setup: Setup) -> Setup:
         return setup
     file = _file_of(setup)
     stored = read_kept(file, dict[str, Wording]) or {}
-
-    def lacking() -> list[str]:
-        words = {question.ask: stored.get(question.ask, Wording()) for question in questions}
-        return [text for text, have in words.items() if not all(getattr(have, form) for form in forms)]
-
-    # A question that the model failed to reword is not tried again, or two runs would ask different things.
-    missing = [text for text in lacking() if text not in stored]
+    missing = to_reword(setup)
     spent = await _write(setup, missing, stored, file) if missing else Spend()
     scripts = scripts_for(questions, ask, scenario.seed, stored)
     if unasked := [form for form in forms if not any(getattr(stored[q.ask], form) for q in questions)]:
@@ -43,7 +37,7 @@ async def with_rewordings(setup: Setup) -> Setup:
             )
         )
     warnings = setup.log_warnings
-    if left_out := lacking():
+    if left_out := {q.ask for q in questions if not all(getattr(stored[q.ask], form) for form in forms)}:
         warnings += (
             english_plural(
                 "{n:,} question is not asked in every form, as the model wrote no usable words for it. "
@@ -56,6 +50,14 @@ async def with_rewordings(setup: Setup) -> Setup:
         )
     own = setup.personas[: -len(questions) * len(ask.forms) * ask.times]
     return replace(setup, personas=[*own, *scripts], log_warnings=warnings, planning_spent=spent)
+
+
+def to_reword(setup: Setup) -> list[str]:
+    """A question that the model failed to reword is not tried again, or two runs would ask different things."""
+    if not setup.scenario.ask.model_forms:
+        return []
+    stored = read_kept(_file_of(setup), dict[str, Wording]) or {}
+    return list(dict.fromkeys(question.ask for question in setup.questions if question.ask not in stored))
 
 
 def _file_of(setup: Setup) -> Path:

@@ -26,8 +26,6 @@ _SUFFIX = ".topics.json"
 _MOST_PLANNED, _PLANNED_FOR_A_DURATION = 2000, 200
 _BATCH, _MOST_SHOWN, _LONGEST_SHOWN = 25, 30, 300
 _SHARE_OF_BUDGET = 0.2
-# Read and written, for the subjects and for one errand. They serve only the estimate.
-_SUBJECTS_TOKENS, _ERRAND_TOKENS = (1000, 300), (70, 50)
 # They make conversations take different courses. The weights are a guess.
 _KINDS = {
     "wants one fact": 3,
@@ -61,7 +59,7 @@ async def with_topics(setup: Setup, only: int | None = None) -> Setup:
     bot = await _about_the_bot(setup)
     file = (setup.source or Path("scenario")).with_suffix(_SUFFIX)
     plans = read_kept(file, dict[str, _Plan]) or {}
-    name = (bot.get("name"), scenario.language, f"seed {scenario.seed}", *given)
+    name = (bot.get("name"), scenario.language, f"seed {scenario.seed}", *dict.fromkeys(given))
     plan = plans.setdefault(" / ".join(filter(None, name)), _Plan(given))
     texts = {place: _text_of(setup.personas[place]) for place in set(played.values())}
 
@@ -95,13 +93,10 @@ async def with_topics(setup: Setup, only: int | None = None) -> Setup:
     return replace(_with(setup, plan, errands), log_warnings=warnings, planning_spent=spent)
 
 
-def planning_tokens(setup: Setup) -> tuple[int, int]:
-    """Roughly what the model reads and writes for a plan of which nothing is stored."""
+def to_plan(setup: Setup) -> tuple[int, int]:
+    """How many lists of subjects and how many errands the model writes, if none is stored."""
     count = len(_played(setup))
-    if not (count or _wants_subjects(setup)):
-        return 0, 0
-    read, written = (once + count * each for once, each in zip(_SUBJECTS_TOKENS, _ERRAND_TOKENS, strict=True))
-    return read, written
+    return setup.scenario.topics == "auto" and bool(count or _wants_subjects(setup)), count
 
 
 def _played(setup: Setup) -> dict[int, int]:

@@ -60,6 +60,8 @@ def problems_of(scenario: Scenario) -> Iterator[str]:
     yield from _load_problems(scenario.load)
     if scenario.load.think_time == "logs" and not (scenario.reference or scenario.replay):
         yield english("load.think_time: `logs` needs real logs. Add `reference: FILE`.")
+    if scenario.topics == "logs" and not scenario.reference:
+        yield english("topics: `logs` needs real logs. Add `reference: FILE`.")
     for key, llm in (("llm", scenario.llm), ("judge.llm", scenario.judge and scenario.judge.llm)):
         if llm and scenario.budget.usd and not llm.price:
             yield about(

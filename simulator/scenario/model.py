@@ -317,10 +317,10 @@ class Scenario(Section):
     population: dict[str, PopulationEntry] = {}
     """Attributes given to each conversation; a persona's own attribute wins."""
     topics: Annotated[
-        Annotated[Literal["auto"], SCALAR] | Annotated[list[Words], LIST],
-        by_form(english("`auto` or a list of subjects")),
+        Annotated[Literal["auto", "logs"], SCALAR] | Annotated[list[Words], LIST],
+        by_form(english("`auto`, `logs` or a list of subjects")),
     ] = []
-    """Before the run, `llm` plans an errand for each conversation: on these subjects, or on its own."""
+    """Before the run, `llm` plans an errand for each conversation: on these subjects, its own, or the `logs`'."""
     behaviours: Behaviours | None = None
     """Shares of messages in which people are difficult, such as `{terse: 30%, typo: 10%}`."""
     stop: StopSettings = Field(default_factory=StopSettings)

@@ -16,6 +16,7 @@ from simulator.personas.leads import subjects_in
 from simulator.practice.knowledge.dsl import knowledge_dsl
 from simulator.practice.server import serving
 from simulator.practice.settings import BotSettings
+from simulator.runner import planning
 from simulator.runner.setup import prepare
 from simulator.runner.topics import with_topics
 from simulator.views.diversity import over_represented, topics_line
@@ -75,6 +76,42 @@ async def test_planning_is_in_the_estimate_and_keeps_to_a_part_of_the_budget(tmp
         explorer = {"script": ["Hello"], "explore": 1}
         estimate, _ = await check_scenario(planned(tmp_path, url, personas=[explorer]))
         assert estimate.persona_tokens > 0
+
+
+async def test_rewordings_and_fitting_are_in_the_estimate_until_they_are_stored(tmp_path):
+    words = json.dumps({"reworded": ["How much is it?"], "limits": []})
+    questions = [{"ask": f"What is the fee for {letter}?"} for letter in "abcdefghij"]
+    people = [{"description": f"Customer {n}", "opening": "Hello"} for n in range(10)]
+    async with help_desk() as url, (model := FakeModel(words)).connected():
+        keys = {"llm": {"model": "m", "url": model.url}, "topics": [], "stop": {"max_turns": 1}}
+        for more in (
+            {"personas": None, "questions": questions, "ask": {"forms": "reworded"}},
+            {"personas": people, "population": {"age": [20, 60]}},
+        ):
+            file = planned(tmp_path, url, **keys, **more)
+            before, _ = await check_scenario(file)
+            await planning.planned(prepare(file))
+            after, _ = await check_scenario(file)
+            assert before.persona_tokens > 1000 and not after.persona_tokens
+
+
+async def test_real_logs_give_the_subjects_in_their_shares_and_no_message_reaches_the_model(tmp_path):
+    asked = [f"I am Ito{n}, where is my parcel? {letter * 5}" for n, letter in enumerate("abcdef")]
+    asked += [f"{name}です。返品したい。me@shop.jp" for name in ("佐藤", "鈴木", "田中")]
+    rows = [f'{n},hello\n{n},"{text}"' for n, text in enumerate(asked)]
+    (logs := tmp_path / "logs.csv").write_text("\n".join(["conversation_id,query", *rows]), "utf-8")
+    async with help_desk() as url, (model := FakeModel("{}")).connected():
+        keys = {"topics": "logs", "personas": ["A customer."], "load": {"conversations": 18}}
+        with pytest.raises(DoppelsimError, match="Add `reference"):
+            prepare(planned(tmp_path, url, **keys))
+        file = planned(tmp_path, url, **keys, reference="logs.csv", llm={"model": "m", "url": model.url})
+        await with_topics(prepare(file))
+    [sent] = [body["messages"][-1]["content"] for body in model.bodies]
+    assert (sent.count("; parcel;"), sent.count("; 返品;")) == pytest.approx((12, 6), abs=1)
+    assert not any(word in sent for word in ("Ito", "aaaaa", "佐藤", "shop"))
+    logs.write_text("query\nparcel")
+    with pytest.raises(DoppelsimError, match="no subject that 3 conversations share"):
+        prepare(file)
 
 
 async def test_the_model_is_paid_after_the_checks_from_one_budget_and_sees_no_key(tmp_path):

@@ -12,6 +12,8 @@ from simulator.jobs.stored_people import stored_people
 from simulator.plan.variants import Variants
 from simulator.runner.fitting import with_fitting_people
 from simulator.runner.setup import prepare
+from tests.support.commands import doppelsim, write_scenario
+from tests.support.dify import FakeDify
 from tests.support.models import FakeModel
 
 NOWHERE = {"url": "http://127.0.0.1:9/v1", "api_key": "k"}
@@ -138,3 +140,45 @@ async def test_what_cannot_be_settled_is_said_before_the_run(answer, warning):
         setup = prepare(scenario_for(fake.url, target=NOWHERE | {"inputs": {"town": "{{ town }}"}}))
         setup = await with_fitting_people(setup)
     assert warning in setup.log_warnings[0] and {one["town"] for one in drawn(setup)} == {"York", "Bath"}
+
+
+def with_customers(tmp_path, bot, load, **keys):
+    (tmp_path / "t.csv").write_text(CUSTOMERS, "cp932")
+    people = {
+        "personas": [{"script": ["{{ 職業 }} {{ 年齢 }} {{ 番号 }}"]}],
+        "population": {"customer": {"table": "t.csv", "weight": "人数"}},
+    }
+    return write_scenario(tmp_path, bot.scenario(load, **people, **keys))
+
+
+def rows_sent(folder):
+    turns = simulator.load(folder).turns.sort("conversation")
+    return dict(turns.select("conversation", "user_message").iter_rows())
+
+
+def rows_planned(file, numbers):
+    plan = prepare(file).plan()
+    return {
+        n: " ".join(str(plan.person(n).attributes[key]) for key in ("職業", "年齢", "番号")) for n in numbers
+    }
+
+
+async def test_a_table_gives_the_same_people_with_workers_and_after_a_resume_without_its_file(tmp_path):
+    async with FakeDify(turns=1).running() as bot:
+        file = with_customers(tmp_path, bot, {"conversations": 40, "concurrency": 2}, budget={"tokens": 100})
+        wanted = rows_planned(file, range(40))
+        halted = await simulator.arun(file, tmp_path / "run")
+        assert 0 < len(halted.turns) < 40
+        (tmp_path / "t.csv").unlink()
+        await simulator.aresume(halted.folder, changes=["budget.tokens=99999999"], workers=2)
+    assert rows_sent(halted.folder) == wanted
+    assert Counter(wanted.values()) == {"高校生 17 007": 10, "無職 70 008": 30}
+
+
+async def test_capacity_draws_from_a_table(tmp_path):
+    async with FakeDify(turns=1, delay=0.02).running() as bot:
+        file = with_customers(tmp_path, bot, None, thresholds=["error_rate < 1%"])
+        flags = ("--min", 2, "--max", 4, "--step-duration", "0.5s", "--out", tmp_path / "run")
+        await doppelsim("capacity", file, *flags)
+    sent = rows_sent(tmp_path / "run")
+    assert sent and sent == rows_planned(file, sent)
