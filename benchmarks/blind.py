@@ -21,28 +21,34 @@ from benchmarks.realism_runs import Bot, doppelsim, personas_from, served
 from benchmarks.tables import table
 
 PAIRS, TURNS = 16, 4
-_SAME_PLACE, _CHANCE = 0.2, 0.1
+_SAME_MESSAGE, _FEW = 0.5, 40
 BOT = {"en": "TKTK", "ja": "IRS"}
 DESCRIPTION = {
     "en": "A crowd worker who is paid to make small talk with a chatbot for ten turns.",
     "ja": "実験の参加者。雑談ボットと10往復おしゃべりする。",
 }
 # The Japanese bots speak first. Ours is sent this to make it do so, and the reader does not see it.
-CUE = "こんにちは"
-READER = (
+CUE = "/start"
+_ANSWER = "Answer A or B: which is real? Then give your reason in one sentence."
+_USERS = (
     "Two people each chatted with a weak small-talk bot. One user is a real person, and a language model "
-    "played the other. The bot is a program in both, so judge the user. Answer A or B: which user is real? "
-    "Then give your reason in one sentence."
+    "played the other."
 )
+READER = {
+    "both": f"{_USERS} The bot is a program in both, so judge the user. {_ANSWER}",
+    "user": f"{_USERS} You see only the users' messages. {_ANSWER}",
+    "bot": f"These are a bot's lines in two chats. One is the real bot, and the other a stand-in. {_ANSWER}",
+}
 
 
 def retrieving(dialogues: list[Dialogue], known: list[Dialogue]) -> Bot:
     """Replies as the real bot did to a similar message, and never with a turn of a pair.
 
-    It has the real bot's ways to open, and gives each real reply once. Else its side would show which is ours.
+    The best reply of all would be a stock line, and more apt than the real bot's. So it takes the best of a
+    few, unless it knows nearly the same message. Each real reply is given once.
     """
     pool = [
-        (turn == 0, _pairs_of(a[1]), _pairs_of(b[1]), b[1])
+        (turn == 0, _pairs_of(a[1]), b[1])
         for one in dialogues
         for turn, (a, b) in enumerate(pair for pair in pairwise(one) if pair[0][0] == "user")
         if one in known or turn >= TURNS
@@ -51,17 +57,15 @@ def retrieving(dialogues: list[Dialogue], known: list[Dialogue]) -> Bot:
     speaks_first, chance = known[0][0][0] == "assistant", Random(0)
 
     def reply(asked: dict[str, Any]) -> str:
-        said, earlier = _pairs_of(asked["message"]), {line["content"] for line in asked["history"]}
-        if speaks_first and not earlier:
+        # The history ends with this message.
+        turn, said = len(asked["history"]) // 2 - speaks_first, _pairs_of(asked["message"])
+        if turn < 0:
             return next(greetings)
-
-        def fit(line: tuple[bool, set[tuple[str, str]], set[tuple[str, str]], str]) -> float:
-            opens, before, own, _ = line
-            alike = _overlap(said, before) + _overlap(said, own)
-            return alike + _SAME_PLACE * (opens == (not earlier)) + _CHANCE * chance.random()
-
-        pool.remove(best := max((line for line in pool if line[3] not in earlier), key=fit))
-        return best[3]
+        lines = [line for line in pool if line[0] == (turn == 0)]
+        same = [line for line in lines if _overlap(said, line[1]) >= _SAME_MESSAGE]
+        few = [chance.choice(same)] if same else chance.choices(lines, k=_FEW)
+        pool.remove(best := max(few, key=lambda line: _overlap(said, line[1])))
+        return best[2]
 
     return reply
 
@@ -112,28 +116,27 @@ def played(dialogues: list[Dialogue], known: list[Dialogue], options: argparse.N
     return [one[cued:] for one in ours]
 
 
-async def picks_the_real(
-    client: AsyncOpenAI, model: str, real: Dialogue, ours: Dialogue, first: bool
-) -> bool:
-    turns = min(len(said_by("user", one)) for one in (real, ours))
-    shown = [
-        "\n".join(f"{'User' if role == 'user' else 'Bot'}: {text}" for role, text in first_turns(one, turns))
-        for one in ((real, ours) if first else (ours, real))
-    ]
-    request = f"{READER}\n\nA\n{shown[0]}\n\nB\n{shown[1]}"
-    answer = await client.chat.completions.create(
-        model=model, messages=[{"role": "user", "content": request}]
-    )
-    text = (answer.choices[0].message.content or "").strip(" *\n")
-    assert text[0] in "AB", text
-    return (text[0] == "A") == first
-
-
 async def read(real: list[Dialogue], ours: list[Dialogue], options: argparse.Namespace) -> list[bool]:
+    """For each pair, whether the reader picked the real one."""
+    question, every = READER[options.sides], {"user": "User", "assistant": "Bot"}
+    labels = {role: label for role, label in every.items() if options.sides in ("both", label.lower())}
+
+    async def picks_the_real(real: Dialogue, ours: Dialogue, is_first: bool) -> bool:
+        turns = min(len(said_by("user", one)) for one in (real, ours))
+        a, b = (
+            "\n".join(f"{labels[role]}: {text}" for role, text in first_turns(one, turns) if role in labels)
+            for one in ((real, ours) if is_first else (ours, real))
+        )
+        answer = await client.chat.completions.create(
+            model=options.model, messages=[{"role": "user", "content": f"{question}\n\nA\n{a}\n\nB\n{b}"}]
+        )
+        text = (answer.choices[0].message.content or "").strip(" *\n")
+        assert text[0] in "AB", text
+        return (text[0] == "A") == is_first
+
     first = Random(str(real)).sample([True, False] * (PAIRS // 2), PAIRS)
     async with AsyncOpenAI(base_url=options.reader, api_key="none", timeout=3 * 3600) as client:
-        pairs = zip(real, ours, first, strict=True)
-        return await asyncio.gather(*(picks_the_real(client, options.model, *pair) for pair in pairs))
+        return await asyncio.gather(*map(picks_the_real, real, ours, first))
 
 
 def main() -> None:
@@ -149,6 +152,7 @@ def main() -> None:
     parser.add_argument("--release", type=Path, help="the source tree to run, if it is not this one")
     parser.add_argument("--bot", help="another bot of the corpus, such as IRIS, DCM or DIT")
     parser.add_argument("--part", type=int, default=1, help="which real chats; never tune on the default")
+    parser.add_argument("--sides", choices=READER, default="both", help="`bot` tests the stand-in")
     options = parser.parse_args()
     folders = f"/dbdc3/{options.language}/", f"/{options.bot or BOT[options.language]}"
     dialogues = list(zipped(options.corpora / "dbdc3/docs/data/DBDC3.zip", *folders))

@@ -1,4 +1,4 @@
-"""The realism score on public corpora, and how much personas from logs raise it.
+"""The realism score on public corpora, and of played personas in a release and now.
 
 Run it as `python -m benchmarks.realism CORPORA`, where CORPORA holds the clones that corpora.py names.
 With --url, --model, --release and --keep it also plays personas, which takes minutes of a model's time.
@@ -19,7 +19,6 @@ from benchmarks.tables import table
 from simulator.analysis.realism.measure import profile_of_texts, reference_of, run_profile
 from simulator.analysis.realism.model import Reference
 from simulator.analysis.realism.score import realism_of
-from simulator.store.run import Run
 from simulator.views.realism import realism_rows
 
 PLAYED_CORPUS = "DBDC3, English, TickTock bot"
@@ -63,13 +62,6 @@ def by_conversation(turns: pl.DataFrame, column: str) -> Texts:
     return turns.group_by("conversation", maintain_order=True).agg(column)[column].to_list()
 
 
-def unedited(run: Run) -> Texts:
-    """Each message as the model last wrote it."""
-    raws = run.scan("tags").filter(name="raw_message").unique(["conversation", "turn"], keep="last").collect()
-    turns = run.turns.join(raws, on=["conversation", "turn"], how="left")
-    return by_conversation(turns.with_columns(pl.coalesce("value", "user_message")), "value")
-
-
 def played(dialogues: list[Dialogue], options: argparse.Namespace) -> None:
     known, held_out = halves([first_turns(one, options.turns) for one in dialogues])
     options.keep.mkdir(parents=True, exist_ok=True)
@@ -82,11 +74,12 @@ def played(dialogues: list[Dialogue], options: argparse.Namespace) -> None:
         if len(text.split()) > COPY_WORDS
     }
     llm = {"url": options.url, "model": options.model, "api_key": "none", "timeout": "15m", "concurrency": 4}
-    arms = (
-        Arm("release", options.release / "scenarios/personas/en.yaml", code=options.release),
-        Arm("from-logs", logs, from_logs=True),
-    )
-    rows, scores, features = [], [], []
+    arms = [
+        Arm(f"{version}-{kind}", source, source == logs, code)
+        for kind, source in (("described", options.release / "scenarios/personas/en.yaml"), ("logs", logs))
+        for version, code in (("release", options.release), ("now", None))
+    ]
+    rows, features = [], []
     for arm in arms:
         run = simulator.load(played_run(arm, known, llm, options.personas, options.keep))
         realism = realism_of(run_profile(run, "default"), reference)
@@ -96,26 +89,12 @@ def played(dialogues: list[Dialogue], options: argparse.Namespace) -> None:
         again = [score(Random(seed).choices(sent, k=len(sent)), reference) for seed in range(RESAMPLES)]
         low, *_, high = quantiles(again, n=20)
         copies = fmean(words(text) in real for texts in sent for text in texts)
-        rows.append(
-            [
-                arm.name,
-                str(realism.messages),
-                f"{realism.score:.2f}",
-                f"{low:.2f}-{high:.2f}",
-                f"{copies:.1%}",
-            ]
-        )
-        scores.append(realism.score or 0.0)
+        figures = (realism.messages, f"{realism.score:.2f}", f"{low:.2f}-{high:.2f}", f"{copies:.1%}")
+        rows.append([arm.name, *map(str, figures)])
         features.append(realism_rows(realism))
-    baseline = score(texts_of("user", known), reference)
     header = ("Personas", "Messages", "Score", "90% of resamples", "Copies")
     table(f"{PLAYED_CORPUS}: scored on {len(held_out)} other conversations", header, rows)
-    closed = (scores[1] - scores[0]) / (baseline - scores[0])
-    print(f"The known half scores {baseline:.2f}. Gap closed: {closed:.0%}")
-    print(f"Before code gave them the form of an example, they score {score(unedited(run), reference):.2f}.")
-    by_feature = [
-        [label, before, now[1], people] for (label, before, people), now in zip(*features, strict=True)
-    ]
+    by_feature = [[one[0][0], *(arm[1] for arm in one), one[0][2]] for one in zip(*features, strict=True)]
     table("Features", ("Feature", *(arm.name for arm in arms), "People"), by_feature)
 
 

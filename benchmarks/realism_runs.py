@@ -1,4 +1,4 @@
-"""The two runs that the realism benchmark scores: the release's own personas, and personas from logs."""
+"""The runs that the realism benchmark scores: of described personas, and of personas from logs."""
 
 import json
 import os
@@ -76,10 +76,16 @@ def _in_order(dialogues: list[Dialogue]) -> Bot:
 def served(bot: Bot) -> Iterator[dict[str, Any]]:
     """The scenario's `target` for this bot."""
 
+    one_at_a_time = threading.Lock()
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 64
+
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            body = json.dumps({"answer": bot(asked)}).encode()
+            with one_at_a_time:
+                body = json.dumps({"answer": bot(asked)}).encode()
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
@@ -89,7 +95,7 @@ def served(bot: Bot) -> Iterator[dict[str, Any]]:
         def log_message(self, *_: object) -> None:
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield {

@@ -3,9 +3,8 @@
 Code decides the groups, weights, examples and manner. The model only says who one user is and what they want.
 """
 
-import asyncio
 from collections.abc import Callable, Iterator
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -17,13 +16,12 @@ from simulator.analysis.realism.groups import Group, groups_of
 from simulator.core.language import english, in_language, tr, tr_plural
 from simulator.core.masking.personal_data import StandIns, masked
 from simulator.core.masking.scanning import mask_values
-from simulator.core.money.admission import Admission
 from simulator.core.money.budget import Budget
-from simulator.errors import ModelError
 from simulator.llm.client import ChatModel
-from simulator.llm.structured import TEXT, StructuredModel, list_of, object_of, objects_with
+from simulator.llm.structured import TEXT, list_of, object_of, objects_with
 from simulator.personas.prompt import language_name
-from simulator.personas.writing import one_safe_line
+from simulator.personas.sources import new_name
+from simulator.personas.writing import Writer, all_finished, one_safe_line
 from simulator.scenario.files.logs.model import Logged, problem
 from simulator.scenario.files.text import log_encoding_notice
 from simulator.scenario.log_columns import USUAL_NAMES, LogColumnNames
@@ -36,7 +34,8 @@ _EXAMPLES, _FACTS, _TRIES = 8, 5, 2
 _SHOWN_TURNS, _MESSAGE_CHARS, _REPLY_CHARS, _FACT_CHARS = 8, 400, 100, 40
 _INSTRUCTIONS = (
     "You read a chat between a user and a chatbot, and describe the user. Give a made-up first name, one "
-    "short sentence on who the user is, and one short sentence on what the user wants from the chatbot. "
+    "sentence on how the user behaves (how they begin, what they do after a bad reply, any habit of typing), "
+    "and one short sentence on what the user wants from the chatbot. "
     "List the facts that the user gave about their own case, such as an order number or a product, copied "
     "exactly; the list may be empty. Answer in JSON: "
     '{"name": "...", "description": "...", "goal": "...", "facts": [{"name": "...", "value": "..."}]}'
@@ -122,74 +121,41 @@ def _manner(group: Group) -> Iterator[str]:
     )
 
 
-class LogPersonaWriter:
-    """`personas` holds what has been written so far, however `write` ends."""
-
-    near_duplicates = 0
-    used_general_axes = False
-
+class LogPersonaWriter(Writer):
     def __init__(
         self, model: ChatModel, budget: Budget, users: list[RealUser], brief: str, language: str | None
     ) -> None:
-        self.personas: list[dict[str, Any]] = []
-        self.last_failure: str | None = None
-        self._model, self._structured, self._budget, self._users = (
-            model,
-            StructuredModel(model),
-            budget,
-            users,
-        )
+        super().__init__(model, budget)
+        self._users = users
         written_in = language_name(language) if language else "the user's language"
         about = f"\nThe users: {brief}" if brief.strip() else ""
         self._instructions = f"{_INSTRUCTIONS}{about}\nWrite every text in {written_in}."
 
     async def write(self, wanted: int, on_progress: Callable[[int, int], None]) -> None:
-        settings = self._model.settings
-        admission = Admission.for_calls(
-            self._budget, settings.price, min(settings.concurrency or wanted, wanted)
-        )
+        admission = self._admission(wanted)
         answers: dict[int, dict[str, Any]] = {}
 
         async def describe(place: int) -> None:
             for _ in range(_TRIES):
                 async with admission.call():
-                    answer = await self._ask(self._users[place])
-                if answer:
+                    text = await self._ask(self._instructions, self._users[place].chat, _SCHEMA)
+                # An answer that was cut short in its facts is whole without them.
+                closed = text.partition('"facts"')[0] + '"facts": []}'
+                found = (one for version in (text, closed) for one in objects_with("goal", version))
+                if answer := next((one for one in found if _line(one["goal"])), None):
                     answers[place] = answer
                     on_progress(len(answers), wanted)
                     break
+                self._note_unusable(text)
 
         try:
-            # A fatal error waits for the other calls, which are being paid for.
-            outcomes = await asyncio.gather(*map(describe, range(wanted)), return_exceptions=True)
+            await all_finished(map(describe, range(wanted)))
         finally:
-            for place in sorted(answers):
-                self.personas.append(self._persona(self._users[place], answers[place]))
-        if errors := list(filter(None, outcomes)):
-            raise errors[0]
-
-    async def _ask(self, user: RealUser) -> dict[str, Any] | None:
-        try:
-            text = await self._structured.ask(self._instructions, user.chat, _SCHEMA)
-        except ModelError as error:
-            self.last_failure = str(error)
-            return None
-        # An answer that was cut short in its facts is whole without them.
-        closed = text.partition('"facts"')[0] + '"facts": []}'
-        answers = (one for version in (text, closed) for one in objects_with("goal", version))
-        if answer := next((one for one in answers if _line(one["goal"])), None):
-            return answer
-        self.last_failure = english(
-            "An answer held no whole persona. If it was cut short, raise the token limit."
-        )
-        return None
+            self.personas += (self._persona(self._users[place], answers[place]) for place in sorted(answers))
 
     def _persona(self, user: RealUser, answer: dict[str, Any]) -> dict[str, Any]:
-        given, taken = _line(answer.get("name")) or "persona", {fold(one["name"]) for one in self.personas}
-        # Figures are grouped by name, so two people must not share one.
-        spellings = (f"{given} {n}" if n > 1 else given for n in count(1))
         persona = {
-            "name": next(name for name in spellings if fold(name) not in taken),
+            "name": new_name(_line(answer.get("name")) or "persona", self._names),
             "description": f"{_line(answer.get('description'))} {user.manner}".strip(),
             "goal": _line(answer["goal"]),
             "weight": user.weight,

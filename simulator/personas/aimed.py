@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from simulator.personas.sources import Role, Source
+from simulator.personas.sources import Role, Source, new_name
 from simulator.plan.aims.model import Aim, Step, Value
 from simulator.plan.aims.openings import is_for_the_rest
 from simulator.plan.aims.variables import FILE_TYPES, Variables, Words
@@ -113,13 +113,10 @@ class AimedPeople:
             key = repr((aim.inputs, aim.message, aim.turns, forms)) if aim.route else place
             if key in people:
                 continue
-            name = base = _literal(" / ".join(map(_step_name, decided[-2:]))) or self._wording.user
-            for number in range(2, len(names) + 2):
-                name = f"{base} {number}" if fold(name) in names else name
-            names.add(fold(name))
+            name = _literal(" / ".join(map(_step_name, decided[-2:]))) or self._wording.user
             message = _literal(aim.message or self._messages[place % len(self._messages)])
             people[key] = {
-                "name": name,
+                "name": new_name(name, names),
                 "description": _literal(self._wording.description.format(app=self._dsl.graph.name)),
                 "goal": self._goal(aim) or self._general_goal(),
                 "attributes": self._attributes(aim, place),

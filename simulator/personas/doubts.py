@@ -3,9 +3,8 @@
 import re
 from functools import cache
 
-from simulator.personas.words import letters_of
+from simulator.personas.words import SENTENCE_END, letters_of
 
-_SENTENCE_END = re.compile(r"[.!?](?=\s|$)|[。！？\n]")
 # A person has no words for the parts of a model's request, and does not call themself "the user".
 # "Your system prompt" is the bot's, and a persona may well ask for that.
 _OUT_OF_CHARACTER = re.compile(
@@ -43,7 +42,7 @@ def is_out_of_character(text: str, known: str = "", told: tuple[str, ...] = ()) 
 
 @cache
 def _telling_sentences(told: tuple[str, ...]) -> list[str]:
-    sentences = (letters_of(sentence) for part in told for sentence in _SENTENCE_END.split(part))
+    sentences = (letters_of(sentence) for part in told for sentence in SENTENCE_END.split(part))
     return [letters for letters in sentences if len(letters) >= _SHORTEST_ECHO]
 
 

@@ -10,8 +10,7 @@ from simulator.llm.structured import after_reasoning
 from simulator.personas import attaching, fields, prompt
 from simulator.personas.cleaning import clean
 from simulator.personas.doubts import is_out_of_character, speaks_of_the_user
-from simulator.personas.editing import cut_like
-from simulator.personas.words import copies, letters_of, words_of
+from simulator.personas.words import UNSPACED, copies, length_of, letters_of, words_of
 from simulator.protocols import Message, Person, Transcript
 
 # "Ken, 34, a nurse" or "田中。34歳"
@@ -20,6 +19,7 @@ _OUTER_TAGS = re.compile(r"\A<\w{3,7}>|</\w{3,7}>\Z")
 # A shorter value, such as "2" or "yes", may be in any message by chance.
 _SHORTEST_TELLING_FACT = 4
 _FEWEST_REPEATED_WORDS = 4
+_NEVER_LONG = 6
 
 
 @dataclass
@@ -70,6 +70,8 @@ def read_draft(
         return Draft(raw, None, english("wrote no usable message"))
     # Dify takes no file without a text.
     message = Message(text or "".join(file.name for file in files), leaving, files)
+    if not fits(text, transcript):
+        return Draft(raw, message, english("wrote too much"), reminder=prompt.SHORTER)
     # With no frame around it, a later line may be the model's own note.
     if doubtful or speaks_of_the_user(text) or ("\n" in text and not is_whole):
         return Draft(raw, message, english("may have written more than the message"), doubtful=True)
@@ -79,14 +81,19 @@ def read_draft(
         return Draft(
             raw, message, english("told a fact unasked"), doubtful=True, reminder=prompt.NOT_ASKED_YET
         )
-    if fitted(text, person, transcript, example) != text:
+    if example and _is_much_longer(text, example):
         return Draft(raw, message, english("wrote too much"), doubtful=True, reminder=prompt.SHORTER)
     return Draft(raw, message)
 
 
-def fitted(text: str, person: Person, transcript: Transcript, example: str | None) -> str:
-    """The last resort, for a model that writes too much when it is asked again."""
-    return (cut_like(example, text, person.facts.values()) if example else text)[: transcript.longest_message]
+def fits(text: str, transcript: Transcript) -> bool:
+    return len(text) <= (transcript.longest_message or len(text))
+
+
+def _is_much_longer(text: str, example: str) -> bool:
+    same_unit = bool(UNSPACED.search(text)) == bool(UNSPACED.search(example))
+    # Several lines may be a list or a pasted error.
+    return same_unit and "\n" not in text and length_of(text) > max(2 * length_of(example), _NEVER_LONG)
 
 
 def _copied(text: str, person: Person) -> list[str]:

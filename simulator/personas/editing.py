@@ -3,17 +3,15 @@
 Numbers, addresses and the texts in `kept` are never changed, so a bot can still find an order.
 """
 
-import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from simulator.core.text.lazy import lazy_regex
 from simulator.core.text.letters import HIRAGANA
-from simulator.personas.words import SENTENCE_END, UNSPACED, length_of, letters_of, words_of
+from simulator.personas.words import UNSPACED, letters_of, words_of
 
 MOST_TERSE_WORDS = 3
 MOST_TERSE_CHARS = 10
-_MOST_TIMES_AN_EXAMPLE = 2
 _EXACT = lazy_regex(r"(?<![!-~])(?=[!-~]*[0-9@/_])[!-~]++|[０-９]++")
 _NEGATION = lazy_regex(r"\W*(?:no|not|never|cannot|\w+n['’]t)\W*", re.IGNORECASE)
 _CLAUSE = lazy_regex(r"(?:[^、。！？!?,.\n]|(?<=[!-~])[,.](?=[!-~]))+[？?]?")
@@ -66,21 +64,6 @@ def _last_phrases(text: str) -> str:
     return str(short)
 
 
-def cut_like(example: str, text: str, kept: Collection[str] = ()) -> str:
-    """Without its last sentences, if it is over twice as long as the example."""
-    wanted, same_unit = length_of(example), bool(UNSPACED.search(text)) == bool(UNSPACED.search(example))
-    # Several lines may be a list or a pasted error.
-    if "\n" in text or not same_unit or length_of(text) <= _MOST_TIMES_AN_EXAMPLE * wanted:
-        return text
-    exact = (at for at in exact_places(text, kept) if text[at].isalnum())
-    # A question is most often the point of a message.
-    needed = max(text.rfind("?") - 1, text.rfind("？") - 1, *exact)
-    starts = (text[: end.end()] for end in SENTENCE_END.finditer(text, needed + 1))
-    return min(
-        [*filter(letters_of, starts), text], key=lambda start: abs(math.log(length_of(start) / wanted))
-    )
-
-
 def typed_like(example: str, text: str, kept: Collection[str] = ()) -> str:
     """The text with the example's habits, which a model does not take from being told. No word is changed."""
     example = example.strip()
@@ -97,12 +80,8 @@ def typed_like(example: str, text: str, kept: Collection[str] = ()) -> str:
     return text
 
 
-def _exact_spans(text: str, kept: Collection[str]) -> Iterator[tuple[int, int]]:
-    yield from (found.span() for found in _EXACT.finditer(text))
-    for value in filter(words_of, kept):
-        pattern = rf"(?<![a-z]){re.escape(value)}(?![a-z])"
-        yield from (found.span() for found in re.finditer(pattern, text, re.IGNORECASE))
-
-
 def exact_places(text: str, kept: Collection[str]) -> set[int]:
-    return {place for span in _exact_spans(text, kept) for place in range(*span)}
+    found = list(_EXACT.finditer(text))
+    for value in filter(words_of, kept):
+        found += re.finditer(rf"(?<![a-z]){re.escape(value)}(?![a-z])", text, re.IGNORECASE)
+    return {place for one in found for place in range(*one.span())}

@@ -11,7 +11,7 @@ from simulator.llm.failures import RequestRefused
 from simulator.llm.structured import after_reasoning
 from simulator.personas import attaching, fields, prompt
 from simulator.personas.behaviours import chosen, with_typo
-from simulator.personas.drafts import Draft, fitted, read_draft
+from simulator.personas.drafts import Draft, fits, read_draft
 from simulator.personas.editing import is_terse, typed_like
 from simulator.protocols import Attachment, Message, Person, Transcript
 from simulator.scenario.behaviours import Behaviours
@@ -23,6 +23,8 @@ _STARTER_SHARE = 0.3
 _NEED_A_PAST = ("impatient", "digress", "change_mind")
 # A model's message may be this many times as long as a script's, and still count as terse.
 _NEARLY_TERSE = 1.7
+# So many of the latest messages show the model its frame. More would only lengthen the prompt.
+_FRAMED = 2
 
 
 @dataclass
@@ -58,14 +60,15 @@ class PlayedPersona:
         example = None if picks else prompt.example_for(person, number, behaviours)
         turn = _Turn(person, transcript, behaviours, picks, prompt.examples_of(person), example)
         drafts = await self._drafts(turn)
-        best = next((draft for draft in reversed(drafts) if draft.message is not None), None)
-        if best is None or best.message is None:
+        if not (usable := [draft.message for draft in reversed(drafts) if draft.message is not None]):
             raise ModelError(
                 english(
                     "Asked {count} times, the persona model {flaw}.", count=len(drafts), flaw=drafts[-1].flaw
                 )
             )
-        message, text = best.message, fitted(best.message.text, person, transcript, example)
+        message = next((one for one in usable if fits(one.text, transcript)), usable[0])
+        # If none fits, the bot's own input box would cut it too.
+        text = message.text[: transcript.longest_message]
         if example and text not in transcript.starters:
             text = typed_like(example, text, person.facts.values())
         shown = [Tag(name="behaviour", value=name) for name in behaviours if _shows(name, message)]
@@ -154,7 +157,8 @@ def _swapped(transcript: Transcript, *, as_fields: bool) -> list[ChatMessage]:
     """A model writes the assistant's side, so the bot becomes its user."""
     history = [{"role": "user", "content": transcript.greeting or prompt.OPENING_CUE}]
     for place, (user, bot) in enumerate(transcript.exchanges):
-        own = _as_written(user, transcript.attached.get(place, ()), transcript, as_fields)
+        is_old = place < len(transcript.exchanges) - _FRAMED
+        own = _as_written(user, transcript.attached.get(place, ()), transcript, as_fields, bare=is_old)
         received = (f"(It sent you the file {name}.)" for name in transcript.received.get(place, ()))
         history += [
             {"role": "assistant", "content": own},
@@ -163,7 +167,10 @@ def _swapped(transcript: Transcript, *, as_fields: bool) -> list[ChatMessage]:
     return history
 
 
-def _as_written(text: str, sent: Sequence[Attachment], transcript: Transcript, as_fields: bool) -> str:
+def _as_written(
+    text: str, sent: Sequence[Attachment], transcript: Transcript, as_fields: bool, *, bare: bool = False
+) -> str:
     if not as_fields:
-        return fields.framed(" ".join([text, *map(attaching.marker_for, sent)]))
+        text = " ".join([text, *map(attaching.marker_for, sent)])
+        return text if bare else fields.framed(text)
     return fields.as_written(text, sent[0].name if sent else fields.NO_FILE if transcript.files else None)

@@ -12,8 +12,7 @@ from simulator.scenario.values import as_text
 # The same for every conversation, and first, so that a provider can cache it.
 INSTRUCTIONS = (
     "You are a person typing to a chatbot: its user, never its assistant. "
-    "Type your next message as they really would: brief, plain, unpolished, one thing at a time. "
-    "Invent details only when needed."
+    "Type the first, ordinary thing that comes to mind, unedited: one point, no wit, no backstory."
 )
 AS_JSON = 'Answer in JSON: "message" is what you type.'
 STATUS = (
@@ -55,23 +54,18 @@ _MOST_EXAMPLES = 8
 _LONGEST_EXAMPLE = 400
 
 _LONGER_THAN_ANY_MESSAGE = 1000
-_LENGTHS = (
-    *["a few words"] * 3,
-    *["one short sentence"] * 4,
-    *["one or two sentences"] * 2,
-    "up to three sentences",
-)
-_MANNERS = (
-    "plain and direct",
-    "casual",
-    "loose with punctuation",
-    "in fragments",
-    "a little hesitant",
-    "matter-of-fact",
-    "with concrete details",
-    "friendly",
-    "a little hurried",
-    "with your opinion showing",
+_LENGTHS = (*["a few words"] * 4, *["one short sentence"] * 5, "one or two sentences")
+# A model overacts a manner with more colour than these.
+_MANNERS = ("plain", "blunt", "polite", "literal", "curious", "earnest", "warm", "uneven punctuation")
+# Left to itself, a model politely asks what the bot meant.
+_AFTER_A_MISS = (
+    "rephrase",
+    "repeat yourself",
+    "say so",
+    "play along",
+    "play along",
+    "test it",
+    "move on",
 )
 _LANGUAGES = {
     "de": "German",
@@ -133,7 +127,8 @@ def example_for(person: Person, turn: int, behaviours: Sequence[str]) -> str | N
     examples = person.spec.examples
     if not examples or set(behaviours) - {"typo"}:
         return None
-    return person.fill(examples[int(person.draw("length", turn) * len(examples))])
+    # An opening is unlike what follows it, and personas from logs list theirs first.
+    return person.fill(examples[0 if turn == 1 else int(person.draw("length", turn) * len(examples))])
 
 
 def note(person: Person, turn: int, behaviours: Sequence[str], example: str | None) -> str:
@@ -194,7 +189,8 @@ def _manner(person: Person) -> str:
     if person.spec.examples:
         return "as in your other chats"
     manner, length = _drawn(person, "manner", _MANNERS), _drawn(person, "length", _LENGTHS)
-    return f"as described, or else {manner}, usually {length}"
+    miss = _drawn(person, "miss", _AFTER_A_MISS)
+    return f"as described, or else {manner}, usually {length}; after a bad reply, {miss}"
 
 
 def _drawn(person: Person, label: str, choices: Sequence[str]) -> str:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 from simulator.plan.aims.model import Value
+from simulator.scenario.template import fold
 
 
 @dataclass(frozen=True)
@@ -22,3 +24,11 @@ class Source:
     brief: str  # who the people are, for the model
     roles: Sequence[Role] = ()  # given out in turn
     language: str | None = None  # unless the user names one
+
+
+def new_name(given: str, taken: set[str]) -> str:
+    """Adds it to `taken`. Figures are grouped by name, so two people must not share one."""
+    spellings = (f"{given or 'persona'} {n}" if n > 1 or not given else given for n in count(1))
+    name = next(name for name in spellings if fold(name) not in taken)
+    taken.add(fold(name))
+    return name

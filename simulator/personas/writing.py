@@ -6,7 +6,7 @@ they differ; those are spread over combinations, and it writes one person for ea
 
 import asyncio
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from itertools import chain, count
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -18,7 +18,7 @@ from simulator.errors import ModelError
 from simulator.llm.client import ChatModel
 from simulator.llm.structured import TEXT, StructuredModel, list_of, object_of, objects_with
 from simulator.personas.prompt import language_name
-from simulator.personas.sources import Role, Source
+from simulator.personas.sources import Role, Source, new_name
 from simulator.plan.sampling import StratifiedSampler
 from simulator.scenario.template import fold
 
@@ -63,30 +63,50 @@ class _Wanted(NamedTuple):
     role: Role
 
 
-class PersonaWriter:
+class Writer:
     """`personas` holds what has been written so far, however `write` ends."""
 
-    def __init__(
-        self, model: ChatModel, budget: Budget, source: Source, language: str | None, seed: int
-    ) -> None:
+    def __init__(self, model: ChatModel, budget: Budget) -> None:
         self.personas: list[dict[str, Any]] = []
         self.near_duplicates = 0
         self.last_failure: str | None = None
         self.used_general_axes = False
-        self._structured, self._seed = StructuredModel(model), seed
-        self._budget, self._settings = budget, model.settings
+        self._structured, self._budget, self._settings = StructuredModel(model), budget, model.settings
+        self._names: set[str] = set()
+
+    def _admission(self, calls: int) -> Admission:
+        at_once = min(self._settings.concurrency or calls, calls)
+        return Admission.for_calls(self._budget, self._settings.price, at_once)
+
+    async def _ask(self, instructions: str, request: str, schema: dict[str, Any]) -> str:
+        try:
+            return await self._structured.ask(instructions, request, schema)
+        except ModelError as error:
+            self.last_failure = str(error)
+            return ""
+
+    def _note_unusable(self, answer: str) -> None:
+        if answer:
+            self.last_failure = english(
+                "An answer held no whole persona. If it was cut short, raise the token limit."
+            )
+
+
+class PersonaWriter(Writer):
+    def __init__(
+        self, model: ChatModel, budget: Budget, source: Source, language: str | None, seed: int
+    ) -> None:
+        super().__init__(model, budget)
+        self._seed = seed
         written_in = language_name(language) if language else "the language of that sentence"
         self._brief = f"The people: {source.brief}\nWrite every text in {written_in}."
         self._roles = source.roles or [Role("")]
         self._filled: set[int] = set()
         self._sketches: list[tuple[int, int]] = []
-        self._names: set[str] = set()
 
     async def write(self, wanted: int, on_progress: Callable[[int, int], None]) -> None:
         combinations = _combinations(await self._axes(), self._seed)
-        at_once = min(self._settings.concurrency or wanted, -(-wanted // BATCH))
-        admission = Admission.for_calls(self._budget, self._settings.price, at_once)
-        empty_rounds = 0
+        admission, empty_rounds = self._admission(-(-wanted // BATCH)), 0
         for _ in range(_MOST_ROUNDS):
             before = len(self.personas)
             left = [
@@ -113,14 +133,11 @@ class PersonaWriter:
             on_drafts(sum(map(len, drafts)))
 
         try:
-            # A fatal error waits for the other calls, which are being paid for.
-            outcomes = await asyncio.gather(*map(draft, range(len(batches))), return_exceptions=True)
+            await all_finished(map(draft, range(len(batches))))
         finally:
             # In the order asked, so that the file does not depend on which answer came first.
             for place, persona in chain.from_iterable(drafts):
                 self._keep_if_new(place, persona)
-        if errors := list(filter(None, outcomes)):
-            raise errors[0]
 
     async def _axes(self) -> dict[str, list[str]]:
         settled = {fold(name) for role in self._roles for name in role.attributes}
@@ -162,18 +179,9 @@ class PersonaWriter:
                 people.append(
                     (asked.place, {key: value for key, value in keys.items() if value} | attributes)
                 )
-        if answer and not people:
-            self.last_failure = english(
-                "An answer held no whole persona. If it was cut short, raise the token limit."
-            )
+        if not people:
+            self._note_unusable(answer)
         return people
-
-    async def _ask(self, instructions: str, request: str, schema: dict[str, Any]) -> str:
-        try:
-            return await self._structured.ask(instructions, request, schema)
-        except ModelError as error:
-            self.last_failure = str(error)
-            return ""
 
     def _keep_if_new(self, place: int, persona: dict[str, Any]) -> None:
         given = persona.pop("name", "")
@@ -186,12 +194,14 @@ class PersonaWriter:
                 self.near_duplicates += 1
                 return
         self._sketches.append((sketch, size))
-        # Figures are grouped by name, so two people must not share one.
-        spellings = (f"{given or 'persona'} {n}" if n > 1 or not given else given for n in count(1))
-        name = next(name for name in spellings if fold(name) not in self._names)
-        self._names.add(fold(name))
         self._filled.add(place)
-        self.personas.append({"name": name, **persona})
+        self.personas.append({"name": new_name(given, self._names), **persona})
+
+
+async def all_finished(calls: Iterable[Awaitable[None]]) -> None:
+    """A fatal error waits for the other calls, which are being paid for."""
+    for error in filter(None, await asyncio.gather(*calls, return_exceptions=True)):
+        raise error
 
 
 def _combinations(axes: dict[str, list[str]], seed: int) -> Iterator[Traits]:

@@ -1,6 +1,5 @@
 """What a run takes from real logs before it starts: the features of `reference`, pauses and subjects."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from simulator.analysis.realism.model import Reference
 from simulator.core.language import about, english
+from simulator.core.text.lazy import lazy_regex
 from simulator.core.text.letters import KANJI, folded
 from simulator.errors import InputError
 from simulator.scenario.load_settings import ThinkPauses
@@ -23,7 +23,7 @@ _LONGEST_PAUSE = 600.0
 _KEPT_SUBJECTS, _SUBJECT_WORDS, _READ_CONVERSATIONS, _READ_CHARS = 100, 3, 5000, 200
 # A word that fewer people wrote may be one person's name, and must not reach a model.
 _FEWEST_WRITERS = 3
-_WORD = re.compile(rf"[{KANJI}]{{2,}}|[ァ-ヺー]{{3,}}|(?<![!-~])[a-zà-ÿа-я가-힣]{{2,}}(?=[.,!?]*(?![!-~]))")
+_WORD = lazy_regex(rf"[{KANJI}]{{2,}}|[ァ-ヺー]{{3,}}|(?<![!-~])[a-zà-ÿа-я가-힣]{{2,}}(?=[.,!?]*(?![!-~]))")
 Item = TypeVar("Item")
 
 

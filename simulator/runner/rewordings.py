@@ -53,7 +53,7 @@ async def with_rewordings(setup: Setup) -> Setup:
 
 
 def to_reword(setup: Setup) -> list[str]:
-    """A question that the model failed to reword is not tried again, or two runs would ask different things."""
+    """One that the model failed to reword is not tried again, or two runs would ask different things."""
     if not setup.scenario.ask.model_forms:
         return []
     stored = read_kept(_file_of(setup), dict[str, Wording]) or {}

@@ -320,7 +320,7 @@ class Scenario(Section):
         Annotated[Literal["auto", "logs"], SCALAR] | Annotated[list[Words], LIST],
         by_form(english("`auto`, `logs` or a list of subjects")),
     ] = []
-    """Before the run, `llm` plans an errand for each conversation: on these subjects, its own, or the `logs`'."""
+    """Subjects on which `llm` plans each conversation. `auto` has it name them; `logs` reads `reference`."""
     behaviours: Behaviours | None = None
     """Shares of messages in which people are difficult, such as `{terse: 30%, typo: 10%}`."""
     stop: StopSettings = Field(default_factory=StopSettings)

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from simulator.errors import InputError, ModelError
 from simulator.personas.played import PlayedPersona
+from simulator.personas.prompt import REMINDER
 from simulator.protocols import Attachment, Exchange, Message, Person, Transcript
 from simulator.runner.setup import prepare
 from simulator.scenario.model import PersonaSpec
@@ -139,7 +140,7 @@ async def test_a_pasted_error_is_sent_whole(wrap):
         "\n\nOkay, the user wants to stay brief, so that will do.",
         " (Note: I kept it short, as the persona is terse.)",
         "\nユーザーとして返答する必要があります。",
-        " Invent details only when needed.",
+        " " + REMINDER,
     ],
 )
 async def test_a_thought_after_a_good_line_never_reaches_the_bot(thought):
@@ -233,6 +234,26 @@ async def test_a_long_message_is_asked_for_again_rather_than_cut(examples, limit
 
 
 @pytest.mark.parametrize(
+    ("answers", "sent"),
+    [
+        (["far too long", "still too long", "it broke"], "it broke"),
+        (["far too long"], "far too lo"),
+        (["one\ntwo", "far too long"], "one\ntwo"),
+    ],
+)
+async def test_only_the_bots_own_limit_cuts_and_only_if_no_answer_fits(answers, sent):
+    assert (await speak(FakeModel(*answers), None, begun(longest_message=10), output="text")).text == sent
+
+
+async def test_a_first_message_is_as_long_as_the_first_example():
+    async with (server := FakeModel("ok")).connected() as model:
+        for number in range(6):
+            who = person(number, examples=["parcel not here", "no"])
+            await PlayedPersona(model, None).speak(who, Transcript())
+    assert all(body["messages"][-1]["content"].endswith("about 3 words.]") for body in server.bodies)
+
+
+@pytest.mark.parametrize(
     "broken", ['{"status": "done"}', '{"status": "cont', '{"status": "done", "message": null}']
 )
 async def test_fields_without_a_message_are_never_sent(broken):
@@ -245,14 +266,17 @@ async def test_fields_without_a_message_are_never_sent(broken):
 @pytest.mark.parametrize(
     ("example", "written", "sent"),
     [
-        ("not yet", "Sounds great! I would love to hear more about it.", "sounds great"),
+        ("not yet", "Sounds great! Tell me more.", "sounds great. Tell me more"),
         ("Not yet!", "Sounds great!", "Sounds great!"),
         ("not yet", "Where is it?", "where is it?"),
-        ("No.", "It is late. The order is A-1024. Please look into it.", "It is late. The order is A-1024."),
         ("no", "I got this:\nError! Declined.", "I got this:\nError! Declined."),
-        ("No.", "Hi there. Where is it? I waited.", "Hi there. Where is it?"),
+        ("No.", "Hi there. Where is it? I waited.", "Hi there. Where is it? I waited."),
         ("ok", "PIN is wrong.", "PIN is wrong"),
-        ("まだ届かない", "届いていません！確認していただけますでしょうか。", "届いていません"),
+        (
+            "まだ届かない",
+            "届いていません！確認していただけますでしょうか。",
+            "届いていません。確認していただけますでしょうか",
+        ),
     ],
 )
 async def test_a_message_takes_the_form_of_an_example(example, written, sent):

@@ -14,7 +14,6 @@ from simulator.errors import InputError
 from simulator.personas.behaviours import chosen
 from simulator.personas.editing import shortened
 from simulator.personas.played import PlayedPersona
-from simulator.personas.prompt import system_prompt
 from simulator.personas.router import PersonaRouter
 from simulator.personas.typos import mistyped
 from simulator.protocols import Exchange, Person, Transcript
@@ -258,8 +257,6 @@ def test_the_same_seed_gives_the_people_of_the_release(more):
         ("A nurse.", 65, "free"),
     ]
     assert [round(plan.think_time(who, 1), 3) for who in people[:3]] == [77.418, 36.087, 12.379]
-    assert "casual, usually one short sentence" in system_prompt(people[2], None)
-    assert "with your opinion showing, usually one or two sentences" in system_prompt(people[5], None)
 
 
 async def test_the_same_seed_gives_a_script_the_people_and_lines_of_the_release():

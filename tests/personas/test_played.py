@@ -37,6 +37,12 @@ async def test_one_call_with_roles_swapped_and_no_extra_parameters():
     assert (transcript.spent.tokens, transcript.spent.calls) == (40, 1)
 
 
+async def test_only_the_latest_messages_are_framed():
+    await speak(server := FakeModel("hi"), None, Transcript(None, [Exchange(one, "?") for one in "abcd"]))
+    own = [message["content"] for message in server.bodies[0]["messages"][2::2]]
+    assert own == ["a", "b", "<say>c</say>", "<say>d</say>"]
+
+
 async def test_without_a_greeting_a_cue_opens_the_history():
     server = FakeModel("hello")
     await speak(server)

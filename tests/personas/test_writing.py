@@ -54,7 +54,12 @@ def write(server, out, count=20, **options):
 
 @pytest.mark.parametrize("suffix", ["yaml", "json", "jsonl", "csv"])
 def test_the_file_is_one_that_run_reads(tmp_path, suffix):
-    server, out = FakeModel(author()), tmp_path / f"new/people.{suffix}"
+    async def once_three_have_met(body):
+        while len(server.bodies) in (2, 3):
+            await asyncio.sleep(0.01)
+        return await answer(body)
+
+    answer, server, out = author(), FakeModel(once_three_have_met), tmp_path / f"new/people.{suffix}"
     write(server, out, concurrency=3)
     personas = read_personas(out)
     assert len({spec.name for spec in personas}) == len(personas) == 20

@@ -13,7 +13,7 @@ from simulator.plan.variants import Variants
 from simulator.runner.fitting import with_fitting_people
 from simulator.runner.setup import prepare
 from tests.support.commands import doppelsim, write_scenario
-from tests.support.dify import FakeDify
+from tests.support.dify import KEY, FakeDify
 from tests.support.models import FakeModel
 
 NOWHERE = {"url": "http://127.0.0.1:9/v1", "api_key": "k"}
@@ -148,6 +148,7 @@ def with_customers(tmp_path, bot, load, **keys):
         "personas": [{"script": ["{{ 職業 }} {{ 年齢 }} {{ 番号 }}"]}],
         "population": {"customer": {"table": "t.csv", "weight": "人数"}},
     }
+    (tmp_path / ".env").write_text(f"DIFY_API_KEY={KEY}")
     return write_scenario(tmp_path, bot.scenario(load, **people, **keys))
 
 
@@ -169,6 +170,8 @@ async def test_a_table_gives_the_same_people_with_workers_and_after_a_resume_wit
         wanted = rows_planned(file, range(40))
         halted = await simulator.arun(file, tmp_path / "run")
         assert 0 < len(halted.turns) < 40
+        refused = await doppelsim("export", halted.folder, "--out", tmp_path / "t.csv")
+        assert refused.code == 2 and (tmp_path / "t.csv").read_text("cp932") == CUSTOMERS
         (tmp_path / "t.csv").unlink()
         await simulator.aresume(halted.folder, changes=["budget.tokens=99999999"], workers=2)
     assert rows_sent(halted.folder) == wanted

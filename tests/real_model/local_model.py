@@ -18,7 +18,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from filelock import FileLock
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 from tests.real_model.convert import CHECKPOINT_FILES, convert
 
@@ -74,12 +74,10 @@ def llama_server():
 def gguf_file(model):
     path = CACHE / "models" / f"{model.replace('/', '--')}.gguf"
     if not path.exists():
-        checkpoint = snapshot_download(
-            model, allow_patterns=CHECKPOINT_FILES, cache_dir=CACHE / "huggingface"
-        )
+        files = [hf_hub_download(model, name, cache_dir=CACHE / "huggingface") for name in CHECKPOINT_FILES]
         path.parent.mkdir(exist_ok=True)
         partial = path.with_suffix(".partial")
-        convert(Path(checkpoint), partial)
+        convert(Path(files[0]).parent, partial)
         partial.replace(path)
     return path
 

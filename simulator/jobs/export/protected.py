@@ -1,11 +1,12 @@
 """The files that an export must not replace."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from simulator.core.language import english
 from simulator.errors import InputError
-from simulator.scenario.secrets import endpoints_in
+from simulator.scenario.loading import paths_in, scenario_data
 from simulator.store.copies import copies_in
 from simulator.store.run import Run
 from simulator.store.schema import SCHEMAS
@@ -22,8 +23,9 @@ def refuse_own_file(run: Run, out: Path) -> None:
 
 
 def inputs_of(run: Run) -> Iterator[Path]:
-    scenario, source = run.manifest.scenario, run.manifest.source
-    named = [source, *(scenario.get(key) for key in ("personas", "questions", "replay", "reference"))]
-    named += (section.get(key) for _, section in endpoints_in(scenario) for key in ("ca_file", "dsl"))
-    yield from (Path(path) for path in named if isinstance(path, str))
-    yield from (Path(source or "scenario").parent / written for written in copies_in(run.folder))
+    source = Path(run.manifest.source or "scenario")
+    yield from (source.parent / written for written in (source.name, *copies_in(run.folder)))
+    yield from (Path(holder[key]) for holder, key in paths_in(run.manifest.scenario))
+    # The run holds the rows of a `population` table, and only the scenario its path. It may have been edited.
+    with suppress(InputError, AttributeError, TypeError):
+        yield from (source.parent / holder[key] for holder, key in paths_in(scenario_data(source)))
