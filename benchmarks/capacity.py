@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -147,17 +148,31 @@ def _compare(title: str, pairs: dict[str, tuple[Found, Found]]) -> None:
 
 def capacity(quick: bool) -> None:
     """Both searches, from 1 person with steps of 30 s, in virtual time. The bot queues past its slots, and a
-    reply takes about 1 s. People send five messages, and think for 1 to 3 s. The limit is 2 s at p95. With 16
-    slots, the search is repeated with ten more seeds."""
+    reply takes about 1 s. People send five messages, and think for 1 to 3 s. The limit is 2 s at p95."""
     pairs = {}
     for slots in (4,) if quick else (4, 8, 16, 32, 64, 250, 1000):
         with _doubling():
             old = search_virtually(ModelBot(slots))
         pairs[f"{slots:,}"] = old, search_virtually(ModelBot(slots))
     _compare("Capacity search", pairs)
-    again = [search_virtually(ModelBot(16, seed)).durations for seed in range(100, 101 if quick else 110)]
-    print(f"With other seeds: {min(again):.1f} to {max(again):.1f} step durations.")
-    aim("Step durations with 16 slots, at worst", max(again), 8, "")
+
+
+def capacity_seeds(quick: bool) -> None:
+    """As `capacity`, with 16 slots and ten other seeds. Near the limit, a step holds or fails by chance."""
+    seeds = range(100, 101 if quick else 110)
+    with _doubling():
+        old = [search_virtually(ModelBot(16, seed)) for seed in seeds]
+    new = [search_virtually(ModelBot(16, seed)) for seed in seeds]
+
+    def spread(values: list[float]) -> str:
+        return f"{median(values):.1f} ({min(values):.1f} to {max(values):.1f})"
+
+    rows = [
+        (name, spread([one.result.capacity or 0 for one in found]), spread([one.durations for one in found]))
+        for name, found in (("Doubling", old), ("Aimed", new))
+    ]
+    table("Ten searches with 16 slots: median (range)", ("Search", "Capacity", "Step durations"), rows)
+    aim("Step durations, at worst", max(one.durations for one in new), 8, "")
 
 
 def capacity_sockets(quick: bool) -> None:

@@ -1,7 +1,7 @@
 """The benchmarks. Each docstring gives its method; `measure` says how any one run is taken."""
 
 from benchmarks.accuracy import main_timing, timing
-from benchmarks.capacity import capacity, capacity_answers, capacity_sockets
+from benchmarks.capacity import capacity, capacity_answers, capacity_seeds, capacity_sockets
 from benchmarks.chains import chains
 from benchmarks.cpu import chatflow, cpu, main_job
 from benchmarks.end_of_run import end_of_run
@@ -29,6 +29,7 @@ _ALL = (
     chains,
     report_size,
     capacity,
+    capacity_seeds,
     capacity_sockets,
     capacity_answers,
 )
