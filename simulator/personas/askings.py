@@ -1,6 +1,5 @@
 """The questions of a sheet as scripts: one conversation for each question, form and time."""
 
-import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -8,6 +7,7 @@ from functools import partial
 from msgspec import Struct
 
 from simulator.core.seeded import draw
+from simulator.core.text.lazy import lazy_regex
 from simulator.core.text.letters import HIRAGANA, JAPANESE
 from simulator.personas.typos import Draw, mistyped
 from simulator.scenario.model import PersonaSpec
@@ -17,8 +17,8 @@ from simulator.scenario.template import as_template
 
 _UNNAMED = "questions"
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
-_JAPANESE = re.compile(f"[{JAPANESE}]")
-_AFTER_A_PARTICLE = re.compile(f"(?<=[^{HIRAGANA}][はがをにでの])(?=[^{HIRAGANA}])")
+_JAPANESE = lazy_regex(f"[{JAPANESE}]")
+_AFTER_A_PARTICLE = lazy_regex(f"(?<=[^{HIRAGANA}][はがをにでの])(?=[^{HIRAGANA}])")
 
 
 class Wording(Struct):

@@ -159,7 +159,8 @@ class LlmSettings(Endpoint):
 class PersonaSpec(Section):
     """One kind of user. With a script it needs no model."""
 
-    model_config = ConfigDict(json_schema_extra=or_bare_text)
+    # It is used alone too. Built before `Scenario`, it is built only once.
+    model_config = ConfigDict(json_schema_extra=or_bare_text, defer_build=False)
 
     name: Words | None = None
     """Labels its conversations. Default: the start of the description."""

@@ -30,7 +30,9 @@ _stored: dict[str, Sentence] = {}
 
 def language_named(name: object) -> str | None:
     """`ja` for ja, ja_JP.UTF-8, Japanese or 日本語. None for a language that has no catalogue."""
-    text = str(name or "").strip().casefold()
+    if not name:
+        return None
+    text = str(name).strip().casefold()
     return next((code for code, pattern in _NAMES.items() if re.match(pattern, text)), None)
 
 

@@ -28,6 +28,7 @@ def tuned_for_load(live: int | None = None) -> Iterator[None]:
             sys.setswitchinterval(_SWITCH_INTERVAL)
             _restore.enter_context(raised_file_limit())
             _grow_file_table()
+            _age_all_objects()
         _runs.append(live)
         # A collection stops every stream, for 100 ms with thousands of conversations, and a turn leaves
         # almost no cycles. So none starts until there are more objects than the live conversations need.
@@ -60,6 +61,13 @@ def raised_file_limit() -> Iterator[None]:
     finally:
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+def _age_all_objects() -> None:
+    """The next collection would otherwise walk all that the imports made, for 0.1 s."""
+    if not gc.get_freeze_count():
+        gc.freeze()
+        gc.unfreeze()
 
 
 def _grow_file_table() -> None:
