@@ -13,9 +13,9 @@ import polars as pl
 
 from simulator.analysis.evidence import passages
 from simulator.analysis.supplied import personal_values
-from simulator.analysis.terms import share_a_term
+from simulator.analysis.terms import normalized, share_a_term
 from simulator.core.text.letters import KANJI
-from simulator.store.run import Run, once
+from simulator.store.run import Run, of_target, once
 
 _TURN = ["conversation", "turn"]
 _SLOT = ["field", "before", "after"]
@@ -64,13 +64,11 @@ def cross_talk(run: Run, target: str) -> pl.DataFrame:
 def foreign_values(run: Run, target: str) -> pl.DataFrame:
     """As `cross_talk`, with a row for each value, and also those for which `is_proof` is false."""
     took = pl.duration(milliseconds=pl.col("latency_ms").fill_null(0).ceil().cast(pl.Int64))
-    turns = (
-        run.scan("turns")
-        .filter(target=target)
-        .select(*_TURN, _MESSAGE, _REPLY, since="sent_at", at=pl.col("sent_at") + took)
+    turns = of_target(run, "turns", target).select(
+        *_TURN, _MESSAGE, _REPLY, since="sent_at", at=pl.col("sent_at") + took
     )
     values = personal_values(run, target)
-    people = run.scan("conversations").filter(target=target)
+    people = of_target(run, "conversations", target)
     count = people.select(pl.len()).collect().item()
     parts = [_foreign(*ids, count)] if (ids := _ids(turns, values, people)) else []
     first = turns.head(_PROBE).collect()
@@ -106,7 +104,7 @@ def _ids(
         return None
     sessions = people.select("conversation", value="remote_id", since="started_at")
     declared = _ids_in(pl.concat([values.drop("field").lazy(), sessions]), "value").drop("value")
-    written = _ids_in(turns.select(*_TURN, "since", text=_MESSAGE.str.normalize("NFKC")), "text").drop("text")
+    written = _ids_in(turns.select(*_TURN, "since", text=normalized(_MESSAGE)), "text").drop("text")
     sources = [declared.with_columns(turn=pl.lit(0, pl.Int64), is_declared=True), written]
     supplied = pl.concat(sources, how="diagonal").drop("mark").collect()
     owned = supplied.lazy().drop_nulls("since").select("key")
@@ -257,7 +255,7 @@ def _unexplained(found: pl.DataFrame, turns: pl.LazyFrame, run: Run, target: str
     )
     texts = documents.extend(pl.Series([json.dumps(settings, ensure_ascii=False)]))
     held = texts.to_frame().select(pl.first().str.extract_many(marks, overlapping=True).explode()).to_series()
-    greetings = run.scan("conversations").filter(target=target).select("conversation", "greeting").collect()
+    greetings = of_target(run, "conversations", target).select("conversation", "greeting").collect()
     messages = turns.select(*_TURN, _MESSAGE).collect().unique(_TURN)
     asked = messages.group_by("user_message").agg(asked=pl.len())
     # A bot may head its answer with the question that it matched, which another person asked word for word.

@@ -75,9 +75,10 @@ _CLAUSE_END = (
 )
 # Every denial and failure holds one of these, which are quick to search for.
 _SIGNS = (
-    "(?i-u)n't|not|no |un(?:able|sure|avail)|only|lack|error|problem|issue|wrong|trouble|difficult|"
-    "experienc|busy|overload|down|capacity|maintenance|later|shortly|in a |fail|outside|beyond|out of",
-    "’t|ません|ない|なかった|かね|ず|外|発生|起き|生じ|失敗|合って|混雑|集中|にくく|メンテ|しばらく|時間を|ほど",
+    "(?i-u:n't|not|no |un(?:able|sure|avail)|only|lack|error|problem|issue|wrong|trouble|difficult|"
+    "experienc|busy|overload|down|capacity|maintenance|later|shortly|in a [*_]*(?:few|mo|mi|lit|whi|bit)|"
+    "fail|outside|beyond|out of)|"
+    "’t|ません|ない|なかった|かね|ず|外|発生|起き|生じ|失敗|合って|混雑|集中|にくく|メンテ|しばらく|時間を|ほど"
 )
 # In bytes, of which a Japanese letter has three and says about as much as three Latin ones.
 _LONGEST, _MOST_LEFT = 700, 60
@@ -86,7 +87,7 @@ _LONGEST, _MOST_LEFT = 700, 60
 def no_answer_reason(reply: pl.Expr) -> pl.Expr:
     """`error`, `unknown` (it does not know or cannot help), or null for an answer or for no reply."""
     short = pl.when(reply.str.len_bytes() <= _LONGEST).then(reply)
-    suspect = pl.when(pl.any_horizontal(short.str.contains(signs) for signs in _SIGNS)).then(reply)
+    suspect = pl.when(short.str.contains(_SIGNS)).then(reply)
     in_words = suspect.map_batches(_reasons, pl.String, is_elementwise=True)
     return pl.when(short.str.contains(_RAW_ERROR)).then(pl.lit("error")).otherwise(in_words)
 

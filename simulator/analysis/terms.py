@@ -21,6 +21,12 @@ _ASKS = (
 )
 
 
+def normalized(text: pl.Expr) -> pl.Expr:
+    """NFKC. It is slow, so ASCII is left out of it."""
+    is_wide = text.str.len_bytes() > text.str.len_chars()
+    return pl.coalesce(pl.when(is_wide).then(text).str.normalize("NFKC"), text)
+
+
 def terms(text: pl.Expr) -> pl.Expr:
     """A list with no repeats."""
     plain = text.str.normalize("NFKC").str.to_lowercase()

@@ -191,6 +191,12 @@ def row_count(run: Run, table: str) -> int:
     return count
 
 
+def of_target(run: Run, table: str, target: str) -> pl.LazyFrame:
+    """With no filter where it is the only one, so that `head` reads no further than it must."""
+    rows = run.scan(table)
+    return rows.filter(target=target) if run.manifest.targets != [target] else rows
+
+
 def has_tags(run: Run, *names: str) -> bool:
     """Whether any tag has one of these names."""
     return not _tag_names(run).isdisjoint(names)

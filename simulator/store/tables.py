@@ -18,7 +18,7 @@ from simulator.store.sentences import keep_sentences
 
 Columns = dict[str, Sequence[Any]]
 
-_BATCH_BYTES = 2**20
+_BATCH_BYTES, _HELD_BATCHES = 2**20, 24
 _ROW_GROUP = 16_384
 # Keeps memory flat. Any further distinct `detail` is shown in English.
 _MOST_SENTENCES = 20_000
@@ -46,14 +46,18 @@ def write_tables(folder: RunFolder, run: str, lines: Iterable[bytes]) -> None:
     try:
         with TemporaryDirectory(dir=folder.path, prefix=".parts-", ignore_cleanup_errors=True) as scratch:
             parts: dict[str, list[Path]] = {name: [] for name in ("conversations", "turns", *TURN_DETAILS)}
-            for batch in _batches(lines):
+            held = {name: SCHEMAS[name].to_frame() for name in parts}
+            for count, batch in enumerate(_batches(lines), 1):
                 if len(sentences) < _MOST_SENTENCES:
                     sentences |= {item.text: item for item in sentences_in(batch)}
                 for name, frame in _frames(batch, run):
-                    parts[name].append(Path(scratch, f"{name}-{len(parts[name])}.arrow"))
+                    held[name] = held[name].vstack(frame)
+                for name, frame in held.items() if count % _HELD_BATCHES == 0 else ():
+                    parts[name].append(Path(scratch, f"{name}-{count}.arrow"))
                     frame.write_ipc(parts[name][-1], compression="lz4")
+                    held[name] = frame.clear()
             for name, files in parts.items():
-                table = pl.scan_ipc(files, glob=False) if files else pl.LazyFrame(schema=SCHEMAS[name])
+                table = pl.concat([*([pl.scan_ipc(files, glob=False)] if files else ()), held[name].lazy()])
                 with atomic_path(folder.table_file(name)) as file:
                     table.sink_parquet(file, row_group_size=_ROW_GROUP)
     except (OSError, pl.exceptions.ComputeError) as error:

@@ -14,7 +14,7 @@ from simulator.analysis.figures.errors import platform_of
 from simulator.analysis.figures.target import FAILED
 from simulator.analysis.findings.texts import reply_features, writes_code
 from simulator.core.language import edited, recalled
-from simulator.store.run import Run
+from simulator.store.run import Run, of_target
 
 TURN = ["conversation", "turn"]
 REQUEST = [*TURN, "attempt"]
@@ -65,7 +65,7 @@ class TargetRows:
 
     def __init__(self, run: Run, target: str, coverage: TargetCoverage | None = None) -> None:
         self.run, self.target, self.coverage = run, target, coverage
-        self._scan = cache(run.scan)
+        self._scan = cache(lambda table: of_target(run, table, target))
         self._computed: dict[object, Any] = {}
 
     def once(self, compute: "Callable[[TargetRows], T]") -> T:
@@ -81,8 +81,7 @@ class TargetRows:
 
     def scan(self, table: str) -> pl.LazyFrame:
         """The target's rows of any table. This includes the warm-up; `measured` takes it out."""
-        rows = self._scan(table)
-        return rows.filter(pl.col("target") == self.target) if len(self.run.manifest.targets) > 1 else rows
+        return self._scan(table)
 
     def measured(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         """For rows that have `conversation` and `turn`."""
