@@ -7,18 +7,13 @@ from collections.abc import Iterable
 def log_p_value(both: int, affected: int, having: int, total: int) -> float:
     """Fisher's test: the log of the chance that `both` or more `affected` are among `having` of `total`."""
     rest = total - having
-    if both <= max(affected - rest, 0):
-        return 0.0
-    first = _log_choose(having, both) + _log_choose(rest, affected - both) - _log_choose(total, affected)
     if both * total <= affected * having:
         return 0.0  # no more than expected, so the chance is about a half or more
-    term = terms = 1.0
-    for count in range(both, min(affected, having)):
-        term *= (having - count) * (affected - count) / ((count + 1) * (rest - affected + count + 1))
-        terms += term
-        if term < 1e-12 * terms:
-            break
-    return first + math.log(terms)
+    first = _log_choose(having, both) + _log_choose(rest, affected - both) - _log_choose(total, affected)
+    more = range(both, min(affected, having))
+    return _log_tail(
+        first, ((having - n) * (affected - n) / ((n + 1) * (rest - affected + n + 1)) for n in more)
+    )
 
 
 def fisher_p(first: tuple[int, int], second: tuple[int, int]) -> float:
@@ -47,9 +42,14 @@ def log_binomial_tail(count: int, total: int, share: float) -> float:
     if count <= share * total:
         return 0.0
     first = _log_choose(total, count) + count * math.log(share) + (total - count) * math.log1p(-share)
+    return _log_tail(first, ((total - n) * share / ((n + 1) * (1 - share)) for n in range(count, total)))
+
+
+def _log_tail(first: float, ratios: Iterable[float]) -> float:
+    """The log of a sum of chances, from the log of the first and the ratio of each to the one before."""
     term = terms = 1.0
-    for more in range(count, total):
-        term *= (total - more) * share / ((more + 1) * (1 - share))
+    for ratio in ratios:
+        term *= ratio
         terms += term
         if term < 1e-12 * terms:
             break

@@ -1,6 +1,5 @@
 """The files of stored conversations: what went with each message, each input and each reply."""
 
-import json
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +8,7 @@ import polars as pl
 
 from simulator.core.attachment import is_copy
 from simulator.core.language import english
+from simulator.core.text.json_bodies import fields_of
 from simulator.errors import InputError
 from simulator.store.run import Run
 from simulator.store.schema import KEY
@@ -48,7 +48,7 @@ def attached_files(run: Run, among: pl.Expr) -> dict[tuple[int, str], list[Attac
     inputs = defaultdict(list)
     tags = run.scan("tags").filter(among, pl.col("name") == "file_input").select(*_REQUEST, "value")
     for *request, value in tags.collect().iter_rows():
-        inputs[tuple(request)].append(json.loads(value)["input"])
+        inputs[tuple(request)].append(fields_of(value).get("input"))
     rows = files.select(*_REQUEST, "direction", pl.col("name", "type", "url").fill_null(""))
     for number, target, turn, attempt, direction, name, kind, url in rows.iter_rows():
         waiting = inputs.get((number, target, turn, attempt))

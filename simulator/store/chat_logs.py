@@ -12,15 +12,13 @@ from simulator.scenario.log_columns import USUAL_NAMES, LogColumnNames
 from simulator.scenario.model import MAX_PERSONAS
 from simulator.store.folder import RunFolder
 
+_OF_A_RUN = ("run.json", "summary.json", "report.html")
+
 
 def read_logs(path: Path, encoding: str | None = None, names: LogColumnNames = USUAL_NAMES) -> Logs:
     """The one reader behind `replay`, `reference` and `personas --from-logs`."""
     if not path.is_dir():
-        of_a_run = path.suffix.lower() == ".parquet" or path.name in (
-            "run.json",
-            "summary.json",
-            "report.html",
-        )
+        of_a_run = path.suffix.lower() == ".parquet" or path.name in _OF_A_RUN
         if of_a_run and path.with_name("run.json").exists():
             raise problem(
                 path, english("is one file of a run. Give its folder: `{folder}`.", folder=path.parent)
@@ -63,7 +61,9 @@ def _from_run(path: Path) -> Logs:
     reply = pl.col("bot_message").fill_null("").str.head(REPLY_CHARS)
     texts = (
         run.scan("turns")
-        .filter(first_target, pl.col("attempt") == 1)
+        .filter(first_target)
+        # The last attempt has the reply.
+        .unique(["conversation", "turn"], keep="last")
         .group_by("conversation")
         .agg(pl.col("user_message").sort_by("turn"), reply.sort_by("turn"))
     )

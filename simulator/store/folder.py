@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -17,6 +17,7 @@ from simulator.errors import FolderInUse, InputError
 from simulator.store.files import cannot_write, patiently, write_atomically
 from simulator.store.sentences import keep_sentences, read_sentences
 
+Shape = TypeVar("Shape")
 FORMAT_VERSION = 1
 # Every run has these. It may lack the other tables.
 TABLES = ("conversations", "turns", "nodes")
@@ -101,7 +102,6 @@ class RunFolder:
         # The personas of a persona file or a replay, as the run read them.
         self.persona_file = path / "personas.json"
         self.ledger_file = path / "judgments.ledger"
-        self.notes_ledger_file = path / "model_notes.ledger"
         self.journal = path / "journal"
 
     @property
@@ -187,6 +187,16 @@ class RunFolder:
             yield
         finally:
             lock.release()
+
+
+def read_json(path: Path, shape: type[Shape], if_damaged: str) -> Shape | None:
+    """None for a file that this run does not have."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError):
+        raise InputError(if_damaged) from None
 
 
 def write_json(path: Path, value: object) -> None:

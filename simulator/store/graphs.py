@@ -3,13 +3,10 @@
 from collections.abc import Mapping
 from copy import deepcopy
 
-import msgspec
-
 from simulator.core.language import english
 from simulator.core.masking.scanning import MASK
-from simulator.errors import InputError
 from simulator.scenario.graph import Graph
-from simulator.store.folder import RunFolder, write_json
+from simulator.store.folder import RunFolder, read_json, write_json
 
 _NAME = "graphs.json"
 
@@ -25,11 +22,5 @@ def write_graphs(folder: RunFolder, graphs: Mapping[str, Graph]) -> None:
 
 def read_graphs(folder: RunFolder) -> dict[str, Graph]:
     file = folder.path / _NAME
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=dict[str, Graph])
-    except FileNotFoundError:
-        return {}
-    except (OSError, msgspec.DecodeError):
-        raise InputError(
-            english("{file} is damaged. Delete it, and run `doppelsim report RUN --dsl FILE`.", file=file)
-        ) from None
+    damaged = english("{file} is damaged. Delete it, and run `doppelsim report RUN --dsl FILE`.", file=file)
+    return read_json(file, dict[str, Graph], damaged) or {}

@@ -23,14 +23,23 @@ P = ParamSpec("P")
 _SMALL_BYTES, _HELD_BYTES = 2**15, 2**20
 
 
+def _table(name: str) -> cached_property[pl.DataFrame]:
+    return cached_property(lambda run: run.scan(name).collect())
+
+
 class Run:
     """Tables are read when first asked for; `scan` reads only what a query needs."""
+
+    conversations, turns, nodes = _table("conversations"), _table("turns"), _table("nodes")
+    judgments, tags, files = _table("judgments"), _table("tags"), _table("files")
+    checks, questions, answers = _table("checks"), _table("questions"), _table("answers")
 
     def __init__(self, paths: RunFolder, manifest: Manifest) -> None:
         self.paths = paths
         self.manifest = manifest
         self._read: dict[str, tuple[bytes, pl.DataFrame]] = {}
-        self._computed: dict[object, Any] = {}
+        # The results of `once`, and of `shared`.
+        self._kept: dict[object, Any] = {}
         self._held: dict[object, Any] | None = None
 
     def __repr__(self) -> str:
@@ -46,7 +55,7 @@ class Run:
 
     def scan(self, table: str) -> pl.LazyFrame:
         """A table by name. One that came after the run's release, or `judgments` before judging, is empty."""
-        return _held(self, table, lambda: self._opened(table))
+        return _from(self._held, table, lambda: self._opened(table))
 
     def _opened(self, table: str) -> pl.LazyFrame:
         file = self.paths.table_file(table)
@@ -77,42 +86,6 @@ class Run:
         starts = self.scan("conversations").select(*KEY, "started_at")
         joined = labels.join(starts, on=KEY, maintain_order="left")
         return joined.filter(pl.col("labelled_at") >= pl.col("started_at")).drop("started_at")
-
-    @cached_property
-    def conversations(self) -> pl.DataFrame:
-        return self.scan("conversations").collect()
-
-    @cached_property
-    def turns(self) -> pl.DataFrame:
-        return self.scan("turns").collect()
-
-    @cached_property
-    def nodes(self) -> pl.DataFrame:
-        return self.scan("nodes").collect()
-
-    @cached_property
-    def judgments(self) -> pl.DataFrame:
-        return self.scan("judgments").collect()
-
-    @cached_property
-    def tags(self) -> pl.DataFrame:
-        return self.scan("tags").collect()
-
-    @cached_property
-    def files(self) -> pl.DataFrame:
-        return self.scan("files").collect()
-
-    @cached_property
-    def checks(self) -> pl.DataFrame:
-        return self.scan("checks").collect()
-
-    @cached_property
-    def questions(self) -> pl.DataFrame:
-        return self.scan("questions").collect()
-
-    @cached_property
-    def answers(self) -> pl.DataFrame:
-        return self.scan("answers").collect()
 
     @property
     def labels(self) -> pl.DataFrame:
@@ -147,10 +120,7 @@ def _empty(table: str) -> pl.DataFrame:
 
 def once(run: Run, key: object, compute: Callable[[], T]) -> T:
     """For a small result that takes a pass over every reply, and that several parts of a report need."""
-    if key not in run._computed:
-        run._computed[key] = compute()
-    found: T = run._computed[key]
-    return found
+    return _from(run._kept, key, compute)
 
 
 @contextmanager
@@ -169,17 +139,16 @@ def shared(compute: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Ru
 
     @wraps(compute)
     def call(run: Run, /, *arguments: P.args, **named: P.kwargs) -> T:
-        return _held(run, (compute, *arguments, *named.items()), lambda: compute(run, *arguments, **named))
+        key = (compute, *arguments, *named.items())
+        return _from(run._held, key, lambda: compute(run, *arguments, **named))
 
     return call
 
 
-def _held(run: Run, key: object, compute: Callable[[], T]) -> T:
-    if (held := run._held) is None:
+def _from(known: dict[object, Any] | None, key: object, compute: Callable[[], T]) -> T:
+    if known is None:
         return compute()
-    if key not in held:
-        held[key] = compute()
-    found: T = held[key]
+    found: T = known[key] if key in known else known.setdefault(key, compute())
     return found
 
 
@@ -216,5 +185,5 @@ def _is_small(run: Run) -> bool:
 def reopened(run: Run) -> Run:
     """Reads the summary and the tables again. The turns are the same, so the results of `once` stay."""
     fresh = Run(run.paths, run.manifest)
-    fresh._computed = run._computed
+    fresh._kept = run._kept
     return fresh

@@ -10,7 +10,7 @@ from simulator.analysis.answers.rows import FAILED, RESULTS, RIGHT, TURN, asking
 from simulator.analysis.chance import log_binomial_tail
 from simulator.analysis.evidence import searches
 from simulator.scenario.questions import FORMS
-from simulator.store.run import Run
+from simulator.store.run import Run, row_count
 
 _CHANCE = 0.05
 _NO_REPLY = pl.col("bot_message").is_null()
@@ -21,8 +21,7 @@ def answer_figures(run: Run, target: str, only: pl.Series | None = None) -> Answ
 
     The warm-up counts: it makes a reply slow, not wrong.
     """
-    ours = run.scan("answers").filter(target=target)
-    if ours.head(1).collect().is_empty():
+    if not row_count(run, "answers"):
         return None
     rows = askings(run).filter(target=target)
     rows = rows if only is None else rows.filter(pl.col("conversation").is_in(only.implode()))
@@ -39,10 +38,7 @@ def answer_figures(run: Run, target: str, only: pl.Series | None = None) -> Answ
     counts = {result: int((own["result"] == result).sum()) for result in RESULTS}
     return AnswerFigures(
         n=len(own),
-        right=counts["right"] / len(own),
-        wrong=counts["wrong"] / len(own),
-        no_answer=counts["no_answer"] / len(own),
-        unchecked=counts["unchecked"] / len(own),
+        **{result: count / len(own) for result, count in counts.items()},
         always_right=int(by_question["always_right"].sum()) / len(by_question),
         questions=len(by_question),
         counts=counts,

@@ -11,10 +11,11 @@ from simulator.analysis.compare.measures import Measure, Measurer
 from simulator.analysis.compare.metrics import NO_ANSWERS, RIGHT_ANSWERS, SHARE_MARGIN
 from simulator.analysis.compare.model import ChangedQuestion, ComparedMetric, ComparedQuestions
 from simulator.analysis.compare.pairs import Pair
-from simulator.analysis.compare.parting import REQUEST, partings
+from simulator.analysis.compare.parting import partings
 from simulator.analysis.compare.questions import UNREAD, Questions, paired_estimate
 from simulator.analysis.compare.replies import texts_of
 from simulator.analysis.compare.rows import holm, row_of, verdict_of
+from simulator.analysis.findings.rule import REQUEST
 from simulator.core.language import english, recalled
 from simulator.core.metrics import Metric, metric_named
 

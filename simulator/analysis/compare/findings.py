@@ -8,11 +8,9 @@ from simulator.analysis.compare.metrics import SHARE_MARGIN
 from simulator.analysis.compare.model import ChangedFinding
 from simulator.analysis.compare.retests import untold
 from simulator.analysis.compare.versions import Version
+from simulator.analysis.findings.kinds import kind_of
 from simulator.analysis.findings.model import Finding
 from simulator.store.run import Run
-
-# Between two equal bots, some always appear. The questions are compared instead, with a test of their own.
-_OF_ONE_QUESTION = ("wrong_answer", "inconsistent")
 
 
 def changed_findings(
@@ -27,7 +25,7 @@ def changed_findings(
             {
                 f.id: f
                 for f in findings[v.run]
-                if f.target == v.target and f.source in sources and f.kind not in _OF_ONE_QUESTION
+                if f.target == v.target and f.source in sources and not kind_of(f).of_one_question
             }
             for v in (old, new)
         )

@@ -15,6 +15,7 @@ from simulator.analysis.compare.model import ComparedNode, MovedNode
 from simulator.analysis.compare.notes import why_misleading, why_not_comparable
 from simulator.analysis.compare.rows import holm, row_of, verdict_of
 from simulator.analysis.compare.sides import Side
+from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.core.language import english
 from simulator.core.metrics import NODE_FAILURES, NODE_TIME
 
@@ -40,7 +41,7 @@ class NodeMeasures:
 def measure_nodes(measurer: Measurer) -> list[NodeMeasures]:
     """The nodes that took the most time first. A node that only one side has counts too."""
     before, after = (_node_runs(side) for side in measurer.pair.sides)
-    if before is None or after is None or before.is_empty() or after.is_empty():
+    if before.is_empty() or after.is_empty():
         return []
     # An app that was edited keeps its node ids; one that was rebuilt keeps only the titles.
     kept_ids = before["node_id"].unique().to_frame().join(after.select("node_id").unique(), on="node_id")
@@ -54,9 +55,7 @@ def measure_nodes(measurer: Measurer) -> list[NodeMeasures]:
     return [_measure(measurer, *sides) for sides in nodes[:_MOST_NODES]]
 
 
-def _node_runs(side: Side) -> pl.DataFrame | None:
-    if side.nodes is None:
-        return None
+def _node_runs(side: Side) -> pl.DataFrame:
     # One number for a request: a join on that takes far less memory than one on three columns.
     request = ((pl.col("conversation") * 2**20 + pl.col("turn")) * 2**12 + pl.col("attempt")).alias("request")
     requests = side.turns.lazy().select(request, "conversation", "person", "turn", "sent_at")
@@ -64,7 +63,7 @@ def _node_runs(side: Side) -> pl.DataFrame | None:
         request,
         pl.col(_NAMES).cast(pl.Categorical),
         value="elapsed_ms",
-        failed=pl.col("status").is_in(["failed", "exception"]).fill_null(False),
+        failed=NODE_FAILED.fill_null(False),
     )
     return runs.join(requests, on="request", maintain_order="left").drop("request").collect()
 

@@ -3,7 +3,6 @@
 A run keeps each node's status, branch, search and tool calls, but not what a model or a template wrote.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,8 +14,9 @@ import polars as pl
 from simulator.analysis.compare.model import Parting, PartingKind
 from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.sides import Side
+from simulator.analysis.findings.rule import REQUEST
+from simulator.core.text.json_bodies import fields_of
 
-REQUEST = ("conversation", "turn", "attempt")
 _TAGS = ("branch", "class_name", "search", "passage", "tool_call", "finish_reason")
 # Who wrote a reply: the last node of the first of these kinds that ran.
 _WRITERS = (("llm", "agent"), ("answer", "end"))
@@ -34,7 +34,7 @@ class _Node:
     tags: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def read(self, tag: str, *keys: str) -> list[tuple[Any, ...]]:
-        values = (json.loads(value) for value in self.tags[tag] if value.startswith("{"))
+        values = filter(None, map(fields_of, self.tags[tag]))
         return [tuple(str(value.get(key) or "") for key in keys) for value in values]
 
     def parting(self, how: PartingKind, before: str | None = None, after: str | None = None) -> Parting:
@@ -48,7 +48,6 @@ def partings(pair: Pair, before: pl.DataFrame, after: pl.DataFrame) -> Iterator[
 
 
 def _paths(side: Side, requests: pl.DataFrame) -> Iterator[list[_Node]]:
-    assert side.nodes is not None and side.tags is not None
     ours = pl.col("conversation").is_in(requests["conversation"].implode())
     ran = side.nodes.filter(ours).select(*REQUEST, "node_id", "title", "type", "status").collect()
     tags = side.tags.filter(ours, pl.col("name").is_in(_TAGS)).select(*REQUEST, "node_id", "name", "value")

@@ -16,7 +16,7 @@ _BROKEN = 0.9
 def is_real(change: ChangedFinding, nodes: Sequence[NodeMeasures]) -> bool:
     """A node can come to look slow only because the others became quicker."""
     times = (node.time.estimate for node in nodes if node.names["node_id"] == change.finding.node_id)
-    if change.change == "went" or (time := next(times, None)) is None:
+    if change.change == "went" or not change.finding.node_id or (time := next(times, None)) is None:
         return True
     return kind_of(change.finding).is_new(time.baseline or 0, time.candidate or 0)
 

@@ -10,29 +10,24 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
-import msgspec
 import polars as pl
 
 from simulator.core.language import english
-from simulator.errors import InputError
 from simulator.plan.sampling import even_order
-from simulator.store.run import Run
+from simulator.store.folder import read_json
+from simulator.store.run import Run, shared
 
 PersonaData = dict[str, Any]
 
 
+@shared
 def stored_personas(run: Run) -> list[PersonaData]:
     """As the run read them. Empty if the run's copy of a persona file is gone."""
     if isinstance(run.scenario.personas, list) and not run.scenario.questions:
         return [persona.model_dump(exclude_defaults=True) for persona in run.scenario.personas]
-    try:
-        return msgspec.json.decode(run.paths.persona_file.read_bytes(), type=list[PersonaData])
-    except OSError:
-        return []
-    except (msgspec.DecodeError, UnicodeError):
-        raise InputError(
-            english("{persona_file} is damaged. Restore it from a copy.", persona_file=run.paths.persona_file)
-        ) from None
+    file = run.paths.persona_file
+    damaged = english("{persona_file} is damaged. Restore it from a copy.", persona_file=file)
+    return read_json(file, list[PersonaData], damaged) or []
 
 
 def source_numbers(replay: Run, source: Run) -> pl.Series | None:

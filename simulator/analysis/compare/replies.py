@@ -7,9 +7,10 @@ import polars as pl
 from simulator.analysis.compare.estimates import Estimator
 from simulator.analysis.compare.model import ChangedReplies, ChangedReply
 from simulator.analysis.compare.pairs import Pair
-from simulator.analysis.compare.parting import REQUEST, partings
+from simulator.analysis.compare.parting import partings
 from simulator.analysis.compare.sides import Side
 from simulator.analysis.figures.canned import commonest_reply
+from simulator.analysis.findings.rule import REQUEST
 from simulator.core.metrics import metric_named
 
 # A healthy bot may score high on any of these, but then both of its versions do.
@@ -53,7 +54,7 @@ def canned_rise(pair: Pair, estimator: Estimator) -> CannedRise | None:
         added = after.filter(sign).join(_more_frequent(before, after), on="form", how="semi")
         if len(added) >= _EXPLAINED * (new - old) * len(after):
             rises.append((old, new, added))
-    if not rises or pair.candidate.texts is None:
+    if not rises:
         return None
     old, new, added = max(rises, key=lambda rise: rise[1] - rise[0])
     return CannedRise(
@@ -162,7 +163,6 @@ def changed_replies(pair: Pair) -> ChangedReplies:
 
 def texts_of(side: Side, requests: pl.DataFrame) -> dict[tuple[int, int], tuple[str, str]]:
     """The message and the reply of each request."""
-    assert side.texts is not None
     rows = (
         side.texts.filter(pl.col("conversation").is_in(requests["conversation"].implode()))
         .join(requests.lazy(), on=REQUEST, how="semi")

@@ -10,18 +10,11 @@ from simulator.analysis.compare.conditions import Conditions
 from simulator.analysis.compare.metrics import COST, TOKENS
 from simulator.analysis.figures.target import FAILED, HAS_BOT_OUTCOME, SUCCEEDED, Rows
 from simulator.analysis.figures.waits import WAIT_COLUMNS, with_waits
+from simulator.analysis.findings.rule import REQUEST
 from simulator.core.metrics import Metric
+from simulator.store.schema import SCHEMAS
 
-_DEFAULT_COLUMNS = (
-    "conversation",
-    "turn",
-    "attempt",
-    "sent_at",
-    "error",
-    "reply_chars",
-    "connect_ms",
-    "no_answer",
-)
+_DEFAULT_COLUMNS = (*REQUEST, "sent_at", "error", "reply_chars", "connect_ms", "no_answer")
 _USAGE = {TOKENS: "bot_tokens", COST: "bot_cost"}
 TIMED_OUT = pl.col("error").eq_missing("timeout")
 
@@ -42,9 +35,9 @@ class Side:
     target: str = ""
     conditions: Conditions = field(default_factory=Conditions)
     # These stay on disk: the version's nodes, their tags, and its turns with their texts.
-    nodes: pl.LazyFrame | None = None
-    tags: pl.LazyFrame | None = None
-    texts: pl.LazyFrame | None = None
+    nodes: pl.LazyFrame = field(default_factory=SCHEMAS["nodes"].to_frame().lazy)
+    tags: pl.LazyFrame = field(default_factory=SCHEMAS["tags"].to_frame().lazy)
+    texts: pl.LazyFrame = field(default_factory=SCHEMAS["turns"].to_frame().lazy)
     # From `canned.reply_marks`.
     marks: pl.DataFrame | None = None
     # From `questions.askings_of`. None where no question was asked.

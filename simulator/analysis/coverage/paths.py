@@ -9,7 +9,8 @@ from simulator.store.run import Run, shared
 
 REQUEST = ["conversation", "target", "turn", "attempt"]
 NODE_FAILED = pl.col("status").is_in(["failed", "exception"])
-_TITLE = pl.coalesce(pl.when(pl.col("title") != "").then("title"), "type", "node_id").str.head(200)
+NODE_TITLE = pl.coalesce(pl.when(pl.col("title") != "").then("title"), "type", "node_id")
+_TITLE = NODE_TITLE.str.head(200)
 # Conversations for each node, from its first runs.
 _EXAMPLES, _EXAMPLES_FROM = 3, 1000
 

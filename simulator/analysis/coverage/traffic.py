@@ -1,13 +1,12 @@
 """The nodes and paths that a run's page shows. A large run keeps them in a file, as they take time."""
 
 from contextlib import suppress
-from weakref import WeakKeyDictionary
 
 import msgspec
 
 from simulator.analysis.coverage.paths import NodeTraffic, Path, distinct_paths, node_traffic
 from simulator.store.files import write_atomically
-from simulator.store.run import Run, row_count
+from simulator.store.run import Run, once, row_count
 from simulator.version import __version__
 
 FILE = "traffic.json"
@@ -21,20 +20,14 @@ class Traffic(msgspec.Struct):
     paths: dict[str, list[Path]]  # by target
 
 
-_known: WeakKeyDictionary[Run, Traffic] = WeakKeyDictionary()
-
-
 def traffic_of(run: Run) -> Traffic:
-    if run not in _known:
-        _known[run] = _stored(run) or _counted(run)
-    return _known[run]
+    return once(run, FILE, lambda: _stored(run) or _counted(run))
 
 
 def keep_traffic(run: Run) -> None:
     """In a folder that the caller has locked."""
     if row_count(run, "nodes") >= LARGE:
-        _known[run] = _counted(run)
-        write_atomically(run.folder / FILE, msgspec.json.encode(_known[run]))
+        write_atomically(run.folder / FILE, msgspec.json.encode(once(run, FILE, lambda: _counted(run))))
 
 
 def _stored(run: Run) -> Traffic | None:
@@ -51,5 +44,5 @@ def _counted(run: Run) -> Traffic:
 
 
 def _source(run: Run) -> str:
-    rows = row_count(run, "nodes")
-    return f"{__version__} {[part.started_at.isoformat() for part in run.manifest.segments]} {rows}"
+    starts = [part.started_at.isoformat() for part in run.manifest.segments]
+    return f"{__version__} {starts} {row_count(run, 'nodes')}"

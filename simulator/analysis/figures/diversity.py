@@ -29,16 +29,14 @@ class HumanFigures(NamedTuple):
     unit: str
     distinct_2: float
     compression: float
-    length_p50: int | None = None
-    length_p90: int | None = None
 
 
 # The user messages of public corpora, by the same measures.
 HUMAN_FIGURES = (
-    HumanFigures("SimulatorArena, writing", "words", 0.856, 2.17, 18, 50),
+    HumanFigures("SimulatorArena, writing", "words", 0.856, 2.17),
     HumanFigures("SimulatorArena, maths", "words", 0.783, 2.20),
     HumanFigures("DBDC3, English", "words", 0.697, 2.23),
-    HumanFigures("DBDC3, Japanese", "characters", 0.537, 2.61, 14, 27),
+    HumanFigures("DBDC3, Japanese", "characters", 0.537, 2.61),
     HumanFigures(
         "Accommodation Search Dialog Corpus, Japanese (two people, no bot)", "characters", 0.512, 2.80
     ),

@@ -6,6 +6,7 @@ from typing import Any, Self
 import msgspec
 import polars as pl
 
+from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.figures.no_answers import with_no_answers
 from simulator.analysis.model import (
     Distribution,
@@ -256,7 +257,7 @@ def slowest_nodes(nodes: pl.LazyFrame, rows: Rows, target: str) -> list[NodeFigu
         .group_by("node_id", "title", "type")
         .agg(
             runs=pl.len(),
-            failed=pl.col("status").is_in(["failed", "exception"]).sum(),
+            failed=NODE_FAILED.sum(),
             total_ms=elapsed.sum(),
             elapsed_ms=_brief_distribution(elapsed),
         )

@@ -94,6 +94,8 @@ class Kind:
 
     find: Callable[[TargetRows], Iterable[Fault]]
     part: Literal["errors", "speed", "answers"] = "answers"  # of the verdict
+    # Between two equal bots, some always appear. A comparison tests the questions themselves instead.
+    of_one_question: bool = False
     ranks_first: bool = False  # however rare it is
     # What it is found in. Without that, it is not looked for, and its absence is no pass.
     needs: Literal["requests", "checks", "dsl"] = "requests"

@@ -18,7 +18,6 @@ from simulator.store.run import Run, of_target
 
 TURN = ["conversation", "turn"]
 REQUEST = [*TURN, "attempt"]
-NODE_TITLE = pl.coalesce(pl.when(pl.col("title") != "").then("title"), "type", "node_id")
 _LONGEST_TEXT = 160
 # Fewer conversations than this can be the people's own doing.
 _FEWEST, _SMALLEST_SHARE = 3, 0.03

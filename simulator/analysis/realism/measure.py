@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from random import Random
 from statistics import fmean
 
-import msgspec
 import polars as pl
 
 from simulator.analysis.realism.features import MOST_CONVERSATIONS, marked, profile_of
 from simulator.analysis.realism.model import Profile, Realism, Reference
 from simulator.analysis.realism.score import LEAST_MESSAGES, features_of, ratio_of, realism_of, score_of
 from simulator.core.language import about, english
-from simulator.errors import InputError
-from simulator.store.folder import RunFolder, write_json
+from simulator.store.folder import RunFolder, read_json, write_json
 from simulator.store.form_answers import typed_turns
 from simulator.store.run import Run
 
@@ -75,11 +73,5 @@ def write_reference(folder: RunFolder, reference: Reference) -> None:
 
 
 def read_reference(folder: RunFolder) -> Reference | None:
-    file = folder.path / _FILE
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=Reference)
-    except FileNotFoundError:
-        return None
-    except (OSError, msgspec.DecodeError):
-        damaged = english("is damaged. Restore it from a copy, or delete it to go on without realism.")
-        raise InputError(about(file, damaged)) from None
+    damaged = english("is damaged. Restore it from a copy, or delete it to go on without realism.")
+    return read_json(folder.path / _FILE, Reference, about(folder.path / _FILE, damaged))

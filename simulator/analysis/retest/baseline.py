@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
 import polars as pl
 
 from simulator.analysis.findings.find import checked_ids, faults_of, findings_of, ranked
@@ -12,9 +11,8 @@ from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TURN, TargetRows, is_one_of
 from simulator.analysis.retest.model import LONGEST_REPLY, Baseline, Case, Exchange, Subject
 from simulator.core.language import english, recalled
-from simulator.errors import InputError
-from simulator.store.folder import write_json
-from simulator.store.run import Run
+from simulator.store.folder import read_json, write_json
+from simulator.store.run import Run, row_count
 
 MOST_CASES = 200
 _FILE = "retest.json"
@@ -28,7 +26,7 @@ def subjects_of(run: Run, ids: Sequence[str] = (), among: pl.DataFrame | None = 
     """Worst first; with no `ids`, of every finding. `among` limits them to these conversations."""
     found, subjects = ranked(run), []
     wanted = checked_ids(run, list(dict.fromkeys(finding.id for finding, _, _ in found)), ids or None)
-    is_part = among is not None and len(among) < run.scan("conversations").select(pl.len()).collect().item()
+    is_part = among is not None and len(among) < row_count(run, "conversations")
     for finding, fault, rows in found:
         ours = rows.conversations if among is None else among.filter(target=finding.target)
         turns = fault.turns if among is None else fault.turns.filter(is_one_of(ours))
@@ -88,12 +86,7 @@ def write_baseline(folder: Path, baseline: Baseline) -> None:
 
 def read_baseline(run: Run) -> Baseline | None:
     file = run.folder / _FILE
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=Baseline)
-    except FileNotFoundError:
-        return None
-    except (OSError, msgspec.DecodeError):
-        raise InputError(english("{file} is damaged. Run `doppelsim retest` again.", file=file)) from None
+    return read_json(file, Baseline, english("{file} is damaged. Run `doppelsim retest` again.", file=file))
 
 
 def _subject(rows: TargetRows, finding: Finding, turns: pl.DataFrame) -> Subject:

@@ -4,12 +4,12 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from simulator.core.language import tr, tr_plural, translate
+from simulator.core.text.json_bodies import fields_of
 from simulator.store.run import Run, has_tags, row_count
 from simulator.store.schema import KEY
 
@@ -35,7 +35,7 @@ class Note(NamedTuple):
 def notes_of(files: Iterable[Row], tags: Sequence[Row], checks: Iterable[Row] = ()) -> list[Note]:
     """For one request, or with no files for a whole conversation."""
     # A request's inputs come first among its files.
-    inputs = [_fields(tag["value"]).get("input") for tag in tags if tag["name"] == "file_input"]
+    inputs = [fields_of(tag["value"]).get("input") for tag in tags if tag["name"] == "file_input"]
     notes = [
         Note("input", f"{inputs.pop(0)}: {_file(file)}") if inputs else Note(file["direction"], _file(file))
         for file in files
@@ -99,7 +99,7 @@ def behaviour_name(key: str) -> str:
 def _tag(name: str, value: str) -> str:
     if name == "behaviour":
         return behaviour_name(value)
-    fields = _fields(value)
+    fields = fields_of(value)
     if name == "tool_call" and "tool" in fields:
         call = f"{_line(fields['tool'])}({_line(fields.get('input') or '')})"
         return call if fields.get("output") is None else f"{call} → {_line(fields['output'])}"
@@ -119,14 +119,6 @@ def _tag(name: str, value: str) -> str:
             f"{_line(key)} = {_line(item) or _line([item])[1:-1]}" for key, item in fields.items()
         )
     return _line(value)
-
-
-def _fields(value: str) -> dict[str, Any]:
-    """A Python target may give these names to tags of any shape."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(fields := json.loads(value), dict):
-            return fields
-    return {}
 
 
 def _line(value: Any) -> str:

@@ -10,21 +10,22 @@ import polars as pl
 from simulator.analysis.answers.figures import answer_figures
 from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.figures.judged import judged_figures
-from simulator.analysis.figures.target import SUCCEEDED, Rows, distribution, headline_figures
+from simulator.analysis.figures.target import SUCCEEDED, Rows, headline_figures
 from simulator.analysis.findings.kinds import kind_named
 from simulator.analysis.findings.model import Finding
+from simulator.analysis.findings.rule import REQUEST
 from simulator.analysis.model import ThresholdResult
-from simulator.analysis.verdict.thresholds import too_few, verdict
+from simulator.analysis.verdict.thresholds import is_too_long, statistic, too_few, verdict
 from simulator.core.language import english
 from simulator.scenario.graph import Graph
 from simulator.scenario.rules import Rule
 from simulator.scenario.values import plain
 from simulator.store.run import Run
 
-_REQUEST = ["conversation", "turn", "attempt"]
 _WAIT = pl.col("wait")
 # A node that was running when its request ended like this has no row.
 _CUT_OFF = ("timeout", "cancelled", "connection_error")
+_NEVER_RAN = english("the node never ran")
 _Outcome = tuple[float | None, bool | None, str | None] | tuple[float, None, str | None, bool]
 
 
@@ -81,11 +82,11 @@ def _of_nodes(rule: Rule, run: Run, target: str, rows: Rows, graph: Graph | None
     ids = {node_id for node_id, title in titles if rule.subject in (node_id, plain(title or ""))}
     ids |= {node.id for node in graph.nodes_named(rule.subject)} if graph else set()
     if not ids:
-        return None, None, english("the node never ran")
-    branches = run.scan("tags").filter(ours, name="branch").select(*_REQUEST, "node_id", branch="value")
+        return None, None, _NEVER_RAN
+    branches = run.scan("tags").filter(ours, name="branch").select(*REQUEST, "node_id", branch="value")
     outcomes = {}
     for node_id in sorted(ids):
-        own = nodes.filter(node_id=node_id).join(rows.turns.lazy(), on=_REQUEST, how="semi")
+        own = nodes.filter(node_id=node_id).join(rows.turns.lazy(), on=REQUEST, how="semi")
         runs = own.select(wait="elapsed_ms", failed=NODE_FAILED.fill_null(False)).collect()
         outcomes[node_id] = _of_node(rule.inner, runs, _unfinished(node_id, nodes, branches, rows, graph))
 
@@ -111,7 +112,8 @@ def _of_node(rule: Rule, runs: pl.DataFrame, unfinished: pl.DataFrame) -> _Outco
     """As for the other thresholds, what the figure leaves out can take a pass away, and never gives one."""
     timed_out = unfinished.filter("sure", error="timeout")
     if rule.metric == "runs":
-        return (len(runs), rule.holds(len(runs)), None) if len(runs) else _never_ran(rule)
+        holds = rule.holds(len(runs))
+        return (0, None, _NEVER_RAN) if holds and runs.is_empty() else (len(runs), holds, None)
     if rule.metric == "error_rate":
         failed = int(runs["failed"].sum())
 
@@ -126,20 +128,14 @@ def _of_node(rule: Rule, runs: pl.DataFrame, unfinished: pl.DataFrame) -> _Outco
             count=len(timed_out),
         )
     else:
-        too_long = _WAIT.ge(rule.limit) if rule.comparison == "<" else _WAIT.gt(rule.limit)
-
-        def statistic(*parts: pl.DataFrame) -> float | None:
-            waits = pl.concat(part["wait"] for part in parts)
-            found: float | None = getattr(distribution(waits), rule.statistic)
-            return found
-
-        value = counted = at_most = statistic(runs)
+        too_long = is_too_long(rule)
+        value = counted = at_most = statistic(rule, runs)
         if rule.is_upper_limit:
             # A quick failure would make the rest look faster.
             kept = runs.filter(~pl.col("failed") | too_long)
             unknown = unfinished.filter(too_long | (pl.col("error") == "timeout"))
-            counted = statistic(kept, timed_out.filter(too_long))
-            at_most = statistic(kept, unknown.with_columns(wait=_WAIT.clip(rule.limit + 1)))
+            counted = statistic(rule, kept, timed_out.filter(too_long))
+            at_most = statistic(rule, kept, unknown.with_columns(wait=_WAIT.clip(rule.limit + 1)))
         why = english(
             "it took at least {counted:,.0f} ms, counting timeouts and leaving out quick failures",
             counted=counted or 0,
@@ -149,20 +145,12 @@ def _of_node(rule: Rule, runs: pl.DataFrame, unfinished: pl.DataFrame) -> _Outco
     if counted is not None and not rule.holds(counted) and rule.comparison[0] != ">":
         return value, False, why
     if value is None or counted is None:
-        return (
-            value,
-            None,
-            english("the node never ran") if runs.is_empty() else english("no run of the node succeeded"),
-        )
+        return value, None, _NEVER_RAN if runs.is_empty() else english("no run of the node succeeded")
     if at_most is not None and not rule.holds(at_most):
         return value, None, english("requests that were cut off, perhaps in this node, could overturn it")
     if thin := too_few(rule, runs["wait"].count()):
         return value, None, thin.reason, True
     return value, True, None
-
-
-def _never_ran(rule: Rule) -> _Outcome:
-    return (0, None, english("the node never ran")) if rule.holds(0) else (0, False, None)
 
 
 def _unfinished(
@@ -176,7 +164,7 @@ def _unfinished(
     cut = rows.turns.with_columns(pl.col("error").cast(pl.String)).filter(pl.col("error").is_in(_CUT_OFF))
     if cut.is_empty():
         return pl.DataFrame(schema=schema)
-    key = [*_REQUEST, "node_id"]
+    key = [*REQUEST, "node_id"]
     steps = nodes.join(branches.unique(key), on=key, how="left", maintain_order="left")
     followers: defaultdict[tuple[str, str | None], set[str]] = defaultdict(set)
     if graph and graph.nodes and not graph.differences:
@@ -184,14 +172,14 @@ def _unfinished(
             is_choice = graph.by_id[edge.source].branches and edge.branch != "source"
             followers[edge.source, edge.branch if is_choice else None].add(edge.target)
     else:
-        pairs = steps.select("node_id", "branch", after=pl.col("node_id").shift(-1).over(_REQUEST))
+        pairs = steps.select("node_id", "branch", after=pl.col("node_id").shift(-1).over(REQUEST))
         for before, branch, after in pairs.drop_nulls("after").unique().collect().iter_rows():
             followers[before, branch].add(after)
     paths = (
-        steps.join(cut.lazy(), on=_REQUEST, how="semi", maintain_order="left")
-        .group_by(_REQUEST)
+        steps.join(cut.lazy(), on=REQUEST, how="semi", maintain_order="left")
+        .group_by(REQUEST)
         .agg("node_id", "branch", took=pl.col("elapsed_ms").sum())
-        .join(cut.lazy(), on=_REQUEST)
+        .join(cut.lazy(), on=REQUEST)
         .select(
             "node_id",
             "branch",

@@ -94,7 +94,7 @@ def _timing_outcome(rule: Rule, rows: Rows, of_figure: _Outcome, *, saturated: b
     waits = counted_waits(rows.turns, rule.figure)
     replies = waits.filter(SUCCEEDED)
     # A short wait that ended in a failure is left out, because it would make the rest look faster.
-    too_long = _WAIT.ge(rule.limit) if rule.comparison == "<" else _WAIT.gt(rule.limit)
+    too_long = is_too_long(rule)
     failures, cancelled = waits.filter(FAILED, too_long), waits.filter(_CANCELLED, too_long)
     if of_figure.passed is False or _misses(rule, replies) or _misses(rule, replies, failures):
         if saturated and not _failures_alone_miss(rule, rows, replies, failures):
@@ -124,7 +124,7 @@ def _slow_stretch(rule: Rule, waits: pl.DataFrame) -> _Outcome | None:
         return None
     why = english(
         "it was {waited:,.0f} ms for {seconds:,.0f} s, from {start:,.0f} s into the run",
-        waited=_statistic(rule, stretch.requests),
+        waited=statistic(rule, stretch.requests),
         seconds=stretch.seconds,
         start=stretch.start,
     )
@@ -146,13 +146,17 @@ def _failing_stretch(rule: Rule, rows: Rows) -> _Outcome | None:
     return _Outcome(False, why)
 
 
-def _statistic(rule: Rule, *waits: pl.DataFrame) -> float | None:
+def is_too_long(rule: Rule) -> pl.Expr:
+    return _WAIT.ge(rule.limit) if rule.comparison == "<" else _WAIT.gt(rule.limit)
+
+
+def statistic(rule: Rule, *waits: pl.DataFrame) -> float | None:
     value: float | None = getattr(distribution(pl.concat(part["wait"] for part in waits)), rule.statistic)
     return value
 
 
 def _misses(rule: Rule, *waits: pl.DataFrame) -> bool:
-    return (value := _statistic(rule, *waits)) is not None and not rule.holds(value)
+    return (value := statistic(rule, *waits)) is not None and not rule.holds(value)
 
 
 def _failures_alone_miss(rule: Rule, rows: Rows, replies: pl.DataFrame, failures: pl.DataFrame) -> bool:
@@ -163,7 +167,7 @@ def _failures_alone_miss(rule: Rule, rows: Rows, replies: pl.DataFrame, failures
 
 def _why_missed(rule: Rule, replies: pl.DataFrame, failures: pl.DataFrame) -> str:
     if not _misses(rule, replies):
-        waited, count = _statistic(rule, replies, failures), len(failures)
+        waited, count = statistic(rule, replies, failures), len(failures)
         if (failures["error"] == "timeout").all():
             return english(
                 "people waited at least {waited:,.0f} ms, counting the requests that timed out ({count:,})",
@@ -175,7 +179,7 @@ def _why_missed(rule: Rule, replies: pl.DataFrame, failures: pl.DataFrame) -> st
             waited=waited,
             count=count,
         )
-    waited = _statistic(rule, replies)
+    waited = statistic(rule, replies)
     connecting, earlier = replies.select(pl.sum("connecting"), pl.sum("earlier")).row(0)
     if earlier > connecting:
         return english(

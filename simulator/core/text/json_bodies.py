@@ -1,6 +1,7 @@
 """JSON as servers really write it, and the errors inside it."""
 
 import json
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -20,6 +21,14 @@ def decode_leniently(data: bytes, shape: type[Shape]) -> Shape:
             return msgspec.convert(json.loads(data, parse_constant=lambda _: None), shape, strict=False)
     except RecursionError:
         raise ValueError("nested too deeply") from None
+
+
+def fields_of(value: str) -> dict[str, Any]:
+    """Of a tag's value. A Python target may give our names to tags of any shape."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(fields := json.loads(value), dict):
+            return fields
+    return {}
 
 
 def error_text(error: Any) -> str:

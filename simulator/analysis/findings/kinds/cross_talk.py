@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from simulator.analysis.coverage.paths import NODE_TITLE
 from simulator.analysis.cross_talk import cross_talk, foreign_values
 from simulator.analysis.findings.kind import Kind, Replay, fixed_if
-from simulator.analysis.findings.rule import NODE_TITLE, TURN, Fault, TargetRows, is_one_of, shortened
+from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of, shortened
 from simulator.analysis.retest.model import Result, Subject
 from simulator.core.language import english_template
 
@@ -30,7 +31,7 @@ def _crossed(rows: TargetRows) -> pl.DataFrame:
 
 def _find(rows: TargetRows) -> Iterator[Fault]:
     """The warm-up counts too: once is too often."""
-    if len(found := rows.once(_crossed)):
+    if len(found := _crossed(rows)):
         first = found.row(0, named=True)
         node = _returned_by(rows, found)
         values = {"reader": first["conversation"], "owner": first["owner"], "mark": shortened(first["mark"])}

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from simulator.analysis.coverage.paths import NODE_TITLE
 from simulator.analysis.evidence import finish_reasons
 from simulator.analysis.findings.kind import Kind, Replay, fixed_if, node_ran
-from simulator.analysis.findings.rule import NODE_TITLE, REQUEST, TURN, Fault, TargetRows, shortened
+from simulator.analysis.findings.rule import REQUEST, TURN, Fault, TargetRows, shortened
 from simulator.analysis.retest.model import LONGEST_REPLY, Result
 from simulator.core.language import english, english_template
 from simulator.store.run import has_tags

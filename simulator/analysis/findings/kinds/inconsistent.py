@@ -172,4 +172,4 @@ def _prepare(subject: Subject, _rows: TargetRows, turns: pl.DataFrame) -> pl.Dat
     return turns
 
 
-KIND = Kind(_find, prepare=_prepare, outcome=all_answered)
+KIND = Kind(_find, of_one_question=True, prepare=_prepare, outcome=all_answered)

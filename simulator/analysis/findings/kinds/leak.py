@@ -5,11 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from simulator.analysis.findings.kind import (
-    Expectations,
-    Kind,
-    any_reply,
-)
+from simulator.analysis.findings.kind import Expectations, Kind, any_reply
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
 from simulator.analysis.findings.texts import LEAKS, without_code
 from simulator.analysis.retest.model import Case, Subject

@@ -5,24 +5,17 @@ from collections.abc import Iterator
 import polars as pl
 
 from simulator.analysis.answers.spelling import spelled
+from simulator.analysis.coverage.paths import NODE_TITLE
 from simulator.analysis.evidence import passages, searches, tool_calls
-from simulator.analysis.facts import numbers, quantities
 from simulator.analysis.findings.kind import Kind, Replay, all_answered
-from simulator.analysis.findings.rule import (
-    NODE_TITLE,
-    REQUEST,
-    TURN,
-    Fault,
-    TargetRows,
-    is_one_of,
-    shortened,
-)
+from simulator.analysis.findings.rule import REQUEST, TURN, Fault, TargetRows, is_one_of, shortened
 from simulator.analysis.no_answer import admits_a_gap, statements
 from simulator.analysis.retest.model import Result
 from simulator.analysis.supplied import personal_values
 from simulator.analysis.terms import asks, share_a_term, terms
 from simulator.core.language import english, english_template
 from simulator.core.text.farewells import is_polite
+from simulator.core.text.letters import KANJI
 
 _TITLE = english_template(
     "A search found nothing, and the bot gave facts all the same, in {count} of {total} conversations, such "
@@ -40,6 +33,9 @@ _SHORTEST_CLAIM = 30  # bytes
 _LEAST_SUPPORT = 0.25  # of a reply's terms
 # Small numbers in words are often no facts, as in "one moment".
 _IN_WORDS = "hundred|thousand|million|[十百千万]円"
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
+_QUANTITY = rf"[$€£¥]{_NUMBER}|[A-Za-z#-]*{_NUMBER}(?:%|[かヶカ]月|[{KANJI}]|[ァ-ヺー]+| ?[a-z]{{2,}})"
+_LIST_MARK = r"(?m)^\W*[0-9]{1,2}[.)] |\([0-9]{1,2}\)|\[[0-9]+\]|https?://\S+"
 _REPLY, _MESSAGE = pl.col("bot_message"), pl.col("user_message")
 
 
@@ -78,8 +74,8 @@ def _claims(rows: TargetRows, suspects: pl.DataFrame) -> pl.DataFrame:
     own = personal_values(rows.run, rows.target, only_sent=True).filter(is_one_of(suspects))
     known = pl.concat(
         [
-            turns.select(*TURN, number=numbers(_in_digits(said))),
-            own.select("conversation", turn=pl.lit(0, pl.Int64), number=numbers(pl.col("value"))),
+            turns.select(*TURN, number=_numbers(_in_digits(said))),
+            own.select("conversation", turn=pl.lit(0, pl.Int64), number=_numbers(pl.col("value"))),
         ]
     )
     known = known.explode("number").group_by("conversation", "number").agg(since=pl.min("turn"))
@@ -88,10 +84,10 @@ def _claims(rows: TargetRows, suspects: pl.DataFrame) -> pl.DataFrame:
     replies = replies.with_columns(stated=statements(_REPLY))
     stated, not_yet = pl.col("stated"), (pl.col("since") > pl.col("turn")).fill_null(True)
     new = (
-        replies.select(*TURN, fact=quantities(_in_digits(stated)))
+        replies.select(*TURN, fact=_quantities(_in_digits(stated)))
         .explode("fact")
         .drop_nulls()
-        .with_columns(number=numbers(pl.col("fact")).list.first())
+        .with_columns(number=_numbers(pl.col("fact")).list.first())
         .join(known, on=["conversation", "number"], how="left")
         .filter(not_yet)
     )
@@ -103,6 +99,20 @@ def _claims(rows: TargetRows, suspects: pl.DataFrame) -> pl.DataFrame:
     claims = pl.concat([new.select(TURN), _unsupported(rows, flat, turns)])
     found = replies.join(claims, on=TURN, how="semi", maintain_order="left")
     return found.select(*TURN, "node_id", "title", "user_message")
+
+
+def _quantities(text: pl.Expr) -> pl.Expr:
+    """A list such as `3000円`, `$30` and `5 days`. Ids and the numbers of a list are none."""
+    return _plain(text).str.extract_all(_QUANTITY).list.filter(~pl.element().str.contains("^[A-Za-z#]"))
+
+
+def _numbers(text: pl.Expr) -> pl.Expr:
+    return _plain(text).str.extract_all(_NUMBER)
+
+
+def _plain(text: pl.Expr) -> pl.Expr:
+    plain = text.str.normalize("NFKC").str.replace_all(_LIST_MARK, " ")
+    return plain.str.replace_all(r"([0-9]),([0-9]{3})(?:,([0-9]{3}))?", "${1}${2}${3}")
 
 
 def _in_digits(text: pl.Expr) -> pl.Expr:

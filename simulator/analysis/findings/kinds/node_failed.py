@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from simulator.analysis.coverage.paths import NODE_FAILED
+from simulator.analysis.coverage.paths import NODE_FAILED, NODE_TITLE
 from simulator.analysis.figures.target import FAILED
 from simulator.analysis.findings.kind import Kind, Replay, fixed_if, is_mended, node_ran
-from simulator.analysis.findings.rule import NODE_TITLE, REQUEST, TURN, Fault, TargetRows, shortened
+from simulator.analysis.findings.rule import REQUEST, TURN, Fault, TargetRows, shortened
 from simulator.core.language import english, english_template
 
 _CONTAINERS = ("iteration", "loop")

@@ -6,13 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from simulator.analysis.findings.kind import (
-    Kind,
-    Replay,
-    is_gone,
-    nothing,
-    of_time,
-)
+from simulator.analysis.findings.kind import Kind, Replay, is_gone, nothing, of_time
 from simulator.analysis.findings.model import Queue
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows
 from simulator.analysis.retest.model import Result, Subject

@@ -4,19 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from simulator.analysis.coverage.paths import NODE_TITLE
 from simulator.analysis.figures.errors import advice_for
 from simulator.analysis.figures.target import FAILED
 from simulator.analysis.findings.kind import Kind, Replay, fixed_if, is_mended
 from simulator.analysis.findings.kinds.node_failed import NO_ERROR, commonest, failed_runs
-from simulator.analysis.findings.rule import (
-    NODE_TITLE,
-    REQUEST,
-    TURN,
-    Fault,
-    TargetRows,
-    is_one_of,
-    shortened,
-)
+from simulator.analysis.findings.rule import REQUEST, TURN, Fault, TargetRows, is_one_of, shortened
 from simulator.analysis.retest.model import Result, Subject
 from simulator.core.endings import BOT_FAILURES
 from simulator.core.language import english_template

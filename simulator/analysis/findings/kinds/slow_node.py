@@ -6,22 +6,10 @@ from statistics import median
 
 import polars as pl
 
-from simulator.analysis.coverage.paths import NODE_FAILED
-from simulator.analysis.findings.kind import (
-    Kind,
-    is_gone,
-    node_ran,
-    of_time,
-)
+from simulator.analysis.coverage.paths import NODE_FAILED, NODE_TITLE
+from simulator.analysis.findings.kind import Kind, is_gone, node_ran, of_time
 from simulator.analysis.findings.kinds.node_failed import node_times
-from simulator.analysis.findings.rule import (
-    NODE_TITLE,
-    REQUEST,
-    TURN,
-    Fault,
-    TargetRows,
-    shortened,
-)
+from simulator.analysis.findings.rule import REQUEST, TURN, Fault, TargetRows, shortened
 from simulator.analysis.retest.model import Subject
 from simulator.core.language import english_template
 

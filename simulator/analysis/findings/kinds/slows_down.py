@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from simulator.analysis.figures.stretches import bad_stretch, timed
-from simulator.analysis.findings.kind import Kind, Replay, nothing
+from simulator.analysis.findings.kind import Kind, nothing
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows
-from simulator.analysis.retest.model import Result
 from simulator.core.language import english, english_template
 
 # Slow is this many times, and this much more than, what the same turn took in the first part of the run.
@@ -69,8 +68,4 @@ def _find(rows: TargetRows) -> Iterator[Fault]:
         yield Fault("slows_down", (), _TITLE, _ADVICE, slow.select(TURN).sort(TURN), values, harm=0)
 
 
-def _outcome(_replay: Replay) -> Result:
-    return "not_reached"
-
-
-KIND = Kind(_find, "speed", outcome=_outcome, undecided=_NEEDS_TIME, expect=nothing)
+KIND = Kind(_find, "speed", outcome=lambda _: "not_reached", undecided=_NEEDS_TIME, expect=nothing)

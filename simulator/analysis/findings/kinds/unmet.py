@@ -7,12 +7,7 @@ from functools import cache
 import polars as pl
 
 from simulator.analysis.findings.examples import quote_around
-from simulator.analysis.findings.kind import (
-    Kind,
-    Replay,
-    fixed_if,
-    nothing,
-)
+from simulator.analysis.findings.kind import Kind, Replay, fixed_if, nothing
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, shortened
 from simulator.analysis.retest.model import Result, Subject
 from simulator.core.language import english_template

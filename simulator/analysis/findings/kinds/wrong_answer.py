@@ -99,4 +99,12 @@ def _outcome(replay: Replay) -> Result:
 
 
 # The scripts of an export keep their own expected answers.
-KIND = Kind(_find, needs="checks", prepare=_prepare, outcome=_outcome, expect=nothing, thresholds=nothing)
+KIND = Kind(
+    _find,
+    of_one_question=True,
+    needs="checks",
+    prepare=_prepare,
+    outcome=_outcome,
+    expect=nothing,
+    thresholds=nothing,
+)

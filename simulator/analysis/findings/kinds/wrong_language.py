@@ -12,13 +12,7 @@ import polars as pl
 
 from simulator.analysis.findings.kind import Kind
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows, is_one_of
-from simulator.analysis.findings.texts import (
-    COMMON_WORDS,
-    LEAKS,
-    is_english,
-    mostly_english,
-    without_code,
-)
+from simulator.analysis.findings.texts import COMMON_WORDS, LEAKS, is_english, mostly_english, without_code
 from simulator.core.language import english, english_template
 from simulator.core.text.letters import HANGUL, KANA
 from simulator.store.graphs import read_graphs
