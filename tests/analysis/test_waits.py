@@ -24,4 +24,4 @@ from tests.support.runs import conversation, stored_run, turn
 )
 def test_a_wait_covers_connecting_and_earlier_attempts(tmp_path, requests, waits):
     turns = stored_run(tmp_path, [conversation(0, requests)]).turns
-    assert with_waits(turns).select("ttft_wait_ms", "latency_wait_ms").rows() == waits
+    assert with_waits(turns).collect().select("ttft_wait_ms", "latency_wait_ms").rows() == waits

@@ -86,7 +86,7 @@ async def test_a_real_server_gets_the_rows_of_two_workers_and_answers_the_manual
     )
     assert not run.turns["measured"].all()
     assert await query("last_over_time(doppelsim_live_conversations[1m])") == {None: 0}
-    waits = with_waits(run.turns).filter(pl.col("error").fill_null("timeout") == "timeout")
+    waits = with_waits(run.turns).collect().filter(pl.col("error").fill_null("timeout") == "timeout")
     for name in ("ttft", "latency"):
         seconds = waits[f"{name}_wait_ms"] / 1000
         assert await last(f"{name}_seconds_count") == {"default": 31}

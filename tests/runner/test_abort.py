@@ -27,6 +27,6 @@ def test_a_timing_rule_watches_what_people_waited(talks, aborts):
 def test_a_wait_is_the_same_while_running_and_afterwards(tmp_path):
     live = LiveWaits()
     *_, last = (live.add(0, request) for request in RESENT)
-    stored = with_waits(stored_run(tmp_path, [conversation(0, RESENT)]).turns).row(-1, named=True)
+    stored = with_waits(stored_run(tmp_path, [conversation(0, RESENT)]).turns).collect().row(-1, named=True)
     assert (last["ttft_ms"], last["latency_ms"]) == (stored["ttft_wait_ms"], stored["latency_wait_ms"])
     assert last["ttft_ms"] == 2650

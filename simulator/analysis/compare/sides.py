@@ -48,7 +48,10 @@ class Side:
     def of(cls, name: str, rows: Rows, judgments: pl.DataFrame, figures: set[str]) -> Self:
         """Keeps only the default columns and `figures`, since several sides are held at once."""
         wanted = {*_DEFAULT_COLUMNS, *_USAGE.values(), *WAIT_COLUMNS, *WAIT_COLUMNS.values(), *figures}
-        turns, person = with_waits(rows.turns), pl.col("conversation").alias("person")
+        turns, person = (
+            with_waits(rows.turns).collect(engine="in-memory"),
+            pl.col("conversation").alias("person"),
+        )
         return cls(
             name,
             rows.conversations.select("conversation", "persona", "termination", "fault", "turns", person),

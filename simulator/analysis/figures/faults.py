@@ -77,5 +77,5 @@ def goodput(rows: Rows, rules: Sequence[Rule], seconds: float | None) -> float |
     )
     # A search may find nothing for a greeting, or for a question that the bot rightly declines.
     is_bad = pl.any_horizontal(f"is_{name}" for name in FAULTS if name != "empty_search")
-    good = with_waits(rows.turns).select(pl.all_horizontal(SUCCEEDED, ~is_bad, *in_time).sum()).item()
-    return ratio(good, seconds or 0)
+    good = with_waits(rows.turns).select(pl.all_horizontal(SUCCEEDED, ~is_bad, *in_time).sum())
+    return ratio(good.collect().item(), seconds or 0)

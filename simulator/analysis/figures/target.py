@@ -33,14 +33,11 @@ _MOST_GROUPS = 200
 _TURN_TEXTS = ("run", "target", "user_message", "bot_message", "reasoning", "message_id", "detail")
 _SMALL_NUMBERS = ("turn", "attempt", "stage", "segment", "chunks", "in_flight", "reply_chars")
 _OFTEN_CONSTANT = (
-    "attempt",
-    "stage",
-    "segment",
-    "queue_ms",
-    "first_reasoning_ms",
-    "throttled_ms",
-    "bot_currency",
+    *("attempt", "stage", "segment", "persona", "error", "no_answer"),
+    *("queue_ms", "first_reasoning_ms", "throttled_ms", "bot_currency"),
 )
+# polars adds up 16-bit numbers in 64 bits.
+_OFTEN_SHORT = ("bot_tokens", "bot_completion_tokens")
 _CONVERSATION_TEXTS = ("run", "target", "attributes", "greeting", "remote_id", "remote_user", "detail")
 
 
@@ -96,7 +93,7 @@ class Rows:
 
 def _collected(requests: pl.LazyFrame) -> pl.DataFrame:
     """A column with one value, as most runs have several, is kept as that value and takes no memory."""
-    schema, column = requests.collect_schema(), pl.col(_OFTEN_CONSTANT)
+    schema, column = requests.collect_schema(), pl.col(*_OFTEN_CONSTANT, *_OFTEN_SHORT)
     low, high, filled = (
         pl.struct(part).alias(name)
         for name, part in (("low", column.min()), ("high", column.max()), ("filled", column.count()))
@@ -107,7 +104,8 @@ def _collected(requests: pl.LazyFrame) -> pl.DataFrame:
         for name in _OFTEN_CONSTANT
         if lows[name] == highs[name] and counts[name] in (0, total)
     }
-    varying = requests.drop(list(constant)).collect()
+    short = {name: pl.UInt16 for name in _OFTEN_SHORT if 0 <= (lows[name] or 0) <= (highs[name] or 0) < 2**16}
+    varying = requests.drop(list(constant)).cast(short).collect()  # type: ignore[arg-type]
     return varying.with_columns(**constant).select(schema.names())
 
 
@@ -272,12 +270,14 @@ def ratio(part: float | None, whole: float) -> float | None:
 
 
 def _request_figures(turns: pl.DataFrame, key: str) -> pl.DataFrame:
-    timings = {name: pl.col(name).filter(SUCCEEDED) for name in ("ttft_ms", "latency_ms", "queue_ms")}
-    return turns.group_by(key).agg(
-        requests=pl.len(),
-        error_rate=_share(FAILED.sum(), (FAILED | SUCCEEDED).sum()),
-        **{name: _brief_distribution(values) for name, values in timings.items()},
-    )
+    error_rate = _share(FAILED.sum(), (FAILED | SUCCEEDED).sum())
+    figures = turns.lazy().group_by(key).agg(requests=pl.len(), error_rate=error_rate).collect()
+    # Quantiles need every value in memory, so one timing is computed at a time.
+    for name in ("ttft_ms", "latency_ms", "queue_ms"):
+        values = turns.lazy().select(key, pl.when(SUCCEEDED).then(name))
+        spread = values.group_by(key).agg(_brief_distribution(pl.col(name)).alias(name))
+        figures = figures.join(spread.collect(), on=key, nulls_equal=True)
+    return figures
 
 
 def _brief_distribution(values: pl.Expr) -> pl.Expr:

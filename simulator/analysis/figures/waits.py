@@ -19,20 +19,19 @@ _MESSAGE = ("conversation", "turn")
 _CONNECTING = pl.col("connect_ms").fill_null(0)
 
 
-def with_waits(turns: pl.DataFrame) -> pl.DataFrame:
+def with_waits(turns: pl.DataFrame) -> pl.LazyFrame:
     """One target's requests, with `ttft_wait_ms`, `latency_wait_ms` and their part `earlier_attempts_ms`.
 
     A message has one wait, on the row of its last attempt; a row that was resent has null. Where that attempt
     failed or was cancelled, the wait is a lower bound. Count such a wait only where it is long, or else quick
     failures would make a bot look fast.
     """
-    is_resent = bool((turns["attempt"] > 1).any())
+    is_resent = turns.select(pl.max("attempt") > 1).item()
     before = pl.col("earlier_attempts_ms") + _CONNECTING
     # A request that ended with no text was waited for until its end.
     first_text = pl.coalesce("ttft_ms", pl.when(pl.col("error").is_not_null()).then("latency_ms"))
-    return turns.with_columns(
-        earlier_attempts_ms=_earlier_attempts() if is_resent else pl.lit(0.0)
-    ).with_columns(ttft_wait_ms=before + first_text, latency_wait_ms=before + pl.col("latency_ms"))
+    rows = turns.lazy().with_columns(earlier_attempts_ms=_earlier_attempts() if is_resent else pl.lit(0.0))
+    return rows.with_columns(ttft_wait_ms=before + first_text, latency_wait_ms=before + pl.col("latency_ms"))
 
 
 def _earlier_attempts() -> pl.Expr:
@@ -45,17 +44,17 @@ def _earlier_attempts() -> pl.Expr:
     return pl.when(attempt == attempt.max().over(_MESSAGE)).then(elapsed.over(_MESSAGE))
 
 
-def counted_waits(turns: pl.DataFrame, timing: str) -> pl.DataFrame:
+def counted_waits(turns: pl.DataFrame, timing: str) -> pl.LazyFrame:
     """For any timing: `wait`, which is never null, its parts `connecting` and `earlier`, and `error`.
 
     For a request that failed or was cancelled, `wait` is a lower bound. `complete` is false where the
     request ended before the timing did.
     """
     failed, latency = pl.col("error").is_not_null(), pl.col("latency_ms")
-    connecting = earlier = pl.lit(0.0)
+    rows, connecting, earlier = turns.lazy(), pl.lit(0.0), pl.lit(0.0)
     complete = ~failed | pl.col(timing).is_not_null()
     if timing in WAIT_COLUMNS:
-        turns, wait = with_waits(turns), pl.col(WAIT_COLUMNS[timing])
+        rows, wait = with_waits(turns), pl.col(WAIT_COLUMNS[timing])
         connecting, earlier = _CONNECTING, pl.col("earlier_attempts_ms")
         complete = complete if timing == "ttft_ms" else ~failed
     elif timing == "connect_ms":
@@ -71,7 +70,7 @@ def counted_waits(turns: pl.DataFrame, timing: str) -> pl.DataFrame:
     else:
         wait = pl.when(~failed).then(timing)
     kept = ("error", *TIMED)
-    waits = turns.select(*kept, wait=wait, connecting=connecting, earlier=earlier, complete=complete)
+    waits = rows.select(*kept, wait=wait, connecting=connecting, earlier=earlier, complete=complete)
     return waits.drop_nulls("wait")
 
 

@@ -19,9 +19,10 @@ _FIRST_TEXT = pl.coalesce("ttft_ms", pl.when(SUCCEEDED).then("latency_ms"))
 
 
 def first_waits(turns: pl.DataFrame) -> pl.DataFrame:
-    """The requests that say how long a reply takes to begin, each with its `wait`."""
+    """The requests that say how long a reply takes to begin, each with its `wait` and `error`."""
     counted = SUCCEEDED | (pl.col("error") == "timeout") | (FAILED & (pl.col("wait") > DEFAULT_WAIT_MS))
-    return counted_waits(turns.with_columns(ttft_ms=_FIRST_TEXT), "ttft_ms").filter(counted)
+    timed = counted_waits(turns.with_columns(ttft_ms=_FIRST_TEXT), "ttft_ms")
+    return timed.filter(counted).select("wait", "error").collect()
 
 
 def waits(case: Case) -> Iterator[Reason]:

@@ -91,7 +91,8 @@ def timing_outcome(rule: Rule, rows: Rows, value: float | None, warning_codes: C
 def _timing_outcome(rule: Rule, rows: Rows, of_figure: _Outcome, *, saturated: bool) -> _Outcome:
     if not rule.is_upper_limit or (of_figure.passed is False and not saturated):
         return _Outcome(None, _SATURATED) if of_figure.passed is False and saturated else of_figure
-    waits = counted_waits(rows.turns, rule.figure)
+    # Streaming would copy the columns that stay as they are.
+    waits = counted_waits(rows.turns, rule.figure).collect(engine="in-memory")
     replies = waits.filter(SUCCEEDED)
     # A short wait that ended in a failure is left out, because it would make the rest look faster.
     too_long = is_too_long(rule)

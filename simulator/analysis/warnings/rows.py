@@ -227,8 +227,10 @@ def _load_not_reached(rows: Rows, figures: HeadlineFigures, load: LoadSettings) 
         "rate limit": pl.col("throttled_ms"),
         "simulator": unthrottled - writing,
     }
-    lost = rows.turns.select(**{cause: wait.sum() for cause, wait in waits.items()}).row(0, named=True)
-    intended = rows.turns.select(pl.col("latency_ms").sum() + (~opening).sum() * allowance).item()
+    sums = {cause: wait.sum() for cause, wait in waits.items()}
+    sums["intended"] = pl.col("latency_ms").sum() + (~opening).sum() * allowance
+    lost = rows.turns.lazy().select(**sums).collect().row(0, named=True)
+    intended = lost.pop("intended")
     total = sum(lost.values())
     if total > _LOST_SHARE * (total + intended) and total > _LOST_MS * len(rows.turns):
         cause = max(lost, key=lost.__getitem__)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from simulator.analysis.figures.target import SUCCEEDED
 from simulator.analysis.findings.kind import Kind, Replay, is_gone, nothing, of_time
 from simulator.analysis.findings.model import Queue
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows
@@ -71,18 +72,15 @@ def queue_of(rows: TargetRows) -> Queue | None:
 
 def _queue(rows: TargetRows, shortest_ms: float, shortest_part: float) -> _Found | None:
     """The warm-up is read too: it often has the only requests that met an idle bot."""
-    columns = ("measured", "in_flight", "queue_ms", "latency_ms", "lag_ms")
-    start, answered = pl.col("sent_at").dt.epoch("us") / 1000, pl.col("error").is_null()
-    requests = rows.scan("turns").select(*TURN, *columns, start=start, answered=answered).collect()
-    replies = requests.filter("answered", pl.col("latency_ms").is_not_null())
+    columns = (*TURN, "measured", "in_flight", "queue_ms", "latency_ms", "lag_ms")
+    replies = rows.scan("turns").filter(SUCCEEDED).select(columns).drop_nulls("latency_ms").collect()
     if len(replies) < _FEWEST + _FEWEST_UNDER:
         return None
     is_reported = replies["queue_ms"].count() > len(replies) / 2
-    replies = replies.drop("start", "answered")
     for column in ("queue_ms", "latency_ms") if is_reported else ("latency_ms",):
         # The simulator's own delay is not the bot's queue.
         timed = replies.with_columns(time=pl.col(column) - pl.col("lag_ms").fill_null(0)).drop_nulls("time")
-        limit = _served_at_once(requests, shortest_ms) if column == "queue_ms" else _limit_by_latency(timed)
+        limit = _served_at_once(rows, shortest_ms) if column == "queue_ms" else _limit_by_latency(timed)
         is_under, is_over = timed["in_flight"] <= limit, timed["in_flight"] > _OVER * limit
         if not is_under.any() or is_over.sum() < _FEWEST:
             continue
@@ -118,9 +116,10 @@ def _diagnosis(
     return setting, _ADVICE[setting or rows.platform] + " " + _UNSEEN
 
 
-def _served_at_once(requests: pl.DataFrame, shortest_ms: float) -> int:
+def _served_at_once(rows: TargetRows, shortest_ms: float) -> int:
     """While a request waits, every place is taken, so the requests being served then are the limit."""
-    start, queue = pl.col("start"), pl.col("queue_ms")
+    start, queue = pl.col("sent_at").dt.epoch("us") / 1000, pl.col("queue_ms")
+    requests = rows.scan("turns").select("sent_at", queue, "latency_ms").collect()
     moments = requests.filter(queue > queue.min() + shortest_ms).select(start + queue / 2).to_series()
     if len(moments) < _FEWEST:
         return 0
