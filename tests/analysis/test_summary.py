@@ -156,7 +156,8 @@ def test_the_summary_of_the_first_release_loads_and_loses_nothing():
             return all(kept(value, new[key]) for key, value in old.items())
         if isinstance(old, list):
             return all(kept(*pair) for pair in zip(old, new, strict=True))
-        return old == new
+        # The order of a sum moves its last digit.
+        return new == (pytest.approx(old, rel=1e-12) if isinstance(old, float) else old)
 
     folder = Path(__file__).parents[1] / "data" / "format-1"
     loaded = Summary.of(simulator.load(folder))
