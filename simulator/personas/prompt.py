@@ -159,7 +159,8 @@ def situation(transcript: Transcript, *, picks_starter: bool, as_fields: bool = 
     lines = []
     if transcript.starters and not transcript.exchanges:
         questions = json.dumps(list(transcript.starters), ensure_ascii=False)
-        choice = "If you would ask one, send it word for word." if picks_starter else "You need not use them."
+        take = "If you would ask one in just that tone, send it word for word."
+        choice = take if picks_starter else "You need not use them."
         lines.append(f"The chat shows these questions to begin with: {questions} {choice}")
     if transcript.files:
         lines.append(attaching.instruction(transcript, as_fields=as_fields))

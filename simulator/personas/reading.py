@@ -12,8 +12,8 @@ from simulator.scenario.values import as_text, plain
 
 _INSTRUCTIONS = """\
 Each person gets a random value of each attribute. No value may contradict the person's text.
-List a limit wherever the text states a value or rules some out: a pupil is not 60, and an angry person \
-is not calm. List none where any value could be true. Do not guess from stereotypes.
+List a limit wherever the text states a value or makes some very unlikely: a student is not 60, and an angry \
+person is not calm. List none where any value could be true. Do not guess from stereotypes.
 - "quote": the words of the text that show it, copied exactly.
 - "values": for a range, the lowest and the highest number that fit, even outside the range. Otherwise \
 all the listed values that fit; if none does, one short value that does.
