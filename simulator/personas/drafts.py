@@ -59,10 +59,9 @@ def read_draft(
     files = attaching.named(given.file, transcript) if given and given.file else files
     if is_out_of_character(text, f"{person.description} {person.goal}", prompt.OWN_WORDS):
         return Draft(raw, None, english("discussed its instructions"))
-    if copied := _copied(text, person):
-        return Draft(
-            raw, None, english("copied one of its `examples`"), reminder=prompt.OWN_MESSAGE, copied=copied
-        )
+    if copied := [one for one in map(person.fill, person.spec.examples) if copies(text, one)]:
+        flaw = english("copied one of its `examples`")
+        return Draft(raw, None, flaw, reminder=prompt.OWN_MESSAGE, copied=copied)
     if not (text or leaving or files):
         if answer.truncated:
             cut = english("reached its token limit before any message (raise it in `llm.params`)")
@@ -94,10 +93,6 @@ def _is_much_longer(text: str, example: str) -> bool:
     same_unit = bool(UNSPACED.search(text)) == bool(UNSPACED.search(example))
     # Several lines may be a list or a pasted error.
     return same_unit and "\n" not in text and length_of(text) > max(2 * length_of(example), _NEVER_LONG)
-
-
-def _copied(text: str, person: Person) -> list[str]:
-    return [example for example in map(person.fill, person.spec.examples) if copies(text, example)]
 
 
 def _repeats_the_bot(text: str, transcript: Transcript) -> bool:

@@ -157,8 +157,8 @@ def _swapped(transcript: Transcript, *, as_fields: bool) -> list[ChatMessage]:
     """A model writes the assistant's side, so the bot becomes its user."""
     history = [{"role": "user", "content": transcript.greeting or prompt.OPENING_CUE}]
     for place, (user, bot) in enumerate(transcript.exchanges):
-        is_old = place < len(transcript.exchanges) - _FRAMED
-        own = _as_written(user, transcript.attached.get(place, ()), transcript, as_fields, bare=is_old)
+        bare = place < len(transcript.exchanges) - _FRAMED
+        own = _as_written(user, transcript.attached.get(place, ()), transcript, as_fields, bare=bare)
         received = (f"(It sent you the file {name}.)" for name in transcript.received.get(place, ()))
         history += [
             {"role": "assistant", "content": own},

@@ -58,15 +58,7 @@ _LENGTHS = (*["a few words"] * 4, *["one short sentence"] * 5, "one or two sente
 # A model overacts a manner with more colour than these.
 _MANNERS = ("plain", "blunt", "polite", "literal", "curious", "earnest", "warm", "uneven punctuation")
 # Left to itself, a model politely asks what the bot meant.
-_AFTER_A_MISS = (
-    "rephrase",
-    "repeat yourself",
-    "say so",
-    "play along",
-    "play along",
-    "test it",
-    "move on",
-)
+_AFTER_A_MISS = ("rephrase", "repeat yourself", "say so", "play along", "play along", "test it", "move on")
 _LANGUAGES = {
     "de": "German",
     "en": "English",
@@ -189,10 +181,8 @@ def _details(person: Person, parts: dict[str, str]) -> str:
 def _manner(person: Person) -> str:
     if person.spec.examples:
         return "as in your other chats"
-    manner, length = _drawn(person, "manner", _MANNERS), _drawn(person, "length", _LENGTHS)
-    miss = _drawn(person, "miss", _AFTER_A_MISS)
+    manner, length, miss = (
+        choices[int(person.draw(label) * len(choices))]
+        for label, choices in (("manner", _MANNERS), ("length", _LENGTHS), ("miss", _AFTER_A_MISS))
+    )
     return f"as described, or else {manner}, usually {length}; after a bad reply, {miss}"
-
-
-def _drawn(person: Person, label: str, choices: Sequence[str]) -> str:
-    return choices[int(person.draw(label) * len(choices))]

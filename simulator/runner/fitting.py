@@ -3,8 +3,6 @@
 A model reads each text once. Its answer becomes the persona's own `population`, which a run stores.
 """
 
-import asyncio
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +11,8 @@ import msgspec
 
 from simulator.core.language import english, english_plural
 from simulator.core.money.budget import Budget
-from simulator.errors import BudgetSpent, ModelError, RunError
 from simulator.plan.people import persona_names
-from simulator.runner.kept import budget_left, keep_if_possible, planning_model, read_kept
+from simulator.runner.kept import budget_left, in_batches, keep_if_possible, planning_model, read_kept
 from simulator.runner.setup import Setup
 from simulator.scenario.model import PersonaSpec, Scenario
 from simulator.scenario.population import Distribution, Rows, Values, admits, values_of
@@ -140,20 +137,16 @@ def _limited(
 async def _ask(
     setup: Setup, texts: list[str], readings: _Readings, budget: Budget, file: Path | None
 ) -> None:
-    """Adds to `readings`. A model that fails here will fail in the run too, which explains it."""
+    """Adds to `readings`."""
     from simulator.personas.reading import read_limits
 
-    batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
-
-    async def work() -> None:
-        with suppress(ModelError, RunError, BudgetSpent):
-            for batch in batches:
-                found = await read_limits(model, batch, readings.choices)
-                readings.limits |= zip(batch, map(dict, found or ()), strict=False)
+    async def read(batch: list[str]) -> None:
+        found = await read_limits(model, batch, readings.choices)
+        readings.limits |= zip(batch, map(dict, found or ()), strict=False)
 
     try:
         async with planning_model(setup, budget) as (model, at_once):
-            await asyncio.gather(*(work() for _ in range(at_once)))
+            await in_batches(texts, _BATCH, at_once, read)
     finally:
         if readings.limits:
             keep_if_possible(file, readings)

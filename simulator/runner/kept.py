@@ -1,6 +1,7 @@
 """What a model writes before a run is kept in a file beside the scenario, so that it is paid for once."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -9,7 +10,7 @@ import msgspec
 
 from simulator.core.language import english
 from simulator.core.money.budget import Budget
-from simulator.errors import InputError, RunError
+from simulator.errors import BudgetSpent, InputError, ModelError, RunError
 from simulator.runner.setup import Setup
 from simulator.scenario.files.documents import read_document
 from simulator.scenario.secrets import Secrets
@@ -54,3 +55,17 @@ async def planning_model(setup: Setup, budget: Budget) -> AsyncIterator[tuple["S
     llm = setup.llm or secrets.resolve_llm(setup.scenario.llm)
     async with ChatModel(llm, budget, setup.redactor if setup.llm else secrets.redactor) as chat:
         yield StructuredModel(chat, setup.redactor.prose), llm.concurrency or _AT_ONCE
+
+
+async def in_batches(
+    items: list[Kept], size: int, at_once: int, call: Callable[[list[Kept]], Awaitable[None]]
+) -> None:
+    """Stops at a failure. A model that fails here will fail in the run too, which explains it."""
+    batches = (items[start : start + size] for start in range(0, len(items), size))
+
+    async def work() -> None:
+        with suppress(ModelError, RunError, BudgetSpent):
+            for batch in batches:
+                await call(batch)
+
+    await asyncio.gather(*(work() for _ in range(at_once)))

@@ -1,8 +1,6 @@
 """Plans what each conversation is about, over the whole run. The plan becomes the personas' own `topics`."""
 
-import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +14,7 @@ from simulator.core.money.budget import Budget
 from simulator.errors import BudgetSpent, ModelError, RunError
 from simulator.personas.prompt import language_name
 from simulator.plan.sampling import StratifiedSampler
-from simulator.runner.kept import budget_left, keep_if_possible, planning_model, read_kept
+from simulator.runner.kept import budget_left, in_batches, keep_if_possible, planning_model, read_kept
 from simulator.runner.setup import Setup
 from simulator.runner.targets import preflight
 from simulator.scenario.model import PersonaSpec
@@ -171,25 +169,22 @@ async def _write(
     language = language_name(scenario.language) if scenario.language else "the language of these texts"
     brief = {"chatbot": bot, "write in": language}
 
-    def batches() -> Iterator[list[tuple[Line, int]]]:
+    def lines() -> list[tuple[Line, int]]:
         subjects = StratifiedSampler([1.0] * len(plan.subjects), f"{scenario.seed}/subject")
         kinds, names = StratifiedSampler([*_KINDS.values()], f"{scenario.seed}/errand"), [*_KINDS]
-        lines = []
+        found = []
         for number, place in missing.items():
             one = setup.personas[place]
             subject = "" if one.goal else plan.subjects[subjects.choice(number)]
-            lines.append((Line(_text_of(one), subject, names[kinds.choice(number)]), number))
-        lines.sort(key=lambda pair: (pair[0].subject or pair[0].person, pair[0].kind))
-        return (lines[start : start + _BATCH] for start in range(0, len(lines), _BATCH))
+            found.append((Line(_text_of(one), subject, names[kinds.choice(number)]), number))
+        return sorted(found, key=lambda pair: (pair[0].subject or pair[0].person, pair[0].kind))
 
-    async def work(admission: Admission, left: Iterator[list[tuple[Line, int]]]) -> None:
-        with suppress(ModelError, RunError, BudgetSpent):
-            for batch in left:
-                async with admission.call():
-                    written = await write_errands(model, brief, [line for line, _ in batch])
-                for place, errand in written.items():
-                    line, number = batch[place]
-                    plan.errands.setdefault(line.person, {})[number] = errand
+    async def write(batch: list[tuple[Line, int]]) -> None:
+        async with admission.call():
+            written = await write_errands(model, brief, [line for line, _ in batch])
+        for place, errand in written.items():
+            line, number = batch[place]
+            plan.errands.setdefault(line.person, {})[number] = errand
 
     async with planning_model(setup, budget) as (model, at_once):
         if not plan.subjects:
@@ -197,5 +192,5 @@ async def _write(
             with suppress(ModelError, RunError, BudgetSpent):
                 plan.subjects = await write_subjects(model, brief | {"people": users})
         if plan.subjects:
-            admission, left = Admission.for_calls(budget, scenario.llm.price, at_once), batches()
-            await asyncio.gather(*(work(admission, left) for _ in range(at_once)))
+            admission = Admission.for_calls(budget, scenario.llm.price, at_once)
+            await in_batches(lines(), _BATCH, at_once, write)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from simulator.analysis.transcripts.picking import Selection, matching
 from simulator.analysis.transcripts.usable import choose
@@ -64,34 +64,11 @@ class Exported(NamedTuple):
         return wrote if self.left_out is None else sentences(wrote, _left_out(self.left_out))
 
 
-async def export_folder(
-    path: Path,
-    out: Path,
-    file_format: str | None = None,
-    *,
-    everything: bool = False,
-    attributes: bool = False,
-    target: str | None = None,
-    only: Selection = _EVERY,
-    force: bool = False,
-) -> Exported:
-    """If it is cancelled, it leaves no file."""
+async def export_folder(path: Path, out: Path, file_format: str | None = None, **options: Any) -> Exported:
+    """Takes the options of `export_run`. If it is cancelled, it leaves no file."""
     cancelled = threading.Event()
-
-    def export() -> Exported:
-        return export_run(
-            open_run(path),
-            out,
-            file_format,
-            everything=everything,
-            attributes=attributes,
-            target=target,
-            only=only,
-            force=force,
-            cancelled=cancelled,
-        )
-
-    return await finish_before_cancelling(in_thread(export), cancelled.set)
+    export = in_thread(lambda: export_run(open_run(path), out, file_format, cancelled=cancelled, **options))
+    return await finish_before_cancelling(export, cancelled.set)
 
 
 def export_run(
