@@ -4,6 +4,7 @@ To add a section, give `Summary` or `TargetFigures` a field, and fill it in `ana
 needs a default, so that the summary of an older run still loads.
 """
 
+from collections.abc import Collection
 from typing import Self
 
 import msgspec
@@ -58,8 +59,10 @@ class RunWarning(Struct, frozen=True, omit_defaults=True):
     target: str | None = None  # where the run has several, and the warning is about one
     cause: str | None = None  # where a code has several
 
-    def prefixed(self, target: str) -> "RunWarning":
-        return RunWarning(self.code, about(target, self.message), target, self.cause)
+    def prefixed(self, target: str, among: Collection[str] = ()) -> "RunWarning":
+        """Unchanged where `among`, the run's targets, are only this one."""
+        named = RunWarning(self.code, about(target, self.message), target, self.cause)
+        return self if len(among) == 1 else named
 
 
 class ThresholdResult(Struct):

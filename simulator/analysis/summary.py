@@ -9,7 +9,7 @@ from simulator.analysis.figures import target as figures
 from simulator.analysis.figures.canned import reply_marks
 from simulator.analysis.figures.diversity import diversity_figures
 from simulator.analysis.figures.errors import commonest_errors, platform_of
-from simulator.analysis.figures.faults import goodput, with_faults
+from simulator.analysis.figures.faults import goodput, node_error_rate, with_faults
 from simulator.analysis.figures.judged import judged_figures
 from simulator.analysis.figures.labelled import labelled
 from simulator.analysis.figures.outages import outage_warnings
@@ -26,8 +26,7 @@ from simulator.analysis.model import CapacityResult, Comparison, RunWarning, Sum
 from simulator.analysis.realism.measure import realism_figures
 from simulator.analysis.retest.outcomes import retest_of
 from simulator.analysis.verdict.case import Case
-from simulator.analysis.verdict.finding_thresholds import findings_verdict, node_error_rate
-from simulator.analysis.verdict.named_thresholds import named_verdict
+from simulator.analysis.verdict.named_thresholds import findings_verdict, named_verdict
 from simulator.analysis.verdict.record import reasons_of, run_verdict
 from simulator.analysis.verdict.thresholds import verdict
 from simulator.analysis.warnings.ports import with_port_shortage
@@ -76,7 +75,7 @@ def summarise(run: Run) -> Summary:
         reasons[name] = reasons_of(
             Case(run, name, rows, targets[name], results, own, found, retest, capacity)
         )
-        warnings += [item.prefixed(name) for item in found] if len(manifest.targets) > 1 else found
+        warnings += [item.prefixed(name, manifest.targets) for item in found]
     warnings += [*outage_warnings(run), *of_run, *note_warnings(run)]
     comparison = _comparison(run, findings) if len(manifest.targets) > 1 else None
     if comparison:

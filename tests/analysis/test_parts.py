@@ -10,8 +10,7 @@ def test_the_table_of_questions_is_the_same_in_parts(tmp_path, monkeypatch):
     ]
     run = stored_run(tmp_path / "run", rows)
     whole = question_table(run)
-    for module in ("parts", "answers.table"):
-        monkeypatch.setattr(f"simulator.analysis.{module}.PART_ROWS", 7)
+    monkeypatch.setattr("simulator.analysis.answers.table.PART_ROWS", 7)
     assert question_table(run) == whole
     first = whole.questions[0]
     assert (first.ask, first.asked, first.distinct_replies, first.result) == ("How long?", 10, 4, "no_answer")

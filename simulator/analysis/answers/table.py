@@ -10,11 +10,12 @@ from simulator.analysis.answers.model import QuestionRow, QuestionTable, Reply, 
 from simulator.analysis.answers.rows import FAILED, RESULTS, RIGHT, TURN, evidence_by_turn, last_attempts
 from simulator.analysis.evidence import passages, searches
 from simulator.analysis.figures.no_answers import with_no_answers
-from simulator.analysis.parts import PART_ROWS, parts_of
 from simulator.scenario.questions import FORMS, NEED_TWO_TURNS, question_id
-from simulator.store.run import Run
+from simulator.store.run import Run, row_count
 from simulator.store.schema import KEY
 
+# A large run is read in parts, as memory would otherwise grow with it.
+PART_ROWS = 50_000
 _REPLIES = 3
 _ROW = ["key", "target"]
 _PLACE = ["conversation", "turn"]
@@ -26,7 +27,7 @@ _MESSAGE = pl.col("user_message").str.normalize("NFKC").str.to_lowercase().str.r
 
 def question_table(run: Run, most: int | None = None) -> QuestionTable:
     """The worst first, then the most asked. `most` limits the questions, each with a row for every target."""
-    parts = [(where, _askings(run, where)) for where in parts_of(run)]
+    parts = [(where, _askings(run, where)) for where in _parts(run)]
     ranked = (
         pl.concat(askings.lazy() for _, askings in parts)
         .group_by("key")
@@ -46,6 +47,16 @@ def question_table(run: Run, most: int | None = None) -> QuestionTable:
     chosen = ranked if most is None else ranked.head(most)
     rows = list(_rows(run, parts, chosen))
     return QuestionTable(len(ranked), rows, _topics(run), _never_retrieved(run))
+
+
+def _parts(run: Run) -> list[pl.Expr]:
+    """Filters that take whole conversations, in order. Tables are in that order, so each reads little."""
+    count = row_count(run, "turns") // PART_ROWS + 1
+    if count == 1:
+        return [pl.lit(True)]
+    end = run.scan("conversations").select(pl.max("conversation")).collect().item() + 1
+    width = end // count + 1
+    return [pl.col("conversation").is_between(first, first + width - 1) for first in range(0, end, width)]
 
 
 def _askings(run: Run, where: pl.Expr) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from simulator.analysis.capacity.stuck_steps import (
     stuck_at_any_load,
 )
 from simulator.analysis.figures.canned import canned_share, commonest_reply, reply_marks
-from simulator.analysis.figures.faults import fault_shares, goodput, with_faults
+from simulator.analysis.figures.faults import fault_shares, goodput, node_error_rate, with_faults
 from simulator.analysis.figures.target import (
     FAILED,
     SUCCEEDED,
@@ -28,7 +28,6 @@ from simulator.analysis.figures.target import (
 )
 from simulator.analysis.model import CapacityStep, HeadlineFigures, RunWarning, ThresholdResult
 from simulator.analysis.verdict.case import part_of_metric
-from simulator.analysis.verdict.finding_thresholds import node_error_rate
 from simulator.analysis.verdict.named_thresholds import named_verdict
 from simulator.analysis.verdict.thresholds import verdict
 from simulator.analysis.warnings.ports import with_port_shortage

@@ -12,6 +12,7 @@ from simulator.analysis.compare.questions import Questions
 from simulator.analysis.compare.rows import FEWEST_CONVERSATIONS, defaults_of
 from simulator.analysis.model import RunWarning
 from simulator.core.language import english
+from simulator.core.text.letters import one_line
 from simulator.store.run import Run
 
 _SIMULTANEOUS_SHARE = 0.9
@@ -53,8 +54,6 @@ def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
     pair = measurer.pair
     both = {"old": pair.baseline.name, "new": pair.candidate.name}
     if rise := measurer.canned_rise:
-        quote = " ".join(rise.example.split())
-        quote = quote if len(quote) <= _QUOTED_CHARS else f"{quote[:_QUOTED_CHARS]}…"
         yield RunWarning(
             "canned_replies",
             english(
@@ -65,7 +64,7 @@ def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
                 name=pair.baseline.name,
                 candidate=rise.candidate,
                 name2=pair.candidate.name,
-                quote=quote,
+                quote=one_line(rise.example, _QUOTED_CHARS),
             ),
             target=pair.candidate.target,
         )

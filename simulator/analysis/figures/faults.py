@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from simulator.analysis.coverage.paths import NODE_FAILED
 from simulator.analysis.cross_talk import cross_talk
 from simulator.analysis.evidence import searches
 from simulator.analysis.figures.reviewed import reviews
@@ -56,6 +57,14 @@ def _found(run: Run, target: str) -> pl.DataFrame:
         part.select(pl.col(TURN).cast(pl.Int64), target=pl.lit(target), fault=pl.lit(name))
         for name, part in parts
     ).collect()
+
+
+def node_error_rate(run: Run, target: str) -> float | None:
+    """The share of the measured node runs that failed, also behind a fallback. None with no node."""
+    rows = TargetRows(run, target)
+    failed = rows.measured(rows.scan("nodes")).select(NODE_FAILED.fill_null(False).cast(pl.Int8).mean())
+    rate: float | None = failed.collect().item()
+    return rate
 
 
 def fault_shares(replies: pl.DataFrame) -> dict[str, float]:

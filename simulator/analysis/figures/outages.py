@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from simulator.analysis.figures.target import ENDED_US, SENT_US
 from simulator.analysis.model import RunWarning
 from simulator.core.endings import GATEWAY_STATUSES
 from simulator.core.language import english, english_plural
@@ -32,8 +33,7 @@ def outage_warnings(run: Run) -> Iterator[RunWarning]:
                 "{n:,} conversations were lost. If the load did not cause that, hold them again.",
                 count,
             )
-        found = RunWarning("bot_down", text)
-        yield found.prefixed(target) if len(run.manifest.targets) > 1 else found
+        yield RunWarning("bot_down", text).prefixed(target, run.manifest.targets)
 
 
 def lost_conversations(run: Run) -> pl.DataFrame:
@@ -57,16 +57,13 @@ def _is_down(run: Run, target: str) -> pl.Expr:
 
 
 def _requests_while_down(run: Run, target: str) -> pl.DataFrame:
-    error, sent, down = pl.col("error"), pl.col("sent_at").dt.epoch("us"), _is_down(run, target)
+    error, down = pl.col("error"), _is_down(run, target)
     # Any other timeout says neither that the bot is up nor that it is down.
     telling = down | ~error.fill_null("").is_in(["cancelled", "timeout"])
     turns = run.scan("turns").filter(pl.col("target") == target, telling)
     if not turns.select(down.any()).collect().item():
         return pl.DataFrame()
-    end = sent + (pl.col("latency_ms").fill_null(0) * 1000).cast(pl.Int64)
-    requests = (
-        turns.select("conversation", "turn", "error", sent=sent, end=end, down=down).sort("sent").collect()
-    )
+    requests = turns.select(sent=SENT_US, end=ENDED_US, down=down).sort("sent").collect()
     # A bot that refuses some requests while it answers others is overloaded, not down.
     answering_until = pl.when(~pl.col("down")).then("end").otherwise(0).cum_max()
     failed = requests.with_columns(stretch=(~pl.col("down")).cum_sum()).filter(

@@ -26,24 +26,18 @@ def segment_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame
     for target in manifest.targets:
         if counts := retried(manifest, target):
             causes = ", ".join(f"{count:,} × {cause}" for cause, count in counts.items())
-            found = RunWarning(
-                "retried",
-                english(
-                    "`resume --retry` replaced these endings, so the figures leave them out: {causes}.",
-                    causes=causes,
-                ),
+            text = english(
+                "`resume --retry` replaced these endings, so the figures leave them out: {causes}.",
+                causes=causes,
             )
-            yield found.prefixed(target) if len(manifest.targets) > 1 else found
+            yield RunWarning("retried", text).prefixed(target, manifest.targets)
         if stalled := sum(segment.stalled.get(target, 0) for segment in manifest.segments):
-            found = RunWarning(
-                "retried",
-                english(
-                    "The bot may have stalled before a resume: requests ({count:,}) were cancelled after a "
-                    "long wait. A resume runs those conversations again, so the figures leave the wait out.",
-                    count=stalled,
-                ),
+            text = english(
+                "The bot may have stalled before a resume: requests ({count:,}) were cancelled after a "
+                "long wait. A resume runs those conversations again, so the figures leave the wait out.",
+                count=stalled,
             )
-            yield found.prefixed(target) if len(manifest.targets) > 1 else found
+            yield RunWarning("retried", text).prefixed(target, manifest.targets)
     if held := sum(segment.held_seconds for segment in manifest.segments):
         yield RunWarning(
             "load_not_reached",

@@ -29,6 +29,8 @@ FAILED = pl.col("error").is_not_null() & (pl.col("error") != "cancelled")
 # False for a request that ended before it had a connection. `requests_of` adds this column.
 WAS_SENT = pl.col("was_sent")
 HAS_BOT_OUTCOME = pl.col("termination").is_in(BOT_OUTCOMES)
+SENT_US = pl.col("sent_at").dt.epoch("us")
+ENDED_US = SENT_US + (pl.col("latency_ms").fill_null(0) * 1000).cast(pl.Int64)
 _MOST_GROUPS = 200
 _TURN_TEXTS = ("run", "target", "user_message", "bot_message", "reasoning", "message_id", "detail")
 _SMALL_NUMBERS = ("turn", "attempt", "stage", "segment", "chunks", "in_flight", "reply_chars")
@@ -94,15 +96,14 @@ class Rows:
 def _collected(requests: pl.LazyFrame) -> pl.DataFrame:
     """A column with one value, as most runs have several, is kept as that value and takes no memory."""
     schema, column = requests.collect_schema(), pl.col(*_OFTEN_CONSTANT, *_OFTEN_SHORT)
-    low, high, filled = (
-        pl.struct(part).alias(name)
-        for name, part in (("low", column.min()), ("high", column.max()), ("filled", column.count()))
+    facts = pl.struct(
+        low=pl.struct(column.min()), high=pl.struct(column.max()), filled=pl.struct(column.count())
     )
-    lows, highs, counts, total = requests.select(low, high, filled, pl.len()).collect().row(0)
+    lows, highs, counts = requests.select(facts).collect().item().values()
     constant = {
         name: pl.lit(lows[name], schema[name])
         for name in _OFTEN_CONSTANT
-        if lows[name] == highs[name] and counts[name] in (0, total)
+        if lows[name] == highs[name] and counts[name] in (0, counts["attempt"])
     }
     short = {name: pl.UInt16 for name in _OFTEN_SHORT if 0 <= (lows[name] or 0) <= (highs[name] or 0) < 2**16}
     varying = requests.drop(list(constant)).cast(short).collect()  # type: ignore[arg-type]
@@ -182,12 +183,10 @@ def headline_figures(rows: Rows, block: int | None = None) -> HeadlineFigures:
 
 def busy_seconds(turns: pl.DataFrame, block: int | None = None) -> float:
     """From first request to last reply, without the pauses between resumes or between a target's blocks."""
-    sent = pl.col("sent_at").dt.epoch("us")
-    ended = sent + (pl.col("latency_ms").fill_null(0) * 1000).cast(pl.Int64)
     stretches = (
         turns.lazy()
         .group_by("segment", block=pl.col("conversation") // (block or MAX_CONVERSATIONS))
-        .agg(start=sent.min(), end=ended.max())
+        .agg(start=SENT_US.min(), end=ENDED_US.max())
         .sort("start")
     )
     # Blocks overlap in an open loop, and between workers.

@@ -14,6 +14,7 @@ from simulator.analysis.figures.errors import platform_of
 from simulator.analysis.figures.target import FAILED
 from simulator.analysis.findings.texts import reply_features, writes_code
 from simulator.core.language import edited, recalled
+from simulator.core.text.letters import one_line
 from simulator.store.run import Run, of_target
 
 TURN = ["conversation", "turn"]
@@ -187,9 +188,4 @@ def is_one_of(some: pl.DataFrame) -> pl.Expr:
 
 def shortened(text: str | None) -> str:
     """An error or a title as part of a sentence."""
-
-    def cut(whole: str) -> str:
-        line = " ".join(whole.split())
-        return line if len(line) <= _LONGEST_TEXT else line[:_LONGEST_TEXT] + "…"
-
-    return edited(recalled(text or ""), cut)
+    return edited(recalled(text or ""), lambda whole: one_line(whole, _LONGEST_TEXT))

@@ -10,6 +10,7 @@ import polars as pl
 
 from simulator.core.language import tr, tr_plural, translate
 from simulator.core.text.json_bodies import fields_of
+from simulator.core.text.letters import one_line
 from simulator.store.run import Run, has_tags, row_count
 from simulator.store.schema import KEY
 
@@ -123,5 +124,5 @@ def _tag(name: str, value: str) -> str:
 
 def _line(value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    line = " ".join(_QUERY.sub(r"\1?…", text[: _LONGEST_VALUE * 8]).split()).encode(errors="replace").decode()
-    return line if len(line) <= _LONGEST_VALUE else f"{line[:_LONGEST_VALUE]}…"
+    line = one_line(_QUERY.sub(r"\1?…", text[: _LONGEST_VALUE * 8]), _LONGEST_VALUE)
+    return line.encode(errors="replace").decode()

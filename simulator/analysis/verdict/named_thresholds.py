@@ -1,4 +1,4 @@
-"""Verdicts on thresholds that name one persona, one node or one finding. They are computed from the rows."""
+"""Verdicts on thresholds on findings, or that name one persona or node. They are computed from the rows."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -14,7 +14,7 @@ from simulator.analysis.figures.target import SUCCEEDED, Rows, headline_figures
 from simulator.analysis.findings.kinds import kind_named
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import REQUEST
-from simulator.analysis.model import ThresholdResult
+from simulator.analysis.model import HeadlineFigures, ThresholdResult
 from simulator.analysis.verdict.thresholds import is_too_long, statistic, too_few, verdict
 from simulator.core.language import english
 from simulator.scenario.graph import Graph
@@ -45,6 +45,16 @@ def named_verdict(
         result = _of_persona(rule, run, target, rows, warning_codes)
         return msgspec.structs.replace(result, metric=rule.metric)
     return ThresholdResult(rule.text, target, rule.metric, *_of_nodes(rule, run, target, rows, graph))
+
+
+def findings_verdict(
+    rule: Rule, target: str, findings: Sequence[Finding], figures: HeadlineFigures
+) -> ThresholdResult:
+    """With no request that ended there is nothing to find, and that is no pass."""
+    count = sum(finding.target == target for finding in findings)
+    if not count and figures.requests == figures.cancelled_requests:
+        return ThresholdResult(rule.text, target, rule.metric, None, None, english("nothing was measured"))
+    return ThresholdResult(rule.text, target, rule.metric, count, rule.holds(count), None)
 
 
 def _of_findings(rule: Rule, findings: list[Finding], rows: Rows, graph: Graph | None) -> _Outcome:

@@ -13,12 +13,9 @@ _SYMPTOMS = ("generator_saturated", "slow_connections")
 
 def with_port_shortage(warnings: list[RunWarning], run: Run, target: str) -> list[RunWarning]:
     """The target's warnings, with the cause in place of its symptoms."""
-    ours = pl.col("target") == target
-    searched = _count(run.scan("tags").filter(ours, pl.col("name") == PORT_SHORTAGE))
-    ended = pl.col("termination") == "simulator_error"
-    failed = _count(
-        run.scan("conversations").filter(ours, ended, pl.col("detail").str.starts_with(OUT_OF_PORTS))
-    )
+    searched = run.scan("tags").filter(target=target, name=PORT_SHORTAGE).select(pl.len()).collect().item()
+    ended = run.scan("conversations").filter(target=target, termination="simulator_error")
+    failed = ended.select(pl.col("detail").str.starts_with(OUT_OF_PORTS).sum()).collect().item()
     if failed:
         message = english(
             "This machine ran out of ports, which ended conversations ({failed:,}). {port_advice}",
@@ -40,7 +37,3 @@ def with_port_shortage(warnings: list[RunWarning], run: Run, target: str) -> lis
 
 def _is_symptom(warning: RunWarning) -> bool:
     return warning.code in _SYMPTOMS or (warning.code, warning.cause) == ("load_not_reached", "simulator")
-
-
-def _count(rows: pl.LazyFrame) -> int:
-    return int(rows.select(pl.len()).collect().item())

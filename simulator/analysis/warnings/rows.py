@@ -12,6 +12,7 @@ from simulator.analysis.warnings.on_topic import without_answers
 from simulator.core.language import english
 from simulator.core.metrics import QUANTILES
 from simulator.core.net.proxies import OWN_PROXIES
+from simulator.core.text.letters import one_line
 from simulator.scenario.load_settings import LoadSettings
 from simulator.scenario.model import Scenario
 from simulator.scenario.rules import Rule
@@ -115,8 +116,7 @@ def one_reply_warnings(marks: pl.DataFrame, turns: pl.LazyFrame, target: str) ->
 
 
 def quoted(reply: str | None) -> str:
-    text = " ".join((reply or "").replace("`", "'").split())
-    return f'"{text}"' if len(text) <= _LONGEST_QUOTE else f'"{text[:_LONGEST_QUOTE]}…"'
+    return '"' + one_line((reply or "").replace("`", "'"), _LONGEST_QUOTE) + '"'
 
 
 def _proxies(manifest: Manifest, scenario: Scenario) -> Iterator[RunWarning]:
