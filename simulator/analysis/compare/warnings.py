@@ -21,124 +21,99 @@ _QUOTED_CHARS = 80
 
 def two_run_warnings(baseline: Run, candidate: Run, *, paired: bool, apart: bool) -> Iterator[RunWarning]:
     if apart:
-        yield RunWarning(
-            "time_confounded",
-            english(
-                "The runs were made at different times. The timings allow for the drift within each "
-                "run, but a change in the server's load between the runs looks like a change in the "
-                "bot. Put both versions under `targets` in one run to rule that out."
-            ),
+        text = english(
+            "The runs were made at different times. The timings allow for the drift within each "
+            "run, but a change in the server's load between the runs looks like a change in the "
+            "bot. Put both versions under `targets` in one run to rule that out."
         )
+        yield RunWarning("time_confounded", text)
     if not paired:
-        yield RunWarning(
-            "unpaired",
-            english(
-                "The runs have different plans, so other people met each version, which may itself "
-                "explain a difference. Use the same personas, population and seed to compare in "
-                "pairs."
-            ),
+        text = english(
+            "The runs have different plans, so other people met each version, which may itself explain a "
+            "difference. Use the same personas, population and seed to compare in pairs."
         )
+        yield RunWarning("unpaired", text)
     loads = [
         run.scenario.load.model_dump(exclude={"conversations", "duration"}) for run in (baseline, candidate)
     ]
     if differing := [f"`load.{key}`" for key in loads[0] if loads[0][key] != loads[1][key]]:
-        yield RunWarning(
-            "different_load",
-            english(
-                "The runs differ in {differing}, which may move the timings.", differing=", ".join(differing)
-            ),
+        text = english(
+            "The runs differ in {differing}, which may move the timings.", differing=", ".join(differing)
         )
+        yield RunWarning("different_load", text)
 
 
 def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
     pair = measurer.pair
     both = {"old": pair.baseline.name, "new": pair.candidate.name}
     if rise := measurer.canned_rise:
-        yield RunWarning(
-            "canned_replies",
-            english(
-                "Stuck or canned replies rose from {baseline:.0%} in {name} to {candidate:.0%} in "
-                '{name2}, such as "{quote}". So nothing counts as better. If that reply is an error, '
-                "add it to `error_phrases` of the target.",
-                baseline=rise.baseline,
-                name=pair.baseline.name,
-                candidate=rise.candidate,
-                name2=pair.candidate.name,
-                quote=one_line(rise.example, _QUOTED_CHARS),
-            ),
-            target=pair.candidate.target,
+        text = english(
+            "Stuck or canned replies rose from {baseline:.0%} in {name} to {candidate:.0%} in "
+            '{name2}, such as "{quote}". So nothing counts as better. If that reply is an error, '
+            "add it to `error_phrases` of the target.",
+            baseline=rise.baseline,
+            name=pair.baseline.name,
+            candidate=rise.candidate,
+            name2=pair.candidate.name,
+            quote=one_line(rise.example, _QUOTED_CHARS),
         )
+        yield RunWarning("canned_replies", text, target=pair.candidate.target)
     if left_out := [metric.name for metric in defaults_of(pair) if is_one_sided(pair, metric)]:
-        yield RunWarning(
-            "not_compared",
-            english(
-                "{old} and {new} had different scripts or stop rules, so these are not compared: {left_out}.",
-                **both,
-                left_out=", ".join(left_out),
-            ),
+        text = english(
+            "{old} and {new} had different scripts or stop rules, so these are not compared: {left_out}.",
+            **both,
+            left_out=", ".join(left_out),
         )
+        yield RunWarning("not_compared", text)
     if pair.left_out:
-        yield RunWarning(
-            "unmatched",
-            english(
-                "Conversations that only one of {old} and {new} has ({left_out:,}) are left out, "
-                "so values "
-                "may differ from the summary's.",
-                **both,
-                left_out=pair.left_out,
-            ),
+        text = english(
+            "Conversations that only one of {old} and {new} has ({left_out:,}) are left out, so values may "
+            "differ from the summary's.",
+            **both,
+            left_out=pair.left_out,
         )
+        yield RunWarning("unmatched", text)
     if any(pair.cut_off):
-        yield RunWarning(
-            "cut_short",
-            english(
-                "The end of the run cut off {cut_off:.1%} and {cut_off2:.1%} of the conversations of "
-                "{old} and {new}, mostly long and slow ones. `doppelsim resume` runs them again.",
-                cut_off=pair.cut_off[0],
-                cut_off2=pair.cut_off[1],
-                **both,
-            ),
+        text = english(
+            "The end of the run cut off {cut_off:.1%} and {cut_off2:.1%} of the conversations of "
+            "{old} and {new}, mostly long and slow ones. `doppelsim resume` runs them again.",
+            cut_off=pair.cut_off[0],
+            cut_off2=pair.cut_off[1],
+            **both,
         )
+        yield RunWarning("cut_short", text)
     if pair.conversations < FEWEST_CONVERSATIONS:
-        yield RunWarning(
-            "few_samples",
-            english(
-                "A verdict on {old} and {new} takes at least {fewest_conversations} conversations "
-                "each, not "
-                "{conversations}. Make the run longer.",
-                **both,
-                fewest_conversations=FEWEST_CONVERSATIONS,
-                conversations=pair.conversations,
-            ),
+        text = english(
+            "A verdict on {old} and {new} takes at least {fewest_conversations} conversations each, not "
+            "{conversations}. Make the run longer.",
+            **both,
+            fewest_conversations=FEWEST_CONVERSATIONS,
+            conversations=pair.conversations,
         )
+        yield RunWarning("few_samples", text)
     elif (
         pair.block and (pair.baseline.conversations["conversation"] // pair.block).n_unique() < FEWEST_BLOCKS
     ):
-        yield RunWarning(
-            "time_confounded",
-            english(
-                "{old} and {new} took fewer than {fewest_blocks} blocks each, too few to tell "
-                "a drifting "
-                "server from a change in the bot. Lower `load.block`.",
-                **both,
-                fewest_blocks=FEWEST_BLOCKS,
-            ),
+        text = english(
+            "{old} and {new} took fewer than {fewest_blocks} blocks each, too few to tell a drifting server "
+            "from a change in the bot. Lower `load.block`.",
+            **both,
+            fewest_blocks=FEWEST_BLOCKS,
         )
+        yield RunWarning("time_confounded", text)
 
 
 def question_warnings(pair: Pair, questions: Questions | None) -> Iterator[RunWarning]:
     names = {"old": pair.baseline.name, "new": pair.candidate.name}
     asked = [side.askings["question"].n_unique() for side in pair.sides if side.askings is not None]
     if (count := questions.left_out if questions else sum(asked)) and not pair.candidate.is_retest:
-        yield RunWarning(
-            "other_questions",
-            english(
-                "Questions that only one of {old} and {new} got, or whose expected answer changed "
-                "({count:,}), are left out of the answers.",
-                **names,
-                count=count,
-            ),
+        text = english(
+            "Questions that only one of {old} and {new} got, or whose expected answer changed "
+            "({count:,}), are left out of the answers.",
+            **names,
+            count=count,
         )
+        yield RunWarning("other_questions", text)
 
 
 def ran_together(*runs: Run) -> bool:

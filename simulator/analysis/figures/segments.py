@@ -39,14 +39,12 @@ def segment_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame
             )
             yield RunWarning("retried", text).prefixed(target, manifest.targets)
     if held := sum(segment.held_seconds for segment in manifest.segments):
-        yield RunWarning(
-            "load_not_reached",
-            english(
-                "The budget held the load back for {held:,.1f} s: conversations waited, as it might "
-                "not have covered them all. Raise `budget` to test the whole load.",
-                held=max(held, 0.1),
-            ),
+        text = english(
+            "The budget held the load back for {held:,.1f} s: conversations waited, as it might "
+            "not have covered them all. Raise `budget` to test the whole load.",
+            held=max(held, 0.1),
         )
+        yield RunWarning("load_not_reached", text)
     if gaps := list(_cost_gaps(manifest, scenario, turns)):
         yield RunWarning(
             "cost_incomplete", english("Tokens and cost are incomplete: {gaps}.", gaps=joined(gaps, "; "))

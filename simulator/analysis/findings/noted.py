@@ -124,14 +124,12 @@ def noted_failures(rows: TargetRows) -> Iterator[Fault]:
 
 def note_warnings(run: Run) -> Iterator[RunWarning]:
     if unread := len(reviews(run).filter(pl.col("passed").is_null()).collect()):
-        yield RunWarning(
-            "model_notes_incomplete",
-            english(
-                "Conversations with no usable review, so that the model's findings may be incomplete: {n:,}. "
-                "Run `findings --with-model`, or try a larger model.",
-                n=unread,
-            ),
+        text = english(
+            "Conversations with no usable review, so that the model's findings may be incomplete: {n:,}. "
+            "Run `findings --with-model`, or try a larger model.",
+            n=unread,
         )
+        yield RunWarning("model_notes_incomplete", text)
 
 
 def _named_by_model(run: Run, key: str) -> Kind:

@@ -24,9 +24,8 @@ def with_port_shortage(warnings: list[RunWarning], run: Run, target: str) -> lis
         )
     elif searched:
         message = english(
-            "This machine was short of ports: connections ({searched:,}) had to search for a "
-            "free one. That delays the simulator, so the bot may be faster than shown. "
-            "{port_advice}",
+            "This machine was short of ports: connections ({searched:,}) had to search for a free one. That "
+            "delays the simulator, so the bot may be faster than shown. {port_advice}",
             searched=searched,
             port_advice=PORT_ADVICE,
         )

@@ -63,24 +63,20 @@ def run_warnings(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) ->
         load.order == "alternate" and not load.open_loop and all(s.workers == 1 for s in manifest.segments)
     )
     if manifest.shared_host and not apart:
-        yield RunWarning(
-            "shared_server",
-            english(
-                "The targets share a host and ran at the same time, so each may have slowed the "
-                "other. `load.order: alternate` in a closed loop with one worker keeps them apart."
-            ),
+        text = english(
+            "The targets share a host and ran at the same time, so each may have slowed the "
+            "other. `load.order: alternate` in a closed loop with one worker keeps them apart."
         )
+        yield RunWarning("shared_server", text)
     yield from segment_warnings(manifest, scenario, turns)
     yield from _proxies(manifest, scenario)
     for name in dict.fromkeys(name for segment in manifest.segments for name in segment.per_request):
-        yield RunWarning(
-            "per_request",
-            english(
-                "`{key_of_target}.connections: auto` meant `per_request`, because on Dify with no "
-                "nginx in front of gunicorn a reused connection skips the queue.",
-                key_of_target=scenario.key_of_target(name),
-            ),
+        text = english(
+            "`{key_of_target}.connections: auto` meant `per_request`, because on Dify with no "
+            "nginx in front of gunicorn a reused connection skips the queue.",
+            key_of_target=scenario.key_of_target(name),
         )
+        yield RunWarning("per_request", text)
     if manifest.capacity:
         yield from _repeated_messages(turns)
 
@@ -94,9 +90,8 @@ def canned_warnings(
     if len(canned) < fewest or len(canned := without_answers(canned, turns, target)) < fewest:
         return []
     message = english(
-        "{share:.0%} of the replies were stuck, or canned and quick, such as {canned}. They "
-        "count as successes in every figure. If that reply is an error, add it "
-        "to `target.error_phrases`.",
+        "{share:.0%} of the replies were stuck, or canned and quick, such as {canned}. They count as "
+        "successes in every figure. If that reply is an error, add it to `target.error_phrases`.",
         share=len(canned) / len(marks),
         canned=quoted(commonest_reply(canned, turns, target)),
     )
@@ -125,40 +120,34 @@ def _proxies(manifest: Manifest, scenario: Scenario) -> Iterator[RunWarning]:
     found = dict.fromkeys(by for name, by in seen if (name, by) not in own)
     for proxy in found:
         if proxy.startswith(OWN_PROXIES):
-            yield RunWarning(
-                "proxy",
-                english(
-                    "Requests went through this machine's proxy ({proxy}), so its delays and limits "
-                    "are in the figures. NO_PROXY exempts a host.",
-                    proxy=proxy,
-                ),
+            text = english(
+                "Requests went through this machine's proxy ({proxy}), so its delays and limits "
+                "are in the figures. NO_PROXY exempts a host.",
+                proxy=proxy,
             )
+            yield RunWarning("proxy", text)
         # Most servers have a proxy of their own, which matters only when the question is what limits them.
         elif manifest.capacity:
-            yield RunWarning(
-                "proxy",
-                english(
-                    "A proxy is in the path (the bot's responses have the header `{proxy}`). The "
-                    "result includes its limits, and any cache that it has.",
-                    proxy=proxy,
-                ),
+            text = english(
+                "A proxy is in the path (the bot's responses have the header `{proxy}`). The "
+                "result includes its limits, and any cache that it has.",
+                proxy=proxy,
             )
+            yield RunWarning("proxy", text)
 
 
 def _repeated_messages(turns: pl.LazyFrame) -> Iterator[RunWarning]:
     messages = turns.filter(pl.col("attempt") == 1).select(pl.col("user_message").hash())
     total, distinct = messages.select(pl.len(), pl.col("user_message").n_unique()).collect().row(0)
     if total and 1 - distinct / total >= _REPEATED_SHARE:
-        yield RunWarning(
-            "repeated_messages",
-            english(
-                "The messages repeat: {total:,} were sent, with only {distinct:,} different. A bot "
-                "with a cache answers these faster than real ones, so it may hold fewer people than "
-                "shown. Use more scripts, or `replay` real conversations.",
-                total=total,
-                distinct=distinct,
-            ),
+        text = english(
+            "The messages repeat: {total:,} were sent, with only {distinct:,} different. A bot "
+            "with a cache answers these faster than real ones, so it may hold fewer people than "
+            "shown. Use more scripts, or `replay` real conversations.",
+            total=total,
+            distinct=distinct,
         )
+        yield RunWarning("repeated_messages", text)
 
 
 def stalled_requests(rows: Rows, figures: HeadlineFigures) -> pl.DataFrame:
@@ -173,17 +162,15 @@ def _long_cancelled(rows: Rows, figures: HeadlineFigures) -> Iterator[RunWarning
     waited = pl.col("latency_ms") + pl.col("connect_ms").fill_null(0)
     if len(long := stalled_requests(rows, figures)):
         median, most = long.select(median=waited.median() / 1000, most=waited.max() / 1000).row(0)
-        yield RunWarning(
-            "cancelled_waiting",
-            english(
-                "The bot may have stalled: the end of the run cancelled requests ({count:,}) that "
-                "had waited {median:,.1f} s at the median, and up to {most:,.1f} s. The error rate "
-                "and the timings leave them out. A longer `load.grace` shows how they end.",
-                count=len(long),
-                median=median,
-                most=most,
-            ),
+        text = english(
+            "The bot may have stalled: the end of the run cancelled requests ({count:,}) that "
+            "had waited {median:,.1f} s at the median, and up to {most:,.1f} s. The error rate "
+            "and the timings leave them out. A longer `load.grace` shows how they end.",
+            count=len(long),
+            median=median,
+            most=most,
         )
+        yield RunWarning("cancelled_waiting", text)
 
 
 def _saturation(rows: Rows) -> Iterator[RunWarning]:
@@ -193,29 +180,25 @@ def _saturation(rows: Rows) -> Iterator[RunWarning]:
     stalled = len(lagged.filter(pl.col("lag_ms") > _STALL_MS)) > _STALLED_SHARE * len(timed)
     if stalled or len(lagged) >= max(_LAGGED_COUNT, _LAGGED_SHARE * len(timed)):
         worst = lagged.select(pl.col("lag_ms").max()).item()
-        yield RunWarning(
-            "generator_saturated",
-            english(
-                "The simulator was too busy to time {share:.0%} of the replies truthfully: its event "
-                "loop ran up to {worst:,.0f} ms behind, so the bot may be faster than shown. Lower "
-                "the load, or give the simulator a core of its own. --workers spreads it over more cores.",
-                share=len(lagged) / len(timed),
-                worst=worst,
-            ),
+        text = english(
+            "The simulator was too busy to time {share:.0%} of the replies truthfully: its event "
+            "loop ran up to {worst:,.0f} ms behind, so the bot may be faster than shown. Lower "
+            "the load, or give the simulator a core of its own. --workers spreads it over more cores.",
+            share=len(lagged) / len(timed),
+            worst=worst,
         )
+        yield RunWarning("generator_saturated", text)
 
 
 def _load_not_reached(rows: Rows, figures: HeadlineFigures, load: LoadSettings) -> Iterator[RunWarning]:
     if dropped := figures.termination_counts["dropped"]:
-        yield RunWarning(
-            "load_not_reached",
-            english(
-                "{dropped:,} arrivals ({dropped_rate:.0%}) were dropped at the concurrency cap "
-                "(`load.concurrency`), so the bot got less than the arrival rate.",
-                dropped=dropped,
-                dropped_rate=figures.dropped_rate,
-            ),
+        text = english(
+            "{dropped:,} arrivals ({dropped_rate:.0%}) were dropped at the concurrency cap "
+            "(`load.concurrency`), so the bot got less than the arrival rate.",
+            dropped=dropped,
+            dropped_rate=figures.dropped_rate,
         )
+        yield RunWarning("load_not_reached", text)
     unthrottled = (pl.col("late_ms") - pl.col("throttled_ms")).clip(0)
     allowance = load.typical_think_time * 1000
     opening = pl.col("turn") == 1
@@ -234,44 +217,35 @@ def _load_not_reached(rows: Rows, figures: HeadlineFigures, load: LoadSettings) 
     total = sum(lost.values())
     if total > _LOST_SHARE * (total + intended) and total > _LOST_MS * len(rows.turns):
         cause = max(lost, key=lost.__getitem__)
-        yield RunWarning(
-            "load_not_reached",
-            english(
-                "The {cause} held the load back: requests left {value:,.0f} ms late on average, "
-                "{share:.0%} of the conversations' time. {remedies}",
-                cause=cause,
-                value=total / len(rows.turns),
-                share=total / (total + intended),
-                remedies=_REMEDIES[cause],
-            ),
-            cause=cause.replace(" ", "_"),
+        text = english(
+            "The {cause} held the load back: requests left {value:,.0f} ms late on average, "
+            "{share:.0%} of the conversations' time. {remedies}",
+            cause=cause,
+            value=total / len(rows.turns),
+            share=total / (total + intended),
+            remedies=_REMEDIES[cause],
         )
+        yield RunWarning("load_not_reached", text, cause=cause.replace(" ", "_"))
 
 
 def _few_samples(figures: HeadlineFigures, rules: Sequence[Rule]) -> Iterator[RunWarning]:
     for rule in rules:
         samples = figure_at(figures, f"{rule.figure}.n") if rule.statistic in QUANTILES else None
         if samples and samples < (needed := round(_FEWEST_IN_TAIL / (1 - QUANTILES[rule.statistic]))):
-            yield RunWarning(
-                "few_samples",
-                english(
-                    "`{metric}` rests on {samples} samples; it takes about {needed} to trust it.",
-                    metric=rule.metric,
-                    samples=samples,
-                    needed=needed,
-                ),
+            text = english(
+                "`{metric}` rests on {samples} samples; it takes about {needed} to trust it.",
+                metric=rule.metric,
+                samples=samples,
+                needed=needed,
             )
+            yield RunWarning("few_samples", text)
             return
     if figures.warm_up_conversations and not figures.requests:
-        yield RunWarning(
-            "few_samples",
-            english("The run ended within `load.warm_up`, so nothing was measured. Shorten it."),
-        )
+        text = english("The run ended within `load.warm_up`, so nothing was measured. Shorten it.")
+        yield RunWarning("few_samples", text)
     if 0 < (replies := figures.latency_ms.n) < _FEWEST_REPLIES:
-        yield RunWarning(
-            "few_samples",
-            english("Too few replies ({replies}) for the percentiles to mean much.", replies=replies),
-        )
+        text = english("Too few replies ({replies}) for the percentiles to mean much.", replies=replies)
+        yield RunWarning("few_samples", text)
 
 
 def _buffering(rows: Rows) -> Iterator[RunWarning]:
@@ -283,43 +257,35 @@ def _buffering(rows: Rows) -> Iterator[RunWarning]:
         ((spread < 0.5 * pl.col("chunks")) & (spread < 0.05 * pl.col("latency_ms"))).sum()
     )
     if at_once.item() >= max(3, 0.8 * len(long_replies), 0.2 * len(rows.turns)):
-        yield RunWarning(
-            "buffered_stream",
-            english(
-                "Streamed replies arrived in one burst, so the first token is no earlier than the "
-                "last. A proxy is probably buffering them (in nginx: `proxy_buffering off`)."
-            ),
+        text = english(
+            "Streamed replies arrived in one burst, so the first token is no earlier than the "
+            "last. A proxy is probably buffering them (in nginx: `proxy_buffering off`)."
         )
+        yield RunWarning("buffered_stream", text)
 
 
 def _slow_connections(figures: HeadlineFigures) -> Iterator[RunWarning]:
     if (slow := figures.connect_ms.p95 or 0) > _SLOW_CONNECT_MS:
-        yield RunWarning(
-            "slow_connections",
-            english(
-                "Connecting took {slow:,.0f} ms at p95, which users wait on top of the timings "
-                "shown. The server's listen backlog may be full.",
-                slow=slow,
-            ),
+        text = english(
+            "Connecting took {slow:,.0f} ms at p95, which users wait on top of the timings "
+            "shown. The server's listen backlog may be full.",
+            slow=slow,
         )
+        yield RunWarning("slow_connections", text)
 
 
 def _lost_to_persona(figures: HeadlineFigures) -> Iterator[RunWarning]:
     if lost := figures.termination_counts["persona_error"]:
-        yield RunWarning(
-            "persona_failed",
-            english(
-                "The persona model failed in {lost:,} of {conversations:,} conversations. The bot's "
-                "failure rate says nothing about the rest of those. `resume` runs them again.",
-                lost=lost,
-                conversations=figures.conversations,
-            ),
+        text = english(
+            "The persona model failed in {lost:,} of {conversations:,} conversations. The bot's "
+            "failure rate says nothing about the rest of those. `resume` runs them again.",
+            lost=lost,
+            conversations=figures.conversations,
         )
+        yield RunWarning("persona_failed", text)
 
 
 def _unjudged(figures: HeadlineFigures) -> Iterator[RunWarning]:
     if missing := sum(counts.unjudged for counts in figures.judge_counts.values()):
-        yield RunWarning(
-            "unjudged",
-            english("The pass rates lack {missing:,} judgments. Run `judge` again.", missing=missing),
-        )
+        text = english("The pass rates lack {missing:,} judgments. Run `judge` again.", missing=missing)
+        yield RunWarning("unjudged", text)

@@ -21,9 +21,8 @@ _SAMPLE = 500
 _NEVER_CLOSES = (
     english_template("The bot never said its closing phrase “{phrase}” in {count} of {total} conversations."),
     english(
-        "Tell the bot in its prompt when to close, and in which words. If it closed in other words, "
-        "add them to `stop.phrases`. If it needed more turns, raise `stop.max_turns` or make the "
-        "script longer."
+        "Tell the bot in its prompt when to close, and in which words. If it closed in other words, add them "
+        "to `stop.phrases`. If it needed more turns, raise `stop.max_turns` or make the script longer."
     ),
 )
 
