@@ -256,6 +256,7 @@ def metrics_of_one(scope: str, criteria: Iterable[str] = ()) -> dict[str, Metric
     return {name: metric for name, metric in every if metric.figure not in _OF_THE_WHOLE_RUN}
 
 
+@lru_cache(maxsize=256)
 def metric_named(name: str) -> Metric:
     """By dotted name, or a figure by its own. Any `judge.` name is a criterion. Raises KeyError."""
     if name.startswith("findings."):

@@ -1,19 +1,20 @@
 """A stored run, opened for reading."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache, cached_property, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import polars as pl
+from polars.lazyframe.engine_config import get_engine_affinity_override
 
 from simulator.core.language import english
 from simulator.errors import ExitCode, InputError
 from simulator.scenario.model import Scenario
 from simulator.scenario.validation import validate
-from simulator.store.engine import in_memory_engine
 from simulator.store.folder import TABLES, Manifest, RunFolder
 from simulator.store.schema import KEY, SCHEMAS
 
@@ -62,11 +63,10 @@ class Run:
         if table not in TABLES and not file.exists():
             return _empty(table).lazy()
         try:
+            is_held = self._held is not None and _is_small(self)
             # The web app can replace `labels` at any moment, so that file is read in one go.
-            if table == "labels" or file.stat().st_size < _SMALL_BYTES:
+            if table == "labels" or is_held or file.stat().st_size < _SMALL_BYTES:
                 rows = self._whole(table, file.read_bytes()).lazy()
-            elif self._held is not None and _is_small(self):
-                rows = pl.read_parquet(file.read_bytes()).lazy()
             else:
                 rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
                 rows.collect_schema()
@@ -77,6 +77,8 @@ class Run:
         return self._of_present_conversations(rows) if table == "labels" else rows
 
     def _whole(self, table: str, data: bytes) -> pl.DataFrame:
+        if len(data) >= _SMALL_BYTES:
+            return pl.read_parquet(data)
         if table not in self._read or self._read[table][0] != data:
             self._read[table] = data, pl.read_parquet(data)
         return self._read[table][1]
@@ -125,13 +127,21 @@ def once(run: Run, key: object, compute: Callable[[], T]) -> T:
 
 @contextmanager
 def unchanging(run: Run) -> Iterator[None]:
-    """For the hundred queries of a report, in a locked folder. Each table is opened once."""
+    """For the hundred queries of a report. Each table is opened once.
+
+    On small tables the streaming engine takes longer to start than a query takes. The choice of an engine is
+    the whole process's, so one that the program has made itself stays.
+    """
     run._held = {}
+    is_chosen = get_engine_affinity_override() or "POLARS_ENGINE_AFFINITY" in os.environ
+    if in_memory := _is_small(run) and not is_chosen:
+        pl.Config.set_engine_affinity(pl.InMemoryEngine())
     try:
-        with in_memory_engine() if _is_small(run) else nullcontext():
-            yield
+        yield
     finally:
         run._held = None
+        if in_memory:
+            pl.Config.set_engine_affinity(None)
 
 
 def shared(compute: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Run, P], T]:

@@ -253,3 +253,9 @@ def test_an_export_of_two_targets_gives_the_first_and_no_cancelled_conversation(
     export_run(stored_run(tmp_path / "run", rows), tmp_path / "a.csv", everything=True)
     assert read(tmp_path / "a.csv") == [({}, ["v1"])]
     assert "Only the first target, `v1`" in read_logs(tmp_path / "a.csv").warnings[0]
+
+
+def test_a_run_gives_the_reply_of_a_message_that_was_sent_again(tmp_path):
+    requests = [turn(1, error="rate_limited"), turn(1, attempt=2, bot_message="At last."), turn(2)]
+    (logged,) = read_logs(stored_run(tmp_path, [conversation(0, requests)]).folder).conversations
+    assert [one.reply for one in logged.turns] == ["At last.", "reply 2"]

@@ -8,7 +8,7 @@ from simulator.analysis.findings.kinds import kind_named
 from simulator.analysis.findings.rule import TargetRows, is_one_of
 from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.store.dialogues import answered_turns
-from simulator.store.run import Run
+from simulator.store.run import Run, unchanging
 from simulator.store.schema import KEY
 
 _REASONS = ("failed", "cut short", "looping", "without a reply", "duplicate")
@@ -16,9 +16,10 @@ _REASONS = ("failed", "cut short", "looping", "without a reply", "duplicate")
 
 def unusable_conversations(run: Run) -> pl.DataFrame:
     """The keys of those that `export` leaves out. A script would only give the same duplicate again."""
-    rows = run.scan("conversations")
-    kept, _ = choose(run, rows, (), everything=False, with_duplicates=not was_played(run))
-    return rows.select(KEY).collect().join(kept, on=KEY, how="anti")
+    with unchanging(run):
+        rows = run.scan("conversations")
+        kept, _ = choose(run, rows, (), everything=False, with_duplicates=not was_played(run))
+        return rows.select(KEY).collect().join(kept, on=KEY, how="anti")
 
 
 def was_played(run: Run) -> bool:
