@@ -8,6 +8,7 @@ import typer
 from simulator.cli.init import Unreached
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang, Yes
+from simulator.cli.practice_scenario import start_practice
 from simulator.core.language import english, tr, translate
 
 
@@ -59,6 +60,7 @@ def personas(
     from simulator.views.text import console, safe
 
     choose_language(lang, scenario=scenario)
+    start_practice(scenario)
     request = PersonaRequest(
         brief,
         count,

@@ -6,6 +6,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import AsJson, Changes, Dask, Lang, Out, RunArgument, Workers
+from simulator.cli.practice_scenario import start_practice
 
 _NOTHING_HELD = {"level": "unchecked", "exit_code": 0, "targets": {}}
 
@@ -36,6 +37,7 @@ def retest(
     from simulator.views.text import console, safe
 
     choose_language(lang, run=run)
+    start_practice(run=run)
     overrides = parse_changes(changes)
     try:
         new, code = run_in_terminal(

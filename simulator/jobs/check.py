@@ -186,8 +186,7 @@ def _relative_size(tried: Person, people: list[Person], observed: float, max_tur
     """The mean conversation's turns, as a multiple of those of the one that was tried."""
 
     def turns(person: Person) -> float:
-        script = person.spec.script
-        return min(len(script) + person.spec.explore, max_turns) if script else observed
+        return min(person.spec.most_messages or observed, max_turns)
 
     return fmean(map(turns, people)) / turns(tried)
 

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 import simulator
 from simulator.cli.commands import app
 from simulator.jobs.init import init_scenario
+from simulator.practice.variables import BOT, KEYS, MODEL
 from simulator.runner.setup import prepare
 from simulator.runner.targets import preflight
 from simulator.scenario.files.documents import read_document
@@ -45,6 +46,21 @@ async def test_the_bot_serves_until_it_is_interrupted():
         assert "まいど" in (await preflight(prepare(scenario)))["default"].greeting
         process.send_signal(signal.SIGINT)
         assert (await ended(process)).code == 130
+
+
+async def test_retest_and_personas_start_the_practice_bots_that_a_scenario_names(tmp_path):
+    quick = json.dumps({"latency": 0, "chunk_delay": 0, "bugs": ["template=100%"]})
+    scenario = {
+        "target": {"url": BOT, "api_key": KEYS["support"], "headers": {"X-Practice-Settings": quick}},
+        "llm": {"url": MODEL, "model": "stand-in"},
+        "personas": [{"script": ["Where is my parcel?"]}],
+    }
+    (tmp_path / "s.json").write_text(json.dumps(scenario))
+    await doppelsim("run", "s.json", "--out", "run", cwd=tmp_path)
+    retested = await doppelsim("retest", "run", cwd=tmp_path)
+    assert (retested.code, "1 still failing" in retested.out) == (1, True)
+    asked = ("Shoppers", "--count", 2, "--scenario", "s.json", "--out", "people.yaml")
+    assert (await doppelsim("personas", *asked, cwd=tmp_path)).code == 0
 
 
 def test_help_loads_nothing_heavy():
