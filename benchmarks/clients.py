@@ -64,9 +64,10 @@ def _product(url: str, workload: Workload, folder: Path, options: list[str]) -> 
         scenario["llm"] = {"url": model_url(url), "model": "benchmark", **access}
         scenario["personas"], scenario["stop"]["max_turns"] = [PERSONA], workload.turns
     if workload.chatflow:
-        from simulator.practice.support.dsl import save_dsl
+        from simulator.practice.dsl import write_dsl
+        from simulator.practice.support.dsl import support_dsl
 
-        save_dsl(folder / "app.yml", "en")
+        write_dsl(folder / "app.yml", support_dsl("en"))
         scenario["target"]["dsl"] = "app.yml"
     scenario_file, run = folder / "scenario.json", folder / "run"
     scenario_file.write_text(json.dumps(scenario))

@@ -69,9 +69,7 @@ def demo(
 
     from simulator.cli.terminal import print_and_exit, run_in_terminal
     from simulator.jobs.run import run_scenario
-    from simulator.practice.expense.app import expense_scenario
-    from simulator.practice.knowledge.staff import knowledge_scenario
-    from simulator.practice.support.customers import support_scenario
+    from simulator.practice.apps import SCENARIOS
     from simulator.practice.survey_scripts import demo_personas
     from simulator.practice.variables import BOT, FIXED_BOT, practice_target, practice_variables
     from simulator.runner.executor import RunOptions
@@ -92,13 +90,8 @@ def demo(
     elif compare:
         versions["v2"] = BotSettings(lang=lang, latency=0.3, fault_rate=0.03, faults=("bot_error",), seed=1)
     with ExitStack() as bots:
-        keys: dict[str, Any] = (
-            {"support": support_scenario, "knowledge": knowledge_scenario, "expense": expense_scenario}[app](
-                lang
-            )
-            if is_flow
-            else {"personas": demo_personas(lang), "stop": {"phrases": [CLOSING_PHRASES[lang]]}}
-        )
+        survey = {"personas": demo_personas(lang), "stop": {"phrases": [CLOSING_PHRASES[lang]]}}
+        keys: dict[str, Any] = SCENARIOS[app](lang) if is_flow else survey
         shared, urls = keys.pop("target", {}), {"v1": FIXED_BOT if compare else BOT, "v2": BOT}
         targets = {name: shared | practice_target(urls[name], own) for name, own in versions.items()}
         for name, settings in versions.items() if is_flow else ():
@@ -195,15 +188,12 @@ def bot(
 
 
 def _save_dsl(path: Path, settings: BotSettings) -> None:
+    from simulator.practice.apps import dsl_of
     from simulator.practice.dsl import write_dsl
-    from simulator.practice.expense.app import expense_dsl
-    from simulator.practice.knowledge.flow import KnowledgeFlow
-    from simulator.practice.support.flow import SupportFlow
 
     if settings.app not in USUAL_BUGS:
         raise InputError(english("--save-dsl: this app has no DSL. Add --app support or --app knowledge."))
-    flow: Any = {"support": SupportFlow, "knowledge": KnowledgeFlow}.get(settings.app)
-    write_dsl(path, flow(settings).dsl if flow else expense_dsl(settings.lang))
+    write_dsl(path, dsl_of(settings.app, settings.lang, settings.bugs))
 
 
 def _bot_settings(**values: Any) -> BotSettings:

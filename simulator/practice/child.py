@@ -1,9 +1,10 @@
 """The program behind `background_bot`: print the URL, then serve until standard input closes."""
 
 import asyncio
-import json
 import signal
 import sys
+
+import msgspec
 
 from simulator.core.timing.eventloop import new_loop
 from simulator.core.timing.tuning import tuned_for_load
@@ -20,8 +21,7 @@ async def serve_while_parent_lives(settings: BotSettings) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    fields = json.loads(sys.argv[1])
-    settings = BotSettings(**{**fields, "faults": tuple(fields["faults"]), "bugs": tuple(fields["bugs"])})
+    settings = msgspec.json.decode(sys.argv[1], type=BotSettings)
     with tuned_for_load(), asyncio.Runner(loop_factory=new_loop) as runner:
         runner.run(serve_while_parent_lives(settings))
 

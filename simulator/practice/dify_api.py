@@ -1,20 +1,14 @@
 """Dify's Service API routes. As in Dify, the key selects the app."""
 
 from collections import OrderedDict
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from aiohttp import web
 
 from simulator.practice.bot import Generation, PracticeBot
-from simulator.practice.dify_replies import (
-    EARLIER_WORKFLOW_ID,
-    FLOW_MODES,
-    WORKFLOW_ID,
-    DifyReply,
-    Json,
-    new_id,
-)
+from simulator.practice.dify_replies import EARLIER_WORKFLOW_ID, FLOW_MODES, WORKFLOW_ID, DifyReply, new_id
+from simulator.practice.dsl import Json
 from simulator.practice.history import Message, user_texts
 from simulator.practice.survey import SurveyState
 from simulator.practice.wire import PING, blocking_response, event_stream, json_response
@@ -34,14 +28,21 @@ class ChatRequest(RunRequest, kw_only=True):
     query: str
     conversation_id: str | None = None
 
+    @property
+    def variables(self) -> Json:
+        return {**self.inputs, "sys.query": self.query, "sys.user_id": self.user}
+
 
 Payload = TypeVar("Payload", bound=RunRequest)
+Chat = TypeVar("Chat", bound=ChatRequest)
 
 
 class DifyApi:
+    _is_one_chatflow = False  # every key selects the one app
+
     def __init__(self, bot: PracticeBot) -> None:
         self._bot = bot
-        self._conversations: OrderedDict[tuple[str | None, str], SurveyState] = OrderedDict()
+        self._states: OrderedDict[tuple[str | None, str], Any] = OrderedDict()
         self._running: dict[str, Generation] = {}
 
     def routes(self) -> list[web.RouteDef]:
@@ -85,31 +86,19 @@ class DifyApi:
         mode = app_mode(request)
         if mode == "workflow":
             raise refusal(WRONG_ROUTE, "not_chat_app")
-        payload = await read_request(request, ChatRequest)
-        if not payload.query:
-            raise refusal("query is required")
+        payload = await read_chat(request, ChatRequest)
         if mode == "agent-chat" and payload.response_mode != "streaming":
             raise refusal("Agent Chat App does not support blocking mode")
-        conversation_id = payload.conversation_id
-        if conversation_id and (payload.user, conversation_id) not in self._conversations:
-            raise refusal("Conversation Not Exists.", "not_found", web.HTTPNotFound)
-
-        fault = self._admit(has_conversation=bool(conversation_id))
-        if not conversation_id or fault == "conversation_lost":
-            conversation_id = new_id()
-        key = (payload.user, conversation_id)
-        state = self._conversations.pop(key, SurveyState())
-        nickname = str(payload.inputs.get("nickname") or "")
+        key, fault = self._join(payload)
+        state, nickname = self._states.get(key, SurveyState()), str(payload.inputs.get("nickname") or "")
         # As in Dify, an accepted message moves the conversation on even if its reply then fails.
-        generation, self._conversations[key] = self._bot.answer(state, payload.query, fault, nickname)
-        if len(self._conversations) > REMEMBERED_CONVERSATIONS:
-            self._conversations.popitem(last=False)
-        inputs = {**payload.inputs, "sys.query": payload.query, "sys.user_id": payload.user}
-        reply = DifyReply(mode, generation, inputs, conversation_id, self._bot.settings.lang)
+        generation, state = self._bot.answer(state, payload.query, fault, nickname)
+        remember(self._states, key, state)
+        reply = DifyReply(mode, generation, payload.variables, key[1], self._bot.settings.lang)
         return await self._respond(request, payload, reply)
 
     async def _workflow(self, request: web.Request) -> web.StreamResponse:
-        if app_mode(request) != "workflow":
+        if app_mode(request) != "workflow" or self._is_one_chatflow:
             raise refusal(WRONG_ROUTE, "not_workflow_app")
         payload = await read_request(request, RunRequest)
         query = payload.inputs.get("query")
@@ -129,6 +118,18 @@ class DifyApi:
         if generation := self._running.get(request.match_info["task_id"]):
             generation.stopped.set()
         return json_response({"result": "success"})
+
+    def _state_of(self, user: str | None, conversation_id: str) -> Any:
+        if (user, conversation_id) not in self._states:
+            raise refusal("Conversation Not Exists.", "not_found", web.HTTPNotFound)
+        return self._states[user, conversation_id]
+
+    def _join(self, payload: ChatRequest) -> tuple[tuple[str | None, str], str | None]:
+        """The user with the id of the conversation, which may be a new one, and the fault of the reply."""
+        if known := payload.conversation_id:
+            self._state_of(payload.user, known)
+        fault = self._admit(has_conversation=bool(known))
+        return (payload.user, known if known and fault != "conversation_lost" else new_id()), fault
 
     def _admit(self, *, has_conversation: bool) -> str | None:
         """Refuse the request, or return the fault that its reply will have."""
@@ -189,6 +190,21 @@ async def read_request(request: web.Request, shape: type[Payload]) -> Payload:
     if version and version not in (WORKFLOW_ID, EARLIER_WORKFLOW_ID):
         raise refusal(f"Workflow not found with id: {version}", "not_found", web.HTTPNotFound)
     return payload
+
+
+async def read_chat(request: web.Request, shape: type[Chat]) -> Chat:
+    app_mode(request)
+    payload = await read_request(request, shape)
+    if not payload.query:
+        raise refusal("query is required")
+    return payload
+
+
+def remember(recent: OrderedDict[Any, Any], key: object, value: object) -> None:
+    recent[key] = value
+    recent.move_to_end(key)
+    if len(recent) > REMEMBERED_CONVERSATIONS:
+        recent.popitem(last=False)
 
 
 def refusal(

@@ -4,12 +4,10 @@ import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 from simulator.practice.bot import MODEL_ERROR, Generation
+from simulator.practice.dsl import Json
 from simulator.practice.wire import WIRE_FAULTS, EventStream
-
-Json = dict[str, Any]
 
 FLOW_MODES = ("advanced-chat", "workflow")
 WORKFLOW_ID = "5d0c7a52-1f6b-4c0e-9a55-0d0bbe151a00"

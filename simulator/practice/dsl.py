@@ -63,6 +63,13 @@ def chatflow_dsl(
     }
 
 
+def graph_of(dsl: Json) -> tuple[dict[str, Json], dict[tuple[str, str], str]]:
+    """Each node's settings, and the node that follows each node and handle."""
+    graph = dsl["workflow"]["graph"]
+    edges = {(edge["source"], edge["sourceHandle"]): edge["target"] for edge in graph["edges"]}
+    return {node["id"]: node["data"] for node in graph["nodes"]}, edges
+
+
 def classifier(names: dict[str, str]) -> Json:
     classes = [{"id": key, "name": name} for key, name in names.items()]
     return {"classes": classes, "model": _model(), "query_variable_selector": ["sys", "query"]}

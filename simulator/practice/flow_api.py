@@ -1,36 +1,25 @@
 """A practice chatflow behind Dify's Service API, with the node events of Dify 1.15."""
 
 from abc import ABC, abstractmethod
-from collections import OrderedDict
 from typing import Any
 
 from aiohttp import web
 
 from simulator.practice.bot import Generation, PracticeBot
-from simulator.practice.dify_api import (
-    REMEMBERED_CONVERSATIONS,
-    WRONG_ROUTE,
-    ChatRequest,
-    DifyApi,
-    app_mode,
-    read_request,
-    refusal,
-)
-from simulator.practice.dify_replies import DifyReply, Json, new_id
+from simulator.practice.dify_api import ChatRequest, DifyApi, app_mode, read_chat, refusal, remember
+from simulator.practice.dify_replies import DifyReply
+from simulator.practice.dsl import Json
 from simulator.practice.steps import FlowRun
 from simulator.practice.wire import WIRE_FAULTS, EventStream, json_response
 
-_MODE = "advanced-chat"
-
 
 class FlowApi(DifyApi, ABC):
-    """Every key selects the one app."""
+    _is_one_chatflow = True
 
     def __init__(self, bot: PracticeBot, dsl: Json) -> None:
         super().__init__(bot)
         self._dsl = dsl
         self._form: list[Json] = dsl["workflow"]["graph"]["nodes"][0]["data"]["variables"]
-        self._states: OrderedDict[tuple[str | None, str], Any] = OrderedDict()
 
     @abstractmethod
     async def _run(self, state: Any, payload: ChatRequest) -> tuple[FlowRun, Any]:
@@ -47,36 +36,20 @@ class FlowApi(DifyApi, ABC):
         form = [{field["type"]: field} for field in self._form]
         return json_response(self._dsl["workflow"]["features"] | {"user_input_form": form})
 
-    async def _workflow(self, request: web.Request) -> web.StreamResponse:
-        raise refusal(WRONG_ROUTE, "not_workflow_app")
-
     async def _chat(self, request: web.Request) -> web.StreamResponse:
-        app_mode(request)
-        payload, settings = await read_request(request, ChatRequest), self._bot.settings
-        if not payload.query:
-            raise refusal("query is required")
+        payload, settings = await read_chat(request, ChatRequest), self._bot.settings
         for field in self._form:
             name, options = field["variable"], field["options"]
             if options and (value := payload.inputs.get(name)) and value not in options:
                 raise refusal(f"{name} in input form must be one of the following: {options}")
-        conversation_id = payload.conversation_id
-        if conversation_id and (payload.user, conversation_id) not in self._states:
-            raise refusal("Conversation Not Exists.", "not_found", web.HTTPNotFound)
-        fault = self._admit(has_conversation=bool(conversation_id))
-        if not conversation_id or fault == "conversation_lost":
-            conversation_id = new_id()
-        key = (payload.user, conversation_id)
+        key, fault = self._join(payload)
         run, state = await self._run(self._states.get(key), payload)
-        self._states[key] = state
-        self._states.move_to_end(key)
-        if len(self._states) > REMEMBERED_CONVERSATIONS:
-            self._states.popitem(last=False)
+        remember(self._states, key, state)
         if not run.steps:
             raise refusal("Internal Server Error", "unknown", web.HTTPInternalServerError)
         seconds = sum(step.seconds for step in run.steps)
         generation = Generation(run.answer, len(payload.query), seconds, settings.chunk_delay, fault)
-        inputs = {**payload.inputs, "sys.query": payload.query, "sys.user_id": payload.user}
-        return await self._respond(request, payload, self._reply(run, generation, inputs, conversation_id))
+        return await self._respond(request, payload, self._reply(run, generation, payload.variables, key[1]))
 
     def _reply(self, run: FlowRun, generation: Generation, inputs: Json, conversation_id: str) -> "FlowReply":
         return FlowReply(run, generation, inputs, conversation_id)
@@ -84,7 +57,7 @@ class FlowApi(DifyApi, ABC):
 
 class FlowReply(DifyReply):
     def __init__(self, run: FlowRun, generation: Generation, inputs: Json, conversation_id: str) -> None:
-        super().__init__(_MODE, generation, inputs, conversation_id)
+        super().__init__("advanced-chat", generation, inputs, conversation_id)
         self._run = run
 
     @property

@@ -2,29 +2,21 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from aiohttp import BodyPartReader, web
 
 from simulator.core.attachment import Attachment
 from simulator.practice.bot import Generation, PracticeBot
-from simulator.practice.dify_api import (
-    REMEMBERED_CONVERSATIONS,
-    WRONG_ROUTE,
-    ChatRequest,
-    DifyApi,
-    app_mode,
-    read_request,
-    refusal,
-)
-from simulator.practice.dify_replies import DifyReply, Json, new_id
+from simulator.practice.dify_api import ChatRequest, DifyApi, app_mode, read_chat, refusal, remember
+from simulator.practice.dify_replies import DifyReply, new_id
+from simulator.practice.dsl import Json
 from simulator.practice.settings import CLOSING_PHRASES
 from simulator.practice.wire import EventStream, json_response
 
 _MODE = "advanced-chat"
 _LARGEST_MIB, _MOST_FILES = 10, 3
 _IMAGES = {"allowed_file_types": ["image"], "allowed_file_upload_methods": ["local_file", "remote_url"]}
-Value = TypeVar("Value")
 
 
 class _Wording(NamedTuple):
@@ -78,13 +70,14 @@ class _Claim:
 
 
 class PhotoApi(DifyApi):
-    """Every key selects the one app. It keeps the name of an upload, never its bytes."""
+    """It keeps the name of an upload, never its bytes."""
+
+    _is_one_chatflow = True
 
     def __init__(self, bot: PracticeBot) -> None:
         super().__init__(bot)
         self._wording = _WORDING[bot.settings.lang]
         self._uploads: OrderedDict[str, _Upload] = OrderedDict()
-        self._claims: OrderedDict[tuple[str | None, str], _Claim] = OrderedDict()
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -129,35 +122,26 @@ class PhotoApi(DifyApi):
             return json_response(
                 {"code": "file_too_large", "message": "File size exceeded.", "status": 413}, 413
             )
-        _remember(self._uploads, file_id := new_id(), _Upload(name, user))
+        remember(self._uploads, file_id := new_id(), _Upload(name, user))
         return json_response({"id": file_id, "name": name, "size": size}, 201)
 
     async def _variables(self, request: web.Request) -> web.Response:
         app_mode(request)
-        claim = self._claim(request.query.get("user"), request.match_info["id"])
+        claim = self._state_of(request.query.get("user"), request.match_info["id"])
         rows = [{"name": name, "value": value} for name, value in vars(claim).items()]
         return json_response({"limit": 100, "has_more": False, "data": rows})
 
-    async def _workflow(self, request: web.Request) -> web.StreamResponse:
-        raise refusal(WRONG_ROUTE, "not_workflow_app")
-
     async def _chat(self, request: web.Request) -> web.StreamResponse:
-        app_mode(request)
-        payload, settings = await read_request(request, _PhotoRequest), self._bot.settings
-        if not payload.query:
-            raise refusal("query is required")
+        payload, settings = await read_chat(request, _PhotoRequest), self._bot.settings
         if len(payload.files or ()) > _MOST_FILES:
             raise refusal(f"Number of image files exceeds the maximum limit {_MOST_FILES}")
         photos = [self._name_of(file, payload.user) for file in payload.files or ()]
         receipt = payload.inputs.get("receipt") and self._name_of(payload.inputs["receipt"], payload.user)
-        conversation_id = payload.conversation_id
-        claim = (
-            self._claim(payload.user, conversation_id) if conversation_id else _Claim(receipt=receipt or "")
+        key, fault = self._join(payload)
+        claim = self._states.get((payload.user, payload.conversation_id or "")) or _Claim(
+            receipt=receipt or ""
         )
-        fault = self._admit(has_conversation=bool(conversation_id))
-        if not conversation_id or fault == "conversation_lost":
-            conversation_id = new_id()
-        _remember(self._claims, (payload.user, conversation_id), claim)
+        remember(self._states, key, claim)
         closes = bool(claim.photos) and not photos
         claim.photos += photos
         if closes:
@@ -165,15 +149,10 @@ class PhotoApi(DifyApi):
         else:
             text = self._wording.seen.format(name=", ".join(photos)) if photos else self._wording.ask
         generation = Generation(text, len(payload.query), settings.latency, settings.chunk_delay, fault)
-        reply = _PhotoReply(_MODE, generation, {"sys.query": payload.query}, conversation_id)
+        reply = _PhotoReply(_MODE, generation, {"sys.query": payload.query}, key[1])
         reply.photos, reply.cited = photos, self._wording.policy if photos else None
         reply.label_url = f"{request.url.origin()}/files/return-label.pdf" if closes and not fault else None
         return await self._respond(request, payload, reply)
-
-    def _claim(self, user: str | None, conversation_id: str) -> _Claim:
-        if (user, conversation_id) not in self._claims:
-            raise refusal("Conversation Not Exists.", "not_found", web.HTTPNotFound)
-        return self._claims[user, conversation_id]
 
     def _name_of(self, file: Any, user: str | None) -> str:
         """A URL is only named, never fetched."""
@@ -217,10 +196,3 @@ class _PhotoReply(DifyReply):
     def _message_end(self) -> Json:
         label = {"type": "document", "filename": "return-label.pdf", "url": self.label_url}
         return super()._message_end() | {"files": [label] if self.label_url else []}
-
-
-def _remember(recent: OrderedDict[Any, Value], key: Any, value: Value) -> None:
-    recent[key] = value
-    recent.move_to_end(key)
-    if len(recent) > REMEMBERED_CONVERSATIONS:
-        recent.popitem(last=False)

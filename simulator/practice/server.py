@@ -18,6 +18,13 @@ from simulator.practice.support.api import SupportApi
 HOST = "127.0.0.1"
 BACKLOG = 4096  # a load test opens its connections all at once
 LARGEST_REQUEST = 32 * 1024 * 1024
+_APIS: dict[str, list[type[DifyApi | OpenAiApi]]] = {
+    "survey": [DifyApi, OpenAiApi],
+    "support": [SupportApi],
+    "knowledge": [KnowledgeApi],
+    "expense": [ExpenseApi],
+    "photo": [PhotoApi],
+}
 
 
 @asynccontextmanager
@@ -25,16 +32,8 @@ async def serving(settings: BotSettings, port: int = 0) -> AsyncIterator[str]:
     """Yield the base URL, which ends in /v1. Port 0 picks a free one; a taken port raises OSError."""
     bot = PracticeBot(settings)
     app = web.Application(client_max_size=LARGEST_REQUEST)
-    if settings.app == "support":
-        app.add_routes(SupportApi(bot).routes())
-    elif settings.app == "knowledge":
-        app.add_routes(KnowledgeApi(bot).routes())
-    elif settings.app == "expense":
-        app.add_routes(ExpenseApi(bot).routes())
-    elif settings.app == "photo":
-        app.add_routes(PhotoApi(bot).routes())
-    else:
-        app.add_routes([*DifyApi(bot).routes(), *OpenAiApi(bot).routes()])
+    for api in _APIS[settings.app]:
+        app.add_routes(api(bot).routes())
     app.add_routes(StandInModel(settings.lang).routes())
     # Cancelling a handler when its client leaves is what frees the slot of a hung reply.
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)

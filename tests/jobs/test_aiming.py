@@ -12,9 +12,10 @@ import simulator
 from simulator.errors import InputError
 from simulator.jobs.init import init_scenario
 from simulator.jobs.write_personas import PersonaRequest, write_persona_file
+from simulator.practice.dsl import write_dsl
 from simulator.practice.server import serving
 from simulator.practice.settings import BotSettings
-from simulator.practice.support.dsl import save_dsl
+from simulator.practice.support.dsl import support_dsl
 from simulator.runner.setup import prepare
 from simulator.views.aims import aim_lines
 from tests.support.dify import KEY
@@ -70,7 +71,7 @@ async def written_by(model, out, dsl, count=20, **keys):
 
 @pytest.mark.parametrize("lang", ["en", "ja"])
 async def test_the_scenario_reaches_every_branch_of_the_practice_bot(lang):
-    save_dsl(dsl := Path("support.yml"), lang)
+    write_dsl(dsl := Path("support.yml"), support_dsl(lang))
     async with serving(BotSettings(lang, app="support", latency=0)) as url:
         draft = await init_scenario(Path("sub/all.yaml"), url, dsl)
         run = await run_of("sub/all.yaml", "run")
@@ -82,7 +83,7 @@ async def test_the_scenario_reaches_every_branch_of_the_practice_bot(lang):
 
 
 async def test_unreached_aims_at_what_a_run_left_and_names_what_it_cannot():
-    save_dsl(dsl := Path("support.yml"), "en", ["dead_branch"])
+    write_dsl(dsl := Path("support.yml"), support_dsl("en", ["dead_branch"]))
     async with serving(BotSettings("en", app="support", latency=0, bugs=("dead_branch",))) as url:
         first = await init_scenario(Path("all.yaml"), url, dsl)
         some = [

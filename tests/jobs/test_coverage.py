@@ -11,10 +11,11 @@ from simulator.analysis.model import Summary
 from simulator.analysis.transcripts.picking import Selection, pick
 from simulator.errors import InputError
 from simulator.jobs.coverage import coverage_of, report_with_dsl
+from simulator.practice.dsl import write_dsl
 from simulator.practice.server import serving
 from simulator.practice.settings import BotSettings
 from simulator.practice.support.customers import support_scenario
-from simulator.practice.support.dsl import save_dsl, support_dsl
+from simulator.practice.support.dsl import support_dsl
 from simulator.scenario.files.documents import read_document
 from simulator.views.coverage import print_coverage
 from simulator.views.text import console
@@ -119,7 +120,7 @@ async def test_what_cannot_be_measured_is_refused_before_any_request(
 
 
 async def test_without_streaming_coverage_is_not_measured(tmp_path):
-    save_dsl(dsl := tmp_path / "app.yml", "en")
+    write_dsl(dsl := tmp_path / "app.yml", support_dsl("en"))
     scenario = support_scenario("en") | {"load": {"think_time": 0}}
     async with serving(BotSettings(latency=0, chunk_delay=0, app="support")) as url:
         scenario["target"] |= {"url": url, "api_key": "app-x", "dsl": str(dsl), "stream": False}
@@ -154,8 +155,8 @@ async def test_two_targets_on_two_workers_resume_without_their_dsl_files(tmp_pat
     }
     shared = scenario.pop("target") | {"api_key": "app-x"}
     (apps := tmp_path / "apps").mkdir()
-    save_dsl(apps / "v1.yml", "en")
-    save_dsl(apps / "v2.yml", "en", ["dead_branch"])
+    write_dsl(apps / "v1.yml", support_dsl("en"))
+    write_dsl(apps / "v2.yml", support_dsl("en", ["dead_branch"]))
     async with (
         serving(BotSettings(**quick)) as v1,
         serving(BotSettings(**quick, bugs=("dead_branch",))) as v2,

@@ -6,11 +6,12 @@ from itertools import pairwise
 import pytest
 
 from simulator.errors import InputError
+from simulator.practice.dsl import write_dsl
 from simulator.practice.server import serving
 from simulator.practice.settings import BotSettings
 from simulator.practice.support.bugs import BUGS
 from simulator.practice.support.customers import support_scenario
-from simulator.practice.support.dsl import save_dsl, support_dsl
+from simulator.practice.support.dsl import support_dsl
 from simulator.runner.setup import CustomObjects
 from simulator.scenario.files.documents import read_document
 from tests.support.support_runs import support_rows
@@ -94,8 +95,8 @@ async def test_the_served_bot_gives_the_same_rows():
 def test_the_dsl_is_saved_but_never_over_another_file(tmp_path):
     path = tmp_path / "app.yml"
     for bugs in ((), ("dead_branch",)):
-        save_dsl(path, "ja", bugs)
+        write_dsl(path, support_dsl("ja", bugs))
         assert read_document(path) == support_dsl("ja", bugs)
     path.write_text("app: mine")
     with pytest.raises(InputError, match="exists"):
-        save_dsl(path, "ja")
+        write_dsl(path, support_dsl("ja"))

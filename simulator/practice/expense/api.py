@@ -8,21 +8,12 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from simulator.practice.bot import Generation, PracticeBot
-from simulator.practice.dify_api import (
-    REMEMBERED_CONVERSATIONS,
-    ChatRequest,
-    RunRequest,
-    app_mode,
-    read_request,
-    refusal,
-)
-from simulator.practice.dify_replies import Json
-from simulator.practice.expense.app import LAYOUT, WORDS, expense_dsl
+from simulator.practice.dify_api import ChatRequest, RunRequest, app_mode, read_request, refusal, remember
+from simulator.practice.dsl import Json, graph_of
+from simulator.practice.expense.app import WORDS, expense_dsl
 from simulator.practice.flow_api import FlowApi, FlowReply
 from simulator.practice.steps import FlowRun, Step
 from simulator.practice.wire import PING, EventStream, event_stream, json_response
-
-_NEXT = {(source, handle): node_id for node_id, (*_, source, handle) in LAYOUT.items()}
 
 
 class _Submission(RunRequest, kw_only=True):
@@ -42,9 +33,9 @@ class _Paused:
 class ExpenseApi(FlowApi):
     def __init__(self, bot: PracticeBot) -> None:
         super().__init__(bot, dsl := expense_dsl(bot.settings.lang))
-        self.nodes = {node["id"]: node["data"] for node in dsl["workflow"]["graph"]["nodes"]}
+        self.nodes, self.edges = graph_of(dsl)
         # A form's token is the id of its run.
-        self._paused: OrderedDict[str, _Paused] = OrderedDict()
+        self.paused: OrderedDict[str, _Paused] = OrderedDict()
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -52,11 +43,6 @@ class ExpenseApi(FlowApi):
             web.post("/v1/form/human_input/{id}", self._submit),
             web.get("/v1/workflow/{id}/events", self._events),
         ]
-
-    def keep(self, run_id: str, paused: _Paused) -> None:
-        self._paused[run_id] = paused
-        if len(self._paused) > REMEMBERED_CONVERSATIONS:
-            self._paused.popitem(last=False)
 
     async def _run(self, state: None, payload: ChatRequest) -> tuple[FlowRun, None]:
         text = self._said("draft", {"query": payload.query})
@@ -71,7 +57,7 @@ class ExpenseApi(FlowApi):
         if paused.submitted.done():
             message = "This form has already been submitted."
             raise refusal(message, "human_input_form_submitted", web.HTTPPreconditionFailed)
-        if (paused.form["node_id"], answer.action) not in _NEXT:
+        if (paused.form["node_id"], answer.action) not in self.edges:
             raise refusal(f"Invalid action: {answer.action}", "invalid_form_data")
         for item in paused.form["inputs"]:
             value = answer.inputs.get(name := item["output_variable_name"])
@@ -87,22 +73,21 @@ class ExpenseApi(FlowApi):
         async with event_stream(request) as stream:
             await stream.write(PING)
             answer = await asyncio.shield(paused.submitted)
-            node_id = _NEXT[paused.form["node_id"], answer.action]
+            node_id = self.edges[paused.form["node_id"], answer.action]
             text = self._said(node_id, answer.inputs)
             form = self._step(paused.form["node_id"], **{"__action_id": answer.action})
             run = FlowRun([form, self._step(node_id, answer=text)], text)
             settings = self._bot.settings
             generation = Generation(text, 0, settings.latency / 2, settings.chunk_delay, None)
             inputs = {"sys.user_id": paused.user}
+            reply = _ExpenseReply(self, paused, run, generation, inputs, paused.conversation_id)
             async with self._bot.slot(generation):
-                await _ExpenseReply(self, paused, run, generation, inputs, paused.conversation_id).stream_to(
-                    stream
-                )
+                await reply.stream_to(stream)
         return stream.response
 
     def _find(self, request: web.Request) -> _Paused:
         app_mode(request)
-        if not (paused := self._paused.get(request.match_info["id"])):
+        if not (paused := self.paused.get(request.match_info["id"])):
             raise refusal("Form not found", "not_found", web.HTTPNotFound)
         return paused
 
@@ -131,7 +116,7 @@ class _ExpenseReply(FlowReply):
     ) -> None:
         super().__init__(run, generation, inputs, conversation_id)
         self._api, self._before = api, before
-        self._form_id = _NEXT.get((run.steps[-1].node_id, "source"))
+        self._form_id = api.edges.get((run.steps[-1].node_id, "source"))
 
     def blocking_body(self) -> Json:
         return super().blocking_body() | self._pause()
@@ -165,9 +150,8 @@ class _ExpenseReply(FlowReply):
         }
         user, conversation_id = self._inputs["sys.user_id"], self._envelope["conversation_id"]
         tokens = result["total_tokens"]
-        self._api.keep(
-            self._run_id, _Paused(form, user, conversation_id, result["outputs"]["answer"], tokens)
-        )
+        paused = _Paused(form, user, conversation_id, result["outputs"]["answer"], tokens)
+        remember(self._api.paused, self._run_id, paused)
         return self._flow_event(
             "workflow_paused", {"status": "paused", "reasons": [form], "total_tokens": tokens}
         )

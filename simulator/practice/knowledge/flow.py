@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from simulator.core.seeded import draw
 from simulator.core.text.letters import folded
-from simulator.practice.dsl import Json
+from simulator.practice.dsl import Json, graph_of
 from simulator.practice.knowledge.bugs import knowledge_bugs
 from simulator.practice.knowledge.documents import LIBRARIES, Passage, id_of
 from simulator.practice.knowledge.dsl import knowledge_dsl
@@ -34,9 +34,7 @@ class KnowledgeFlow:
         self._wording, self.library = WORDING[settings.lang], LIBRARIES[settings.lang]
         self.bugs = knowledge_bugs(settings.bugs)
         self.dsl = knowledge_dsl(settings.lang, self.bugs)
-        graph = self.dsl["workflow"]["graph"]
-        self._nodes: dict[str, Json] = {node["id"]: node["data"] for node in graph["nodes"]}
-        self._edges = {(edge["source"], edge["sourceHandle"]): edge["target"] for edge in graph["edges"]}
+        self._nodes, self._edges = graph_of(self.dsl)
         self._index = Index(one for one in self.library.passages if self.is_enabled(one.document))
 
     def is_enabled(self, document: str) -> bool:

@@ -2,9 +2,8 @@
 
 from collections.abc import Container
 from itertools import count
-from pathlib import Path
 
-from simulator.practice.dsl import Json, Layout, chatflow_dsl, classifier, http_get, llm, write_dsl
+from simulator.practice.dsl import Json, Layout, chatflow_dsl, classifier, http_get, llm
 from simulator.practice.support.bugs import PLANS
 from simulator.practice.support.wording import WORDING, Wording
 
@@ -59,10 +58,6 @@ def form_fields(lang: str) -> list[Json]:
         {"variable": "plan", "label": plan, "type": "select", "options": list(PLANS[lang]), **common},
         {"variable": "customer", "label": number, "type": "text-input", "options": [], **common},
     ]
-
-
-def save_dsl(path: Path, lang: str, bugs: Container[str] = ()) -> None:
-    write_dsl(path, support_dsl(lang, bugs))
 
 
 def _settings(node_id: str, lang: str, bugs: Container[str]) -> Json:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from simulator.core.seeded import draw
 from simulator.core.text.letters import folded
-from simulator.practice.dsl import Json
+from simulator.practice.dsl import Json, graph_of
 from simulator.practice.settings import BotSettings
 from simulator.practice.steps import FlowRun, Step
 from simulator.practice.support.bugs import parse_bugs
@@ -48,9 +48,7 @@ class SupportFlow:
         self.wording = WORDING[settings.lang]
         self.bugs = parse_bugs(settings.bugs, settings.lang)
         self.dsl = support_dsl(settings.lang, self.bugs)
-        graph = self.dsl["workflow"]["graph"]
-        self.nodes: dict[str, Json] = {node["id"]: node["data"] for node in graph["nodes"]}
-        self.edges = {(edge["source"], edge["sourceHandle"]): edge["target"] for edge in graph["edges"]}
+        self.nodes, self.edges = graph_of(self.dsl)
 
     def reply(self, state: FlowState, inputs: Mapping[str, Any], message: str) -> tuple[FlowRun, FlowState]:
         state = FlowState(state.first_message or message[:200], state.turn + 1)
