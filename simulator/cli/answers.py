@@ -2,7 +2,7 @@
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import AsJson, Lang, RunArgument
-from simulator.core.language import plain
+from simulator.cli.printing import print_json
 
 
 def answers(run: RunArgument, as_json: AsJson = False, lang: Lang = None) -> None:
@@ -10,12 +10,11 @@ def answers(run: RunArgument, as_json: AsJson = False, lang: Lang = None) -> Non
 
     Example: doppelsim answers reports/faq
     """
-    import json
 
-    import msgspec
+    from msgspec.structs import asdict
 
     from simulator.core.timing.eventloop import run_sync
-    from simulator.jobs.question_table import questions_in
+    from simulator.jobs.reading import questions_in
     from simulator.views.answers import IN_TERMINAL, print_answers
     from simulator.views.text import console
 
@@ -23,7 +22,6 @@ def answers(run: RunArgument, as_json: AsJson = False, lang: Lang = None) -> Non
     summary, table = run_sync(questions_in(run, None if as_json else IN_TERMINAL))
     if as_json:
         figures = {name: target.answers for name, target in summary.targets.items()}
-        data = {"answers": figures, **msgspec.structs.asdict(table), "verdict": summary.verdict}
-        print(json.dumps(msgspec.to_builtins(data, enc_hook=plain), indent=2))
+        print_json({"answers": figures, **asdict(table)}, verdict=summary.verdict)
     else:
         print_answers(table, summary, console())

@@ -1,6 +1,5 @@
 """`doppelsim capacity`."""
 
-import json
 from typing import Annotated
 
 import typer
@@ -19,6 +18,7 @@ from simulator.cli.options import (
     parse_flag_duration,
 )
 from simulator.cli.practice_scenario import start_practice
+from simulator.cli.printing import print_json
 
 
 def capacity(
@@ -52,20 +52,21 @@ def capacity(
 
     choose_language(lang, scenario=scenario, changes=changes)
     start_practice(scenario)
-    seconds = parse_flag_duration("--step-duration", step_duration)
+    seconds, overrides = parse_flag_duration("--step-duration", step_duration), parse_changes(changes)
     result, code = run_in_terminal(
-        lambda outputs, view: find_capacity(
+        lambda options, view: find_capacity(
             scenario,
             (lowest, highest),
             seconds,
             out,
-            parse_changes(changes),
-            RunOptions("auto" if workers is None else workers, dask, outputs, prometheus, otel),
+            overrides,
+            options,
             lambda step: view.say(step_line(step)),
-        )
+        ),
+        RunOptions("auto" if workers is None else workers, dask, (), prometheus, otel),
     )
     if as_json:
-        print(json.dumps(result.summary["capacity"] | {"verdict": result.verdict}, indent=2))
+        print_json(result.summary["capacity"], verdict=result.verdict)
         print_warnings(Summary.of(result), console(stderr=True))
     else:
         print_run(result)

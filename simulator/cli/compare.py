@@ -1,6 +1,5 @@
 """`doppelsim compare`."""
 
-import json
 import re
 import sys
 from pathlib import Path
@@ -10,7 +9,8 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang
-from simulator.core.language import english, plain
+from simulator.cli.printing import print_json
+from simulator.core.language import english
 
 
 def compare(
@@ -46,7 +46,6 @@ def compare(
 
     Example: doppelsim compare reports/before reports/after --fail-on-regression
     """
-    import msgspec
 
     from simulator.core.timing.eventloop import run_sync
     from simulator.errors import ExitCode, InputError, RunError
@@ -63,8 +62,7 @@ def compare(
         compare_folders(run, other, metric or (), relative_margin, fail_on_regression=fail_on_regression)
     )
     if as_json:
-        data = msgspec.structs.asdict(result) | {"verdict": verdict}
-        print(json.dumps(msgspec.to_builtins(data, enc_hook=plain), indent=2))
+        print_json(result, verdict=verdict)
     elif as_markdown:
         # A pull request takes UTF-8, whatever this machine's locale is.
         typer.echo(markdown(result).encode(), nl=False)

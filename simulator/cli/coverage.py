@@ -7,7 +7,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import AsJson, Lang, RunArgument
-from simulator.core.language import plain
+from simulator.cli.printing import print_json
 
 
 def coverage(
@@ -23,9 +23,6 @@ def coverage(
 
     Example: doppelsim coverage reports/support --dsl support.yml
     """
-    import json
-
-    import msgspec
 
     from simulator.core.timing.eventloop import run_sync
     from simulator.jobs.coverage import coverage_of
@@ -36,7 +33,6 @@ def coverage(
     choose_language(lang, run=run)
     found = run_sync(coverage_of(run, dsl))
     if as_json:
-        data = msgspec.to_builtins(found, enc_hook=plain) | {"verdict": open_run_or_snapshot(run).verdict}
-        print(json.dumps(data, indent=2))
+        print_json(found, verdict=open_run_or_snapshot(run).verdict)
     else:
         print_coverage(found, console())

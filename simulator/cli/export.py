@@ -8,6 +8,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import Force, Lang, RunArgument
+from simulator.cli.printing import say, warn
 from simulator.core.language import tr, translate
 
 
@@ -66,7 +67,6 @@ def export(
     from simulator.core.timing.eventloop import run_sync
     from simulator.jobs.export import export_folder
     from simulator.jobs.report import open_run
-    from simulator.views.text import console, safe
 
     choose_language(lang, run=run)
     only = Selection(cause or (), persona or (), findings=finding or (), labels=label or ())
@@ -83,11 +83,10 @@ def export(
             force=force,
         )
     )
-    console().print(safe(translate(exported.message)), soft_wrap=True)
+    say(translate(exported.message))
     if exported.left_out:
         stored = open_run(run)
         print_offers(stored, Summary.of(stored))
     if existed:
-        console().print(safe(tr("Replaced the earlier {file}.", file=out)), soft_wrap=True)
-    for warning in exported.warnings:
-        console(stderr=True).print(safe(translate(warning), "yellow"), soft_wrap=True)
+        say(tr("Replaced the earlier {file}.", file=out))
+    warn(*exported.warnings)

@@ -8,7 +8,8 @@ import typer
 from simulator.cli.judge import score
 from simulator.cli.language import choose_language
 from simulator.cli.options import AsJson, Lang, RunArgument, Yes
-from simulator.core.language import english, plain, translate
+from simulator.cli.printing import print_json, warn
+from simulator.core.language import english
 
 
 def findings(
@@ -34,16 +35,13 @@ def findings(
 
     Example: doppelsim findings reports/support
     """
-    import json
-
-    import msgspec
 
     from simulator.analysis.findings.noted import note_warnings
     from simulator.core.timing.eventloop import run_sync
     from simulator.errors import InputError, RunError
-    from simulator.jobs.findings import findings_in
+    from simulator.jobs.reading import findings_in
     from simulator.views.findings import print_findings
-    from simulator.views.text import console, safe
+    from simulator.views.text import console
 
     choose_language(lang, run=run)
     if (changes or scenario) and not with_model:
@@ -57,11 +55,9 @@ def findings(
     # After a model has failed, an empty list would read as a healthy bot.
     if found or not failure:
         if as_json:
-            data = {"findings": msgspec.to_builtins(found, enc_hook=plain), "verdict": opened.verdict}
-            print(json.dumps(data, indent=2))
+            print_json({"findings": found}, verdict=opened.verdict)
         else:
             print_findings(found, opened, console())
     if failure:
         raise RunError(failure)
-    for warning in note_warnings(opened):
-        console(stderr=True).print(safe(translate(warning.message), "yellow"), soft_wrap=True)
+    warn(*(warning.message for warning in note_warnings(opened)))

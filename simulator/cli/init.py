@@ -1,6 +1,5 @@
 """`doppelsim init` and `doppelsim schema`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang
+from simulator.cli.printing import print_json, say
 from simulator.core.language import tr
 from simulator.core.shell import command_line
 
@@ -41,34 +41,28 @@ def init(
     from simulator.jobs.init import SCHEMA_FILE, init_scenario
     from simulator.targets.dify.app import FILE_KINDS
     from simulator.views.aims import aim_lines
-    from simulator.views.text import console, safe
 
     choose_language(lang)
     had_schema = (schema_file := file.parent / SCHEMA_FILE).is_file()
     draft = run_sync(init_scenario(file, url, dsl, unreached))
-    lines = [tr("Wrote {file}.", file=file)]
-    if had_schema:
-        lines.append(tr("Replaced the earlier {file}.", file=schema_file))
     if draft.aims and not draft.personas:
-        console().print(safe("\n".join(aim_lines(draft.aims))), soft_wrap=True)
+        say("\n".join(aim_lines(draft.aims)))
         return
+    say(tr("Wrote {file}.", file=file))
+    if had_schema:
+        say(tr("Replaced the earlier {file}.", file=schema_file))
     if draft.aims:
-        lines += [tr("Scripted personas: {n:,}.", n=len(draft.personas)), *aim_lines(draft.aims)]
+        say("\n".join([tr("Scripted personas: {n:,}.", n=len(draft.personas)), *aim_lines(draft.aims)]))
         if not url:
-            lines.append(tr("Set `target.url` to your Dify's API, and put the app's key in DIFY_API_KEY."))
-    if draft.inputs:
-        lines.append(
-            tr(
-                "It has the app's inputs: {names}.",
-                names=", ".join((field.variable for field, _ in draft.inputs)),
-            )
-        )
+            say(tr("Set `target.url` to your Dify's API, and put the app's key in DIFY_API_KEY."))
+    if inputs := [field.variable for field, _ in draft.inputs]:
+        say(tr("It has the app's inputs: {names}.", names=", ".join(inputs)))
     if selects := [name for name, values in draft.population.items() if isinstance(values, list)]:
-        lines.append(tr("`population` varies the options of: {names}.", names=", ".join(selects)))
+        say(tr("`population` varies the options of: {names}.", names=", ".join(selects)))
     if draft.has_questions:
-        lines.append(tr("Its script begins with one of the app's suggested questions."))
+        say(tr("Its script begins with one of the app's suggested questions."))
     for field in draft.to_fill:
-        lines.append(
+        say(
             tr(
                 "Fill in `target.inputs.{variable}`: the app requires a file there. Write its path or URL.",
                 variable=field.variable,
@@ -78,8 +72,7 @@ def init(
                 "Fill in `target.inputs.{variable}`: the app requires a value there.", variable=field.variable
             )
         )
-    for line in (*lines, tr("Edit it, then try: {command}", command=command_line("check", file))):
-        console().print(safe(line), soft_wrap=True)
+    say(tr("Edit it, then try: {command}", command=command_line("check", file)))
 
 
 def schema() -> None:
@@ -89,4 +82,4 @@ def schema() -> None:
     """
     from simulator.jobs.init import scenario_schema
 
-    print(json.dumps(scenario_schema(), indent=2))
+    print_json(scenario_schema())

@@ -9,7 +9,8 @@ import typer
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang, RunArgument, Yes
 from simulator.cli.practice_scenario import start_practice
-from simulator.core.language import tr, translate
+from simulator.cli.printing import say, warn
+from simulator.core.language import tr
 
 if TYPE_CHECKING:
     from simulator.jobs.judge.scoring import Scored
@@ -59,7 +60,6 @@ def score(
     from simulator.jobs.judge.scoring import score_folder
     from simulator.scenario.overrides import parse_changes
     from simulator.views.progress_bar import progress_bar
-    from simulator.views.text import console, safe
 
     start_practice(run=run)
     ask = asker(yes, unattended=False)
@@ -67,11 +67,7 @@ def score(
         with progress_bar(tr("Judged")) as on_progress:
             scored = run_sync(score_folder(run, checks, ask, parse_changes(changes), file, on_progress))
     except KeyboardInterrupt:
-        console(stderr=True).print(
-            tr("Interrupted. What was judged is kept: the same command goes on from there.")
-        )
+        say(tr("Interrupted. What was judged is kept: the same command goes on from there."), stderr=True)
         raise typer.Exit(130) from None
-    for warning in scored.warnings:
-        if warning != scored.failure:
-            console(stderr=True).print(safe(translate(warning), "yellow"), soft_wrap=True)
+    warn(*(warning for warning in scored.warnings if warning != scored.failure))
     return scored

@@ -9,7 +9,8 @@ from simulator.cli.init import Unreached
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang, Yes
 from simulator.cli.practice_scenario import start_practice
-from simulator.core.language import english, tr, translate
+from simulator.cli.printing import say, warn
+from simulator.core.language import english, tr
 
 
 def personas(
@@ -57,7 +58,6 @@ def personas(
     from simulator.jobs.write_personas import PersonaRequest, write_persona_file
     from simulator.views.aims import aim_lines
     from simulator.views.progress_bar import progress_bar
-    from simulator.views.text import console, safe
 
     choose_language(lang, scenario=scenario)
     start_practice(scenario)
@@ -77,11 +77,8 @@ def personas(
         column or (),
     )
 
-    def on_notice(text: str) -> None:
-        console(stderr=True).print(safe(translate(text), "yellow"), soft_wrap=True)
-
     with progress_bar(tr("Personas")) as on_progress:
-        written = run_sync(write_persona_file(request, on_progress, on_notice, asker(yes, unattended=False)))
+        written = run_sync(write_persona_file(request, on_progress, warn, asker(yes, unattended=False)))
     if written.personas:
         said = tr(
             "Wrote {personas:,} personas to {out} ({tokens:,} tokens).",
@@ -89,20 +86,20 @@ def personas(
             out=out,
             tokens=written.tokens,
         )
-        console().print(safe(said), soft_wrap=True)
+        say(said)
         if from_logs:
             advice = tr(
                 "The file holds real users' messages, so read it before you share it. Set "
                 "`load.conversations` in the scenario, so that each persona talks as its weight says."
             )
-            console().print(safe(advice), soft_wrap=True)
+            say(advice)
         if written.used_general_axes:
-            console(stderr=True).print(tr("The model named no usable axes, so general ones were used."))
+            say(tr("The model named no usable axes, so general ones were used."), stderr=True)
     if written.aims and written.personas == written.wanted:
-        console().print(safe("\n".join(aim_lines(written.aims))), soft_wrap=True)
+        say("\n".join(aim_lines(written.aims)))
     if written.personas and written.scenario_keys:
-        console().print(tr("Put this in your scenario, so that each persona's attributes reach the app:"))
-        console().print(safe(written.scenario_keys), soft_wrap=True)
+        say(tr("Put this in your scenario, so that each persona's attributes reach the app:"))
+        say(written.scenario_keys)
     if written.interrupted:
         raise typer.Exit(130)
     if written.personas < written.wanted:

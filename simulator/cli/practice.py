@@ -105,11 +105,10 @@ def demo(
             "load": _COMPARISON_LOAD if compare else _DEMO_LOAD,
         }
         os.environ.update(bots.enter_context(practice_variables(scenario)))
-
-        def job(outputs: list[Any], _: object) -> Any:
-            return run_scenario(scenario, out, options=RunOptions(outputs=outputs))
-
-        print_and_exit(*run_in_terminal(job, notices=False))
+        ended = run_in_terminal(
+            lambda given, _: run_scenario(scenario, out, None, given), RunOptions(), notices=False
+        )
+        print_and_exit(*ended)
 
 
 def bot(

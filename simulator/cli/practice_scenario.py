@@ -13,8 +13,11 @@ def start_practice(scenario: Path | None = None, run: Path | None = None) -> Non
     file = run / "run.json" if run else scenario
     # The job reports a file that cannot be read. A pipe can be read only once.
     with suppress(InputError, OSError):
-        if not (file and file.is_file() and b"${PRACTICE_" in _start_of(file)):
+        if not (file and file.is_file()):
             return
+        with file.open("rb") as opened:
+            if b"${PRACTICE_" not in opened.read(2**20):
+                return
         from simulator.practice.variables import practice_variables
         from simulator.scenario.loading import load_scenario
         from simulator.store.folder import RunFolder
@@ -22,8 +25,3 @@ def start_practice(scenario: Path | None = None, run: Path | None = None) -> Non
         data = RunFolder(run).read_manifest().scenario if run else load_scenario(file).as_data()
         atexit.register((bots := ExitStack()).close)
         os.environ.update(bots.enter_context(practice_variables(data)))
-
-
-def _start_of(file: Path) -> bytes:
-    with file.open("rb") as opened:
-        return opened.read(2**20)

@@ -8,7 +8,8 @@ import typer
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang, Yes
 from simulator.cli.practice_scenario import start_practice
-from simulator.core.language import english, tr, translate
+from simulator.cli.printing import say, warn
+from simulator.core.language import english, tr
 
 
 def questions(
@@ -45,7 +46,6 @@ def questions(
     from simulator.errors import RunError
     from simulator.jobs.questions import QuestionRequest, write_question_sheet
     from simulator.views.progress_bar import progress_bar
-    from simulator.views.text import console, safe
 
     choose_language(lang, scenario=scenario)
     start_practice(scenario)
@@ -61,11 +61,8 @@ def questions(
         concurrency=concurrency,
     )
 
-    def on_notice(text: str) -> None:
-        console(stderr=True).print(safe(translate(text), "yellow"), soft_wrap=True)
-
     with progress_bar(tr("Questions")) as on_progress:
-        written = run_sync(write_question_sheet(request, on_progress, on_notice, asker(yes, unattended=True)))
+        written = run_sync(write_question_sheet(request, on_progress, warn, asker(yes, unattended=True)))
     if written.questions:
         said = tr(
             "Wrote {questions:,} questions to {out} ({tokens:,} tokens). The bot should not answer "
@@ -75,9 +72,8 @@ def questions(
             tokens=written.tokens,
             unanswered=written.unanswered,
         )
-        console().print(safe(said), soft_wrap=True)
-    for note in written.notes:
-        on_notice(note)
+        say(said)
+    warn(*written.notes)
     if written.interrupted:
         raise typer.Exit(130)
     if written.failure or not written.questions:

@@ -1,6 +1,5 @@
 """`doppelsim report`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import AsJson, Lang, RunArgument
+from simulator.cli.printing import print_json
 
 
 def report(
@@ -31,7 +31,7 @@ def report(
     choose_language(lang, run=run)
     opened = run_sync(report_with_dsl(run, dsl) if dsl else report_folder(run))
     if as_json:
-        print(json.dumps(opened.summary, indent=2))
+        print_json(opened.summary)
     else:
         from simulator.cli.terminal import print_run
 

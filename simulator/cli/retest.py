@@ -7,6 +7,7 @@ import typer
 from simulator.cli.language import choose_language
 from simulator.cli.options import AsJson, Changes, Dask, Lang, Out, RunArgument, Workers
 from simulator.cli.practice_scenario import start_practice
+from simulator.cli.printing import print_json, say
 
 _NOTHING_HELD = {"level": "unchecked", "exit_code": 0, "targets": {}}
 
@@ -27,31 +28,24 @@ def retest(
 
     Example: doppelsim retest reports/support --set target.url=http://staging/v1
     """
-    import json
 
     from simulator.cli.terminal import print_and_exit, run_in_terminal
     from simulator.core.language import translate
     from simulator.jobs.retest import NothingToRetest, retest_run
     from simulator.runner.executor import RunOptions
     from simulator.scenario.overrides import parse_changes
-    from simulator.views.text import console, safe
 
     choose_language(lang, run=run)
     start_practice(run=run)
-    overrides = parse_changes(changes)
+    ids, overrides, options = finding or (), parse_changes(changes), RunOptions(workers, dask)
     try:
-        new, code = run_in_terminal(
-            lambda outputs, _: retest_run(
-                run, finding or (), out, overrides, RunOptions(workers, dask, outputs)
-            )
-        )
+        new, code = run_in_terminal(lambda given, _: retest_run(run, ids, out, overrides, given), options)
     except NothingToRetest as error:
-        console(stderr=as_json).print(safe(translate(str(error))), soft_wrap=True)
+        say(translate(str(error)), stderr=as_json)
         if as_json:
-            print(json.dumps({"findings": [], "new": [], "verdict": _NOTHING_HELD}))
+            print_json({"findings": [], "new": []}, verdict=_NOTHING_HELD)
         return
     if not as_json:
         print_and_exit(new, code)
-    more = {"folder": str(new.folder), "verdict": new.verdict}
-    print(json.dumps(new.summary["retest"] | more, indent=2))
+    print_json(new.summary["retest"], folder=str(new.folder), verdict=new.verdict)
     raise typer.Exit(code)

@@ -94,13 +94,8 @@ def run(
     source = scenario or {"target": {"api_key": "${DIFY_API_KEY}"}}
     overrides = {key: value for key, value in flags.items() if value is not None} | parse_changes(changes)
     asks = asker(yes, unattended=False), asker(yes, unattended=True)
-    print_and_exit(
-        *run_in_terminal(
-            lambda outputs, _: run_scenario(
-                source, out, overrides, RunOptions(workers, dask, outputs, prometheus, otel, *asks)
-            )
-        )
-    )
+    options = RunOptions(workers, dask, (), prometheus, otel, *asks)
+    print_and_exit(*run_in_terminal(lambda given, _: run_scenario(source, out, overrides, given), options))
 
 
 def resume(
@@ -136,11 +131,8 @@ def resume(
 
     choose_language(lang, run=run)
     start_practice(run=run)
-    overrides, ask = parse_changes(changes), asker(yes, unattended=False)
+    overrides, causes = parse_changes(changes), retry or ()
+    options = RunOptions(workers, dask, (), prometheus, otel, asker(yes, unattended=False))
     print_and_exit(
-        *run_in_terminal(
-            lambda outputs, _: resume_run(
-                run, overrides, RunOptions(workers, dask, outputs, prometheus, otel, ask), retry=retry or ()
-            )
-        )
+        *run_in_terminal(lambda given, _: resume_run(run, overrides, given, retry=causes), options)
     )

@@ -6,6 +6,7 @@ import typer
 
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang, RunArgument
+from simulator.cli.printing import say
 from simulator.core.language import tr
 
 _SHOWN = 10
@@ -43,7 +44,7 @@ def show(
     """
     from simulator.analysis.transcripts.picking import Selection
     from simulator.core.timing.eventloop import run_sync
-    from simulator.jobs.show import find_transcripts
+    from simulator.jobs.reading import find_transcripts
     from simulator.views.text import console
     from simulator.views.transcripts import print_transcript
 
@@ -64,12 +65,11 @@ def show(
     for transcript in transcripts:
         print_transcript(transcript, screen)
     if still_running:
-        console(stderr=True).print(
-            tr("The run is still going. Only conversations that have ended are shown.")
-        )
+        say(tr("The run is still going. Only conversations that have ended are shown."), stderr=True)
     if not matched:
-        console(stderr=True).print(tr("No conversation matches."))
-    elif len(transcripts) < matched and not slowest:
-        console(stderr=True).print(
-            tr("That is {shown:,} of {total:,}; --limit 0 prints all.", shown=len(transcripts), total=matched)
+        say(tr("No conversation matches."), stderr=True)
+    elif (shown := len(transcripts)) < matched and not slowest:
+        say(
+            tr("That is {shown:,} of {total:,}; --limit 0 prints all.", shown=shown, total=matched),
+            stderr=True,
         )

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import typer
 
 from simulator.analysis.model import Summary
 from simulator.cli import exit_at_once
+from simulator.cli.printing import say
 from simulator.core.endings import RESUMED_CAUSES
 from simulator.core.events import Event, SegmentStarted, Subscription
 from simulator.core.language import tr, translate
@@ -21,6 +23,7 @@ from simulator.jobs.retry import LOST, UNUSABLE, offers
 from simulator.jobs.run import NO_REPLY
 from simulator.outputs.progress import ProgressOutput
 from simulator.outputs.stream import Output
+from simulator.runner.executor import RunOptions
 from simulator.scenario.secrets import withheld_keys
 from simulator.store.folder import RunFolder
 from simulator.store.run import Run
@@ -28,7 +31,7 @@ from simulator.views.capacity import print_capacity
 from simulator.views.names import sentences
 from simulator.views.progress import ProgressView
 from simulator.views.summary import print_summary, print_warnings
-from simulator.views.text import console, safe
+from simulator.views.text import console
 from simulator.views.verdict import parts_table
 
 
@@ -43,9 +46,12 @@ class _FolderOutput(Output):
 
 
 def run_in_terminal(
-    job: Callable[[list[Output], ProgressView], Coroutine[Any, Any, Run]], *, notices: bool = True
+    job: Callable[[RunOptions, ProgressView], Coroutine[Any, Any, Run]],
+    options: RunOptions,
+    *,
+    notices: bool = True,
 ) -> tuple[Run, ExitCode]:
-    """`job` gets the outputs to run with, and the view, to print between lines of progress."""
+    """`job` gets the options with our outputs, and the view, to print between lines of progress."""
     with ProgressView() as view:
 
         def warn(text: str) -> None:
@@ -53,11 +59,9 @@ def run_in_terminal(
                 view.say(tr("Warning: {message}", message=translate(text)), "yellow")
 
         started = _FolderOutput()
+        options = replace(options, outputs=[ProgressOutput(view.show, warn, view.show_scoring), started])
         try:
-            run = run_sync(
-                job([ProgressOutput(view.show, warn, view.show_scoring), started], view),
-                lambda: _give_up(started.folder),
-            )
+            run = run_sync(job(options, view), lambda: _give_up(started.folder))
         except KeyboardInterrupt:
             if started.folder is None:
                 raise
@@ -79,41 +83,28 @@ def print_run(run: Run) -> None:
         print_capacity(summary.capacity, screen)
         screen.print(*map(parts_table, summary.verdict.targets.values()))
         if summary.detail:
-            screen.print(safe(translate(summary.detail), "bold red"), soft_wrap=True)
+            say(translate(summary.detail), "bold red")
     else:
         print_summary(summary, screen)
     print_warnings(summary, console(stderr=True))
     if not summary.capacity and _phrase_never_came(run, summary):
         hint = tr("The bot never said a stop phrase. See its last words with `doppelsim show`.")
         console(stderr=True).print(hint, style="yellow")
-    screen.print(safe(tr("Report: {file}", file=run.paths.report_file)), soft_wrap=True)
+    say(tr("Report: {file}", file=run.paths.report_file))
     if not summary.capacity and _can_go_on(run, summary):
-        screen.print(safe(_to_go_on(run.paths.resume_command + _resume_flags(run)), "bold"), soft_wrap=True)
+        say(_to_go_on(run.paths.resume_command + _resume_flags(run)), "bold")
     else:
         print_offers(run, summary)
 
 
 def print_offers(run: Run, summary: Summary) -> None:
     counts, command = offers(run, summary), f"{run.paths.resume_command}{_resume_flags(run)} --retry"
-    said = []
     if lost := counts.get(LOST, 0):
-        said.append(
-            tr(
-                "To hold again the {n:,} that the outage ended: {command}",
-                n=lost,
-                command=f"{command} {LOST}",
-            )
-        )
-    if (unusable := counts.get(UNUSABLE, 0)) > lost:
-        said.append(
-            tr(
-                "To hold again the {n:,} that `export` leaves out: {command}",
-                n=unusable,
-                command=f"{command} {UNUSABLE}",
-            )
-        )
-    for line in said:
-        console().print(safe(line, "bold"), soft_wrap=True)
+        again = f"{command} {LOST}"
+        say(tr("To hold again the {n:,} that the outage ended: {command}", n=lost, command=again), "bold")
+    if (n := counts.get(UNUSABLE, 0)) > lost:
+        again = f"{command} {UNUSABLE}"
+        say(tr("To hold again the {n:,} that `export` leaves out: {command}", n=n, command=again), "bold")
 
 
 def _to_go_on(command: str) -> str:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct
 from msgspec.structs import asdict
 from rich.console import Console
 
 from simulator.analysis.transcripts.notes import Note, notes_of
+from simulator.cli.printing import warn
 from simulator.core.events import (
     ConversationEnded,
     ConversationStarted,
@@ -15,9 +17,7 @@ from simulator.core.events import (
     TurnFinished,
 )
 from simulator.core.language import tr, translate
-from simulator.core.records import Check, File, Tag
 from simulator.outputs.stream import Output
-from simulator.views.text import console, safe
 from simulator.views.transcripts import print_ending, print_opening, print_turn
 
 
@@ -35,22 +35,15 @@ class TranscriptOutput(Output):
                 case ConversationStarted():
                     print_opening(asdict(event), self._screen)
                 case TurnFinished():
-                    print_turn(
-                        asdict(event.turn) | _notes(event.turn.files, event.turn.tags, event.turn.checks),
-                        self._screen,
-                    )
+                    turn = event.turn
+                    print_turn(asdict(turn) | _notes(turn.files, turn.tags, turn.checks), self._screen)
                 case ConversationEnded():
-                    print_ending(asdict(event.row) | _notes(None, event.row.tags), self._screen)
+                    print_ending(asdict(event.row) | _notes(None, event.row.tags, None), self._screen)
                 case Notice():
-                    said = tr("Warning: {message}", message=translate(event.text))
-                    console(stderr=True).print(safe(said, "yellow"), soft_wrap=True)
+                    warn(tr("Warning: {message}", message=translate(event.text)))
 
 
-def _notes(
-    files: list[File] | None, tags: list[Tag] | None, checks: list[Check] | None = None
-) -> dict[str, list[Note]]:
-    return {
-        "notes": notes_of(
-            map(asdict, files or ()), [asdict(tag) for tag in tags or ()], map(asdict, checks or ())
-        )
-    }
+def _notes(*parts: Sequence[Struct] | None) -> dict[str, list[Note]]:
+    """Of files, tags and checks."""
+    files, tags, checks = ([asdict(item) for item in part or ()] for part in parts)
+    return {"notes": notes_of(files, tags, checks)}

@@ -6,8 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.language import english
 from simulator.core.timing.eventloop import in_thread
@@ -24,6 +22,7 @@ from simulator.jobs.retry import (
 )
 from simulator.jobs.run import run_and_finish
 from simulator.jobs.snapshot import Snapshot
+from simulator.jobs.stored_people import stored_personas
 from simulator.outputs.stream import EventStream
 from simulator.runner.attachments import without_files
 from simulator.runner.executor import RunOptions
@@ -40,16 +39,8 @@ from simulator.store.restore import restore_journal
 from simulator.store.run import Run
 
 _MAY_CHANGE = (
-    *(
-        "budget.*",
-        "thresholds*",
-        "judge*",
-        "review*",
-        "load.concurrency",
-        "load.rate_limit",
-        "load.outage_wait",
-        "load.abort_when*",
-    ),
+    *("budget.*", "thresholds*", "judge*", "review*"),
+    *(f"load.{key}" for key in ("concurrency", "rate_limit", "outage_wait", "abort_when*")),
     *(f"llm.{key}" for key in ("url", "concurrency", "rate_limit", "tokens_per_minute", "price*")),
     *(
         f"{section}.{key}"
@@ -194,9 +185,7 @@ def _unchanged_personas(folder: RunFolder, scenario: Scenario) -> list[PersonaSp
                 english("{file} is missing or damaged. Restore it from a copy.", file=folder.persona_file)
             )
         return load_personas(scenario)
-    stored = [
-        PersonaSpec.model_validate(item) for item in msgspec.json.decode(folder.persona_file.read_bytes())
-    ]
+    stored = stored_personas(folder)
     current = load_personas(scenario) if file and file.exists() else stored
     if scenario.population or scenario.topics:
         # The run's copy also has what a model read in each text, and the topics that it planned.

@@ -46,7 +46,6 @@ async def retest_run(
     out: Path | None = None,
     overrides: Overrides | None = None,
     options: RunOptions | None = None,
-    custom: CustomObjects | None = None,
 ) -> Run:
     """With no `ids`, for every finding. The result is in the new run's summary, under `retest`."""
     if changed := next((key for key in overrides or () if key_parts(key)[0] in _FIXED_KEYS), None):
@@ -68,7 +67,7 @@ async def retest_run(
         )
     source = Path(old.manifest.source) if old.manifest.source else None
     setup = set_up(
-        scenario, source, load_personas(scenario), custom or CustomObjects(), made_from=old.manifest.scenario
+        scenario, source, load_personas(scenario), CustomObjects(), made_from=old.manifest.scenario
     )
     # The files of inputs are read in the preflight. They are those that the old run sent.
     setup = replace(

@@ -10,8 +10,7 @@ import polars as pl
 
 from simulator.analysis.findings.kinds import kind_of
 from simulator.analysis.retest.model import Subject
-from simulator.plan.people import Plan
-from simulator.scenario.model import PersonaSpec
+from simulator.jobs.stored_people import stored_people
 from simulator.scenario.person import Person
 from simulator.scenario.steps import expectations_of, files_of, form_step_of, questions_of, texts_of
 from simulator.scenario.template import as_template, fill_text
@@ -87,7 +86,8 @@ def scripts_of(run: Run, keys: Collection[Key]) -> tuple[list[Script], dict[Key,
         run.scan("conversations").filter(ours).select(*KEY, "persona", "attributes", "termination").collect()
     )
     turns = run.scan("turns").filter(ours, attempt=1).sort("turn").select(*KEY, "user_message").collect()
-    said, attached, plan = turns.rows_by_key(KEY), attached_files(run, ours), _plan_of(run)
+    said, attached, person_of = turns.rows_by_key(KEY), attached_files(run, ours), stored_people(run)
+    expects = not all(run.scan(table).head(1).collect().is_empty() for table in ("checks", "answers"))
     forms = form_answers(run, ours)
     scripts: list[Script] = []
     places: dict[Key, int] = {}
@@ -105,18 +105,13 @@ def scripts_of(run: Run, keys: Collection[Key]) -> tuple[list[Script], dict[Key,
             )
             for turn, (text,) in enumerate(said[key], 1)
         ]
-        if plan:
-            _add_expectations(steps, plan.person(number), run)
+        if expects and (person := person_of(number)):
+            _add_expectations(steps, person, run)
         # Only the files were to be sent, and their upload failed.
         if not all(step.say.strip() or step.files or step.form for step in steps):
             continue
-        script = Script(
-            name,
-            json.loads(attributes),
-            steps,
-            [f for f in sent if f.input and f.turn == 1],
-            ending == "stop_phrase",
-        )
+        inputs = [file for file in sent if file.input and file.turn == 1]
+        script = Script(name, json.loads(attributes), steps, inputs, ending == "stop_phrase")
         places[key] = seen.setdefault(repr((number, script)), len(scripts))
         if places[key] == len(scripts):
             scripts.append(script)
@@ -158,17 +153,6 @@ def scenario_around(run: Run, subjects: Sequence[Subject], scripts: Sequence[Scr
 def keep_targets(data: dict[str, Any], names: Collection[str]) -> None:
     if data.get("targets"):
         data["targets"] = {name: target for name, target in data["targets"].items() if name in names}
-
-
-def _plan_of(run: Run) -> Plan | None:
-    """None if no script of the run has `expect`, or an expected answer."""
-    if all(run.scan(table).head(1).collect().is_empty() for table in ("checks", "answers")):
-        return None
-    personas = run.scenario.personas
-    if not isinstance(personas, list) or run.scenario.questions:
-        stored = msgspec.json.decode(run.paths.persona_file.read_bytes())
-        personas = [PersonaSpec.model_validate(item) for item in stored]
-    return Plan(run.scenario, personas)
 
 
 def _add_expectations(steps: list[Step], person: Person, run: Run) -> None:

@@ -6,8 +6,13 @@ import msgspec
 
 from simulator.plan.people import Plan
 from simulator.scenario.model import PersonaSpec
+from simulator.store.folder import RunFolder
 from simulator.store.judgments import PersonOf
 from simulator.store.run import Run
+
+
+def stored_personas(folder: RunFolder) -> list[PersonaSpec]:
+    return list(map(PersonaSpec.model_validate, msgspec.json.decode(folder.persona_file.read_bytes())))
 
 
 def stored_people(run: Run) -> PersonOf:
@@ -15,9 +20,7 @@ def stored_people(run: Run) -> PersonOf:
 
     @cache
     def plan() -> Plan | None:
-        personas, file = run.scenario.personas, run.paths.persona_file
-        if file.exists():
-            personas = list(map(PersonaSpec.model_validate, msgspec.json.decode(file.read_bytes())))
+        personas = stored_personas(run.paths) if run.paths.persona_file.exists() else run.scenario.personas
         return Plan(run.scenario, personas) if isinstance(personas, list) and personas else None
 
     return lambda number: found.person(number) if (found := plan()) else None

@@ -173,20 +173,15 @@ def _located(item: dict[str, Any], dialogue: Dialogue) -> Note | None:
     letters = re.findall(r"\w", quoted := str(item.get("quote") or "")[:_QUOTE_CHARS])
     pattern = re.compile(r"\W*+".join(letters), re.IGNORECASE)
     reason, kind = one_line(item.get("reason"), _REASON_CHARS), str(item.get("kind"))
-    severity = _MINOR if item.get("severity") == _MINOR else _MAJOR
+    kind, severity = kind if kind in KINDS else OTHER, _MINOR if item.get("severity") == _MINOR else _MAJOR
     for turn, _, reply in sorted(dialogue.exchanges, key=lambda each: str(each[0]) != str(item.get("turn"))):
         # One letter or none is in any reply, so it has to be the whole of it.
         is_whole = re.findall(r"\w", reply) == letters
         if reason and (match := pattern.search(reply)) and (len(letters) > 1 or is_whole):
-            quote = (match[0] or reply)[:_QUOTE_CHARS]
-            return Note(reason, turn, quote, kind if kind in KINDS else OTHER, severity)
+            return Note(reason, turn, (match[0] or reply)[:_QUOTE_CHARS], kind, severity)
         # The model quotes what it read, in which a key or a real user's number was masked.
-        if (
-            reason
-            and len(letters) > 1
-            and _letters(masked(quoted)) in _letters(masked(reply)) != _letters(reply)
-        ):
-            return Note(reason, turn, reply[:_QUOTE_CHARS], kind if kind in KINDS else OTHER, severity)
+        if reason and letters[1:] and _letters(masked(quoted)) in _letters(masked(reply)) != _letters(reply):
+            return Note(reason, turn, reply[:_QUOTE_CHARS], kind, severity)
     return None
 
 

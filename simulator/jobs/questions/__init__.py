@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from simulator.errors import InputError, RunError
 from simulator.jobs.consent import server_of
 from simulator.jobs.model_settings import model_settings
 from simulator.jobs.questions.passages import passages_of
-from simulator.jobs.questions.sheet import FORMATS
+from simulator.jobs.questions.sheet import FORMATS, header
 from simulator.jobs.questions.writer import QuestionWriter
 from simulator.llm.client import ChatModel
 from simulator.llm.structured import StructuredModel
@@ -96,7 +96,8 @@ async def write_question_sheet(
         except RunError as error:
             failure = str(error)
     if drafts := writer.drafts:
-        write_atomically(request.out, FORMATS[request.out.suffix.lower()](drafts), or_beside=True)
+        rows = [header(), *map(astuple, drafts)]
+        write_atomically(request.out, FORMATS[request.out.suffix.lower()](rows), or_beside=True)
     if len(drafts) < request.count:
         failure = failure or writer.last_failure
     unanswered = sum(draft.answer == NO_ANSWER for draft in drafts)

@@ -2,11 +2,9 @@
 
 import csv
 import io
-from collections.abc import Callable, Sequence
-from dataclasses import astuple
+from collections.abc import Sequence
 
 from simulator.core.language import current_language
-from simulator.jobs.questions.writer import Draft
 from simulator.scenario.files.delimited import guarded
 
 # Not in the catalogue, since the reader knows these very words.
@@ -21,18 +19,10 @@ def header() -> tuple[str, ...]:
     return _HEADERS[current_language()]
 
 
-def _rows(drafts: Sequence[Draft]) -> list[tuple[str, ...]]:
-    return [header(), *map(astuple, drafts)]
-
-
-def _as_csv(drafts: Sequence[Draft]) -> bytes:
+def _as_csv(rows: Sequence[Sequence[str]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(map(guarded, row) for row in _rows(drafts))
+    csv.writer(text).writerows(map(guarded, row) for row in rows)
     return text.getvalue().encode("utf-8-sig")
-
-
-def _as_xlsx(drafts: Sequence[Draft]) -> bytes:
-    return workbook_of(_rows(drafts))
 
 
 def workbook_of(rows: Sequence[Sequence[str]]) -> bytes:
@@ -55,4 +45,4 @@ def workbook_of(rows: Sequence[Sequence[str]]) -> bytes:
     return data.getvalue()
 
 
-FORMATS: dict[str, Callable[[Sequence[Draft]], bytes]] = {".xlsx": _as_xlsx, ".csv": _as_csv}
+FORMATS = {".xlsx": workbook_of, ".csv": _as_csv}

@@ -116,7 +116,7 @@ class _ExpenseReply(FlowReply):
     ) -> None:
         super().__init__(run, generation, inputs, conversation_id)
         self._api, self._before = api, before
-        self._form_id = api.edges.get((run.steps[-1].node_id, "source"))
+        self._form_id = api.edges.get((run.steps[-1].node_id, "source"), "")
 
     def blocking_body(self) -> Json:
         return super().blocking_body() | self._pause()
