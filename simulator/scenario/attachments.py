@@ -13,15 +13,15 @@ from urllib.parse import unquote, urlsplit
 from simulator.core.attachment import Attachment
 from simulator.core.language import english
 from simulator.errors import InputError, did_you_mean
-from simulator.scenario.confinement import check_path
+from simulator.scenario.confinement import check_path, path_from
+from simulator.scenario.files.text import MIB
 from simulator.scenario.model import PersonaSpec
 from simulator.scenario.person import Person
 from simulator.scenario.steps import files_of, form_step_of
 from simulator.scenario.template import fill_structure, fold, placeholders
 
-_MIB = 2**20
-MAX_FILE_BYTES = 100 * _MIB
-MAX_TOTAL_BYTES = 1024 * _MIB
+MAX_FILE_BYTES = 100 * MIB
+MAX_TOTAL_BYTES = 1024 * MIB
 _URL = re.compile(r"https?://", re.IGNORECASE)
 _DATA_URL = re.compile(r"data:([\w.+/-]*)(?:;name=([^;,]*))?[^,]*;base64,")
 _ORIGINS = ("scenario", "personas")
@@ -78,8 +78,7 @@ class Attachments:
                 english("{text} is not a path. Write a file's path or an http(s) URL.", text=repr(text[:80]))
             )
         folder = self.scenario_folder if origin == "scenario" else self.persona_folder
-        given = Path(text.replace("\\", "/"))
-        path = folder / (given.expanduser() if given.parts[:1] == ("~",) else given)
+        path = path_from(folder, text)
         try:
             if self.copies_first or not path.is_file():
                 copies = (self.copies.get(f"{name}:{written}") for name in (origin, *_ORIGINS))
@@ -119,8 +118,8 @@ class Attachments:
                     "{path} is over the limit of {value} MiB for one file, or of {value2:,} MiB for "
                     "all. Use smaller files, or give URLs.",
                     path=path,
-                    value=MAX_FILE_BYTES // _MIB,
-                    value2=MAX_TOTAL_BYTES // _MIB,
+                    value=MAX_FILE_BYTES // MIB,
+                    value2=MAX_TOTAL_BYTES // MIB,
                 )
             )
         return path.read_bytes()

@@ -3,11 +3,11 @@
 import re
 from typing import Annotated
 
-from pydantic import BeforeValidator, WithJsonSchema
+from pydantic import BeforeValidator
 
 from simulator.core.language import english
 from simulator.scenario.forms import Section
-from simulator.scenario.values import NUMBER, plain
+from simulator.scenario.values import NUMBER, plain, written_like
 
 _SHARE = re.compile(rf"({NUMBER}) ?(%?)")
 
@@ -20,11 +20,7 @@ def _parse_share(value: object) -> float:
     return share
 
 
-Share = Annotated[
-    float,
-    BeforeValidator(_parse_share),
-    WithJsonSchema({"type": ["string", "number"], "pattern": "[0-9０-９]", "examples": ["20%"]}),
-]
+Share = Annotated[float, BeforeValidator(_parse_share), written_like("20%")]
 
 
 class Behaviours(Section):

@@ -27,6 +27,12 @@ def given_variables() -> Mapping[str, str] | None:
     return _variables.get()
 
 
+def path_from(folder: Path, written: str) -> Path:
+    """A path as people write it, with either slash or from `~`."""
+    path = Path(written.replace("\\", "/"))
+    return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
+
+
 def check_path(path: Path) -> None:
     if folder := _folder.get():
         inside(folder, path)

@@ -36,6 +36,10 @@ class Condition(Struct, omit_defaults=True):
     # Its value serves to aim at the branch, but a run neither shows nor stores it.
     may_be_password: bool = False
 
+    @property
+    def values(self) -> list[str]:
+        return self.value if isinstance(self.value, list) else [self.value or ""]
+
 
 class Branch(Struct, omit_defaults=True):
     id: str  # the `sourceHandle` of its edges

@@ -8,7 +8,7 @@ from typing import Any
 from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.checks import problems_of
-from simulator.scenario.confinement import check_path
+from simulator.scenario.confinement import check_path, path_from
 from simulator.scenario.files.documents import check_size, read_document
 from simulator.scenario.model import Scenario
 from simulator.scenario.overrides import Overrides, apply_overrides, plain_copy
@@ -75,9 +75,6 @@ def _with_absolute_paths(scenario: Scenario, folder: Path) -> Scenario:
     """Makes paths absolute, so that they mean the same in a worker and on a resume."""
     paths = paths_in(data := scenario.as_data())
     for holder, key in paths:
-        written = Path(holder[key].replace("\\", "/"))
-        holder[key] = str(
-            (folder / (written.expanduser() if written.parts[:1] == ("~",) else written)).absolute()
-        )
+        holder[key] = str(path_from(folder, holder[key]).absolute())
         check_path(Path(holder[key]))
     return Scenario.model_validate(data) if paths else scenario

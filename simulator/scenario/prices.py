@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from simulator.scenario.values import at
+
 # A short call, since some models cost more for a long prompt.
 _TOKENS = 1_000
 
@@ -31,13 +33,10 @@ def list_price(url: str | None, model: str) -> dict[str, float] | None:
 
 def with_list_prices(scenario: Any) -> Any:
     """A budget in dollars needs prices. They become part of the scenario, so a resume counts the same."""
-    budget = scenario.get("budget") if isinstance(scenario, dict) else None
-    if not (isinstance(budget, dict) and budget.get("usd")):
+    if not at(scenario, "budget", "usd"):
         return scenario
-    scenario = _priced(scenario)
-    return (
-        scenario | {"judge": _priced(judge)} if isinstance(judge := scenario.get("judge"), dict) else scenario
-    )
+    judge = scenario.get("judge")
+    return _priced(scenario) | ({"judge": _priced(judge)} if isinstance(judge, dict) else {})
 
 
 def _priced(section: dict[str, Any]) -> dict[str, Any]:

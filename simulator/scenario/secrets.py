@@ -146,23 +146,18 @@ class Secrets:
             if value:
                 self._variables[name] = REFERENCE.sub(known_or_as_written, value)[:MIB]
 
-    def _problem(self, key: str, problem: str) -> str:
-        return about(self._source, about(key, problem)) if self._source else about(key, problem)
+    def _refusal(self, key: str, problem: str) -> InputError:
+        return InputError(about(self._source, about(key, problem)) if self._source else about(key, problem))
 
     def _variable(self, name: str, key: str) -> str:
         if name not in self._variables:
-            near = did_you_mean(name, (known for known in self._variables if known[:3] == name[:3]))
-            raise InputError(
-                self._problem(
-                    key,
-                    english(
-                        "the variable {name} is not set.{near} Export it, or put "
-                        "{name}=... in a .env file beside the scenario.",
-                        name=name,
-                        near=near,
-                    ),
-                )
+            unset = english(
+                "the variable {name} is not set.{near} Export it, or put "
+                "{name}=... in a .env file beside the scenario.",
+                name=name,
+                near=did_you_mean(name, (known for known in self._variables if known[:3] == name[:3])),
             )
+            raise self._refusal(key, unset)
         return self._variables[name].strip()
 
     def _expand(self, text: str | None, key: str) -> str | None:
@@ -189,7 +184,7 @@ class Secrets:
                 self._remember_variable(parts[place], name, [s for s in path if isinstance(s, str)][-1])
             return "".join(parts) if field == "params" else expanded(parts)
 
-        return _map_values(getattr(endpoint, field), (field,), resolved)
+        return map_values(getattr(endpoint, field), (field,), resolved)
 
     def _remember_variable(self, value: str, *names: str) -> None:
         """A key is masked everywhere. Another value, such as a plan's name, is masked in errors only."""
@@ -219,21 +214,15 @@ class Secrets:
         except ValueError:
             valid = False
         if not valid:
-            raise InputError(
-                self._problem(key, english("is not an HTTP URL. Write it like http://localhost/v1."))
-            )
+            raise self._refusal(key, english("is not an HTTP URL. Write it like http://localhost/v1."))
 
     def _check_header(self, name: str, value: str, key: str) -> None:
         if not _HEADER_NAME.fullmatch(name) or _NOT_FOR_HEADERS.search(FILLED_LATER.sub("", value)):
-            raise InputError(
-                self._problem(
-                    key,
-                    english(
-                        "holds a character that a header cannot carry, such as a line "
-                        "break or a full-width letter. Type it again in ASCII."
-                    ),
-                )
+            odd = english(
+                "holds a character that a header cannot carry, such as a line break or a full-width letter. "
+                "Type it again in ASCII."
             )
+            raise self._refusal(key, odd)
 
 
 def without_secrets(scenario: Scenario) -> dict[str, Any]:
@@ -248,7 +237,7 @@ def without_secrets(scenario: Scenario) -> dict[str, Any]:
         for written in sorted(keys_in_path(endpoint.get("url") or ""), key=len, reverse=True):
             endpoint["url"] = endpoint["url"].replace(written, WITHHELD)
         for field in endpoint.keys() & JSON_FIELDS:
-            endpoint[field] = _map_values(
+            endpoint[field] = map_values(
                 endpoint[field],
                 (field,),
                 lambda path, value: (
@@ -270,7 +259,7 @@ def withheld_keys(data: dict[str, Any]) -> list[str]:
             names.append(_dotted(*path))
 
     for key, endpoint in endpoints_in(data):
-        _map_values(endpoint, (key,), note)
+        map_values(endpoint, (key,), note)
     return names
 
 
@@ -303,12 +292,12 @@ def _written_out(value: str) -> bool:
     return not re.fullmatch(r"[A-Za-z_ =-]{0,12}", rest) if references else bool(rest)
 
 
-def _map_values(data: Any, path: JsonPath, change: Callable[[JsonPath, Any], Any]) -> Any:
+def map_values(data: Any, path: JsonPath, change: Callable[[JsonPath, Any], Any]) -> Any:
     """A copy of JSON data with `change` applied to each value that is not a list or a mapping."""
     if isinstance(data, dict):
-        return {name: _map_values(item, (*path, name), change) for name, item in data.items()}
+        return {name: map_values(item, (*path, name), change) for name, item in data.items()}
     if isinstance(data, list):
-        return [_map_values(item, (*path, index), change) for index, item in enumerate(data)]
+        return [map_values(item, (*path, index), change) for index, item in enumerate(data)]
     return change(path, data)
 
 

@@ -20,6 +20,8 @@ _LONGEST = 366 * 24 * 3600.0
 _FASTEST = 1e6
 _FURTHEST = 10**15
 
+Data = dict[str, Any]
+
 
 class WrittenFloat(float):
     """A number that remembers its spelling, so that `1.10` is still `1.10` where text is wanted."""
@@ -50,6 +52,13 @@ def _as_number(value: Any) -> Any:
 def plain(value: object) -> str:
     """Folds the full-width digits and signs that a Japanese input method types."""
     return " ".join(unicodedata.normalize("NFKC", str(value)).split())
+
+
+def at(data: Any, *keys: str) -> Any:
+    """None where a key is missing, or is below something that is no mapping."""
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
 
 
 def _shown(value: object) -> str:
@@ -166,7 +175,7 @@ def _known_encoding(name: str) -> str:
     return "cp932" if codecs.lookup(name).name == "shift_jis" else name
 
 
-def _written_like(*examples: str) -> WithJsonSchema:
+def written_like(*examples: str) -> WithJsonSchema:
     """The pattern only asks for a digit, in either width: enough to tell `humna` from a duration."""
     return WithJsonSchema({"type": ["string", "number"], "pattern": "[0-9０-９]", "examples": list(examples)})
 
@@ -185,11 +194,11 @@ Encoding = Annotated[Words, AfterValidator(_known_encoding)]
 Count = Annotated[int, Field(ge=0, le=_FURTHEST), BeforeValidator(_number_not_boolean)]
 PositiveCount = Annotated[int, Field(ge=1, le=_FURTHEST), BeforeValidator(_number_not_boolean)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number_not_boolean)]
-Duration = Annotated[float, BeforeValidator(parse_duration), _written_like("250ms", "5s", "10m")]
+Duration = Annotated[float, BeforeValidator(parse_duration), written_like("250ms", "5s", "10m")]
 PositiveDuration = Annotated[Duration, Field(gt=0)]
-Rate = Annotated[float, BeforeValidator(_parse_rate), _PER_SECOND, _written_like("50/s", "600/m")]
+Rate = Annotated[float, BeforeValidator(_parse_rate), _PER_SECOND, written_like("50/s", "600/m")]
 PositiveRate = Annotated[Rate, Field(gt=0)]
 # Providers quote their limits by the minute, so a bare number would be misread.
 ProviderRate = Annotated[
-    float, Field(gt=0), BeforeValidator(_parse_rate_with_unit), _PER_SECOND, _written_like("500/m")
+    float, Field(gt=0), BeforeValidator(_parse_rate_with_unit), _PER_SECOND, written_like("500/m")
 ]

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from simulator.core.language import english, english_template
@@ -13,6 +13,7 @@ from simulator.errors import InputError
 from simulator.scenario.files.expected import add_answers, expected_column, is_expected
 from simulator.scenario.files.file_columns import add_files, file_column, paths_in
 from simulator.scenario.files.text import MIB
+from simulator.scenario.model import MAX_PERSONAS
 from simulator.scenario.template import fold, placeholders
 from simulator.scenario.values import NUMBER, plain
 
@@ -51,6 +52,11 @@ class Table:
     # Where the comma is the decimal mark, a point may group thousands.
     decimal_comma: bool = False
 
+    def below(self, header: Row, top: list[Row]) -> Iterator[Row]:
+        """`top` has been taken from `rows`. Files that were joined end to end repeat their header."""
+        rows = chain(top[top.index(header) + 1 :], self.rows)
+        return (row for row in rows if row.cells != header.cells and not is_total_or_fence(row))
+
     def at(self, row: Row) -> str:
         return self.place.format(path=self.where, number=row.number)
 
@@ -62,6 +68,16 @@ def tidy(cell: str) -> str:
 def known_headers(cells: Sequence[str]) -> int:
     """How strongly a row looks like the header."""
     return len({field_of(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 40} - {None})
+
+
+def too_many_personas(path: object) -> InputError:
+    return InputError(
+        english(
+            "{path}: holds more than the limit of {max_personas:,} personas. Use fewer.",
+            path=path,
+            max_personas=MAX_PERSONAS,
+        )
+    )
 
 
 def too_many_cells(where: str) -> InputError:

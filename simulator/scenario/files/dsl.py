@@ -14,7 +14,7 @@ from simulator.scenario.files.dsl_details import AppDetails, read_details
 from simulator.scenario.files.dsl_package import is_wrapped, too_large, unwrapped
 from simulator.scenario.files.dsl_secrets import MAX_SECRETS, ExportSecrets
 from simulator.scenario.files.dsl_texts import AppTexts, mask_and_label, read_texts
-from simulator.scenario.files.dsl_values import Data, as_text, as_texts, at
+from simulator.scenario.files.dsl_values import as_text, as_texts
 from simulator.scenario.files.text import MAX_YAML_BYTES, read_bytes
 from simulator.scenario.graph import (
     ELSE,
@@ -29,6 +29,7 @@ from simulator.scenario.graph import (
     GraphNode,
     Input,
 )
+from simulator.scenario.values import Data, at
 
 MAX_BYTES = MAX_YAML_BYTES
 MAX_NODES, MAX_EDGES, MAX_ITEMS, MAX_NESTING = 1000, 5000, 1000, 10

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from simulator.scenario.conditions import as_number
 from simulator.scenario.files.dsl_secrets import SECRET_NAME, ExportSecrets
+from simulator.scenario.files.dsl_values import as_texts
 from simulator.scenario.graph import Graph
-
-Data = dict[str, Any]
+from simulator.scenario.values import Data, at
 
 _FILE_RULES = ("allowed_file_types", "allowed_file_extensions", "allowed_file_upload_methods")
 
@@ -41,12 +41,12 @@ def read_details(export: Data, graph: Graph, settings: dict[str, Data], secrets:
     starts = [settings[node.id] for node in graph.nodes if node.type == "start"]
     form = [item for start in starts for item in _mappings(start.get("variables"))]
     if not graph.nodes:
-        entries = _mappings(_mapping(export.get("model_config")).get("user_input_form"))
-        form = [_mapping(item) for entry in entries for item in entry.values()]
+        entries = _mappings(at(export, "model_config", "user_input_form"))
+        form = _mappings([item for entry in entries for item in entry.values()])
     return AppDetails(
         {str(item.get("variable")): _input(item, secrets) for item in form},
         {node.id: _classified(settings[node.id]) for node in graph.nodes if node.is_classifier},
-        _counters(_mappings(_mapping(export.get("workflow")).get("conversation_variables")), graph, settings),
+        _counters(_mappings(at(export, "workflow", "conversation_variables")), graph, settings),
     )
 
 
@@ -55,7 +55,7 @@ def _classified(data: Data) -> list[str]:
     named = re.findall(r"\{\{#([\w.-]+)#\}\}", str(data.get("agent_task")))
     if named and "sys.query" not in named:
         return list(named[0].split("."))
-    return _texts(data.get("query_variable_selector"))
+    return as_texts(data.get("query_variable_selector"))
 
 
 def _input(item: Data, secrets: ExportSecrets) -> InputDetails:
@@ -65,7 +65,7 @@ def _input(item: Data, secrets: ExportSecrets) -> InputDetails:
     return InputDetails(
         limit if type(limit) is int and limit > 0 else None,
         "" if is_secret or secrets.mask(text) != text else text,
-        {key: list(map(secrets.mask, _texts(item.get(key)))) for key in _FILE_RULES},
+        {key: list(map(secrets.mask, as_texts(item.get(key)))) for key in _FILE_RULES},
     )
 
 
@@ -74,7 +74,7 @@ def _counters(variables: list[Data], graph: Graph, settings: dict[str, Data]) ->
     for node in (node for node in graph.nodes if node.type == "assigner"):
         # The first version of this node held its one change itself.
         for item in _mappings(settings[node.id].get("items")) or [settings[node.id]]:
-            selector = _texts(item.get("variable_selector") or item.get("assigned_variable_selector"))
+            selector = as_texts(item.get("variable_selector") or item.get("assigned_variable_selector"))
             changes.setdefault(tuple(selector), []).append((node.id, item))
     found = {}
     for variable in variables:
@@ -86,13 +86,5 @@ def _counters(variables: list[Data], graph: Graph, settings: dict[str, Data]) ->
     return found
 
 
-def _mapping(value: Any) -> Data:
-    return value if isinstance(value, dict) else {}
-
-
 def _mappings(value: Any) -> list[Data]:
-    return list(map(_mapping, value)) if isinstance(value, list) else []
-
-
-def _texts(value: Any) -> list[str]:
-    return [str(item) for item in value if isinstance(item, str | int)] if isinstance(value, list) else []
+    return [item if isinstance(item, dict) else {} for item in value] if isinstance(value, list) else []

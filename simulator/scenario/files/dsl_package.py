@@ -9,8 +9,9 @@ import zlib
 from simulator.core.language import english
 from simulator.errors import InputError
 from simulator.scenario.files.documents import parse_json, parse_yaml
-from simulator.scenario.files.dsl_values import as_text, at
+from simulator.scenario.files.dsl_values import as_text
 from simulator.scenario.files.text import MAX_YAML_BYTES, MIB
+from simulator.scenario.values import at
 
 _WRAPPED = re.compile(r'\s*\{\s*"data"\s*:\s*"')
 # The other methods unpack a whole block at once, whatever its size.

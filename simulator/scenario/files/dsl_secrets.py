@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from simulator.core.masking.scanning import MASK, in_reply, named_values, url_passwords, without
-from simulator.scenario.files.dsl_values import as_texts
 from simulator.scenario.graph import Graph
+from simulator.scenario.values import at
 
 SECRET_NAME = re.compile(
     r"authorization|(?:api|access|app|private)[_ -]?key|token(?!s)|secret|passw|passcode|pwd|credential|"
@@ -44,10 +44,9 @@ class ExportSecrets:
 
 
 def _declared_secrets(export: dict[str, Any]) -> Iterator[str]:
-    workflow = export.get("workflow")
-    variables = workflow.get("environment_variables") if isinstance(workflow, dict) else None
+    variables = at(export, "workflow", "environment_variables")
     for item in variables if isinstance(variables, list) else ():
-        if isinstance(item, dict) and item.get("value_type") == "secret":
+        if at(item, "value_type") == "secret":
             yield str(item.get("value"))
 
 
@@ -59,9 +58,7 @@ def _compared_passwords(graph: Graph) -> Iterator[str]:
             is_named = not secret_inputs.isdisjoint(condition.selector[1:]) or (
                 condition.operator in _EQUALITY and SECRET_NAME.search(node.title)
             )
-            for value in as_texts(
-                condition.value if isinstance(condition.value, list) else [condition.value]
-            ):
+            for value in condition.values:
                 if "{{#" not in value and (is_named or _LIKE_A_PASSWORD.fullmatch(value.strip())):
                     yield value
 

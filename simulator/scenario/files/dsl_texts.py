@@ -5,8 +5,9 @@ from typing import Any
 
 from simulator.core.masking.redaction import MASK
 from simulator.scenario.files.dsl_secrets import SECRET_NAME, ExportSecrets
-from simulator.scenario.files.dsl_values import Data, as_text, as_texts, at
+from simulator.scenario.files.dsl_values import as_text, as_texts
 from simulator.scenario.graph import ELSE, Condition, Graph
+from simulator.scenario.values import Data, at
 
 _CLASS_CHARS, _LABEL_CHARS, _TEXT_CHARS = 40, 200, 20_000
 # A shorter word is an answer, such as `yes` or いいえ.
@@ -89,9 +90,7 @@ def mask_and_label(graph: Graph, secrets: ExportSecrets, texts: AppTexts) -> Non
                 else MASK
                 if value and (is_secret or value.strip() in secrets.values)
                 else _cut(secrets.mask(value), _LABEL_CHARS)
-                for value in as_texts(
-                    condition.value if isinstance(condition.value, list) else [condition.value]
-                )
+                for value in condition.values
             ]
             if condition.value is not None:
                 condition.value = values if isinstance(condition.value, list) else values[0]

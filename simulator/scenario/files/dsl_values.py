@@ -2,14 +2,6 @@
 
 from typing import Any
 
-Data = dict[str, Any]
-
-
-def at(data: Any, *keys: str) -> Any:
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data
-
 
 def as_text(value: Any) -> str:
     """YAML reads an id such as 17 or true as a number or a flag, where it has no quotes."""

@@ -18,6 +18,7 @@ from simulator.scenario.files.columns import (
     tidy,
     too_large_unpacked,
     too_many_cells,
+    too_many_personas,
 )
 from simulator.scenario.files.text import read_bytes
 from simulator.scenario.model import MAX_PERSONAS
@@ -59,13 +60,7 @@ def parquet_personas(path: Path, used: Collection[str] = ()) -> Iterator[tuple[s
 def _read_within_limits(rows: pl.LazyFrame, where: str) -> pl.DataFrame:
     height = rows.select(pl.len()).collect().item()
     if height > MAX_PERSONAS:
-        raise InputError(
-            english(
-                "{where}: holds more than the limit of {max_personas:,} personas. Use fewer.",
-                where=where,
-                max_personas=MAX_PERSONAS,
-            )
-        )
+        raise too_many_personas(where)
     if height * len(rows.collect_schema()) > MAX_CELLS:
         raise too_many_cells(where)
     if binary := [name for name, dtype in rows.collect_schema().items() if dtype == pl.Binary]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from simulator.core.language import english
@@ -54,7 +54,7 @@ def personas_in(table: Table, used: Collection[str] = ()) -> Iterator[tuple[str,
     start = top.index(header)
     below = top[start + 1 :]
     if below and not known_headers(header.cells) and all(map(_UNIT.fullmatch, below[0].cells)):
-        del below[0]
+        top.remove(below.pop(0))
     if not _is_header(header.cells, below):
         raise InputError(
             english(
@@ -71,13 +71,10 @@ def personas_in(table: Table, used: Collection[str] = ()) -> Iterator[tuple[str,
                 )
             )
     cells = 0
-    for row in chain(below, table.rows):
-        cells += filled(row)
-        if cells > MAX_CELLS:
+    for row in table.below(header, top):
+        if (cells := cells + filled(row)) > MAX_CELLS:
             raise too_many_cells(table.where)
-        # Files that were joined end to end repeat their header.
-        if row.cells != header.cells and not is_total_or_fence(row):
-            yield table.at(row), columns.persona(row.cells, table.at(row))
+        yield table.at(row), columns.persona(row.cells, table.at(row))
 
 
 def _is_header(cells: Sequence[str], below: Sequence[Row]) -> bool:

@@ -1,11 +1,12 @@
 """Personas from a file, in the format that its suffix names."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from simulator.core.language import english
 from simulator.errors import InputError
+from simulator.scenario.files.columns import too_many_personas
 from simulator.scenario.files.delimited import read_delimited
 from simulator.scenario.files.documents import json_lines, read_document
 from simulator.scenario.files.own_keys import with_own_keys
@@ -16,23 +17,24 @@ from simulator.scenario.validation import validate
 
 # Each persona as plain data, after the words that locate it in its file.
 Entries = Iterator[tuple[str, Any]]
+_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet")
 
 
 def read_personas(path: Path, encoding: str | None = None, used: Collection[str] = ()) -> list[PersonaSpec]:
     """`used` are the names of the scenario's `{{ x }}`."""
     suffix = path.suffix.lower()
-    if suffix not in _READERS:
+    if suffix not in _SUFFIXES:
         is_sheet = suffix in (".xls", ".xlsb", ".xlsm", ".ods", ".numbers")
         fix = (
             english("Save it as .xlsx or CSV")
             if is_sheet
-            else english("Use {readers}, or a list of personas", readers=" ".join(_READERS))
+            else english("Use {readers}, or a list of personas", readers=" ".join(_SUFFIXES))
         )
         raise InputError(
             english("{path}: is not a kind of persona file that can be read. {fix}.", path=path, fix=fix)
         )
     try:
-        return _validated(_READERS[suffix](path, encoding, used), path)
+        return _validated(_entries(path, encoding, used), path)
     except InputError as error:
         # A wrong encoding can be the cause, for example of headers that are not recognised.
         if suffix in TEXT_SUFFIXES and not encoding and (notice := encoding_notice(path)):
@@ -45,13 +47,7 @@ def _validated(entries: Entries, path: Path) -> list[PersonaSpec]:
     # One at a time, so that a large file of wrong entries is refused before it fills the memory.
     for where, data in entries:
         if len(personas) == MAX_PERSONAS:
-            raise InputError(
-                english(
-                    "{path}: holds more than the limit of {max_personas:,} personas. Use fewer.",
-                    path=path,
-                    max_personas=MAX_PERSONAS,
-                )
-            )
+            raise too_many_personas(path)
         personas.append(validate(PersonaSpec, _without_gaps(data), where))
     if not personas:
         raise InputError(english("{path}: holds no personas. Add at least one.", path=path))
@@ -65,7 +61,7 @@ def _without_gaps(data: Any) -> Any:
     return {key: _without_gaps(value) for key, value in data.items() if value not in (None, "")}
 
 
-def _document(path: Path, encoding: str | None, _used: Collection[str] = ()) -> Entries:
+def _document(path: Path, encoding: str | None) -> Entries:
     data = read_document(path, encoding)
     listed = data.get("personas") if isinstance(data, dict) else data or []
     if isinstance(data, dict) and listed is None and path.suffix.lower() == ".json":
@@ -79,31 +75,19 @@ def _document(path: Path, encoding: str | None, _used: Collection[str] = ()) -> 
     return ((f"{path}, persona {number}", entry) for number, entry in enumerate(listed, 1))
 
 
-def _json(path: Path, encoding: str | None, used: Collection[str]) -> Entries:
-    entries = json_lines(path, encoding) if path.suffix.lower() == ".jsonl" else _document(path, encoding)
+def _entries(path: Path, encoding: str | None, used: Collection[str]) -> Entries:
+    match suffix := path.suffix.lower():
+        case ".csv" | ".tsv":
+            return personas_in(read_delimited(path, encoding, header_score), used)
+        case ".xlsx":
+            from simulator.scenario.files.workbook import read_workbook
+
+            return personas_in(read_workbook(path, header_score), used)
+        case ".parquet":
+            from simulator.scenario.files.parquet import parquet_personas
+
+            return parquet_personas(path, used)
+        case ".yaml" | ".yml":
+            return _document(path, encoding)
+    entries = json_lines(path, encoding) if suffix == ".jsonl" else _document(path, encoding)
     return ((where, with_own_keys(data, where, used)) for where, data in entries)
-
-
-def _delimited(path: Path, encoding: str | None, used: Collection[str]) -> Entries:
-    return personas_in(read_delimited(path, encoding, header_score), used)
-
-
-def _workbook(path: Path, _encoding: str | None, used: Collection[str]) -> Entries:
-    from simulator.scenario.files.workbook import read_workbook
-
-    return personas_in(read_workbook(path, header_score), used)
-
-
-def _parquet(path: Path, _encoding: str | None, used: Collection[str]) -> Entries:
-    from simulator.scenario.files.parquet import parquet_personas
-
-    return parquet_personas(path, used)
-
-
-_READERS: dict[str, Callable[[Path, str | None, Collection[str]], Entries]] = {
-    **dict.fromkeys((".yaml", ".yml"), _document),
-    **dict.fromkeys((".json", ".jsonl"), _json),
-    **dict.fromkeys((".csv", ".tsv"), _delimited),
-    ".xlsx": _workbook,
-    ".parquet": _parquet,
-}

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 from simulator.core.language import english
 from simulator.errors import InputError
-from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, SHEET_ERROR, Table, is_total_or_fence
+from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, SHEET_ERROR, Table
 from simulator.scenario.files.delimited import read_delimited
 from simulator.scenario.model import Scenario
 from simulator.scenario.population import MAX_ROWS, Rows
@@ -62,9 +62,7 @@ def _rows(table: Table) -> Iterator[dict[str, Any]]:
         raise InputError(
             english("{at}: is not a header row. Give each column a name of its own.", at=table.at(header))
         )
-    below = chain(top[top.index(header) + 1 :], table.rows)
-    rows = (row for row in below if row.cells != header.cells and not is_total_or_fence(row))
-    for count, row in enumerate(rows):
+    for count, row in enumerate(table.below(header, top)):
         if count == MAX_ROWS:
             raise InputError(
                 english(

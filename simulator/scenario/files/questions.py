@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from simulator.scenario.files.columns import (
     SHEET_ERROR,
     Row,
     Table,
-    is_total_or_fence,
 )
 from simulator.scenario.files.delimited import read_delimited, unguarded
 from simulator.scenario.files.documents import json_lines, read_document
@@ -128,10 +127,7 @@ def _rows(table: Table, used: Collection[str]) -> Entries:
     header = max(top, key=lambda row: known_question_headers(row.cells))
     columns = _columns(header, table)
     attributes = {fold(name): at for at, name in enumerate(header.cells) if fold(name) in used}
-    for row in chain(top[top.index(header) + 1 :], table.rows):
-        # Files that were joined end to end repeat their header.
-        if row.cells == header.cells or is_total_or_fence(row):
-            continue
+    for row in table.below(header, top):
         where, cells = table.at(row), dict(enumerate(row.cells))
         if any(row.cells[len(header.cells) :]):
             raise InputError(

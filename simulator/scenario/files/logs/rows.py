@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from simulator.core.endings import FAULT_OF
@@ -17,7 +17,6 @@ from simulator.scenario.files.columns import (
     SHEET_ERROR,
     Row,
     Table,
-    is_total_or_fence,
 )
 from simulator.scenario.files.logs.attachments import files_in
 from simulator.scenario.files.logs.headers import ColumnsUnclear, LogColumns, known_log_headers
@@ -92,10 +91,7 @@ class RowReader:
         if columns.doubled:
             twice = english("has two columns headed `{name}`. Rename or delete one.", name=columns.doubled[0])
             raise problem(table.at(header), twice)
-        for row in chain(below, table.rows):
-            # Files that were joined end to end repeat their header.
-            if row.cells == header.cells or is_total_or_fence(row):
-                continue
+        for row in table.below(header, top):
             if any(row.cells[len(header.cells) :]):
                 raise problem(
                     table.at(row),
