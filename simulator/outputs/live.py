@@ -27,6 +27,7 @@ from simulator.core.language.stored import encode_whole
 from simulator.core.masking.redaction import Redactor
 from simulator.core.records import Spend, Turn
 from simulator.core.timing import clock
+from simulator.core.timing.recent import nearest_quantile
 from simulator.outputs.stream import Output
 
 SAMPLE_SIZE = 8
@@ -220,10 +221,8 @@ class _Series:
     def close_point(self, seconds: float, live: int) -> None:
         if seconds <= self._start:
             return
-        ordered = sorted(self._latencies)
-        median, p95 = (
-            round(ordered[round(q * (len(ordered) - 1))], 1) if ordered else None for q in (0.5, 0.95)
-        )
+        times = self._latencies
+        median, p95 = (round(nearest_quantile(times, q), 1) if times else None for q in (0.5, 0.95))
         self.points.append(Point(round(seconds, 2), live, self._requests, self._errors, median, p95))
         self._start, self._requests, self._errors, self._latencies, self._stride = seconds, 0, 0, [], 1
         if len(self.points) == MOST_POINTS:

@@ -29,26 +29,8 @@ DESCRIPTIONS = {
 # Round numbers, so that the limit of a threshold is usually one of them.
 _SECONDS = (
     *(0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5),
-    *(
-        3.0,
-        4.0,
-        5.0,
-        6.0,
-        8.0,
-        10.0,
-        12.5,
-        15.0,
-        20.0,
-        25.0,
-        30.0,
-        45.0,
-        60.0,
-        90.0,
-        120.0,
-        150.0,
-        300.0,
-        600.0,
-    ),
+    *(3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 12.5, 15.0, 20.0, 25.0, 30.0, 45.0, 60.0, 90.0, 120.0, 150.0),
+    *(300.0, 600.0),
 )
 # A quicker failure is left out of the waits, where it would make the bot look fast.
 _SLOW_FAILURE_MS = 10_000

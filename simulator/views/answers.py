@@ -10,7 +10,7 @@ from simulator.analysis.model import Summary
 from simulator.core.language import english, tr, tr_plural, translate
 from simulator.scenario.questions import NO_ANSWER
 from simulator.views.names import listed, sentences
-from simulator.views.text import one_line, percent, plain_table, safe
+from simulator.views.text import one_line, percent, plain_table, print_line, safe
 
 IN_TERMINAL = 50
 TONES = {"right": "good", "wrong": "bad", "no_answer": "bad", "unchecked": "warn"}
@@ -166,7 +166,7 @@ def print_answers(table: QuestionTable, summary: Summary, screen: Console) -> No
         if answers := figures.answers:
             drops = (drop_text(form) for form in answers.forms if form.dropped)
             for line in filter(None, (shares_text(answers), causes_text(answers), *drops)):
-                screen.print(safe(f"{name}: " * several + line), soft_wrap=not screen.is_terminal)
+                print_line(screen, f"{name}: " * several + line)
     if len({row.topic for row in table.topics}) > 1:
         screen.print()
         screen.print(_topics(table, several))

@@ -12,7 +12,7 @@ from simulator.core.language import tr, tr_plural, translate
 from simulator.core.metrics import FAULTS
 from simulator.views.limits import limit_sentence
 from simulator.views.names import ending_with_code, listed, sentences, warning_text
-from simulator.views.text import number, percent, plain_table, safe
+from simulator.views.text import number, percent, plain_table, print_line, safe
 
 _BAR_CELLS, _MANY_CACHED = 12, 0.25
 _STYLES = {True: "green", False: "red", None: "yellow"}
@@ -112,9 +112,9 @@ def print_capacity(result: CapacityResult, screen: Console) -> None:
         screen.print()
     screen.print(safe(_headline(result), "bold"))
     if both := fast_but_wrong(result):
-        screen.print(safe(both, "bold"), soft_wrap=not screen.is_terminal)
+        print_line(screen, both, "bold")
     for text in filter(None, (limit_sentences(result), answers_sentence(result), queue_sentences(result))):
-        screen.print(safe(text), soft_wrap=not screen.is_terminal)
+        print_line(screen, text)
 
 
 def _curve(steps: Sequence[CapacityStep], width: int) -> Table:

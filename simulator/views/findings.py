@@ -18,7 +18,7 @@ from simulator.scenario.behaviours import Behaviours
 from simulator.store.run import Run
 from simulator.views.capacity import queue_sentences
 from simulator.views.names import listed
-from simulator.views.text import one_line, percent, safe
+from simulator.views.text import one_line, percent, print_line, safe
 from simulator.views.verdict import print_verdict
 
 IN_SUMMARY = 3
@@ -140,34 +140,27 @@ def print_findings(findings: Sequence[Finding], run: Run, screen: Console) -> No
     print_verdict(summary.verdict, screen)
     screen.print()
     if summary.capacity and (queue := queue_sentences(summary.capacity)):
-        screen.print(safe(queue), soft_wrap=not screen.is_terminal)
+        print_line(screen, queue)
         if not (findings := beside_the_queue(findings)):
             return
     if not findings:
         lines = (english("No findings."), looked_for(), not_looked_for(summary))
         for line in lines if was_tested(summary) else (NOTHING_TESTED,):
-            screen.print(translate(line), soft_wrap=not screen.is_terminal)
+            print_line(screen, translate(line))
         return
     screen.print(Text(heading(findings), "bold red"))
     for place, finding in enumerate(findings, 1):
         title = _title(finding, len(run.manifest.targets) > 1)
-        screen.print(safe(f"\n{place}. {title}", "bold"), soft_wrap=not screen.is_terminal)
+        print_line(screen, f"\n{place}. {title}", "bold")
         for item in finding.shared:
             indented(one_line(shared_text(item, finding), 300, "yellow"))
         for example in finding.examples:
-            where = tr("{place}. {speaker}:", place=place_text(example), speaker=speaker_text(example)) + " "
             said = one_line(tr("“{quote}”", quote=example.quote), 810)
             if example.reason is None:
-                indented(Text(where, "dim") + said)
+                indented(_speaker_at(example, speaker_text(example)) + said)
                 continue
             asked = one_line(tr("“{quote}”", quote=example.question), 400)
-            indented(
-                Text(
-                    tr("{place}. {speaker}:", place=place_text(example), speaker=tr("The person said")) + " ",
-                    "dim",
-                )
-                + asked
-            )
+            indented(_speaker_at(example, tr("The person said")) + asked)
             indented(Text("  " + speaker_text(example) + ": ", "dim") + said)
             indented(Text("  " + tr("Why") + ": ", "dim") + one_line(translate(example.reason), 810))
         indented(Text(tr("Try:") + " ", "green") + safe(translate(finding.advice)))
@@ -175,6 +168,10 @@ def print_findings(findings: Sequence[Finding], run: Run, screen: Console) -> No
     if first := next((example for finding in findings for example in finding.examples), None):
         command = command_line("show", run.folder, "--number", first.conversation)
         screen.print(safe("\n" + tr("Read a conversation: {command}", command=command)), soft_wrap=True)
+
+
+def _speaker_at(example: Example, speaker: str) -> Text:
+    return Text(tr("{place}. {speaker}:", place=place_text(example), speaker=speaker) + " ", "dim")
 
 
 def _title(finding: Finding, several_targets: bool) -> str:

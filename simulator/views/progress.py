@@ -8,7 +8,7 @@ from rich.text import Text
 from simulator.core.language import tr
 from simulator.core.records import Progress
 from simulator.core.timing import clock
-from simulator.views.text import console, number, safe
+from simulator.views.text import console, number, print_line
 
 _BAR_CELLS = 14
 _FIRST_LINE_AFTER, _SECONDS_BETWEEN_LINES = 1.0, 5.0
@@ -32,7 +32,7 @@ class ProgressView:
             self._screen.print(progress_line(self._unprinted))
 
     def say(self, text: str, style: str = "") -> None:
-        self._screen.print(safe(text, style), soft_wrap=not self._screen.is_terminal)
+        print_line(self._screen, text, style)
 
     def show(self, progress: Progress) -> None:
         if self._redraws:

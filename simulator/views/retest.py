@@ -9,7 +9,7 @@ from rich.text import Text
 from simulator.analysis.retest.model import Pair, Retest
 from simulator.core.language import english, tr, translate
 from simulator.views.names import ending_with_code
-from simulator.views.text import one_line, safe
+from simulator.views.text import one_line, print_line, safe
 
 RESULTS = {
     "fixed": english("fixed"),
@@ -46,20 +46,19 @@ def print_retest(retest: Retest, screen: Console, *, several: bool = False) -> N
     screen.print(
         safe(tr("Retest of {run}: {counts}", run=retest.run, counts=headline(retest)), "bold"), soft_wrap=True
     )
-    wrap = not screen.is_terminal
     for item in retest.findings:
         name = safe(f" {item.id} ({item.target})" if several else f" {item.id}", "dim")
         screen.print()
         screen.print(Text.assemble((translate(RESULTS[item.result]).upper(), _STYLES[item.result]), name))
-        screen.print(safe(tr("Before: {finding}", finding=translate(item.title))), soft_wrap=wrap)
-        screen.print(safe(tr("Now: {evidence}", evidence=translate(item.reason))), soft_wrap=wrap)
+        print_line(screen, tr("Before: {finding}", finding=translate(item.title)))
+        print_line(screen, tr("Now: {evidence}", evidence=translate(item.reason)))
         if item.replies:
             screen.print(_side_by_side(item.replies[:_PAIRS]))
     for found in retest.new:
         name = safe(f" {found.id} ({found.target})" if several else f" {found.id}", "dim")
         screen.print()
         screen.print(Text.assemble((tr("new").upper(), "bold red"), name))
-        screen.print(safe(translate(found.title)), soft_wrap=wrap)
+        print_line(screen, translate(found.title))
     screen.print()
 
 

@@ -19,7 +19,7 @@ from simulator.views.labelled import label_sentences
 from simulator.views.names import ending_with_code, listed, sentences, warning_text
 from simulator.views.realism import realism_lines
 from simulator.views.retest import print_retest
-from simulator.views.text import not_measured, number, one_line, percent, safe, timespan
+from simulator.views.text import not_measured, number, one_line, percent, print_line, safe, timespan
 from simulator.views.verdict import verdict_lines
 
 _PERSONAS, _ERRORS, _LINES = 7, 3, 22
@@ -53,15 +53,13 @@ def print_summary(summary: Summary, screen: Console) -> None:
     for item in summary.thresholds:
         screen.print(_threshold(item, several))
     if status := _status(summary.status):
-        screen.print(
-            safe(sentences(status, translate(summary.detail)), "bold red"), soft_wrap=not screen.is_terminal
-        )
+        print_line(screen, sentences(status, translate(summary.detail)), "bold red")
 
 
 def print_warnings(summary: Summary, screen: Console) -> None:
     """A capacity search shows the warnings of its figures with each step, so only the others are left."""
     for item in (summary.capacity or summary).warnings:
-        screen.print(safe(warning_text(item), "yellow"), soft_wrap=not screen.is_terminal)
+        print_line(screen, warning_text(item), "yellow")
 
 
 def _top(summary: Summary, width: int, personas: int) -> Iterator[RenderableType]:

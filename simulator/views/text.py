@@ -34,6 +34,11 @@ def safe(text: object, style: str = "") -> Text:
     return Text(inert(str(text)), style=style)
 
 
+def print_line(screen: Console, text: str, style: str = "") -> None:
+    """Wrapped only on a terminal, so that grep finds a sentence whole."""
+    screen.print(safe(text, style), soft_wrap=not screen.is_terminal)
+
+
 def one_line(text: object, cells: int, style: str = "") -> Text:
     line = safe(" ".join(str(text).split()), style)
     line.truncate(cells, overflow="ellipsis")

@@ -7,6 +7,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import requests
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
@@ -101,24 +102,12 @@ class OtelOutput(Output):
 
     def open(self, warn: Callable[[str], None]) -> None:
         self._warn, settings = warn, self._settings
-        if for_metrics := self._metric_exporter:
-            self._senders.append(
-                _Sender(
-                    lambda: self._send_metrics(for_metrics),
-                    settings.metric_seconds,
-                    self._lose_metrics,
-                    self._closing,
-                )
-            )
-        if for_spans := self._span_exporter:
-            self._senders.append(
-                _Sender(
-                    lambda: self._send_spans(for_spans),
-                    settings.span_seconds,
-                    self._lose_spans,
-                    self._closing,
-                )
-            )
+        if metrics := self._metric_exporter:
+            send = partial(self._send_metrics, metrics)
+            self._senders.append(_Sender(send, settings.metric_seconds, self._lose_metrics, self._closing))
+        if spans := self._span_exporter:
+            send = partial(self._send_spans, spans)
+            self._senders.append(_Sender(send, settings.span_seconds, self._lose_spans, self._closing))
         if not self._senders:
             warn(english("--otel sends nothing: the OTEL_* variables switch off both metrics and traces."))
 

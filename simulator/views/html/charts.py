@@ -50,18 +50,13 @@ def _capacity(capacity: CapacityResult | None) -> Figures | None:
     if not capacity or not capacity.steps:
         return None
     steps = deciding_steps(capacity.steps)
-    drawn: tuple[str, ...] = (
-        "concurrency",
-        "passed",
-        "requests_per_second",
-        "error_rate",
-        "ttft_ms",
-        "latency_ms",
-    )
-    drawn += ("goodput", "faults")
+    figures = dict.fromkeys(metric.partition(".")[0] for metric in _ON_THE_CURVE)
     return {
         "capacity": capacity.capacity,
-        "steps": [{key: getattr(step, key) for key in drawn} for step in steps],
+        "steps": [
+            {key: getattr(step, key) for key in ("concurrency", "passed", "faults", *figures)}
+            for step in steps
+        ],
         "limits": list(_limits(capacity, steps)),
     }
 

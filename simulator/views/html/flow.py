@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
-from typing import Any
 
 import polars as pl
 
@@ -13,6 +12,7 @@ from simulator.analysis.model import Summary
 from simulator.analysis.transcripts import sample
 from simulator.core.masking.redaction import DETAIL_CHARS
 from simulator.scenario.graph import ELSE, Graph, GraphNode
+from simulator.scenario.values import Data
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
 from simulator.views.coverage import route_text
@@ -23,8 +23,6 @@ _SHOWN_PATHS = 10
 # Past these the page leaves out the times in a turn's path, and then the paths of further turns.
 _MOST_TIMED_STEPS, _MOST_DISTINCT_STEPS = 100_000, 60_000
 _MOST_ERRORS = 500
-
-Data = dict[str, Any]
 
 
 class FlowView:
@@ -69,11 +67,8 @@ class FlowView:
     def page_data(self, numbers: list[int]) -> Data:
         """`numbers` are the conversations whose transcripts the page holds."""
         coverage, graphs = self._summary.coverage, read_graphs(self._run.paths)
-        measured = (
-            {name: found for name, found in coverage.targets.items() if not found.not_measured}
-            if coverage
-            else {}
-        )
+        covered = coverage.targets if coverage else {}
+        measured = {name: found for name, found in covered.items() if not found.not_measured}
         reached: dict[str, list[int]] = {}
         for number, target, node_id, failed in nodes_reached(self._run, numbers) if self.nodes else ():
             reached.setdefault(f"{number} {target}", []).append(self._index[target, node_id] * 2 + failed)
@@ -170,10 +165,6 @@ def _size(graph: Graph, node: GraphNode) -> tuple[float, float]:
     height = max(node.height or 0, _HEADER + _ROW * len(node.branches))
     for child in (other for other in graph.nodes if other.parent == node.id):
         own_width, own_height = _size(graph, child)
-        width, height = max(width, child.x + own_width), max(height, child.y + own_height)
-        if not node.width:
-            width, height = (
-                max(width, child.x + own_width + _PADDING),
-                max(height, child.y + own_height + _PADDING),
-            )
+        padding = 0 if node.width else _PADDING
+        width, height = max(width, child.x + own_width + padding), max(height, child.y + own_height + padding)
     return width, height

@@ -60,9 +60,8 @@ _STYLES = (
 class Extension:
     """Makes the page a server's: it embeds no transcript, and may link to any."""
 
-    template: (
-        Path  # extends "report.html", loads `script_files`, and calls `startTranscripts` with its source
-    )
+    # It extends "report.html", loads `script_files`, and calls `startTranscripts` with its source.
+    template: Path
     context: Mapping[str, object] = field(default_factory=dict)
 
 
