@@ -24,6 +24,7 @@ KEYS = {
     "support": KEY,
     **{app: f"${{PRACTICE_{app.upper()}_KEY}}" for app in ("knowledge", "survey", "expense")},
 }
+VARIABLES = (BOT, FIXED_BOT, MODEL, *KEYS.values())
 # A target with this header says how its bot differs from the defaults. `demo` writes it.
 _SETTINGS = "X-Practice-Settings"
 

@@ -4,62 +4,27 @@ import asyncio
 import gc
 import sys
 import traceback
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from simulator.core.language import english, plain, set_language
 from simulator.core.language.stored import encode_whole
 from simulator.core.masking.redaction import Redactor
-from simulator.core.timing import clock
 from simulator.core.timing.eventloop import run_sync
 from simulator.errors import DoppelsimError
-from simulator.outputs.live import LiveOutput, LiveState
-from simulator.practice.variables import practice_variables
-from simulator.runner.executor import RunOptions
+from simulator.outputs.live import LiveOutput
 from simulator.scenario.confinement import confined
 from simulator.store.files import write_atomically
-from simulator.store.folder import write_json
 from simulator.web.keys import JobKeys
 from simulator.web.processes import Job, JobFolder, Outcome
+from simulator.web.tasks import JobContext
 
 _STOP_POLL_SECONDS = 0.25
-_PROGRESS_SECONDS = 0.4
 _LOCK_SECONDS = 10.0
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
-
-
-@dataclass(repr=False)
-class JobContext:
-    folder: Path  # the web app's folder, which is also the working directory
-    job: Job
-    live: LiveOutput
-    overrides: dict[str, str]  # the keys that a stored run lacks
-    _variables: dict[str, str]
-    _stack: ExitStack
-    _live_file: Path
-    _reported_at: float = 0.0
-
-    @property
-    def options(self) -> RunOptions:
-        """With these, the job's page shows the run as it goes."""
-        return RunOptions("auto", outputs=[self.live])
-
-    def report_progress(self, done: int, total: int) -> None:
-        """For a job that holds no conversations."""
-        if clock.now() - self._reported_at >= _PROGRESS_SECONDS or done == total:
-            self._reported_at = clock.now()
-            # Windows refuses while the server reads the file.
-            with suppress(DoppelsimError):
-                write_json(self._live_file, LiveState(done=done, planned=total))
-
-    def start_practice(self, scenario: dict[str, Any]) -> None:
-        """Starts the practice bots that the scenario names, if any. They end with this process."""
-        self._variables |= self._stack.enter_context(practice_variables(scenario))
 
 
 async def _work(folder: JobFolder, job: Job, keys: JobKeys, redactor: Redactor) -> object:

@@ -13,7 +13,7 @@ from dotenv import dotenv_values, set_key, unset_key
 
 from simulator.core.language import english
 from simulator.errors import InputError
-from simulator.practice.variables import BOT, FIXED_BOT, KEYS, MODEL
+from simulator.practice.variables import VARIABLES
 from simulator.scenario.model import Endpoint
 from simulator.scenario.provider_keys import OPENAI_URL, has_own_key, is_openais
 from simulator.scenario.secrets import REFERENCE, Secrets, endpoints_in, withheld_keys
@@ -155,8 +155,7 @@ def _variables_of(section: str, endpoint: dict[str, Any]) -> list[str]:
     if section in ("llm", "judge.llm") and is_openais(url, None) and not has_key:
         names.append("OPENAI_API_KEY")
     # The process of a job sets those of the practice bots itself.
-    practice = (BOT, FIXED_BOT, MODEL, *KEYS.values())
-    return [name for name in dict.fromkeys(names) if f"${{{name}}}" not in practice]
+    return [name for name in dict.fromkeys(names) if f"${{{name}}}" not in VARIABLES]
 
 
 def plain_url(url: str) -> str:

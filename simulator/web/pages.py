@@ -1,24 +1,22 @@
 """Makes the responses: pages in the reader's language, JSON, and errors as either."""
 
 import logging
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from simulator.core.language import english, in_language, language_named, plain, tr, translate
 from simulator.errors import DoppelsimError, InputError
-from simulator.version import __version__
-from simulator.views.html.embedding import script_json
-from simulator.views.html.messages import install_messages
+from simulator.views.html.page import render_template
 from simulator.web.consent import ConsentNeeded
 from simulator.web.keys import KeysNeeded
+from simulator.web.processes import Job
 
 Body = TypeVar("Body")
+TEMPLATES = Path(__file__).with_name("templates")
 _LANGUAGE_COOKIE = "doppelsim-lang"
 _YEAR = 365 * 24 * 3600
 
@@ -32,15 +30,17 @@ class FieldErrors(InputError):
 
 
 def page(request: web.Request, template: str, /, *, status: int = 200, **values: Any) -> web.Response:
-    text = _environment().get_template(template).render(request=request, **values)
-    return web.Response(
-        body=text.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8"
-    )
+    body = render_template(TEMPLATES / template, request=request, **values)
+    return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
 
 
 def json_response(value: object, status: int = 200) -> web.Response:
     body = msgspec.json.encode(value, enc_hook=plain)
     return web.Response(body=body, status=status, content_type="application/json")
+
+
+def job_started(job: Job) -> web.Response:
+    return json_response({"job": job.id, "url": f"/jobs/{job.id}"})
 
 
 async def read_json(request: web.Request, shape: type[Body]) -> Body:
@@ -105,18 +105,3 @@ async def errors(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 def _wants_json(request: web.Request) -> bool:
     return request.path.startswith("/api/")
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    install_messages(environment)
-    environment.globals["version"] = __version__
-    environment.filters["script_json"] = lambda value: script_json(value).decode()
-    return environment

@@ -4,7 +4,7 @@ or a run to it. So those of the command line and of earlier releases belong to o
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
@@ -12,10 +12,10 @@ from simulator.core.language import tr
 from simulator.practice.variables import BOT, FIXED_BOT, MODEL, app_of
 from simulator.scenario.provider_keys import OPENAI_URL
 from simulator.scenario.secrets import endpoints_in, withheld_keys
+from simulator.scenario.values import Data
 from simulator.store.folder import write_json
 from simulator.web.keys import KeyStore, NeededKey, digest, keys_named_in, plain_url
 
-Data = dict[str, Any]
 Kind = Literal["bot", "model"]
 LONGEST_NAME = 80
 # A shorter key could be found from its fingerprint by trying.

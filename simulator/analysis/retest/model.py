@@ -9,6 +9,8 @@ from simulator.analysis.findings.model import Finding
 
 Result = Literal["fixed", "still_failing", "not_reached"]
 LONGEST_REPLY = 2000
+# A fault counts as gone once the chance that so many would all miss it is below this.
+LUCK = 0.05
 
 
 class Exchange(Struct, omit_defaults=True):
@@ -49,7 +51,7 @@ class Subject(Struct, kw_only=True):
     @property
     def needed(self) -> int:
         """Were the fault random, this many conversations would all miss it one time in twenty."""
-        return math.ceil(math.log(0.05) / math.log1p(-self.rate)) if 0 < self.rate < 1 else 1
+        return math.ceil(math.log(LUCK) / math.log1p(-self.rate)) if 0 < self.rate < 1 else 1
 
 
 class Baseline(Struct, kw_only=True):

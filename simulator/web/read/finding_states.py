@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from simulator.analysis.retest.model import LUCK
 from simulator.web.read.history import Seen, Visit
 from simulator.web.read.listing import Entry
 
 State = Literal["back", "open", "unproven", "fixed"]
-# As in a retest: were the fault still there, so many would all miss it less than one time in twenty.
-_LUCK = 0.05
 
 
 @dataclass
@@ -58,7 +57,7 @@ def _look_again(one: Followed, entry: Entry, visit: Visit) -> None:
         is_fixed = visit.retested.get(one.finding.id) == "fixed"
     else:
         one.state, one.clean = "unproven", one.clean + _chances(one, visit)
-        is_fixed = (1 - one.finding.rate) ** one.clean < _LUCK
+        is_fixed = (1 - one.finding.rate) ** one.clean < LUCK
     if is_fixed:
         one.state, one.since = "fixed", entry
 

@@ -16,7 +16,7 @@ from simulator.analysis.summary import summarise
 from simulator.core.language import current_language, english, remember
 from simulator.core.language.stored import Packed, encode_apart, unpacked
 from simulator.core.timing.eventloop import in_thread
-from simulator.errors import FolderInUse, InputError
+from simulator.errors import DoppelsimError, FolderInUse, InputError
 from simulator.jobs.snapshot import Snapshot
 from simulator.store.folder import TABLES, Manifest, RunFolder
 from simulator.store.run import Run
@@ -29,6 +29,7 @@ Stamp = tuple[tuple[str, int, int], ...]
 State = Literal["running", "killed", "finished", "interrupted", "aborted", "budget", "failed"]
 # A run of 100,000 conversations holds about 200 MB once it has been searched.
 _KEPT_RUNS = 3
+UNREADABLE = (DoppelsimError, OSError, pl.exceptions.PolarsError)
 _trying_a_lock = threading.Lock()
 
 

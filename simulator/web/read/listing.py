@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -157,15 +158,10 @@ def entry_of(workspace: Workspace, name: str, *, has_job: bool = False) -> Entry
     entry.started = manifest.segments[0].started_at.astimezone(UTC) if manifest.segments else modified
     entry.is_retest = (folder.path / "retest.json").exists()
     entry.result = library.recall(current_language(), folder, entry.stamp)
-    if (
-        not entry.result
-        and manifest.status != "running"
-        and (summary := stored_summary(Run(folder, manifest)))
-    ):
-        try:
-            entry.result = library.remember(current_language(), folder, entry.stamp, result_of(summary))
-        except (LookupError, ArithmeticError):
-            entry.result = None
+    if not entry.result and manifest.status != "running":
+        with suppress(LookupError, ArithmeticError):
+            if summary := stored_summary(Run(folder, manifest)):
+                entry.result = library.remember(current_language(), folder, entry.stamp, result_of(summary))
     return entry
 
 

@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from simulator.core.language import translate
 from simulator.practice.variables import BOT, has_stand_in
-from simulator.scenario.secrets import endpoints_in
+from simulator.scenario.values import Data, at
+from simulator.store.folder import Manifest
 from simulator.store.judgments import judgeable
 from simulator.views.html.wording import clip
 from simulator.web.processes import Job
 from simulator.web.read.library import OpenedRun
-from simulator.web.read.listing import entries_of, entry_of, result_of, run_url
+from simulator.web.read.listing import entries_of, entry_of, result_of
+from simulator.web.setup.reading import targets_of
 from simulator.web.tasks import judging
 from simulator.web.workspace import Workspace
 
@@ -26,10 +26,8 @@ def page_context(workspace: Workspace, name: str, opened: OpenedRun) -> dict[str
     is_busy = entry.is_live or bool(job and workspace.jobs.is_active(job))
     is_judging = bool(job and job.function.startswith(f"{judging.__name__}:"))
     findings = (summary.findings or [])[:_MOST_CHOICES]
-    judge, bots = (
-        scenario.get("judge") or {},
-        [e for key, e in endpoints_in(scenario) if key.startswith("target")],
-    )
+    bots = list(targets_of(scenario).values())
+    verdicts = opened.run.scan("judgments").drop_nulls("passed")
     coverage = summary.coverage.targets.values() if summary.coverage else ()
     data = {
         "name": name,
@@ -51,8 +49,8 @@ def page_context(workspace: Workspace, name: str, opened: OpenedRun) -> dict[str
         "has_dsl": len(bots) == 1 and bool(bots[0].get("dsl")),
         "dsl_is_gone": any(bot.get("dsl") and not Path(bot["dsl"]).is_file() for bot in bots),
         "judge": {
-            "criteria": list((judge.get("criteria") or {}).items()),
-            "model": (own_model(opened) or {}).get("model"),
+            "criteria": list((at(scenario, "judge", "criteria") or {}).items()),
+            "model": at(own_model(opened.run.manifest), "model"),
             "conversations": len(judgeable(opened.run)),
         },
         "job": _judging(workspace, job) if job and is_judging else None,
@@ -73,22 +71,13 @@ def page_context(workspace: Workspace, name: str, opened: OpenedRun) -> dict[str
         "finding_names": {
             finding.id: translate(finding.title) for finding in findings if finding.conversations
         },
-        "has_verdicts": not opened.run.scan("judgments")
-        .filter(pl.col("passed").is_not_null())
-        .head(1)
-        .collect()
-        .is_empty(),
+        "has_verdicts": not verdicts.head(1).collect().is_empty(),
     }
 
 
-def own_model(opened: OpenedRun) -> dict[str, Any] | None:
+def own_model(manifest: Manifest) -> Data | None:
     """The model that `judge` would use for this run."""
-    manifest = opened.run.manifest
-    return (
-        (manifest.scenario.get("judge") or {}).get("llm")
-        or manifest.judge_llm
-        or manifest.scenario.get("llm")
-    )
+    return at(manifest.scenario, "judge", "llm") or manifest.judge_llm or manifest.scenario.get("llm")
 
 
 def others_to_compare(workspace: Workspace, name: str) -> list[dict[str, Any]]:
@@ -102,9 +91,9 @@ def others_to_compare(workspace: Workspace, name: str) -> list[dict[str, Any]]:
             "title": clip(entry.title, 60),
             "name": entry.name,
             "started": entry.started,
-            "url": run_url(entry.name),
+            "url": entry.url,
+            "is_later": bool(own and entry.started > own.started),
         }
-        | {"is_later": bool(own and entry.started > own.started)}
         for entry in sorted(others, key=lambda entry: entry.name not in same)
     ]
 

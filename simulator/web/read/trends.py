@@ -8,8 +8,8 @@ from simulator.analysis.model import Comparison, Summary
 from simulator.core.language import current_language, tr, translate
 from simulator.views.compare import row_name
 from simulator.views.names import listed
-from simulator.web.read.library import library_of
-from simulator.web.read.listing import Entry, run_url, work_out_result
+from simulator.web.read.library import UNREADABLE, library_of
+from simulator.web.read.listing import Entry, work_out_result
 from simulator.web.workspace import Workspace
 
 _NAMED = 2
@@ -31,7 +31,10 @@ def known_trend(workspace: Workspace, entry: Entry) -> Trend | None:
 
 def work_out_trend(workspace: Workspace, entry: Entry) -> Trend:
     assert entry.folder
-    trend = known_trend(workspace, entry) or _trend(workspace, entry)
+    try:
+        trend = known_trend(workspace, entry) or _trend(workspace, entry)
+    except UNREADABLE:
+        return Trend("", tr("Cannot be compared"))
     return library_of(workspace).remember(_kind(), entry.folder, _version(entry), trend)
 
 
@@ -42,7 +45,7 @@ def _trend(workspace: Workspace, entry: Entry) -> Trend:
         if entry.folder and earlier.folder and earlier.result and earlier.result.has_figures:
             old, new = library.peek(earlier.folder), library.peek(entry.folder)
             comparison = compare_runs(old.run, new.run, findings=old.summary.findings)
-            url = f"{run_url(entry.name)}/compare{run_url(earlier.name).removeprefix('/runs')}"
+            url = f"{entry.url}/compare{earlier.url.removeprefix('/runs')}"
             return trend_of(comparison, old.summary, new.summary)._replace(url=url)
     return Trend("", tr("No earlier result"))
 

@@ -5,25 +5,22 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import polars as pl
 from aiohttp import web
 
-from simulator.core.language import tr
 from simulator.core.timing.eventloop import in_thread
-from simulator.errors import DoppelsimError
 from simulator.jobs.judging import checks_asked
 from simulator.practice.variables import is_practice
 from simulator.scenario.model import Scenario
 from simulator.store.real_logs import real_logs_of
-from simulator.views.html import wording
 from simulator.web.consent import need_consent
 from simulator.web.pages import json_response, page
 from simulator.web.read.adopting import adopt_all
 from simulator.web.read.finding_states import follow
 from simulator.web.read.history import Check, Visit, checks_in, runs_of, visit_of
+from simulator.web.read.library import UNREADABLE
 from simulator.web.read.listing import Entry, entries_of
 from simulator.web.read.sparks import sparks_of
-from simulator.web.read.trends import Trend, work_out_trend
+from simulator.web.read.trends import work_out_trend
 from simulator.web.saved import Saved
 from simulator.web.setup.again import scenario_again
 from simulator.web.setup.key_checks import working_keys
@@ -31,7 +28,6 @@ from simulator.web.tasks import runs
 from simulator.web.workspace import Workspace, workspace_of
 
 routes = web.RouteTableDef()
-_UNREADABLE = (DoppelsimError, OSError, pl.exceptions.PolarsError)
 _CHARTED, _LISTED = 20, 8
 
 
@@ -47,7 +43,7 @@ async def list_bots(request: web.Request) -> web.Response:
 
     rows = list(zip(bots, await in_thread(latest), strict=True))
     models = workspace.saved.all("model")
-    return page(request, "bots.html", bots=rows, models=models, keys=workspace.keys, wording=wording)
+    return page(request, "bots.html", bots=rows, models=models, keys=workspace.keys)
 
 
 @routes.get("/bots/{saved}")
@@ -56,7 +52,7 @@ async def home(request: web.Request) -> web.Response:
     await adopt_all(workspace)
     bot = workspace.saved_one(request.match_info["saved"])
     values = await in_thread(lambda: _home(workspace, bot, request.query.get("check")))
-    return page(request, "bot.html", bot=bot, keys=workspace.keys, wording=wording, **values)
+    return page(request, "bot.html", bot=bot, keys=workspace.keys, **values)
 
 
 @routes.post("/api/runs/{run}/again")
@@ -99,18 +95,12 @@ def _home(workspace: Workspace, bot: Saved, asked: str | None) -> dict[str, Any]
     visits = list(_visits(workspace, sorted(check.runs + check.retests, key=lambda entry: entry.started)))
     whole = [(entry, visit) for entry, visit in visits if not entry.is_retest]
     earlier = [entry for entry, _ in whole[-2::-1] if entry.state == "finished"]
-    trend = None
-    if last.state == "finished" and earlier:
-        try:
-            trend = work_out_trend(workspace, replace(last, earlier=earlier))
-        except _UNREADABLE:
-            trend = Trend("", tr("Cannot be compared"))
-    sparks = sparks_of(whole[-_CHARTED:])
+    has_trend = last.state == "finished" and earlier
     return values | {
         "check": check,
         "last": last,
-        "trend": trend,
-        "sparks": sparks,
+        "trend": work_out_trend(workspace, replace(last, earlier=earlier)) if has_trend else None,
+        "sparks": sparks_of(whole[-_CHARTED:]),
         "findings": follow(visits),
     }
 
@@ -123,5 +113,5 @@ def _latest(workspace: Workspace, checks: list[Check]) -> list[tuple[Check, Entr
 def _visits(workspace: Workspace, entries: list[Entry]) -> Iterator[tuple[Entry, Visit]]:
     """The list of results says why a run cannot be read."""
     for entry in entries:
-        with suppress(*_UNREADABLE):
+        with suppress(*UNREADABLE):
             yield entry, visit_of(workspace, entry)

@@ -1,6 +1,5 @@
 """Two runs side by side."""
 
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,15 +10,13 @@ from simulator.analysis.compare.result import compare_runs
 from simulator.analysis.model import Comparison
 from simulator.core.timing.eventloop import in_thread
 from simulator.views.compare import by_pair
-from simulator.views.html.page import render_template
-from simulator.web.pages import json_response
+from simulator.web.pages import json_response, page
 from simulator.web.read.library import OpenedRun, checked_folder, library_of, with_run
 from simulator.web.read.listing import entry_of, result_of
 from simulator.web.read.run_page import others_to_compare
 from simulator.web.workspace import workspace_of
 
 routes = web.RouteTableDef()
-_TEMPLATE = Path(__file__).parents[1] / "templates" / "compare.html"
 _BY_PAIR = ("comparisons", "nodes", "moved_personas", "moved_nodes", "findings", "broken", "questions")
 
 
@@ -34,7 +31,7 @@ async def compare(request: web.Request) -> web.Response:
     workspace, names = workspace_of(request), [request.match_info[key] for key in ("baseline", "run")]
     folder = checked_folder(workspace, names[0])
 
-    def render(new: OpenedRun) -> bytes:
+    def render(new: OpenedRun) -> web.Response:
         old = library_of(workspace).open(folder)
         result = compare_runs(old.run, new.run, findings=old.summary.findings)
         for name, opened in zip(names, (old, new), strict=True):
@@ -47,11 +44,11 @@ async def compare(request: web.Request) -> web.Response:
         for entry, opened in zip(entries, (old, new), strict=True):
             entry.result = result_of(opened.summary)
         pairs = {pair: _of_pair(result, pair) for pair in by_pair(result.comparisons)}
-        return render_template(
-            _TEMPLATE, request=request, result=result, pairs=pairs, entries=entries, every_number=range(2**62)
+        return page(
+            request, "compare.html", result=result, pairs=pairs, entries=entries, every_number=range(2**62)
         )
 
-    return web.Response(body=await with_run(request, render), content_type="text/html", charset="utf-8")
+    return await with_run(request, render)
 
 
 def _of_pair(result: Comparison, pair: tuple[str, str]) -> Comparison:

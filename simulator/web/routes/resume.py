@@ -11,9 +11,9 @@ from simulator.scenario.model import Scenario
 from simulator.store.real_logs import real_logs_of
 from simulator.web.consent import need_consent
 from simulator.web.keys import keys_named_in
-from simulator.web.pages import json_response, read_json
-from simulator.web.processes import Job
+from simulator.web.pages import job_started, json_response, read_json
 from simulator.web.read.library import OpenedRun, with_run
+from simulator.web.read.run_page import own_model
 from simulator.web.setup.form import Form, Reader
 from simulator.web.setup.key_checks import working_keys
 from simulator.web.tasks.runs import resume
@@ -47,25 +47,21 @@ async def retries_of_run(request: web.Request) -> web.Response:
 
 @routes.post("/api/runs/{run}/resume")
 async def resume_run(request: web.Request) -> web.Response:
-    body, workspace, name = (
-        await read_json(request, _Resume),
-        workspace_of(request),
-        request.match_info["run"],
-    )
+    workspace, name = workspace_of(request), request.match_info["run"]
+    body = await read_json(request, _Resume)
     manifest = workspace.run_folder(name).read_manifest()
     scenario = manifest.scenario
-    caps = Reader(Form({unit: str(cap) for unit, cap in body.budget.items()}))
-    limits = {"usd": (0.0001, 1e9), "tokens": (1, 10**15)}
-    budget = {unit: caps.number(unit, *limits[unit], optional=True) for unit in limits if unit in body.budget}
-    caps.finish()
-    if logs := real_logs_of(manifest):
-        # Criteria that `judge` began are finished too, whether or not the scenario asks for them.
-        llm = (scenario.get("judge") or {}).get("llm") or manifest.judge_llm or scenario.get("llm")
-        if llm and (scenario.get("judge") or checks_asked(Scenario.model_validate(scenario))):
-            need_consent(request, logs, llm, manifest.logs_allowed_for)
+    reader = Reader(Form({unit: str(cap) for unit, cap in body.budget.items()}))
+    budget = reader.caps()
+    reader.finish()
+    # Criteria that `judge` began are finished too, whether or not the scenario asks for them.
+    if (llm := own_model(manifest)) and (
+        scenario.get("judge") or checks_asked(Scenario.model_validate(scenario))
+    ):
+        need_consent(request, real_logs_of(manifest), llm, manifest.logs_allowed_for)
     keys = await working_keys(workspace, scenario, name)
     # Two tabs that press the button watch the same job.
-    job: Job = workspace.jobs.active().get(name) or workspace.jobs.start(
+    job = workspace.jobs.active().get(name) or workspace.jobs.start(
         resume,
         {"budget": budget, "retry": body.retry},
         keys,
@@ -75,4 +71,4 @@ async def resume_run(request: web.Request) -> web.Response:
         # The paths are those that the run began with, which the command line does not limit.
         confined=False,
     )
-    return json_response({"job": job.id, "url": f"/jobs/{job.id}"})
+    return job_started(job)

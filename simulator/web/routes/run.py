@@ -20,14 +20,13 @@ from simulator.store.labels import set_label
 from simulator.views.html import Extension, render_report
 from simulator.views.labelled import label_sentences
 from simulator.views.names import sentences
-from simulator.web.pages import json_response, read_json
+from simulator.web.pages import TEMPLATES, json_response, read_json
 from simulator.web.read.downloads import SUFFIXES, write_download
 from simulator.web.read.library import OpenedRun, with_run
 from simulator.web.read.run_page import page_context
 from simulator.web.workspace import workspace_of
 
 routes = web.RouteTableDef()
-TEMPLATES = Path(__file__).parents[1] / "templates"
 LONGEST_NOTE = 2000
 _PAGE_SIZE, _CHUNK = 20, 2**20
 

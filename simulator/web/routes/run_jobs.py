@@ -15,10 +15,10 @@ from simulator.scenario.checks import thresholds_of
 from simulator.scenario.model import Scenario, TargetSettings
 from simulator.scenario.overrides import apply_overrides
 from simulator.scenario.secrets import endpoints_in
+from simulator.scenario.values import at
 from simulator.store.real_logs import real_logs_of
 from simulator.web.consent import need_consent
-from simulator.web.pages import FieldErrors, json_response, read_json
-from simulator.web.processes import Job
+from simulator.web.pages import FieldErrors, job_started, read_json
 from simulator.web.read.library import OpenedRun, with_run
 from simulator.web.read.listing import run_url
 from simulator.web.read.run_page import own_model
@@ -27,7 +27,7 @@ from simulator.web.setup.key_checks import working_keys
 from simulator.web.setup.practice import practice_dsl
 from simulator.web.setup.providers import price_of
 from simulator.web.tasks import judging
-from simulator.web.tasks.retests import retest
+from simulator.web.tasks.runs import retest
 from simulator.web.workspace import Workspace, file_stem, workspace_of
 
 routes = web.RouteTableDef()
@@ -50,11 +50,12 @@ class _Retest(msgspec.Struct):
 async def judge(request: web.Request) -> web.Response:
     body, workspace, name = await read_json(request, _Judge), workspace_of(request), request.match_info["run"]
     opened, is_judge = await with_run(request, lambda opened: opened), request.match_info["task"] == "judge"
-    reader, scenario = Reader(Form(body.values)), opened.run.manifest.scenario
+    reader, manifest = Reader(Form(body.values)), opened.run.manifest
+    scenario = manifest.scenario
     changes: dict[str, Any] = {}
     if is_judge:
         changes["judge.criteria"] = _criteria(body.criteria, opened.run.scenario, reader)
-    llm = _saved_model(workspace, reader.form["model"]) if reader.form["model"] else own_model(opened) or {}
+    llm = _saved_model(workspace, reader.form["model"]) if reader.form["model"] else own_model(manifest) or {}
     if not llm:
         raise FieldErrors(reader.errors | {"model": tr("Choose a model, or add one.")})
     model = {"llm": llm}
@@ -63,14 +64,13 @@ async def judge(request: web.Request) -> web.Response:
         changes["llm.model"] = llm["model"]
     else:
         model, changes["judge.llm"] = {"judge": model}, llm
-    for unit, lowest, highest in (("usd", 0.0001, 1e9), ("tokens", 1, 10**15)):
-        if unit in body.values:
-            cap = reader.number(unit, lowest, highest, optional=True)
-            changes |= {} if cap == (scenario.get("budget") or {}).get(unit) else {f"budget.{unit}": cap}
-    if changes.get("budget.usd", (scenario.get("budget") or {}).get("usd")) and not llm.get("price"):
+    changes |= {
+        f"budget.{unit}": cap for unit, cap in reader.caps().items() if cap != at(scenario, "budget", unit)
+    }
+    if changes.get("budget.usd", at(scenario, "budget", "usd")) and not llm.get("price"):
         reader.errors["usd"] = tr("A cap in dollars needs the model's prices. Or cap the tokens.")
     reader.finish()
-    need_consent(request, real_logs_of(opened.run.manifest), llm, opened.run.manifest.logs_allowed_for)
+    need_consent(request, real_logs_of(manifest), llm, manifest.logs_allowed_for)
     keys = await working_keys(workspace, model, name)
     _refuse_if_busy(workspace, name, opened)
     job = workspace.jobs.start(
@@ -83,16 +83,13 @@ async def judge(request: web.Request) -> web.Response:
         practice=is_practice(model),
         confined=False,
     )
-    return _started(job)
+    return job_started(job)
 
 
 @routes.post("/api/runs/{run}/retest")
 async def start_retest(request: web.Request) -> web.Response:
-    body, workspace, name = (
-        await read_json(request, _Retest),
-        workspace_of(request),
-        request.match_info["run"],
-    )
+    workspace, name = workspace_of(request), request.match_info["run"]
+    body = await read_json(request, _Retest)
 
     def scenario(opened: OpenedRun) -> dict[str, Any]:
         _refuse_if_busy(workspace, name, opened)
@@ -126,11 +123,7 @@ async def start_retest(request: web.Request) -> web.Response:
         practice=is_practice(bots),
         confined=False,
     )
-    return _started(job)
-
-
-def _started(job: Job) -> web.Response:
-    return json_response({"job": job.id, "url": f"/jobs/{job.id}"})
+    return job_started(job)
 
 
 def _refuse_if_busy(workspace: Workspace, name: str, opened: OpenedRun) -> None:

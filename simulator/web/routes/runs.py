@@ -3,23 +3,20 @@
 import math
 from typing import Any
 
-import polars as pl
 from aiohttp import web
 
 from simulator.analysis.transcripts.folded import folded, search_terms
-from simulator.core.language import tr, translate
+from simulator.core.language import translate
 from simulator.core.timing.eventloop import in_thread
-from simulator.errors import DoppelsimError
-from simulator.views.html import wording
 from simulator.web.pages import json_response, page
 from simulator.web.read.deleting import delete_run
+from simulator.web.read.library import UNREADABLE
 from simulator.web.read.listing import Entry, entries_of, work_out_result
 from simulator.web.read.trends import Trend, known_trend, work_out_trend
 from simulator.web.workspace import Workspace, workspace_of
 
 routes = web.RouteTableDef()
 _PAGE = 40
-_UNREADABLE = (DoppelsimError, OSError, pl.exceptions.PolarsError)
 
 
 @routes.get("/runs")
@@ -32,18 +29,14 @@ async def list_runs(request: web.Request) -> web.Response:
     shown = found[(number - 1) * _PAGE : number * _PAGE]
     rows = [(entry, known_trend(workspace, entry)) for entry in shown]
     values: dict[str, Any] = {"total": len(entries), "found": len(found), "number": number, "pages": pages}
-    return page(
-        request, "runs.html", rows=rows, search=search, wording=wording, folder=workspace.folder, **values
-    )
+    return page(request, "runs.html", rows=rows, search=search, folder=workspace.folder, **values)
 
 
 @routes.get("/api/runs/{run}/entry")
 async def whole_entry(request: web.Request) -> web.Response:
     """A row of the list, with what takes time to work out. The page asks for those that are in view."""
     entry, trend = await in_thread(lambda: _completed(workspace_of(request), request.match_info["run"]))
-    return json_response(
-        {"html": page(request, "run_entry.html", entry=entry, trend=trend, wording=wording).text}
-    )
+    return json_response({"html": page(request, "run_entry.html", entry=entry, trend=trend).text})
 
 
 @routes.delete("/api/runs/{run}")
@@ -63,12 +56,7 @@ def _completed(workspace: Workspace, name: str) -> tuple[Entry, Trend | None]:
         raise web.HTTPNotFound
     try:
         work_out_result(workspace, entry)
-    except _UNREADABLE as error:
-        entry.state, entry.problem = (
-            "damaged",
-            translate(str(error)).replace(str(workspace.folder / name), name),
-        )
-    try:
-        return entry, work_out_trend(workspace, entry) if entry.has_trend else None
-    except _UNREADABLE:
-        return entry, Trend("", tr("Cannot be compared"))
+    except UNREADABLE as error:
+        entry.state = "damaged"
+        entry.problem = translate(str(error)).replace(str(workspace.folder / name), name)
+    return entry, work_out_trend(workspace, entry) if entry.has_trend else None

@@ -138,8 +138,4 @@ def _suggested(field: FormField, value: Any) -> str:
         return str(as_text(value))
     if field.required and "person_number" in placeholders(value):
         return "{{ person_number }}"
-    return _default(field.default)
-
-
-def _default(value: Any) -> str:
-    return str(as_text(value)) if isinstance(value, str | int | float) else ""
+    return str(as_text(field.default)) if isinstance(field.default, str | int | float) else ""

@@ -115,10 +115,10 @@ async def open_setup(request: web.Request) -> web.Response:
 
 @routes.post("/api/setup/upload")
 async def upload(request: web.Request) -> web.Response:
-    name, kind, workspace = (
+    workspace, name, kind = (
+        workspace_of(request),
         request.query.get("name", ""),
         request.query.get("kind", ""),
-        workspace_of(request),
     )
     columns = validate(LogColumnNames, parse_json(request.query.get("columns", "{}"), "columns"), "columns")
     try:
@@ -166,10 +166,8 @@ async def questions(request: web.Request) -> web.Response:
         url = BOT if builder.is_practice else builder.url("bot_url")
         missing = tr("Enter the knowledge key, which starts with dataset-.")
         if key := "dataset-practice" if builder.is_practice else asked.text("knowledge_key", missing):
-            scenario["target"] = {
-                "url": url,
-                "api_key": f"${{{workspace.keys.add(KNOWLEDGE_KEY, url, key)}}}",
-            }
+            variable = workspace.keys.add(KNOWLEDGE_KEY, url, key)
+            scenario["target"] = {"url": url, "api_key": f"${{{variable}}}"}
     asked.finish()
     builder.finish()
     documents = [str(workspace.path(path)) for path in body.documents]

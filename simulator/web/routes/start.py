@@ -1,7 +1,5 @@
 """The buttons that start a test: it is checked, estimated if it is large, and run."""
 
-from typing import Any
-
 from aiohttp import web
 
 from simulator.analysis.capacity.aim import GROWTH
@@ -14,10 +12,11 @@ from simulator.scenario.load_settings import LoadSettings
 from simulator.scenario.loading import load_scenario
 from simulator.scenario.model import Scenario
 from simulator.scenario.secrets import REFERENCE
+from simulator.scenario.values import Data
 from simulator.store.real_logs import real_logs_in
 from simulator.web.consent import need_consent
 from simulator.web.keys import JobKeys
-from simulator.web.pages import FieldErrors, json_response, read_json
+from simulator.web.pages import FieldErrors, job_started, json_response, read_json
 from simulator.web.processes import Job
 from simulator.web.setup.building import Builder
 from simulator.web.setup.form import Form
@@ -30,7 +29,6 @@ from simulator.web.tasks import runs
 from simulator.web.workspace import Workspace, workspace_of
 
 routes = web.RouteTableDef()
-Data = dict[str, Any]
 # Narrowing the last gap to 5% costs at most about this many full steps.
 _LAST_STEPS = 5
 
@@ -55,7 +53,7 @@ async def start(request: web.Request) -> web.Response:
         if not search and scenario.get("replay"):
             _ask_about_logs(request, Scenario.model_validate(scenario))
         own_cap = "budget" in scenario and request.query.get("confirmed") != "fitted"
-        return _started(_run(workspace, scenario, keys, search, own_cap=own_cap))
+        return job_started(_run(workspace, scenario, keys, search, own_cap=own_cap))
     whole = {**scenario, "load": _longest_search(scenario, search)} if search else scenario
     job = workspace.jobs.start(runs.estimate, {"scenario": whole}, keys, title=scenario["name"])
     return json_response({"estimate": job.id})
@@ -67,13 +65,13 @@ async def practice(request: web.Request) -> web.Response:
     scenario = Builder(practice_form(), workspace).scenario()
     scenario["load"]["ramp_up"] = 3
     scenario["judge"] = {"criteria": {"answered": tr("The bot answers each of the user's questions.")}}
-    return _started(_run(workspace, scenario, JobKeys(), None))
+    return job_started(_run(workspace, scenario, JobKeys(), None))
 
 
 @routes.post("/api/setup/practice-knowledge")
 async def practice_knowledge(request: web.Request) -> web.Response:
     workspace = workspace_of(request)
-    return _started(_run(workspace, knowledge_practice(workspace.folder), JobKeys(), None))
+    return job_started(_run(workspace, knowledge_practice(workspace.folder), JobKeys(), None))
 
 
 def _ask_about_logs(request: web.Request, scenario: Scenario) -> None:
@@ -143,7 +141,3 @@ def _run(
         run=workspace.new_run_name(scenario["name"]),
         practice=is_practice(scenario),
     )
-
-
-def _started(job: Job) -> web.Response:
-    return json_response({"job": job.id, "url": f"/jobs/{job.id}"})

@@ -13,12 +13,13 @@ from simulator.scenario.files.dsl import MAX_BYTES, parse_dsl
 from simulator.scenario.files.dsl_package import is_wrapped, unwrapped
 from simulator.scenario.files.text import read_bytes, read_text
 from simulator.scenario.loading import paths_in
+from simulator.scenario.secrets import JsonPath, map_values
+from simulator.scenario.values import Data, at
 from simulator.store.copies import copies_in
 from simulator.store.folder import RunFolder
 from simulator.web.workspace import Workspace
 
-Data = dict[str, Any]
-_MAY_NAME_FILES = ("files", "inputs", "attributes")
+_MAY_NAME_FILES = {"files", "inputs", "attributes"}
 
 
 def scenario_again(workspace: Workspace, folder: RunFolder) -> tuple[Data, list[str]]:
@@ -45,8 +46,7 @@ def scenario_again(workspace: Workspace, folder: RunFolder) -> tuple[Data, list[
                 notes.append(_without_dsl(file, error))
         elif file.is_file() and not file.name.startswith("."):
             holder[key] = _stored(workspace, file)
-    again: Data = _with_paths(data, attached)
-    return again, notes
+    return _with_paths(data, attached), notes
 
 
 def store_dsl(workspace: Workspace, name: str, content: bytes, document: Data) -> str:
@@ -90,21 +90,13 @@ def _own_personas(
     people = msgspec.json.decode(read_text(folder.persona_file))
     if has_questions:
         # Their scripts follow the personas, and the next run writes them again.
-        people = [one for one in people if not any(map(_is_question, one.get("script", ())))]
+        people = [one for one in people if not any(at(step, "question") for step in one.get("script", ()))]
     content = msgspec.json.encode(_with_paths(people, attached))
     return str(workspace.path(workspace.store(folder.persona_file.name, content)))
 
 
-def _is_question(step: Any) -> bool:
-    return isinstance(step, dict) and "question" in step
+def _with_paths(data: Any, paths: dict[str, str]) -> Any:
+    def moved(keys: JsonPath, value: Any) -> Any:
+        return paths.get(value, value) if _MAY_NAME_FILES.intersection(keys) else value
 
-
-def _with_paths(data: Any, paths: dict[str, str], *, may_be_file: bool = False) -> Any:
-    if isinstance(data, dict):
-        return {
-            key: _with_paths(value, paths, may_be_file=may_be_file or key in _MAY_NAME_FILES)
-            for key, value in data.items()
-        }
-    if isinstance(data, list):
-        return [_with_paths(item, paths, may_be_file=may_be_file) for item in data]
-    return paths.get(data, data) if may_be_file and isinstance(data, str) else data
+    return map_values(data, (), moved)

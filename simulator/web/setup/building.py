@@ -13,7 +13,8 @@ from simulator.scenario.questions import NEED_A_MODEL
 from simulator.scenario.secrets import withheld_keys, without_secrets
 from simulator.scenario.template import fold, placeholders
 from simulator.scenario.validation import validate
-from simulator.web.setup.fields import ALWAYS, OF_QUESTIONS, Field, of_bot, of_model, put, value_at
+from simulator.scenario.values import Data, at
+from simulator.web.setup.fields import ALWAYS, OF_QUESTIONS, Field, of_bot, of_model, put
 from simulator.web.setup.form import Form, Reader
 from simulator.web.setup.persona_rows import persona_of
 from simulator.web.setup.practice import practice_dsl
@@ -23,7 +24,6 @@ from simulator.web.setup.question_rows import question_of
 from simulator.web.setup.reading import inputs_of, kind_of, targets_of, with_url
 from simulator.web.workspace import Workspace
 
-Data = dict[str, Any]
 BOT_VARIABLES = {"dify": "DIFY_API_KEY", "openai": "BOT_API_KEY", "http": "BOT_API_KEY"}
 
 
@@ -75,10 +75,10 @@ class Builder(Reader):
         if needs_model or (data.get("llm") and form["provider"]) or self._may_use_model():
             data["llm"] = self.model()
         for key, value in preset(self.purpose, data).items():
-            is_free = value_at(data, key.split(".")) is None
+            is_free = at(data, *key.split(".")) is None
             if key in derived or (is_free and (is_new or self.purpose == "try")):
                 put(data, key.split("."), value)
-        if value_at(data, ("budget", "usd")) and data.get("llm") and not data["llm"].get("price"):
+        if at(data, "budget", "usd") and data.get("llm") and not data["llm"].get("price"):
             self.errors["cap_usd"] = tr("A cap in dollars needs the model's prices. Or cap the tokens.")
         data["name"] = form["name"] or form["app_name"] or tr("My test")
         first = ("name", "language", "target", "targets", "llm")
@@ -225,8 +225,8 @@ class Builder(Reader):
 
 def _drop(data: Data, path: list[str]) -> None:
     """The last step can be an item of a list."""
-    items = value_at(data, path[:-1])
+    items = at(data, *path[:-1])
     if isinstance(items, list):
         put(data, path[:-1], [item for item in items if item != path[-1]] or None)
-    elif value_at(data, path) is not None:
+    elif at(data, *path) is not None:
         put(data, path, None)

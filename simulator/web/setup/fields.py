@@ -11,9 +11,8 @@ from simulator.scenario.files.documents import parse_json
 from simulator.scenario.load_settings import MAX_CONCURRENCY, MAX_CONVERSATIONS
 from simulator.scenario.rules import parse_rule
 from simulator.scenario.secrets import REFERENCE
-from simulator.web.setup.form import Form, Reader
-
-Data = dict[str, Any]
+from simulator.scenario.values import Data, at
+from simulator.web.setup.form import CAPS, Form, Reader
 
 
 class Kind(NamedTuple):
@@ -32,7 +31,7 @@ class Field(NamedTuple):
     placeholder: str = ""
 
     def shown(self, holder: Data) -> str:
-        value = value_at(holder, self.key.split("."))
+        value = at(holder, *self.key.split("."))
         return "" if value is None else self.kind.show(value)
 
     def is_edited(self, holder: Data, form: Form) -> bool:
@@ -42,16 +41,10 @@ class Field(NamedTuple):
         """A value that the field still shows stays as it is written."""
         if always or self.is_edited(holder, reader.form):
             path = self.key.split(".")
-            put(holder, path, self.kind.read(reader, self.name, value_at(holder, path)))
+            put(holder, path, self.kind.read(reader, self.name, at(holder, *path)))
 
     def clear(self, holder: Data) -> None:
         self.write(holder, Reader(Form()))
-
-
-def value_at(holder: Any, path: Sequence[str]) -> Any:
-    for step in path:
-        holder = holder.get(step) if isinstance(holder, dict) else None
-    return holder
 
 
 def put(holder: Data, path: Sequence[str], value: Any) -> None:
@@ -207,8 +200,10 @@ ALWAYS = _by_name(
         english("A conversation ends when the bot says this. One on each line."),
     ),
     Field("max_turns", "stop.max_turns", _number(1, 1000), english("Most turns"), placeholder="20"),
-    Field("cap_usd", "budget.usd", _number(0.0001, 1e9), english("Cap (US dollars)"), "", english("None")),
-    Field("cap_tokens", "budget.tokens", _number(1, 10**15), english("Cap (tokens)"), "", english("None")),
+    Field("cap_usd", "budget.usd", _number(*CAPS["usd"]), english("Cap (US dollars)"), "", english("None")),
+    Field(
+        "cap_tokens", "budget.tokens", _number(*CAPS["tokens"]), english("Cap (tokens)"), "", english("None")
+    ),
 )
 FILES = ("persona_file", "question_file", "population_file", "replay", "reference", "dsl")
 OF_SCENARIO = OF_PURPOSES | OF_QUESTIONS | ALWAYS

@@ -4,7 +4,6 @@ import io
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from ruamel.yaml import YAML
 
@@ -14,6 +13,7 @@ from simulator.errors import InputError
 from simulator.practice.variables import is_practice
 from simulator.scenario.files.text import MIB, read_text
 from simulator.scenario.loading import scenario_data
+from simulator.scenario.values import Data
 from simulator.store.files import write_atomically
 from simulator.store.folder import Manifest
 from simulator.web.setup.again import scenario_again
@@ -25,7 +25,6 @@ from simulator.web.setup.reading import opened_form
 from simulator.web.tasks.runs import has_own_cap
 from simulator.web.workspace import Workspace, file_stem
 
-Data = dict[str, Any]
 SUFFIXES = (".yaml", ".yml", ".json")
 _HAS_TARGET = re.compile(rb'(?m)^(?:\xef\xbb\xbf)?targets?:|"targets?"\s*:')
 _CAPACITY = re.compile(r"# doppelsim capacity .* --max (\d+) --step-duration ([\d.]+)s")

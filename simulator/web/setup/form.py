@@ -17,6 +17,8 @@ _KEY = re.compile(r"(app|sk)-[\w-]{16,}")
 _DIFY_PAGE = re.compile(r"/(apps/?$|app/[0-9a-f-]{36}(/|$)|(chat|chatbot|workflow)/\w{16}/?$)")
 _DIFY_CLOUD = ("cloud.dify.ai", "udify.app")
 _LOCAL = re.compile(r"(localhost|[\d.]+|[\w-]+)(:\d+)?(/|$)")
+# The lowest and the highest cap on spending, by its unit.
+CAPS = {"usd": (0.0001, 1e9), "tokens": (1, 10**15)}
 
 
 class FormPersona(Struct):
@@ -96,6 +98,12 @@ class Reader:
         else:
             return int(value) if value.is_integer() else value
         return None
+
+    def caps(self) -> dict[str, float | None]:
+        """Of the units that the form has a field for. None is no cap."""
+        return {
+            unit: self.number(unit, *CAPS[unit], optional=True) for unit in CAPS if unit in self.form.values
+        }
 
     def url(self, field: str) -> str:
         url = api_url(self.form[field])

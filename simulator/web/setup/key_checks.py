@@ -3,7 +3,7 @@
 import asyncio
 import copy
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -11,13 +11,13 @@ from simulator.practice.variables import is_practice
 from simulator.scenario.confinement import confined
 from simulator.scenario.overrides import apply_overrides
 from simulator.scenario.secrets import endpoints_in
+from simulator.scenario.values import Data
 from simulator.web.keys import JobKeys, KeysNeeded, keys_named_in
 from simulator.web.pages import FieldErrors
 from simulator.web.saved import saved_from
 from simulator.web.setup.probing import ask_bot, ask_model
 from simulator.web.workspace import Workspace
 
-Data = dict[str, Any]
 _WAIT_SECONDS = 10
 
 

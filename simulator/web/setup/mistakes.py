@@ -3,19 +3,18 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from simulator.core.language import tr, translate, worded
 from simulator.core.language.sentence import problems_by_key
 from simulator.errors import DoppelsimError
 from simulator.scenario.model import Scenario
+from simulator.scenario.values import Data
 from simulator.web.pages import FieldErrors
 from simulator.web.setup.fields import FILES, OF_SCENARIO, WAYS_TO_ASK, Field, of_bot, of_model
 from simulator.web.setup.labels import LABELS, general
 from simulator.web.setup.reading import targets_of
 from simulator.web.wording import in_page_words, with_remedy
 
-Data = dict[str, Any]
 _LEADING_KEY = re.compile(
     rf"(?m)^(?:{'|'.join(Scenario.model_fields)})(?:\.[^\s:,]+|\[\d+\][^\s:,]*)?(?=[:,])"
 )

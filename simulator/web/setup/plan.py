@@ -10,6 +10,7 @@ from simulator.errors import InputError
 from simulator.scenario.model import StopSettings
 from simulator.scenario.rules import parse_rule
 from simulator.scenario.template import fold, placeholders
+from simulator.scenario.values import Data
 from simulator.views.names import metric_name
 from simulator.web.setup.building import Builder
 from simulator.web.setup.fields import ALWAYS, OF_QUESTIONS, of_bot, of_model
@@ -17,7 +18,6 @@ from simulator.web.setup.labels import BEHAVIOURS, LABELS, general
 from simulator.web.setup.purposes import conversations_in, fields_of, search_of, take_preset
 from simulator.web.setup.reading import targets_of
 
-Data = dict[str, Any]
 # The form shows these in other ways.
 _SEEN = ("name", "personas", "questions")
 _SEEN_OF_ENDPOINTS = ("url", "api_key", "model", "type", "dsl", "inputs")

@@ -13,12 +13,13 @@ from simulator.errors import DoppelsimError, RunError
 from simulator.llm.client import ChatModel
 from simulator.llm.endpoint import Endpoint
 from simulator.llm.failures import Failure
-from simulator.practice.variables import BOT, FIXED_BOT, KEYS, MODEL, is_practice
+from simulator.practice.variables import VARIABLES, is_practice
 from simulator.runner.setup import prepare
 from simulator.runner.targets import preflight
 from simulator.scenario.confinement import confined, given_variables
 from simulator.scenario.model import BudgetSettings, LlmSettings, TargetSettings
 from simulator.scenario.secrets import Secrets
+from simulator.scenario.values import Data
 from simulator.targets.base import WebTarget
 from simulator.targets.dify.app import FILE_KINDS, TEXT_KINDS, App, FormField
 from simulator.targets.dify.inputs import input_problem
@@ -28,11 +29,8 @@ from simulator.targets.wire.client import describe
 from simulator.web.pages import FieldErrors
 from simulator.web.setup.mistakes import beside_fields, in_form_words, input_field
 
-Data = dict[str, Any]
 _MOST_LISTED = 1_000
-_NOT_STARTED = {
-    name[2:-1]: "http://127.0.0.1/not-started" for name in (BOT, FIXED_BOT, MODEL, *KEYS.values())
-}
+_NOT_STARTED = {name[2:-1]: "http://127.0.0.1/not-started" for name in VARIABLES}
 
 
 class _Mistake(RunError):
@@ -162,12 +160,8 @@ def input_mistakes(app: App, target: Data, bot: str) -> dict[str, str]:
 def _input_mistake(app: App, field: FormField, value: Any) -> str | None:
     if value is None:
         return tr("The app needs this.") if field.required else None
-    if (
-        not isinstance(value, str)
-        or "{" in value
-        or field.kind in FILE_KINDS
-        or not input_problem(app, field, value)
-    ):
+    is_fixed = isinstance(value, str) and "{" not in value and field.kind not in FILE_KINDS
+    if not (is_fixed and input_problem(app, field, value)):
         return None
     if field.kind in TEXT_KINDS:
         return tr("The app takes at most {n:,} characters here.", n=field.limit)

@@ -1,13 +1,13 @@
 """What a test can be for: the few settings of each purpose, and the scenario keys that they become."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from simulator.core.language import english
 from simulator.scenario.questions import AskSettings
-from simulator.web.setup.fields import OF_PURPOSES, OF_SEARCH, Field, put, value_at
+from simulator.scenario.values import Data, at
+from simulator.web.setup.fields import OF_PURPOSES, OF_SEARCH, Field, put
 from simulator.web.setup.form import Reader
 
-Data = dict[str, Any]
 # A run of more conversations is estimated first.
 _LARGEST_UNASKED = 10
 MOST_TRIED = 5
@@ -101,7 +101,7 @@ def preset(purpose: str, data: Data) -> Data:
     """The keys that a purpose sets with no field."""
     if purpose == "try" and ((count := _everyone(data)) is None or count > MOST_TRIED):
         return {"load.conversations": MOST_TRIED}
-    is_many = (value_at(data, ("load", "conversations")) or 0) > _LARGEST_UNASKED
+    is_many = (at(data, "load", "conversations") or 0) > _LARGEST_UNASKED
     topics = {"topics": "auto"} if is_many and (_is_played(data) or _explores_with_model(data)) else {}
     if purpose in ("logs", "compare"):
         return topics
@@ -109,7 +109,7 @@ def preset(purpose: str, data: Data) -> Data:
         shares = _DIFFICULT | (_DIFFICULT_WITH_MODEL if _is_played(data) else {})
         return {f"behaviours.{name}": share for name, share in shares.items()} | topics
     if purpose == "stress":
-        ramp = round(min((value_at(data, ("load", "duration")) or 0) / 5, 60), 3)
+        ramp = round(min((at(data, "load", "duration") or 0) / 5, 60), 3)
         # Without `grace`, the last conversations would go on long after the time is up.
         limits = {"load.grace": 10, "load.abort_when": ["error_rate > 50%"]}
         return {"load.ramp_up": ramp, "load.warm_up": ramp, **limits}
@@ -118,7 +118,7 @@ def preset(purpose: str, data: Data) -> Data:
 
 def take_preset(purpose: str, data: Data) -> list[str]:
     """Removes the keys that are as the purpose sets them, and returns them."""
-    taken = [key for key, value in preset(purpose, data).items() if value_at(data, key.split(".")) == value]
+    taken = [key for key, value in preset(purpose, data).items() if at(data, *key.split(".")) == value]
     for key in taken:
         put(data, key.split("."), None)
     return taken

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from simulator.practice.variables import BOT, FIXED_BOT, app_of
+from simulator.scenario.loading import paths_in
 from simulator.scenario.model import Scenario
 from simulator.scenario.provider_keys import OPENAI_URL
 from simulator.scenario.secrets import endpoints_in, is_withheld, without_secrets
 from simulator.scenario.target_kinds import KINDS
 from simulator.scenario.validation import validate
+from simulator.scenario.values import Data
 from simulator.web.keys import KeyStore, new_variable
 from simulator.web.setup.fields import OF_SCENARIO, of_bot, of_model, values_of
 from simulator.web.setup.form import Form
@@ -17,8 +19,6 @@ from simulator.web.setup.persona_rows import row_of
 from simulator.web.setup.providers import provider_of
 from simulator.web.setup.purposes import purpose_of
 from simulator.web.setup.question_rows import row_of_question
-
-Data = dict[str, Any]
 
 
 def opened_form(written: Data, where: str, keys: KeyStore, folder: Path) -> Form:
@@ -31,11 +31,10 @@ def opened_form(written: Data, where: str, keys: KeyStore, folder: Path) -> Form
         for name, value in found.items():
             if not is_withheld(value):
                 keys.put(name, endpoint.get("url") or OPENAI_URL, str(value))
-    for holder in (data, *targets_of(data).values()):
-        for key in ("personas", "questions", "dsl", "replay", "reference"):
-            # A run stores whole paths.
-            if isinstance(path := holder.get(key), str) and Path(path).is_relative_to(folder):
-                holder[key] = Path(path).relative_to(folder).as_posix()
+    for holder, key in paths_in(data):
+        # A run stores whole paths.
+        if (path := Path(holder[key])).is_relative_to(folder):
+            holder[key] = path.relative_to(folder).as_posix()
     return form_of(data)
 
 

@@ -1,7 +1,6 @@
 """Finds out what a dropped file is, and what it adds to the form."""
 
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from simulator.core.language import about, english, tr, translate
 from simulator.core.timing.eventloop import in_thread
@@ -17,6 +16,7 @@ from simulator.scenario.files.population import read_rows
 from simulator.scenario.loading import scenario_data
 from simulator.scenario.log_columns import LogColumnNames
 from simulator.scenario.population import Rows
+from simulator.scenario.values import Data
 from simulator.store.chat_logs import read_logs
 from simulator.views.aims import aim_lines
 from simulator.views.names import listed
@@ -26,8 +26,6 @@ from simulator.web.setup.kinds import guess_kind
 from simulator.web.setup.persona_rows import MOST_ROWS, row_of
 from simulator.web.setup.reading import opened_form
 from simulator.web.workspace import Workspace, file_stem
-
-Data = dict[str, Any]
 
 
 async def take_upload(

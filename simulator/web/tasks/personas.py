@@ -2,20 +2,18 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simulator.core.asking import agree
 from simulator.core.language import english, translate
 from simulator.errors import RunError
 from simulator.scenario.files.documents import parse_yaml, read_document
 from simulator.store.folder import write_json
-
-if TYPE_CHECKING:
-    from simulator.web.child import JobContext
+from simulator.web.tasks import JobContext
 
 
 async def write_personas(
-    context: "JobContext", scenario: dict[str, Any], brief: str, count: int, dsl: str, logs: str
+    context: JobContext, scenario: dict[str, Any], brief: str, count: int, dsl: str, logs: str
 ) -> dict[str, Any]:
     from simulator.jobs.aiming import aim_at_app
     from simulator.jobs.write_personas import PersonaRequest, write_persona_file
@@ -29,14 +27,8 @@ async def write_personas(
     with TemporaryDirectory() as scratch:
         out, settings = Path(scratch, "personas.json"), Path(scratch, "scenario.json")
         write_json(settings, scenario)
-        request = PersonaRequest(
-            brief,
-            count,
-            out,
-            settings,
-            dsl=Path(dsl) if dsl else None,
-            from_logs=Path(logs) if logs else None,
-        )
+        dsl_file, log_file = (Path(path) if path else None for path in (dsl, logs))
+        request = PersonaRequest(brief, count, out, settings, dsl=dsl_file, from_logs=log_file)
         # The dialog has said what goes to the model.
         written = await write_persona_file(request, lambda *_: None, ask=agree)
         if not written.personas:

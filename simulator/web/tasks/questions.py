@@ -3,19 +3,17 @@
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simulator.core.language import english, translate
 from simulator.errors import RunError
 from simulator.practice.variables import KEYS
 from simulator.store.folder import write_json
-
-if TYPE_CHECKING:
-    from simulator.web.child import JobContext
+from simulator.web.tasks import JobContext
 
 
 async def write_questions(
-    context: "JobContext", scenario: dict[str, Any], count: int, documents: list[str], knowledge: str
+    context: JobContext, scenario: dict[str, Any], count: int, documents: list[str], knowledge: str
 ) -> dict[str, Any]:
     """With `knowledge`, the scenario's `target` has Dify's URL and the variable of the knowledge key."""
     from simulator.jobs.questions import QuestionRequest, write_question_sheet
@@ -26,15 +24,8 @@ async def write_questions(
     notices: list[str] = []
     with TemporaryDirectory() as scratch:
         write_json(settings := Path(scratch, "scenario.json"), scenario)
-        request = QuestionRequest(
-            context.folder / path,
-            list(map(Path, documents)),
-            count,
-            knowledge,
-            dify.get("url"),
-            dify.get("api_key", "")[2:-1],
-            settings,
-        )
+        files, url, variable = list(map(Path, documents)), dify.get("url"), dify.get("api_key", "")[2:-1]
+        request = QuestionRequest(context.folder / path, files, count, knowledge, url, variable, settings)
         # The dialog has said what goes to the model.
         written = await write_question_sheet(request, context.report_progress, notices.append, None)
     if not written.questions:

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simulator.core.asking import agree
 from simulator.core.records import RunEstimate
 from simulator.runner.executor import RunOptions
 from simulator.store.folder import RunFolder
-
-if TYPE_CHECKING:
-    from simulator.web.child import JobContext
+from simulator.web.tasks import JobContext
 
 _ESTIMATE_TRIES = 3
 # An empty file in a run's folder: the user set its cap, and no estimate did.
@@ -23,7 +21,7 @@ def has_own_cap(folder: RunFolder) -> bool:
     return (folder.path / _OWN_CAP).exists()
 
 
-async def run(context: "JobContext", scenario: dict[str, Any], own_cap: bool = False) -> None:
+async def run(context: JobContext, scenario: dict[str, Any], own_cap: bool = False) -> None:
     from simulator.jobs.run import run_scenario
 
     context.start_practice(scenario)
@@ -31,17 +29,17 @@ async def run(context: "JobContext", scenario: dict[str, Any], own_cap: bool = F
         await run_scenario(scenario, out, context.overrides, _with_consent(context))
 
 
-async def resume(context: "JobContext", budget: dict[str, float | None], retry: list[str]) -> None:
+async def resume(context: JobContext, budget: dict[str, float | None], retry: list[str]) -> None:
     from simulator.jobs.resume import resume_run
 
-    folder = RunFolder(context.folder / str(context.job.run))
+    folder = RunFolder(context.run_folder)
     context.start_practice(folder.read_manifest().scenario)
     caps = {f"budget.{unit}": cap for unit, cap in budget.items()}
     await resume_run(folder.path, {**context.overrides, **caps}, _with_consent(context), retry=retry)
 
 
 async def capacity(
-    context: "JobContext",
+    context: JobContext,
     scenario: dict[str, Any],
     lowest: int,
     highest: int,
@@ -55,7 +53,17 @@ async def capacity(
         await find_capacity(scenario, (lowest, highest), step_seconds, out, options=context.options)
 
 
-async def estimate(context: "JobContext", scenario: dict[str, Any]) -> RunEstimate:
+async def retest(
+    context: JobContext, source: str, findings: list[str], changes: dict[str, str], bots: dict[str, Any]
+) -> None:
+    from simulator.jobs.retest import retest_run
+
+    context.start_practice(bots)
+    overrides = context.overrides | changes
+    await retest_run(context.folder / source, findings, context.run_folder, overrides, context.options)
+
+
+async def estimate(context: JobContext, scenario: dict[str, Any]) -> RunEstimate:
     """A bot that fails for some people still gets an estimate, and with it a cap."""
     from simulator.jobs.check import ConversationFailed, check_scenario
 
@@ -67,8 +75,8 @@ async def estimate(context: "JobContext", scenario: dict[str, Any]) -> RunEstima
 
 
 @contextmanager
-def _new_run(context: "JobContext", own_cap: bool) -> Iterator[Path]:
-    out = context.folder / str(context.job.run)
+def _new_run(context: JobContext, own_cap: bool) -> Iterator[Path]:
+    out = context.run_folder
     try:
         yield out
     finally:
@@ -76,6 +84,6 @@ def _new_run(context: "JobContext", own_cap: bool) -> Iterator[Path]:
             (out / _OWN_CAP).touch()
 
 
-def _with_consent(context: "JobContext") -> RunOptions:
+def _with_consent(context: JobContext) -> RunOptions:
     """The route has asked before real users' messages go to the judge."""
     return replace(context.options, ask=agree)
