@@ -13,7 +13,6 @@ from simulator.errors import InputError
 from simulator.scenario.files.expected import add_answers, expected_column, is_expected
 from simulator.scenario.files.file_columns import add_files, file_column, paths_in
 from simulator.scenario.files.text import MIB
-from simulator.scenario.model import MAX_PERSONAS
 from simulator.scenario.template import fold, placeholders
 from simulator.scenario.values import NUMBER, plain
 
@@ -70,12 +69,12 @@ def known_headers(cells: Sequence[str]) -> int:
     return len({field_of(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 40} - {None})
 
 
-def too_many_personas(path: object) -> InputError:
+def too_many_personas(path: object, most: int) -> InputError:
     return InputError(
         english(
             "{path}: holds more than the limit of {max_personas:,} personas. Use fewer.",
             path=path,
-            max_personas=MAX_PERSONAS,
+            max_personas=most,
         )
     )
 

@@ -60,7 +60,7 @@ def parquet_personas(path: Path, used: Collection[str] = ()) -> Iterator[tuple[s
 def _read_within_limits(rows: pl.LazyFrame, where: str) -> pl.DataFrame:
     height = rows.select(pl.len()).collect().item()
     if height > MAX_PERSONAS:
-        raise too_many_personas(where)
+        raise too_many_personas(where, MAX_PERSONAS)
     if height * len(rows.collect_schema()) > MAX_CELLS:
         raise too_many_cells(where)
     if binary := [name for name, dtype in rows.collect_schema().items() if dtype == pl.Binary]:

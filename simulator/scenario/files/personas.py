@@ -47,7 +47,7 @@ def _validated(entries: Entries, path: Path) -> list[PersonaSpec]:
     # One at a time, so that a large file of wrong entries is refused before it fills the memory.
     for where, data in entries:
         if len(personas) == MAX_PERSONAS:
-            raise too_many_personas(path)
+            raise too_many_personas(path, MAX_PERSONAS)
         personas.append(validate(PersonaSpec, _without_gaps(data), where))
     if not personas:
         raise InputError(english("{path}: holds no personas. Add at least one.", path=path))
