@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from enum import IntEnum
 
 from simulator.core.language import english
+from simulator.core.language.sentence import filled
 
 
 class ExitCode(IntEnum):
@@ -74,6 +75,11 @@ class BotError(Exception):
 
 class ModelError(Exception):
     """The persona or judge model gave nothing usable this time; other calls may still work."""
+
+
+def bad_input(template: str, /, **values: object) -> InputError:
+    """The error with the sentence that `english` would make."""
+    return InputError(filled(template, values))
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

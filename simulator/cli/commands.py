@@ -26,8 +26,8 @@ from simulator.cli import (
     show,
 )
 from simulator.cli.streams import protect_streams
-from simulator.core.language import english, tr, translate
-from simulator.errors import DoppelsimError, ExitCode, InputError
+from simulator.core.language import tr, translate
+from simulator.errors import DoppelsimError, ExitCode, bad_input
 from simulator.version import __version__
 
 app = typer.Typer(
@@ -97,7 +97,7 @@ def run_command() -> None:
 def _run_app() -> None:
     try:
         if any("\ud800" <= character <= "\udfff" for argument in sys.argv for character in argument):
-            raise InputError(english("An argument is not valid text. Set the terminal's encoding to UTF-8."))
+            raise bad_input("An argument is not valid text. Set the terminal's encoding to UTF-8.")
         app(prog_name="doppelsim")
     except DoppelsimError as error:
         _fail(translate(str(error)), error.exit_code)

@@ -10,7 +10,7 @@ import typer
 from simulator.cli.language import choose_language
 from simulator.cli.options import Lang
 from simulator.cli.printing import print_json
-from simulator.core.language import english
+from simulator.errors import bad_input
 
 
 def compare(
@@ -48,7 +48,7 @@ def compare(
     """
 
     from simulator.core.timing.eventloop import run_sync
-    from simulator.errors import ExitCode, InputError, RunError
+    from simulator.errors import ExitCode, RunError
     from simulator.jobs.compare import compare_folders
     from simulator.views.compare import markdown, print_comparison
     from simulator.views.names import warning_text
@@ -56,7 +56,7 @@ def compare(
 
     choose_language(lang, run=run)
     if as_json and as_markdown:
-        raise InputError(english("--json and --markdown both write to standard output. Choose one."))
+        raise bad_input("--json and --markdown both write to standard output. Choose one.")
     relative_margin = _parse_margin(margin)
     result, verdict = run_sync(
         compare_folders(run, other, metric or (), relative_margin, fail_on_regression=fail_on_regression)
@@ -77,11 +77,10 @@ def compare(
 
 
 def _parse_margin(text: str) -> float:
-    from simulator.errors import InputError
     from simulator.scenario.values import NUMBER, plain
 
     if match := re.fullmatch(rf"({NUMBER}) ?(%)?", plain(text)):
         margin = float(match[1]) / (100 if match[2] else 1)
         if margin < 1:
             return margin
-    raise InputError(english("--margin {text}: write a percentage below 100%, such as 5%.", text=text[:40]))
+    raise bad_input("--margin {text}: write a percentage below 100%, such as 5%.", text=text[:40])

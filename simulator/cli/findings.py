@@ -9,7 +9,7 @@ from simulator.cli.judge import score
 from simulator.cli.language import choose_language
 from simulator.cli.options import AsJson, Lang, RunArgument, Yes
 from simulator.cli.printing import print_json, warn
-from simulator.core.language import english
+from simulator.errors import bad_input
 
 
 def findings(
@@ -38,14 +38,14 @@ def findings(
 
     from simulator.analysis.findings.noted import note_warnings
     from simulator.core.timing.eventloop import run_sync
-    from simulator.errors import InputError, RunError
+    from simulator.errors import RunError
     from simulator.jobs.reading import findings_in
     from simulator.views.findings import print_findings
     from simulator.views.text import console
 
     choose_language(lang, run=run)
     if (changes or scenario) and not with_model:
-        raise InputError(english("--set and --scenario choose the model. Add --with-model, or remove them."))
+        raise bad_input("--set and --scenario choose the model. Add --with-model, or remove them.")
     failure = None
     if with_model:
         from simulator.jobs.judge.scoring import FOR_FINDINGS

@@ -5,8 +5,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from simulator.core.language import VARIABLE, english, language_named, set_language
-from simulator.errors import InputError
+from simulator.core.language import VARIABLE, language_named, set_language
+from simulator.errors import InputError, bad_input
 
 
 def choose_language(
@@ -22,7 +22,7 @@ def choose_language(
         if value is None:
             continue
         if not language_named(value):
-            raise InputError(english("{source} {value}: choose en or ja.", source=source, value=value[:40]))
+            raise bad_input("{source} {value}: choose en or ja.", source=source, value=value[:40])
         set_language(language_named(value))
         return
     set_language(language_named(_written_language(scenario, run, changes or [])))

@@ -10,7 +10,7 @@ from simulator.cli.language import choose_language
 from simulator.cli.options import Out, parse_flag_duration
 from simulator.core.endings import BOT_FAILURES
 from simulator.core.language import VARIABLE, current_language, english, tr
-from simulator.errors import InputError, RunError
+from simulator.errors import RunError, bad_input
 from simulator.practice.knowledge import bugs as knowledge
 from simulator.practice.settings import CLOSING_PHRASES, USUAL_BUGS, BotSettings
 from simulator.practice.support.bugs import BUGS
@@ -77,10 +77,8 @@ def demo(
     choose_language(lang)
     lang = current_language()
     if app == "photo":
-        raise InputError(
-            english(
-                "--app photo: has no demo. Start `doppelsim bot --app photo`, then run scenarios/photo.yaml."
-            )
+        raise bad_input(
+            "--app photo: has no demo. Start `doppelsim bot --app photo`, then run scenarios/photo.yaml."
         )
     is_flow = app in USUAL_BUGS
     bugs = tuple(bug or USUAL_BUGS.get(app, ()))
@@ -191,7 +189,7 @@ def _save_dsl(path: Path, settings: BotSettings) -> None:
     from simulator.practice.dsl import write_dsl
 
     if settings.app not in USUAL_BUGS:
-        raise InputError(english("--save-dsl: this app has no DSL. Add --app support or --app knowledge."))
+        raise bad_input("--save-dsl: this app has no DSL. Add --app support or --app knowledge.")
     write_dsl(path, dsl_of(settings.app, settings.lang, settings.bugs))
 
 
@@ -199,4 +197,4 @@ def _bot_settings(**values: Any) -> BotSettings:
     try:
         return BotSettings(**values)
     except ValueError as error:
-        raise InputError(english("The practice bot's {error}.", error=error)) from None
+        raise bad_input("The practice bot's {error}.", error=error) from None

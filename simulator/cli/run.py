@@ -18,8 +18,7 @@ from simulator.cli.options import (
     Yes,
 )
 from simulator.cli.practice_scenario import start_practice
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 
 
 def run(
@@ -85,11 +84,9 @@ def run(
         if persona or not questions:
             given |= {"--persona TEXT": persona, "--model NAME": model}
         if missing := [flag for flag, value in given.items() if not value]:
-            raise InputError(
-                english(
-                    "Give a scenario file (`doppelsim init` writes one), or {missing}.",
-                    missing=" and ".join(missing),
-                )
+            raise bad_input(
+                "Give a scenario file (`doppelsim init` writes one), or {missing}.",
+                missing=" and ".join(missing),
             )
     source = scenario or {"target": {"api_key": "${DIFY_API_KEY}"}}
     overrides = {key: value for key, value in flags.items() if value is not None} | parse_changes(changes)

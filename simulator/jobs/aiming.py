@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from simulator.core.language import about, english, joined
-from simulator.errors import InputError
+from simulator.core.language import about, joined
+from simulator.errors import InputError, bad_input
 from simulator.jobs.init_draft import EXPLORATIONS, Draft, draft_for, explorer, language_of, own_text
 from simulator.personas.aimed import WORDING, AimedPeople
 from simulator.plan.aims.model import Aims
@@ -55,17 +55,13 @@ class Aiming:
 async def aim_at_app(path: Path | None, unreached: Path | None) -> Aiming | None:
     if path is None:
         if unreached:
-            raise InputError(
-                english("--unreached needs the app's prompts, which a run never stores. Add --dsl FILE.")
-            )
+            raise bad_input("--unreached needs the app's prompts, which a run never stores. Add --dsl FILE.")
         return None
     dsl = read_dsl(path)
     if dsl.graph.mode == "completion":
-        raise InputError(
-            english(
-                "{path}: is a completion app, which holds no conversation. Export a chat app or a workflow.",
-                path=path,
-            )
+        raise bad_input(
+            "{path}: is a completion app, which holds no conversation. Export a chat app or a workflow.",
+            path=path,
         )
     only = await _unreached_places(unreached, path) if unreached else None
     app = _app_of(dsl)

@@ -6,10 +6,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from simulator.core.asking import Ask
-from simulator.core.language import english, tr
+from simulator.core.language import tr
 from simulator.core.masking.personal_data import StandIns
 from simulator.core.masking.scanning import in_export, masked_by, masked_json
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.model import LlmSettings
 from simulator.scenario.provider_keys import OPENAI_URL
 from simulator.store.folder import Manifest
@@ -35,13 +35,11 @@ def question_about(logs: str | Path, model: str, server: str) -> str:
 def ask_to_send(logs: str | Path, llm: LlmSettings, ask: Ask) -> None:
     """Raises InputError unless the user agrees."""
     if not ask(question_about(logs, llm.model, server_of(llm.url))):
-        raise InputError(
-            english(
-                "{logs} holds real users' messages, and none was sent to the model `{model}`. Their names "
-                "and street addresses cannot be masked. To send them, add --yes (in Python, `yes=True`).",
-                logs=logs,
-                model=llm.model,
-            )
+        raise bad_input(
+            "{logs} holds real users' messages, and none was sent to the model `{model}`. Their names "
+            "and street addresses cannot be masked. To send them, add --yes (in Python, `yes=True`).",
+            logs=logs,
+            model=llm.model,
         )
 
 

@@ -8,7 +8,7 @@ from simulator.analysis.coverage.measure import measure_coverage
 from simulator.analysis.coverage.model import Coverage
 from simulator.core.language import english
 from simulator.core.timing.eventloop import in_thread
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.jobs.report import recover_run, write_report
 from simulator.jobs.snapshot import open_run_or_snapshot
 from simulator.scenario.files.dsl import read_dsl
@@ -28,12 +28,10 @@ async def coverage_of(path: Path, dsl: Path | None = None) -> Coverage:
         graphs = _graphs_from(dsl, run.paths) if dsl else read_graphs(run.paths)
         if coverage := measure_coverage(run, graphs):
             return coverage
-        raise InputError(
-            english(
-                "{path} was run without `target.dsl`. In Dify, open the app's menu and choose Export "
-                "DSL. Then add --dsl FILE.",
-                path=path,
-            )
+        raise bad_input(
+            "{path} was run without `target.dsl`. In Dify, open the app's menu and choose Export "
+            "DSL. Then add --dsl FILE.",
+            path=path,
         )
 
     return await in_thread(measure)

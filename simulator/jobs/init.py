@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from simulator.core.language import english
-from simulator.errors import DoppelsimError, InputError
+from simulator.errors import DoppelsimError, InputError, bad_input
 from simulator.jobs.aiming import Aiming, aim_at_app
 from simulator.jobs.init_draft import (
     EXPLORATIONS,
@@ -43,17 +43,13 @@ async def init_scenario(
     It writes nothing if the run `unreached` left nothing to aim at.
     """
     if file.exists():
-        raise InputError(
-            english("{file} already exists, and is never overwritten. Name another file.", file=file)
-        )
+        raise bad_input("{file} already exists, and is never overwritten. Name another file.", file=file)
     if file.suffix.lower() not in (".yaml", ".yml"):
-        raise InputError(english("{file}: a commented scenario is YAML. End the name in .yaml.", file=file))
+        raise bad_input("{file}: a commented scenario is YAML. End the name in .yaml.", file=file)
     aiming = await aim_at_app(dsl, unreached)
     app = await _ask_app(file, url) if url else App()
     if app.mode == "completion":
-        raise InputError(
-            english("DIFY_API_KEY: belongs to a completion app. Use a chat or workflow app's key.")
-        )
+        raise bad_input("DIFY_API_KEY: belongs to a completion app. Use a chat or workflow app's key.")
     draft = _aimed_draft(aiming, app if url else None, dsl, file) if aiming and dsl else draft_for(app)
     if aiming and not draft.personas:
         return draft

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from simulator.core.language import english, joined
+from simulator.core.language import joined
 from simulator.core.language.sentence import problems_by_key
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.checks import problems_of
 from simulator.scenario.loading import scenario_data
 from simulator.scenario.model import LlmSettings, Scenario
@@ -24,9 +24,7 @@ def model_settings(
     if isinstance(llm, dict):
         llm = {"concurrency": _DEFAULT_CONCURRENCY} | llm | {key: flag for key, flag in flags.items() if flag}
         if "model" not in llm:
-            raise InputError(
-                english("--model: is required. Name a model, or give a --scenario that has `llm.model`.")
-            )
+            raise bad_input("--model: is required. Name a model, or give a --scenario that has `llm.model`.")
         if scenario and isinstance(ca_file := llm.get("ca_file"), str):
             llm["ca_file"] = str(scenario.parent / Path(ca_file).expanduser())
     language = language or data.get("language")

@@ -9,7 +9,7 @@ from typing import Any
 from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.language import english
 from simulator.core.timing.eventloop import in_thread
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.jobs.judging import check_judge, checks_due, finish_judging
 from simulator.jobs.report import note_kill, refresh_scores, write_report
 from simulator.jobs.retry import (
@@ -143,17 +143,12 @@ def _edited_since(source: Path | None, manifest: Manifest) -> bool:
 
 def _refuse_if_not_resumable(folder: RunFolder, manifest: Manifest) -> None:
     if manifest.capacity:
-        raise InputError(
-            english(
-                "{path} is a capacity search, which cannot be resumed. Run `capacity` again.",
-                path=folder.path,
-            )
+        raise bad_input(
+            "{path} is a capacity search, which cannot be resumed. Run `capacity` again.", path=folder.path
         )
     if not folder.journal.exists() and manifest.status != "finished":
-        raise InputError(
-            english(
-                "{journal} is missing, and a resume needs it. Restore it from a copy.", journal=folder.journal
-            )
+        raise bad_input(
+            "{journal} is missing, and a resume needs it. Restore it from a copy.", journal=folder.journal
         )
 
 
@@ -164,12 +159,10 @@ def _refuse_changed_plan(stored: Scenario, wanted: Scenario) -> None:
         if not is_withheld(was) and not any(fnmatchcase(key, pattern) for pattern in _MAY_CHANGE)
     ]
     if changed:
-        raise InputError(
-            english(
-                "Changing `{names}` would change the plan. A resume may change only keys and limits "
-                "such as `budget`. Start a new run for this.",
-                names="`, `".join(changed[:_SHOWN]),
-            )
+        raise bad_input(
+            "Changing `{names}` would change the plan. A resume may change only keys and limits "
+            "such as `budget`. Start a new run for this.",
+            names="`, `".join(changed[:_SHOWN]),
         )
 
 
@@ -181,9 +174,7 @@ def _unchanged_personas(folder: RunFolder, scenario: Scenario) -> list[PersonaSp
     file = persona_file_of(scenario)
     if not folder.persona_file.exists():
         if scenario.questions:
-            raise InputError(
-                english("{file} is missing or damaged. Restore it from a copy.", file=folder.persona_file)
-            )
+            raise bad_input("{file} is missing or damaged. Restore it from a copy.", file=folder.persona_file)
         return load_personas(scenario)
     stored = stored_personas(folder)
     current = load_personas(scenario) if file and file.exists() else stored
@@ -205,13 +196,11 @@ def _unchanged_personas(folder: RunFolder, scenario: Scenario) -> list[PersonaSp
             what = english(
                 "it has {count:,} personas, and had {count2:,}", count=len(current), count2=len(stored)
             )
-        raise InputError(
-            english(
-                "{file} has changed since the run began ({what}), and with it the plan. Undo the "
-                "change, or move the file away to go on with the run's own copy.",
-                file=file,
-                what=what,
-            )
+        raise bad_input(
+            "{file} has changed since the run began ({what}), and with it the plan. Undo the "
+            "change, or move the file away to go on with the run's own copy.",
+            file=file,
+            what=what,
         )
     return stored
 

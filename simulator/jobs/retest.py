@@ -18,7 +18,7 @@ from simulator.analysis.retest.baseline import (
 from simulator.analysis.retest.model import Baseline, Subject
 from simulator.core.language import english
 from simulator.core.timing.eventloop import in_thread
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 from simulator.jobs.report import open_run
 from simulator.jobs.run import run_and_finish
 from simulator.jobs.scripts import any_conversation, keep_targets, keys_of, scenario_around, scripts_of
@@ -49,11 +49,9 @@ async def retest_run(
 ) -> Run:
     """With no `ids`, for every finding. The result is in the new run's summary, under `retest`."""
     if changed := next((key for key in overrides or () if key_parts(key)[0] in _FIXED_KEYS), None):
-        raise InputError(
-            english(
-                "--set {changed}: a retest sends the same people. Start a new run to change them.",
-                changed=changed,
-            )
+        raise bad_input(
+            "--set {changed}: a retest sends the same people. Start a new run to change them.",
+            changed=changed,
         )
     old = await in_thread(lambda: open_run(path))
     baseline, data = await in_thread(lambda: baseline_and_scenario(old, ids))
@@ -62,8 +60,8 @@ async def retest_run(
     keep_targets(data, involved)
     scenario = load_scenario(data)
     if missing := involved - scenario.named_targets.keys():
-        raise InputError(
-            english("--set: the findings are of the target `{missing}`. Keep its name.", missing=min(missing))
+        raise bad_input(
+            "--set: the findings are of the target `{missing}`. Keep its name.", missing=min(missing)
         )
     source = Path(old.manifest.source) if old.manifest.source else None
     setup = set_up(
@@ -87,8 +85,8 @@ def baseline_and_scenario(old: Run, ids: Sequence[str]) -> tuple[Baseline, dict[
         )
     scripts, places = scripts_of(old, set(keys_of(subjects)) or any_conversation(old, subjects))
     if not scripts:
-        raise InputError(
-            english("{folder}: these conversations sent no words. Run the scenario again.", folder=old.folder)
+        raise bad_input(
+            "{folder}: these conversations sent no words. Run the scenario again.", folder=old.folder
         )
     for subject in subjects:
         for case in subject.cases:

@@ -10,8 +10,7 @@ from simulator.analysis.model import Summary
 from simulator.analysis.transcripts.usable import unusable_conversations
 from simulator.analysis.warnings.rows import stalled_requests
 from simulator.core.endings import BOT_FAILURES, CAUSES
-from simulator.core.language import english
-from simulator.errors import InputError, did_you_mean
+from simulator.errors import InputError, bad_input, did_you_mean
 from simulator.jobs.judging import checks_asked
 from simulator.plan.schedule import Shard
 from simulator.scenario.load_settings import LoadSettings
@@ -30,15 +29,13 @@ def causes_to_retry(names: Sequence[str]) -> set[str]:
     known = (_ANY_FAILURE, *_PICKERS, *CAUSES)
     for name in names:
         if name not in known:
-            raise InputError(
-                english(
-                    "--retry {name}: is not a way for a conversation to end.{name2} Use "
-                    "`{any_failure}` for every failure of the bot, or one of: {causes}.",
-                    name=name[:40],
-                    name2=did_you_mean(name, known),
-                    any_failure=_ANY_FAILURE,
-                    causes=", ".join(known[1:]),
-                )
+            raise bad_input(
+                "--retry {name}: is not a way for a conversation to end.{name2} Use "
+                "`{any_failure}` for every failure of the bot, or one of: {causes}.",
+                name=name[:40],
+                name2=did_you_mean(name, known),
+                any_failure=_ANY_FAILURE,
+                causes=", ".join(known[1:]),
             )
     return {cause for name in names for cause in (BOT_FAILURES if name == _ANY_FAILURE else (name,))}
 

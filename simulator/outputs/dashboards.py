@@ -1,13 +1,12 @@
 """The outputs behind `--prometheus` and `--otel`. Their libraries are an extra, imported on demand."""
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.outputs.stream import Output
 
 
 def dashboard_outputs(prometheus: int | None, otel: bool) -> list[Output]:
     if prometheus is not None and not (type(prometheus) is int and 1 <= prometheus <= 65535):
-        raise InputError(english("--prometheus: should be a port from 1 to 65535, such as 9464."))
+        raise bad_input("--prometheus: should be a port from 1 to 65535, such as 9464.")
     outputs: list[Output] = []
     try:
         if prometheus:
@@ -21,10 +20,8 @@ def dashboard_outputs(prometheus: int | None, otel: bool) -> list[Output]:
 
             outputs.append(OtelOutput())
     except ImportError:
-        raise InputError(
-            english(
-                '{flag} needs the extra `dashboards`: in the checkout, run pip install ".[dashboards]".',
-                flag=flag,
-            )
+        raise bad_input(
+            '{flag} needs the extra `dashboards`: in the checkout, run pip install ".[dashboards]".',
+            flag=flag,
         ) from None
     return outputs

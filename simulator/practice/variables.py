@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from simulator.core.language import english, language_named
-from simulator.errors import InputError
+from simulator.core.language import language_named
+from simulator.errors import bad_input
 from simulator.practice.process import background_bot
 from simulator.practice.settings import USUAL_BUGS, BotSettings
 from simulator.scenario.secrets import endpoints_in
@@ -74,7 +74,7 @@ def _settings_of(scenario: dict[str, Any], url: str) -> BotSettings:
             try:
                 settings = msgspec.convert({**json.loads(own), "lang": lang, "app": app}, BotSettings)
             except (ValueError, TypeError) as error:
-                raise InputError(english("The practice bot's {error}.", error=error)) from None
+                raise bad_input("The practice bot's {error}.", error=error) from None
     return replace(settings, bugs=(), fault_rate=0.0) if url == FIXED_BOT else settings
 
 

@@ -11,8 +11,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from simulator.core.attachment import Attachment
-from simulator.core.language import english
-from simulator.errors import InputError, did_you_mean
+from simulator.errors import bad_input, did_you_mean
 from simulator.scenario.confinement import check_path, path_from
 from simulator.scenario.files.text import MIB
 from simulator.scenario.model import PersonaSpec
@@ -74,8 +73,8 @@ class Attachments:
         if inline := _DATA_URL.match(text):
             return _inline(inline)
         if "\0" in text:
-            raise InputError(
-                english("{text} is not a path. Write a file's path or an http(s) URL.", text=repr(text[:80]))
+            raise bad_input(
+                "{text} is not a path. Write a file's path or an http(s) URL.", text=repr(text[:80])
             )
         folder = self.scenario_folder if origin == "scenario" else self.persona_folder
         path = path_from(folder, text)
@@ -88,12 +87,10 @@ class Attachments:
             if place not in self._by_path:
                 self._by_path[place] = Attachment(path.name, self._read(place))
         except OSError as error:
-            raise InputError(
-                english(
-                    "{path} cannot be read ({strerror}). Check the path.",
-                    path=str(path)[:200],
-                    strerror=error.strerror,
-                )
+            raise bad_input(
+                "{path} cannot be read ({strerror}). Check the path.",
+                path=str(path)[:200],
+                strerror=error.strerror,
             ) from None
         return self._by_path[place]
 
@@ -101,26 +98,20 @@ class Attachments:
         if not path.is_file():
             beside = [file.name for file in islice(path.parent.glob("*"), 1000) if file != path]
             hint = did_you_mean(path.name, beside)
-            raise InputError(
-                english(
-                    "there is no file {path}.{hint} Write a file's path or an http(s) URL.",
-                    path=path,
-                    hint=hint,
-                )
+            raise bad_input(
+                "there is no file {path}.{hint} Write a file's path or an http(s) URL.", path=path, hint=hint
             )
         size = path.stat().st_size
         self._total += size
         if not size:
-            raise InputError(english("{path} is empty. Save it again.", path=path))
+            raise bad_input("{path} is empty. Save it again.", path=path)
         if size > MAX_FILE_BYTES or self._total > MAX_TOTAL_BYTES:
-            raise InputError(
-                english(
-                    "{path} is over the limit of {value} MiB for one file, or of {value2:,} MiB for "
-                    "all. Use smaller files, or give URLs.",
-                    path=path,
-                    value=MAX_FILE_BYTES // MIB,
-                    value2=MAX_TOTAL_BYTES // MIB,
-                )
+            raise bad_input(
+                "{path} is over the limit of {value} MiB for one file, or of {value2:,} MiB for "
+                "all. Use smaller files, or give URLs.",
+                path=path,
+                value=MAX_FILE_BYTES // MIB,
+                value2=MAX_TOTAL_BYTES // MIB,
             )
         return path.read_bytes()
 
@@ -144,8 +135,8 @@ def _at_url(url: str) -> Attachment:
     except ValueError:
         parts = None
     if not (parts and parts.hostname):
-        raise InputError(
-            english("`{url}` is not a URL. Write one such as https://example.com/photo.png.", url=url[:80])
+        raise bad_input(
+            "`{url}` is not a URL. Write one such as https://example.com/photo.png.", url=url[:80]
         )
     return Attachment(PurePosixPath(unquote(parts.path)).name or "file", url=url)
 
@@ -157,6 +148,6 @@ def _inline(match: re.Match[str]) -> Attachment:
     try:
         return Attachment(name, base64.b64decode(match.string[match.end() :]))
     except (binascii.Error, ValueError):
-        raise InputError(
-            english("`{match}...` is cut off or is not base64. Export it again.", match=match[0][:80])
+        raise bad_input(
+            "`{match}...` is cut off or is not base64. Export it again.", match=match[0][:80]
         ) from None

@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 
 _folder: ContextVar[Path | None] = ContextVar("folder", default=None)
 _variables: ContextVar[Mapping[str, str] | None] = ContextVar("variables", default=None)
@@ -46,9 +45,7 @@ def inside(folder: Path, path: str | Path) -> Path:
             return found
     except (ValueError, OSError, RuntimeError):
         pass
-    raise InputError(
-        english(
-            "The web app reads only the files in its own folder, and `{path}` is not one. Copy it there.",
-            path=str(path)[-120:],
-        )
+    raise bad_input(
+        "The web app reads only the files in its own folder, and `{path}` is not one. Copy it there.",
+        path=str(path)[-120:],
     )

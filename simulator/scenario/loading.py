@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.checks import problems_of
 from simulator.scenario.confinement import check_path, path_from
 from simulator.scenario.files.documents import check_size, read_document
@@ -32,11 +31,8 @@ def scenario_data(source: ScenarioSource) -> dict[str, Any]:
     else:
         data = read_document(Path(source))
         if not isinstance(data, dict):
-            raise InputError(
-                english(
-                    "{source}: a scenario is a mapping with `target` and `personas`. See `init`.",
-                    source=source,
-                )
+            raise bad_input(
+                "{source}: a scenario is a mapping with `target` and `personas`. See `init`.", source=source
             )
         data.setdefault("name", Path(source).stem)
     data.pop("$schema", None)

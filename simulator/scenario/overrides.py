@@ -7,8 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.files.documents import parse_scalar, parse_yaml
 
 # Values by dotted key, such as {"load.concurrency": 50}, applied in order. None removes the key.
@@ -21,7 +20,7 @@ def parse_changes(changes: Iterable[str] | None) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in change.partition("="))
         if not equals or not key or ":" in key:
             # The argument is not echoed: it may be a key whose name was left off.
-            raise InputError(english("--set takes KEY=VALUE, such as --set load.concurrency=50."))
+            raise bad_input("--set takes KEY=VALUE, such as --set load.concurrency=50.")
         # A repeated key moves to the end, since the order of the changes matters.
         overrides.pop(key, None)
         overrides[key] = _value_of(key, text)
@@ -76,10 +75,8 @@ def _take_step(holder: Any, parts: list[str], key: str) -> str | int:
         and int(parts[0]) < len(holder)
     ):
         return int(parts.pop(0))
-    raise InputError(
-        english(
-            "--set {key}: the scenario has no {dumps} there. Set the whole value.",
-            key=key,
-            dumps=json.dumps(parts[0]),
-        )
+    raise bad_input(
+        "--set {key}: the scenario has no {dumps} there. Set the whole value.",
+        key=key,
+        dumps=json.dumps(parts[0]),
     )

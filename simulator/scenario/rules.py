@@ -10,7 +10,7 @@ from simulator.core.endings import CAUSES
 from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import about, english
 from simulator.core.metrics import SCOPES, Use, metrics_for, metrics_of_one
-from simulator.errors import InputError, did_you_mean
+from simulator.errors import InputError, bad_input, did_you_mean
 from simulator.scenario.values import NUMBER, SECONDS_IN, plain
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "<": operator.lt, ">": operator.gt}
@@ -65,12 +65,10 @@ def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
     tidy = plain(text[: _LONGEST_RULE + 1]).replace("≤", "<=").replace("≥", ">=")
     match = _RULE.fullmatch(tidy) if len(text) <= _LONGEST_RULE else None
     if not match:
-        raise InputError(
-            english(
-                "`{text}` is not a rule. Write a figure, a comparison and a number, such as "
-                "`ttft_ms.p95 < 2000` or `error_rate < 1%`.",
-                text=text[:80],
-            )
+        raise bad_input(
+            "`{text}` is not a rule. Write a figure, a comparison and a number, such as "
+            "`ttft_ms.p95 < 2000` or `error_rate < 1%`.",
+            text=text[:80],
         )
     subject, kinds = "", metric_kinds(criteria)
     if match[1].partition(".")[0] in SCOPES:
@@ -79,12 +77,10 @@ def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
     elif match[1].startswith("findings."):
         metric, subject, kinds = match[1], match[1].removeprefix("findings."), {match[1]: "number"}
         if re.sub("-[0-9a-f]{6}$", "", subject) not in FINDING_KINDS:
-            raise InputError(
-                english(
-                    "`{text}`: after `findings.` write a finding's id, or one of: {finding_kinds}.",
-                    text=text,
-                    finding_kinds=", ".join(FINDING_KINDS),
-                )
+            raise bad_input(
+                "`{text}`: after `findings.` write a finding's id, or one of: {finding_kinds}.",
+                text=text,
+                finding_kinds=", ".join(FINDING_KINDS),
             )
     else:
         metric = {plain(name): name for name in kinds}.get(match[1])
@@ -92,8 +88,8 @@ def parse_rule(text: str, criteria: Iterable[str] = ()) -> Rule:
         raise InputError(about(f"`{text}`", _unknown(match[1], kinds)))
     rule = Rule(text, metric, match[2], _limit(text, kinds[metric], float(match[3]), match[4]), subject)
     if kinds[metric] == "share" and match.groups()[1:] == ("<", "1", None):
-        raise InputError(
-            english("`{text}`: a bare 1 is 100%, which nearly always holds. Write 1%, or 100%.", text=text)
+        raise bad_input(
+            "`{text}`: a bare 1 is 100%, which nearly always holds. Write 1%, or 100%.", text=text
         )
     top = 1.0 if kinds[metric] == "share" else math.inf
     outcomes = {rule.holds(value) for value in (0.0, min(rule.limit, top), top)}
@@ -121,19 +117,15 @@ def _subject_and_kinds(text: str, name: str, criteria: Iterable[str]) -> tuple[s
         kind = known[end].kind
         return subject, {f"{scope}.{subject}.{end}": "number" if kind == "money" else kind}
     if scope == "nodes":
-        raise InputError(
-            english(
-                "`{text}`: write `nodes.`, a node's title or id, and one of `.elapsed_ms.p95` (or "
-                "another statistic), `.error_rate` and `.runs`.",
-                text=text,
-            )
-        )
-    raise InputError(
-        english(
-            "`{text}`: write `personas.`, a persona's name, and a figure such as `.latency_ms.p95`, "
-            "`.error_rate` or `.termination.stop_phrase`.",
+        raise bad_input(
+            "`{text}`: write `nodes.`, a node's title or id, and one of `.elapsed_ms.p95` (or "
+            "another statistic), `.error_rate` and `.runs`.",
             text=text,
         )
+    raise bad_input(
+        "`{text}`: write `personas.`, a persona's name, and a figure such as `.latency_ms.p95`, "
+        "`.error_rate` or `.termination.stop_phrase`.",
+        text=text,
     )
 
 
@@ -157,10 +149,8 @@ def _unknown(name: str, kinds: dict[str, str]) -> str:
 def _limit(text: str, kind: str, number: float, unit: str | None) -> float:
     if unit is None:
         if kind == "share" and number > 1:
-            raise InputError(
-                english(
-                    "`{text}`: a share lies between 0 and 1. Write {number:g}%.", text=text, number=number
-                )
+            raise bad_input(
+                "`{text}`: a share lies between 0 and 1. Write {number:g}%.", text=text, number=number
             )
         return number
     if kind == "share" and unit == "%":
@@ -172,11 +162,9 @@ def _limit(text: str, kind: str, number: float, unit: str | None) -> float:
         "share": english("a share, such as 1%"),
         "number": english("a plain number"),
     }
-    raise InputError(
-        english(
-            "`{text}`: `{unit}` does not fit this figure. Write {expected}.",
-            text=text,
-            unit=unit,
-            expected=expected[kind],
-        )
+    raise bad_input(
+        "`{text}`: `{unit}` does not fit this figure. Write {expected}.",
+        text=text,
+        unit=unit,
+        expected=expected[kind],
     )

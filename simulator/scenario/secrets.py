@@ -25,7 +25,7 @@ from simulator.core.masking.keys import (
 from simulator.core.masking.redaction import Redactor
 from simulator.core.masking.scanning import in_reply
 from simulator.core.net.proxies import all_proxies
-from simulator.errors import InputError, did_you_mean
+from simulator.errors import InputError, bad_input, did_you_mean
 from simulator.scenario.confinement import given_variables
 from simulator.scenario.files.text import MIB, read_text
 from simulator.scenario.model import Endpoint, LlmSettings, Scenario, TargetSettings
@@ -269,12 +269,10 @@ def is_withheld(value: Any) -> bool:
 
 def _refuse_withheld(value: Any, key: str) -> None:
     if is_withheld(value):
-        raise InputError(
-            english(
-                "{key} was written out in the scenario, so the run did not store it. Give it again "
-                "with --set {key}=...",
-                key=key,
-            )
+        raise bad_input(
+            "{key} was written out in the scenario, so the run did not store it. Give it again "
+            "with --set {key}=...",
+            key=key,
         )
 
 

@@ -12,7 +12,7 @@ import msgspec
 from dotenv import dotenv_values, set_key, unset_key
 
 from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 from simulator.practice.variables import VARIABLES
 from simulator.scenario.model import Endpoint
 from simulator.scenario.provider_keys import OPENAI_URL, has_own_key, is_openais
@@ -121,9 +121,7 @@ class KeyStore:
             elif key.name.startswith(f"{run}: "):
                 keys.overrides[key.name.removeprefix(f"{run}: ")] = value
             elif keys.variables.setdefault(key.name, value) != value:
-                raise InputError(
-                    english("`{name}` has a different value for each URL. Use two names.", name=key.name)
-                )
+                raise bad_input("`{name}` has a different value for each URL. Use two names.", name=key.name)
         if needed:
             raise KeysNeeded(needed)
         return keys

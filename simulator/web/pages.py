@@ -8,8 +8,8 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from simulator.core.language import english, in_language, language_named, plain, tr, translate
-from simulator.errors import DoppelsimError, InputError
+from simulator.core.language import in_language, language_named, plain, tr, translate
+from simulator.errors import DoppelsimError, InputError, bad_input
 from simulator.views.html.page import render_template
 from simulator.web.consent import ConsentNeeded
 from simulator.web.keys import KeysNeeded
@@ -48,7 +48,7 @@ async def read_json(request: web.Request, shape: type[Body]) -> Body:
         return msgspec.json.decode(await request.read(), type=shape)
     except (ValueError, RecursionError):
         # The decoder's own message can quote a key.
-        raise InputError(english("The page sent something unexpected. Reload it and try again.")) from None
+        raise bad_input("The page sent something unexpected. Reload it and try again.") from None
 
 
 def refusal(request: web.Request, text: str) -> web.Response:

@@ -18,7 +18,7 @@ from simulator.views.html.messages import script_templates
 
 PACKAGE = Path(__file__).parents[2] / "simulator"
 # By function: how many templates it takes.
-MARKS = {"tr": 1, "tr_plural": 2, "english": 1, "english_plural": 2, "english_template": 1}
+MARKS = {"tr": 1, "tr_plural": 2, "english": 1, "english_plural": 2, "english_template": 1, "bad_input": 1}
 _DEFINITIONS = ("core/language/__init__.py", "views/html/messages.py")
 
 
@@ -42,7 +42,7 @@ def marked_sentences(package=PACKAGE) -> list[Marked]:
             found += [Marked(forms, file) for forms in script_templates(text)]
         elif path.suffix != ".py":
             found += _in_jinja(text, file)
-        elif "core.language import" in text:
+        elif "core.language import" in text or "bad_input" in text:
             found += _in_python(text, file)
     return found
 
@@ -84,7 +84,7 @@ def _marked(function, texts, given, file, line) -> Marked:
         return Marked((), file, fault=f"{file}:{line}: `{function}` needs its template written out")
     is_open = None in given or function == "english_template"
     given = None if is_open else given | ({"n"} if len(forms) == 2 else set())
-    found = Marked(forms, file, function.startswith("english"), given)
+    found = Marked(forms, file, not function.startswith("tr"), given)
     names = set().union(*map(placeholders, forms))
     if not all(name.isidentifier() for name in names) or given not in (None, names, names | {"n"}):
         found.fault = f"{file}:{line}: the template has {sorted(names)}, but the call gives {given}"

@@ -9,7 +9,7 @@ import polars as pl
 from simulator.core.asking import Ask
 from simulator.core.language import english
 from simulator.core.timing.eventloop import in_thread
-from simulator.errors import ExitCode, InputError
+from simulator.errors import ExitCode, bad_input
 from simulator.jobs.judge.runner import JudgeRunner, OnProgress, Tally
 from simulator.jobs.judge.settings import (
     judge_model,
@@ -77,12 +77,10 @@ async def score_run(
     folder, manifest = run.paths, run.manifest
     scenario, source = settings_of(manifest, overrides, scenario_file)
     if JUDGE in checks and not scenario.criteria:
-        raise InputError(
-            english(
-                "{scenario_file}: has no `judge.criteria`. Give them in a --scenario file, or with "
-                '--set "judge.criteria.polite=The bot stays polite."',
-                scenario_file=scenario_file or run.folder,
-            )
+        raise bad_input(
+            "{scenario_file}: has no `judge.criteria`. Give them in a --scenario file, or with "
+            '--set "judge.criteria.polite=The bot stays polite."',
+            scenario_file=scenario_file or run.folder,
         )
     model, budget = judge_model(run, scenario, source, ask)
     async with model:

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from simulator.core.asking import Ask
-from simulator.core.language import english
 from simulator.core.money.budget import Budget
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.jobs.consent import allow_judge
 from simulator.llm.client import ChatModel
 from simulator.scenario.loading import load_scenario, scenario_data
@@ -25,12 +24,10 @@ _NAME_A_MODEL = ("llm", "llm.model", "judge", "judge.llm", "judge.llm.model")
 def refuse_other_keys(overrides: Overrides) -> None:
     for key in overrides:
         if key_parts(key)[0] not in _OWN_SECTIONS:
-            raise InputError(
-                english(
-                    "--set {key}: this command can change only: {sections}.",
-                    key=key,
-                    sections=", ".join(_OWN_SECTIONS),
-                )
+            raise bad_input(
+                "--set {key}: this command can change only: {sections}.",
+                key=key,
+                sections=", ".join(_OWN_SECTIONS),
             )
 
 
@@ -61,12 +58,10 @@ def store_settings(manifest: Manifest, scenario: Scenario) -> None:
 def judge_model(run: Run, scenario: Scenario, source: Path | None, ask: Ask) -> tuple[ChatModel, Budget]:
     """`source` is the file beside which keys are looked up. The budget counts all that the run has spent."""
     if not scenario.judge_llm:
-        raise InputError(
-            english(
-                "{run}: has no model for --with-model. Add --set llm.model=NAME, or a --scenario file that "
-                "has `llm`.",
-                run=run.folder,
-            )
+        raise bad_input(
+            "{run}: has no model for --with-model. Add --set llm.model=NAME, or a --scenario file that "
+            "has `llm`.",
+            run=run.folder,
         )
     key, secrets = "judge.llm" if scenario.judge and scenario.judge.llm else "llm", Secrets(source)
     llm = secrets.resolve_llm(scenario.judge_llm, key)

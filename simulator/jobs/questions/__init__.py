@@ -14,7 +14,7 @@ from simulator.core.masking.scanning import in_export, masked_by, masked_json
 from simulator.core.money.admission import Admission
 from simulator.core.money.budget import Budget
 from simulator.core.timing.eventloop import in_thread
-from simulator.errors import InputError, RunError
+from simulator.errors import InputError, RunError, bad_input
 from simulator.jobs.consent import server_of
 from simulator.jobs.model_settings import model_settings
 from simulator.jobs.questions.passages import passages_of
@@ -80,7 +80,7 @@ async def write_question_sheet(
     if ask:
         on_notice(_what_is_sent(documents, request.count, llm))
         if not ask(tr("Send them?")):
-            raise InputError(english("Nothing was sent to the model."))
+            raise bad_input("Nothing was sent to the model.")
 
     budget = Budget(settings.budget)
     model = ChatModel(llm, budget, secrets.redactor)
@@ -108,18 +108,18 @@ async def write_question_sheet(
 def _check(request: QuestionRequest) -> None:
     out = request.out
     if bool(request.paths) == bool(request.knowledge):
-        raise InputError(english("Name files or folders, or else give --knowledge NAME and --url URL."))
+        raise bad_input("Name files or folders, or else give --knowledge NAME and --url URL.")
     if request.knowledge and not request.url:
-        raise InputError(english("--url: is required with --knowledge. It is Dify's API, and ends in /v1."))
+        raise bad_input("--url: is required with --knowledge. It is Dify's API, and ends in /v1.")
     if request.url and not request.knowledge:
-        raise InputError(english("--url: is Dify's API, for --knowledge. For the model, use --model-url."))
+        raise bad_input("--url: is Dify's API, for --knowledge. For the model, use --model-url.")
     if not 1 <= request.count <= MOST_WRITTEN:
-        raise InputError(english("--count: should be from 1 to {most:,}.", most=MOST_WRITTEN))
+        raise bad_input("--count: should be from 1 to {most:,}.", most=MOST_WRITTEN)
     if out.suffix.lower() not in FORMATS:
-        raise InputError(english("--out {out}: should end in .xlsx or .csv.", out=out))
+        raise bad_input("--out {out}: should end in .xlsx or .csv.", out=out)
     if os.path.lexists(out):
-        raise InputError(
-            english("--out {out}: exists already, and is never overwritten. Choose another name.", out=out)
+        raise bad_input(
+            "--out {out}: exists already, and is never overwritten. Choose another name.", out=out
         )
 
 
@@ -127,12 +127,10 @@ async def _from_dify(
     request: QuestionRequest, secrets: Secrets, on_progress: OnProgress, on_notice: OnNotice
 ) -> list[Document]:
     if not secrets.value_of(request.key_variable):
-        raise InputError(
-            english(
-                "--knowledge: needs the knowledge key, which starts with dataset-. Put {name}=... in a .env "
-                "file, or set that variable.",
-                name=request.key_variable,
-            )
+        raise bad_input(
+            "--knowledge: needs the knowledge key, which starts with dataset-. Put {name}=... in a .env "
+            "file, or set that variable.",
+            name=request.key_variable,
         )
     dify = TargetSettings.model_validate({"url": request.url, "api_key": f"${{{request.key_variable}}}"})
     try:

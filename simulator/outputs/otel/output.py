@@ -19,7 +19,7 @@ from simulator.core.events import Event, Subscription
 from simulator.core.language import english
 from simulator.core.net.proxies import is_this_computer
 from simulator.core.timing import clock
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.outputs.otel.batch import ENCODED_AT_ONCE, PausingBatch
 from simulator.outputs.otel.metrics import Metrics
 from simulator.outputs.otel.settings import read_settings
@@ -92,10 +92,8 @@ class OtelOutput(Output):
             self._span_exporter = OTLPSpanExporter(session=_session(traces_to)) if traces_to else None
         except Exception as error:
             # Its text may quote a header.
-            raise InputError(
-                english(
-                    "--otel: the exporter refuses an OTEL_* variable ({kind}).", kind=type(error).__name__
-                )
+            raise bad_input(
+                "--otel: the exporter refuses an OTEL_* variable ({kind}).", kind=type(error).__name__
             ) from None
         self._closing = threading.Event()
         self._first_warning = threading.Lock()

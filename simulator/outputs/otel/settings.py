@@ -15,8 +15,7 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import sampling
 from opentelemetry.util.re import parse_env_headers
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 from simulator.version import __version__
 
 _DEFAULT_ENDPOINT = "http://localhost:4318"
@@ -65,19 +64,17 @@ def _destination(signal: str) -> str | None:
     if _choice(f"OTEL_{signal}_EXPORTER", ("otlp", "none")) == "none":
         return None
     if _value(name := variable("PROTOCOL")).lower() not in ("", "http/protobuf"):
-        raise InputError(
-            english(
-                "{name}: should be http/protobuf; gRPC and JSON are not supported. "
-                "Use the collector's HTTP port, usually 4318.",
-                name=name,
-            )
+        raise bad_input(
+            "{name}: should be http/protobuf; gRPC and JSON are not supported. "
+            "Use the collector's HTTP port, usually 4318.",
+            name=name,
         )
     _choice(variable("COMPRESSION"), ("none", "gzip", "deflate"))
     _positive(variable("TIMEOUT"), 10)
     _check_headers(variable("HEADERS"))
     for name in map(variable, ("CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY")):
         if _value(name) and not os.access(Path(_value(name)), os.R_OK):
-            raise InputError(english("{name}: should be the path of a file that can be read.", name=name))
+            raise bad_input("{name}: should be the path of a file that can be read.", name=name)
     return _host_and_port(variable("ENDPOINT"))
 
 
@@ -88,7 +85,7 @@ def _host_and_port(name: str) -> str:
             return url.netloc.rpartition("@")[2]
     except ValueError:
         pass
-    raise InputError(english("{name}: should be a URL such as {url}.", name=name, url=_DEFAULT_ENDPOINT))
+    raise bad_input("{name}: should be a URL such as {url}.", name=name, url=_DEFAULT_ENDPOINT)
 
 
 def _check_headers(name: str) -> None:
@@ -117,7 +114,7 @@ def _sampler() -> sampling.Sampler:
     if kind != "traceidratio":
         return sampling.ALWAYS_ON if kind == "always_on" else sampling.ALWAYS_OFF
     if not 0 <= (share := _number("OTEL_TRACES_SAMPLER_ARG", 1)) <= 1:
-        raise InputError(english("OTEL_TRACES_SAMPLER_ARG: should be a number from 0 to 1, such as 0.01."))
+        raise bad_input("OTEL_TRACES_SAMPLER_ARG: should be a number from 0 to 1, such as 0.01.")
     return sampling.TraceIdRatioBased(share)
 
 
@@ -128,9 +125,7 @@ def _value(name: str) -> str:
 def _choice(name: str, choices: Sequence[str]) -> str:
     """The first choice is the default."""
     if (value := _value(name).lower() or choices[0]) not in choices:
-        raise InputError(
-            english("{name}: should be one of {choices}.", name=name, choices=", ".join(choices))
-        )
+        raise bad_input("{name}: should be one of {choices}.", name=name, choices=", ".join(choices))
     return value
 
 
@@ -143,7 +138,7 @@ def _number(name: str, default: float) -> float:
 
 def _positive(name: str, default: float) -> float:
     if not 0 < (number := _number(name, default)) < 2**31:
-        raise InputError(english("{name}: should be a number above 0, with no unit.", name=name))
+        raise bad_input("{name}: should be a number above 0, with no unit.", name=name)
     return number
 
 
@@ -152,4 +147,4 @@ def _pairs(name: str) -> list[str]:
 
 
 def _not_pairs(name: str) -> InputError:
-    return InputError(english("{name}: should be pairs such as name=value,other=value.", name=name))
+    return bad_input("{name}: should be pairs such as name=value,other=value.", name=name)

@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
-from simulator.core.language import english, english_template
-from simulator.errors import InputError
+from simulator.core.language import english_template
+from simulator.errors import InputError, bad_input
 from simulator.scenario.files.expected import add_answers, expected_column, is_expected
 from simulator.scenario.files.file_columns import add_files, file_column, paths_in
 from simulator.scenario.files.text import MIB
@@ -70,33 +70,27 @@ def known_headers(cells: Sequence[str]) -> int:
 
 
 def too_many_personas(path: object, most: int) -> InputError:
-    return InputError(
-        english(
-            "{path}: holds more than the limit of {max_personas:,} personas. Use fewer.",
-            path=path,
-            max_personas=most,
-        )
+    return bad_input(
+        "{path}: holds more than the limit of {max_personas:,} personas. Use fewer.",
+        path=path,
+        max_personas=most,
     )
 
 
 def too_many_cells(where: str) -> InputError:
-    return InputError(
-        english(
-            "{where}: spans more than the limit of {max_cells:,} cells. Delete unused rows and columns.",
-            where=where,
-            max_cells=MAX_CELLS,
-        )
+    return bad_input(
+        "{where}: spans more than the limit of {max_cells:,} cells. Delete unused rows and columns.",
+        where=where,
+        max_cells=MAX_CELLS,
     )
 
 
 def too_large_unpacked(where: str) -> InputError:
-    return InputError(
-        english(
-            "{where}: unpacks to more than the limit of {value} MiB. Keep only the rows and columns "
-            "that the personas need.",
-            where=where,
-            value=MAX_UNPACKED_BYTES // MIB,
-        )
+    return bad_input(
+        "{where}: unpacks to more than the limit of {value} MiB. Keep only the rows and columns "
+        "that the personas need.",
+        where=where,
+        value=MAX_UNPACKED_BYTES // MIB,
     )
 
 
@@ -112,37 +106,30 @@ class Columns:
         self._keys: list[str | int] = []
         last = max((place for place, header in enumerate(headers, 1) if header), default=0)
         if last > MAX_COLUMNS:
-            raise InputError(
-                english(
-                    "{where}: has more than the limit of {max_columns:,} columns. Delete some.",
-                    where=where,
-                    max_columns=MAX_COLUMNS,
-                )
+            raise bad_input(
+                "{where}: has more than the limit of {max_columns:,} columns. Delete some.",
+                where=where,
+                max_columns=MAX_COLUMNS,
             )
         fields = [field_of(header) for header in headers[:last]]
         for header, field in zip(headers, fields, strict=False):
             if field is None and (meant := _intended_header(header, fields)):
-                raise InputError(
-                    english(
-                        "{where}: unknown header `{header}`. Did you mean `{meant}`? To keep it as "
-                        "an attribute, write `{attribute_prefix}{header}`.",
-                        where=where,
-                        header=header,
-                        meant=meant,
-                        attribute_prefix=ATTRIBUTE_PREFIX,
-                    )
+                raise bad_input(
+                    "{where}: unknown header `{header}`. Did you mean `{meant}`? To keep it as "
+                    "an attribute, write `{attribute_prefix}{header}`.",
+                    where=where,
+                    header=header,
+                    meant=meant,
+                    attribute_prefix=ATTRIBUTE_PREFIX,
                 )
             attribute = fold(header).removeprefix(ATTRIBUTE_PREFIX)
             key = field if field is not None else attribute and ATTRIBUTE_PREFIX + attribute
             if key != "" and key in self._keys:
-                raise InputError(
-                    english(
-                        "{where}: `{headers}` and `{header}` head the same column twice. Rename or "
-                        "delete one.",
-                        where=where,
-                        headers=headers[self._keys.index(key)],
-                        header=header,
-                    )
+                raise bad_input(
+                    "{where}: `{headers}` and `{header}` head the same column twice. Rename or delete one.",
+                    where=where,
+                    headers=headers[self._keys.index(key)],
+                    header=header,
                 )
             self._keys.append(key)
         named = (key for key, header in zip(self._keys, headers, strict=False) if is_name_header(header))
@@ -167,25 +154,21 @@ class Columns:
             if not cell:
                 continue
             if cell[0] == "#" and SHEET_ERROR.fullmatch(cell):
-                raise InputError(
-                    english(
-                        "{where}: column {place} has a formula with no result ({cell}). Type a value there.",
-                        where=where,
-                        place=place,
-                        cell=cell,
-                    )
+                raise bad_input(
+                    "{where}: column {place} has a formula with no result ({cell}). Type a value there.",
+                    where=where,
+                    place=place,
+                    cell=cell,
                 )
             if isinstance(key, int):
                 script[key] = cell
             elif not key:
-                raise InputError(
-                    english(
-                        "{where}: column {place} has a value (`{cell}`) but no header. Give it a "
-                        "header, or put quotes around text that holds the separator.",
-                        where=where,
-                        place=place,
-                        cell=cell[:40],
-                    )
+                raise bad_input(
+                    "{where}: column {place} has a value (`{cell}`) but no header. Give it a "
+                    "header, or put quotes around text that holds the separator.",
+                    where=where,
+                    place=place,
+                    cell=cell[:40],
                 )
             elif (line := self._answer_columns[place - 1]) is not None and key.removeprefix(
                 ATTRIBUTE_PREFIX
@@ -212,13 +195,10 @@ class Columns:
         if script:
             data["script"] = [script[number] for number in sorted(script)]
         if self._describes and data.keys() == {"name"}:
-            raise InputError(
-                english(
-                    "{where}: has nothing but a name (`{data}`). Fill in the row, or delete it if it "
-                    "is a note.",
-                    where=where,
-                    data=data["name"][:40],
-                )
+            raise bad_input(
+                "{where}: has nothing but a name (`{data}`). Fill in the row, or delete it if it is a note.",
+                where=where,
+                data=data["name"][:40],
             )
         return data
 
@@ -237,29 +217,25 @@ class Columns:
         self._decimal_comma |= "," in text
         if grouped := re.fullmatch(r"([1-9][0-9]{0,2})[.,]([0-9]{3})", text):
             whole, rest = grouped.groups()
-            self._ambiguity = InputError(
-                english(
-                    "{where}: weight: `{cell}` can be read in two ways. Write {whole} or {decimal}.",
-                    where=where,
-                    cell=cell,
-                    whole=whole + rest,
-                    decimal=f"{whole}.{rest}0",
-                )
+            self._ambiguity = bad_input(
+                "{where}: weight: `{cell}` can be read in two ways. Write {whole} or {decimal}.",
+                where=where,
+                cell=cell,
+                whole=whole + rest,
+                decimal=f"{whole}.{rest}0",
             )
         # 1.200 is read as 1.2, unless another weight of the table has a comma.
         if self._ambiguity and self._decimal_comma:
             raise self._ambiguity
         match = _WEIGHT.fullmatch(text.replace(",", "."))
         if not match:
-            raise InputError(
-                english(
-                    "{where}: weight: `{cell}` is not a number of 0 or more. Write how often this "
-                    "persona talks, such as 2 or 0.5; for a body weight, head the column "
-                    "`{attribute_prefix}weight`.",
-                    where=where,
-                    cell=cell[:40],
-                    attribute_prefix=ATTRIBUTE_PREFIX,
-                )
+            raise bad_input(
+                "{where}: weight: `{cell}` is not a number of 0 or more. Write how often this "
+                "persona talks, such as 2 or 0.5; for a body weight, head the column "
+                "`{attribute_prefix}weight`.",
+                where=where,
+                cell=cell[:40],
+                attribute_prefix=ATTRIBUTE_PREFIX,
             )
         return float(f"{float(match[1]) / 100:.12g}") if match[2] else float(match[1])
 

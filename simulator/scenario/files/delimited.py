@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from simulator.core.language import english, english_template
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, Row, Table, tidy
 from simulator.scenario.files.text import read_text
 
@@ -76,12 +76,10 @@ def _rows(text: str, separator: str, path: Path) -> Iterator[Row]:
             if "limit" in str(error)
             else ""
         )
-        raise InputError(
-            english(
-                "{path}, line {line}: a quote is not closed at the end of its cell{too_long}. Put "
-                'quotes around the whole cell, and write a quote inside it as "".',
-                path=path,
-                line=line,
-                too_long=too_long,
-            )
+        raise bad_input(
+            "{path}, line {line}: a quote is not closed at the end of its cell{too_long}. Put "
+            'quotes around the whole cell, and write a quote inside it as "".',
+            path=path,
+            line=line,
+            too_long=too_long,
         ) from None

@@ -12,7 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
 from simulator.core.language import about, english
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 from simulator.scenario.files.text import MAX_YAML_BYTES, read_text
 from simulator.scenario.files.yaml_types import Constructor, RefusedYaml, Resolver, TooManyMerges
 
@@ -51,12 +51,10 @@ def json_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[str, A
         for number, line in enumerate(io.StringIO(text), 1):
             if len(line) > MAX_VALUES and _has_more_values(line, MAX_VALUES):
                 raise InputError(about(english("{path}, line {number}", path=path, number=number), _TOO_MANY))
-        raise InputError(
-            english(
-                "{path}: holds more than {max_jsonl_values:,} values. Use a smaller file.",
-                path=path,
-                max_jsonl_values=MAX_JSONL_VALUES,
-            )
+        raise bad_input(
+            "{path}: holds more than {max_jsonl_values:,} values. Use a smaller file.",
+            path=path,
+            max_jsonl_values=MAX_JSONL_VALUES,
         )
     # Not splitlines(), which also cuts at separators that JSON allows inside a text.
     for number, line in enumerate(io.StringIO(text), 1):
@@ -85,18 +83,16 @@ def parse_json(text: str, where: str) -> Any:
             if "\n" in text
             else english("column {colno}", colno=error.colno)
         )
-        raise InputError(
-            english(
-                "{where}: is not valid JSON ({msg}: {at}). Use double quotes, and no comments, "
-                "trailing commas or ``` fences; in JSONL, put one whole object on each line.",
-                where=where,
-                msg=error.msg,
-                at=at,
-            )
+        raise bad_input(
+            "{where}: is not valid JSON ({msg}: {at}). Use double quotes, and no comments, "
+            "trailing commas or ``` fences; in JSONL, put one whole object on each line.",
+            where=where,
+            msg=error.msg,
+            at=at,
         ) from None
     except ValueError as error:
-        raise InputError(
-            english("{where}: is not valid JSON ({error}). Correct it there.", where=where, error=error)
+        raise bad_input(
+            "{where}: is not valid JSON ({error}). Correct it there.", where=where, error=error
         ) from None
     check_size(data, where)
     return data
@@ -135,8 +131,8 @@ def parse_yaml(text: str, where: str) -> Any:
     except MarkedYAMLError as error:
         raise InputError(_yaml_problem(error, text, where)) from None
     except (YAMLError, ValueError, KeyError, OverflowError, AssertionError):
-        raise InputError(
-            english("{where}: holds a character or escape that YAML does not allow. Remove it.", where=where)
+        raise bad_input(
+            "{where}: holds a character or escape that YAML does not allow. Remove it.", where=where
         ) from None
     check_size(data, where)
     return data

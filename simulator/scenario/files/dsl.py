@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from simulator.core.language import about, english
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 from simulator.scenario.conditions import CaseChecker
 from simulator.scenario.files.documents import parse_yaml, read_document
 from simulator.scenario.files.dsl_details import AppDetails, read_details
@@ -67,17 +67,13 @@ def parse_dsl(export: Any, where: str) -> Dsl:
 def _read(export: Any) -> Dsl:
     mode = as_text(at(export, "app", "mode"))
     if not mode:
-        raise InputError(
-            english(
-                "is not the DSL export of a Dify app: it has no `app.mode`. {export_again}",
-                export_again=_EXPORT_AGAIN,
-            )
+        raise bad_input(
+            "is not the DSL export of a Dify app: it has no `app.mode`. {export_again}",
+            export_again=_EXPORT_AGAIN,
         )
     if mode not in _MODES:
-        raise InputError(
-            english(
-                "`app.mode` is none of {modes}. Export an app of one of these kinds.", modes=", ".join(_MODES)
-            )
+        raise bad_input(
+            "`app.mode` is none of {modes}. Export an app of one of these kinds.", modes=", ".join(_MODES)
         )
     graph, settings = Graph(as_text(at(export, "app", "name")), mode), {}
     if mode in FLOW_MODES:
@@ -88,11 +84,9 @@ def _read(export: Any) -> Dsl:
         graph.inputs = [item for item in graph.inputs if item.type != "external_data_tool"]
     secrets = ExportSecrets(export, graph)
     if len(secrets.values) > MAX_SECRETS:
-        raise InputError(
-            english(
-                "has more than {max_secrets:,} values that may be secrets. Export a smaller app.",
-                max_secrets=MAX_SECRETS,
-            )
+        raise bad_input(
+            "has more than {max_secrets:,} values that may be secrets. Export a smaller app.",
+            max_secrets=MAX_SECRETS,
         )
     texts = read_texts(export, graph, settings, secrets)
     mask_and_label(graph, secrets, texts)
@@ -106,18 +100,16 @@ def _read_flow(graph: Graph, data: Any) -> dict[str, Data]:
         if item.get("type") != "custom-note":
             node = _node(item, f"workflow.graph.nodes[{index}]")
             if node.id in settings:
-                raise InputError(
-                    english(
-                        "`workflow.graph.nodes[{index}]` has another node's id. {export_again}",
-                        index=index,
-                        export_again=_EXPORT_AGAIN,
-                    )
+                raise bad_input(
+                    "`workflow.graph.nodes[{index}]` has another node's id. {export_again}",
+                    index=index,
+                    export_again=_EXPORT_AGAIN,
                 )
             graph.nodes.append(node)
             settings[node.id] = item["data"]
     if not any(node.is_start for node in graph.nodes):
-        raise InputError(
-            english("`workflow.graph.nodes` has no start node. {export_again}", export_again=_EXPORT_AGAIN)
+        raise bad_input(
+            "`workflow.graph.nodes` has no start node. {export_again}", export_again=_EXPORT_AGAIN
         )
     _check_nesting(graph)
     graph.edges = list(
@@ -143,19 +135,15 @@ def _read_flow(graph: Graph, data: Any) -> dict[str, Data]:
 def _node(item: Data, key: str) -> GraphNode:
     node_id, kind, data = as_text(item.get("id")), as_text(at(item, "data", "type")), item.get("data")
     if not (node_id and kind and isinstance(data, dict)):
-        raise InputError(
-            english(
-                "`{key}` has no `id` or no `data.type`. {export_again}", key=key, export_again=_EXPORT_AGAIN
-            )
+        raise bad_input(
+            "`{key}` has no `id` or no `data.type`. {export_again}", key=key, export_again=_EXPORT_AGAIN
         )
     branches = list(_branches(kind, data, f"{key}.data"))
     if len({branch.id for branch in branches} - {""}) < len(branches):
-        raise InputError(
-            english(
-                "`{key}` has a case or class with no id of its own. {export_again}",
-                key=key,
-                export_again=_EXPORT_AGAIN,
-            )
+        raise bad_input(
+            "`{key}` has a case or class with no id of its own. {export_again}",
+            key=key,
+            export_again=_EXPORT_AGAIN,
         )
     return GraphNode(
         id=node_id,
@@ -237,12 +225,10 @@ def _check_nesting(graph: Graph) -> None:
         for _ in range(MAX_NESTING):
             node = graph.by_id[node.parent] if node.parent else node
         if node.parent:
-            raise InputError(
-                english(
-                    "has a node inside itself, or inside over {max_nesting} others. {export_again}",
-                    max_nesting=MAX_NESTING,
-                    export_again=_EXPORT_AGAIN,
-                )
+            raise bad_input(
+                "has a node inside itself, or inside over {max_nesting} others. {export_again}",
+                max_nesting=MAX_NESTING,
+                export_again=_EXPORT_AGAIN,
             )
 
 
@@ -250,17 +236,15 @@ def _items(value: Any, key: str, limit: int = MAX_ITEMS) -> list[Data]:
     if value is None:
         return []
     if not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
-        raise InputError(
-            english("`{key}` is not a list of mappings. {export_again}", key=key, export_again=_EXPORT_AGAIN)
+        raise bad_input(
+            "`{key}` is not a list of mappings. {export_again}", key=key, export_again=_EXPORT_AGAIN
         )
     if len(value) > limit:
-        raise InputError(
-            english(
-                "`{key}` has {count:,} entries, and the limit is {limit:,}. Export a smaller app.",
-                key=key,
-                count=len(value),
-                limit=limit,
-            )
+        raise bad_input(
+            "`{key}` has {count:,} entries, and the limit is {limit:,}. Export a smaller app.",
+            key=key,
+            count=len(value),
+            limit=limit,
         )
     return value
 

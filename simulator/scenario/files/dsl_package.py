@@ -7,7 +7,7 @@ import zipfile
 import zlib
 
 from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 from simulator.scenario.files.documents import parse_json, parse_yaml
 from simulator.scenario.files.dsl_values import as_text
 from simulator.scenario.files.text import MAX_YAML_BYTES, MIB
@@ -45,12 +45,10 @@ def unwrapped(content: bytes, where: str) -> str:
 
 
 def too_large(where: object) -> InputError:
-    return InputError(
-        english(
-            "{path}: is larger than the limit of {value} MiB for a DSL export.",
-            path=where,
-            value=MAX_YAML_BYTES // MIB,
-        )
+    return bad_input(
+        "{path}: is larger than the limit of {value} MiB for a DSL export.",
+        path=where,
+        value=MAX_YAML_BYTES // MIB,
     )
 
 

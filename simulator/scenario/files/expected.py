@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.values import plain
 
 _EXPECTED = (
@@ -30,14 +29,12 @@ def add_answers(script: dict[int, Any], answers: dict[int, tuple[str, Any]], whe
     """Puts each header and value into the script's line of that number. Number 0 is the last line."""
     for number, (header, answer) in answers.items():
         if (place := number or max(script, default=0)) not in script:
-            raise InputError(
-                english(
-                    "{where}: `{header}` is an expected answer, but its message is missing. Write that under "
-                    "`script_{number}`, or head the column `attributes.{header}`.",
-                    where=where,
-                    header=header,
-                    number=number or 1,
-                )
+            raise bad_input(
+                "{where}: `{header}` is an expected answer, but its message is missing. Write that under "
+                "`script_{number}`, or head the column `attributes.{header}`.",
+                where=where,
+                header=header,
+                number=number or 1,
             )
         line = script[place]
         script[place] = (line if isinstance(line, dict) else {"say": line}) | {"answer": answer}

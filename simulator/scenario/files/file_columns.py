@@ -5,8 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.template import fold
 from simulator.scenario.values import plain
 
@@ -43,20 +42,16 @@ def add_files(data: dict[str, Any], script: dict[int, Any], files: dict[int, lis
         if number in script:
             script[number] = {"say": script[number], "files": paths}
         elif number:
-            raise InputError(
-                english(
-                    "{where}: `files_{number}` has no message. Write one under `script_{number}`.",
-                    where=where,
-                    number=number,
-                )
+            raise bad_input(
+                "{where}: `files_{number}` has no message. Write one under `script_{number}`.",
+                where=where,
+                number=number,
             )
         elif script or "script" in data:
-            raise InputError(
-                english(
-                    "{where}: `files` does not say with which message they go. Head the column `files_1` "
-                    "to send them with `script_1`, or `attributes.files` to send nothing.",
-                    where=where,
-                )
+            raise bad_input(
+                "{where}: `files` does not say with which message they go. Head the column `files_1` "
+                "to send them with `script_1`, or `attributes.files` to send nothing.",
+                where=where,
             )
         else:
             data["files"] = paths

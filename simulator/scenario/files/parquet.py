@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.files.columns import (
     MAX_CELLS,
     MAX_COLUMNS,
@@ -38,13 +38,9 @@ def parquet_personas(path: Path, used: Collection[str] = ()) -> Iterator[tuple[s
             if isinstance(frame.schema.get(key), pl.Struct):
                 frame = frame.unnest(key, separator=".")
     except pl.exceptions.DuplicateError:
-        raise InputError(
-            english("{path}: has the same column twice. Rename or drop one.", path=path)
-        ) from None
+        raise bad_input("{path}: has the same column twice. Rename or drop one.", path=path) from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise InputError(
-            english("{path}: is not a Parquet file, or is damaged. Write it again.", path=path)
-        ) from None
+        raise bad_input("{path}: is not a Parquet file, or is damaged. Write it again.", path=path) from None
     # Widened as it is, a 32-bit 0.1 would be 0.100000001490116.
     frame = frame.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))
     has_scripts = isinstance(frame.schema.get("script"), pl.List)
@@ -64,12 +60,10 @@ def _read_within_limits(rows: pl.LazyFrame, where: str) -> pl.DataFrame:
     if height * len(rows.collect_schema()) > MAX_CELLS:
         raise too_many_cells(where)
     if binary := [name for name, dtype in rows.collect_schema().items() if dtype == pl.Binary]:
-        raise InputError(
-            english(
-                "{where}: the column `{binary}` holds bytes. Store it as text, or drop it.",
-                where=where,
-                binary=binary[0],
-            )
+        raise bad_input(
+            "{where}: the column `{binary}` holds bytes. Store it as text, or drop it.",
+            where=where,
+            binary=binary[0],
         )
     rows = rows.select(pl.exclude(_PANDAS_INDEX))
     # A column at a time, so that a small file that unpacks to a huge one is stopped early.

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.files.columns import (
     ATTRIBUTE_PREFIX,
     HEADER_SEARCH_ROWS,
@@ -56,19 +56,13 @@ def personas_in(table: Table, used: Collection[str] = ()) -> Iterator[tuple[str,
     if below and not known_headers(header.cells) and all(map(_UNIT.fullmatch, below[0].cells)):
         top.remove(below.pop(0))
     if not _is_header(header.cells, below):
-        raise InputError(
-            english(
-                "{at}: is not a header row. {header_advice}",
-                at=table.at(header),
-                header_advice=_HEADER_ADVICE,
-            )
+        raise bad_input(
+            "{at}: is not a header row. {header_advice}", at=table.at(header), header_advice=_HEADER_ADVICE
         )
     for row in top[:start]:
         if filled(row) >= max(3, filled(header)):
-            raise InputError(
-                english(
-                    "{at}: looks like data above the header. Move it below, or delete it.", at=table.at(row)
-                )
+            raise bad_input(
+                "{at}: looks like data above the header. Move it below, or delete it.", at=table.at(row)
             )
     cells = 0
     for row in table.below(header, top):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 from simulator.scenario.files.columns import too_many_personas
 from simulator.scenario.files.delimited import read_delimited
 from simulator.scenario.files.documents import json_lines, read_document
@@ -30,9 +30,7 @@ def read_personas(path: Path, encoding: str | None = None, used: Collection[str]
             if is_sheet
             else english("Use {readers}, or a list of personas", readers=" ".join(_SUFFIXES))
         )
-        raise InputError(
-            english("{path}: is not a kind of persona file that can be read. {fix}.", path=path, fix=fix)
-        )
+        raise bad_input("{path}: is not a kind of persona file that can be read. {fix}.", path=path, fix=fix)
     try:
         return _validated(_entries(path, encoding, used), path)
     except InputError as error:
@@ -50,7 +48,7 @@ def _validated(entries: Entries, path: Path) -> list[PersonaSpec]:
             raise too_many_personas(path, MAX_PERSONAS)
         personas.append(validate(PersonaSpec, _without_gaps(data), where))
     if not personas:
-        raise InputError(english("{path}: holds no personas. Add at least one.", path=path))
+        raise bad_input("{path}: holds no personas. Add at least one.", path=path)
     return personas
 
 
@@ -69,8 +67,8 @@ def _document(path: Path, encoding: str | None) -> Entries:
         of_objects = [value for value in lists if all(isinstance(item, dict) for item in value)]
         listed = of_objects[0] if len(of_objects) == 1 and "script" not in data else None
     if not isinstance(listed, list):
-        raise InputError(
-            english("{path}: should be a list of personas, or have one under the key `personas`.", path=path)
+        raise bad_input(
+            "{path}: should be a list of personas, or have one under the key `personas`.", path=path
         )
     return ((f"{path}, persona {number}", entry) for number, entry in enumerate(listed, 1))
 

@@ -6,8 +6,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, SHEET_ERROR, Table
 from simulator.scenario.files.delimited import read_delimited
 from simulator.scenario.model import Scenario
@@ -29,7 +28,7 @@ def with_tables(scenario: Scenario) -> Scenario:
 def read_rows(entry: Rows, encoding: str | None) -> Rows:
     path = str(entry.table)
     if not (rows := list(_rows(_table(Path(path), encoding)))):
-        raise InputError(english("{path}: has no rows below its header. Add some.", path=path))
+        raise bad_input("{path}: has no rows below its header. Add some.", path=path)
     return validate(Rows, entry.model_dump(exclude_unset=True) | {"table": rows}, path)
 
 
@@ -37,14 +36,12 @@ def _table(path: Path, encoding: str | None) -> Table:
     if path.suffix.lower() in (".csv", ".tsv"):
         return read_delimited(path, encoding, _filled)
     if path.suffix.lower() != ".xlsx":
-        raise InputError(
-            english("{path}: is not a table that can be read. Save it as .xlsx or CSV.", path=path)
-        )
+        raise bad_input("{path}: is not a table that can be read. Save it as .xlsx or CSV.", path=path)
     from simulator.scenario.files.workbook import read_sheets
 
     tables = [table for _, table in read_sheets(path).values()]
     if len(tables) > 1:
-        raise InputError(english("{path}: has several sheets. Hide or delete all but one.", path=path))
+        raise bad_input("{path}: has several sheets. Hide or delete all but one.", path=path)
     return tables[0] if tables else Table(str(path), iter(()))
 
 
@@ -59,26 +56,20 @@ def _rows(table: Table) -> Iterator[dict[str, Any]]:
     header = next((row for row in top if _filled(row.cells) > 1), top[0])
     names = [name for name in header.cells if name]
     if len(set(map(fold, names))) < len(names) or any(map(str.isdigit, names)):
-        raise InputError(
-            english("{at}: is not a header row. Give each column a name of its own.", at=table.at(header))
-        )
+        raise bad_input("{at}: is not a header row. Give each column a name of its own.", at=table.at(header))
     for count, row in enumerate(table.below(header, top)):
         if count == MAX_ROWS:
-            raise InputError(
-                english(
-                    "{at}: is past the limit of {most:,} rows. Use fewer.", at=table.at(row), most=MAX_ROWS
-                )
+            raise bad_input(
+                "{at}: is past the limit of {most:,} rows. Use fewer.", at=table.at(row), most=MAX_ROWS
             )
         cells = list(zip_longest(header.cells, row.cells, fillvalue=""))
         if odd := next(
             (cell for name, cell in cells if SHEET_ERROR.fullmatch(cell) or (not name and cell)), ""
         ):
-            raise InputError(
-                english(
-                    "{at}: `{cell}` has no header, or is a formula with no result. Correct it.",
-                    at=table.at(row),
-                    cell=odd[:40],
-                )
+            raise bad_input(
+                "{at}: `{cell}` has no header, or is a formula with no result. Correct it.",
+                at=table.at(row),
+                cell=odd[:40],
             )
         yield {name: _value(cell) for name, cell in cells if name}
 

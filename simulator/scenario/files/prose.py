@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simulator.core.language import about, english, english_plural
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 from simulator.scenario.files.columns import MAX_UNPACKED_BYTES
 from simulator.scenario.files.text import read_bytes, read_text
 
@@ -54,8 +54,8 @@ def read_documents(paths: Sequence[Path], encoding: str | None, on_notice: OnNot
 
 def refuse_past_limit(chars: int) -> None:
     if chars > MOST_CHARS:
-        raise InputError(
-            english("The documents are over the limit of {most:,} characters. Use fewer.", most=MOST_CHARS)
+        raise bad_input(
+            "The documents are over the limit of {most:,} characters. Use fewer.", most=MOST_CHARS
         )
 
 

@@ -6,8 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.files.columns import (
     HEADER_SEARCH_ROWS,
     MAX_COLUMNS,
@@ -48,15 +47,12 @@ def read_questions(path: Path, encoding: str | None = None, used: Collection[str
     elif suffix in (".yaml", ".yml", ".json", ".jsonl"):
         entries = _listed(path, encoding)
     else:
-        raise InputError(
-            english(
-                "{path}: is not a kind of question sheet that can be read. Save it as .xlsx or CSV.",
-                path=path,
-            )
+        raise bad_input(
+            "{path}: is not a kind of question sheet that can be read. Save it as .xlsx or CSV.", path=path
         )
     questions = distinct((where, validate(Question, data, where)) for where, data in entries)
     if not questions:
-        raise InputError(english("{path}: holds no questions. Add at least one.", path=path))
+        raise bad_input("{path}: holds no questions. Add at least one.", path=path)
     return questions
 
 
@@ -65,23 +61,17 @@ def distinct(entries: Iterable[tuple[str, Question]]) -> list[Question]:
     found: dict[str, tuple[str, Question]] = {}
     for count, (where, question) in enumerate(entries):
         if count == MAX_PERSONAS:
-            raise InputError(
-                english(
-                    "{where}: is past the limit of {most:,} questions. Use fewer.",
-                    where=where,
-                    most=MAX_PERSONAS,
-                )
+            raise bad_input(
+                "{where}: is past the limit of {most:,} questions. Use fewer.", where=where, most=MAX_PERSONAS
             )
         first, same = found.setdefault(question.id, (where, question))
         if not same.answer:
             found[question.id] = where, question
         elif question.answer and fold(question.answer) != fold(same.answer):
-            raise InputError(
-                english(
-                    "{where}: repeats the question of {first} with another answer. Keep one of them.",
-                    where=where,
-                    first=first.rpartition(", ")[2],
-                )
+            raise bad_input(
+                "{where}: repeats the question of {first} with another answer. Keep one of them.",
+                where=where,
+                first=first.rpartition(", ")[2],
             )
     return [question for _, question in found.values()]
 
@@ -130,60 +120,50 @@ def _rows(table: Table, used: Collection[str]) -> Entries:
     for row in table.below(header, top):
         where, cells = table.at(row), dict(enumerate(row.cells))
         if any(row.cells[len(header.cells) :]):
-            raise InputError(
-                english(
-                    "{where}: has more cells than the header. Put quotes around text that holds the "
-                    "separator, such as 1,000.",
-                    where=where,
-                )
+            raise bad_input(
+                "{where}: has more cells than the header. Put quotes around text that holds the "
+                "separator, such as 1,000.",
+                where=where,
             )
         data = {field: cell for field, at in columns.items() if (cell := cells.get(at))}
         if broken := next(filter(SHEET_ERROR.fullmatch, data.values()), None):
-            raise InputError(
-                english(
-                    "{where}: has a formula with no result ({cell}). Type a value there.",
-                    where=where,
-                    cell=broken,
-                )
+            raise bad_input(
+                "{where}: has a formula with no result ({cell}). Type a value there.",
+                where=where,
+                cell=broken,
             )
         if "ask" in data:
             yield where, data | {"attributes": {name: cells.get(at, "") for name, at in attributes.items()}}
         elif "answer" in data:
-            raise InputError(
-                english("{where}: has an answer but no question. Fill it in, or delete the row.", where=where)
+            raise bad_input(
+                "{where}: has an answer but no question. Fill it in, or delete the row.", where=where
             )
 
 
 def _columns(header: Row, table: Table) -> dict[str, int]:
     places = _places(header.cells)
     if "ask" not in places:
-        raise InputError(
-            english(
-                "{where}: has no header of a question sheet. Head the columns `question` and `expected` "
-                "(質問, 想定回答).",
-                where=table.where,
-            )
+        raise bad_input(
+            "{where}: has no header of a question sheet. Head the columns `question` and `expected` "
+            "(質問, 想定回答).",
+            where=table.where,
         )
     for field in ("ask", "answer"):
         if len(doubled := places.get(field, [])) > 1:
-            raise InputError(
-                english(
-                    "{where}: `{first}` and `{second}` mean the same. Rename or delete one.",
-                    where=table.at(header),
-                    first=header.cells[doubled[0]],
-                    second=header.cells[doubled[1]],
-                )
+            raise bad_input(
+                "{where}: `{first}` and `{second}` mean the same. Rename or delete one.",
+                where=table.at(header),
+                first=header.cells[doubled[0]],
+                second=header.cells[doubled[1]],
             )
     taken = {at for found in places.values() for at in found}
     others = [cell for at, cell in enumerate(header.cells) if at not in taken]
     if "answer" not in places and (unsure := [c for c in others if _ABOUT_ANSWERS.search(bare_header(c))]):
-        raise InputError(
-            english(
-                "{where}: if `{header}` holds the expected answers, head it `expected` (想定回答). If not, "
-                "add an empty column with that header.",
-                where=table.at(header),
-                header=unsure[0][:40],
-            )
+        raise bad_input(
+            "{where}: if `{header}` holds the expected answers, head it `expected` (想定回答). If not, "
+            "add an empty column with that header.",
+            where=table.at(header),
+            header=unsure[0][:40],
         )
     return {field: found[0] for field, found in places.items()}
 
@@ -195,10 +175,8 @@ def _listed(path: Path, encoding: str | None) -> Entries:
         data = read_document(path, encoding)
         listed = data.get("questions") if isinstance(data, dict) else data or []
         if not isinstance(listed, list):
-            raise InputError(
-                english(
-                    "{path}: should be a list of questions, or have one under the key `questions`.", path=path
-                )
+            raise bad_input(
+                "{path}: should be a list of questions, or have one under the key `questions`.", path=path
             )
         entries = ((f"{path}, question {number}", entry) for number, entry in enumerate(listed, 1))
     for where, entry in entries:

@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 
 from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 
 MIB = 2**20
 MAX_FILE_BYTES = 64 * MIB
@@ -26,14 +26,10 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except (FileNotFoundError, ValueError):
-        raise InputError(english("{path}: no such file. Check the path.", path=path)) from None
+        raise bad_input("{path}: no such file. Check the path.", path=path) from None
     except OSError as error:
-        raise InputError(
-            english(
-                "{path}: cannot be read ({strerror}). Give a readable file.",
-                path=path,
-                strerror=error.strerror,
-            )
+        raise bad_input(
+            "{path}: cannot be read ({strerror}). Give a readable file.", path=path, strerror=error.strerror
         ) from None
     if len(data) > limit:
         fix = (
@@ -41,13 +37,11 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
             if limit == MAX_YAML_BYTES
             else english("Use a smaller one")
         )
-        raise InputError(
-            english(
-                "{path}: is larger than the limit of {value} MiB for this format. {fix}.",
-                path=path,
-                value=limit // MIB,
-                fix=fix,
-            )
+        raise bad_input(
+            "{path}: is larger than the limit of {value} MiB for this format. {fix}.",
+            path=path,
+            value=limit // MIB,
+            fix=fix,
         )
     return data
 
@@ -98,16 +92,12 @@ def _unpacked(data: bytes, path: Path, limit: int) -> bytes:
     try:
         data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
     except (OSError, EOFError, zlib.error):
-        raise InputError(
-            english("{path}: is damaged, or is not a gzip file. Export it again.", path=path)
-        ) from None
+        raise bad_input("{path}: is damaged, or is not a gzip file. Export it again.", path=path) from None
     if len(data) > limit:
-        raise InputError(
-            english(
-                "{path}: is over the limit of {most:,} MiB once it is unpacked. Export a shorter period.",
-                path=path,
-                most=limit // MIB,
-            )
+        raise bad_input(
+            "{path}: is over the limit of {most:,} MiB once it is unpacked. Export a shorter period.",
+            path=path,
+            most=limit // MIB,
         )
     return data
 
@@ -127,26 +117,22 @@ def _decode(data: bytes, path: Path) -> tuple[str, str]:
         encoding == "cp1252" and 2 * sum(map(len, _RUN.findall(data))) > len(data.translate(None, _ASCII))
     )
     if is_unsure or (text := _text_in(data, encoding)) is None:
-        raise InputError(
-            english(
-                "{path}: its encoding is unclear. Save it as UTF-8. For personas and logs, you can also "
-                "name it in the scenario: `encoding: cp932` for Japanese, `encoding: cp1252` for Western "
-                "text.",
-                path=path,
-            )
+        raise bad_input(
+            "{path}: its encoding is unclear. Save it as UTF-8. For personas and logs, you can also "
+            "name it in the scenario: `encoding: cp932` for Japanese, `encoding: cp1252` for Western "
+            "text.",
+            path=path,
         )
     return text, encoding
 
 
 def _decode_as(data: bytes, encoding: str, path: Path) -> str:
     if (text := _text_in(data, encoding)) is None:
-        raise InputError(
-            english(
-                "{path}: is not text in {encoding}, which the scenario's `encoding` names. Correct "
-                "`encoding`, or remove it and save the file as UTF-8.",
-                path=path,
-                encoding=encoding,
-            )
+        raise bad_input(
+            "{path}: is not text in {encoding}, which the scenario's `encoding` names. Correct "
+            "`encoding`, or remove it and save the file as UTF-8.",
+            path=path,
+            encoding=encoding,
         )
     return text
 

@@ -12,7 +12,7 @@ import fastexcel
 import polars as pl
 
 from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.files.columns import (
     HEADER_SEARCH_ROWS,
     MAX_CELLS,
@@ -51,12 +51,10 @@ def read_sheets(path: Path, *, dates_as_shown: bool = False) -> dict[str, tuple[
         *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError),
         *(fastexcel.FastExcelError, pl.exceptions.PolarsError),
     ):
-        raise InputError(
-            english(
-                "{path}: is not an .xlsx workbook, or is damaged or has a password. Save it again as "
-                ".xlsx without a password, or as CSV.",
-                path=path,
-            )
+        raise bad_input(
+            "{path}: is not an .xlsx workbook, or is damaged or has a password. Save it again as "
+            ".xlsx without a password, or as CSV.",
+            path=path,
         ) from None
     found = {}
     for name, frame in frames.items():
@@ -74,12 +72,10 @@ def read_workbook(path: Path, score: Callable[[Sequence[str]], int]) -> Table:
     sheets = read_sheets(path)
     headed = [name for name, (top, _) in sheets.items() if any(known_headers(row.cells) for row in top[:-1])]
     if len(headed) > 1:
-        raise InputError(
-            english(
-                "{path}: the sheets `{headed}` each have persona headers. Hide or delete all but one.",
-                path=path,
-                headed="`, `".join(headed),
-            )
+        raise bad_input(
+            "{path}: the sheets `{headed}` each have persona headers. Hide or delete all but one.",
+            path=path,
+            headed="`, `".join(headed),
         )
     best_first = sorted(sheets, key=lambda name: -max(score(row.cells) for row in sheets[name][0]))
     return sheets[(headed or best_first)[0]][1] if sheets else Table(str(path), iter(()))

@@ -18,8 +18,7 @@ from simulator.analysis.transcripts.error_links import ErrorLinks
 from simulator.analysis.transcripts.folded import search_terms
 from simulator.analysis.transcripts.picking import Selection, filtered
 from simulator.analysis.transcripts.sample import FAILED_CONVERSATION, LONGEST_LABEL
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.store.run import Run
 from simulator.store.schema import KEY
 from simulator.views.html.embedding import groups_of
@@ -106,7 +105,7 @@ class ServedTranscripts:
             yield self.behind_findings().filter(pl.col("finding") == finding)["id"]
         terms = search_terms(filters.get("search", ""))
         if len(terms) > MOST_TERMS:
-            raise InputError(english("Search for {n:,} words at most.", n=MOST_TERMS))
+            raise bad_input("Search for {n:,} words at most.", n=MOST_TERMS)
         # `#12` means conversation 12. Only where there is none is it looked for in the texts.
         if len(terms) == 1 and re.fullmatch("#(0|[1-9][0-9]{0,17})", terms[0]):
             numbered = self._people.filter(pl.col("conversation") == int(terms[0][1:]))

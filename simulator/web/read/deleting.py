@@ -2,8 +2,7 @@
 
 import shutil
 
-from simulator.core.language import english
-from simulator.errors import FolderInUse, InputError
+from simulator.errors import FolderInUse, bad_input
 from simulator.web.workspace import Workspace
 
 
@@ -11,12 +10,12 @@ def delete_run(workspace: Workspace, name: str) -> None:
     folder = workspace.run_folder(name)
     # The folder's path has its links followed.
     if folder.path.parent != workspace.folder or folder.path.name != name:
-        raise InputError(english("This is a link to another folder. Delete it in your file manager."))
-    in_progress = InputError(english("This run is in progress. Stop it before you delete it."))
+        raise bad_input("This is a link to another folder. Delete it in your file manager.")
+    in_progress = bad_input("This run is in progress. Stop it before you delete it.")
     if name in workspace.jobs.active():
         raise in_progress
     if any(not file.parent.is_symlink() for file in folder.path.glob("*/run.json")):
-        raise InputError(english("This folder holds other runs too. Delete it in your file manager."))
+        raise bad_input("This folder holds other runs too. Delete it in your file manager.")
     try:
         with folder.locked():
             # run.json goes last, so that a folder that is half deleted is still listed.

@@ -16,7 +16,7 @@ from simulator.analysis.summary import summarise
 from simulator.core.language import current_language, english, remember
 from simulator.core.language.stored import Packed, encode_apart, unpacked
 from simulator.core.timing.eventloop import in_thread
-from simulator.errors import DoppelsimError, FolderInUse, InputError
+from simulator.errors import DoppelsimError, FolderInUse, InputError, bad_input
 from simulator.jobs.snapshot import Snapshot
 from simulator.store.folder import TABLES, Manifest, RunFolder
 from simulator.store.run import Run
@@ -121,10 +121,8 @@ async def with_run(
     try:
         return await in_thread(lambda: work(library.open(folder, latest=latest)))
     except pl.exceptions.PolarsError as error:
-        raise InputError(
-            english(
-                "A table of this run cannot be read ({reason}).", reason=str(error).partition("\n")[0][:200]
-            )
+        raise bad_input(
+            "A table of this run cannot be read ({reason}).", reason=str(error).partition("\n")[0][:200]
         ) from None
 
 

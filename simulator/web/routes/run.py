@@ -13,9 +13,8 @@ import polars as pl
 from aiohttp import web
 
 from simulator.analysis.figures.labelled import labelled
-from simulator.core.language import english
 from simulator.core.timing.eventloop import finish_before_cancelling
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.store.labels import set_label
 from simulator.views.html import Extension, render_report
 from simulator.views.labelled import label_sentences
@@ -77,7 +76,7 @@ async def label(request: web.Request) -> web.Response:
     changes: dict[str, Any] = {} if body.passed is msgspec.UNSET else {"passed": body.passed}
     if body.note is not msgspec.UNSET:
         if len(body.note) > LONGEST_NOTE:
-            raise InputError(english("A note can have {n:,} characters at most.", n=LONGEST_NOTE))
+            raise bad_input("A note can have {n:,} characters at most.", n=LONGEST_NOTE)
         changes["note"] = body.note.strip() or None
 
     def store(opened: OpenedRun) -> dict[str, Any]:
@@ -126,10 +125,6 @@ def _refuse_if_replaced(opened: OpenedRun, body: _Label) -> None:
         raise web.HTTPNotFound
     ours = opened.run.scan("conversations").filter(conversation=body.conversation, target=body.target)
     if any(segment != body.segment for segment in ours.select("segment").collect().to_series()):
-        raise InputError(
-            english("A resume has replaced this conversation. Reload the page to read the new one.")
-        )
+        raise bad_input("A resume has replaced this conversation. Reload the page to read the new one.")
     if opened.state == "running" and body.segment < len(opened.run.manifest.segments) - 1:
-        raise InputError(
-            english("The run may hold this conversation again. Label it when the run has ended.")
-        )
+        raise bad_input("The run may hold this conversation again. Label it when the run has ended.")

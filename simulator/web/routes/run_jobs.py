@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from simulator.core.language import english, language_named, tr
-from simulator.errors import InputError
+from simulator.core.language import language_named, tr
+from simulator.errors import bad_input
 from simulator.jobs.retest import baseline_and_scenario
 from simulator.jobs.scripts import keep_targets
 from simulator.practice.variables import BOT, FIXED_BOT, app_of, is_practice
@@ -128,7 +128,7 @@ async def start_retest(request: web.Request) -> web.Response:
 
 def _refuse_if_busy(workspace: Workspace, name: str, opened: OpenedRun) -> None:
     if opened.state == "running" or name in workspace.jobs.active():
-        raise InputError(english("Work on this run is still going on. Try again when it has ended."))
+        raise bad_input("Work on this run is still going on. Try again when it has ended.")
 
 
 def _criteria(rows: list[tuple[str, str]], stored: Scenario, reader: Reader) -> dict[str, str]:

@@ -5,9 +5,9 @@ from datetime import datetime
 import msgspec
 from aiohttp import web
 
-from simulator.core.language import english, tr, translate
+from simulator.core.language import tr, translate
 from simulator.core.timing.eventloop import in_thread
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 from simulator.practice.variables import BOT, is_practice
 from simulator.scenario.confinement import confined
 from simulator.scenario.files.documents import parse_json
@@ -105,7 +105,7 @@ async def open_setup(request: web.Request) -> web.Response:
     if not body.unreached or notes:
         return json_response({"form": form, "notes": notes})
     if not form["dsl"]:
-        raise InputError(english("To aim at branches, add the app's DSL file and run the test again."))
+        raise bad_input("To aim at branches, add the app's DSL file and run the test again.")
     try:
         aimed = await aimed_personas(workspace, form["dsl"], workspace.run_folder(body.run).path)
     except InputError as error:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from simulator.core.language import english, tr, translate
+from simulator.core.language import tr, translate
 from simulator.core.shell import command_line
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.practice.variables import is_practice
 from simulator.scenario.files.text import MIB, read_text
 from simulator.scenario.loading import scenario_data
@@ -58,7 +58,7 @@ def save(path: Path, scenario: Data, search: Search | None, app: str = "") -> No
 def open_file(workspace: Workspace, name: str) -> Form:
     path = workspace.path(name)
     if path not in saved_files(workspace.folder):
-        raise InputError(english("There is no saved set-up called {name}.", name=name[:100]))
+        raise bad_input("There is no saved set-up called {name}.", name=name[:100])
     form = opened_form(scenario_data(path), path.name, workspace.keys, workspace.folder)
     form.values["file"] = path.stem
     return with_header(form, read_text(path))

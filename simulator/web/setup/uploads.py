@@ -2,9 +2,9 @@
 
 from pathlib import Path, PurePosixPath
 
-from simulator.core.language import about, english, tr, translate
+from simulator.core.language import about, tr, translate
 from simulator.core.timing.eventloop import in_thread
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 from simulator.jobs.aiming import aim_at_app
 from simulator.jobs.init_draft import OWN_NUMBERS
 from simulator.scenario.files.documents import parse_json, parse_yaml
@@ -35,7 +35,7 @@ async def take_upload(
     given = PurePosixPath(given_name.replace("\\", "/"))
     name = f"{file_stem(given.stem) or 'file'}.{file_stem(given.suffix).lower()}".rstrip(".")
     if not content:
-        raise InputError(english("{name} is empty.", name=name))
+        raise bad_input("{name} is empty.", name=name)
     if kind == "input":
         return {"path": workspace.store(name, content)}
     # A workbook is an archive too.
@@ -90,14 +90,14 @@ def _document(name: str, content: bytes, *, is_expected: bool) -> Data:
     """The mapping in a YAML or JSON file. Any other file gives an empty one, unless it `is_expected`."""
     try:
         if not name.endswith(SUFFIXES) or len(content) > MAX_BYTES:
-            raise InputError(english("{name} is not a YAML file, or is too large for one.", name=name))
+            raise bad_input("{name} is not a YAML file, or is too large for one.", name=name)
         parse = parse_json if name.endswith(".json") else parse_yaml
         document = parse(content.decode("utf-8-sig"), name)
     except (InputError, UnicodeDecodeError) as error:
         if is_expected and isinstance(error, InputError):
             raise
         if is_expected:
-            raise InputError(english("{name} is not saved as UTF-8. Save it again.", name=name)) from None
+            raise bad_input("{name} is not saved as UTF-8. Save it again.", name=name) from None
         return {}
     return document if isinstance(document, dict) else {}
 
