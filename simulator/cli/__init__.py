@@ -17,13 +17,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 def main() -> None:
     # A shell starts a background job with Ctrl-C ignored, and that stays.
-    handles_ctrl_c = getsignal(SIGINT) is default_int_handler
-    try:
-        if handles_ctrl_c:
-            signal(SIGINT, _interrupt)
-    except ValueError:  # not on the main thread
-        handles_ctrl_c = False
-    thresholds = gc.get_threshold()
+    if getsignal(SIGINT) is default_int_handler:
+        signal(SIGINT, _interrupt)
     # With the default, collections take a quarter of the time of the imports, and find next to nothing.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
@@ -40,13 +35,8 @@ def main() -> None:
                 exit_at_once()
         raise
     finally:
-        gc.set_threshold(*thresholds)
         # The last collections, as the process ends, would take 0.2 s.
         atexit.register(gc.freeze)
-        # A program that calls this may go on afterwards, so ours applies again only as it exits.
-        if handles_ctrl_c:
-            atexit.register(signal, SIGINT, _interrupt)
-            signal(SIGINT, default_int_handler)
 
 
 def _interrupt(_: int, frame: "FrameType | None") -> None:

@@ -1,7 +1,6 @@
 """The list of commands. Each imports what it needs when it runs, which keeps `--help` quick."""
 
 import sys
-from contextvars import copy_context
 from typing import Annotated
 
 import typer
@@ -90,11 +89,6 @@ def doppelsim(
 
 def run_command() -> None:
     protect_streams()
-    # A program that calls this keeps its own language afterwards.
-    copy_context().run(_run_app)
-
-
-def _run_app() -> None:
     try:
         if any("\ud800" <= character <= "\udfff" for argument in sys.argv for character in argument):
             raise bad_input("An argument is not valid text. Set the terminal's encoding to UTF-8.")

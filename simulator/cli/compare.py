@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from simulator.cli.language import choose_language
-from simulator.cli.options import Lang
+from simulator.cli.options import AsJson, Lang
 from simulator.cli.printing import print_json
 from simulator.errors import bad_input
 
@@ -31,7 +31,7 @@ def compare(
             help="A difference within this part of the baseline is `same`. Shares: 2 points.",
         ),
     ] = "5%",
-    as_json: Annotated[bool, typer.Option("--json", help="Print nothing but JSON.")] = False,
+    as_json: AsJson = False,
     as_markdown: Annotated[
         bool, typer.Option("--markdown", help="Print Markdown for a pull request.")
     ] = False,

@@ -32,6 +32,8 @@ Prometheus = Annotated[
 Otel = Annotated[
     bool, typer.Option("--otel", help="Send metrics and spans to OTEL_EXPORTER_OTLP_ENDPOINT, over HTTP.")
 ]
+Writer = Annotated[str | None, typer.Option(metavar="NAME", help="The model that writes them.")]
+Calls = Annotated[int | None, typer.Option(metavar="N", min=1, help="Model calls at once. Default: 8.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Answer yes to every question.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an input or a scenario that --out names.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print nothing but JSON.")]

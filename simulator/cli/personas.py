@@ -7,7 +7,7 @@ import typer
 
 from simulator.cli.init import Unreached
 from simulator.cli.language import choose_language
-from simulator.cli.options import Lang, Yes
+from simulator.cli.options import Calls, Lang, Writer, Yes
 from simulator.cli.practice_scenario import start_practice
 from simulator.cli.printing import say, warn
 from simulator.core.language import english, tr
@@ -23,7 +23,7 @@ def personas(
         Path | None, typer.Option(metavar="FILE", help="A Dify export: aim the personas at its branches.")
     ] = None,
     unreached: Unreached = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that writes them.")] = None,
+    model: Writer = None,
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help="The model's API. Default: OPENAI_BASE_URL.")
     ] = None,
@@ -34,9 +34,7 @@ def personas(
         str | None, typer.Option(help="Such as ja. Default: that of the app or the brief.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Decides how the traits are combined.")] = 0,
-    concurrency: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Model calls at once. Default: 8.")
-    ] = None,
+    concurrency: Calls = None,
     lang: Lang = None,
     from_logs: Annotated[
         Path | None,

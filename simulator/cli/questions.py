@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from simulator.cli.language import choose_language
-from simulator.cli.options import Lang, Yes
+from simulator.cli.options import Calls, Lang, Writer, Yes
 from simulator.cli.practice_scenario import start_practice
 from simulator.cli.printing import say, warn
 from simulator.core.language import english, tr
@@ -24,16 +24,14 @@ def questions(
         typer.Option(metavar="NAME", help="A Dify knowledge base instead. Its key is DIFY_KNOWLEDGE_KEY."),
     ] = None,
     url: Annotated[str | None, typer.Option("--url", metavar="URL", help="Dify's API.")] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that writes them.")] = None,
+    model: Writer = None,
     model_url: Annotated[
         str | None, typer.Option(metavar="URL", help="The model's API. Default: OPENAI_BASE_URL.")
     ] = None,
     scenario: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take `llm` and `budget` from this scenario.")
     ] = None,
-    concurrency: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Model calls at once. Default: 8.")
-    ] = None,
+    concurrency: Calls = None,
     lang: Lang = None,
     yes: Yes = False,
 ) -> None:

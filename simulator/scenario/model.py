@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from simulator.core.language import english
-from simulator.core.text.patterns import compiled
 from simulator.scenario.behaviours import Behaviours
 from simulator.scenario.forms import (
     LIST,
@@ -40,6 +39,7 @@ from simulator.scenario.values import (
     ProviderRate,
     Text,
     Words,
+    check_pattern,
 )
 
 MAX_PERSONAS = 100_000
@@ -228,17 +228,7 @@ class StopSettings(Section):
     @classmethod
     def _patterns_compile(cls, patterns: list[str]) -> list[str]:
         for pattern in patterns:
-            try:
-                compiled(pattern)
-            except ValueError as error:
-                raise ValueError(
-                    english(
-                        "`{pattern}` is not a regular expression ({error}). For plain text use "
-                        "`stop.phrases`",
-                        pattern=pattern,
-                        error=error,
-                    )
-                ) from None
+            check_pattern(pattern, pattern, "stop.phrases")
         return patterns
 
     @field_validator("repeats")

@@ -10,11 +10,10 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from simulator.core.language import english
-from simulator.core.text.patterns import compiled
 from simulator.scenario.forms import LIST, MAPPING, SCALAR, Section, WordsList, by_form, choosing, form_of
 from simulator.scenario.questions import Answer, Asking
 from simulator.scenario.template import fill_text
-from simulator.scenario.values import Text, Words
+from simulator.scenario.values import Text, Words, check_pattern
 
 _Text = Annotated[Words, SCALAR]
 _Choices = Annotated[list[Words], Field(min_length=1), LIST]
@@ -39,16 +38,7 @@ class Expect(Section):
     @classmethod
     def _patterns_compile(cls, patterns: list[str]) -> list[str]:
         for pattern in patterns:
-            try:
-                compiled(fill_text(pattern, defaultdict(lambda: "1"), re.escape))
-            except ValueError as error:
-                raise ValueError(
-                    english(
-                        "`{pattern}` is not a regular expression ({error}). For plain text use `contains`",
-                        pattern=pattern,
-                        error=error,
-                    )
-                ) from None
+            check_pattern(pattern, fill_text(pattern, defaultdict(lambda: "1"), re.escape), "contains")
         return patterns
 
     @model_validator(mode="after")

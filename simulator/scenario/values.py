@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainSerializer, WithJsonSchema
 
 from simulator.core.language import english
+from simulator.core.text.patterns import compiled
 
 SECONDS_IN = {"ms": 0.001, "s": 1.0, "sec": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
 NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]{1,3})?"
@@ -159,6 +160,14 @@ def _number_not_boolean(value: Any) -> Any:
 def _in_body(value: NumberOrText) -> Any:
     """`+819012345678` and a 20-digit id are probably not amounts, so they stay text."""
     return value.number if isinstance(value.number, float) else str(value)
+
+
+def check_pattern(written: str, filled: str, plain_key: str) -> None:
+    try:
+        compiled(filled)
+    except ValueError as error:
+        problem = english("`{pattern}` is not a regular expression ({error}).", pattern=written, error=error)
+        raise ValueError(problem + " " + english("For plain text use `{key}`", key=plain_key)) from None
 
 
 def _known_encoding(name: str) -> str:

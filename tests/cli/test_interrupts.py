@@ -56,13 +56,12 @@ def test_ctrl_c_does_not_wait_for_a_thread_that_reads_tables(tmp_path):
 SLOW_TABLES = """
 import os, signal, time
 from simulator.cli import main
-from simulator.core.timing import eventloop
 from simulator.jobs import report
 def write_tables(*_):
     while True:
         os.kill(os.getpid(), signal.SIGINT)
         time.sleep(0.3)
-eventloop._SECOND_SIGNAL_AFTER, report.write_tables = 0.1, write_tables
+report.write_tables = write_tables
 main()
 """
 

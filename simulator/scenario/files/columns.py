@@ -247,14 +247,14 @@ def _add_nested(data: dict[str, Any], key: str, name: str, cell: str) -> None:
         data.setdefault(key, {})[fold(name) if key == "behaviours" else name] = cell
 
 
-def filled(row: Row) -> int:
-    return len(row.cells) - row.cells.count("")
+def filled(cells: Sequence[str]) -> int:
+    return len(cells) - cells.count("")
 
 
 def is_total_or_fence(row: Row) -> bool:
     """A row of totals, or the fence around a table that was copied from a chat."""
     text = " ".join(filter(None, row.cells))
-    return text == "```" or (filled(row) > 1 and bool(_TOTAL.fullmatch(text)))
+    return text == "```" or (filled(row.cells) > 1 and bool(_TOTAL.fullmatch(text)))
 
 
 def header_of_attribute(name: str) -> str:

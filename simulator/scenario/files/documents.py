@@ -140,17 +140,14 @@ def parse_yaml(text: str, where: str) -> Any:
 
 def _yaml_problem(error: MarkedYAMLError, text: str, where: str) -> str:
     """Not str(error), which quotes the line: that may contain a key."""
+
+    def on_line(index: int, problem: object) -> str:
+        return english("{where}, line {line}: {problem}", where=where, line=index + 1, problem=problem)
+
     if isinstance(error, RefusedYaml):
-        return english(
-            "{where}, line {line}: {problem}",
-            where=where,
-            line=error.problem_mark.line + 1,
-            problem=error.problem,
-        )
+        return on_line(error.problem_mark.line, error.problem)
     if "for merging" in (error.problem or ""):
-        return english(
-            "{where}, line {value}: `<<` takes a mapping.", where=where, value=error.context_mark.line + 1
-        )
+        return on_line(error.context_mark.line, english("`<<` takes a mapping."))
     problem = re.sub(r" '[^']{9,}'|(?<=alias) .*|(?<=handle) .*", "", error.problem or "")
     if "depth" in problem:
         return about(where, _TOO_DEEP)
@@ -158,25 +155,16 @@ def _yaml_problem(error: MarkedYAMLError, text: str, where: str) -> str:
     unclosed = re.search("quoted|flow (seq|map)|simple key", error.context or "")
     mark = (unclosed and error.context_mark) or error.problem_mark or error.context_mark
     if odd_space := _ODD_SPACE.search(text):
-        line = text.count("\n", 0, odd_space.end()) + 1
-        return english(
-            "{where}, line {line}: has a full-width or no-break space. Type an ordinary space there.",
-            where=where,
-            line=line,
-        )
+        fix = english("has a full-width or no-break space. Type an ordinary space there.")
+        return on_line(text.count("\n", 0, odd_space.end()), fix)
     if "another document" in problem:
-        return english(
-            "{where}, line {value}: starts a second YAML document. Remove the `---`.",
-            where=where,
-            value=mark.line + 1,
-        )
-    return english(
-        "{where}, line {line}: is not valid YAML ({problem}). Indent with spaces, and put single "
-        "quotes around text that holds `: `, `#`, `\\` or braces, or starts with a symbol.",
-        where=where,
-        line=mark.line + 1,
+        return on_line(mark.line, english("starts a second YAML document. Remove the `---`."))
+    fix = english(
+        "is not valid YAML ({problem}). Indent with spaces, and put single quotes around text that holds "
+        "`: `, `#`, `\\` or braces, or starts with a symbol.",
         problem=problem,
     )
+    return on_line(mark.line, fix)
 
 
 def parse_scalar(text: str) -> Any:

@@ -31,12 +31,10 @@ from simulator.scenario.graph import (
 )
 from simulator.scenario.values import Data, at
 
-MAX_BYTES = MAX_YAML_BYTES
 MAX_NODES, MAX_EDGES, MAX_ITEMS, MAX_NESTING = 1000, 5000, 1000, 10
 _MODES = (*FLOW_MODES, "chat", "agent-chat", "agent", "completion")
 _BRANCHING = ("if-else", "question-classifier", "human-input", "agent")
 _FARTHEST = 1e6
-_EXPORT_AGAIN = english("In Dify, open the app's menu and choose Export DSL.")
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +50,7 @@ def read_dsl(path: Path) -> Dsl:
     content = read_bytes(path) if path.is_file() else b""
     if is_wrapped(content):
         return parse_dsl(parse_yaml(unwrapped(content, str(path)), str(path)), str(path))
-    if len(content) > MAX_BYTES:
+    if len(content) > MAX_YAML_BYTES:
         raise too_large(path)
     return parse_dsl(read_document(path), str(path))
 
@@ -64,13 +62,14 @@ def parse_dsl(export: Any, where: str) -> Dsl:
         raise InputError(about(where, error)) from None
 
 
+def _spoiled(problem: str) -> InputError:
+    return InputError(problem + " " + english("In Dify, open the app's menu and choose Export DSL."))
+
+
 def _read(export: Any) -> Dsl:
     mode = as_text(at(export, "app", "mode"))
     if not mode:
-        raise bad_input(
-            "is not the DSL export of a Dify app: it has no `app.mode`. {export_again}",
-            export_again=_EXPORT_AGAIN,
-        )
+        raise _spoiled(english("is not the DSL export of a Dify app: it has no `app.mode`."))
     if mode not in _MODES:
         raise bad_input(
             "`app.mode` is none of {modes}. Export an app of one of these kinds.", modes=", ".join(_MODES)
@@ -100,17 +99,11 @@ def _read_flow(graph: Graph, data: Any) -> dict[str, Data]:
         if item.get("type") != "custom-note":
             node = _node(item, f"workflow.graph.nodes[{index}]")
             if node.id in settings:
-                raise bad_input(
-                    "`workflow.graph.nodes[{index}]` has another node's id. {export_again}",
-                    index=index,
-                    export_again=_EXPORT_AGAIN,
-                )
+                raise _spoiled(english("`workflow.graph.nodes[{index}]` has another node's id.", index=index))
             graph.nodes.append(node)
             settings[node.id] = item["data"]
     if not any(node.is_start for node in graph.nodes):
-        raise bad_input(
-            "`workflow.graph.nodes` has no start node. {export_again}", export_again=_EXPORT_AGAIN
-        )
+        raise _spoiled(english("`workflow.graph.nodes` has no start node."))
     _check_nesting(graph)
     graph.edges = list(
         dict.fromkeys(_edges(graph, _items(at(data, "edges"), "workflow.graph.edges", MAX_EDGES)))
@@ -135,16 +128,10 @@ def _read_flow(graph: Graph, data: Any) -> dict[str, Data]:
 def _node(item: Data, key: str) -> GraphNode:
     node_id, kind, data = as_text(item.get("id")), as_text(at(item, "data", "type")), item.get("data")
     if not (node_id and kind and isinstance(data, dict)):
-        raise bad_input(
-            "`{key}` has no `id` or no `data.type`. {export_again}", key=key, export_again=_EXPORT_AGAIN
-        )
+        raise _spoiled(english("`{key}` has no `id` or no `data.type`.", key=key))
     branches = list(_branches(kind, data, f"{key}.data"))
     if len({branch.id for branch in branches} - {""}) < len(branches):
-        raise bad_input(
-            "`{key}` has a case or class with no id of its own. {export_again}",
-            key=key,
-            export_again=_EXPORT_AGAIN,
-        )
+        raise _spoiled(english("`{key}` has a case or class with no id of its own.", key=key))
     return GraphNode(
         id=node_id,
         title=as_text(data.get("title")),
@@ -225,10 +212,10 @@ def _check_nesting(graph: Graph) -> None:
         for _ in range(MAX_NESTING):
             node = graph.by_id[node.parent] if node.parent else node
         if node.parent:
-            raise bad_input(
-                "has a node inside itself, or inside over {max_nesting} others. {export_again}",
-                max_nesting=MAX_NESTING,
-                export_again=_EXPORT_AGAIN,
+            raise _spoiled(
+                english(
+                    "has a node inside itself, or inside over {max_nesting} others.", max_nesting=MAX_NESTING
+                )
             )
 
 
@@ -236,9 +223,7 @@ def _items(value: Any, key: str, limit: int = MAX_ITEMS) -> list[Data]:
     if value is None:
         return []
     if not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
-        raise bad_input(
-            "`{key}` is not a list of mappings. {export_again}", key=key, export_again=_EXPORT_AGAIN
-        )
+        raise _spoiled(english("`{key}` is not a list of mappings.", key=key))
     if len(value) > limit:
         raise bad_input(
             "`{key}` has {count:,} entries, and the limit is {limit:,}. Export a smaller app.",

@@ -42,7 +42,7 @@ _DIGIT_FIRST = re.compile(r"\W?\d")
 def header_score(cells: Sequence[str]) -> int:
     """With no known header, the first of the fullest rows is taken for it."""
     known = 2 * known_headers(cells) + any(map(is_name_header, cells[:MAX_COLUMNS]))
-    return known * MAX_COLUMNS + min(sum(map(bool, cells)), MAX_COLUMNS - 1)
+    return known * MAX_COLUMNS + min(filled(cells), MAX_COLUMNS - 1)
 
 
 def personas_in(table: Table, used: Collection[str] = ()) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -60,13 +60,13 @@ def personas_in(table: Table, used: Collection[str] = ()) -> Iterator[tuple[str,
             "{at}: is not a header row. {header_advice}", at=table.at(header), header_advice=_HEADER_ADVICE
         )
     for row in top[:start]:
-        if filled(row) >= max(3, filled(header)):
+        if filled(row.cells) >= max(3, filled(header.cells)):
             raise bad_input(
                 "{at}: looks like data above the header. Move it below, or delete it.", at=table.at(row)
             )
     cells = 0
     for row in table.below(header, top):
-        if (cells := cells + filled(row)) > MAX_CELLS:
+        if (cells := cells + filled(row.cells)) > MAX_CELLS:
             raise too_many_cells(table.where)
         yield table.at(row), columns.persona(row.cells, table.at(row))
 

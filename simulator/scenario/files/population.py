@@ -1,13 +1,13 @@
 """The rows of a `population` table, such as a list of customers or an extract from a census."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 from simulator.errors import bad_input
-from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, SHEET_ERROR, Table
+from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, SHEET_ERROR, Table, filled
 from simulator.scenario.files.delimited import read_delimited
 from simulator.scenario.model import Scenario
 from simulator.scenario.population import MAX_ROWS, Rows
@@ -34,7 +34,7 @@ def read_rows(entry: Rows, encoding: str | None) -> Rows:
 
 def _table(path: Path, encoding: str | None) -> Table:
     if path.suffix.lower() in (".csv", ".tsv"):
-        return read_delimited(path, encoding, _filled)
+        return read_delimited(path, encoding, filled)
     if path.suffix.lower() != ".xlsx":
         raise bad_input("{path}: is not a table that can be read. Save it as .xlsx or CSV.", path=path)
     from simulator.scenario.files.workbook import read_sheets
@@ -45,15 +45,11 @@ def _table(path: Path, encoding: str | None) -> Table:
     return tables[0] if tables else Table(str(path), iter(()))
 
 
-def _filled(cells: Sequence[str]) -> int:
-    return sum(map(bool, cells))
-
-
 def _rows(table: Table) -> Iterator[dict[str, Any]]:
     if not (top := list(islice(table.rows, HEADER_SEARCH_ROWS))):
         return
     # A title has one cell.
-    header = next((row for row in top if _filled(row.cells) > 1), top[0])
+    header = next((row for row in top if filled(row.cells) > 1), top[0])
     names = [name for name in header.cells if name]
     if len(set(map(fold, names))) < len(names) or any(map(str.isdigit, names)):
         raise bad_input("{at}: is not a header row. Give each column a name of its own.", at=table.at(header))

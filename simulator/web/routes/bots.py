@@ -9,7 +9,6 @@ from aiohttp import web
 
 from simulator.core.timing.eventloop import in_thread
 from simulator.jobs.judging import checks_asked
-from simulator.practice.variables import is_practice
 from simulator.scenario.model import Scenario
 from simulator.store.real_logs import real_logs_of
 from simulator.web.consent import need_consent
@@ -21,6 +20,7 @@ from simulator.web.read.library import UNREADABLE
 from simulator.web.read.listing import Entry, entries_of
 from simulator.web.read.sparks import sparks_of
 from simulator.web.read.trends import work_out_trend
+from simulator.web.routes.start import start_run
 from simulator.web.saved import Saved
 from simulator.web.setup.again import scenario_again
 from simulator.web.setup.key_checks import working_keys
@@ -67,16 +67,9 @@ async def check_again(request: web.Request) -> web.Response:
         need_consent(request, real_logs_of(manifest), llm, manifest.logs_allowed_for)
     keys = await working_keys(workspace, scenario, name)
     # The title ties the new run to the check. Two tabs that press the button watch the same job.
-    scenario["name"] = title = scenario.get("name") or name
+    scenario["name"] = scenario.get("name") or name
     same = (job for job in workspace.jobs.active().values() if job.arguments.get("scenario") == scenario)
-    job = next(same, None) or workspace.jobs.start(
-        runs.run,
-        {"scenario": scenario, "own_cap": runs.has_own_cap(folder)},
-        keys,
-        title=title,
-        run=workspace.new_run_name(title),
-        practice=is_practice(scenario),
-    )
+    job = next(same, None) or start_run(workspace, scenario, keys, None, own_cap=runs.has_own_cap(folder))
     return json_response({"job": job.id, "notes": notes})
 
 

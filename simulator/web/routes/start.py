@@ -53,7 +53,7 @@ async def start(request: web.Request) -> web.Response:
         if not search and scenario.get("replay"):
             _ask_about_logs(request, Scenario.model_validate(scenario))
         own_cap = "budget" in scenario and request.query.get("confirmed") != "fitted"
-        return job_started(_run(workspace, scenario, keys, search, own_cap=own_cap))
+        return job_started(start_run(workspace, scenario, keys, search, own_cap=own_cap))
     whole = {**scenario, "load": _longest_search(scenario, search)} if search else scenario
     job = workspace.jobs.start(runs.estimate, {"scenario": whole}, keys, title=scenario["name"])
     return json_response({"estimate": job.id})
@@ -65,13 +65,13 @@ async def practice(request: web.Request) -> web.Response:
     scenario = Builder(practice_form(), workspace).scenario()
     scenario["load"]["ramp_up"] = 3
     scenario["judge"] = {"criteria": {"answered": tr("The bot answers each of the user's questions.")}}
-    return job_started(_run(workspace, scenario, JobKeys(), None))
+    return job_started(start_run(workspace, scenario, JobKeys(), None))
 
 
 @routes.post("/api/setup/practice-knowledge")
 async def practice_knowledge(request: web.Request) -> web.Response:
     workspace = workspace_of(request)
-    return job_started(_run(workspace, knowledge_practice(workspace.folder), JobKeys(), None))
+    return job_started(start_run(workspace, knowledge_practice(workspace.folder), JobKeys(), None))
 
 
 def _ask_about_logs(request: web.Request, scenario: Scenario) -> None:
@@ -129,7 +129,7 @@ def _longest_search(scenario: Data, search: Search) -> Data:
     return {"stages": stages, **own.model_dump(include={"think_time", "rate_limit"}, exclude_unset=True)}
 
 
-def _run(
+def start_run(
     workspace: Workspace, scenario: Data, keys: JobKeys, search: Search | None, *, own_cap: bool = False
 ) -> Job:
     workspace.saved.adopt(scenario)

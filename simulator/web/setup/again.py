@@ -9,9 +9,9 @@ import msgspec
 from simulator.core.language import tr, translate
 from simulator.errors import InputError
 from simulator.scenario.files.documents import parse_yaml
-from simulator.scenario.files.dsl import MAX_BYTES, parse_dsl
+from simulator.scenario.files.dsl import parse_dsl
 from simulator.scenario.files.dsl_package import is_wrapped, unwrapped
-from simulator.scenario.files.text import read_bytes, read_text
+from simulator.scenario.files.text import MAX_YAML_BYTES, read_bytes, read_text
 from simulator.scenario.loading import paths_in
 from simulator.scenario.secrets import JsonPath, map_values
 from simulator.scenario.values import Data, at
@@ -80,7 +80,7 @@ def _stored(workspace: Workspace, file: Path) -> str:
 
 def _stored_dsl(workspace: Workspace, file: Path) -> str:
     content, name = read_bytes(file), f"{file.stem}.yml"
-    text = unwrapped(content, name) if is_wrapped(content) else read_text(file, MAX_BYTES)
+    text = unwrapped(content, name) if is_wrapped(content) else read_text(file, MAX_YAML_BYTES)
     return str(workspace.path(store_dsl(workspace, name, text.encode(), parse_yaml(text, name))))
 
 

@@ -8,11 +8,11 @@ from simulator.errors import InputError, bad_input
 from simulator.jobs.aiming import aim_at_app
 from simulator.jobs.init_draft import OWN_NUMBERS
 from simulator.scenario.files.documents import parse_json, parse_yaml
-from simulator.scenario.files.dsl import MAX_BYTES
 from simulator.scenario.files.dsl_package import is_wrapped, unwrapped
 from simulator.scenario.files.logs.headers import ColumnsUnclear
 from simulator.scenario.files.personas import read_personas
 from simulator.scenario.files.population import read_rows
+from simulator.scenario.files.text import MAX_YAML_BYTES
 from simulator.scenario.loading import scenario_data
 from simulator.scenario.log_columns import LogColumnNames
 from simulator.scenario.population import Rows
@@ -89,7 +89,7 @@ def aimed_population(personas: list[Data], attributes: list[str]) -> Data:
 def _document(name: str, content: bytes, *, is_expected: bool) -> Data:
     """The mapping in a YAML or JSON file. Any other file gives an empty one, unless it `is_expected`."""
     try:
-        if not name.endswith(SUFFIXES) or len(content) > MAX_BYTES:
+        if not name.endswith(SUFFIXES) or len(content) > MAX_YAML_BYTES:
             raise bad_input("{name} is not a YAML file, or is too large for one.", name=name)
         parse = parse_json if name.endswith(".json") else parse_yaml
         document = parse(content.decode("utf-8-sig"), name)

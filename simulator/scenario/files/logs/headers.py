@@ -74,16 +74,12 @@ class LogColumns:
         self.ignores_names = bool(named) and not given
         # What the user says replaces any guess, and decides what a row is.
         ruled_out = {"query"} if given.keys() & {"role", "text"} else {"role"} if "query" in given else set()
-        self.places = places = {
-            field: folded.index(found[0])
-            for field, usual in _FIELDS.items()
-            if (
-                found := [
-                    name for name in usual if name in folded and folded.index(name) not in given.values()
-                ]
-            )
-            and field not in ruled_out
-        } | given
+        free = set(folded) - {folded[at] for at in given.values()}
+        guesses = {field: next(filter(free.__contains__, usual), None) for field, usual in _FIELDS.items()}
+        guessed = {
+            field: folded.index(name) for field, name in guesses.items() if name and field not in ruled_out
+        }
+        self.places = places = guessed | given
         if expected := [at for at, header in enumerate(headers[:MAX_COLUMNS]) if is_expected(header)]:
             places["expected"] = expected[0]
         # `user` is usually an id, and Dify's `message` is the whole prompt. Each is the query only if

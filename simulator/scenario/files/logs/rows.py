@@ -17,6 +17,7 @@ from simulator.scenario.files.columns import (
     SHEET_ERROR,
     Row,
     Table,
+    filled,
 )
 from simulator.scenario.files.logs.attachments import files_in
 from simulator.scenario.files.logs.headers import ColumnsUnclear, LogColumns, known_log_headers
@@ -60,9 +61,7 @@ class RowReader:
 
     def header_score(self, cells: Sequence[str]) -> int:
         """With no known header, the first of the fullest rows is taken for it."""
-        return known_log_headers(cells, self._names) * MAX_COLUMNS + min(
-            sum(map(bool, cells)), MAX_COLUMNS - 1
-        )
+        return known_log_headers(cells, self._names) * MAX_COLUMNS + min(filled(cells), MAX_COLUMNS - 1)
 
     def header_of(self, top: Sequence[Row]) -> Row | None:
         usable = (row for row in top if self.columns(tuple(row.cells)).usable)
@@ -207,19 +206,16 @@ class RowReader:
             messages = (m for entry in group for m in _messages(entry, seconds.get(entry.time), has_bot))
             attributes = next(filter(None, map(_attributes, group)), {})
             self._logs.add(group[0].where, messages, group[0].persona, attributes)
+        remark = self._logs.remarks.append
         if self._ungrouped:
-            self._logs.remarks.append(
-                english("No column is headed `conversation_id` (会話ID), so each row is one conversation.")
-                + " "
-                + english("If one has another header, name it in `log_columns`.")
+            no_id = english(
+                "No column is headed `conversation_id` (会話ID), so each row is one conversation."
             )
+            remark(no_id + " " + english("If one has another header, name it in `log_columns`."))
         if self._names_ignored:
-            self._logs.remarks.append(
-                english("It has none of the `log_columns`, so its own headers are used.")
-            )
+            remark(english("It has none of the `log_columns`, so its own headers are used."))
         if len(self._targets) > 1:
-            first = next(iter(self._targets))
-            self._logs.remarks.append(english("Only the first target, `{name}`, is read.", name=first))
+            remark(english("Only the first target, `{name}`, is read.", name=next(iter(self._targets))))
 
     def _seconds(self, groups: list[list[_Entry]]) -> dict[str, float]:
         """By written time. One order of day and month must fit every date."""
