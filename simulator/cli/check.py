@@ -1,11 +1,7 @@
 """`doppelsim check`."""
 
 from simulator.cli.language import choose_language
-from simulator.cli.options import (
-    Changes,
-    Lang,
-    ScenarioArgument,
-)
+from simulator.cli.options import Changes, Lang, ScenarioArgument
 from simulator.cli.practice_scenario import start_practice
 
 

@@ -6,17 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from simulator.cli.language import choose_language
-from simulator.cli.options import (
-    Changes,
-    Dask,
-    Lang,
-    Otel,
-    Out,
-    Prometheus,
-    RunArgument,
-    Workers,
-    Yes,
-)
+from simulator.cli.options import Changes, Dask, Lang, Otel, Out, Prometheus, RunArgument, Workers, Yes
 from simulator.cli.practice_scenario import start_practice
 from simulator.errors import bad_input
 

@@ -8,21 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from simulator.core.language import english
-from simulator.scenario.forms import (
-    MAPPING,
-    SCALAR,
-    Section,
-    WordsList,
-    form_of,
-)
-from simulator.scenario.values import (
-    Count,
-    Duration,
-    PositiveCount,
-    PositiveDuration,
-    PositiveRate,
-    Rate,
-)
+from simulator.scenario.forms import MAPPING, SCALAR, Section, WordsList, form_of
+from simulator.scenario.values import Count, Duration, PositiveCount, PositiveDuration, PositiveRate, Rate
 
 MAX_CONVERSATIONS = 100_000_000
 MAX_CONCURRENCY = 1_000_000

@@ -7,13 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from simulator.errors import bad_input
-from simulator.scenario.files.columns import (
-    HEADER_SEARCH_ROWS,
-    MAX_COLUMNS,
-    SHEET_ERROR,
-    Row,
-    Table,
-)
+from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, MAX_COLUMNS, SHEET_ERROR, Row, Table
 from simulator.scenario.files.delimited import read_delimited, unguarded
 from simulator.scenario.files.documents import json_lines, read_document
 from simulator.scenario.files.expected import bare_header, is_expected

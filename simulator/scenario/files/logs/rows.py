@@ -11,14 +11,7 @@ from typing import Any, NamedTuple
 from simulator.core.endings import FAULT_OF
 from simulator.core.language import english
 from simulator.errors import InputError, did_you_mean
-from simulator.scenario.files.columns import (
-    HEADER_SEARCH_ROWS,
-    MAX_COLUMNS,
-    SHEET_ERROR,
-    Row,
-    Table,
-    filled,
-)
+from simulator.scenario.files.columns import HEADER_SEARCH_ROWS, MAX_COLUMNS, SHEET_ERROR, Row, Table, filled
 from simulator.scenario.files.logs.attachments import files_in
 from simulator.scenario.files.logs.headers import ColumnsUnclear, LogColumns, known_log_headers
 from simulator.scenario.files.logs.model import REPLY_CHARS, Logs, Message, Role, problem, role_named
