@@ -65,7 +65,9 @@ async def write_results(runner: SegmentRunner, halt: Halt | None) -> Run:
 
     try:
         run = await in_thread(write)
-        if manifest.detail == NO_REPLY and _bot_failed(run):
+        if manifest.detail == NO_REPLY and any(
+            one.failed_requests for one in Summary.of(run).targets.values()
+        ):
             # That is a verdict on the bot, so the run did its job.
             manifest.status, manifest.detail = "finished", None
             run = await in_thread(write)
@@ -78,7 +80,3 @@ async def write_results(runner: SegmentRunner, halt: Halt | None) -> Run:
                 resume_command=folder.resume_command,
             )
         ) from None
-
-
-def _bot_failed(run: Run) -> bool:
-    return any(target.failed_requests for target in Summary.of(run).targets.values())

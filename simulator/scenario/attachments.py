@@ -1,7 +1,6 @@
 """The files that a scenario sends. Each is read once, before the run, and travels to the workers as bytes."""
 
 import base64
-import binascii
 import mimetypes
 import re
 from collections.abc import Iterator, Mapping
@@ -147,7 +146,7 @@ def _inline(match: re.Match[str]) -> Attachment:
     name = PurePosixPath(unquote(match[2] or "")).name.strip(".")[-100:] or f"file{extension}"
     try:
         return Attachment(name, base64.b64decode(match.string[match.end() :]))
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise bad_input(
             "`{match}...` is cut off or is not base64. Export it again.", match=match[0][:80]
         ) from None

@@ -88,11 +88,8 @@ OwnEntry = Annotated[_LISTED | Annotated[Distribution, MAPPING], by_form(_FORMS)
 
 
 def _form(value: Any) -> str:
-    return (
-        "<table>"
-        if isinstance(value, Rows) or (isinstance(value, dict) and "table" in value)
-        else form_of(value)
-    )
+    is_table = isinstance(value, Rows) or (isinstance(value, dict) and "table" in value)
+    return "<table>" if is_table else form_of(value)
 
 
 PopulationEntry = Annotated[

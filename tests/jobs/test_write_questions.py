@@ -20,10 +20,10 @@ from simulator.practice.server import serving
 from simulator.practice.settings import BotSettings
 from simulator.scenario.files.prose import Document, read_documents
 from simulator.scenario.files.questions import read_questions
-from simulator.targets.dify import knowledge
 from tests.support.commands import doppelsim
 from tests.support.models import FakeModel
 from tests.support.servers import serve
+from tests.support.virtual import in_virtual_time
 
 EXAMPLE = Path(__file__).parents[2] / "scenarios" / "documents"
 RULES = "宿泊費の上限は１１，０００円です。倉庫は-5°Cに保ちます。合計は=SUM(A1)で出します。手数料はnoneです。"
@@ -161,9 +161,8 @@ def test_questions_are_spread_over_every_document_and_through_each():
     assert holds("上限は**12,000\n円**です", "１２０００円") and not holds("It is 2.5 days", "5 days")
 
 
+@in_virtual_time
 async def test_a_knowledge_base_is_only_read_page_by_page_within_its_limit(tmp_path, monkeypatch):
-    for name, value in (("_LIMIT_WINDOW", 0), ("_LIMITED_A_SECOND", 1000), ("_REQUESTS_A_SECOND", 1000)):
-        monkeypatch.setattr(knowledge, name, value)
     pages = {
         "datasets": [{"id": "a", "name": "Sales"}, {"id": "b", "name": "ＨＲ"}],
         "documents": [{"id": "old", "name": "old.md", "archived": True}, {"id": "new", "name": "faq.csv"}],

@@ -51,22 +51,16 @@ def support_dsl(lang: str, bugs: Container[str] = ()) -> Json:
     return dsl
 
 
-def form_fields(lang: str) -> list[Json]:
-    plan, number = WORDING[lang].input_labels
-    common = {"max_length": 48, "required": False}
-    return [
-        {"variable": "plan", "label": plan, "type": "select", "options": list(PLANS[lang]), **common},
-        {"variable": "customer", "label": number, "type": "text-input", "options": [], **common},
-    ]
-
-
 def _settings(node_id: str, lang: str, bugs: Container[str]) -> Json:
     wording, premium = WORDING[lang], PLANS[lang][-1]
     kind, _, _, source, _ = _NODES[node_id]
     plan, counter = ["start", "plan"], ["conversation", "turn_count"]
     match node_id if kind == "if-else" else kind:
         case "start":
-            return {"variables": form_fields(lang)}
+            (of_plan, of_number), common = wording.input_labels, {"max_length": 48, "required": False}
+            select = {"variable": "plan", "label": of_plan, "type": "select", "options": list(PLANS[lang])}
+            text = {"variable": "customer", "label": of_number, "type": "text-input", "options": []}
+            return {"variables": [select | common, text | common]}
         case "assigner":
             item = {"input_type": "constant", "operation": "+=", "value": 1, "variable_selector": counter}
             return {"version": "2", "items": [item]}

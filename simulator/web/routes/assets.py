@@ -28,14 +28,9 @@ async def chart_library(_: web.Request) -> web.FileResponse:
     return _file(_REPORT / CHART_LIBRARY)
 
 
-@routes.get(f"/static/report/{_NAME}")
-async def of_report(request: web.Request) -> web.FileResponse:
-    return _file(_REPORT / request.match_info["name"])
-
-
-@routes.get(f"/static/{_NAME}")
-async def own(request: web.Request) -> web.FileResponse:
-    return _file(_OWN / request.match_info["name"])
+@routes.get(f"/static/{{of:(?:report/)?}}{_NAME}")
+async def asset(request: web.Request) -> web.FileResponse:
+    return _file((_REPORT if request.match_info["of"] else _OWN) / request.match_info["name"])
 
 
 def _file(path: Path) -> web.FileResponse:

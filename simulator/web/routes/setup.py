@@ -18,7 +18,7 @@ from simulator.targets.dify.app import App, FormField
 from simulator.web.pages import json_response, page, read_json
 from simulator.web.saved import saved_from
 from simulator.web.setup.building import Builder
-from simulator.web.setup.fields import FILES, WAYS_TO_ASK, every_field
+from simulator.web.setup.fields import FILES, OF_SCENARIO, OF_SEARCH, WAYS_TO_ASK, of_bot, of_model
 from simulator.web.setup.form import Form, api_url
 from simulator.web.setup.persona_rows import examples
 from simulator.web.setup.practice import practice_app
@@ -33,7 +33,7 @@ routes = web.RouteTableDef()
 @routes.get("/")
 async def new_test(request: web.Request) -> web.Response:
     prices = await in_thread(lambda: {name: price_of(one.url, one.model) for name, one in PROVIDERS.items()})
-    fields = every_field()
+    fields = OF_SCENARIO | OF_SEARCH | of_model("") | of_bot("bot", "dify") | of_bot("bot2", "dify")
     data = {
         "providers": PROVIDERS,
         "prices": prices,

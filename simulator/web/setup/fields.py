@@ -259,7 +259,3 @@ def of_model(provider: str) -> dict[str, Field]:
 
 def values_of(fields: dict[str, Field], holder: Data) -> dict[str, str]:
     return {name: field.shown(holder) for name, field in fields.items()}
-
-
-def every_field() -> dict[str, Field]:
-    return OF_SCENARIO | OF_SEARCH | of_model("") | of_bot("bot", "dify") | of_bot("bot2", "dify")
