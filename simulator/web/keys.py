@@ -147,7 +147,9 @@ def new_variable(prefix: str) -> str:
 def _variables_of(section: str, endpoint: dict[str, Any]) -> list[str]:
     names = REFERENCE.findall(json.dumps({**endpoint, "prompt": None}, default=str))
     url, headers = endpoint.get("url") or OPENAI_URL, endpoint.get("headers", {})
-    has_key = endpoint.get("api_key") is not None or has_own_key(Endpoint(url=url, headers=headers))
+    has_key = endpoint.get("api_key") is not None or has_own_key(
+        Endpoint(url=url, api_key=None, headers=headers)
+    )
     if section in ("llm", "judge.llm") and is_openais(url, None) and not has_key:
         names.append("OPENAI_API_KEY")
     # The process of a job sets those of the practice bots itself.
