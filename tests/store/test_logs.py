@@ -259,3 +259,12 @@ def test_a_run_gives_the_reply_of_a_message_that_was_sent_again(tmp_path):
     requests = [turn(1, error="rate_limited"), turn(1, attempt=2, bot_message="At last."), turn(2)]
     (logged,) = read_logs(stored_run(tmp_path, [conversation(0, requests)]).folder).conversations
     assert [one.reply for one in logged.turns] == ["At last.", "reply 2"]
+
+
+@pytest.mark.parametrize(
+    "times", [("23時50分", "0時10分", "0時20分"), ("午後 11:50", "午前 12:10", "午前 12:20")]
+)
+def test_a_time_of_day_goes_with_the_date_beside_it(tmp_path, times):
+    rows = zip("111", ("2026/6/1", "2026/6/2", "2026/6/2"), times, "abc", strict=True)
+    log = saved(tmp_path, "log.csv", table(("会話ID", "日付", "時刻", "質問"), rows))
+    assert read(log) == [({}, ["a", "b", "c"])]

@@ -23,6 +23,7 @@ from simulator.scenario.values import as_text, plain
 _MANGLED_ID = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]+")
 # How database clients write a missing value.
 _NULLS = ("", "NULL", "\\N", "[NULL]")
+_TIME_OF_DAY = re.compile(r"\D{0,3}\d\d?[:：時]")
 _SILENCE_BETWEEN_VISITS = 12 * 3600
 
 
@@ -244,7 +245,7 @@ class RowReader:
 
 
 def _whole_time(date: str, time: str) -> str:
-    return f"{date} {time}".strip() if not time or ":" in time[:5] else time
+    return f"{date} {time}".strip() if not time or _TIME_OF_DAY.match(time) else time
 
 
 def _number(text: str) -> float | None:
