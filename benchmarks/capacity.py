@@ -15,6 +15,7 @@ from unittest.mock import patch
 
 from benchmarks.tables import aim, table
 from simulator.analysis.capacity.aim import Aim, held
+from simulator.analysis.capacity.deciding import best_step
 from simulator.analysis.model import CapacityResult, Summary
 from simulator.core.timing import clock
 from simulator.jobs import capacity as job
@@ -78,6 +79,7 @@ class Found(NamedTuple):
     result: CapacityResult
     durations: float
     requests: int
+    shed: float  # the share of apologies in the step that is the answer
 
 
 def _scenario(people: int = 10, seed: int = 0) -> dict[str, Any]:
@@ -100,14 +102,18 @@ async def _search(scenario: dict[str, Any], highest: int, seconds: float, bot: M
         )
         result = Summary.of(run).capacity
         assert result
-        return Found(result, sum(part.position for part in run.manifest.segments) / seconds, len(run.turns))
+        best = best_step(result)
+        replies = run.turns.filter(stage=best.stage if best else 0, measured=True)["bot_message"]
+        shed = replies.str.ends_with(bot.shed.rpartition("{}")[2]).sum() if bot else 0
+        durations = sum(part.position for part in run.manifest.segments) / seconds
+        return Found(result, durations, len(run.turns), shed / max(len(replies), 1))
 
 
-def search_virtually(bot: ModelBot, highest: int = 10_000, people: int = 10) -> Found:
+def search_virtually(bot: ModelBot, highest: int = 10_000, people: int = 10, **stop: int) -> Found:
     found = []
 
     async def search() -> None:
-        found.append(await _search(_scenario(people, bot.seed), highest, 30, bot))
+        found.append(await _search(_scenario(people, bot.seed) | {"stop": stop}, highest, 30, bot))
 
     in_virtual_time(search)()
     return found[0]
@@ -208,17 +214,24 @@ def capacity_answers(quick: bool) -> None:
     question. It is caught if the answers limit the search. Each search has its own seed."""
     rows, seeds = [], range(1 if quick else 10)
     for name, kind in _KINDS.items():
-        alarms, steps, caught = 0, 0, []
+        alarms, steps, shedding = 0, 0, []
         for seed in seeds:
             people = 100 if seed % 2 else 10
             healthy = search_virtually(ModelBot(16, seed, **kind), 200, people).result
             alarms += any(step.worse_in for step in healthy.steps)
             steps += len(healthy.steps)
             bot = ModelBot(10_000, seed, sheds_at=8, shed="„{}“? Bitte haben Sie etwas Geduld.", **kind)
-            if (shedding := search_virtually(bot, 200, people).result).fast_up_to:
-                caught.append(shedding.capacity or 0)
-        found = f"{min(caught)} to {max(caught)}" if caught else "-"
+            shedding.append(search_virtually(bot, 200, people))
+        caught = sum(one.result.limited_by == "answers" for one in shedding)
+        found = [one.result.capacity or 0 for one in shedding]
         rows.append(
-            (name, f"{alarms} of {len(seeds)} ({steps} steps)", f"{len(caught)} of {len(seeds)}", found)
+            (
+                name,
+                f"{alarms} of {len(seeds)} ({steps} steps)",
+                f"{caught} of {len(seeds)}",
+                f"{min(found)} to {max(found)}",
+                f"{max(one.shed for one in shedding):.0%}",
+            )
         )
-    table("Answers under load", ("Bot", "Healthy, with an alarm", "Shedding, caught", "Its capacity"), rows)
+    header = ("Bot", "Healthy, with an alarm", "Shedding, caught", "Its capacity", "Apologies there, at most")
+    table("Answers under load", header, rows)

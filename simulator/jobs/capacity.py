@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from simulator.analysis.capacity.aim import GROWTH, Aim, next_step, was_fast
+from simulator.analysis.capacity.aim import GROWTH, Aim, baseline_step, next_step, was_fast
 from simulator.analysis.capacity.deciding import deciding_steps, held_step, limiting_step
 from simulator.analysis.capacity.steps import StepJudge, rules_of_step
 from simulator.analysis.model import CapacityResult, CapacityStep
@@ -106,7 +106,10 @@ class _Search:
         steps, (lowest, highest) = self._judge.steps, self._bounds
         if self._needs_more_workers():
             return Aim(steps[-1].concurrency, steps[-1].brief)
-        if aim := next_step(steps, lowest, highest):
+        aim = next_step(steps, lowest, highest)
+        if not (aim and aim.brief):
+            aim = baseline_step(steps, lowest) or aim
+        if aim:
             return aim
         # A bot that sheds its load with apologies stays fast for ever, so this second search has a limit.
         limit, held = limiting_step(steps), held_step(steps)

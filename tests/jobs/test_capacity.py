@@ -54,6 +54,22 @@ def test_a_bot_that_sheds_load_is_fast_further_than_it_is_right():
     assert f"but right only up to {result.capacity}." in capacity_headline(result)
 
 
+def test_shedding_is_found_where_no_message_came_twice_at_a_low_load():
+    bot = ModelBot(1000, rewords=1.0, sheds_at=4, shed="„{}“? Bitte haben Sie etwas Geduld.")
+    found = search_virtually(bot, 64, people=100)
+    assert found.result.limited_by == "answers" and 4 <= found.result.capacity <= 7 and found.shed < 0.1
+
+
+def test_a_fixed_answer_that_only_the_later_people_get_is_no_shedding():
+    class Refusing(ModelBot):
+        def _answer(self, message):
+            is_late = int(message.split()[-1][:-1]) >= 40
+            return "Bitte fragen Sie die Personalabteilung." if is_late else super()._answer(message)
+
+    result = search_virtually(Refusing(1000, rewords=1.0), 64, people=100, repeats=0).result
+    assert (result.capacity, result.limited_by) == (64, "max")
+
+
 @pytest.mark.parametrize(
     ("load", "workers"),
     [

@@ -74,6 +74,17 @@ def next_step(tried: Sequence[CapacityStep], lowest: int, highest: int, holds: H
     return Aim(min(max(round(aim), _above(good), lowest), most), brief=False)
 
 
+def baseline_step(tried: Sequence[CapacityStep], lowest: int) -> Aim | None:
+    """A full step far under the load at which answers got worse.
+
+    Brief steps there have too few replies to show where the decline begins.
+    """
+    worse = min((step.concurrency for step in tried if step.worse_in), default=0)
+    level = max(worse // GROWTH, lowest)
+    has_one = any(not step.brief and level / 2 <= step.concurrency <= max(worse / 2, level) for step in tried)
+    return Aim(level, brief=False) if level < worse and not has_one else None
+
+
 def _above(level: int) -> int:
     return max(int(level * _PRECISION), level + 1)
 

@@ -5,7 +5,7 @@ gets wrong, a fixed answer and a bot that rewords every reply all count as they 
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,8 +22,13 @@ _CHANCE_IF_PROVEN = 0.02
 _MOST_REPLIES, _LONGEST_TEXT = 3000, 400
 # A reply came from a cache if it was given before, and now takes less than this part of that time.
 _CACHED = 0.4
-# A reply has changed if it keeps less than half as many of the usual words as 95% of the others did.
-_KEPT, _LOW_TAIL = 0.5, 0.05
+# A reply has changed if it keeps less than half as many of the usual words as 95% of the others did. Where
+# the lower loads had changed replies too, it is held against the best quarter.
+_KEPT, _QUANTILES = 0.5, (0.05, 0.75)
+# So many of the commonest replies are tried as a stock reply. One that has this part of its words is alike.
+_STOCK_REPLIES, _FEWEST_ASKED, _ALIKE = 3, 3, 0.8
+# It comes and goes if this part of the repeated messages that got it also got another reply.
+_VARIED = 0.2
 _WORD = re.compile(r"[a-z]{3,}|(?=([^\W\d_a-z]{2}))")
 CHANGED = "changed"
 
@@ -53,6 +58,11 @@ class Rise(NamedTuple):
     share: float
     before: float  # at the lower loads, for the same mix of messages
     example: str
+    stock: frozenset[str] | None = None  # the words of a stock reply, if that is what rose
+
+
+# The signs and the stock replies that have risen at some load.
+Proven = Collection[str | frozenset[str]]
 
 
 class Sampler:
@@ -115,7 +125,7 @@ def compared_replies(step: Sample, lower: Sequence[Sample]) -> int:
     return min(sum(person in shared for person in side) for side in (before, now))
 
 
-def rise(step: Sample, lower: Sequence[Sample], proven: Collection[str] = ()) -> Rise | None:
+def rise(step: Sample, lower: Sequence[Sample], proven: Proven = ()) -> Rise | None:
     """The first sign that rose by more than chance. `lower` begins with the lowest load."""
     before = [reply for sample in lower for reply in sample.replies]
     now = [reply for reply in step.replies if reply.measured]
@@ -126,8 +136,13 @@ def rise(step: Sample, lower: Sequence[Sample], proven: Collection[str] = ()) ->
     tests = [(name, [_marked(group, name) for group in groups]) for name in FAULTS]
     # No message deserves these, so they count among messages that are new, too.
     apologies = [reply.is_apology for reply in before], [(reply, reply.is_apology) for reply in now]
-    tests += [("no_answer", [apologies]), (CHANGED, _changed(groups))]
-    return next(filter(None, (_risen(*test, proven) for test in tests)), None)
+    for sign, marks in (*tests, ("no_answer", [apologies])):
+        if found := _risen(sign, marks, proven):
+            return found
+    for words, marks in _stock_replies(before, now, proven):
+        if found := _risen(CHANGED, marks, proven if words in proven else ()):
+            return found._replace(stock=words)
+    return next(filter(None, (_risen(CHANGED, marks, proven) for marks in _changed(groups))), None)
 
 
 def _like_with_like(before: list[Reply], now: list[Reply]) -> list[_Group]:
@@ -147,7 +162,7 @@ def _marked(group: _Group, fault: str) -> _Marks:
     return [fault in old.faults for old in group.before], [(new, fault in new.faults) for new in group.now]
 
 
-def _changed(groups: list[_Group]) -> list[_Marks]:
+def _changed(groups: list[_Group]) -> Iterator[list[_Marks]]:
     """Each reply is held against the first of its group. The other early ones show how much that varies."""
 
     def kept(reply: Reply, first: Reply) -> float:
@@ -159,11 +174,42 @@ def _changed(groups: list[_Group]) -> list[_Marks]:
         if first.words and others
     ]
     usual = sorted(score for before, _ in scored for score in before)
-    least = _KEPT * usual[int(_LOW_TAIL * len(usual))] if usual else 0
-    return [([old < least for old in before], [(r, new < least) for r, new in now]) for before, now in scored]
+    for least in (_KEPT * usual[int(quantile * len(usual))] for quantile in _QUANTILES if usual):
+        yield [
+            ([old < least for old in before], [(r, new < least) for r, new in now]) for before, now in scored
+        ]
 
 
-def _risen(sign: str, groups: list[_Marks], proven: Collection[str]) -> Rise | None:
+def _stock_replies(
+    before: list[Reply], now: list[Reply], proven: Proven
+) -> Iterator[tuple[frozenset[str], list[_Marks]]]:
+    """One reply to different messages. This needs no message to have come twice at the lower loads.
+
+    The groups are turns, as a brief step has few of the later ones.
+    """
+    by_turn: defaultdict[int, _Group] = defaultdict(lambda: _Group([], []))
+    for side, replies in enumerate((before, now)):
+        for reply in replies:
+            by_turn[reply.person[1]][side].append(reply)
+    asked = Counter(words for words, _ in dict.fromkeys((r.words, r.message) for r in now if r.words))
+    common = (words for words, count in asked.most_common(_STOCK_REPLIES) if count >= _FEWEST_ASKED)
+    for words in dict.fromkeys([*(words for words in asked if words in proven), *common]):
+        alike = {r for r in before + now if not r.is_right and len(r.words & words) >= _ALIKE * len(words)}
+        stock = alike if words in proven else _unless_fixed(alike, before + now)
+        marks = [([r in stock for r in old], [(r, r in stock) for r in new]) for old, new in by_turn.values()]
+        yield words, marks
+
+
+def _unless_fixed(stock: set[Reply], replies: list[Reply]) -> set[Reply]:
+    """A later part of a sheet may rightly get one answer throughout. An apology comes and goes."""
+    times, got_it = Counter(reply.person for reply in replies), {reply.person for reply in stock}
+    varied = got_it & {reply.person for reply in replies if reply not in stock}
+    if len(varied) >= max(_VARIED * sum(times[person] > 1 for person in got_it), _FEWEST_ASKED):
+        return stock
+    return {reply for reply in stock if reply.person in varied}
+
+
+def _risen(sign: str, groups: list[_Marks], proven: Proven) -> Rise | None:
     groups = [group for group in groups if all(group)]
     counts = [((sum(bad for _, bad in now), len(now)), (sum(old), len(old))) for old, now in groups]
     if not (total := sum(size for (_, size), _ in counts)):

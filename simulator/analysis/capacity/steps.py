@@ -48,6 +48,7 @@ _CANNED = "canned_replies"
 _RATES = ("requests_per_second", "tokens_per_second", "goodput")
 # With fewer replies compared, even a large rise could hide, so nothing is said of a step's answers.
 _FEWEST_COMPARED = 30
+_TIMES_LOWER = (8, 2, 1)
 _ROSE = {
     "cross_talk": english_template("{share:.1%} of the replies held another person's data"),
     "wrong": english_template("{share:.1%} of the answers were wrong"),
@@ -80,7 +81,7 @@ class StepJudge:
         self.steps: list[CapacityStep] = []
         self._by_rules: list[tuple[CapacityStep, Sample]] = []
         self._sampler = Sampler()
-        self._proven: set[str] = set()
+        self._proven: set[str | frozenset[str]] = set()
 
     def judge(
         self,
@@ -96,9 +97,9 @@ class StepJudge:
         sample = self._sampler.sample(_replies(step, turns))
         judged.brief, judged.cached_rate = brief, sample.cached_rate
         self._by_rules.append((judged, sample))
+        known = len(self._proven)
         self._hold_against_lower_loads(judged.concurrency)
-        if (signs := {step.worse_in for step in self.steps if step.worse_in}) - self._proven:
-            self._proven |= signs
+        if len(self._proven) > known:
             self._hold_against_lower_loads(0)
         return self.steps[-1]
 
@@ -201,16 +202,21 @@ def _replies(step: Run, turns: pl.LazyFrame) -> pl.DataFrame:
 
 
 def _with_answers(
-    step: CapacityStep, sample: Sample, right: list[tuple[int, Sample]], proven: set[str]
+    step: CapacityStep, sample: Sample, right: list[tuple[int, Sample]], proven: set[str | frozenset[str]]
 ) -> CapacityStep:
-    """The far lower loads are tried first: a slow decline would hide among the nearer ones."""
+    """The far lower loads are tried first: a slow decline would hide among the nearer ones.
+
+    What has risen is added to `proven`.
+    """
     step, lower = copy(step), [(load, old) for load, old in right if load < step.concurrency]
-    everything, far = [old for _, old in lower], [old for load, old in lower if 2 * load <= step.concurrency]
-    references = [far, everything] if 0 < len(far) < len(everything) else [everything]
+    everything = [old for _, old in lower]
+    counts = {sum(times * load <= step.concurrency for load, _ in lower) for times in _TIMES_LOWER}
+    references = [everything[:count] for count in sorted(counts)]
     step.compared = compared_replies(sample, everything)
     if not (found := next(filter(None, (rise(sample, old, proven) for old in references if old)), None)):
         step.right = step.right if step.right is False else step.compared >= _FEWEST_COMPARED or None
         return step
+    proven |= {found.sign, found.stock or found.sign}
     step.right, step.worse_in, step.passed = False, found.sign, False
     if step.fast is not False:
         step.limited_by = "answers"
