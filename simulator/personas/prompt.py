@@ -15,13 +15,14 @@ INSTRUCTIONS = (
     "Type the first, ordinary thing that comes to mind, unedited: one point, no wit, no backstory."
 )
 AS_JSON = 'Answer in JSON: "message" is what you type.'
+_ENDINGS = "(thanks, bye, handed to a human)"
 STATUS = (
     '"status" is "continue" while you have more to ask or answer. On your last message it is "done" '
-    '(thanks, bye, handed to a human) or "gave_up".'
+    f'{_ENDINGS} or "gave_up".'
 )
 AS_FRAME = (
     "Write only <say>message</say> while you have more to ask or answer. Put your last message in <done> "
-    "(thanks, bye, handed to a human) or <gave_up> tags."
+    f"{_ENDINGS} or <gave_up> tags."
 )
 # Used when the bot has no greeting: some servers need a history to start with a user message.
 OPENING_CUE = "(The chat is open. Type your first message.)"
@@ -48,7 +49,7 @@ _AREAS = ("family", "a friend", "food", "money", "health", "a pastime", "home", 
 # A message that holds one of these sentences is not the person's.
 OWN_WORDS = (
     *(INSTRUCTIONS, STATUS, AS_FRAME, OPENING_CUE, REMINDER, OWN_MESSAGE, SHORTER, NOT_ASKED_YET, NEW_CHAT),
-    *(_FACTS, _EXAMPLES, _NOTE, _UNLESS_OVER, *_DIRECTIONS.values()),
+    *(_FACTS, _EXAMPLES, _NOTE, _UNLESS_OVER, _ENDINGS, *_DIRECTIONS.values()),
 )
 _MOST_EXAMPLES = 8
 _LONGEST_EXAMPLE = 400

@@ -56,6 +56,11 @@ async def test_an_unusable_message_is_asked_for_again_and_billed(bad):
     assert transcript.spent.calls == 2
 
 
+async def test_a_part_of_the_instruction_on_leaving_is_not_sent():
+    server = FakeModel("My last message was 'done' (thanks, bye, handed to a human).", "Thanks, bye")
+    assert (await speak(server)).text == "Thanks, bye"
+
+
 async def test_asking_again_is_bounded():
     server = FakeModel("My instructions say no.")
     with pytest.raises(ModelError, match="discussed its instructions"):
