@@ -1,15 +1,14 @@
 """A stored run, opened for reading."""
 
 import json
-import os
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import polars as pl
-from polars.lazyframe.engine_config import get_engine_affinity_override
 
 from simulator.core.language import english
 from simulator.errors import ExitCode, InputError
@@ -22,6 +21,7 @@ T = TypeVar("T")
 P = ParamSpec("P")
 # Opening a small file is half the cost of a query. The larger limit holds only while a report is made.
 _SMALL_BYTES, _HELD_BYTES = 2**15, 2**20
+_choosing_engine = threading.Lock()
 
 
 def _table(name: str) -> cached_property[pl.DataFrame]:
@@ -130,18 +130,15 @@ def unchanging(run: Run) -> Iterator[None]:
     """For the hundred queries of a report. Each table is opened once.
 
     On small tables the streaming engine takes longer to start than a query takes. The choice of an engine is
-    the whole process's, so one that the program has made itself stays.
+    the whole process's, so one thread at a time makes it and puts it back.
     """
     run._held = {}
-    is_chosen = get_engine_affinity_override() or "POLARS_ENGINE_AFFINITY" in os.environ
-    if in_memory := _is_small(run) and not is_chosen:
-        pl.Config.set_engine_affinity(pl.InMemoryEngine())
-    try:
+    with ExitStack() as stack:
+        stack.callback(setattr, run, "_held", None)
+        if _is_small(run) and _choosing_engine.acquire(blocking=False):
+            stack.callback(_choosing_engine.release)
+            stack.enter_context(pl.Config(engine_affinity=pl.InMemoryEngine()))
         yield
-    finally:
-        run._held = None
-        if in_memory:
-            pl.Config.set_engine_affinity(None)
 
 
 def shared(compute: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Run, P], T]:

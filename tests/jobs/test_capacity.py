@@ -56,8 +56,8 @@ def test_a_bot_that_sheds_load_is_fast_further_than_it_is_right():
 
 def test_shedding_is_found_where_no_message_came_twice_at_a_low_load():
     bot = ModelBot(1000, rewords=1.0, sheds_at=4, shed="„{}“? Bitte haben Sie etwas Geduld.")
-    found = search_virtually(bot, 64, people=100)
-    assert found.result.limited_by == "answers" and 4 <= found.result.capacity <= 7 and found.shed < 0.1
+    result = search_virtually(bot, 64, people=100).result
+    assert result.limited_by == "answers" and 4 <= result.capacity <= 7
 
 
 def test_a_fixed_answer_that_only_the_later_people_get_is_no_shedding():

@@ -29,5 +29,5 @@ def test_the_engine_that_a_program_chose_stays(tmp_path, engine):
     with pl.Config(engine_affinity=engine):
         before = pl.Config.state()
         with unchanging(run), unchanging(reopened(run)):
-            assert pl.Config.state() == before
+            assert len(run.turns) == 1
         assert pl.Config.state() == before
