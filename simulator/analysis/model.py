@@ -31,7 +31,7 @@ from simulator.analysis.retest.model import Retest
 from simulator.analysis.verdict.model import Verdict
 from simulator.core.language import about, english
 from simulator.core.records import Spend
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.store.run import Run
 
 
@@ -343,10 +343,8 @@ class Summary(Struct, kw_only=True):
         try:
             return msgspec.convert(run.summary, cls)
         except (ValueError, msgspec.ValidationError) as error:
-            raise InputError(
-                english(
-                    "{summary_file} is damaged ({error}). Write it again with `doppelsim report`.",
-                    summary_file=run.paths.summary_file,
-                    error=error,
-                )
+            raise bad_input(
+                "{summary_file} is damaged ({error}). Write it again with `doppelsim report`.",
+                summary_file=run.paths.summary_file,
+                error=error,
             ) from None

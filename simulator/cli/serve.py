@@ -29,8 +29,8 @@ def serve(
     import webbrowser
     from contextlib import suppress
 
+    from simulator.core.net.proxies import is_loopback
     from simulator.core.timing.eventloop import run_sync
-    from simulator.web.guards import is_loopback
     from simulator.web.server import serving
 
     choose_language(lang)

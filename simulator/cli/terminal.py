@@ -146,8 +146,6 @@ def _can_go_on(run: Run, summary: Summary) -> bool:
 
 def _resume_flags(run: Run) -> str:
     needed = [f"{key}=..." for key in withheld_keys(run.manifest.scenario)]
-    # A run also stops when the rest of its budget is too little for a conversation.
-    named = (key for key in ("budget.tokens", "budget.usd") if f"--set {key}=" in (run.manifest.detail or ""))
-    if key := Budget(run.scenario.budget, run.manifest.spent).exhausted() or next(named, None):
+    if key := Budget(run.scenario.budget, run.manifest.spent).exhausted() or run.manifest.short_of:
         needed.append(f"{key}=...")
     return "".join(f" --set {change}" for change in needed)

@@ -17,7 +17,7 @@ from simulator.core.language.stored import decode_whole, encode_whole
 from simulator.core.metrics import Use, metric_named
 from simulator.core.timing.eventloop import finish_before_cancelling
 from simulator.engine.state import Halt
-from simulator.errors import DoppelsimError, InputError
+from simulator.errors import DoppelsimError, bad_input
 from simulator.jobs.answers import refresh_answers
 from simulator.jobs.run import write_results
 from simulator.plan.schedule import Shard
@@ -230,28 +230,21 @@ def step_load(own: LoadSettings, concurrency: int, seconds: float) -> LoadSettin
 def _check_arguments(setup: Setup, lowest: int, highest: int, step_seconds: float) -> None:
     where, rules = setup.source or "scenario", thresholds_of(setup.scenario)
     if len(setup.targets) != 1:
-        raise InputError(english("{where}: targets: `capacity` takes one target. Keep one.", where=where))
+        raise bad_input("{where}: targets: `capacity` takes one target. Keep one.", where=where)
     if not rules:
-        raise InputError(
-            english(
-                "{where}: thresholds: `capacity` needs some: [ttft_ms.p95 < 2s, error_rate < 1%].",
-                where=where,
-            )
+        raise bad_input(
+            "{where}: thresholds: `capacity` needs some: [ttft_ms.p95 < 2s, error_rate < 1%].", where=where
         )
     if unfit := next((rule for rule in rules if Use.CAPACITY not in metric_named(rule.metric).uses), None):
-        raise InputError(
-            english(
-                "{where}: thresholds: `{text}` does not depend on load. Remove it for `capacity`.",
-                where=where,
-                text=unfit.text,
-            )
+        raise bad_input(
+            "{where}: thresholds: `{text}` does not depend on load. Remove it for `capacity`.",
+            where=where,
+            text=unfit.text,
         )
     if not 1 <= lowest <= highest <= MAX_CONCURRENCY:
-        raise InputError(
-            english(
-                "--min and --max: should rise from 1 to at most {max_concurrency:,}.",
-                max_concurrency=MAX_CONCURRENCY,
-            )
+        raise bad_input(
+            "--min and --max: should rise from 1 to at most {max_concurrency:,}.",
+            max_concurrency=MAX_CONCURRENCY,
         )
     if step_seconds <= 0:
-        raise InputError(english("--step-duration: should be above 0, such as 30s."))
+        raise bad_input("--step-duration: should be above 0, such as 30s.")

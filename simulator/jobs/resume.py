@@ -194,7 +194,7 @@ def _unchanged_personas(folder: RunFolder, scenario: Scenario) -> list[PersonaSp
         what = ", ".join(key for key, _ in islice(found, _SHOWN))
         if len(current) != len(stored):
             what = english(
-                "it has {count:,} personas, and had {count2:,}", count=len(current), count2=len(stored)
+                "it has {count:,} personas, and had {earlier:,}", count=len(current), earlier=len(stored)
             )
         raise bad_input(
             "{file} has changed since the run began ({what}), and with it the plan. Undo the "

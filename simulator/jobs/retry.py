@@ -30,10 +30,10 @@ def causes_to_retry(names: Sequence[str]) -> set[str]:
     for name in names:
         if name not in known:
             raise bad_input(
-                "--retry {name}: is not a way for a conversation to end.{name2} Use "
+                "--retry {name}: is not a way for a conversation to end.{hint} Use "
                 "`{any_failure}` for every failure of the bot, or one of: {causes}.",
                 name=name[:40],
-                name2=did_you_mean(name, known),
+                hint=did_you_mean(name, known),
                 any_failure=_ANY_FAILURE,
                 causes=", ".join(known[1:]),
             )

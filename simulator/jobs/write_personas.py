@@ -16,7 +16,7 @@ from simulator.core.asking import Ask, refuse
 from simulator.core.language import english, joined
 from simulator.core.money.budget import Budget
 from simulator.core.timing.eventloop import in_thread
-from simulator.errors import InputError, RunError
+from simulator.errors import RunError, bad_input
 from simulator.jobs.aiming import Aiming, aim_at_app
 from simulator.jobs.consent import ask_to_send
 from simulator.jobs.from_logs import MOST_FROM_LOGS, LogPersonaWriter, users_in
@@ -167,65 +167,52 @@ def _check_cells(out: Path, source: Source) -> None:
     values = (value for role in source.roles for value in (*role.attributes.values(), role.opening))
     for text in (value for value in values if isinstance(value, str) and out.suffix.lower() == ".csv"):
         if text != text.strip() or text.startswith(("=", "+", "-", "@", "#")):
-            raise InputError(
-                english(
-                    "--out {out}: a spreadsheet would change the value `{text}`. Use .yaml or .jsonl.",
-                    out=out,
-                    text=text,
-                )
+            raise bad_input(
+                "--out {out}: a spreadsheet would change the value `{text}`. Use .yaml or .jsonl.",
+                out=out,
+                text=text,
             )
 
 
 def _check_with_logs(request: PersonaRequest) -> None:
     if request.dsl or request.unreached:
-        raise InputError(english("--from-logs: cannot be used with --dsl or --unreached. Keep one of them."))
+        raise bad_input("--from-logs: cannot be used with --dsl or --unreached. Keep one of them.")
     if request.out.suffix.lower() == ".csv":
-        raise InputError(
-            english(
-                "--out {out}: personas from logs have facts and examples. Use .yaml, .json or .jsonl.",
-                out=request.out,
-            )
+        raise bad_input(
+            "--out {out}: personas from logs have facts and examples. Use .yaml, .json or .jsonl.",
+            out=request.out,
         )
     if (request.count or 0) > MOST_FROM_LOGS:
-        raise InputError(english("--count: with --from-logs the limit is {most:,}.", most=MOST_FROM_LOGS))
+        raise bad_input("--count: with --from-logs the limit is {most:,}.", most=MOST_FROM_LOGS)
 
 
 def _check(request: PersonaRequest, count: int, routes: int) -> None:
     out, encode = request.out, _FORMATS.get(request.out.suffix.lower())
     if not (request.brief.strip() or request.dsl or request.from_logs):
-        raise InputError(
-            english(
-                'BRIEF: is empty. Say who the people are, such as "Convenience store shoppers". Or '
-                "add --dsl FILE or --from-logs FILE."
-            )
+        raise bad_input(
+            'BRIEF: is empty. Say who the people are, such as "Convenience store shoppers". Or '
+            "add --dsl FILE or --from-logs FILE."
         )
     if not 1 <= count <= MOST_PERSONAS:
-        raise InputError(
-            english(
-                "--count: should be from 1 to {most_personas:,}. `population` varies them further.",
-                most_personas=MOST_PERSONAS,
-            )
+        raise bad_input(
+            "--count: should be from 1 to {most_personas:,}. `population` varies them further.",
+            most_personas=MOST_PERSONAS,
         )
     if count < routes:
-        raise InputError(
-            english(
-                "--count: is fewer than the {n:,} routes to take. Raise it, so that each has a persona.",
-                n=routes,
-            )
+        raise bad_input(
+            "--count: is fewer than the {n:,} routes to take. Raise it, so that each has a persona.", n=routes
         )
     if encode is None:
-        raise InputError(english("--out {out}: should end in .yaml, .json, .jsonl or .csv.", out=out))
+        raise bad_input("--out {out}: should end in .yaml, .json, .jsonl or .csv.", out=out)
     if encode is _as_yaml and count > MOST_IN_YAML:
-        raise InputError(
-            english(
-                "--out {out}: YAML is for up to {most_in_yaml:,} personas. Use .jsonl or .csv.",
-                out=out,
-                most_in_yaml=MOST_IN_YAML,
-            )
+        raise bad_input(
+            "--out {out}: YAML is for up to {most_in_yaml:,} personas. Use .jsonl or .csv.",
+            out=out,
+            most_in_yaml=MOST_IN_YAML,
         )
     if os.path.lexists(out):
-        raise InputError(
-            english("--out {out}: exists already, and is never overwritten. Choose another name.", out=out)
+        raise bad_input(
+            "--out {out}: exists already, and is never overwritten. Choose another name.", out=out
         )
 
 

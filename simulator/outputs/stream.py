@@ -69,9 +69,9 @@ class _BufferedOutput:
             self._buffer.clear()
             self._warn(
                 english(
-                    "The output {name} failed ({name2}), and is now off.",
+                    "The output {name} failed ({error}), and is now off.",
                     name=self.name,
-                    name2=type(error).__name__,
+                    error=type(error).__name__,
                 )
             )
 

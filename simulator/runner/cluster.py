@@ -15,7 +15,7 @@ from simulator.core.language.stored import decode_whole
 from simulator.core.net.tls import certificates_in
 from simulator.core.timing import clock
 from simulator.engine.state import WorkerUpdate
-from simulator.errors import InputError, RunError
+from simulator.errors import RunError, bad_input
 from simulator.runner.cluster_keys import (
     is_in_clear,
     masked_again,
@@ -41,8 +41,8 @@ try:
         work_once,
     )
 except ImportError:
-    raise InputError(
-        english('--dask needs the extra `cluster`: in the checkout, run pip install ".[cluster]".')
+    raise bad_input(
+        '--dask needs the extra `cluster`: in the checkout, run pip install ".[cluster]".'
     ) from None
 
 _CONNECT_TIMEOUT = 10.0
@@ -69,13 +69,11 @@ class Cluster:
             ) from None
         for address, names in unset.items():
             if names:
-                raise InputError(
-                    english(
-                        "--dask: {names} is not set on the worker {address}. Keys do not cross the network "
-                        "in clear, so set it in each worker's environment or .env, or use tls://.",
-                        names=", ".join(names),
-                        address=address,
-                    )
+                raise bad_input(
+                    "--dask: {names} is not set on the worker {address}. Keys do not cross the network "
+                    "in clear, so set it in each worker's environment or .env, or use tls://.",
+                    names=", ".join(names),
+                    address=address,
                 )
 
     async def run(self, tasks: Sequence[WorkerTask], journal: Path, monitor: Monitor) -> None:
@@ -223,18 +221,14 @@ def _check_certificates(address: str) -> None:
     try:
         context = distributed.Security().get_connection_args("client")["ssl_context"]
     except (OSError, ValueError) as error:
-        raise InputError(
-            english(
-                "--dask {address}: its certificates cannot be read ({error}). {advice}",
-                address=address,
-                error=error,
-                advice=advice,
-            )
+        raise bad_input(
+            "--dask {address}: its certificates cannot be read ({error}). {advice}",
+            address=address,
+            error=error,
+            advice=advice,
         ) from None
     if context is None:
-        raise InputError(
-            english("--dask {address}: TLS needs certificates. {advice}", address=address, advice=advice)
-        )
+        raise bad_input("--dask {address}: TLS needs certificates. {advice}", address=address, advice=advice)
 
 
 @contextmanager

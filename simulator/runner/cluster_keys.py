@@ -1,6 +1,5 @@
 """Keys never cross a network in clear. Where they would, each Dask worker reads `${NAME}` itself."""
 
-import ipaddress
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -8,10 +7,10 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from simulator.core.language import english
 from simulator.core.masking.redaction import Redactor
 from simulator.core.masking.scanning import masked_json
-from simulator.errors import InputError
+from simulator.core.net.proxies import is_loopback
+from simulator.errors import bad_input
 from simulator.runner.setup import Setup
 from simulator.scenario.secrets import JSON_FIELDS, REFERENCE, Secrets, withheld_keys, without_secrets
 
@@ -25,24 +24,15 @@ def is_in_clear(addresses: Iterable[str]) -> bool:
     )
 
 
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
-
-
 def with_references(setup: Setup) -> Setup:
     """As the scenario has it written. Raises InputError for a key that is written out."""
     llm = setup.scenario.llm if setup.llm else None
     scenario = setup.scenario.model_copy(update={"llm": llm, "judge": None})
     if written := withheld_keys(without_secrets(scenario)):
-        raise InputError(
-            english(
-                "--dask: `{key}` is written out, and would cross the network in clear. Write it as a "
-                "variable that is set on each worker, or use tls://.",
-                key=written[0],
-            )
+        raise bad_input(
+            "--dask: `{key}` is written out, and would cross the network in clear. Write it as a "
+            "variable that is set on each worker, or use tls://.",
+            key=written[0],
         )
     targets = {
         name: _as_written(target, scenario.named_targets[name]) for name, target in setup.targets.items()

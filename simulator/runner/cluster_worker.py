@@ -70,9 +70,7 @@ def remove_from_scheduler(names: Names, by_client: bool, dask_scheduler: Any) ->
 
 def work_once(task: WorkerTask, names: Names, version: str, reads_keys: bool) -> None:
     if version != __version__:
-        raise RunError(
-            english("it has doppelsim {version}, not {version2}", version=__version__, version2=version)
-        )
+        raise RunError(english("it has doppelsim {version}, not {ours}", version=__version__, ours=version))
     if reads_keys:
         task = replace(task, setup=resolved_here(task.setup))
     client = distributed.get_client()

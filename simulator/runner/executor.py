@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from simulator.core.asking import Ask, agree, refuse
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.outputs.dashboards import dashboard_outputs
 from simulator.outputs.stream import EventStream, Output
 from simulator.runner.monitor import Monitor
@@ -38,9 +37,7 @@ class RunOptions:
 
     def __post_init__(self) -> None:
         if self.workers not in (None, "auto", *range(1, MAX_WORKERS + 1)):
-            raise InputError(
-                english("--workers: should be from 1 to {max_workers}, or auto.", max_workers=MAX_WORKERS)
-            )
+            raise bad_input("--workers: should be from 1 to {max_workers}, or auto.", max_workers=MAX_WORKERS)
 
     def event_stream(self) -> EventStream:
         return EventStream([*self.outputs, *dashboard_outputs(self.prometheus, self.otel)])

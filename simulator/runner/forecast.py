@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 
 from simulator.core.asking import Ask
-from simulator.core.language import english, tr
+from simulator.core.language import tr
 from simulator.core.money.admission import GUESSED_TURNS, Admission, Forecast, guessed_cost
 from simulator.core.money.budget import Budget, Cost
 from simulator.core.records import Spend
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.plan.shape import Shape
 from simulator.runner.setup import Setup
 from simulator.scenario.model import TargetSettings
@@ -67,7 +67,7 @@ def confirm_large_run(setup: Setup, ask: Ask) -> None:
         tokens=count * turns * forecast.guess.tokens * (2 if setup.llm else 1) / 1e6,
     )
     if not ask(question):
-        raise InputError(english("Nothing was sent. Set `budget`, make the run smaller, or add --yes."))
+        raise bad_input("Nothing was sent. Set `budget`, make the run smaller, or add --yes.")
 
 
 def workers_covered(budget: Budget, forecast: Forecast, wanted: int) -> int:

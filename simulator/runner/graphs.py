@@ -80,12 +80,10 @@ def graph_warnings(scenario: Scenario, graphs: Mapping[str, Graph]) -> Iterator[
     for name, graph in graphs.items():
         key = scenario.key_of_target(name)
         if graph.differences:
-            yield (
-                english(
-                    "`{key}.dsl` does not match the running app, so coverage is not measured. {differences}",
-                    key=key,
-                    differences=graph.differences[0],
-                )
+            yield english(
+                "`{key}.dsl` does not match the running app, so coverage is not measured. {differences}",
+                key=key,
+                differences=graph.differences[0],
             )
         elif not graph.nodes:
             yield english(
@@ -111,9 +109,9 @@ def form_differences(graph: Graph, app: App, *, is_workflow: bool) -> list[str]:
     if app.mode and app.mode != graph.mode:
         found.append(
             english(
-                "The running app's mode is `{mode}`, but the DSL's is `{mode2}`.",
+                "The running app's mode is `{mode}`, but the DSL's is `{exported}`.",
                 mode=app.mode,
-                mode2=graph.mode,
+                exported=graph.mode,
             )
         )
     elif is_workflow and graph.mode != "workflow":

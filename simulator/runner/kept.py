@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from simulator.core.language import english
 from simulator.core.money.budget import Budget
-from simulator.errors import BudgetSpent, InputError, ModelError, RunError
+from simulator.errors import BudgetSpent, ModelError, RunError, bad_input
 from simulator.runner.setup import Setup
 from simulator.scenario.files.documents import read_document
 from simulator.scenario.secrets import Secrets
@@ -27,8 +26,8 @@ def read_kept(file: Path | None, shape: type[Kept]) -> Kept | None:
     try:
         return msgspec.convert(read_document(file), shape, str_keys=True) if file and file.exists() else None
     except msgspec.ValidationError as error:
-        raise InputError(
-            english("{file} is damaged ({error}). Correct it, or delete it.", file=file, error=error)
+        raise bad_input(
+            "{file} is damaged ({error}). Correct it, or delete it.", file=file, error=error
         ) from None
 
 

@@ -44,7 +44,7 @@ def naming_problems(
                         text=rule.text,
                         subject=rule.subject,
                     )
-                    + (hint)
+                    + hint
                 )
     for person in Variants(scenario, personas).using(_expected):
         where = english("`expect` of the persona `{name}`", name=person.name)

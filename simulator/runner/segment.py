@@ -119,6 +119,7 @@ class SegmentRunner:
         rest = Admission(
             Budget(setup.scenario.budget, manifest.spent), forecast_of(setup, manifest.segments, self.lengths)
         )
+        manifest.short_of = rest.short_of() if monitor.halted else None
         if shard.step and manifest.segments[-1].held_seconds and not monitor.halted:
             return Halt(
                 "budget",

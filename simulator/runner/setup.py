@@ -13,9 +13,10 @@ from urllib.parse import urlsplit
 from simulator.analysis.realism.model import Reference
 from simulator.core.language import english
 from simulator.core.masking.redaction import Redactor
+from simulator.core.net.proxies import is_loopback
 from simulator.core.net.tls import tls_context
 from simulator.core.records import Spend
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.personas.askings import scripts_for
 from simulator.plan.people import Plan
 from simulator.protocols import Persona, Target
@@ -41,7 +42,6 @@ from simulator.scenario.secrets import Secrets
 from simulator.scenario.template import placeholders
 from simulator.scenario.validation import problems_in
 
-_LOOPBACK = ("127.0.0.1", "::1")
 _FAIR_BLOCKS = 6
 
 
@@ -83,7 +83,7 @@ class Setup:
     @property
     def shares_host(self) -> bool:
         hosts = [urlsplit(target.url).hostname for target in self.targets.values() if target.url]
-        return len({"localhost" if host in _LOOPBACK else host for host in hosts}) < len(hosts)
+        return len({"localhost" if is_loopback(host) else host for host in hosts}) < len(hosts)
 
     @cached_property
     def persona_data(self) -> list[dict[str, Any]]:
@@ -205,11 +205,9 @@ def _with_custom_targets(custom: CustomObjects, data: dict[str, Any]) -> dict[st
     """The user's objects take the place of the target of their name, and keep the keys that apply to them."""
     for name, target in custom.targets.items():
         if not callable(getattr(target, "open", None)):
-            raise InputError(
-                english(
-                    "target: {name} has no `open(person, user)`. See simulator.Target.",
-                    name=type(target).__name__,
-                )
+            raise bad_input(
+                "target: {name} has no `open(person, user)`. See simulator.Target.",
+                name=type(target).__name__,
             )
         holder, key = (data, "target") if name == DEFAULT_TARGET else (data.setdefault("targets", {}), name)
         kept = {

@@ -106,11 +106,11 @@ class Attachments:
             raise bad_input("{path} is empty. Save it again.", path=path)
         if size > MAX_FILE_BYTES or self._total > MAX_TOTAL_BYTES:
             raise bad_input(
-                "{path} is over the limit of {value} MiB for one file, or of {value2:,} MiB for "
+                "{path} is over the limit of {value} MiB for one file, or of {total:,} MiB for "
                 "all. Use smaller files, or give URLs.",
                 path=path,
                 value=MAX_FILE_BYTES // MIB,
-                value2=MAX_TOTAL_BYTES // MIB,
+                total=MAX_TOTAL_BYTES // MIB,
             )
         return path.read_bytes()
 

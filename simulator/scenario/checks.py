@@ -123,17 +123,15 @@ def _persona_problems(
         used = (*shared, *((who, name) for name in placeholders(own)))
         for key, name in (*in_facts, *((key, name) for key, name in used if name not in facts)):
             if name not in known and not (persona.script and key == "llm.prompt"):
-                yield (
-                    about(
-                        key,
-                        english(
-                            "{{{{ {name} }}}} is not an attribute of {value}. Add it, for example as "
-                            "a column of the people's file. In a scenario, use `attributes` or `population`.",
-                            name=name,
-                            value=english("this persona") if key == who else who,
-                        )
-                        + did_you_mean(name, known),
+                yield about(
+                    key,
+                    english(
+                        "{{{{ {name} }}}} is not an attribute of {value}. Add it, for example as "
+                        "a column of the people's file. In a scenario, use `attributes` or `population`.",
+                        name=name,
+                        value=english("this persona") if key == who else who,
                     )
+                    + did_you_mean(name, known),
                 )
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from simulator.core.attachment import is_copy
 from simulator.core.language import english
 from simulator.core.text.json_bodies import fields_of
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.store.run import Run
 from simulator.store.schema import KEY
 
@@ -32,8 +32,8 @@ class Attached(NamedTuple):
         try:
             return self.copy.read_bytes()
         except OSError:
-            raise InputError(
-                english("{copy} is missing from the run. Restore it from a copy.", copy=self.copy)
+            raise bad_input(
+                "{copy} is missing from the run. Restore it from a copy.", copy=self.copy
             ) from None
 
 

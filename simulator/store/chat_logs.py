@@ -5,7 +5,7 @@ from pathlib import Path
 
 from simulator.core.language import english
 from simulator.core.shell import command_line
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.scenario.files.logs.model import REPLY_CHARS, Logged, LoggedTurn, Logs, problem
 from simulator.scenario.files.logs.reader import log_files_in, read_log_files
 from simulator.scenario.log_columns import USUAL_NAMES, LogColumnNames
@@ -44,13 +44,11 @@ def _from_run(path: Path) -> Logs:
     manifest = folder.read_manifest()
     # The tables of a run that is marked as running are those of an earlier segment, if any.
     if manifest.status == "running" or not folder.table_file("turns").exists():
-        raise InputError(
-            english(
-                "{path}: the run was killed or is still going, so its tables are not built. Run "
-                "`{command}` first.",
-                path=path,
-                command=command_line("report", path),
-            )
+        raise bad_input(
+            "{path}: the run was killed or is still going, so its tables are not built. Run "
+            "`{command}` first.",
+            path=path,
+            command=command_line("report", path),
         )
     run, first_target = Run(folder, manifest), pl.col("target") == manifest.targets[0]
     chosen = (

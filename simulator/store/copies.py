@@ -6,8 +6,7 @@ from pathlib import Path
 import msgspec
 
 from simulator.core.attachment import COPIES, Attachment, is_copy
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.store.files import cannot_write, write_atomically
 from simulator.store.folder import write_json
 
@@ -36,9 +35,7 @@ def copies_in(folder: Path) -> dict[str, Path]:
     except OSError:
         return {}
     except msgspec.DecodeError as error:
-        raise InputError(
-            english(
-                "{value} is damaged ({error}). Restore it from a copy.", value=folder / INDEX, error=error
-            )
+        raise bad_input(
+            "{value} is damaged ({error}). Restore it from a copy.", value=folder / INDEX, error=error
         ) from None
     return {key: folder / location for key, location in index.items() if is_copy(location)}

@@ -5,8 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 from simulator.scenario.files.documents import read_document
 
 
@@ -14,16 +13,14 @@ def check_destination(path: Path) -> None:
     """Makes the file's folder if it is missing."""
     try:
         if path.exists() and not path.is_file():
-            raise InputError(english("--out {path}: is a folder or a device. Name a file.", path=path))
+            raise bad_input("--out {path}: is a folder or a device. Name a file.", path=path)
         path.parent.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=path.parent).close()
     except OSError as error:
-        raise InputError(
-            english(
-                "--out {path}: cannot be written ({strerror}). Choose another place.",
-                path=path,
-                strerror=error.strerror,
-            )
+        raise bad_input(
+            "--out {path}: cannot be written ({strerror}). Choose another place.",
+            path=path,
+            strerror=error.strerror,
         ) from None
 
 
@@ -35,20 +32,15 @@ def refuse_to_replace(path: Path, inputs: Iterable[Path]) -> None:
         # A text that only looks like a path may be too long for one.
         with suppress(OSError, ValueError):
             if source.samefile(path) or (source.is_dir() and source.samefile(path.resolve().parent)):
-                raise InputError(
-                    english(
-                        "--out {path}: is an input, which would be lost. Choose another name, or add "
-                        "--force.",
-                        path=path,
-                    )
+                raise bad_input(
+                    "--out {path}: is an input, which would be lost. Choose another name, or add --force.",
+                    path=path,
                 )
     if _is_written_by_hand(path):
-        raise InputError(
-            english(
-                "--out {path}: is a scenario or other settings, which would be lost. Choose another name, "
-                "or add --force.",
-                path=path,
-            )
+        raise bad_input(
+            "--out {path}: is a scenario or other settings, which would be lost. Choose another name, "
+            "or add --force.",
+            path=path,
         )
 
 

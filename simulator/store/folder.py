@@ -13,7 +13,7 @@ from simulator.core.language import about, english
 from simulator.core.language.stored import encode_apart
 from simulator.core.records import Spend
 from simulator.core.shell import command_line
-from simulator.errors import FolderInUse, InputError
+from simulator.errors import FolderInUse, InputError, bad_input
 from simulator.store.files import cannot_write, patiently, write_atomically
 from simulator.store.sentences import keep_sentences, read_sentences
 
@@ -62,6 +62,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     run: str
     status: Status = "running"
     detail: str | None = None  # why the run stopped early
+    short_of: str | None = None  # the key of the budget to raise before it can go on
     targets: list[str]
     planned: int | None  # conversations for each target; None where the duration decides
     plan_id: str  # equal for two runs whose conversation n is the same person
@@ -117,30 +118,26 @@ class RunFolder:
             data = patiently(self.manifest_file.read_bytes)
             version = msgspec.json.decode(data, type=_Version).format_version
             if version > FORMAT_VERSION:
-                raise InputError(
-                    english(
-                        "{path} has format version {version}, which is newer than this doppelsim "
-                        "reads ({format_version}). Upgrade doppelsim.",
-                        path=self.path,
-                        version=version,
-                        format_version=FORMAT_VERSION,
-                    )
+                raise bad_input(
+                    "{path} has format version {version}, which is newer than this doppelsim "
+                    "reads ({format_version}). Upgrade doppelsim.",
+                    path=self.path,
+                    version=version,
+                    format_version=FORMAT_VERSION,
                 )
             return msgspec.json.decode(data, type=Manifest)
         except PermissionError:
             problem = english("cannot be read. Close the program that has it open, or check its permissions.")
             raise InputError(about(self.manifest_file, problem)) from None
         except OSError:
-            raise InputError(
-                english("{path} is not a run folder: it has no run.json. Check the path.", path=self.path)
+            raise bad_input(
+                "{path} is not a run folder: it has no run.json. Check the path.", path=self.path
             ) from None
         except msgspec.DecodeError as error:
-            raise InputError(
-                english(
-                    "{manifest_file} is damaged ({error}). Restore it from a copy.",
-                    manifest_file=self.manifest_file,
-                    error=error,
-                )
+            raise bad_input(
+                "{manifest_file} is damaged ({error}). Restore it from a copy.",
+                manifest_file=self.manifest_file,
+                error=error,
             ) from None
 
     def create(self, manifest: Manifest) -> None:
@@ -156,18 +153,16 @@ class RunFolder:
 
     def refuse_if_used(self) -> None:
         if self.path.exists() and not self.path.is_dir():
-            raise InputError(english("--out {path} is a file. Name a folder.", path=self.path))
+            raise bad_input("--out {path} is a file. Name a folder.", path=self.path)
         ours = (self.manifest_file, self.summary_file, self.report_file, self.persona_file)
         for file in (*ours, *map(self.table_file, TABLES), *self.journal.glob("*")):
             if file.exists():
-                raise InputError(
-                    english(
-                        "{path} already holds a run's {name}, which is never overwritten. Choose "
-                        "another --out, or finish that run with: {resume_command}",
-                        path=self.path,
-                        name=file.name,
-                        resume_command=self.resume_command,
-                    )
+                raise bad_input(
+                    "{path} already holds a run's {name}, which is never overwritten. Choose "
+                    "another --out, or finish that run with: {resume_command}",
+                    path=self.path,
+                    name=file.name,
+                    resume_command=self.resume_command,
                 )
 
     @contextmanager

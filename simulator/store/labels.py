@@ -8,8 +8,7 @@ from typing import Any
 import polars as pl
 from filelock import FileLock
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.store.files import atomic_path
 from simulator.store.run import Run
 from simulator.store.schema import KEY, SCHEMAS
@@ -22,7 +21,7 @@ def set_label(run: Run, conversation: int, target: str, **changes: Any) -> dict[
     ours = (pl.col("conversation") == conversation) & (pl.col("target") == target)
     started = run.scan("conversations").filter(ours).select("started_at").collect()
     if started.is_empty():
-        raise InputError(english("The run has no conversation {number:d}.", number=conversation))
+        raise bad_input("The run has no conversation {number:d}.", number=conversation)
     with _locked(run):
         rows = run.scan("labels").collect()
         earlier = rows.filter(ours).select("passed", "note").to_dicts()

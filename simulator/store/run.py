@@ -10,8 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import polars as pl
 
-from simulator.core.language import english
-from simulator.errors import ExitCode, InputError
+from simulator.errors import ExitCode, bad_input
 from simulator.scenario.model import Scenario
 from simulator.scenario.validation import validate
 from simulator.store.folder import TABLES, Manifest, RunFolder
@@ -71,9 +70,7 @@ class Run:
                 rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
                 rows.collect_schema()
         except (OSError, pl.exceptions.PolarsError):
-            raise InputError(
-                english("{file} is missing or damaged. Restore it from a copy.", file=file)
-            ) from None
+            raise bad_input("{file} is missing or damaged. Restore it from a copy.", file=file) from None
         return self._of_present_conversations(rows) if table == "labels" else rows
 
     def _whole(self, table: str, data: bytes) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from simulator.core.language import tr
+from simulator.core.net.proxies import is_loopback
 from simulator.web.pages import refusal
 
 HEADERS = {
@@ -43,10 +44,6 @@ class Access:
         if is_loopback(name) or name == self.host.lower():
             return True
         return not is_loopback(self.host) and (bool(_address(name)) or name == socket.gethostname().lower())
-
-
-def is_loopback(host: str) -> bool:
-    return address.is_loopback if (address := _address(host)) else host.lower() == "localhost"
 
 
 def guard(access: Access) -> Middleware:

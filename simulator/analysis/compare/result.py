@@ -38,9 +38,9 @@ from simulator.analysis.model import Comparison, RunWarning
 from simulator.analysis.retest.baseline import read_baseline
 from simulator.analysis.warnings.ports import with_port_shortage
 from simulator.analysis.warnings.rows import run_warnings, target_warnings
-from simulator.core.language import about, english, in_language
+from simulator.core.language import about, in_language
 from simulator.core.records import CHANGE_VERDICTS
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.store.run import Run
 
 
@@ -59,10 +59,8 @@ def compare_runs(
     """
     margin = RELATIVE_MARGIN if margin is None else margin
     if not 0 <= margin < 1:
-        raise InputError(
-            english(
-                "A margin of {value:g}% is out of range. Give one from 0 to below 100%.", value=margin * 100
-            )
+        raise bad_input(
+            "A margin of {value:g}% is out of range. Give one from 0 to below 100%.", value=margin * 100
         )
     versions = versions_to_compare(baseline, candidate)
     sides, warnings = {}, []

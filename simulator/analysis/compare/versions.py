@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.store.run import Run
 
 
@@ -18,12 +17,10 @@ def versions_to_compare(baseline: Run, candidate: Run | None) -> list[tuple[Vers
     ours = baseline.manifest.targets
     if candidate is None:
         if len(ours) < 2:
-            raise InputError(
-                english(
-                    "{folder} has one target, so there is nothing to compare it with. Name a second "
-                    "run, or run a scenario with `targets`.",
-                    folder=baseline.folder,
-                )
+            raise bad_input(
+                "{folder} has one target, so there is nothing to compare it with. Name a second "
+                "run, or run a scenario with `targets`.",
+                folder=baseline.folder,
             )
         first, *later = (Version(baseline, target, target) for target in ours)
         return [(first, version) for version in later]
@@ -34,16 +31,14 @@ def versions_to_compare(baseline: Run, candidate: Run | None) -> list[tuple[Vers
         # A replay repeats the conversations of its source's first target.
         targets = [(ours[0], theirs[0])]
     if not targets:
-        raise InputError(
-            english(
-                "It is not clear what to compare: {folder} has {ours} and {folder2} has {theirs}. "
-                "Give two runs with one target each or with targets of the same name, or one run to "
-                "compare its own targets.",
-                folder=baseline.folder,
-                ours=", ".join(ours),
-                folder2=candidate.folder,
-                theirs=", ".join(theirs),
-            )
+        raise bad_input(
+            "It is not clear what to compare: {folder} has {ours} and {other} has {theirs}. "
+            "Give two runs with one target each or with targets of the same name, or one run to "
+            "compare its own targets.",
+            folder=baseline.folder,
+            ours=", ".join(ours),
+            other=candidate.folder,
+            theirs=", ".join(theirs),
         )
     before, after = _run_names(baseline, candidate)
     return [(_version(baseline, old, before), _version(candidate, new, after)) for old, new in targets]

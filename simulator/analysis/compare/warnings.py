@@ -49,12 +49,12 @@ def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
     if rise := measurer.canned_rise:
         text = english(
             "Stuck or canned replies rose from {baseline:.0%} in {name} to {candidate:.0%} in "
-            '{name2}, such as "{quote}". So nothing counts as better. If that reply is an error, '
+            '{later}, such as "{quote}". So nothing counts as better. If that reply is an error, '
             "add it to `error_phrases` of the target.",
             baseline=rise.baseline,
             name=pair.baseline.name,
             candidate=rise.candidate,
-            name2=pair.candidate.name,
+            later=pair.candidate.name,
             quote=one_line(rise.example, _QUOTED_CHARS),
         )
         yield RunWarning("canned_replies", text, target=pair.candidate.target)
@@ -75,10 +75,10 @@ def pair_warnings(measurer: Measurer) -> Iterator[RunWarning]:
         yield RunWarning("unmatched", text)
     if any(pair.cut_off):
         text = english(
-            "The end of the run cut off {cut_off:.1%} and {cut_off2:.1%} of the conversations of "
+            "The end of the run cut off {cut_off:.1%} and {other:.1%} of the conversations of "
             "{old} and {new}, mostly long and slow ones. `doppelsim resume` runs them again.",
             cut_off=pair.cut_off[0],
-            cut_off2=pair.cut_off[1],
+            other=pair.cut_off[1],
             **both,
         )
         yield RunWarning("cut_short", text)

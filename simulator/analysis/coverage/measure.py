@@ -172,10 +172,10 @@ def _differences(graph: Graph, path: Path) -> Iterator[str]:
             yield english("The node “{title}” ran, but it is not in the DSL.", title=step.title)
         elif step.type and _kind(step.type) != _kind(node.type):
             yield english(
-                "The node “{title}” ran as `{type}`, but in the DSL it is `{type2}`.",
+                "The node “{title}” ran as `{type}`, but in the DSL it is `{exported}`.",
                 title=step.title,
                 type=step.type,
-                type2=node.type,
+                exported=node.type,
             )
         elif (
             known
@@ -211,7 +211,7 @@ def _other_titles(graph: Graph, path: Path) -> Iterator[str]:
             node.is_step and node.title and not any(mark in node.title for mark in ("[redacted]", "…"))
         )
         if is_as_written and title != node.title:
-            yield english("The node “{title}” is now called “{title2}”.", title=node.title, title2=title)
+            yield english("The node “{title}” is now called “{now}”.", title=node.title, now=title)
 
 
 def _impossible(graph: Graph) -> Iterator[Impossible]:

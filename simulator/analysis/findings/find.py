@@ -14,7 +14,7 @@ from simulator.analysis.findings.shared import Traits
 from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import english
 from simulator.core.language.sentence import Sentence
-from simulator.errors import InputError
+from simulator.errors import bad_input
 from simulator.store.graphs import read_graphs
 from simulator.store.run import Run
 
@@ -57,10 +57,8 @@ def checked_ids(run: Run, known: list[str], ids: Iterable[str] | None) -> list[s
             if known
             else english("It has no findings.")
         )
-        raise InputError(
-            english(
-                "{folder} has no finding `{unknown}`. {has}", folder=run.folder, unknown=unknown[0], has=has
-            )
+        raise bad_input(
+            "{folder} has no finding `{unknown}`. {has}", folder=run.folder, unknown=unknown[0], has=has
         )
     return wanted
 

@@ -12,7 +12,7 @@ from simulator.analysis.findings.find import turns_behind
 from simulator.analysis.transcripts.notes import stored_notes
 from simulator.core.endings import CAUSES
 from simulator.core.language import english
-from simulator.errors import InputError, did_you_mean
+from simulator.errors import InputError, bad_input, did_you_mean
 from simulator.store.run import Run
 from simulator.store.schema import KEY
 
@@ -47,9 +47,7 @@ def matching(run: Run, selection: Selection) -> pl.LazyFrame:
             hint = did_you_mean(unknown, known) or (
                 " " + english("There are: {names}.", names=", ".join(known[:20]))
             )
-            raise InputError(
-                english("{flag}: there is no `{unknown}`.{hint}", flag=flag, unknown=unknown, hint=hint)
-            )
+            raise bad_input("{flag}: there is no `{unknown}`.{hint}", flag=flag, unknown=unknown, hint=hint)
     return filtered(run, rows, selection)
 
 

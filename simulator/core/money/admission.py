@@ -75,18 +75,19 @@ class Admission:
         since = max(self._held_since, self._measured_from)
         return self._held + (max(clock.now() - since, 0.0) if self._waiting else 0.0)
 
-    def refusal(self) -> str | None:
-        """Why not even one more conversation should begin, if that is so."""
-        if key := self._budget.exhausted():
-            return english("`{key}` is spent. To go on, raise it with --set {key}=N.", key=key)
+    def short_of(self) -> str | None:
+        """The key of the budget that does not cover even one more conversation."""
         cost = self._cost_of_turn()
-        if cost and self._lengths and self._budget.covers(cost) <= self._turns_left(0) - 1:
-            key = self._budget.tightest(cost)
-            return english(
-                "Too little of `{key}` is left for a conversation. To go on, raise it with --set {key}=N.",
-                key=key,
-            )
-        return None
+        is_short = cost and self._lengths and self._budget.covers(cost) <= self._turns_left(0) - 1
+        return self._budget.exhausted() or (self._budget.tightest(cost) if cost and is_short else None)
+
+    def refusal(self) -> str | None:
+        if (key := self.short_of()) and self._budget.exhausted():
+            return english("`{key}` is spent. To go on, raise it with --set {key}=N.", key=key)
+        return key and english(
+            "Too little of `{key}` is left for a conversation. To go on, raise it with --set {key}=N.",
+            key=key,
+        )
 
     def conversations_covered(self) -> float:
         return self._budget.covers(self._cost_of_turn() or self._forecast.guess) / self._turns_left(0)
@@ -169,7 +170,7 @@ class Admission:
         budget, live = self._budget, self._admitted.total()
         if not live or budget.exhausted():
             # One that has begun goes on until a call is refused.
-            return bool(turns) or not self.refusal()
+            return bool(turns) or not self.short_of()
         if (cost := self._cost_of_turn()) is None:
             guessed = self.ample and (live + count) * self._first_turns <= budget.covers(self._forecast.guess)
             # Else one goes ahead to learn the cost, and one more for each that ended without telling it.

@@ -31,6 +31,13 @@ def proxy_for(url: str) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+def is_loopback(host: str | None) -> bool:
+    try:
+        return ip_address(host or "").is_loopback
+    except ValueError:
+        return (host or "").lower() == "localhost"
+
+
 def is_this_computer(url: str) -> bool:
     """To a proxy, such an address would mean the proxy's own machine."""
     host = urlsplit(url).hostname or ""

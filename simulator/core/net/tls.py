@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import bad_input
 
 # The first bytes of a binary certificate, which is what Windows exports unless told otherwise.
 _DER = b"\x30\x82"
@@ -21,8 +21,8 @@ def tls_context(ca_file: str | None) -> ssl.SSLContext:
         named = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
         return _context(certificates_in(ca_file) if ca_file else None, named)
     except (OSError, ValueError):
-        raise InputError(
-            english("ca_file: cannot read {ca_file}. Give a file of PEM certificates.", ca_file=ca_file)
+        raise bad_input(
+            "ca_file: cannot read {ca_file}. Give a file of PEM certificates.", ca_file=ca_file
         ) from None
 
 

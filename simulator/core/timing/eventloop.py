@@ -10,9 +10,8 @@ from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from typing import Any, TypeVar
 
-from simulator.core.language import english
 from simulator.core.timing import clock
-from simulator.errors import InputError
+from simulator.errors import bad_input
 
 Result = TypeVar("Result")
 # A terminal and `make` may each send the same Ctrl-C, so only a later signal stops the clean-up.
@@ -30,10 +29,8 @@ def run_sync(
     with suppress(RuntimeError):
         asyncio.get_running_loop()
         work.close()
-        raise InputError(
-            english(
-                "An event loop is running, as in a notebook. Use `await simulator.arun(...)` or `aresume`."
-            )
+        raise bad_input(
+            "An event loop is running, as in a notebook. Use `await simulator.arun(...)` or `aresume`."
         )
     with asyncio.Runner(loop_factory=new_loop) as runner:
         loop = runner.get_loop()

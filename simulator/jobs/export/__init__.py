@@ -95,10 +95,10 @@ def export_run(
     if target is not None and target not in run.manifest.targets:
         raise InputError(
             english(
-                "--target {target}: {folder} has no such target.{target2} It has: {names}.",
+                "--target {target}: {folder} has no such target.{hint} It has: {names}.",
                 target=target,
                 folder=run.folder,
-                target2=did_you_mean(target, run.manifest.targets),
+                hint=did_you_mean(target, run.manifest.targets),
                 names=", ".join(run.manifest.targets),
             )
         )

@@ -62,35 +62,29 @@ class AppChecks:
             who = english("{key}, for the persona `{name}`", key=self._key, name=person.name)
             for files in self._files.in_messages(person):
                 if not rules.enabled:
-                    yield (
-                        english(
-                            "{who}: the app takes no files with a message, and would ignore "
-                            "`{name}`. Switch on File Upload under the app's Features, or remove "
-                            "`files`.",
-                            who=who,
-                            name=files[0].name,
-                        )
+                    yield english(
+                        "{who}: the app takes no files with a message, and would ignore "
+                        "`{name}`. Switch on File Upload under the app's Features, or remove "
+                        "`files`.",
+                        who=who,
+                        name=files[0].name,
                     )
                 elif rules.number_limits and len(files) > rules.number_limits:
-                    yield (
-                        english(
-                            "{who}: a message has {count} files, and the app takes at most "
-                            "{number_limits}. Send them in several steps.",
-                            who=who,
-                            count=len(files),
-                            number_limits=rules.number_limits,
-                        )
+                    yield english(
+                        "{who}: a message has {count} files, and the app takes at most "
+                        "{number_limits}. Send them in several steps.",
+                        who=who,
+                        count=len(files),
+                        number_limits=rules.number_limits,
                     )
                 problems = (file_problem(file, rules, self._app) for file in files)
                 yield from (about(who, problem) for problem in problems if problem)
         for person in self._everyone.using(_step_without_text):
-            yield (
-                english(
-                    "{key}, for the persona `{name}`: Dify takes no message without a text. Add "
-                    "`say` to the step that has only files.",
-                    key=self._key,
-                    name=person.name,
-                )
+            yield english(
+                "{key}, for the persona `{name}`: Dify takes no message without a text. Add "
+                "`say` to the step that has only files.",
+                key=self._key,
+                name=person.name,
             )
 
     def _of_script_lines(self, turns: int) -> Iterator[str]:
@@ -120,14 +114,12 @@ class AppChecks:
             ):
                 shortest = len(encode_json(as_messages([(max(said[0], key=len), "")])).decode())
                 if shortest > history.limit:
-                    yield (
-                        english(
-                            "{key}.history_input, for the persona `{name}`: the app's limit of "
-                            "{limit} characters cannot hold even one turn. Raise it in Dify.",
-                            key=self._key,
-                            name=person.name,
-                            limit=history.limit,
-                        )
+                    yield english(
+                        "{key}.history_input, for the persona `{name}`: the app's limit of "
+                        "{limit} characters cannot hold even one turn. Raise it in Dify.",
+                        key=self._key,
+                        name=person.name,
+                        limit=history.limit,
                     )
 
 

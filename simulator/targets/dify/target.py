@@ -10,7 +10,7 @@ from urllib.parse import quote
 from simulator.core.language import about, english, english_template
 from simulator.core.records import Tag
 from simulator.core.trace_ids import TRACE_TAG, new_trace_id, trace_headers
-from simulator.errors import BotError, InputError, QuotaSpent, RunError
+from simulator.errors import BotError, InputError, QuotaSpent, RunError, bad_input
 from simulator.plan.variants import Variants
 from simulator.protocols import Attachment, Person, Reply, Transcript, Uploads
 from simulator.protocols.form import FormAnswer
@@ -218,14 +218,12 @@ class DifyTarget(WebTarget):
             del used["query_input"]
         for key, name in used.items():
             if name and names and name not in names:
-                raise InputError(
-                    english(
-                        "{key}.{key2}: the workflow has no input `{name}`. Name one of: {names}.",
-                        key=self.key,
-                        key2=key,
-                        name=name,
-                        names=", ".join(names),
-                    )
+                raise bad_input(
+                    "{key}.{setting}: the workflow has no input `{name}`. Name one of: {names}.",
+                    key=self.key,
+                    setting=key,
+                    name=name,
+                    names=", ".join(names),
                 )
 
     def _stop_path(self, task_id: str) -> str:
