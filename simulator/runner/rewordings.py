@@ -6,7 +6,7 @@ from pathlib import Path
 
 from simulator.core.language import english, english_plural
 from simulator.core.records import Spend
-from simulator.errors import InputError, ModelError, RunError
+from simulator.errors import ModelError, RunError, bad_input
 from simulator.personas.askings import Wording, scripts_for
 from simulator.runner.kept import budget_left, planning_model, read_kept
 from simulator.runner.setup import Setup
@@ -28,13 +28,11 @@ async def with_rewordings(setup: Setup) -> Setup:
     spent = await _write(setup, missing, stored, file) if missing else Spend()
     scripts = scripts_for(questions, ask, scenario.seed, stored)
     if unasked := [form for form in forms if not any(getattr(stored[q.ask], form) for q in questions)]:
-        raise InputError(
-            english(
-                "{file}: has no usable words for `{form}`. Write some, or delete the file and use a "
-                "larger model.",
-                file=file,
-                form=unasked[0],
-            )
+        raise bad_input(
+            "{file}: has no usable words for `{form}`. Write some, or delete the file and use a "
+            "larger model.",
+            file=file,
+            form=unasked[0],
         )
     warnings = setup.log_warnings
     if left_out := {q.ask for q in questions if not all(getattr(stored[q.ask], form) for form in forms)}:
@@ -72,12 +70,10 @@ async def _write(setup: Setup, missing: list[str], stored: dict[str, Wording], f
     from simulator.personas.rewording import PEOPLE, write_wording
 
     if not setup.scenario.llm:
-        raise InputError(
-            english(
-                "ask.forms: `reworded` and `follow_up` need a model for the questions that are not in "
-                "{file}. Add `llm: {{model: NAME}}`.",
-                file=file,
-            )
+        raise bad_input(
+            "ask.forms: `reworded` and `follow_up` need a model for the questions that are not in "
+            "{file}. Add `llm: {{model: NAME}}`.",
+            file=file,
         )
     budget = budget_left(setup)
     # A folder that cannot be written is found out before the model is paid.

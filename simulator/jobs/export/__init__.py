@@ -12,7 +12,7 @@ from simulator.analysis.transcripts.usable import choose
 from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import english, tr, tr_plural, translate
 from simulator.core.timing.eventloop import finish_before_cancelling, in_thread
-from simulator.errors import InputError, RunError, did_you_mean
+from simulator.errors import InputError, RunError, bad_input, did_you_mean
 from simulator.jobs.export.files import with_copies_beside
 from simulator.jobs.export.jsonl import write_openai, write_sharegpt
 from simulator.jobs.export.layout import Layout
@@ -85,22 +85,18 @@ def export_run(
 ) -> Exported:
     file_format = file_format or _FORMAT_OF_SUFFIX.get(out.suffix.lower())
     if file_format not in _FORMATS:
-        raise InputError(
-            english(
-                "--format: is needed for {name}. Choose one of: {formats}.",
-                name=out.name,
-                formats=", ".join(_FORMATS),
-            )
+        raise bad_input(
+            "--format: is needed for {name}. Choose one of: {formats}.",
+            name=out.name,
+            formats=", ".join(_FORMATS),
         )
     if target is not None and target not in run.manifest.targets:
-        raise InputError(
-            english(
-                "--target {target}: {folder} has no such target.{hint} It has: {names}.",
-                target=target,
-                folder=run.folder,
-                hint=did_you_mean(target, run.manifest.targets),
-                names=", ".join(run.manifest.targets),
-            )
+        raise bad_input(
+            "--target {target}: {folder} has no such target.{hint} It has: {names}.",
+            target=target,
+            folder=run.folder,
+            hint=did_you_mean(target, run.manifest.targets),
+            names=", ".join(run.manifest.targets),
         )
     refuse_own_file(run, out)
     if not force:

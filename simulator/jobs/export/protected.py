@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from simulator.core.language import english
-from simulator.errors import InputError
+from simulator.errors import InputError, bad_input
 from simulator.scenario.loading import paths_in, scenario_data
 from simulator.store.copies import copies_in
 from simulator.store.run import Run
@@ -17,9 +16,7 @@ def refuse_own_file(run: Run, out: Path) -> None:
     own = [files.manifest_file, files.summary_file, files.report_file, files.persona_file]
     own += [*map(files.table_file, SCHEMAS), *files.journal.glob("*"), *run.folder.glob("*.ledger")]
     if out.resolve() in map(Path.resolve, own):
-        raise InputError(
-            english("--out {file}: is one of the run's own files. Choose another name.", file=out)
-        )
+        raise bad_input("--out {file}: is one of the run's own files. Choose another name.", file=out)
 
 
 def inputs_of(run: Run) -> Iterator[Path]:

@@ -17,7 +17,7 @@ from simulator.analysis.retest.baseline import evenly_spread, subjects_of
 from simulator.core.attachment import COPIES
 from simulator.core.language import english
 from simulator.core.masking.scanning import in_error, masked_by
-from simulator.errors import InputError, RunError
+from simulator.errors import RunError, bad_input
 from simulator.jobs.export.guards import Guards
 from simulator.jobs.export.masking import mask_personas
 from simulator.jobs.scripts import (
@@ -47,9 +47,7 @@ def write_scenario(
 ) -> tuple[int, list[str]]:
     """Returns how many conversations it wrote, and warnings. With `only_findings`, no other is kept."""
     if out.suffix.lower() not in (".yaml", ".yml", ".json"):
-        raise InputError(
-            english("--out {name}: a scenario's name ends in .yaml, .yml or .json.", name=out.name)
-        )
+        raise bad_input("--out {name}: a scenario's name ends in .yaml, .yml or .json.", name=out.name)
     subjects = subjects_of(run, ids, chosen.select(KEY))
     keys, warnings = set(keys_of(subjects)), []
     if not only_findings:
@@ -85,13 +83,11 @@ def write_scenario(
     text = _as_text(data, out, titles).encode()
     limit = MAX_FILE_BYTES if out.suffix.lower() == ".json" else MAX_YAML_BYTES
     if len(text) > limit:
-        raise InputError(
-            english(
-                "--out {name}: it would be over the limit of {value} MiB for such a file. Use a "
-                ".json name, or choose fewer conversations with --finding.",
-                name=out.name,
-                value=limit // MIB,
-            )
+        raise bad_input(
+            "--out {name}: it would be over the limit of {value} MiB for such a file. Use a "
+            ".json name, or choose fewer conversations with --finding.",
+            name=out.name,
+            value=limit // MIB,
         )
     files.copy()
     write_atomically(out, text)
@@ -114,9 +110,7 @@ class _Files:
     def copy(self) -> None:
         for source, path in self._wanted.items():
             if not source.is_file():
-                raise InputError(
-                    english("{source} is missing from the run. Restore it from a copy.", source=source)
-                )
+                raise bad_input("{source} is missing from the run. Restore it from a copy.", source=source)
             copy = self._out.parent / path
             try:
                 copy.parent.mkdir(parents=True, exist_ok=True)

@@ -10,8 +10,8 @@ from simulator.analysis.answers.table import question_table
 from simulator.analysis.findings.find import findings_of
 from simulator.analysis.findings.model import Finding
 from simulator.analysis.model import Summary
-from simulator.core.language import english, tr, translate
-from simulator.errors import InputError
+from simulator.core.language import tr, translate
+from simulator.errors import bad_input
 from simulator.jobs.export.exchanges import Exchanges
 from simulator.jobs.export.layout import Layout
 from simulator.jobs.export.masking import for_export
@@ -68,13 +68,11 @@ def _refuse_too_many_rows(layout: Layout) -> None:
     later_failures = (layout.failures["turn"] > 1).sum()
     rows = layout.chosen["turns"].clip(lower_bound=1).to_frame().sum().item() + later_failures
     if rows >= SHEET_ROWS:
-        raise InputError(
-            english(
-                "--format xlsx: a sheet holds {most:,} turns, and this export has {rows:,}. "
-                "Use --format csv, or one --target at a time.",
-                most=SHEET_ROWS - 1,
-                rows=rows,
-            )
+        raise bad_input(
+            "--format xlsx: a sheet holds {most:,} turns, and this export has {rows:,}. "
+            "Use --format csv, or one --target at a time.",
+            most=SHEET_ROWS - 1,
+            rows=rows,
         )
 
 
