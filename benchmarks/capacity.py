@@ -212,7 +212,7 @@ def capacity_answers(quick: bool) -> None:
     """Searches in virtual time on five kinds of bot, with 10 or 100 scripts. A healthy bot queues past 16
     slots. A shedding one answers at once past 8 requests, in words that no rule knows and that echo the
     question. It is caught if the answers limit the search. Each search has its own seed."""
-    rows, seeds = [], range(1 if quick else 10)
+    rows, seeds = [], range(10, 11 if quick else 20)
     for name, kind in _KINDS.items():
         alarms, steps, shedding = 0, 0, []
         for seed in seeds:

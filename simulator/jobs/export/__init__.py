@@ -12,7 +12,7 @@ from simulator.analysis.transcripts.usable import choose
 from simulator.core.finding_kinds import FINDING_KINDS
 from simulator.core.language import english, tr, tr_plural, translate
 from simulator.core.timing.eventloop import finish_before_cancelling, in_thread
-from simulator.errors import InputError, RunError, bad_input, did_you_mean
+from simulator.errors import RunError, bad_input, did_you_mean
 from simulator.jobs.export.files import with_copies_beside
 from simulator.jobs.export.jsonl import write_openai, write_sharegpt
 from simulator.jobs.export.layout import Layout
