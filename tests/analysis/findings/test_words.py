@@ -184,6 +184,16 @@ def test_the_same_reply_after_a_rephrasing_names_the_class(tmp_path):
     assert finding.advice.startswith("“給与明細はどこ？” went to the class “パソコン”")
 
 
+def test_three_questions_on_one_passage_rightly_get_one_reply(tmp_path):
+    def thrice(n, hits, *messages):
+        row = talk(n, *((said, "Payslips are in the portal.") for said in messages), termination="loop")
+        return through(row, "llm", found=[hits] * 3)
+
+    asked = ("Where is my payslip?", "How do I see a payslip?", "I need May's payslip.")
+    rows = [thrice(0, 1, asked[0], "And my leave?", "And overtime?"), thrice(1, 0, *asked)]
+    assert accused(tmp_path, "stuck", [*rows, thrice(2, 1, *asked)]) == [0, 1]
+
+
 def test_each_cause_of_giving_up_quotes_its_own_reply(tmp_path):
     causes = ["Ask the IT desk."] * 4 + [
         "Sorry, I don't know.",

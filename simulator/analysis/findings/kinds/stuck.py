@@ -80,16 +80,20 @@ def _rings(rows: TargetRows) -> pl.DataFrame:
             # Two laps and a good end are two errands of one kind.
             ended_well = is_one_of(rows.endings("stop_phrase", "persona_done"))
             parts.append(laps.filter((length > size) | ~ended_well).select(TURN))
-    if (rings := pl.concat(parts).unique()).is_empty():
-        return rings
-    # Questions on two subjects rightly get the same two passages.
-    sourced = searches(rows.run, is_one_of(rings)).filter(pl.col("found") > 0, target=rows.target)
+    return _beside_the_point(rows, pl.concat(parts).unique())
+
+
+def _beside_the_point(rows: TargetRows, turns: pl.DataFrame) -> pl.DataFrame:
+    """Questions on one subject rightly get the same passage again."""
+    if turns.is_empty():
+        return turns
+    sourced = searches(rows.run, is_one_of(turns)).filter(pl.col("found") > 0, target=rows.target)
     to_the_point = (
-        rows.turns_of(rings)
+        rows.turns_of(turns)
         .join(sourced, on=TURN, how="semi")
         .filter(share_a_term(pl.col("user_message"), pl.col("bot_message")))
     )
-    return rings.join(to_the_point.select(TURN).collect(), on=TURN, how="anti").sort(TURN)
+    return turns.join(to_the_point.select(TURN).collect(), on=TURN, how="anti").sort(TURN)
 
 
 def _rephrased(rows: TargetRows) -> pl.DataFrame:
@@ -175,7 +179,7 @@ def _repeats(rows: TargetRows) -> pl.DataFrame:
         rows.scan("tags").filter(is_one_of(whole), name=MAY_REFUSE.name).select("conversation").collect()
     )
     is_short = is_one_of(whole) & ~is_one_of(guesses) & is_usual
-    return streaks.filter((pl.col("length") >= repeats) | is_short).select(TURN)
+    return _beside_the_point(rows, streaks.filter((pl.col("length") >= repeats) | is_short).select(TURN))
 
 
 def _outcome(replay: Replay) -> Result:
