@@ -93,10 +93,16 @@ class Traits:
         few = first_turns.sample(min(len(first_turns), _MOST_TESTED), seed=0)
         affected = self._table.filter(is_one_of(few)).join(few, on="conversation", maintain_order="left")
         others = _others(self._table.head(len(first_turns) + 2 * _MOST_TESTED), first_turns)
-        if not (chosen := self._chosen(self._people(affected), self._people(others.head(2 * _MOST_TESTED)))):
+        if not (chosen := self._chosen(self._tested(affected), self._tested(others.head(2 * _MOST_TESTED)))):
             return []
         affected, others = self._table.join(first_turns, on="conversation"), _others(self._table, first_turns)
         return [self._described(trait, affected, others) for trait in chosen]
+
+    def _tested(self, rows: pl.DataFrame) -> list[Person]:
+        """A retest sends the same people many times, which is no more evidence about what they are like."""
+        if (self._rows.run.folder / "retest.json").exists():
+            rows = rows.unique(["persona", "attributes"], maintain_order=True)
+        return self._people(rows)
 
     def _people(self, rows: pl.DataFrame) -> list[Person]:
         people = _attributes(rows)

@@ -5,9 +5,12 @@ import random
 import pytest
 
 from simulator.analysis.chance import log_p_value
+from simulator.analysis.findings.find import findings_of
+from simulator.analysis.retest.baseline import write_baseline
+from simulator.analysis.retest.model import Baseline
 from simulator.core.records import Tag
 from tests.support.findings import found
-from tests.support.runs import conversation, turn
+from tests.support.runs import conversation, stored_run, turn
 
 
 def shared(path, people, fails, scenario=None):
@@ -75,3 +78,15 @@ def test_attributes_that_restate_a_persona_are_left_out_unless_the_bot_got_one(t
 def test_a_range_starts_where_the_affected_do(tmp_path, least):
     people = [{"points": number} for number in range(300)]
     assert shared(tmp_path, people, lambda p: p["points"] >= least) == [("points", f">= {least}")]
+
+
+def test_the_copies_of_a_retest_count_as_one_person(tmp_path):
+    people = [{"id": number} for number in range(8)] * 10
+    rows = [
+        conversation(n, [turn(error="bot_error" if one["id"] > 5 else None)], attributes=json.dumps(one))
+        for n, one in enumerate(people)
+    ]
+    run = stored_run(tmp_path, rows)
+    assert findings_of(run)[0].shared
+    write_baseline(run.folder, Baseline(run="old", people=len(people), subjects=[], known={}, node_ms={}))
+    assert not findings_of(run)[0].shared
