@@ -188,7 +188,8 @@ def _relative_size(tried: Person, people: list[Person], observed: float, max_tur
     def turns(person: Person) -> float:
         return min(person.spec.most_messages or observed, max_turns)
 
-    return fmean(map(turns, people)) / turns(tried)
+    # That one explorer ran out of subjects says little about the others.
+    return fmean(map(turns, people)) / (observed if tried.spec.explore else turns(tried))
 
 
 def _length(row: Conversation, think_time: float) -> float:

@@ -6,6 +6,7 @@ import shutil
 
 import polars as pl
 import pytest
+from aiohttp import web
 from typer.testing import CliRunner
 
 import simulator
@@ -31,6 +32,7 @@ from tests.support.servers import serve
 BUGS = ("invents", "outdated", "misrouted", "refuses")
 RIGHT, WRONG, UNSURE = "It is 5 days.", "It is 7 days.", "It may be 5 days or 7 days."
 SOURCED = ("5 days.", "It is 8 days.")
+IGNORES, CUT = "It is 7 days for all.", "It is 7 days for interns, and for all other sta"
 BUSY = "We are busy. Please try again later."
 
 
@@ -102,6 +104,32 @@ async def test_a_retest_calls_only_a_right_answer_fixed(run, tmp_path):
     assert (compared.compared, compared.broke, compared.fixed) == (7, 0, 4)
 
 
+async def test_a_retest_says_when_the_new_answer_is_unchecked(run, tmp_path):
+    async def vague(request):
+        return web.json_response({"answer": "It may be one thing, or maybe not."})
+
+    async with serve(vague) as url:
+        target = {"type": "http", "url": url, "body": {"text": "{{ message }}"}, "answer": "answer"}
+        flags = ("--out", tmp_path / "again", "--set", f"target={json.dumps(target)}")
+        await asyncio.to_thread(command, "retest", run.folder, *flags)
+    retest = json.loads((tmp_path / "again/summary.json").read_bytes())["retest"]
+    open_ones = [one for one in retest["findings"] if one["result"] == "not_reached"]
+    reasons = [one["reason"] for one in open_ones if one["kind"] == "wrong_answer"]
+    assert reasons and all("are unchecked" in reason for reason in reasons)
+
+
+async def test_an_explorer_who_stops_early_does_not_shrink_the_estimate():
+    async def same(request):
+        return web.json_response({"answer": "Ask about parking."})
+
+    async with serve(same) as url:
+        target = {"type": "http", "url": url, "body": {"text": "{{ message }}"}, "answer": "answer"}
+        load = {"conversations": 10, "think_time": 0}
+        scenario = {"target": target, "personas": [{"script": ["Hi"], "explore": 8}], "load": load}
+        estimate, _ = await check_scenario(scenario)
+    assert estimate.requests == 100
+
+
 def test_an_exported_scenario_does_not_pass_on_an_unchecked_answer(run, tmp_path):
     command("export", run.folder, "--format", "scenario", "--out", tmp_path / "test.json")
     data = json.loads((tmp_path / "test.json").read_bytes())
@@ -124,6 +152,9 @@ def graded_run(path, replies, forms=("as_written",), questions=None, times=1, an
                 value=json.dumps({"query": said, "found": int(reply in (RIGHT, UNSURE, *SOURCED))}),
             )
         ]
+        if reply in (IGNORES, CUT):
+            search.append(Tag(name="passage", value=json.dumps({"content": "Leave is 5 days long."})))
+            search.append(Tag(name="finish_reason", value="length" if reply == CUT else "stop"))
         fields = {"bot_message": reply, "tags": search} if reply else {"error": "timeout"}
         turns = [*map(turn, range(1, len(spec.script))), turn(len(spec.script), user_message=said, **fields)]
         rows.append(conversation(number, turns))
@@ -222,6 +253,11 @@ def test_the_apologies_of_a_busy_bot_are_one_finding_and_have_no_cause(tmp_path)
     assert run.answers["cause"].to_list() == [None, None, None, "not_retrieved"]
     only = graded_run(tmp_path / "only", [RIGHT, BUSY, BUSY])
     assert [found["kind"] for found in only.summary["findings"]] == ["no_answer"] and only.exit_code == 1
+
+
+def test_the_prompt_is_not_blamed_for_a_reply_that_was_cut_off(tmp_path):
+    run = graded_run(tmp_path, [IGNORES, CUT])
+    assert run.answers.select("result", "cause").rows() == [("wrong", "not_used"), ("wrong", None)]
 
 
 def test_any_run_has_a_table_of_its_messages(tmp_path):

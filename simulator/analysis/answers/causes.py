@@ -11,7 +11,7 @@ import polars as pl
 
 from simulator.analysis.answers.rows import FAILED, TURN, evidence_by_turn
 from simulator.analysis.answers.rule import holds_answer
-from simulator.analysis.evidence import passages
+from simulator.analysis.evidence import finish_reasons, passages
 from simulator.analysis.no_answer import no_answer_reason
 from simulator.scenario.questions import NO_ANSWER
 from simulator.scenario.values import plain
@@ -29,8 +29,10 @@ def with_causes(rows: pl.DataFrame, run: Run) -> pl.DataFrame:
     known = rows.filter(answerable).join(evidence_by_turn(run).collect(), on=TURN)
     # A bot that reports an error did not get to answer, whatever its search found.
     failed = known.filter(FAILED).filter(no_answer_reason(pl.col("bot_message")).ne_missing("error"))
-    found = passages(run, pl.col("conversation").is_in(failed["conversation"].unique().implode()))
-    of_turn = found.select(*TURN, "document", "content").collect().rows_by_key(TURN)
+    ours = pl.col("conversation").is_in(failed["conversation"].unique().implode())
+    cut = finish_reasons(run, ours).filter(reason="length").select(TURN).collect()
+    failed = failed.with_columns(is_cut=pl.struct(TURN).is_in(cut.to_struct().implode()))
+    of_turn = passages(run, ours).select(*TURN, "document", "content").collect().rows_by_key(TURN)
     documents = passages(run).select(pl.col("document").drop_nulls().unique()).collect()["document"]
     routes, names = _Routes(known), frozenset(documents)
     causes = [
@@ -88,7 +90,8 @@ def _cause(
     relevant = [text for document, text in found if not wanted or document in wanted]
     holds = {_holds(text, row) for text in relevant}
     if True in holds:
-        return "not_used"
+        # It may have been in the part that the token limit cut. The finding `cut_off` has the advice.
+        return None if row["is_cut"] else "not_used"
     if routes.is_wrong(row):
         return "misrouted"
     all_kept = row["found"] is not None and row["found"] <= len(found)

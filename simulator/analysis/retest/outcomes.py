@@ -14,7 +14,7 @@ from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TURN, finding_id
 from simulator.analysis.retest.baseline import StrictRows, exchanges_of, node_times, read_baseline
 from simulator.analysis.retest.model import Baseline, Case, Exchange, Pair, Result, Retest, Retested, Subject
-from simulator.core.language import english_template
+from simulator.core.language import english, english_template
 from simulator.store.run import Run
 
 _RESULTS: tuple[Result, ...] = ("still_failing", "fixed", "not_reached")
@@ -33,6 +33,9 @@ _BY_CHANCE = english_template(
 _NODE_TIME = english_template("The node took about {now:,.0f} ms, and {before:,.0f} ms before.")
 _NOT_REACHED = english_template(
     "{not_reached:,} of {total:,} conversations no longer went where the fault was, so nothing is known."
+)
+_UNCHECKED = english(
+    "Some replies changed and are unchecked. `doppelsim findings --with-model` has a model grade them."
 )
 _OF_THE_DSL: dict[Result, str] = {
     "fixed": english_template("A conversation now takes this branch."),
@@ -87,6 +90,12 @@ class _NewRows:
         places = [*range(people - len(baseline.repeated)), *baseline.repeated]
         for number in self.endings:
             self.numbers[places[number % people]].append(number)
+
+    def has_unchecked(self, subject: Subject) -> bool:
+        numbers = [number for case in subject.cases for number in self.numbers[case.person]]
+        replied = self.rows.scan("turns").filter(pl.col("error").is_null())
+        answers = self.rows.scan("answers").filter(pl.col("conversation").is_in(numbers), result="unchecked")
+        return not answers.join(replied, on=TURN, how="semi").head(1).collect().is_empty()
 
     def replay(self, subject: Subject, case: Case, number: int) -> Replay:
         pairs = [(old, self.exchanges.get(number, {}).get(old.turn)) for old in case.exchanges]
@@ -161,6 +170,8 @@ def _result(
     if elsewhere:
         return "still_failing", _ELSEWHERE
     if counts["fixed"] * 2 < total:
+        if finding.kind == "wrong_answer" and new.has_unchecked(subject):
+            return "not_reached", _UNCHECKED
         return "not_reached", kind_of(finding).undecided or _NOT_REACHED.format_map(values)
     if new.peak < subject.in_flight * _LOAD_REACHED:
         return "not_reached", _NEEDS_LOAD.format(needed=subject.in_flight, peak=new.peak)
