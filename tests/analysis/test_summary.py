@@ -162,3 +162,12 @@ def test_the_summary_of_the_first_release_loads_and_loses_nothing():
     folder = Path(__file__).parents[1] / "data" / "format-1"
     loaded = Summary.of(simulator.load(folder))
     assert kept(json.loads((folder / "summary.json").read_bytes()), as_data(loaded))
+
+
+@pytest.mark.parametrize(
+    ("costs", "warns"), [((0.1, None), True), ((0.1, 0.0), False), ((None, None), False)]
+)
+def test_a_cost_that_covers_only_some_replies_says_so(summary_of, costs, warns):
+    turns = [turn(bot_tokens=9, bot_cost=cost, bot_currency="USD") for cost in costs]
+    rows = [conversation(n, [one]) for n, one in enumerate(turns)]
+    assert ("cost_incomplete" in warned(summary_of(rows))) == warns

@@ -81,3 +81,8 @@ def _cost_gaps(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) -> I
                 "{item:,} replies have no price in USD, so `budget.usd` does not see them",
                 item=unpriced.item(),
             )
+    else:
+        costs = turns.filter(pl.col("bot_tokens") > 0).group_by("target")
+        costs = costs.agg(pl.sum("bot_cost"), unpriced=pl.col("bot_cost").null_count())
+        if count := costs.filter(pl.col("bot_cost") > 0).collect()["unpriced"].sum():
+            yield english("the bot reported tokens but no price for {count:,} replies", count=count)
