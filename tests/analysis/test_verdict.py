@@ -58,6 +58,16 @@ CASES = {
         0,
         "only 0 of 20",
     ),
+    **{
+        f"any reply matches {pattern}": (
+            talks(20, [{"checks": [Check(check=f"matches: {pattern}", passed=True)]}]),
+            {},
+            f"good good {level}",
+            0,
+            "",
+        )
+        for pattern, level in {".*": "unchecked", r"^[\s\S]+$": "unchecked", r".*\d days": "good"}.items()
+    },
     "quick and fixed": (
         SLOWER + talks(20, [FIXED], 81, termination="max_turns"),
         {},

@@ -8,8 +8,12 @@ from simulator.store.run import Run, row_count, shared
 from simulator.store.schema import KEY
 from simulator.store.scores import LABEL, REVIEW, STAND_IN, has_scores, read_scores
 
-# Of the table `checks`. Any nonsense lacks a phrase, or comes through a node.
-ASKS_FOR_WORDS = pl.any_horizontal(
+# Of the table `checks`. A pattern of wildcards alone, as an exported test has, asks only that a reply came.
+TAKES_ANY_REPLY = pl.col("check").str.contains(
+    "^" + label_of("matches", r"(\(\?s\)|\\[sSw]|[.*+?^$()\[\]])*$")
+)
+# Any nonsense lacks a phrase, or comes through a node.
+ASKS_FOR_WORDS = ~TAKES_ANY_REPLY & pl.any_horizontal(
     pl.col("check").str.starts_with(label_of(kind, "")) for kind in ("contains", "matches")
 )
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from simulator.analysis.figures.reviewed import ASKS_FOR_WORDS
+from simulator.analysis.figures.reviewed import ASKS_FOR_WORDS, TAKES_ANY_REPLY
 from simulator.analysis.figures.target import SUCCEEDED
 from simulator.analysis.verdict.case import Case, Check
 from simulator.analysis.verdict.model import Reason
@@ -39,7 +39,7 @@ def expectations(case: Case) -> Iterator[Reason]:
             "{n:,} expectation was never checked.", "{n:,} expectations were never checked.", unreached
         )
         yield Reason("unclear", text, is_gate)
-    elif not (checks := checks.filter(~_IS_OF_A_FORM)).head(1).collect().is_empty():
+    elif not (checks := checks.filter(~_IS_OF_A_FORM, ~TAKES_ANY_REPLY)).head(1).collect().is_empty():
         replies = case.rows.turns.lazy().filter(SUCCEEDED)
         met = replies.join(checks.filter("passed", ASKS_FOR_WORDS), on=["conversation", "turn"], how="semi")
         checked, total = met.select(pl.len()).collect().item(), case.figures.latency_ms.n
