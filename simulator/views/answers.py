@@ -69,7 +69,7 @@ def topic_count_text(row: TopicRow) -> str:
 
 
 def shares_text(answers: AnswerFigures) -> str:
-    if unread := answers.counts["unchecked"] - answers.no_reply:
+    if (unread := answers.counts["unchecked"]) > answers.no_reply:
         # A share of all askings would read as if the unchecked ones were wrong.
         return tr(
             "Checked {checked:,} of {n:,} askings: {right:,} right. Unchecked: {unread:,}.",

@@ -198,6 +198,11 @@ def test_mostly_unchecked_answers_are_no_pass_and_no_low_score(tmp_path):
     assert "Checked 1 of 3 askings: 1 right. Unchecked: 2." in command("answers", tmp_path)
 
 
+def test_a_timeout_is_not_told_as_a_checked_answer(tmp_path):
+    graded_run(tmp_path, [RIGHT, UNSURE, None])
+    assert "Checked 1 of 3 askings: 1 right. Unchecked: 2." in command("answers", tmp_path)
+
+
 def test_a_form_is_blamed_only_beyond_chance(tmp_path):
     replies = [RIGHT] * 10 + [WRONG] * 2 + [RIGHT] * 8 + [WRONG] * 7 + [RIGHT] * 3
     run = graded_run(tmp_path, replies, ("as_written", "reworded", "follow_up"))
