@@ -27,6 +27,8 @@ _ON_THE_PAGE = {
 }
 _TERM = re.compile(r"`(?:doppelsim )?([^`]+)`|(?<![\w-])(--[a-z][a-z-]*)", re.ASCII)
 _KEY = re.compile(rf"({'|'.join({*Scenario.model_fields, *PersonaSpec.model_fields, 'expect'})})([.:]|$)")
+# A model's failure has `llm` or `judge.llm` as a value.
+_OF_A_MODEL = re.compile(r"^\{key\}(?=\.(url|model|api_key)$)")
 _FLAG = re.compile(r"(?<![\w-])--[a-z]", re.ASCII)
 _SENTENCE = re.compile(r"(?<=。)|(?<=\. )")
 # Japanese has spaces around code, and none around brackets.
@@ -83,5 +85,5 @@ def _can_be_followed(found: re.Match[str]) -> bool:
 
 def _key_of(term: str) -> str:
     """A sentence about a bot leaves `target.` out."""
-    key = general(term.partition(":")[0])
+    key = general(_OF_A_MODEL.sub("llm", term.partition(":")[0]))
     return key if key in LABELS else f"target.{key}"

@@ -53,6 +53,13 @@ async def test_our_advice_names_the_page_and_a_reply_stays_as_it_is(said, shown)
         assert translate(english(said, reply="a. Use `llm` --x")) == shown
 
 
+@pytest.mark.parametrize(("lang", "label"), [("en", "“The model's URL”"), ("ja", "「モデルの URL」")])
+async def test_a_failure_of_the_model_names_its_field(lang, label):
+    said = "The model `{model}` fails every request ({detail}). Check the provider, and `{key}.url`."
+    with in_language(lang), worded(in_page_words):
+        assert label in translate(english(said, model="m", detail="HTTP 500", key="llm"))
+
+
 @pytest.mark.parametrize("lang", ["en", "ja"])
 async def test_advice_on_workers_or_expectations_leaves_what_the_page_can_follow(lang):
     templates = {mark.forms[0] for mark in marked_sentences() if mark.forms}
