@@ -82,7 +82,7 @@ def _cost_gaps(manifest: Manifest, scenario: Scenario, turns: pl.LazyFrame) -> I
                 item=unpriced.item(),
             )
     else:
-        costs = turns.filter(pl.col("bot_tokens") > 0).group_by("target")
-        costs = costs.agg(pl.sum("bot_cost"), unpriced=pl.col("bot_cost").null_count())
+        by_target = turns.filter(pl.col("bot_tokens") > 0).group_by("target")
+        costs = by_target.agg(pl.sum("bot_cost"), unpriced=pl.col("bot_cost").null_count())
         if count := costs.filter(pl.col("bot_cost") > 0).collect()["unpriced"].sum():
             yield english("the bot reported tokens but no price for {count:,} replies", count=count)
