@@ -158,9 +158,8 @@ class TargetRows:
         total = len(self.conversations)
         if len(some) < _FEWEST:
             return len(some) > total / 2
-        by_persona = (
-            some["persona"].value_counts().join(self.conversations["persona"].value_counts(), on="persona")
-        )
+        theirs = self.conversations.filter(is_one_of(some))["persona"].value_counts()
+        by_persona = theirs.join(self.conversations["persona"].value_counts(), on="persona")
         most_of_one = by_persona.filter(
             pl.col("count") >= _FEWEST, pl.col("count") > pl.col("count_right") / 2
         )

@@ -6,7 +6,7 @@ from simulator.analysis.figures.canned import reply_marks
 from simulator.analysis.findings.find import findings_of, turns_behind
 from simulator.analysis.warnings.rows import canned_warnings
 from simulator.core.records import Node, Tag
-from tests.support.findings import talk
+from tests.support.findings import found, talk
 from tests.support.runs import stored_run
 
 NO_PHRASE = {"stop": {}}
@@ -192,6 +192,12 @@ def test_three_questions_on_one_passage_rightly_get_one_reply(tmp_path):
     asked = ("Where is my payslip?", "How do I see a payslip?", "I need May's payslip.")
     rows = [thrice(0, 1, asked[0], "And my leave?", "And overtime?"), thrice(1, 0, *asked)]
     assert accused(tmp_path, "stuck", [*rows, thrice(2, 1, *asked)]) == [0, 1]
+
+
+def test_people_who_gave_up_after_one_reply_and_after_others(tmp_path):
+    replies = ["We sell no hats."] * 2 + ["Shoes are upstairs.", "Ask at the desk.", "It opens at nine."]
+    rows = [talk(n, ("Help?", reply), termination="persona_gave_up") for n, reply in enumerate(replies)]
+    assert [one.conversations for one in found(tmp_path, rows) if one.kind == "gave_up"] == [3, 2]
 
 
 def test_each_cause_of_giving_up_quotes_its_own_reply(tmp_path):
