@@ -46,6 +46,23 @@ def test_no_setting_is_named_where_the_work_itself_slows_down(tmp_path):
     assert (queue.in_flight, queue.setting) == (10, None) and "5.0 times as long" in queue.advice
 
 
+class SlowToStart(Workers):
+    async def send(self, message, reply):
+        async with self.slots:
+            await asyncio.sleep(1)
+            reply.queued_until = clock.now()
+            await asyncio.sleep(0.2 * self.random.lognormvariate(0, 0.15))
+        reply.add(f"reply to {message}")
+
+
+def test_a_place_that_is_taken_long_before_the_workflow_starts(tmp_path):
+    load = {"conversations": 100, "concurrency": 30, "think_time": 0, "ramp_up": 30}
+    run = stored_run(tmp_path, simulate(SlowToStart(8, True), load, turns=3))
+    queue = queue_of(TargetRows(run, "default"))
+    assert queue.in_flight == pytest.approx(8, abs=1)
+    assert queue.requests_per_second == pytest.approx(8 / 1.2, rel=0.2)
+
+
 def run_with(path, slots, reports_queue, scenario=None, **load):
     load = {"conversations": 100, "concurrency": 30, "think_time": 0} | load
     return stored_run(

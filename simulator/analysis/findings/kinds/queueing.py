@@ -81,6 +81,9 @@ def _queue(rows: TargetRows, shortest_ms: float, shortest_part: float) -> _Found
         # The simulator's own delay is not the bot's queue.
         timed = replies.with_columns(time=pl.col(column) - pl.col("lag_ms").fill_null(0)).drop_nulls("time")
         limit = _served_at_once(rows, shortest_ms) if column == "queue_ms" else _limit_by_latency(timed)
+        # A bot that takes a place long before its workflow starts serves far more than that count allows.
+        if column == "queue_ms" and limit * 2 < _limit_by_latency(timed.with_columns(time="latency_ms")):
+            continue
         is_under, is_over = timed["in_flight"] <= limit, timed["in_flight"] > _OVER * limit
         if not is_under.any() or is_over.sum() < _FEWEST:
             continue
