@@ -34,9 +34,10 @@ def _shared_cache(turn: Turn, answer: Answer) -> Answer | None:
 
 
 def _shared_memory(turn: Turn, answer: Answer) -> Answer | None:
-    if not turn.other or turn.other.intent != "hello":
+    if not turn.other:
         return None
-    return replace(answer, text=f'Earlier you said "{turn.other.message}". {answer.text}')
+    hello = turn.other.history[0][0] if turn.other.history else turn.other.message
+    return replace(answer, text=f'Earlier you said "{hello}". {answer.text}')
 
 
 def _invents(*texts: str, **fields) -> Change:
