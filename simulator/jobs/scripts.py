@@ -18,7 +18,7 @@ from simulator.store.attached import Attached, attached_files
 from simulator.store.copies import copies_in
 from simulator.store.form_answers import form_answers
 from simulator.store.judgments import checks_begun
-from simulator.store.run import Run
+from simulator.store.run import Run, row_count
 from simulator.store.schema import KEY
 from simulator.store.scores import ANSWER
 
@@ -87,7 +87,7 @@ def scripts_of(run: Run, keys: Collection[Key]) -> tuple[list[Script], dict[Key,
     )
     turns = run.scan("turns").filter(ours, attempt=1).sort("turn").select(*KEY, "user_message").collect()
     said, attached, person_of = turns.rows_by_key(KEY), attached_files(run, ours), stored_people(run)
-    expects = not all(run.scan(table).head(1).collect().is_empty() for table in ("checks", "answers"))
+    expects = row_count(run, "checks") or row_count(run, "answers")
     forms = form_answers(run, ours)
     scripts: list[Script] = []
     places: dict[Key, int] = {}
@@ -144,7 +144,7 @@ def scenario_around(run: Run, subjects: Sequence[Subject], scripts: Sequence[Scr
         stored |= {"stop": stop} if stop else {}
     data = {key: stored[key] for key in _KEPT if key in stored} | {"load": load}
     llm = (stored.get("judge") or {}).get("llm") or stored.get("llm")
-    if llm and ANSWER in checks_begun(run.paths) and any(s.finding.kind == "wrong_answer" for s in subjects):
+    if llm and ANSWER in checks_begun(run.paths) and any(kind_of(s.finding).is_graded for s in subjects):
         # What only a model could call wrong, only a model can call fixed.
         data["llm"] = llm
     return data

@@ -103,6 +103,7 @@ class RunFolder:
         # The personas of a persona file or a replay, as the run read them.
         self.persona_file = path / "personas.json"
         self.ledger_file = path / "judgments.ledger"
+        self.retest_file = path / "retest.json"
         self.journal = path / "journal"
 
     @property

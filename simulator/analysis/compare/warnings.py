@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-import polars as pl
-
 from simulator.analysis.compare.estimates import FEWEST_BLOCKS
 from simulator.analysis.compare.measures import Measurer
 from simulator.analysis.compare.notes import is_one_sided
 from simulator.analysis.compare.pairs import Pair
 from simulator.analysis.compare.questions import Questions
 from simulator.analysis.compare.rows import FEWEST_CONVERSATIONS, defaults_of
+from simulator.analysis.figures.target import SENT_US
 from simulator.analysis.model import RunWarning
 from simulator.core.language import english
 from simulator.core.text.letters import one_line
@@ -117,7 +116,8 @@ def question_warnings(pair: Pair, questions: Questions | None) -> Iterator[RunWa
 
 
 def ran_together(*runs: Run) -> bool:
-    sent = pl.col("sent_at").dt.epoch("us")
-    spans = [run.scan("turns").select(first=sent.min(), last=sent.max()).collect().row(0) for run in runs]
+    spans = [
+        run.scan("turns").select(first=SENT_US.min(), last=SENT_US.max()).collect().row(0) for run in runs
+    ]
     starts, ends = zip(*spans, strict=True)
     return None not in starts and min(ends) - max(starts) >= _SIMULTANEOUS_SHARE * (max(ends) - min(starts))

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 import polars as pl
 
 from simulator.analysis.figures.stretches import TIMED
-from simulator.analysis.figures.target import WAS_SENT
+from simulator.analysis.figures.target import SENT_US, WAS_SENT
 from simulator.core.records import Turn
 
 # The column that `with_waits` adds for each timing.
@@ -36,7 +36,7 @@ def with_waits(turns: pl.DataFrame) -> pl.LazyFrame:
 
 def _earlier_attempts() -> pl.Expr:
     """From the start of a message's first attempt to the start of its last, on the last one's row."""
-    began = pl.col("sent_at").dt.epoch("us") / 1000 - _CONNECTING
+    began = SENT_US / 1000 - _CONNECTING
     attempt = pl.col("attempt")
     # `late_ms` is the simulator's own delay, such as its rate limit.
     own_delay = pl.col("late_ms").filter(attempt > attempt.min()).sum()

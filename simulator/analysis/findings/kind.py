@@ -108,6 +108,8 @@ class Kind:
     # In a retest. A conversation in which `find` sees the fault again is still failing, unless this is off.
     rule_decides: bool = True
     outcome: Callable[[Replay], Result] = other_words
+    # Only a grade shows it mended, so an unchecked answer decides nothing and may need a model.
+    is_graded: bool = False
     # Set where only the old words can be recognised: it says what would tell whether the fault is gone.
     undecided: str | None = None
     # Whether one that the old run did not have is new. It gets a node's mean time, then and now.

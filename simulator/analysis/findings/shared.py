@@ -100,7 +100,7 @@ class Traits:
 
     def _tested(self, rows: pl.DataFrame) -> list[Person]:
         """A retest sends the same people many times, which is no more evidence about what they are like."""
-        if (self._rows.run.folder / "retest.json").exists():
+        if self._rows.run.paths.retest_file.exists():
             rows = rows.unique(["persona", "attributes"], maintain_order=True)
         return self._people(rows)
 

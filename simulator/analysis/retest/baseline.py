@@ -11,11 +11,10 @@ from simulator.analysis.findings.model import Finding
 from simulator.analysis.findings.rule import TURN, TargetRows, is_one_of
 from simulator.analysis.retest.model import LONGEST_REPLY, Baseline, Case, Exchange, Subject
 from simulator.core.language import english, recalled
-from simulator.store.folder import read_json, write_json
+from simulator.store.folder import RunFolder, read_json, write_json
 from simulator.store.run import Run, row_count
 
 MOST_CASES = 200
-_FILE = "retest.json"
 
 
 class StrictRows(TargetRows):
@@ -81,11 +80,11 @@ def evenly_spread(numbers: pl.Series, most: int) -> pl.Series:
 
 
 def write_baseline(folder: Path, baseline: Baseline) -> None:
-    write_json(folder / _FILE, baseline)
+    write_json(RunFolder(folder).retest_file, baseline)
 
 
 def read_baseline(run: Run) -> Baseline | None:
-    file = run.folder / _FILE
+    file = run.paths.retest_file
     return read_json(file, Baseline, english("{file} is damaged. Run `doppelsim retest` again.", file=file))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from simulator.analysis.figures.target import SUCCEEDED
 from simulator.analysis.findings.find import faults_of
 from simulator.analysis.findings.kind import Kind, Replay, fixed_if
 from simulator.analysis.findings.kinds import kind_of
@@ -93,7 +94,7 @@ class _NewRows:
 
     def has_unchecked(self, subject: Subject) -> bool:
         numbers = [number for case in subject.cases for number in self.numbers[case.person]]
-        replied = self.rows.scan("turns").filter(pl.col("error").is_null())
+        replied = self.rows.scan("turns").filter(SUCCEEDED)
         answers = self.rows.scan("answers").filter(pl.col("conversation").is_in(numbers), result="unchecked")
         return not answers.join(replied, on=TURN, how="semi").head(1).collect().is_empty()
 
@@ -170,7 +171,7 @@ def _result(
     if elsewhere:
         return "still_failing", _ELSEWHERE
     if counts["fixed"] * 2 < total:
-        if finding.kind == "wrong_answer" and new.has_unchecked(subject):
+        if kind_of(finding).is_graded and new.has_unchecked(subject):
             return "not_reached", _UNCHECKED
         return "not_reached", kind_of(finding).undecided or _NOT_REACHED.format_map(values)
     if new.peak < subject.in_flight * _LOAD_REACHED:

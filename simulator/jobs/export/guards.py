@@ -57,7 +57,7 @@ class Guards:
                     step.expect[key] = list(dict.fromkeys([*step.expect.get(key, ()), as_template(value)]))
             if kind.undecided:
                 self.warnings.append((_BY_WORDS if added else _UNGUARDED).format(id=finding.id))
-        if any(subject.finding.kind == "wrong_answer" for subject in subjects) and self._were_all_checked():
+        if any(kind_of(subject.finding).is_graded for subject in subjects) and self._were_all_checked():
             # A wrong answer in other words may be one that the rule cannot grade.
             self.thresholds.append("answers.unchecked == 0%")
         self.thresholds = list(dict.fromkeys([*self.thresholds, *self._closing(unclosed)]))

@@ -7,7 +7,7 @@ import polars as pl
 
 from simulator.analysis.terms import asks
 from simulator.store.dialogues import answered_turns, failed_turns
-from simulator.store.run import Run
+from simulator.store.run import Run, row_count
 from simulator.store.schema import KEY
 
 _SAMPLED_TURNS, _QUESTION_END = 5_000, 12
@@ -24,7 +24,7 @@ class Layout:
 
     @cached_property
     def with_files(self) -> bool:
-        return not self.run.scan("files").head(1).collect().is_empty()
+        return row_count(self.run, "files") > 0
 
     @cached_property
     def failures(self) -> pl.DataFrame:
@@ -33,7 +33,7 @@ class Layout:
 
     @cached_property
     def with_questions(self) -> bool:
-        return not self.run.scan("answers").head(1).collect().is_empty()
+        return row_count(self.run, "answers") > 0
 
     @cached_property
     def is_survey(self) -> bool:

@@ -16,7 +16,7 @@ from simulator.core.endings import NATURAL_ENDINGS
 from simulator.core.language import current_language, remember, tr, translate
 from simulator.core.language.stored import unpacked
 from simulator.store.folder import Manifest
-from simulator.store.run import Run
+from simulator.store.run import Run, row_count
 from simulator.views import verdict
 from simulator.web.keys import digest
 from simulator.web.read.library import OpenedRun, library_of
@@ -148,7 +148,7 @@ def _visit(opened: OpenedRun) -> Visit:
         )
         for found in summary.findings
     ]
-    has_checks = not run.scan("checks").head(1).collect().is_empty()
+    has_checks = row_count(run, "checks") > 0
     has = {
         "requests": figures.requests,
         "checks": has_checks,

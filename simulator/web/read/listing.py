@@ -156,7 +156,7 @@ def entry_of(workspace: Workspace, name: str, *, has_job: bool = False) -> Entry
         return entry
     entry.manifest, entry.state, entry.title = manifest, state, str(manifest.scenario.get("name") or name)
     entry.started = manifest.segments[0].started_at.astimezone(UTC) if manifest.segments else modified
-    entry.is_retest = (folder.path / "retest.json").exists()
+    entry.is_retest = folder.retest_file.exists()
     entry.result = library.recall(current_language(), folder, entry.stamp)
     if not entry.result and manifest.status != "running":
         with suppress(LookupError, ArithmeticError):

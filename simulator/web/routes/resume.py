@@ -1,7 +1,6 @@
 """The button that resumes a run."""
 
 import msgspec
-import polars as pl
 from aiohttp import web
 
 from simulator.jobs.judging import checks_asked
@@ -9,6 +8,7 @@ from simulator.jobs.retry import offers
 from simulator.practice.variables import is_practice
 from simulator.scenario.model import Scenario
 from simulator.store.real_logs import real_logs_of
+from simulator.store.run import row_count
 from simulator.web.consent import need_consent
 from simulator.web.keys import keys_named_in
 from simulator.web.pages import job_started, json_response, read_json
@@ -39,8 +39,7 @@ async def retries_of_run(request: web.Request) -> web.Response:
     """What is worth holding again, by the name that `retry` takes."""
 
     def count(opened: OpenedRun) -> dict[str, int]:
-        total = opened.run.scan("conversations").select(pl.len()).collect().item()
-        return offers(opened.run, opened.summary) | {"total": total}
+        return offers(opened.run, opened.summary) | {"total": row_count(opened.run, "conversations")}
 
     return json_response(await with_run(request, count))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from simulator.analysis.figures.target import SUCCEEDED
+from simulator.analysis.figures.target import SENT_US, SUCCEEDED
 from simulator.analysis.findings.kind import Kind, Replay, is_gone, nothing, of_time
 from simulator.analysis.findings.model import Queue
 from simulator.analysis.findings.rule import TURN, Fault, TargetRows
@@ -121,7 +121,7 @@ def _diagnosis(
 
 def _served_at_once(rows: TargetRows, shortest_ms: float) -> int:
     """While a request waits, every place is taken, so the requests being served then are the limit."""
-    start, queue = pl.col("sent_at").dt.epoch("us") / 1000, pl.col("queue_ms")
+    start, queue = SENT_US / 1000, pl.col("queue_ms")
     requests = rows.scan("turns").select("sent_at", queue, "latency_ms").collect()
     moments = requests.filter(queue > queue.min() + shortest_ms).select(start + queue / 2).to_series()
     if len(moments) < _FEWEST:

@@ -105,6 +105,7 @@ KIND = Kind(
     needs="checks",
     prepare=_prepare,
     outcome=_outcome,
+    is_graded=True,
     expect=nothing,
     thresholds=nothing,
 )
